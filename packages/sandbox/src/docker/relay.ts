@@ -1,4 +1,3 @@
-import { type Http2Session, performServerHandshake } from "node:http2";
 import { Duplex } from "node:stream";
 import { GATEWAY_PORT, KIB, MIB, messageOf } from "@evalfarm/protocol";
 import { abortable } from "../abortable.ts";
@@ -9,25 +8,21 @@ import type { Engine } from "./engine.ts";
 import type { Holdings } from "./holdings.ts";
 import type { RelayImage } from "./relay-image.ts";
 import { attach, readOutput } from "./streams.ts";
+import { type TunnelEnd, tunnelEnd } from "./tunnel.ts";
 
 const ANSWER_TIMEOUT_MS = 120_000;
 const MEMORY = 512 * MIB;
 
-/** Each connection to its port becomes one HTTP/2 stream over its stdio. It greets us only once it listens. */
-const PROGRAM = `const { Duplex } = require("node:stream");
-const server = require("node:net").createServer({ noDelay: true });
+/** Tunnels each connection to its port over its stdio. It answers a ping only once it listens. */
+const PROGRAM = `const tunnel = (${tunnelEnd.toString()})(require("node:stream").Duplex, (bytes) => process.stdout.write(bytes));
+const server = require("node:net").createServer({ noDelay: true }, (socket) => {
+  const stream = tunnel.open();
+  socket.pipe(stream).pipe(socket);
+  stream.on("error", () => {}).on("close", () => socket.end().resume());
+  socket.on("error", () => {}).on("close", () => stream.destroy());
+});
 server.maxConnections = 512;
-server.listen(${GATEWAY_PORT}, "127.0.0.1", () => {
-  const createConnection = () => Duplex.from({ readable: process.stdin, writable: process.stdout });
-  const session = require("node:http2").connect("http://gateway", { createConnection, maxSessionMemory: 128 });
-  session.on("close", () => process.exit());
-  server.on("connection", (socket) => {
-    const stream = session.request({ ":method": "POST" });
-    stream.on("error", () => {}).on("close", () => socket.end());
-    socket.on("error", () => {}).on("close", () => stream.destroy());
-    socket.pipe(stream).pipe(socket);
-  });
-});`;
+server.listen(${GATEWAY_PORT}, "127.0.0.1", () => process.stdin.on("data", tunnel.feed).on("end", () => process.exit()));`;
 
 export interface Relay {
   /** The container whose network namespace a sandbox joins. */
@@ -44,46 +39,22 @@ export interface RelayMeans {
   hasHostsFile: boolean;
 }
 
-function tunnel(
+function tunnelOver(
   socket: Duplex,
   gateway: Pick<GatewayLink, "accept">,
   lose: (cause: string) => void,
-): Http2Session {
+): TunnelEnd {
   const stderr = new CappedBuffer(4 * KIB);
-  // HTTP/2's own flow control bounds what can pile up here.
-  const stdio = new Duplex({
-    read: () => {},
-    write(chunk: Buffer, _encoding, done) {
-      // Each write wakes the engine, so those of one turn go as one.
-      if (!socket.writableCorked) {
-        socket.cork();
-        setImmediate(() => socket.uncork());
-      }
-      socket.write(chunk);
-      done();
-    },
-  });
-  const session = performServerHandshake(stdio, { maxSessionMemory: 128 });
-  session.on("error", (error: Error) => lose(error.message));
-  session.on("stream", (stream) => {
-    if (stream.destroyed) return;
-    stream.respond();
-    gateway.accept(stream);
-  });
-  readOutput(socket, { stdout: (bytes) => stdio.push(bytes), stderr: (bytes) => stderr.append(bytes) })
-    .then(
-      () => lose(stderr.bytes.toString().trim() || "it ended"),
-      (error: unknown) => lose(messageOf(error)),
-    )
-    .finally(() => session.destroy());
-  return session;
-}
-
-/** Stays pending if the relay is gone, which the end of its stream reports. */
-function answersPing(session: Http2Session): Promise<void> {
-  return new Promise((resolve) => {
-    if (!session.destroyed) session.ping((error) => error ?? resolve());
-  });
+  const tunnel = tunnelEnd(
+    Duplex,
+    (bytes) => socket.write(bytes),
+    (connection) => gateway.accept(connection),
+  );
+  readOutput(socket, { stdout: tunnel.feed, stderr: (bytes) => stderr.append(bytes) }).then(
+    () => lose(stderr.bytes.toString().trim() || "it ended"),
+    (error: unknown) => lose(messageOf(error)),
+  );
+  return tunnel;
 }
 
 /**
@@ -118,13 +89,12 @@ export async function withRelay<Result>(
   let socket: Duplex | undefined;
   try {
     socket = await attach(engine.streams, id, ["stdin", "stdout", "stderr"], signal);
-    const session = tunnel(socket, gateway, lose);
-    const listening = new Promise((resolve) => session.once("remoteSettings", resolve));
+    const tunnel = tunnelOver(socket, gateway, lose);
     await engine.api.getContainer(id).start();
-    await hear(listening);
+    await hear(tunnel.ping());
     const result = await work({ id, lost: lost.signal });
     // An app can fail of the relay's death, and end, before the engine tells us of it.
-    await hear(answersPing(session));
+    await hear(tunnel.ping());
     return result;
   } finally {
     socket?.destroy();

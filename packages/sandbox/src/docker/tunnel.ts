@@ -1,0 +1,127 @@
+import type { Duplex } from "node:stream";
+
+export interface TunnelEnd {
+  /** Takes what the other end wrote. @throws where that is something else. */
+  feed(this: void, bytes: Buffer): void;
+  /** The other end accepts it. Only one of the two ends may open connections. */
+  open(): Duplex;
+  /** Resolves when the other end has heard it, and otherwise never. */
+  ping(): Promise<void>;
+}
+
+/**
+ * Many connections over one stream. Node's HTTP/2 would do the same, but delays each model call more.
+ * The relay is given this function's source, so it must use nothing from outside itself.
+ */
+export function tunnelEnd(
+  Stream: typeof Duplex,
+  write: (bytes: Buffer) => void,
+  accept: (connection: Duplex) => void,
+): TunnelEnd {
+  type Frame = "open" | "data" | "full" | "room" | "close" | "ping" | "pong";
+  const FRAMES: readonly Frame[] = ["open", "data", "full", "room", "close", "ping", "pong"];
+  /** The frame's kind, its connection and the length of its payload. */
+  const HEADER_BYTES = 9;
+  /** A sender says "full" after this much and waits for "room", so that one unread connection holds up no other. */
+  const WINDOW_BYTES = 256 * 1024;
+  /** A tiny payload takes more memory than its length. */
+  const LEAST_CHARGE_BYTES = 1024;
+
+  const hearers = new Map<number, (frame: Frame, payload: Buffer) => void>();
+  const pings: (() => void)[] = [];
+  const unsent: Buffer[] = [];
+  let unread: Buffer = Buffer.alloc(0);
+  let lastId = 0;
+
+  function send(frame: Frame, id: number, payload: Buffer = Buffer.alloc(0)): void {
+    const header = Buffer.allocUnsafe(HEADER_BYTES);
+    header.writeUInt8(FRAMES.indexOf(frame));
+    header.writeUInt32BE(id, 1);
+    header.writeUInt32BE(payload.length, 5);
+    // Each write wakes the engine, so the frames of one turn go as one.
+    if (unsent.length === 0) setImmediate(() => write(Buffer.concat(unsent.splice(0))));
+    unsent.push(header, payload);
+  }
+
+  function connection(id: number): Duplex {
+    let room = WINDOW_BYTES;
+    let pourRest: (() => void) | undefined;
+    let owesRoom = false;
+
+    function pour(bytes: Buffer, done: () => void): void {
+      if (!hearers.has(id) || bytes.length === 0) return done();
+      const payload = bytes.subarray(0, room);
+      send("data", id, payload);
+      room -= Math.max(payload.length, LEAST_CHARGE_BYTES);
+      if (room > 0) return done();
+      send("full", id);
+      pourRest = (): void => pour(bytes.subarray(payload.length), done);
+    }
+
+    function goOn(): void {
+      const rest = pourRest;
+      [room, pourRest] = [WINDOW_BYTES, undefined];
+      rest?.();
+    }
+
+    const stream = new Stream({
+      allowHalfOpen: false,
+      read(): void {
+        if (owesRoom) send("room", id);
+        owesRoom = false;
+      },
+      writev: (chunks, done): void => pour(Buffer.concat(chunks.map(({ chunk }) => chunk as Buffer)), done),
+      final(done): void {
+        done();
+        stream.destroy();
+      },
+      destroy(error, done): void {
+        if (hearers.delete(id)) send("close", id);
+        done(error);
+      },
+    });
+    hearers.set(id, (frame, payload) => {
+      // A slice would keep other connections' bytes alive.
+      if (frame === "data") stream.push(Buffer.from(payload));
+      else if (frame === "room") goOn();
+      else if (frame === "full") {
+        owesRoom = stream.readableLength >= stream.readableHighWaterMark;
+        if (!owesRoom) send("room", id);
+      } else {
+        hearers.delete(id);
+        stream.push(null);
+        goOn();
+      }
+    });
+    return stream;
+  }
+
+  return {
+    feed(bytes): void {
+      unread = unread.length > 0 ? Buffer.concat([unread, bytes]) : bytes;
+      while (unread.length >= HEADER_BYTES) {
+        const [frame, id, length] = [
+          FRAMES[unread.readUInt8()],
+          unread.readUInt32BE(1),
+          unread.readUInt32BE(5),
+        ];
+        if (!frame || length > WINDOW_BYTES) throw new Error("it wrote something other than a frame");
+        if (unread.length < HEADER_BYTES + length) return;
+        const payload = unread.subarray(HEADER_BYTES, HEADER_BYTES + length);
+        unread = unread.subarray(HEADER_BYTES + length);
+        if (frame === "open") accept(connection(id));
+        else if (frame === "ping") send("pong", 0);
+        else if (frame === "pong") pings.shift()?.();
+        else hearers.get(id)?.(frame, payload);
+      }
+    },
+    open(): Duplex {
+      send("open", ++lastId);
+      return connection(lastId);
+    },
+    ping(): Promise<void> {
+      send("ping", 0);
+      return new Promise((resolve) => pings.push(resolve));
+    },
+  };
+}
