@@ -115,14 +115,21 @@ async function relayStream(
   response: ServerResponse,
 ): Promise<Outcome> {
   const reader = call.route.dialect.stream();
+  // Events that came together go on together.
+  let unsent = "";
   const send = (text: string): void => {
     if (!response.headersSent) response.writeHead(reply.statusCode, headersOf(reply.headers));
-    response.write(text);
+    unsent += text;
+  };
+  const flush = (): void => {
+    if (unsent !== "") response.write(unsent);
+    unsent = "";
   };
   const ending = (failure: Failure | null, last = ""): Outcome => {
-    if (!failure) {
+    if (failure) flush();
+    else {
       send(last);
-      response.end();
+      response.end(unsent);
     }
     const answer = reader.answer();
     return { billed: billFor(call, answer, reader.isCounted), answer, failure };
@@ -162,6 +169,7 @@ async function relayStream(
         }
         if (signal.kind === "more" || !call.hidesUsage) send(serialise(event));
       }
+      flush();
     }
     return ending(reader.isWhole ? null : CUT_OFF);
   } catch (error) {
