@@ -1,11 +1,11 @@
-import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { cpus, tmpdir } from "node:os";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { promisify } from "node:util";
 import { startMockProvider } from "../examples/mock-provider/server.ts";
 import { median } from "./median.ts";
+import { onFarm } from "./targets/farm.ts";
+import { COMMAND, newFolder, run } from "./targets/sweep.ts";
 
 const IN_FLIGHT = 32;
 const CALL_MS = 100;
@@ -33,44 +33,52 @@ await Promise.all(Array.from({ length: ${IN_FLIGHT} }, async () => {
 }));
 console.log(times.reduce((sum, time) => sum + time) / times.length);`;
 
-const run = promisify(execFile);
-const root = mkdtempSync(join(tmpdir(), "evalfarm-bench-"));
+interface Row {
+  name: string;
+  measure(streams: boolean): Promise<number>;
+}
+
+const root = newFolder();
 const provider = await startMockProvider(() => sleep(CALL_MS, { text: "word ".repeat(10) }));
-const env = { ...process.env, ...provider.env };
+Object.assign(process.env, provider.env);
+const operator = join(root, "operator.toml");
+writeFileSync(operator, `[upstreams.anthropic]\nconcurrency = ${IN_FLIGHT}`);
 mkdirSync(join(root, "workspace"));
 writeFileSync(join(root, "workspace/client.mjs"), CLIENT);
 writeFileSync(join(root, "cases.jsonl"), '{"input": "none", "expected": "none"}');
 
 async function direct(streams: boolean): Promise<number> {
-  return Number(
-    (await run(process.execPath, [join(root, "workspace/client.mjs"), String(streams)], { env })).stdout,
-  );
+  return Number((await run(process.execPath, [join(root, "workspace/client.mjs"), String(streams)])).stdout);
 }
 
 /** The same client as the app of a real sweep, with a budget and a limit, so that every call goes through the ledger. */
-async function throughGateway(driver: string, streams: boolean): Promise<number> {
-  const [config, operator, output] = [
-    join(root, "sweep.toml"),
-    join(root, "operator.toml"),
-    mkdtempSync(join(root, "out-")),
-  ];
+async function swept(streams: boolean, flags: string[], env = process.env): Promise<number> {
+  const [config, output] = [join(root, "sweep.toml"), newFolder()];
   const keys = `workspace = "workspace"\ncases = "cases.jsonl"\nrun = ["{node}", "client.mjs", "${streams}"]\nrepeats = 1`;
-  writeFileSync(config, `${keys}\nbudget_usd = 100\n[sandbox]\nupstreams = ["anthropic"]`);
-  writeFileSync(operator, `[upstreams.anthropic]\nconcurrency = ${IN_FLIGHT}`);
-  const flags = ["--output", output, "--driver", driver, "--operator-config", operator, "--json"];
-  const { stdout } = await run("apps/cli/bin/evalfarm.js", ["sweep", config, ...flags], { env });
+  writeFileSync(config, `${keys}\nbudget_usd = 100\n[sandbox]\nimage = "host"\nupstreams = ["anthropic"]`);
+  const { stdout } = await run(COMMAND, ["sweep", config, "--output", output, "--json", ...flags], { env });
   const { spend } = JSON.parse(stdout) as { spend: { calls: number } };
-  if (spend.calls !== IN_FLIGHT * CALLS_EACH) throw new Error(`Not every call was metered: see ${output}`);
+  if (spend.calls !== IN_FLIGHT * CALLS_EACH) throw new Error(`Only ${spend.calls} calls were metered`);
   return Number(
     (JSON.parse(readFileSync(join(output, "attempts.jsonl"), "utf8")) as { output: string }).output,
   );
 }
 
-const rows = [
-  { name: "direct", measure: direct },
-  { name: "gateway, bubblewrap", measure: (streams: boolean) => throughGateway("bubblewrap", streams) },
-  { name: "gateway, Docker", measure: (streams: boolean) => throughGateway("docker", streams) },
-].map((row) => ({ ...row, whole: [] as number[], streamed: [] as number[] }));
+function rowsOf(driver: string): Row[] {
+  const flags = ["--driver", driver, "--operator-config", operator];
+  const worker = [COMMAND, "worker", "--allow-host-image", ...flags];
+  return [
+    { name: `local run, ${driver}`, measure: (streams) => swept(streams, flags) },
+    {
+      name: `farm, ${driver}`,
+      measure: (streams) => onFarm([worker], ({ env }) => swept(streams, [], env)),
+    },
+  ];
+}
+
+const rows = [{ name: "direct", measure: direct }, ...rowsOf("bubblewrap"), ...rowsOf("docker")].map(
+  (row) => ({ ...row, whole: [] as number[], streamed: [] as number[] }),
+);
 
 // Interleaved, so that a slow minute of the machine hits every row alike.
 for (let round = 0; round < ROUNDS; round++) {
@@ -95,4 +103,3 @@ for (const row of rows) {
   console.log(`| ${row.name} | ${cells.join(" | ")} |`);
 }
 await provider.close();
-rmSync(root, { recursive: true });

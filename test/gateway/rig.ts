@@ -51,14 +51,7 @@ export async function rig(
   });
   const own = { api: "openai", base_url: `${provider.url}/v1`, key_env: "OPENAI_API_KEY" };
   const config = operatorConfigSchema.parse({ upstreams: { anthropic: table, openai: table, own } });
-  const gateway = new Gateway(upstreamsOf(config, provider.env), {
-    post: async (posting) => ledger.post(posting),
-    reserve: (reservation, signal) =>
-      Promise.race([
-        ledger.reserve(reservation),
-        once(signal, "abort").then(() => Promise.reject(signal.reason)),
-      ]),
-  });
+  const gateway = new Gateway(upstreamsOf(config, provider.env), ledger);
   const key = { run: randomUUID(), measurement: "main", version: "00", variant: "v", item: 0, repeat: 1 };
   const session = gateway.open(names ?? ["anthropic", "openai"], {
     by: "app",

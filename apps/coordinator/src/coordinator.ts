@@ -1,4 +1,4 @@
-import { type OperatorConfig, UserError, messageOf } from "@evalfarm/protocol";
+import { type Ledger, type OperatorConfig, UserError, messageOf } from "@evalfarm/protocol";
 import { JobQueue } from "@evalfarm/queue";
 import type { Logger } from "pino";
 import { Gate, type GivenTokens } from "./api/access.ts";
@@ -24,6 +24,8 @@ export interface CoordinatorOptions {
 export interface Coordinator {
   /** A URL, or the socket's path. */
   address: string;
+  /** For a worker in this process, whose model calls need then wait on no request. */
+  ledger: Ledger;
   close(): Promise<void>;
 }
 
@@ -76,7 +78,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
       janitor.start(operator.coordinator.retention_days, logger);
       metrics.watchProcess();
     }
-    return { address, close: () => stop().finally(() => store.close()) };
+    return { address, ledger, close: () => stop().finally(() => store.close()) };
   } catch (error) {
     await stop();
     throw error;

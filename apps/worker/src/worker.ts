@@ -5,6 +5,7 @@ import { WorkerClient } from "@evalfarm/client";
 import { Gateway, type Upstreams } from "@evalfarm/gateway";
 import {
   type Held,
+  type Ledger,
   NO_RESOURCES,
   type Orders,
   type Resources,
@@ -35,6 +36,8 @@ const LAST_WORDS_MS = 3000;
 
 export interface WorkerOptions {
   farm: { address: string; token: string };
+  /** The coordinator's own, where that is in this process. Otherwise it is reached through the API. */
+  ledger?: Ledger;
   redis: string;
   /** Stays the caller's to close. */
   sandbox: Sandbox;
@@ -82,6 +85,7 @@ export class Worker {
 
   private constructor({
     farm,
+    ledger,
     sandbox,
     policy,
     upstreams,
@@ -102,7 +106,13 @@ export class Worker {
       (run) => this.#client.blobsOf(run),
       isShared ? cache.folder : null,
     );
-    this.#means = { sandbox, policy, capacity, images, gateway: new Gateway(upstreams, this.#client) };
+    this.#means = {
+      sandbox,
+      policy,
+      capacity,
+      images,
+      gateway: new Gateway(upstreams, ledger ?? this.#client),
+    };
     this.#cache = new BlobCache(cache.folder, cache.bytes);
     this.#fitness = new Fitness(this.#means, () => this.#link.notify());
     this.#health = isShared ? new MachineHealth(sandbox, (trouble) => this.#noteTrouble(trouble)) : null;

@@ -65,7 +65,7 @@ export const admissionsSchema = z.object({ admissions: z.array(admissionSchema) 
 /** The farm's one limiter and record of spend. Each call is safe to repeat. */
 export interface Ledger {
   /** Answers at once, for each reservation in turn. */
-  post(posting: Posting): Promise<Admission[]>;
+  post(posting: Posting): Admission[] | Promise<Admission[]>;
   /** Answers when the upstream's limits and the run's budget let the call go, or after a while. */
   reserve(reservation: Reservation, signal: AbortSignal): Promise<Admission>;
 }

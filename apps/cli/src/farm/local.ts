@@ -26,7 +26,7 @@ export interface LocalFarmOptions {
   output: Output;
 }
 
-/** Redis, a coordinator and a worker for the length of one command. They talk as they would across machines. */
+/** Redis, a coordinator and a worker for the length of one command. But for the ledger, they talk as they would across machines. */
 export async function startLocalFarm(
   { folder, operator, choices, output }: LocalFarmOptions,
   defer: Defer,
@@ -59,6 +59,7 @@ export async function startLocalFarm(
   const worker = await Worker.start({
     ...settings,
     farm,
+    ledger: coordinator.ledger,
     redis: redis.address,
     sandbox,
     cache,

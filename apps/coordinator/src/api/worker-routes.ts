@@ -94,8 +94,9 @@ export function workerRoutes({ scheduler, ledger, operator }: ApiParts): Fastify
       },
       ({ body }, reply) => {
         // A worker that has gone must not be granted a call.
-        reply.raw.once("close", () => reply.raw.writableEnded || ledger.dismiss(body.id));
-        return ledger.reserve(body);
+        const gone = new AbortController();
+        reply.raw.once("close", () => gone.abort());
+        return ledger.reserve(body, gone.signal);
       },
     );
     done();

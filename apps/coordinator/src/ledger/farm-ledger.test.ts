@@ -45,7 +45,7 @@ function open(budget: number | null = null, run = randomUUID()) {
       ledger.post({ ...nothing, settlements: [{ id, charge, pause_ms }] });
     },
     /** Asks as a worker does, and notes the answer and its time. */
-    ask: (more: Partial<Reservation> = {}) => {
+    ask: (more: Partial<Reservation> = {}, { signal } = new AbortController()) => {
       const asked = {
         id: randomUUID(),
         kind: "run",
@@ -65,15 +65,16 @@ function open(budget: number | null = null, run = randomUUID()) {
         id: asked.id,
         kind: ledger.post({ ...nothing, reservations: [asked] })[0]!.kind,
         at: since,
+        failure: "",
       };
       void (async () => {
         while (call.kind === "ask_again") {
           call.kind = (
-            await ledger.reserve({ ...asked, waited_ms: asked.waited_ms + performance.now() - since })
+            await ledger.reserve({ ...asked, waited_ms: asked.waited_ms + performance.now() - since }, signal)
           ).kind;
           call.at = performance.now();
         }
-      })();
+      })().catch((error: Error) => (call.failure = error.message));
       return call;
     },
   };
@@ -186,4 +187,22 @@ test("under a budget, the first call with no output limit goes alone, and shows 
   await pass();
   expect(granted()).toBe(2);
   close();
+});
+
+test("a call that is given up leaves its line, and a closed ledger keeps no call waiting", async () => {
+  const { ask, settle, close } = open();
+  const [limits, giver] = [{ concurrency: 1 }, new AbortController()];
+  const [first, givenUp, next, last] = [
+    ask({ limits }),
+    ask({ limits }, giver),
+    ask({ limits }),
+    ask({ limits }),
+  ];
+  giver.abort(new Error("hung up"));
+  settle(first.id, 0);
+  await pass();
+  expect([givenUp.failure, next.kind]).toEqual(["hung up", "granted"]);
+  close();
+  await pass();
+  expect(last.failure).toBe("the coordinator has stopped");
 });

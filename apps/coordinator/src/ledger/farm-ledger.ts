@@ -2,6 +2,7 @@ import {
   type Admission,
   CALL_LEASE_MS,
   type Charge,
+  type Ledger,
   type Posting,
   type Reservation,
   type Settlement,
@@ -44,7 +45,7 @@ function raise(error: unknown): never {
 }
 
 /** Lets each model call of the farm go when its upstream's limits and its run's budget both allow it. */
-export class FarmLedger {
+export class FarmLedger implements Ledger {
   readonly #calls: CallTable;
   readonly #budgetOf: (run: string) => number | null;
   readonly #metrics: LedgerParts["metrics"];
@@ -52,6 +53,7 @@ export class FarmLedger {
   readonly #accounts = new Map<string, Account>();
   readonly #leases = new Map<string, StoredCall & { expiresAt: number }>();
   readonly #sweeper: NodeJS.Timeout;
+  readonly #closed = new AbortController();
 
   constructor({ calls, budgetOf, metrics, logger }: LedgerParts) {
     this.#metrics = metrics;
@@ -69,6 +71,7 @@ export class FarmLedger {
   }
 
   post({ settlements, reservations, renewals }: Posting): Admission[] {
+    this.#closed.signal.throwIfAborted();
     for (const id of renewals) {
       const lease = this.#leases.get(id);
       if (lease) lease.expiresAt = performance.now() + CALL_LEASE_MS;
@@ -93,19 +96,19 @@ export class FarmLedger {
     return admissions;
   }
 
-  reserve(reservation: Reservation): Promise<Admission> {
-    return new Promise((resolve, reject) => {
+  async reserve(reservation: Reservation, signal: AbortSignal): Promise<Admission> {
+    this.#closed.signal.throwIfAborted();
+    signal.throwIfAborted();
+    const giveUp = (): void => this.#dismissWhere((waiter) => waiter.reservation === reservation);
+    signal.addEventListener("abort", giveUp);
+    return new Promise<Admission>((resolve, reject) => {
       this.#enter(reservation, resolve, reject);
       this.#admitAll();
-    });
-  }
-
-  /** Takes a call out of its line, if it is in one. */
-  dismiss(id: string): void {
-    this.#dismissWhere(({ reservation }) => reservation.id === id);
+    }).finally(() => signal.removeEventListener("abort", giveUp));
   }
 
   close(): void {
+    this.#closed.abort(new Error("the coordinator has stopped"));
     clearInterval(this.#sweeper);
     for (const { timer } of this.#lines.values()) clearTimeout(timer);
     this.#dismissWhere(() => true);
@@ -114,7 +117,7 @@ export class FarmLedger {
   #enter(reservation: Reservation, resolve: Waiter["resolve"], reject: Waiter["reject"]): void {
     const { id, upstream, waited_ms } = reservation;
     if (this.#leases.has(id)) return resolve({ kind: "granted" });
-    this.dismiss(id);
+    this.#dismiss(id);
     const { waiters } = this.#lineOf(upstream);
     const now = performance.now();
     const waiter = { reservation, since: now - waited_ms, heldUntil: now + LONGEST_HOLD_MS, resolve, reject };
@@ -123,7 +126,7 @@ export class FarmLedger {
 
   #settle(settlement: Settlement): void {
     const { id, charge, pause_ms } = settlement;
-    this.dismiss(id);
+    this.#dismiss(id);
     // One whose lease has lapsed is put right too.
     const call = this.#leases.get(id) ?? this.#calls.find(id);
     if (!call) return;
@@ -210,6 +213,11 @@ export class FarmLedger {
       this.#count(lease, lease, "failed");
     }
     this.#admitAll();
+  }
+
+  /** Takes a call out of its line, if it is in one. */
+  #dismiss(id: string): void {
+    this.#dismissWhere(({ reservation }) => reservation.id === id);
   }
 
   #dismissWhere(isMeant: (waiter: Waiter) => boolean): void {
