@@ -43,7 +43,7 @@ export async function follow(
       printedSteps += 1;
       printStep(step, output);
     }
-    bar.show(state.status === "running" ? view.progress : null);
+    bar.show(state.status === "running" ? view.progress : null, view.waiting);
     if (view.revision !== revision) await onChange?.(state);
     if (state.status !== "running") return state;
 

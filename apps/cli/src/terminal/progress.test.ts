@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { progressLine } from "./progress.ts";
+import { progressLine, waitingLine } from "./progress.ts";
 
 test.each([
   [{ done: 50, reused: 0, total: 200 }, "sweep [######------------------] 50/200, 5.0/s, 30s left"],
@@ -8,4 +8,11 @@ test.each([
   [{ done: 0, reused: 0, total: 0 }, "sweep (10s)"],
 ])("%j after ten seconds", (counts, line) => {
   expect(progressLine({ label: "sweep", ...counts }, 10_000)).toBe(line);
+});
+
+test("a wait shows how far the run got, and its cause on one printable line", () => {
+  const progress = { label: "sweep", done: 2, reused: 0, total: 6 };
+  expect(waitingLine(progress, "None can.\nNo \u001b[2J image.", 10_000)).toBe(
+    String.raw`waiting at sweep 2/6 (10s): None can. No \u001b[2J image.`,
+  );
 });

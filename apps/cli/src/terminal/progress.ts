@@ -1,4 +1,5 @@
 import { type Progress, duration } from "@evalfarm/protocol";
+import { printable } from "@evalfarm/ui";
 import type { Output } from "./output.ts";
 
 const BAR_WIDTH = 24;
@@ -15,6 +16,12 @@ export function progressLine({ label, done, total, reused }: Progress, elapsedMs
   return `${bar}, ${speed}, ${duration((total - done) / rate)} left`;
 }
 
+/** With no bar or rate, so that a terminal's one line has room for the cause. */
+export function waitingLine({ label, done, total }: Progress, cause: string, waitedMs: number): string {
+  const place = total === 0 ? "" : ` at ${label} ${done}/${total}`;
+  return `waiting${place} (${duration(waitedMs / 1000)}): ${printable(cause.replace(/\s+/g, " "))}`;
+}
+
 /** A live bar on a terminal; a plain line now and then in a log. */
 export class ProgressBar {
   readonly #output: Output;
@@ -22,16 +29,23 @@ export class ProgressBar {
   #startedAt = 0;
   #lastSeenAt = performance.now();
   #printedAt = performance.now();
+  #waitingSince: number | null = null;
 
   constructor(output: Output) {
     this.#output = output;
   }
 
-  show(progress: Progress | null): void {
+  /** @param waiting why no worker can take the run's jobs, while none can. */
+  show(progress: Progress | null, waiting: string | null = null): void {
     const now = performance.now();
     if (progress?.label !== this.#label) [this.#label, this.#startedAt] = [progress?.label, this.#lastSeenAt];
     this.#lastSeenAt = now;
-    const line = progress ? progressLine(progress, now - this.#startedAt) : "";
+    this.#waitingSince = waiting ? (this.#waitingSince ?? now) : null;
+    const line = !progress
+      ? ""
+      : waiting
+        ? waitingLine(progress, waiting, now - (this.#waitingSince ?? now))
+        : progressLine(progress, now - this.#startedAt);
     this.#output.status(line);
     if (this.#output.isTerminal || !progress || now - this.#printedAt < PLAIN_LINE_EVERY_MS) return;
     this.#printedAt = now;
