@@ -37,7 +37,7 @@ const sandbox: Sandbox = {
 
 const { EVALFARM_URL = "", EVALFARM_TOKEN = "", EVALFARM_REDIS_URL = "" } = process.env;
 const operator = operatorConfigSchema.parse({});
-await Worker.start({
+const worker = await Worker.start({
   farm: { address: EVALFARM_URL, token: EVALFARM_TOKEN },
   redis: EVALFARM_REDIS_URL,
   sandbox,
@@ -58,4 +58,5 @@ await Worker.start({
   isShared: true,
   logger: pino({ level: "warn" }),
 });
+await worker.join();
 console.log("worker ready");

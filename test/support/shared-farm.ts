@@ -146,6 +146,9 @@ export async function sharedFarm(
     async restartCoordinator(signal: NodeJS.Signals = "SIGKILL", store?: string) {
       farm.coordinator.signalGroup(signal);
       await farm.coordinator.ended;
+      await farm.startCoordinatorAgain(store);
+    },
+    async startCoordinatorAgain(store?: string) {
       farm.coordinator = (await startCoordinator(new URL(url).port, store)).running;
     },
     async addWorker(...flags: string[]) {

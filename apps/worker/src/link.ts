@@ -1,6 +1,13 @@
 import { EventEmitter, once } from "node:events";
 import type { WorkerClient } from "@evalfarm/client";
-import { ApiRefusal, type Orders, REPORT_EVERY_MS, type WorkerReport, messageOf } from "@evalfarm/protocol";
+import {
+  ApiRefusal,
+  FarmAway,
+  type Orders,
+  REPORT_EVERY_MS,
+  type WorkerReport,
+  messageOf,
+} from "@evalfarm/protocol";
 import type { Logger } from "pino";
 
 export interface Party {
@@ -35,9 +42,21 @@ export class Link {
     return this.#refusal.signal;
   }
 
-  /** A wrong address or token shows here, and not after the first attempt has been paid for. */
-  async open(): Promise<void> {
-    await this.#report();
+  /**
+   * A wrong address or token shows here, and not after the first attempt has been paid for.
+   * @param isPatient whether to wait for a coordinator that is not there yet.
+   */
+  async open(isPatient: boolean): Promise<void> {
+    for (let told = ""; !this.isUp;) {
+      await this.#report().catch(async (error: unknown) => {
+        if (!isPatient || !(error instanceof FarmAway) || this.#isClosed) throw error;
+        if (error.message !== told) {
+          this.#logger.warn({ reason: error.message }, "waiting for the coordinator");
+        }
+        told = error.message;
+        await this.#next("news");
+      });
+    }
     this.#reporting = this.#keepReporting();
     void this.#keepListening();
   }

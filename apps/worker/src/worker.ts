@@ -74,6 +74,7 @@ export class Worker {
   readonly #turns: Turns;
   readonly #outbox: Outbox;
   readonly #mostJobs: number;
+  readonly #isShared: boolean;
   readonly #inHand = new Map<string, InHand>();
   /** The latest ticket for each job in hand. */
   readonly #byJob = new Map<string, InHand>();
@@ -101,6 +102,7 @@ export class Worker {
     this.#outbox = new Outbox(this.#client);
     this.#turns = new Turns(capacity);
     this.#mostJobs = mostJobs;
+    this.#isShared = isShared;
     const images = new BuiltImages(
       sandbox,
       (run) => this.#client.blobsOf(run),
@@ -128,6 +130,7 @@ export class Worker {
     );
   }
 
+  /** It gets no jobs until it has joined. */
   static async start(options: WorkerOptions): Promise<Worker> {
     const worker = new Worker(options);
     const { redis, logger } = options;
@@ -138,12 +141,16 @@ export class Worker {
         logger,
         receive: (ticket) => worker.#take(ticket),
       });
-      await worker.#link.open();
       return worker;
     } catch (error) {
       await worker.close();
       throw error;
     }
+  }
+
+  /** Resolves once the coordinator has taken this worker on. On a shared farm, that may start later. */
+  join(): Promise<void> {
+    return this.#link.open(this.#isShared);
   }
 
   /** Aborted once the coordinator refuses this worker, as when its token is revoked. */

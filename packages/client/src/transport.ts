@@ -1,6 +1,14 @@
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiRefusal, UserError, apiErrorSchema, codeOf, messageOf, parseJson } from "@evalfarm/protocol";
+import {
+  ApiRefusal,
+  FarmAway,
+  UserError,
+  apiErrorSchema,
+  codeOf,
+  messageOf,
+  parseJson,
+} from "@evalfarm/protocol";
 import { type Dispatcher, Pool } from "undici";
 import type * as z from "zod";
 
@@ -70,7 +78,7 @@ export class Transport {
     if (statusCode < 300) return body;
     const refusal = apiErrorSchema.safeParse(parseJson(await body.text()));
     if (!refusal.success) {
-      throw new UserError(
+      throw new (PASSING_FAILURES.has(statusCode) ? FarmAway : UserError)(
         `${this.#farm.address} answered ${statusCode}, and not as a farm does. Check the address.`,
       );
     }
@@ -95,8 +103,9 @@ export class Transport {
         call.signal?.throwIfAborted();
         const cause = messageOf(error) || String(codeOf(error));
         if (!mayRetry()) {
-          throw new UserError(
-            `Cannot reach the farm at ${this.#farm.address} (${cause}). ${/SSL|TLS|certificate/i.test(cause) ? "Check that it serves https://, with a certificate that NODE_EXTRA_CA_CERTS covers." : "Check that its coordinator is running."}`,
+          const isTls = /SSL|TLS|certificate/i.test(cause);
+          throw new (isTls ? UserError : FarmAway)(
+            `Cannot reach the farm at ${this.#farm.address} (${cause}). ${isTls ? "Check that it serves https://, with a certificate that NODE_EXTRA_CA_CERTS covers." : "Check that its coordinator is running."}`,
           );
         }
       }

@@ -14,6 +14,11 @@ export class ApiRefusal extends UserError {
   }
 }
 
+/** No coordinator answered at a farm's address, though one may later. */
+export class FarmAway extends UserError {
+  override readonly name = "FarmAway";
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -81,16 +81,19 @@ export function workerCommand({
     defer(() => worker.close());
     const monitor = metricsPort === undefined ? null : await startMonitor(worker, metricsHost, metricsPort);
     defer(() => monitor?.close());
-    logger.info(
-      { driver: sandbox.driver, ...settings.capacity, metrics_port: monitor?.port },
-      "worker ready",
-    );
 
+    const refused = worker.join().then(() => {
+      logger.info(
+        { driver: sandbox.driver, ...settings.capacity, metrics_port: monitor?.port },
+        "worker ready",
+      );
+      return whenAborted(worker.refused);
+    });
     const drained = whenAborted(drain).then(() => {
       logger.info({ jobs: worker.reserved.slots }, "draining");
       return Promise.race([worker.drain(), sleep(drainSeconds * 1000, null, { ref: false })]);
     });
-    await Promise.race([drained, whenAborted(stop), whenAborted(worker.refused)]);
+    await Promise.race([drained, whenAborted(stop), refused]);
     worker.refused.throwIfAborted();
     return EXIT.done;
   });

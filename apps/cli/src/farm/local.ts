@@ -67,6 +67,7 @@ export async function startLocalFarm(
     logger,
   });
   defer(() => worker.close());
+  await worker.join();
   output.note(
     `Driver: ${sandbox.driver} (${sandbox.description})${passedOver ? `; not docker: ${passedOver}` : ""}`,
   );
