@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { expectAccessible, listedCases, openPage, rowsOf, textOf, textsOf } from "../support/browser.ts";
 import { climb } from "../support/cli.ts";
-import { colourClimb } from "../support/climbs.ts";
+import { LEARN_ALL, colourClimb } from "../support/climbs.ts";
 
 test("a climb's report tells each step, and keeps unseen cases closed until they are asked for", async () => {
   const folder = colourClimb(
@@ -58,3 +58,28 @@ test("a climb's report tells each step, and keeps unseen cases closed until they
   await textOf(dialog).toMatch(/This case is sealed: .* Open it anyway$/);
   expect(problems).toEqual([]);
 });
+
+test.each([
+  ["strict", "sealed-01-x2", "main-x2"],
+  ["paired", "final-01-x2", "after-01-x2"],
+])(
+  "after a resume with more repeats, a %s climb's final figures lead to their own attempts",
+  async (rules, sealed, kept) => {
+    const folder = colourClimb([LEARN_ALL], `rules = "${rules}"`);
+    await climb(folder);
+    await climb(folder, ["--resume", "--repeats", "2"]);
+    const { page } = await openPage(folder.path("out/index.html"));
+    const links = rowsOf(page, "Final test").locator('[data-name="Cases that rose"] a');
+    await textsOf(links).toEqual(["3", "6", "6"]);
+    const compared = await links.evaluateAll((found) =>
+      found.map((link) => {
+        const place = new URLSearchParams((link as HTMLAnchorElement).hash.slice(1));
+        return [place.get("against"), place.get("column")];
+      }),
+    );
+    const open = ["00-baseline (main-x2)", `01 (${kept})`];
+    expect(compared).toEqual([[`00-baseline (${sealed})`, `01 (${sealed})`], open, open]);
+    await links.first().click();
+    await listedCases(page).toEqual(["sealed-red-4", "sealed-green-4", "sealed-blue-4"]);
+  },
+);

@@ -183,6 +183,15 @@ export type Version = z.infer<typeof versionSchema>;
 const keptSchema = versionSchema.extend({ result: z.string() });
 export type Kept = z.infer<typeof keptSchema>;
 
+/** The measurements whose attempts a final verdict's figures come from. */
+const finalSourcesSchema = z.object({
+  baseline: z.string(),
+  kept: z.string(),
+  /** Null where the sealed cases had none of their own. */
+  sealed: z.string().nullable(),
+});
+export type FinalSources = z.infer<typeof finalSourcesSchema>;
+
 export const climbReportSchema = z.object({
   noise: noiseSchema.nullable(),
   /** Workspace files that the proposer did not get. */
@@ -198,6 +207,8 @@ export const climbReportSchema = z.object({
   leaks: z.array(hitSchema),
   stopped: z.enum(["max_iterations", "stopped_below_noise"]).nullable(),
   final: finalSchema.nullable(),
+  /** A stored climb may lack it. */
+  final_sources: finalSourcesSchema.optional(),
 });
 export type ClimbReport = z.infer<typeof climbReportSchema>;
 

@@ -1,6 +1,5 @@
 import {
   type CostChange,
-  type Final,
   type Headline,
   type Rules,
   type Split,
@@ -26,6 +25,7 @@ import { boundsLoss, describeSettling, designOf, findsGain, roundedUp, sizeFor }
 import { confirmedBreaks } from "./regression-suite.ts";
 import {
   CHOSEN_ON_HELD_OUT,
+  type Conclusion,
   type Standing,
   type Verdict,
   brokenSuite,
@@ -127,7 +127,7 @@ async function finalTest(
 }
 
 /** Merge or not, under the `paired` rules. */
-export async function judgePairedClimb(standing: Standing, measurer: Measurer): Promise<Final> {
+export async function judgePairedClimb(standing: Standing, measurer: Measurer): Promise<Conclusion> {
   const { rules, lab } = measurer;
   const splits = finalSplits(await lab.sealedCases(), rules);
   const { after, pairs } = await finalTest(standing, splits, measurer);
@@ -155,6 +155,7 @@ export async function judgePairedClimb(standing: Standing, measurer: Measurer): 
     tuning: climbed.tuning,
     held_out: splits.includes("held_out") ? changeOn(pairs, "held_out") : climbed.held_out,
     sealed: splits.includes("sealed") ? changeOn(pairs, "sealed") : null,
+    sealedIn: headline.measurement,
     cost,
   };
 }

@@ -1,6 +1,7 @@
 import {
   type Case,
   type Final,
+  type FinalSources,
   type Hit,
   type Noise,
   type Rules,
@@ -20,7 +21,7 @@ import type { Lab, Measured } from "./lab.ts";
 import { MAIN, Measurer, isOpen } from "./measurer.ts";
 import { FINAL_REPEATS_FACTOR, judgePairedClimb } from "./paired-final.ts";
 import { judgePairedStep } from "./paired-step.ts";
-import { type Judgement, type RuleSet, compare, headlineOf } from "./rule-set.ts";
+import { type Conclusion, type Judgement, type RuleSet, compare, headlineOf } from "./rule-set.ts";
 import { STRICT } from "./strict.ts";
 
 const RULE_SETS: Readonly<Record<Rules["rules"], RuleSet>> = {
@@ -54,6 +55,7 @@ export class Referee<Recorded extends Evidence = Evidence> {
   readonly #keptEarlier: Measured[] = [];
   /** The kept version and its challengers share a measurement, and so their seeds. */
   #round = MAIN;
+  #sealedIn: string | null = null;
 
   private constructor(lab: Lab<Recorded>, measurer: Measurer, baseline: Measured) {
     this.#lab = lab;
@@ -78,6 +80,11 @@ export class Referee<Recorded extends Evidence = Evidence> {
 
   get kept(): Measured {
     return this.#kept;
+  }
+
+  /** Of the verdict that `finish` gave. */
+  get finalSources(): FinalSources {
+    return { baseline: this.#baseline.measurement, kept: this.#kept.measurement, sealed: this.#sealedIn };
   }
 
   get noise(): Noise {
@@ -163,11 +170,12 @@ export class Referee<Recorded extends Evidence = Evidence> {
 
   /** @param leaks held-out or sealed text in the final files. */
   async finish(leaks: readonly Hit[]): Promise<Final> {
-    const final = await this.#verdict(leaks);
+    const { sealedIn, ...final } = await this.#verdict(leaks);
+    this.#sealedIn = sealedIn;
     return this.#lab.canRerun ? final : { ...final, caveats: [NOTHING_RERUN, ...final.caveats] };
   }
 
-  async #verdict(leaks: readonly Hit[]): Promise<Final> {
+  async #verdict(leaks: readonly Hit[]): Promise<Conclusion> {
     const [baseline, kept] = [this.#baseline, this.#kept];
     if (kept !== baseline && leaks.length === 0) {
       return RULE_SETS[this.rules.rules].judgeClimb({ baseline, kept }, this.#measurer);
@@ -186,6 +194,7 @@ export class Referee<Recorded extends Evidence = Evidence> {
       to_settle: null,
       caveats: [],
       sealed: null,
+      sealedIn: null,
       ...figures,
     };
   }

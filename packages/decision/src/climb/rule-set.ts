@@ -37,10 +37,15 @@ export interface Trial extends Standing {
   comparison: Comparison;
 }
 
+export interface Conclusion extends Final {
+  /** The measurement of both versions that was made for the sealed cases, if one was. */
+  sealedIn: string | null;
+}
+
 /** What `strict` and `paired` each define. */
 export interface RuleSet {
   judgeStep(trial: Trial, measurer: Measurer): Judgement | Promise<Judgement>;
-  judgeClimb(standing: Standing, measurer: Measurer): Promise<Final>;
+  judgeClimb(standing: Standing, measurer: Measurer): Promise<Conclusion>;
 }
 
 export const CHOSEN_ON_HELD_OUT =

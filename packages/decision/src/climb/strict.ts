@@ -1,4 +1,4 @@
-import { type Final, type Rules, sealedMeasurement } from "@evalfarm/protocol";
+import { type Rules, sealedMeasurement } from "@evalfarm/protocol";
 import { type Pair, brokeRegressionCase, changeOf, lostAPass, pairUp, pairsIn, side } from "../comparison.ts";
 import { hasTooManyErrors } from "../error-rule.ts";
 import { pooledInterval } from "../rates.ts";
@@ -7,6 +7,7 @@ import type { Measurer } from "./measurer.ts";
 import {
   CHOSEN_ON_HELD_OUT,
   type Comparison,
+  type Conclusion,
   type Judgement,
   type RuleSet,
   type Standing,
@@ -87,8 +88,11 @@ function recommend(comparison: Comparison, rules: Rules): Verdict {
 }
 
 /** A suite or a saved result has run its sealed cases all along. */
-async function sealedPairs({ baseline, kept }: Standing, measurer: Measurer): Promise<Pair[]> {
-  if ((await measurer.lab.sealedCases()) === 0) return [];
+async function sealedTest(
+  { baseline, kept }: Standing,
+  measurer: Measurer,
+): Promise<{ sealed: Pair[]; sealedIn: string | null }> {
+  if ((await measurer.lab.sealedCases()) === 0) return { sealed: [], sealedIn: null };
   const request = {
     measurement: sealedMeasurement(kept.version),
     includes: ({ split }: CaseLabels): boolean => split === "sealed",
@@ -103,14 +107,15 @@ async function sealedPairs({ baseline, kept }: Standing, measurer: Measurer): Pr
       ? { before: baseline, after: kept }
       : await measurer.besideBaseline(kept.version, request);
   for (const measured of [before, after]) measurer.requireAssessed(measured, request);
-  return pairsIn(pairUp(before.tallies, after.tallies), "sealed");
+  const sealed = pairsIn(pairUp(before.tallies, after.tallies), "sealed");
+  return { sealed, sealedIn: after === kept ? null : after.measurement };
 }
 
 /** Sealed cases are reported, and do not change the verdict. */
-async function judgeClimb(standing: Standing, measurer: Measurer): Promise<Final> {
+async function judgeClimb(standing: Standing, measurer: Measurer): Promise<Conclusion> {
   const comparison = compare(standing.baseline.tallies, standing.kept.tallies, measurer.rules);
   const { pairs, tuning, held_out, cost } = comparison;
-  const sealed = await sealedPairs(standing, measurer);
+  const { sealed, sealedIn } = await sealedTest(standing, measurer);
   return {
     to_settle: null,
     ...recommend(comparison, measurer.rules),
@@ -119,6 +124,7 @@ async function judgeClimb(standing: Standing, measurer: Measurer): Promise<Final
     tuning,
     held_out,
     sealed: sealed.length > 0 ? changeOf(sealed) : null,
+    sealedIn,
     cost,
   };
 }

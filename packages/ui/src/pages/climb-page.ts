@@ -3,6 +3,8 @@ import {
   type ClimbOutcome,
   type ClimbReport,
   type Final,
+  type FinalSources,
+  type Kept,
   type RunSpec,
   type RunState,
   groupBy,
@@ -26,32 +28,28 @@ function reasonsOf({ reason, cost, caveats }: Final): string[] {
   return [`Why: ${reason}.`, ...(cost ? [describeCost(cost)] : []), ...caveats];
 }
 
-/** The final test's own measurement where it has the split, and otherwise the one that the steps rested on. */
-function finalColumns(
-  { evaluation }: RunSpec,
-  climb: ClimbReport,
-  { headline }: Final,
-): ClimbBody["finalColumns"] {
+/** For a climb that does not record them: right unless a version was measured anew after its step. */
+function presumedSources({ evaluation }: RunSpec, climb: ClimbReport, { headline }: Final): FinalSources {
+  const stepped = ({ result }: Kept): string => climb.results[`results/${result}`]?.measurement ?? "main";
   const kept = lastKept(climb);
-  const stepped = (version: string): string => {
-    const source = Object.entries(climb.results).find(
-      ([path, of]) => path.startsWith("results/") && of.version === version,
-    );
-    return source ? versionColumn(source[1]) : version;
-  };
-  const open = { earlier: stepped(BASELINE), later: stepped(kept.name) };
-  const { measurement, splits } = headline;
-  const within = (name: string): Pairing => ({
-    earlier: versionColumn({ version: BASELINE, measurement: name }),
-    later: versionColumn({ version: kept.name, measurement: name }),
+  // A suite has run its sealed cases all along.
+  const sealed = headline.measurement ?? (evaluation.form === "run" ? sealedMeasurement(kept.name) : null);
+  return { baseline: stepped(climb.kept[0]), kept: stepped(kept), sealed };
+}
+
+function finalColumns(spec: RunSpec, climb: ClimbReport, final: Final): ClimbBody["finalColumns"] {
+  const { baseline, kept, sealed } = climb.final_sources ?? presumedSources(spec, climb, final);
+  const pairing = (earlier: string, later = earlier): Pairing => ({
+    earlier: versionColumn({ version: BASELINE, measurement: earlier }),
+    later: versionColumn({ version: lastKept(climb).name, measurement: later }),
   });
-  if (measurement === null) {
-    // A suite has run its sealed cases all along.
-    const sealed = evaluation.form === "run" ? within(sealedMeasurement(kept.name)) : open;
-    return { tuning: open, held_out: open, sealed };
-  }
-  const afresh = within(measurement);
-  return { tuning: open, held_out: splits.includes("held_out") ? afresh : open, sealed: afresh };
+  const open = pairing(baseline, kept);
+  const { measurement, splits } = final.headline;
+  return {
+    tuning: open,
+    held_out: measurement !== null && splits.includes("held_out") ? pairing(measurement) : open,
+    sealed: sealed === null ? open : pairing(sealed),
+  };
 }
 
 /** @param read gives the text of one of `state.files`, by its path. */

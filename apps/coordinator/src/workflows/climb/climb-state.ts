@@ -69,7 +69,7 @@ export function saveStep(climb: Climb, step: Step): Promise<void> {
 
 /** What a resume starts from. Until a step is decided, nothing is fixed. */
 function reportSoFar(run: Run): ClimbReport {
-  const open = { stopped: null, final: null, leaks: [] };
+  const open = { stopped: null, final: null, final_sources: undefined, leaks: [] };
   const earlier = run.state.climb;
   if (earlier?.steps.length) {
     const results = Object.entries(earlier.results).filter(([path]) => path.startsWith("results/"));

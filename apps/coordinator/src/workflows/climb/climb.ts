@@ -86,7 +86,14 @@ async function conclude(climb: Climb): Promise<void> {
     run.update({ notices: run.state.notices.filter((notice) => !forecast.includes(notice)) });
   }
   const stopped = referee.hasStalledBelowNoise ? "stopped_below_noise" : "max_iterations";
-  await saveClimb(climb, { stopped, final, leaks, sealed_tests, results: { ...report.results, ...finals } });
+  await saveClimb(climb, {
+    stopped,
+    final,
+    final_sources: referee.finalSources,
+    leaks,
+    sealed_tests,
+    results: { ...report.results, ...finals },
+  });
   run.metrics.climbs.inc({ recommendation: final.recommendation });
 }
 
