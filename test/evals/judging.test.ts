@@ -83,6 +83,9 @@ test("a model's replies that never parse leave 7 of 8 with 2 unassessed, and a r
   folder.write("judge.toml", 'model = "dime"\nupstream = "anthropic"\n[sandbox]\ndriver = "bubblewrap"');
   const run = commandIn(folder, withProvider(folder, provider));
   await run("judge-packet grader out#good --output packet");
+  const dryRun = async (flags: string) =>
+    JSON.parse((await run(`judge-run packet --config judge.toml --dry-run --json${flags}`)).stdout);
+  expect(await dryRun("")).toMatchObject({ items: 10, estimate: { cost_usd: null, unknown: ["the judge"] } });
 
   expect((await run("judge-run packet --config judge.toml --output verdicts.json")).stdout).toContain(
     "8 verdicts in verdicts.json, with 2 unassessed",
@@ -91,6 +94,8 @@ test("a model's replies that never parse leave 7 of 8 with 2 unassessed, and a r
   expect((await run("judge-score packet verdicts.json")).stdout).toMatch(
     /^dime passed 7 of 8.*with 2 unassessed[^]*c7 +pass +fail: r/,
   );
+
+  cpSync(folder.path("verdicts.json"), folder.path("copy.json"));
 
   isMended = true;
   expect((await run("judge-run packet --config judge.toml --output verdicts.json")).stderr).toContain(
@@ -101,6 +106,29 @@ test("a model's replies that never parse leave 7 of 8 with 2 unassessed, and a r
     16,
     expect.stringContaining("passed 9 of 10"),
   ]);
+
+  expect(await dryRun("")).toMatchObject({ items: 10, estimate: { cost_usd: 1, from: ["packet"] } });
+  expect(await dryRun(" --output copy.json --resume")).toMatchObject({
+    items: 2,
+    estimate: { cost_usd: 0.2 },
+  });
+  expect(await dryRun(" --output verdicts.json --resume")).toMatchObject({
+    items: 0,
+    estimate: { seconds: 0 },
+  });
+  expect(provider.calls).toHaveLength(16);
+
+  expect(await run("judge-score packet verdicts.json copy.json")).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("copy.json comes from the same run as verdicts.json"),
+  });
+  await run("judge-run packet --config judge.toml --output second.json");
+  expect(JSON.parse((await run("judge-score packet verdicts.json second.json --json")).stdout)).toMatchObject(
+    {
+      between_judges: [{ count: 10, of: 10 }],
+      findings: [],
+    },
+  );
 });
 
 test("a person judges on the offline page, and is compared with a judge that ran detached on a farm", async () => {

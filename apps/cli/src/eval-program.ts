@@ -87,6 +87,10 @@ export function addJudgingCommands(program: Command, finish: Finish): void {
     .requiredOption("--config <file>", "the judge's TOML file")
     .option("--output <file>", "a new file for the verdicts")
     .option("--resume", "judge only the items that --output has no verdict on")
+    .option(
+      "--dry-run",
+      "check the config and print the number of items and their likely cost, and run nothing",
+    )
     .addOption(trustLocal());
   withFarmOptions(run).action((folder: string, flags: JudgeRunFlags) =>
     judgeRunCommand(folder, flags).then(finish),

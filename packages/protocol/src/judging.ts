@@ -70,6 +70,8 @@ export const verdictsSchema = z.object({
   schema_version: z.literal(VERDICTS_SCHEMA_VERSION),
   packet: z.string(),
   judge: z.object({ name: z.string(), kind: z.enum(["model", "person"]) }),
+  /** The run that began the file, which tells a copy from a second pass. A person's file has none. */
+  run: z.string().optional(),
   /** By the item's id. */
   verdicts: z.record(z.string(), rulingSchema),
 });

@@ -1,9 +1,10 @@
-import { readFile, readdir, stat } from "node:fs/promises";
+import { readFile, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import {
   RUN_FOLDER_MARK,
   type RunSpec,
   type RunState,
+  asJsonFile,
   jobAverageSchema,
   parseJson,
 } from "@evalfarm/protocol";
@@ -42,7 +43,18 @@ export function averagesJson(spec: RunSpec, { averages }: RunState): object {
   );
 }
 
-/** From the run folders directly inside these folders. Where several have run the same work, the newest counts. */
+function averagesIn(text: string): z.infer<typeof averagesSchema> {
+  return averagesSchema.safeParse(parseJson(text)).data ?? {};
+}
+
+/** A judging has no folder of its own, so its averages join those of the packet's other judges. */
+export async function addAverages(packet: string, spec: RunSpec, state: RunState): Promise<void> {
+  const path = join(packet, AVERAGES_FILE);
+  const earlier = averagesIn(await readFile(path, "utf8").catch(() => ""));
+  await writeFile(path, asJsonFile({ ...earlier, ...averagesJson(spec, state) }));
+}
+
+/** From the run folders and packets directly inside these folders. Where several have run the same work, the newest counts. */
 export async function findAverages(parents: readonly string[]): Promise<Map<string, Average>> {
   const found: { time: number; folder: string; text: string }[] = [];
   for (const parent of new Set(parents)) {
@@ -56,9 +68,7 @@ export async function findAverages(parents: readonly string[]): Promise<Map<stri
     found
       .sort((a, b) => a.time - b.time)
       .flatMap(({ folder, text }) =>
-        Object.entries(averagesSchema.safeParse(parseJson(text)).data ?? {}).map(
-          ([work, average]) => [work, { ...average, folder }] as const,
-        ),
+        Object.entries(averagesIn(text)).map(([work, average]) => [work, { ...average, folder }] as const),
       ),
   );
 }

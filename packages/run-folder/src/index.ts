@@ -1,4 +1,4 @@
-export { type Average, findAverages, fingerprintOf } from "./averages.ts";
+export { type Average, addAverages, findAverages, fingerprintOf } from "./averages.ts";
 export { type EarlierClimb, readEarlierClimb, readHandover } from "./handover.ts";
 export type { ReviewPlan } from "./params.ts";
 export { type Sources, requireEmptyFolder, review } from "./reviews/review-folder.ts";

@@ -1,11 +1,11 @@
 import { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
 import { chooseUpstreams, upstreamsOf } from "@evalfarm/gateway";
-import { type Case, SPLITS, counted } from "@evalfarm/protocol";
+import { type Case, type RunSpec, SPLITS, counted } from "@evalfarm/protocol";
 import { DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
 import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
-import { estimate } from "./estimate.ts";
+import { type Estimate, type Outlook, estimate } from "./estimate.ts";
 
 function shardsOf({ evaluation }: Submission["spec"]): number {
   return evaluation.form === "evaluate" ? evaluation.shards : 1;
@@ -26,13 +26,55 @@ function sandboxesOf({ spec, cases }: Submission): number {
 }
 
 /** A key may rightly be missing on a machine that only counts the cost, so that is a note. */
-async function checkUpstreams({ spec }: Submission, flags: SubmissionFlags, output: Output): Promise<void> {
+async function checkUpstreams(spec: RunSpec, flags: SubmissionFlags, output: Output): Promise<void> {
   const upstreams = upstreamsOf(await readOperatorConfig(flags.operatorConfig), process.env);
-  for (const name of new Set([...spec.sandbox.upstreams, ...(spec.climb?.propose_sandbox.upstreams ?? [])])) {
+  const { evaluation, sandbox, climb } = spec;
+  const judges = evaluation.form === "run" && evaluation.model ? [evaluation.model.upstream] : [];
+  for (const name of new Set([
+    ...sandbox.upstreams,
+    ...judges,
+    ...(climb?.propose_sandbox.upstreams ?? []),
+  ])) {
     const found = upstreams.get(name);
     if (typeof found === "string") output.note(`The upstream "${name}" could not be used: ${found}.`);
     else chooseUpstreams(upstreams, [name]);
   }
+}
+
+/** @param pilot a small run that would give the estimate something to rest on. */
+async function printEstimate(
+  spec: RunSpec,
+  { beside, pilot, ...size }: Omit<Outlook, "concurrency"> & { pilot: string },
+  flags: SubmissionFlags,
+  output: Output,
+): Promise<Estimate> {
+  const { figures, lines } = await estimate(spec, {
+    ...size,
+    beside: flags.output ? [flags.output, ...beside] : beside,
+    concurrency: flags.concurrency ?? DEFAULT_CONCURRENCY,
+  });
+  for (const line of lines) output.result(line);
+  const hint = ` Time and cost are estimated from earlier runs beside --output or in runs/, such as ${pilot}.`;
+  output.note(`Nothing was run or written.${figures.from.length === 0 ? hint : ""}`);
+  return figures;
+}
+
+export async function printJudgingDryRun(
+  spec: RunSpec,
+  { folder, items, configPath }: { folder: string; items: number; configPath: string },
+  flags: SubmissionFlags,
+  output: Output,
+): Promise<void> {
+  if (!flags.farm) await checkUpstreams(spec, flags, output);
+  output.result(`${counted(items, "item")} to judge`);
+  const pilot = "the judging of a packet with --sample 5";
+  const figures = await printEstimate(
+    spec,
+    { configPath, beside: [folder], sandboxes: items, pilot },
+    flags,
+    output,
+  );
+  output.document({ dry_run: true, items, estimate: figures });
 }
 
 export async function printDryRun(
@@ -42,7 +84,7 @@ export async function printDryRun(
   output: Output,
 ): Promise<void> {
   const { spec, cases, tree } = submission;
-  if (!flags.farm) await checkUpstreams(submission, flags, output);
+  if (!flags.farm) await checkUpstreams(spec, flags, output);
   const count = sandboxesOf(submission);
   const variants = spec.variants.map((variant) => variant.name);
   const splits = Object.fromEntries(
@@ -66,17 +108,13 @@ export async function printDryRun(
     output.result(`Split: ${SPLITS.map((split) => `${splits[split]} ${split}`).join(", ")}`);
   }
   output.result(`Workspace: ${counted(tree.length, "file")} in ${spec.origin.root}`);
-  const concurrency = flags.concurrency ?? DEFAULT_CONCURRENCY;
-  const { figures, lines } = await estimate(submission, {
-    configPath,
-    output: flags.output,
-    sandboxes: count,
-    concurrency,
-  });
-  for (const line of lines) output.result(line);
-  const hint =
-    " Time and cost are estimated from earlier runs beside --output or in runs/, such as a sweep with --limit 5.";
-  output.note(`Nothing was run or written.${figures.from.length === 0 ? hint : ""}`);
+  const pilot = "a sweep with --limit 5";
+  const figures = await printEstimate(
+    spec,
+    { configPath, beside: [], sandboxes: count, pilot },
+    flags,
+    output,
+  );
   output.document({
     dry_run: true,
     cases: cases?.length ?? null,

@@ -1,7 +1,6 @@
 import { dirname, relative, resolve } from "node:path";
-import { counted, dollars, listSome, duration } from "@evalfarm/protocol";
+import { type RunSpec, commandOf, counted, dollars, listSome, duration } from "@evalfarm/protocol";
 import { type Average, findAverages, fingerprintOf } from "@evalfarm/run-folder";
-import type { Submission } from "../submission/submission.ts";
 
 export interface Estimate {
   /** Each is null unless earlier runs tell it for all of the work. */
@@ -24,36 +23,44 @@ interface Work {
 
 export interface Outlook {
   configPath: string;
-  output: string | undefined;
+  /** Paths beside which earlier runs may lie. */
+  beside: readonly string[];
   /** App sandboxes, over all variants. */
   sandboxes: number;
   concurrency: number;
 }
 
-async function workOf(
-  { spec }: Submission,
-  { configPath, output, sandboxes, concurrency }: Outlook,
-): Promise<Work[]> {
-  const homes = [dirname(configPath), "."].flatMap((folder) => [resolve(folder), resolve(folder, "runs")]);
-  const averages = await findAverages([...(output ? [dirname(resolve(output))] : []), ...homes]);
-  const { evaluation, climb, variants } = spec;
-  const kinds = [
-    ...(evaluation.form === "run" && evaluation.replay ? [] : [evaluation.form]),
-    ...(evaluation.form === "run" && evaluation.model ? ["ask"] : []),
-    ...(evaluation.form === "run" && evaluation.grader ? ["grade"] : []),
+function jobKindsOf({ evaluation, climb }: RunSpec): string[] {
+  const form = evaluation.form === "run" ? evaluation : null;
+  if (form?.judging) return [form.model ? "ask" : "judge"];
+  return [
+    ...(form?.replay ? [] : [evaluation.form]),
+    ...(form?.model ? ["ask"] : []),
+    ...(form?.grader ? ["grade"] : []),
     ...(climb ? ["propose"] : []),
   ];
+}
+
+function nameOf(spec: RunSpec, kind: string, variant: string): string {
+  if (commandOf(spec) === "judge-run") return "the judge";
+  if (kind === "propose") return "the proposer";
+  return ["grade", "ask"].includes(kind) ? `the grader of ${variant}` : `variant ${variant}`;
+}
+
+async function workOf(
+  spec: RunSpec,
+  { configPath, beside, sandboxes, concurrency }: Outlook,
+): Promise<Work[]> {
+  const homes = [dirname(configPath), "."].flatMap((folder) => [resolve(folder), resolve(folder, "runs")]);
+  const averages = await findAverages([...beside.map((path) => dirname(resolve(path))), ...homes]);
+  const { climb, variants } = spec;
   return variants.flatMap(({ name }) =>
-    kinds.map((kind) => {
+    jobKindsOf(spec).map((kind) => {
       const proposer = kind === "propose" ? climb : null;
       return {
-        name: proposer
-          ? "the proposer"
-          : ["grade", "ask"].includes(kind)
-            ? `the grader of ${name}`
-            : `variant ${name}`,
+        name: nameOf(spec, kind, name),
         count: proposer?.max_iterations ?? sandboxes / variants.length,
-        parallel: proposer ? 1 : Math.min(concurrency, sandboxes),
+        parallel: proposer ? 1 : Math.min(concurrency, sandboxes || 1),
         isMetered: kind === "ask" || (proposer?.propose_sandbox ?? spec.sandbox).upstreams.length > 0,
         average: averages.get(fingerprintOf(spec, kind, name)),
       };
@@ -63,10 +70,10 @@ async function workOf(
 
 /** Scales what the same commands took in earlier runs. Also gives the lines that say so. */
 export async function estimate(
-  submission: Submission,
+  spec: RunSpec,
   outlook: Outlook,
 ): Promise<{ figures: Estimate; lines: string[] }> {
-  const work = await workOf(submission, outlook);
+  const work = await workOf(spec, outlook);
   const metered = work.filter(({ isMetered }) => isMetered);
   const unknown = metered
     .filter(({ average }) => (average?.cost_usd ?? null) === null)
@@ -86,7 +93,7 @@ export async function estimate(
     unknown,
   };
 
-  const { budget_usd, climb } = submission.spec;
+  const { budget_usd, climb } = spec;
   const about = climb ? "up to about" : "about";
   const lacking = `unknown for ${listSome(unknown, 5)}, which no earlier run has priced`;
   const costs = [

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { UserError } from "@evalfarm/protocol";
-import { readKey, readPacket, readVerdicts } from "@evalfarm/run-folder";
+import { addAverages, readKey, readPacket, readVerdicts } from "@evalfarm/run-folder";
 import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectFarm } from "../farm/connect.ts";
@@ -20,10 +20,12 @@ export interface JudgeRunFlags extends RunFlags {
 export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Promise<ExitCode> {
   const output = new Output(flags);
   checkSharedFlags(flags, output);
-  const { output: path = "", resume = false, detach } = flags;
+  const { output: path = "", resume = false, detach, dryRun } = flags;
   if (detach && resume) throw new UserError("A detached judging is resumed with: evalfarm runs resume ID");
-  if (!detach && path === "") throw new UserError("The verdicts need a file. Add --output FILE.");
-  if (existsSync(path) && !resume) {
+  if (path === "" && (resume || !(detach || dryRun))) {
+    throw new UserError("The verdicts need a file. Add --output FILE.");
+  }
+  if (existsSync(path) && !resume && !dryRun) {
     throw new UserError(
       `${path} exists. Add --resume to judge only what it lacks, or choose another --output.`,
     );
@@ -43,6 +45,11 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
       `${path} holds the verdicts of ${earlier.judge.name}. Give each judge a file of its own.`,
     );
   }
+  if (dryRun) {
+    const { printJudgingDryRun } = await import("./dry-run.ts");
+    await printJudgingDryRun(spec, { folder, items: items.length, configPath: flags.config }, flags, output);
+    return EXIT.done;
+  }
 
   const interruption = catchInterruption();
   return withCleanup(async (defer) => {
@@ -59,8 +66,10 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
     if (detach) return announceDetached(first, { client, output, interruption }, () => Promise.resolve());
     const state = await follow(first, { client, output, interruption, hasStarted: true }).catch(explain);
     const file = state.prepared
-      ? await saveVerdicts({ path, judging, earlier: earlier?.verdicts }, state, client, output)
+      ? await saveVerdicts({ path, judging, earlier }, state, client, output)
       : null;
+    // A packet may be another's, and read-only. That costs only a later estimate.
+    await addAverages(folder, spec, state).catch(() => undefined);
     const code = exitCodeOf(state, output, "add --resume");
     if (code === EXIT.done && !Object.values(file?.verdicts ?? {}).some(({ verdict }) => verdict)) {
       throw new UserError("The judge gave no verdict at all. Mend it, then add --resume.");

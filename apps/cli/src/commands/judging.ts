@@ -8,7 +8,7 @@ import {
   scoreJudging,
 } from "@evalfarm/decision";
 import { SPLIT_FILE, parseResults } from "@evalfarm/formats";
-import { UserError, counted } from "@evalfarm/protocol";
+import { UserError, type Verdicts, counted } from "@evalfarm/protocol";
 import {
   PACKET_FILES,
   requireEmptyFolder,
@@ -90,6 +90,20 @@ export async function packetCommand(names: readonly string[], flags: PacketFlags
   return EXIT.done;
 }
 
+function refuseRepeats(paths: readonly string[], files: readonly Verdicts[]): void {
+  const seen = new Map<string, string>();
+  for (const [index, path] of paths.entries()) {
+    const origin = files[index]?.run ?? resolve(path);
+    const first = seen.get(origin);
+    if (first !== undefined) {
+      const fault =
+        resolve(first) === resolve(path) ? "is given twice" : `comes from the same run as ${first}`;
+      throw new UserError(`${path} ${fault}, so its judge would agree with itself. Leave one out.`);
+    }
+    seen.set(origin, path);
+  }
+}
+
 export async function scoreCommand(
   folder: string,
   paths: readonly string[],
@@ -105,18 +119,9 @@ export async function scoreCommand(
   if (flags.requireCurrentPreferred && packet.mode !== "pairwise") {
     throw new UserError("--require-current-preferred needs a pairwise packet.");
   }
-  const files = paths.map((path) => resolve(path));
-  const repeated = files.findIndex((file, index) => files.indexOf(file) < index);
-  if (repeated >= 0) {
-    throw new UserError(
-      `${paths[repeated]} is given twice, so its judge would agree with itself. Give it once.`,
-    );
-  }
-  const score = scoreJudging(
-    packet.mode,
-    key,
-    await Promise.all(paths.map((path) => readVerdicts(path, packet))),
-  );
+  const files = await Promise.all(paths.map((path) => readVerdicts(path, packet)));
+  refuseRepeats(paths, files);
+  const score = scoreJudging(packet.mode, key, files);
   const [report, document] = [judgingReport(score), { schema_version: "evalfarm.judging.v1", ...score }];
   await writeReport(report, { "judging.json": document }, flags);
   const output = new Output(flags);

@@ -16,7 +16,7 @@ export interface VerdictFile {
   path: string;
   judging: NonNullable<RunForm["judging"]>;
   /** What a resume already has. */
-  earlier?: Verdicts["verdicts"];
+  earlier?: Verdicts;
 }
 
 /** Writes what a judging has come to, whole or not at all. */
@@ -26,7 +26,7 @@ export async function saveVerdicts(
   client: FarmClient,
   output: Output,
 ): Promise<Verdicts> {
-  const verdicts = { ...earlier };
+  const verdicts = { ...earlier?.verdicts };
   for await (const { case_id, status, output: verdict, checks, message } of client.attempts(state.id)) {
     verdicts[case_id] =
       status === "error"
@@ -37,6 +37,7 @@ export async function saveVerdicts(
     schema_version: VERDICTS_SCHEMA_VERSION,
     packet: judging.packet,
     judge: { name: judging.judge, kind: "model" },
+    run: earlier?.run ?? state.id,
     verdicts,
   };
   await mkdir(dirname(path), { recursive: true });

@@ -88,6 +88,28 @@ test("two judges are compared, and one that is under test is named", () => {
   ]);
 });
 
+test("a file that may be a copy draws a warning, and a second pass or another judge does not", () => {
+  const key = { ...pairs(10).key, sources: [], models: [] };
+  const file = judge(key, ({ current }) => current);
+  const warnings = (...files: Verdicts[]) =>
+    scoreJudging("pairwise", key, files).findings.map(({ id }) => id);
+  expect(warnings(file, file, file)).toEqual(["possible_copy"]);
+  expect(warnings({ ...file, run: "first" }, file)).toEqual(["possible_copy"]);
+  expect(warnings({ ...file, run: "first" }, { ...file, run: "second" })).toEqual([]);
+  expect(
+    warnings(
+      file,
+      judge(key, ({ current }) => current, "another"),
+    ),
+  ).toEqual([]);
+  expect(
+    warnings(
+      file,
+      judge(key, ({ current }, index) => (index === 0 ? "tie" : current)),
+    ),
+  ).toEqual([]);
+});
+
 test("a grader packet is balanced, and kappa is Cohen's", () => {
   const key = { ...graderPacket(result("r", "90*p 30*f"), options("s", 50)).key, sources: [] };
   const [passes, fails] = ["pass", "fail"].map((verdict) =>

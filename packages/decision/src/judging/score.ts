@@ -120,6 +120,26 @@ function findingsOn({ name, kind, position, unassessed }: JudgeScore, key: Packe
   );
 }
 
+/** Only the runs that two files name can tell a second pass from a copy. */
+function possibleCopies(entries: readonly KeyEntry[], files: readonly Verdicts[]): Finding[] {
+  const mayBeOne = (first: Verdicts, second: Verdicts): boolean =>
+    first.judge.name === second.judge.name &&
+    !(first.run && second.run) &&
+    entries.every(({ id }) =>
+      (["verdict", "reason"] as const).every(
+        (part) => first.verdicts[id]?.[part] === second.verdicts[id]?.[part],
+      ),
+    );
+  const doubled = files.filter((file, index) => files.slice(0, index).some((other) => mayBeOne(other, file)));
+  return [...new Set(doubled.map(({ judge }) => judge.name))].map((name) =>
+    finding(
+      "possible_copy",
+      "warning",
+      `Two files of ${name} have the same verdicts and reasons throughout. If one is a copy, their agreement says nothing: leave it out.`,
+    ),
+  );
+}
+
 function disagreementsOf(entries: readonly KeyEntry[], files: readonly Verdicts[]): Disagreement[] {
   const raters = [recorded, ...files.map(raterOf)].map(decided);
   return entries
@@ -151,7 +171,7 @@ export function scoreJudging(mode: JudgingMode, key: PacketKey, files: readonly 
       })),
     ),
     disagreements: disagreementsOf(key.items, files),
-    findings: judges.flatMap((judge) => findingsOn(judge, key)),
+    findings: [...judges.flatMap((judge) => findingsOn(judge, key)), ...possibleCopies(key.items, files)],
     current_preferred: judges.every((judge) => judge.current_preferred),
   };
 }
