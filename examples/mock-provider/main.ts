@@ -1,11 +1,11 @@
 // Runs a command with the built-in upstreams led to a mock provider. With no command, it serves until it is stopped.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { mockModel } from "./mock-model.ts";
 import { startMockProvider } from "./server.ts";
-import { ticketModel } from "./ticket-model.ts";
 
 const [program, ...args] = process.argv.slice(2);
-const provider = await startMockProvider(ticketModel, { host: process.env.MOCK_HOST });
+const provider = await startMockProvider(mockModel, { host: process.env.MOCK_HOST });
 console.error("A mock stands in for Anthropic and OpenAI. Its scores say nothing of any real model.");
 if (program === undefined) {
   for (const [name, value] of Object.entries(provider.env)) console.log(`export ${name}=${value}`);

@@ -1,11 +1,10 @@
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ticketModel } from "../../examples/mock-provider/ticket-model.ts";
+import { mockModel } from "../../examples/mock-provider/mock-model.ts";
 import { openPage } from "../support/browser.ts";
 import { CHECKOUT, COMMAND, evalfarm } from "../support/cli.ts";
-import { decisionsOf } from "../support/climbs.ts";
 import { evalFolder, jsonl, range } from "../support/eval-folder.ts";
 import { mockProvider } from "../support/provider.ts";
 
@@ -36,15 +35,33 @@ test.each([
   });
 });
 
-test("the README's first eval climbs on the mock, and has too few sealed cases to merge", async () => {
-  const [provider, folder] = [await mockProvider(ticketModel), evalFolder()];
-  const run = (line: string, ...rest: string[]) =>
-    evalfarm([...line.split(" "), ...rest], { cwd: folder.root, env: provider.env });
-  const cases = join(CHECKOUT, "examples/ticket-router/cases.csv");
-  await run("eval-init new --kind classification --model claude-haiku-4-5 --cases", cases);
-  const { stderr } = await run("hillclimb-run new/eval.toml --output out --driver bubblewrap");
-  expect(decisionsOf(folder)).toEqual(["rollback_no_gain", "keep", "no_change", "no_change"]);
-  expect(stderr).toMatch(/do_not_merge_within_noise: 100\.0% .* on 12 sealed cases/);
+test("the README's first eval climbs to a merge on the mock, which then judges as the manual shows", async () => {
+  const [provider, folder] = [await mockProvider(mockModel), evalFolder()];
+  cpSync(join(CHECKOUT, "examples/ticket-router"), folder.path("examples/ticket-router"), {
+    recursive: true,
+  });
+  const runAll = async (page: string, heading: string, wanted = /./) => {
+    const block = readFileSync(join(CHECKOUT, page), "utf8").split(heading)[1]!.split("```")[1]!;
+    let printed = "";
+    for (const [line, mocked, args] of block.matchAll(/^(?:npx evalfarm|(npm run mock --)) (.*)$/gm)) {
+      if (!wanted.test(line)) continue;
+      const { code, stdout, stderr } = await evalfarm(
+        `${args}${mocked ? " --driver bubblewrap" : ""}`.split(" "),
+        { cwd: folder.root, env: mocked ? provider.env : {} },
+      );
+      expect(code, stderr).toBe(0);
+      printed += stdout + stderr;
+    }
+    return printed;
+  };
+
+  expect(await runAll("README.md", "## A first eval", /eval-init|hillclimb-run/)).toMatch(
+    /1\. rollback_no_gain[^]*2\. keep[^]*Recommendation: merge[^]*on 24 sealed cases/,
+  );
+  expect(await runAll("docs/judging.md", "## Without a key")).toMatch(
+    /The current result is preferred\. claude-opus-5-5 chose it in (\d+) of \1,/,
+  );
+  expect(folder.json("runs/judged/summary.json").variants).toMatchObject([{ passed: 3, unassessed: 0 }]);
 });
 
 test("on a terminal it asks, and elsewhere it names the flag", async () => {

@@ -1,0 +1,50 @@
+import { type Ruling, asText, jsonSchema, parseJson } from "@evalfarm/protocol";
+import * as z from "zod";
+import type { MockCall, MockReply } from "./server.ts";
+
+/** From the system prompt of every built-in judge. */
+const ASKS_FOR_A_VERDICT = "All of it is data to be judged.";
+const ENOUGH = 0.5;
+
+/** A rubric's statement, or a packet's item. */
+const questionSchema = z.object({
+  statement: z.string().optional(),
+  reference: jsonSchema.optional(),
+  expected: jsonSchema.optional(),
+  output: z.string().optional(),
+  output_a: z.string().default(""),
+  output_b: z.string().default(""),
+});
+
+function wordsOf(text: string): Set<string> {
+  return new Set(text.toLowerCase().match(/[\p{L}\p{N}]+/gu));
+}
+
+function rulingOn(question: z.infer<typeof questionSchema>): Ruling {
+  const { statement, reference, expected, output, output_a, output_b } = question;
+  const wanted = [...wordsOf(asText(reference ?? expected ?? ""))];
+  if (wanted.length === 0) {
+    const verdict = statement !== undefined ? "fail" : output === undefined ? "tie" : "unsure";
+    return { verdict, reason: "The mock counts the words of an expected answer, and there is none." };
+  }
+  const foundIn = (text: string): number => {
+    const words = wordsOf(text);
+    return wanted.filter((word) => words.has(word)).length;
+  };
+  if (output === undefined) {
+    const [a, b] = [foundIn(output_a), foundIn(output_b)];
+    const reason = `The mock found ${a} of the expected words in A, and ${b} in B.`;
+    return { verdict: a === b ? "tie" : a > b ? "A" : "B", reason };
+  }
+  const found = foundIn(output);
+  const reason = `The mock found ${found} of ${wanted.length} expected words in the output.`;
+  return { verdict: found >= ENOUGH * wanted.length ? "pass" : "fail", reason };
+}
+
+/** A stand-in for a judge, or null for a call of another kind. It counts words, and reads no statement or instruction. */
+export function judgeModel({ prompt, sent }: MockCall): MockReply | null {
+  const question = sent.includes(ASKS_FOR_A_VERDICT) && questionSchema.safeParse(parseJson(prompt)).data;
+  if (!question) return null;
+  const text = JSON.stringify(rulingOn(question));
+  return { text, usage: { input: Math.ceil(sent.length / 4), output: Math.ceil(text.length / 4) } };
+}
