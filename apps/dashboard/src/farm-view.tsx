@@ -1,4 +1,4 @@
-import { type Overview, counted } from "@evalfarm/protocol";
+import { type Overview, counted, grouped } from "@evalfarm/protocol";
 import { Badge, Failure, Grid, Section, useLoaded } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
@@ -15,10 +15,9 @@ function Queue({ waiting, running, unplaceable, slots, has_redis }: Overview["qu
     <Section title="Queue">
       <Failure message={has_redis ? null : "The coordinator cannot reach Redis, so no job starts."} />
       <p>
-        {counted(running, "job")} running in {counted(slots, "slot")}, and {total.toLocaleString("en-US")}{" "}
-        waiting
+        {counted(running, "job")} running in {counted(slots, "slot")}, and {grouped(total)} waiting
         {total > 0 && ` (${kinds.map(([kind, count]) => `${kind}: ${count}`).join(", ")})`}.
-        {unplaceable > 0 && ` No worker can take ${unplaceable.toLocaleString("en-US")} of them.`}
+        {unplaceable > 0 && ` No worker can take ${grouped(unplaceable)} of them.`}
       </p>
     </Section>
   );

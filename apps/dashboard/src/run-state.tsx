@@ -1,4 +1,4 @@
-import { type WatchedRun, counted, dollars, duration } from "@evalfarm/protocol";
+import { type WatchedRun, counted, dollars, duration, grouped } from "@evalfarm/protocol";
 import type { Tone } from "@evalfarm/ui";
 import { Badge } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
@@ -21,7 +21,7 @@ export function RunState({ run: { status, progress, waiting, refusal } }: { run:
   const pace = useMemo(() => new Pace(), []);
   const left = useMemo(() => pace.secondsLeft(progress, performance.now()), [progress]);
   const { label = "", done = 0, total = 0 } = progress ?? {};
-  const count = total > 0 ? `: ${done.toLocaleString("en-US")} of ${total.toLocaleString("en-US")}` : "";
+  const count = total > 0 ? `: ${grouped(done)} of ${grouped(total)}` : "";
   return (
     <div class="state">
       <Badge tone={TONES[status]}>{status}</Badge>{" "}

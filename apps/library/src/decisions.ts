@@ -17,6 +17,7 @@ import {
   diffOptionsSchema,
   healthOptionsSchema,
   manifestSchema,
+  reviewRulesSchema,
   rulesSchema,
   splitFileSchema,
 } from "@evalfarm/protocol";
@@ -42,7 +43,7 @@ const healthSchema = notesSchema.extend({
 export type HealthOptions = z.input<typeof healthSchema>;
 
 const reviewSchema = notesSchema.extend({
-  ...rulesSchema.omit({ max_iterations: true, paste_check: true, early_dropping: true }).shape,
+  ...reviewRulesSchema.shape,
   harness: harnessSchema,
 });
 export type ReviewOptions = z.input<typeof reviewSchema>;

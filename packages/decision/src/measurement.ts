@@ -6,6 +6,7 @@ import {
   SKIPPED,
   type Split,
   type Status,
+  wasGraded,
 } from "@evalfarm/protocol";
 
 /** The part of an attempt that scores depend on. */
@@ -84,7 +85,7 @@ export function tallyCase(
       skipped += Number(outcome.stop_reason === SKIPPED);
       continue;
     }
-    const isGraded = outcome.status === "passed" || outcome.status === "failed";
+    const isGraded = wasGraded(outcome);
     addTo(spend.cost, outcome.cost_usd, isGraded);
     addTo(spend.tokens, tokensOf(outcome), isGraded);
     addTo(spend.duration, outcome.duration_ms, isGraded);

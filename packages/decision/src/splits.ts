@@ -1,6 +1,7 @@
 import {
   asText,
   type Case,
+  compareText,
   groupBy,
   listIn,
   type Split,
@@ -112,12 +113,7 @@ export function seededSplit(cases: readonly Case[], seed: number): Case[] {
       const [stratum = ""] = members.map(stratumOf).sort();
       return { members, name, stratum, rank: seedFrom(seed, name) };
     })
-    .sort(
-      (a, b) =>
-        Number(a.stratum > b.stratum) - Number(a.stratum < b.stratum) ||
-        a.rank - b.rank ||
-        (a.name < b.name ? -1 : 1),
-    );
+    .sort((a, b) => compareText(a.stratum, b.stratum) || a.rank - b.rank || compareText(a.name, b.name));
 
   const splits = new Map<Case, Split>();
   for (const { members } of shuffled) {

@@ -29,14 +29,3 @@ export function plain(text: string): string {
 export function quoted(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
 }
-
-/** For what is slow to make, and often the same for many cases. */
-export function remembering<Made>(make: (key: string) => Made): (key: string) => Made {
-  const made = new Map<string, Made>();
-  return (key) => {
-    if (made.size > 1000) made.clear();
-    const value = made.get(key) ?? make(key);
-    made.set(key, value);
-    return value;
-  };
-}

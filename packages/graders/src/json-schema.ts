@@ -6,11 +6,12 @@ import {
   jsonSchema,
   messageOf,
   parseJson,
+  remembering,
 } from "@evalfarm/protocol";
 import { Ajv, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
-import { type Checker, PASS, Ungradable, expectedOf, fail, plain, remembering } from "./checker.ts";
+import { type Checker, PASS, Ungradable, expectedOf, fail, plain } from "./checker.ts";
 import { linearPattern } from "./regex.ts";
 
 /** Strict, so that a misspelt keyword is refused, where it would otherwise pass everything. */

@@ -1,6 +1,6 @@
-import { type CheckSettings, asText, messageOf } from "@evalfarm/protocol";
+import { type CheckSettings, asText, messageOf, remembering } from "@evalfarm/protocol";
 import { RE2JS } from "re2js";
-import { type Checker, PASS, Ungradable, expectedOf, fail, plain, quoted, remembering } from "./checker.ts";
+import { type Checker, PASS, Ungradable, expectedOf, fail, plain, quoted } from "./checker.ts";
 
 /** RE2 takes linear time, so no output can hang the coordinator. */
 export function linearPattern(pattern: string): { test(text: string): boolean; toString(): string } {

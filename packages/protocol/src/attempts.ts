@@ -2,9 +2,8 @@ import * as z from "zod";
 import { relativePathSchema } from "./blobs.ts";
 import { type Case, splitSchema, suiteSchema } from "./cases.ts";
 import { jsonSchema } from "./json.ts";
+import { MISHAPS } from "./statuses.ts";
 
-/** The app's own ways to fail. Each counts as a failure and is never retried. */
-export const MISHAPS = ["crashed", "timed_out", "out_of_memory", "output_too_large"] as const;
 export const mishapSchema = z.enum(MISHAPS);
 export type Mishap = z.infer<typeof mishapSchema>;
 
@@ -133,6 +132,12 @@ export function statusOf(checks: Checks): Status {
   const assessed = Object.values(checks).filter((check) => check.pass !== null);
   if (assessed.length === 0) return "error";
   return assessed.every((check) => check.pass) ? "passed" : "failed";
+}
+
+/** Of the checks that were assessed, and 0 where none was. */
+export function passedShare(checks: Checks): number {
+  const assessed = Object.values(checks).filter(({ pass }) => pass !== null);
+  return assessed.filter(({ pass }) => pass).length / Math.max(1, assessed.length);
 }
 
 export type ImportedAttempt = Pick<

@@ -15,8 +15,13 @@ export function rateWithInterval({ pass_rate, interval_95 }: Rate): string {
   return `${percent(pass_rate)} (${percent(interval_95[0])} to ${percent(interval_95[1])})`;
 }
 
+/** As in "12,000", whatever the machine's locale. */
+export function grouped(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
 export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function changeWithInterval({ delta, delta_interval_95: [low, high] }: Change): string {

@@ -6,6 +6,13 @@ import type { Change, CostChange, Final, Finding, Noise, RunHealth, Step } from 
 
 // What the commands over saved results take and give.
 
+/** Less those that only a live climb can follow. */
+export const reviewRulesSchema = rulesSchema.omit({
+  max_iterations: true,
+  paste_check: true,
+  early_dropping: true,
+});
+
 export const diffOptionsSchema = rulesSchema.pick({ rules: true, cost_metric: true });
 export type DiffOptions = z.infer<typeof diffOptionsSchema>;
 

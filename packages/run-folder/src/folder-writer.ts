@@ -1,6 +1,6 @@
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { type Hash, RUN_FOLDER_MARK, UserError, codeOf, asJsonFile } from "@evalfarm/protocol";
+import { type Hash, RUN_FOLDER_MARK, UserError, codeOf, asJsonFile, compareText } from "@evalfarm/protocol";
 import { type Report, toHtml, toMarkdown } from "@evalfarm/ui";
 import { hashOf, hashOfFile } from "./hashing.ts";
 import { PARAMS_FILE, PARAMS_SCHEMA_VERSION } from "./params.ts";
@@ -56,7 +56,7 @@ export class FolderWriter {
   /** @param plan what `verify` recomputes from, or null where there is no verdict to verify. */
   async close(plan: object | null): Promise<void> {
     const own = [...this.hashes].filter(([path]) => !path.startsWith(RUN_FOLDER_MARK));
-    const files = Object.fromEntries(own.sort(([a], [b]) => (a < b ? -1 : 1)));
+    const files = Object.fromEntries(own.sort(([a], [b]) => compareText(a, b)));
     if (plan) await this.writeJson(PARAMS_FILE, { schema_version: PARAMS_SCHEMA_VERSION, ...plan, files });
     await rm(this.staging, { recursive: true, force: true });
   }

@@ -8,6 +8,7 @@ import {
   healthOptionsSchema,
   relativePathSchema,
   resultFormatSchema,
+  reviewRulesSchema,
   rulesSchema,
   stepSchema,
   variantSchema,
@@ -41,9 +42,7 @@ const inputsSchema = z.object({
 const reviewPlanSchema = z.discriminatedUnion("command", [
   z.object({
     command: z.literal("hillclimb-review"),
-    options: selectionSchema.extend(
-      rulesSchema.omit({ max_iterations: true, paste_check: true, early_dropping: true }).shape,
-    ),
+    options: selectionSchema.extend(reviewRulesSchema.shape),
     inputs: inputsSchema,
   }),
   z.object({

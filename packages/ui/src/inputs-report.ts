@@ -5,6 +5,7 @@ import {
   asText,
   counted,
   groupBy,
+  grouped,
   listIn,
   listSome,
   splitNames,
@@ -44,7 +45,7 @@ function sourceCounts(cases: readonly Case[]): string[] {
   if (!cases.some(sourceOf)) return [];
   const counts = [...groupBy(cases, (item) => sourceOf(item) || "unstated")]
     .sort(([, a], [, b]) => b.length - a.length)
-    .map(([source, { length }]) => `${length.toLocaleString("en-US")} ${source}`);
+    .map(([source, { length }]) => `${grouped(length)} ${source}`);
   return [`By source: ${listSome(counts, MOST_SOURCES)}.`];
 }
 
@@ -76,8 +77,7 @@ export function inputsReport(
   notices: readonly string[],
 ): Report {
   const sizes = SPLITS.map(
-    (split) =>
-      `${cases.filter((item) => item.split === split).length.toLocaleString("en-US")} ${splitNames([split])}`,
+    (split) => `${grouped(cases.filter((item) => item.split === split).length)} ${splitNames([split])}`,
   );
   const warnings = findings.filter(({ severity }) => severity === "warning");
   return {

@@ -1,4 +1,4 @@
-import { type RunSpend, SPEND_PARTS, type SpendTotal, counted, dollars } from "@evalfarm/protocol";
+import { type RunSpend, SPEND_PARTS, type SpendTotal, counted, dollars, grouped } from "@evalfarm/protocol";
 import type { Table } from "./report.ts";
 
 function costOf({ cost_usd, estimated_calls, unpriced_calls }: SpendTotal): string {
@@ -13,7 +13,7 @@ export function spendTables(spend: RunSpend | null): Table[] {
   if (!spend) return [];
   const row = (name: string, total: SpendTotal): string[] => [
     name,
-    ...[total.calls, total.tokens].map((count) => count.toLocaleString("en-US")),
+    ...[total.calls, total.tokens].map(grouped),
     costOf(total),
   ];
   const parts = SPEND_PARTS.filter((part) => spend.parts[part].calls > 0).map((part) =>

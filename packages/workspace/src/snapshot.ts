@@ -7,6 +7,7 @@ import {
   UserError,
   codeOf,
   formatBytes,
+  grouped,
   messageOf,
   pathMatcher,
 } from "@evalfarm/protocol";
@@ -58,7 +59,7 @@ async function listWithinLimits(root: string, options: SnapshotOptions): Promise
     if (entry.kind === "file") bytes += entry.size;
     if (found.length <= LIMITS.snapshotFiles && bytes <= LIMITS.snapshotBytes) continue;
     throw new UserError(
-      `${root} holds more than ${LIMITS.snapshotFiles.toLocaleString("en-US")} files or ${formatBytes(LIMITS.snapshotBytes)}, reached at ${entry.path}. ` +
+      `${root} holds more than ${grouped(LIMITS.snapshotFiles)} files or ${formatBytes(LIMITS.snapshotBytes)}, reached at ${entry.path}. ` +
         "Leave out what the command does not need with ignore, and give it large data through [sandbox] mounts.",
     );
   }

@@ -1,5 +1,6 @@
 import {
   type Blobs,
+  compareText,
   decodeText,
   type Edit,
   editSchema,
@@ -13,7 +14,7 @@ import {
 
 /** One spelling for each tree, so that equal trees have equal hashes. */
 export function serialiseTree(tree: Tree): string {
-  return JSON.stringify(treeSchema.parse(tree).sort((a, b) => (a.path < b.path ? -1 : 1)));
+  return JSON.stringify(treeSchema.parse(tree).sort((a, b) => compareText(a.path, b.path)));
 }
 
 export function writeTree(tree: Tree, blobs: Blobs): Promise<Hash> {

@@ -1,16 +1,10 @@
-import { sum } from "../intervals.ts";
-import { compareText } from "./finding.ts";
+import { compareText, passedShare } from "@evalfarm/protocol";
 import type { SurveyedAttempt } from "./surveyed.ts";
-
-function scoreOfAttempt({ checks }: SurveyedAttempt): number {
-  const assessed = Object.values(checks).filter(({ pass }) => pass !== null);
-  return sum(assessed, ({ pass }) => Number(pass)) / Math.max(1, assessed.length);
-}
 
 /** Sorted by every fraction that a tally adds up, since the last bits of a sum depend on its order. */
 export function inCanonicalOrder(attempts: readonly SurveyedAttempt[]): SurveyedAttempt[] {
   return attempts
-    .map((attempt) => ({ attempt, score: scoreOfAttempt(attempt) }))
+    .map((attempt) => ({ attempt, score: passedShare(attempt.checks) }))
     .sort(
       (a, b) =>
         compareText(a.attempt.status, b.attempt.status) ||

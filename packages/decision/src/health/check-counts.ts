@@ -1,6 +1,6 @@
-import type { RunHealth } from "@evalfarm/protocol";
+import { type RunHealth, isMishap } from "@evalfarm/protocol";
 import type { CaseTally } from "../measurement.ts";
-import { type SurveyedAttempt, isMishap } from "./surveyed.ts";
+import type { SurveyedAttempt } from "./surveyed.ts";
 
 export type CheckCounts = RunHealth["checks"];
 

@@ -17,11 +17,6 @@ export function warningsFirst(findings: readonly Finding[]): Finding[] {
   return findings.toSorted((a, b) => Number(b.severity === "warning") - Number(a.severity === "warning"));
 }
 
-/** By code unit, so that no locale can change a result. */
-export function compareText(a: string, b: string): number {
-  return Number(a > b) - Number(a < b);
-}
-
 /** One line of about `most` characters at most. The middle goes, as a cause tends to come first and its cure last. */
 export function excerpt(text: string, most: number): string {
   const short = text.length > most ? `${text.slice(0, most / 2)} … ${text.slice(-most / 2)}` : text;
@@ -30,9 +25,4 @@ export function excerpt(text: string, most: number): string {
 
 export function quoted(text: string): string {
   return `"${excerpt(text, 80)}"`;
-}
-
-/** A count without its noun, with its digits grouped as `counted` groups them. */
-export function figure(count: number): string {
-  return count.toLocaleString("en-US");
 }

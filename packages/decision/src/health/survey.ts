@@ -1,11 +1,11 @@
-import type { Case, Finding, RunHealth } from "@evalfarm/protocol";
+import { type Case, type Finding, type RunHealth, compareText } from "@evalfarm/protocol";
 import { type ScoreTally, type Scores, tallyCase } from "../measurement.ts";
 import { hasRepeats, resolvableChange } from "../noise.ts";
 import { countAttempts, rateOf } from "../rates.ts";
 import { inCanonicalOrder } from "./canonical-order.ts";
 import { type CheckCounts, addCheckCounts } from "./check-counts.ts";
 import { Compactor } from "./compactor.ts";
-import { compareText, warningsFirst } from "./finding.ts";
+import { warningsFirst } from "./finding.ts";
 import { modelUseWatches } from "./model-use.ts";
 import { passChances } from "./pass-chances.ts";
 import { AlwaysFailing } from "./scores/always-failing.ts";

@@ -1,12 +1,4 @@
-import {
-  type Attempt,
-  type Finding,
-  type MeteredCall,
-  type Mishap,
-  MISHAPS,
-  type Spend,
-  type Status,
-} from "@evalfarm/protocol";
+import type { Attempt, Finding, MeteredCall, Spend } from "@evalfarm/protocol";
 import type { Scores } from "../measurement.ts";
 
 /** Output may be any stand-in that is equal where the outputs are, such as a hash of a long one. */
@@ -47,12 +39,4 @@ export interface Watch {
   /** Called after a case's last attempt. */
   endCase?(): void;
   findings(names: readonly string[]): Finding[];
-}
-
-export function isMishap(status: Status): status is Mishap {
-  return MISHAPS.some((mishap) => mishap === status);
-}
-
-export function wasGraded({ status }: SurveyedAttempt): boolean {
-  return status === "passed" || status === "failed";
 }

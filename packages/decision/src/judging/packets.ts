@@ -7,8 +7,8 @@ import {
   type PacketItem,
   type PacketKey,
   UserError,
+  wasGraded,
 } from "@evalfarm/protocol";
-import { wasGraded } from "../health/surveyed.ts";
 import {
   type CaseNotes,
   type SavedAttempt,

@@ -1,4 +1,10 @@
-import { type CheckChange, type CheckCount, CHECK_CHANGE_KINDS, type Case } from "@evalfarm/protocol";
+import {
+  type CheckChange,
+  type CheckCount,
+  CHECK_CHANGE_KINDS,
+  type Case,
+  compareText,
+} from "@evalfarm/protocol";
 import { tallyCase } from "../measurement.ts";
 import type { SavedAttempt, SavedResult } from "./saved-results.ts";
 
@@ -52,5 +58,5 @@ export function checkChanges(
 export function worstFirst(a: CheckChange, b: CheckChange): number {
   const rank = ({ kind }: CheckChange): number => CHECK_CHANGE_KINDS.indexOf(kind);
   const place = ({ case_id, check }: CheckChange): string => `${case_id}\n${check}`;
-  return rank(a) - rank(b) || (place(a) < place(b) ? -1 : 1);
+  return rank(a) - rank(b) || compareText(place(a), place(b));
 }

@@ -1,4 +1,4 @@
-import { percent } from "@evalfarm/protocol";
+import { grouped, percent } from "@evalfarm/protocol";
 import type { JSX } from "preact";
 import { chanceAtLargestK } from "../health-report.ts";
 import type { HealthBody } from "../pages/page.ts";
@@ -6,7 +6,6 @@ import { CountLink } from "./cases/links.tsx";
 import { Section } from "./parts/basics.tsx";
 import { Grid } from "./parts/grid.tsx";
 import { RateCell } from "./parts/rate.tsx";
-import { grouped } from "./parts/words.ts";
 
 export function HealthView({ runs }: HealthBody): JSX.Element {
   return (

@@ -1,4 +1,4 @@
-import { type Preview, asText, wasTruncated } from "@evalfarm/protocol";
+import { type Preview, asText, passedShare, wasTruncated } from "@evalfarm/protocol";
 import type { ColumnFigures, Trace } from "./page.ts";
 import { isUnseen } from "./unseen.ts";
 
@@ -13,9 +13,8 @@ function isTruncated(attempt: Stopped): boolean {
 }
 
 function scoreOf({ status, checks }: Previewed): number | null {
-  if (status !== "failed") return status === "error" ? null : Number(status === "passed");
-  const assessed = Object.values(checks).filter(({ pass }) => pass !== null);
-  return assessed.filter(({ pass }) => pass).length / Math.max(1, assessed.length);
+  if (status === "error") return null;
+  return status === "failed" ? passedShare(checks) : Number(status === "passed");
 }
 
 export function previewOf(attempt: Previewed, column: string, trace: string): Preview {

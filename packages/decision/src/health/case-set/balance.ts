@@ -1,5 +1,5 @@
-import { type Case, type Finding, asText, counted, groupBy, percent } from "@evalfarm/protocol";
-import { figure, finding, quoted } from "../finding.ts";
+import { type Case, type Finding, asText, counted, groupBy, grouped, percent } from "@evalfarm/protocol";
+import { finding, quoted } from "../finding.ts";
 import { expectsAction } from "./declared.ts";
 
 const ENOUGH_CASES = 20;
@@ -19,7 +19,7 @@ export function dominantAnswer(cases: readonly Case[]): Finding[] {
     const share = alike.length / cases.length;
     if (share <= DOMINANT_SHARE) return [];
     const message =
-      `${figure(alike.length)} of ${counted(cases.length, "case")} expect ${quoted(answer)}, so an app that always says so scores ${percent(share)}. ` +
+      `${grouped(alike.length)} of ${counted(cases.length, "case")} expect ${quoted(answer)}, so an app that always says so scores ${percent(share)}. ` +
       "Add cases with other answers.";
     return finding("dominant_answer", "info", message);
   });
@@ -28,7 +28,7 @@ export function dominantAnswer(cases: readonly Case[]): Finding[] {
 export function noHeldOut(cases: readonly Case[]): Finding[] {
   if (cases.length === 0 || cases.some(({ split }) => split === "held_out")) return [];
   const message =
-    `No case of ${figure(cases.length)} is held out, so a gain cannot be told from overfitting. ` +
+    `No case of ${grouped(cases.length)} is held out, so a gain cannot be told from overfitting. ` +
     "Name held-out cases in a split column or a split file.";
   return [finding("no_held_out", "info", message)];
 }

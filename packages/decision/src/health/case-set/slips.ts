@@ -1,5 +1,5 @@
-import { type Case, type Finding, counted, groupBy, listSome } from "@evalfarm/protocol";
-import { MOST_NAMED, compareText, finding, quoted } from "../finding.ts";
+import { type Case, type Finding, compareText, counted, groupBy, listSome } from "@evalfarm/protocol";
+import { MOST_NAMED, finding, quoted } from "../finding.ts";
 
 const LONGEST_LABEL = 60;
 

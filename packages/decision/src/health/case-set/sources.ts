@@ -1,6 +1,6 @@
-import { type Case, type Finding, counted, groupBy } from "@evalfarm/protocol";
+import { type Case, type Finding, counted, groupBy, grouped } from "@evalfarm/protocol";
 import { sum } from "../../intervals.ts";
-import { figure, finding } from "../finding.ts";
+import { finding } from "../finding.ts";
 import { type Source, sourceOf, statesDifficulty } from "./declared.ts";
 
 const REAL_SOURCES: readonly Source[] = ["production", "bug_report", "support_ticket", "user_traffic"];
@@ -23,7 +23,7 @@ export function sourceFindings(cases: readonly Case[]): Finding[] {
   const synthetic = (bySource.get("synthetic") ?? []).map(({ id }) => id);
   if (synthetic.length * 2 > declared) {
     const message =
-      `Synthetic cases make up ${figure(synthetic.length)} ${ofDeclared}. ` +
+      `Synthetic cases make up ${grouped(synthetic.length)} ${ofDeclared}. ` +
       "Compare a sample of them with real inputs, and add real cases until those are at least half.";
     findings.push(finding("mostly_synthetic", "warning", message, synthetic));
   }

@@ -1,7 +1,7 @@
-import { type Finding, counted, listSome } from "@evalfarm/protocol";
+import { type Finding, counted, grouped, listSome } from "@evalfarm/protocol";
 import { sum } from "../../intervals.ts";
 import type { ScoreTally } from "../../measurement.ts";
-import { MOST_NAMED, figure, finding } from "../finding.ts";
+import { MOST_NAMED, finding } from "../finding.ts";
 
 /** One failure says nothing about "always". */
 const FEWEST_FAILURES = 2;
@@ -30,7 +30,7 @@ export class AlwaysFailing {
   findings(names: readonly string[]): Finding[] {
     if (this.#ids.length === 0) return [];
     const message =
-      `In ${figure(this.#ids.length)} of ${counted(this.#cases, "case")}, a check failed every assessed attempt of ${listSome(names, MOST_NAMED)}. ` +
+      `In ${grouped(this.#ids.length)} of ${counted(this.#cases, "case")}, a check failed every assessed attempt of ${listSome(names, MOST_NAMED)}. ` +
       "Read those cases and their grader before tuning: the expected answer may be wrong, or ask for something that the task does not.";
     return [finding("always_failing", "warning", message, this.#ids)];
   }

@@ -1,7 +1,7 @@
-import { type Finding, counted, listSome, percent } from "@evalfarm/protocol";
+import { type Finding, counted, grouped, listSome, percent } from "@evalfarm/protocol";
 import { sum } from "../../intervals.ts";
 import type { Scores } from "../../measurement.ts";
-import { MOST_NAMED, figure, finding } from "../finding.ts";
+import { MOST_NAMED, finding } from "../finding.ts";
 import type { SurveyedRun } from "../surveyed.ts";
 
 /** A model that samples always has a few checks on the edge. */
@@ -27,10 +27,10 @@ export function flakyChecks(runs: readonly SurveyedRun[]): Finding[] {
   const repeated = sum(byRun, (run) => run.repeated);
   const share = ids.length / repeated;
   const where = byRun.flatMap(({ name, flaky }) =>
-    flaky.length > 0 ? `${figure(flaky.length)} in ${name}` : [],
+    flaky.length > 0 ? `${grouped(flaky.length)} in ${name}` : [],
   );
   const message =
-    `${figure(ids.length)} of ${counted(repeated, "repeated check")} (${percent(share)}) both passed and failed within a run: ${listSome(where, MOST_NAMED)}. ` +
+    `${grouped(ids.length)} of ${counted(repeated, "repeated check")} (${percent(share)}) both passed and failed within a run: ${listSome(where, MOST_NAMED)}. ` +
     "Compare a passing attempt with a failing one, to learn whether the app, the wording of the case or the grader varies.";
   return [finding("flaky_checks", share > TOLERABLE_FLAKY_SHARE ? "warning" : "info", message, ids)];
 }
@@ -40,7 +40,7 @@ export function regressionCaseFailing(runs: readonly SurveyedRun[]): Finding[] {
     const guards = measurement.filter(({ suite }) => suite === "regression");
     const failing = guards.filter(({ statuses, moments }) => (statuses.passed ?? 0) < moments.count);
     if (failing.length === 0) return [];
-    return { failing, figures: `${figure(failing.length)} of ${figure(guards.length)} in ${name}` };
+    return { failing, figures: `${grouped(failing.length)} of ${grouped(guards.length)} in ${name}` };
   });
   if (byRun.length === 0) return [];
   const where = byRun.map(({ figures }) => figures);

@@ -1,6 +1,6 @@
-import { type Finding, counted, listSome, points, pValue } from "@evalfarm/protocol";
+import { type Finding, counted, grouped, listSome, points, pValue } from "@evalfarm/protocol";
 import { SIGNIFICANT, changeOf, differencesOf, pairUp } from "../../comparison.ts";
-import { MOST_NAMED, figure, finding } from "../finding.ts";
+import { MOST_NAMED, finding } from "../finding.ts";
 import type { SurveyedRun } from "../surveyed.ts";
 
 export type Ladder = readonly (readonly [weaker: number, stronger: number])[];
@@ -19,7 +19,7 @@ function inversionOf(weaker: SurveyedRun, stronger: SurveyedRun): Inversion | nu
   const differences = differencesOf(pairs);
   return {
     p_fall,
-    figures: `${stronger.name} is ${points(delta)} against ${weaker.name} (${counted(fell, "case")} fell, ${figure(rose)} rose, ${pValue(p_fall)})`,
+    figures: `${stronger.name} is ${points(delta)} against ${weaker.name} (${counted(fell, "case")} fell, ${grouped(rose)} rose, ${pValue(p_fall)})`,
     fallen: pairs.flatMap(({ before }, at) => ((differences[at]?.value ?? 0) < 0 ? before.id : [])),
   };
 }

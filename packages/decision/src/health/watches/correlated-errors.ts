@@ -1,5 +1,5 @@
-import { type Finding, counted } from "@evalfarm/protocol";
-import { compareText, excerpt, finding } from "../finding.ts";
+import { type Finding, compareText, counted } from "@evalfarm/protocol";
+import { excerpt, finding } from "../finding.ts";
 import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
 import { causeOf, isFault } from "./unassessed.ts";

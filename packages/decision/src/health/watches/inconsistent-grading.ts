@@ -1,6 +1,6 @@
-import { type Finding, counted, listSome } from "@evalfarm/protocol";
+import { type Finding, counted, listSome, wasGraded } from "@evalfarm/protocol";
 import { MOST_NAMED, finding, quoted } from "../finding.ts";
-import { type Place, type SurveyedAttempt, type Watch, wasGraded } from "../surveyed.ts";
+import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 
 /** Where one check passed one output, and where it failed it. */
 type Verdicts = Record<"passed" | "failed", Place[]>;

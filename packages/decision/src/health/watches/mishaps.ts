@@ -1,6 +1,6 @@
-import { type Finding, MISHAPS } from "@evalfarm/protocol";
+import { type Finding, MISHAPS, isMishap } from "@evalfarm/protocol";
 import { finding } from "../finding.ts";
-import { type Place, type SurveyedAttempt, type Watch, isMishap } from "../surveyed.ts";
+import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
 
 export class Mishaps implements Watch {

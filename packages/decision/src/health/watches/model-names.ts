@@ -1,3 +1,4 @@
+import { remembering } from "@evalfarm/protocol";
 import { fold } from "../../fold.ts";
 
 /** Taken off in this order, each once. */
@@ -16,18 +17,10 @@ const DECORATIONS: readonly RegExp[] = [
   /[-.]0$/,
 ];
 
-const MOST_REMEMBERED = 1000;
-const bareNames = new Map<string, string>();
-
 /** Remembered, since a million attempts name the same few models. */
-function bareName(name: string): string {
-  const known = bareNames.get(name);
-  if (known !== undefined) return known;
-  const bare = fold(DECORATIONS.reduce((rest, part) => rest.replace(part, ""), name.trim().toLowerCase()));
-  if (bareNames.size === MOST_REMEMBERED) bareNames.clear();
-  bareNames.set(name, bare);
-  return bare;
-}
+const bareName = remembering((name) =>
+  fold(DECORATIONS.reduce((rest, part) => rest.replace(part, ""), name.trim().toLowerCase())),
+);
 
 /** Whichever provider serves it, and whichever of its snapshots. */
 export function isSameModel(a: string, b: string): boolean {

@@ -1,7 +1,7 @@
-import { type Finding, counted, listSome, parseJson } from "@evalfarm/protocol";
+import { type Finding, compareText, counted, listSome, parseJson, wasGraded } from "@evalfarm/protocol";
 import { seedFrom } from "../../seeds.ts";
-import { MOST_NAMED, compareText, finding, quoted } from "../finding.ts";
-import { type Place, type SurveyedAttempt, type Watch, wasGraded } from "../surveyed.ts";
+import { MOST_NAMED, finding, quoted } from "../finding.ts";
+import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
 
 const FEWEST_ATTEMPTS = 10;

@@ -1,6 +1,6 @@
-import { counted, listSome } from "@evalfarm/protocol";
+import { compareText, counted, grouped, listSome } from "@evalfarm/protocol";
 import { sum } from "../../intervals.ts";
-import { MOST_NAMED, compareText, excerpt, figure } from "../finding.ts";
+import { MOST_NAMED, excerpt } from "../finding.ts";
 import type { Place } from "../surveyed.ts";
 
 /** In characters: room for the end of a traceback and a hint. */
@@ -36,7 +36,7 @@ export class Sightings {
     const total = counted(this.count, noun);
     const [only, second] = runs;
     if (only && !second) return `${total} in ${names[only[0]]}`;
-    const shares = runs.map(([run, count]) => `${figure(count)} in ${names[run]}`);
+    const shares = runs.map(([run, count]) => `${grouped(count)} in ${names[run]}`);
     return `${total} (${listSome(shares, MOST_NAMED)})`;
   }
 

@@ -1,6 +1,6 @@
-import { type Finding, SKIPPED } from "@evalfarm/protocol";
+import { type Finding, SKIPPED, wasGraded } from "@evalfarm/protocol";
 import { finding } from "../finding.ts";
-import { type Place, type SurveyedAttempt, type Watch, wasGraded } from "../surveyed.ts";
+import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
 
 /** Why an attempt, or one of its checks, has no verdict. */

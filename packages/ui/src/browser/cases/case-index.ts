@@ -38,10 +38,6 @@ export class CaseIndex {
   }
 }
 
-export function isMishap({ status }: Pick<Brief, "status">): boolean {
-  return status !== "passed" && status !== "failed" && status !== "error";
-}
-
 export function isFailure({ status }: Pick<Brief, "status">): boolean {
   return status !== "passed" && status !== "error";
 }

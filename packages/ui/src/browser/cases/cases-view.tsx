@@ -1,4 +1,4 @@
-import { type Split, counted } from "@evalfarm/protocol";
+import { type Split, counted, grouped, isMishap } from "@evalfarm/protocol";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { closedNote, isUnseen } from "../../pages/unseen.ts";
@@ -6,12 +6,12 @@ import type { Tone } from "../../report.ts";
 import { Failure, SIGNS, Section } from "../parts/basics.tsx";
 import { type Column, Grid } from "../parts/grid.tsx";
 import { usePages } from "../parts/pager.tsx";
-import { grouped, spaced } from "../parts/words.ts";
+import { spaced } from "../parts/words.ts";
 import { Link, type Place, usePlace } from "../place.tsx";
 import type { Source } from "../source.ts";
 import { CaseDialog } from "../trace/case-dialog.tsx";
 import { useLoaded } from "../use-loaded.ts";
-import { type Brief, CaseIndex, type CaseRow, isFailure, isMishap } from "./case-index.ts";
+import { type Brief, CaseIndex, type CaseRow, isFailure } from "./case-index.ts";
 import { columnsOf, filterCases } from "./filter.ts";
 import { Filters } from "./filters.tsx";
 import { CASES_ID } from "./links.tsx";
@@ -26,7 +26,7 @@ function outcomeOf(attempts: readonly Brief[]): { tone: Tone; sign: string; text
   const assessed = passed + attempts.filter(isFailure).length;
   const oddities = new Set(
     attempts.flatMap((attempt) => [
-      ...(isMishap(attempt) ? [spaced(attempt.status)] : []),
+      ...(isMishap(attempt.status) ? [spaced(attempt.status)] : []),
       ...(attempt.status === "error" ? ["unassessed"] : []),
       ...(attempt.truncated ? ["truncated"] : []),
     ]),

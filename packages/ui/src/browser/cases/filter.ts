@@ -1,4 +1,5 @@
-import { type Brief, type CaseRow, isFailure, isMishap, meanScore } from "./case-index.ts";
+import { isMishap } from "@evalfarm/protocol";
+import { type Brief, type CaseRow, isFailure, meanScore } from "./case-index.ts";
 
 /** A case's attempts in each column that is looked at. With two, the earlier comes first. */
 type Cells = readonly (readonly Brief[])[];
@@ -37,7 +38,7 @@ const SHOWINGS = {
   rose: { text: "that rose", fits: (cells) => movement(cells) > 0, needs: "a pair" },
   fell: { text: "that fell", fits: (cells) => movement(cells) < 0, needs: "a pair" },
   truncated: { text: "with a truncated output", fits: any(({ truncated }) => truncated) },
-  mishaps: { text: "with a crash, timeout or cap", fits: any(isMishap) },
+  mishaps: { text: "with a crash, timeout or cap", fits: any(({ status }) => isMishap(status)) },
   unassessed: { text: "with an unassessed attempt", fits: any(({ status }) => status === "error") },
 } satisfies Record<string, Showing>;
 

@@ -1,5 +1,5 @@
+import { grouped } from "@evalfarm/protocol";
 import type { ComponentChildren, JSX } from "preact";
-import { grouped } from "../parts/words.ts";
 import { Link, type Place, usePlace } from "../place.tsx";
 import type { CaseFilter } from "./filter.ts";
 

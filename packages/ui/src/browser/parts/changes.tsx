@@ -1,11 +1,10 @@
-import { type Change, type Split, changeWithInterval, splitNames } from "@evalfarm/protocol";
+import { type Change, type Split, changeWithInterval, grouped, splitNames } from "@evalfarm/protocol";
 import type { JSX } from "preact";
 import type { Pairing } from "../../pages/page.ts";
 import type { CaseFilter } from "../cases/filter.ts";
 import { CountLink } from "../cases/links.tsx";
 import { type Column, Grid } from "./grid.tsx";
 import { RateCell } from "./rate.tsx";
-import { grouped } from "./words.ts";
 
 export interface ChangeRow {
   change: Change;

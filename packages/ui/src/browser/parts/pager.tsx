@@ -1,6 +1,6 @@
+import { grouped } from "@evalfarm/protocol";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { grouped } from "./words.ts";
 
 export interface Paged<Item> {
   shown: readonly Item[];

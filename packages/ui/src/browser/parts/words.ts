@@ -1,7 +1,3 @@
-export function grouped(count: number): string {
-  return count.toLocaleString("en-US");
-}
-
 export function milliseconds(time: number | null): string {
   if (time === null) return "unknown";
   return time < 1000 ? `${Math.round(time)} ms` : `${(time / 1000).toFixed(time < 10_000 ? 2 : 1)} s`;
