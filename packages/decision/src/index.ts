@@ -4,19 +4,15 @@ export { CaseText } from "./case-text.ts";
 export type { CaseAttempts, Lab, Measured, Order, Source } from "./climb/lab.ts";
 export { MAIN } from "./climb/measurer.ts";
 export { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "./climb/paired-final.ts";
+export { redact, suiteTexts } from "./climb/redaction.ts";
 export { Referee } from "./climb/referee.ts";
 export { savedLab } from "./climb/saved-lab.ts";
-export {
-  mendableFailure,
-  redact,
-  shortened,
-  suiteTexts,
-  tuningFailuresJson,
-} from "./climb/tuning-failures.ts";
+export { mendableFailure, shortened, tuningFailuresJson } from "./climb/tuning-failures.ts";
 export { changeOf, pairUp } from "./comparison.ts";
 export { TooManyErrors, describeErrors, hasTooManyErrors } from "./error-rule.ts";
 export { warningsFirst } from "./health/finding.ts";
-export { DEFAULT_SATURATION, caseSetFindings } from "./health/index.ts";
+export { caseSetFindings } from "./health/case-set/case-set-findings.ts";
+export { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
 export { callFindings } from "./health/model-use.ts";
 export { selfJudgedChecks } from "./health/watches/model-identity.ts";
 export type { SurveyedAttempt } from "./health/surveyed.ts";
@@ -40,10 +36,11 @@ export {
   describedCases,
   savedResult,
 } from "./saved/saved-results.ts";
+export { seededSplit } from "./seeded-split.ts";
 export { seedFrom } from "./seeds.ts";
 export { casesOfShards } from "./shards.ts";
 export { inheritSplit, splitMemory } from "./split-memory.ts";
-export { declaredSplit, requireClimbableSplit, seededSplit, splitFileOf } from "./splits.ts";
+export { declaredSplit, requireClimbableSplit, splitFileOf } from "./splits.ts";
 export { ladderOf, reportOnSweep, sweepSurvey } from "./sweep.ts";
 export { NEXT_STEPS } from "./triage.ts";
 export { graderFlips } from "./health/grader-flips.ts";

@@ -1,7 +1,7 @@
 import { type Case, type Placement, SPLITS, type Split, counted, groupBy } from "@evalfarm/protocol";
 import { excludeCases } from "./case-selection.ts";
+import { families, foldedInput } from "./families.ts";
 import { seedFrom } from "./seeds.ts";
-import { families, foldedInput } from "./splits.ts";
 
 /** Ids may be row numbers, which shift when a row is added. The input then tells which case it was. */
 function fingerprintOf(item: Case): string | null {

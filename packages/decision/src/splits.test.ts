@@ -1,7 +1,8 @@
 import { type Case, SPLIT_SCHEMA_VERSION } from "@evalfarm/protocol";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { declaredSplit, requireClimbableSplit, seededSplit, splitFileOf } from "./splits.ts";
+import { seededSplit } from "./seeded-split.ts";
+import { declaredSplit, requireClimbableSplit, splitFileOf } from "./splits.ts";
 
 const cases = (count: number): Case[] =>
   Array.from({ length: count }, (_, index) => ({

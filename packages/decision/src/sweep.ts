@@ -1,7 +1,8 @@
 import type { SweepReport, Variant, VariantComparison } from "@evalfarm/protocol";
 import { SIGNIFICANT, changeOf, pairUp } from "./comparison.ts";
 import { hasTooManyErrors } from "./error-rule.ts";
-import { DEFAULT_SATURATION, Survey } from "./health/index.ts";
+import { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
+import { Survey } from "./health/survey.ts";
 import type { Scores } from "./measurement.ts";
 import { summarise } from "./rates.ts";
 

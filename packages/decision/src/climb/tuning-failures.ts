@@ -1,12 +1,9 @@
 import type { Case, Json, TriageCategory } from "@evalfarm/protocol";
-import { CaseText } from "../case-text.ts";
-import { withoutTemplates } from "../templates.ts";
 import { type Evidence, NEXT_STEPS } from "../triage.ts";
 import type { TuningCase } from "./referee.ts";
 
 const OUTPUTS_PER_FAILURE = 5;
 const SHOWN_CHARS = 20_000;
-const REDACTED = "[redacted: text of a held-out or sealed case]";
 
 const ADVICE: readonly string[] = [
   "Look for the cause that several failures share, and make one general change for it.",
@@ -66,19 +63,4 @@ export function tuningFailuresJson(iteration: number, failures: readonly Json[])
     rules: ADVICE,
     failures,
   };
-}
-
-/** What to search for in anything that a suite's edited code has written: its cases, with and without their template. */
-export function suiteTexts(cases: readonly Case[], minChars: number): [CaseText, CaseText] {
-  return [new CaseText(cases, minChars), new CaseText(withoutTemplates(cases), minChars)];
-}
-
-/** Replaces each string, keys included, into which an unseen case has been copied. */
-export function redact(value: Json, texts: readonly CaseText[]): Json {
-  const clean = (text: string): string =>
-    texts.some((caseText) => caseText.mentionsUnseen(text)) ? REDACTED : text;
-  if (typeof value === "string") return clean(value);
-  if (Array.isArray(value)) return value.map((child) => redact(child, texts));
-  if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, child]) => [clean(key), redact(child, texts)]));
 }

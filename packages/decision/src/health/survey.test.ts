@@ -1,7 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { SKIPPED, findingSchema, runHealthSchema, statusOf } from "@evalfarm/protocol";
-import { DEFAULT_SATURATION, Survey, type SurveyOptions, type SurveyedAttempt } from "./index.ts";
+import { DEFAULT_SATURATION } from "./scores/saturation.ts";
+import { Survey, type SurveyOptions } from "./survey.ts";
+import type { SurveyedAttempt } from "./surveyed.ts";
 
 type Extra = Partial<SurveyedAttempt>;
 /** For each case, its attempts. */

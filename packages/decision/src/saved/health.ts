@@ -1,6 +1,7 @@
 import type { Finding, Health, HealthOptions } from "@evalfarm/protocol";
+import { caseSetFindings } from "../health/case-set/case-set-findings.ts";
 import { warningsFirst } from "../health/finding.ts";
-import { Survey, caseSetFindings } from "../health/index.ts";
+import { Survey } from "../health/survey.ts";
 import { type CaseNotes, type SavedResult, describedCases } from "./saved-results.ts";
 
 function unfinished({ name, incomplete }: SavedResult): Finding[] {

@@ -8,9 +8,10 @@ import {
 } from "@evalfarm/protocol";
 import { isOpen } from "../climb/measurer.ts";
 import type { CaseText } from "../case-text.ts";
+import { redact, suiteTexts } from "../climb/redaction.ts";
 import { Referee } from "../climb/referee.ts";
 import { savedLab } from "../climb/saved-lab.ts";
-import { mendableFailure, redact, suiteTexts, tuningFailuresJson } from "../climb/tuning-failures.ts";
+import { mendableFailure, tuningFailuresJson } from "../climb/tuning-failures.ts";
 import { requireClimbableSplit } from "../splits.ts";
 import { lostCheckNotices } from "./lost-checks.ts";
 import { type CaseNotes, type SavedResult, describedCases, requireComparable } from "./saved-results.ts";

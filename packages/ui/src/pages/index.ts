@@ -1,5 +1,6 @@
 export { climbPage } from "./climb-page.ts";
 export { columnOf, distinctColumns } from "./columns.ts";
+export { FigureTally } from "./figure-tally.ts";
 export {
   type Comparison,
   PACK_CALLBACK,
@@ -9,7 +10,7 @@ export {
   type Trace,
   packName,
 } from "./page.ts";
-export { FigureTally, previewOf } from "./previews.ts";
+export { previewOf } from "./previews.ts";
 export { type ReviewOutcome, diffPage, reviewPage } from "./review-pages.ts";
 export { type Assets, dashboardHtml, reportHtml } from "./shell.ts";
 export { judgingRunPage, sweepPage } from "./sweep-page.ts";

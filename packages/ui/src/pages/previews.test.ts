@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { FigureTally, previewOf } from "./previews.ts";
+import { FigureTally } from "./figure-tally.ts";
+import { previewOf } from "./previews.ts";
 
 const attempt = {
   case_id: "c",

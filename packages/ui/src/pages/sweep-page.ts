@@ -2,8 +2,8 @@ import type { RunSpec, RunState, VariantSummary } from "@evalfarm/protocol";
 import { regradeSentence, regradeTables } from "../regrade.ts";
 import { spendTables } from "../spend.ts";
 import { noVerdict, sweepVerdict } from "../verdicts.ts";
+import type { FigureTally } from "./figure-tally.ts";
 import type { Page } from "./page.ts";
-import type { FigureTally } from "./previews.ts";
 
 export function whyUnfinished({ status }: RunState): string {
   return status === "failed"

@@ -1,0 +1,28 @@
+import { asText, type Case } from "@evalfarm/protocol";
+import { fold } from "./fold.ts";
+
+/** What duplicates have in common. Null for no input, as in JUnit, which makes no duplicates. */
+export function foldedInput({ input }: Case): string | null {
+  return input === "" || input === null ? null : fold(asText(input)) || asText(input);
+}
+
+/** Cases joined by a shared group or the same folded input, directly or through others. */
+export function families(cases: readonly Case[]): Case[][] {
+  const familyOf = new Map<string, Case[]>();
+  const keysOf = (item: Case): string[] => {
+    const folded = foldedInput(item);
+    const input = folded === null ? `id ${item.id}` : `input ${folded}`;
+    return item.group === undefined ? [input] : [input, `group ${item.group}`];
+  };
+  for (const item of cases) {
+    const related = new Set(
+      keysOf(item).flatMap((key) => (familyOf.has(key) ? [familyOf.get(key) ?? []] : [])),
+    );
+    const [family = [], smaller = []] = [...related].sort((a, b) => b.length - a.length);
+    for (const member of [...smaller, item]) {
+      family.push(member);
+      for (const key of keysOf(member)) familyOf.set(key, family);
+    }
+  }
+  return [...new Set(familyOf.values())];
+}
