@@ -53,19 +53,10 @@ export function signFlipTest(differences: readonly number[]): PValues {
   const tail = isCheap(steps) ? exactTail : normalTail;
   // Sorted, so that the order of cases cannot move even the last bit.
   const sizes = steps.map(Math.abs).sort((a, b) => a - b);
-  const p_rise = Math.min(
-    1,
-    tail(
-      sizes,
-      sum(steps, (step) => Math.max(0, -step)),
-    ),
-  );
-  const p_fall = Math.min(
-    1,
-    tail(
-      sizes,
-      sum(steps, (step) => Math.max(0, step)),
-    ),
-  );
+  const chanceOf = (direction: 1 | -1): number => {
+    const against = sum(steps, (step) => Math.max(0, -direction * step));
+    return Math.min(1, tail(sizes, against));
+  };
+  const [p_rise, p_fall] = [chanceOf(1), chanceOf(-1)];
   return { p_value: Math.min(1, 2 * p_rise, 2 * p_fall), p_rise, p_fall };
 }

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { readJsonFile } from "@evalfarm/formats";
@@ -14,6 +13,7 @@ import {
 } from "@evalfarm/protocol";
 import { JUDGING_SCRIPT, judgingPage } from "@evalfarm/ui";
 import type { FolderWriter } from "./folder-writer.ts";
+import { policyDigest } from "./hashing.ts";
 
 /** `share/` is all that a judge may be given. */
 export const PACKET_FILES = {
@@ -27,10 +27,7 @@ export async function writePacket(folder: FolderWriter, packet: Packet, key: Pac
   await folder.write(`${RUN_FOLDER_MARK}/packet`, `${packet.id}\n`);
   await folder.writeJson(PACKET_FILES.key, key);
   await folder.writeJson(PACKET_FILES.packet, packet);
-  await folder.write(
-    PACKET_FILES.page,
-    judgingPage(packet, createHash("sha256").update(JUDGING_SCRIPT).digest("base64")),
-  );
+  await folder.write(PACKET_FILES.page, judgingPage(packet, policyDigest(JUDGING_SCRIPT)));
   await folder.close(null);
 }
 

@@ -1,4 +1,12 @@
-import { type Change, type CostChange, changeWithInterval, rateWithInterval } from "@evalfarm/protocol";
+import {
+  type Change,
+  type CostChange,
+  type Headline,
+  changeWithInterval,
+  counted,
+  rateWithInterval,
+  splitNames,
+} from "@evalfarm/protocol";
 import type { Table } from "./report.ts";
 
 /** A row for each set of cases that was compared. */
@@ -20,6 +28,11 @@ export function changeTable(
     header: ["split", "cases", "baseline (95% interval)", later, "change", "rose / fell"],
     rows: Object.entries(changes).flatMap(([name, change]) => (change ? [row(name, change)] : [])),
   };
+}
+
+/** What a recommendation rests on, as in "40 sealed cases, measured afresh". */
+export function describeBasis({ cases, splits, measurement }: Headline): string {
+  return `${counted(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", measured afresh"}`;
 }
 
 export function describeCost(

@@ -4,13 +4,11 @@ import {
   type RunState,
   type Step,
   changeWithInterval,
-  counted,
   percent,
   points,
   rateWithInterval,
-  splitNames,
 } from "@evalfarm/protocol";
-import { changeTable, describeCost } from "./changes.ts";
+import { changeTable, describeBasis, describeCost } from "./changes.ts";
 import type { Report, Table } from "./report.ts";
 import { spendTables } from "./spend.ts";
 import { climbVerdict } from "./verdicts.ts";
@@ -53,13 +51,13 @@ export function finalTable({ sealed, held_out, tuning }: Final): Table {
 
 /** The figure that the recommendation rests on. It is never the tuning score. */
 export function finalSentence({ recommendation, headline, reason }: Final): string {
-  const { cases, splits, baseline, measurement } = headline;
-  const scope = `${counted(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", measured afresh"}`;
+  const { baseline } = headline;
+  const basis = describeBasis(headline);
   if (recommendation === "no_change_kept") {
-    return `no_change_kept: the baseline stays at ${rateWithInterval(baseline)} on ${scope}, as ${reason}.`;
+    return `no_change_kept: the baseline stays at ${rateWithInterval(baseline)} on ${basis}, as ${reason}.`;
   }
   const change = `against ${percent(baseline.pass_rate ?? 0)} at the baseline: ${changeWithInterval(headline)}`;
-  return `${recommendation}: ${rateWithInterval(headline)} on ${scope}, ${change}. Why: ${reason}.`;
+  return `${recommendation}: ${rateWithInterval(headline)} on ${basis}, ${change}. Why: ${reason}.`;
 }
 
 function reportOf(title: string, { steps, final, notices }: ClimbOutcome, otherwise: string): Report {

@@ -1,5 +1,5 @@
 import { type Packet, type PacketItem, VERDICTS_SCHEMA_VERSION, asText } from "@evalfarm/protocol";
-import { STYLE, element, escaped } from "./html.ts";
+import { PAGE_START, STYLE, element, escaped } from "./html.ts";
 
 const PAGE_STYLE = `${STYLE}
 fieldset { margin: 2rem 0; border: 1px solid #8886; border-radius: .4rem; min-width: 0 }
@@ -64,10 +64,7 @@ export function judgingPage(
   { id, instructions, allowed_verdicts, items }: Packet,
   scriptHash: string,
 ): string {
-  return `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
+  return `${PAGE_START}
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-${scriptHash}'; form-action 'none'">
 <title>Blind judging</title>
 <style>${PAGE_STYLE}</style>

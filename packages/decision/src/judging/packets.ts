@@ -153,13 +153,9 @@ export function graderPacket(result: SavedResult, options: PacketOptions): Blind
       `${result.name} has no graded output to judge. A packet shows what the app printed, and neither its files nor a JUnit report holds that. Read the traces instead.`,
     );
   }
-  const seen = new Map<string, number>();
+  const drawn = { passes: 0, failures: 0 };
   const entries = shuffled(graded, options.seed, "sample")
-    .map((one) => ({
-      ...one,
-      turn:
-        seen.set(one.attempt.status, (seen.get(one.attempt.status) ?? 0) + 1).get(one.attempt.status) ?? 0,
-    }))
+    .map((one) => ({ ...one, turn: one.attempt.status === "passed" ? drawn.passes++ : drawn.failures++ }))
     .sort((a, b) => a.turn - b.turn)
     .slice(0, options.sample)
     .map(({ item, attempt: { output, repeat, status } }): Entry => ({

@@ -1,13 +1,13 @@
 import type { Finding, Health, HealthOptions } from "@evalfarm/protocol";
 import { caseSetFindings } from "../health/case-set/case-set-findings.ts";
-import { warningsFirst } from "../health/finding.ts";
+import { finding, warningsFirst } from "../health/finding.ts";
 import { Survey } from "../health/survey.ts";
 import { type CaseNotes, type SavedResult, describedCases } from "./saved-results.ts";
 
 function unfinished({ name, incomplete }: SavedResult): Finding[] {
   if (incomplete === null) return [];
   const message = `${name} is of a run that stopped before its end (${incomplete}), so its figures cover only a part. Run it to its end.`;
-  return [{ id: "incomplete_run", severity: "warning", message, cases: [] }];
+  return [finding("incomplete_run", "warning", message)];
 }
 
 /** @param prompts the text of the app's own files, where it is known. */
@@ -33,7 +33,7 @@ export function healthOfResults(
     ...caseSetFindings(cases, { splitsKnown, prompts }),
   ]);
   return {
-    healthy: findings.every((finding) => finding.severity !== "warning"),
+    healthy: findings.every(({ severity }) => severity !== "warning"),
     runs: survey.runs().map((run, index) => ({ format: (results[index] ?? results[0]).format, ...run })),
     findings,
     notices,

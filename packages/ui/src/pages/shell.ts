@@ -1,4 +1,4 @@
-import { bodyOf, element } from "../html.ts";
+import { PAGE_START, bodyOf, element } from "../html.ts";
 import type { Report } from "../report.ts";
 import type { OfflineData } from "./page.ts";
 
@@ -15,10 +15,7 @@ function policy({ script, style, digest }: Assets, moreScripts: string): string 
 }
 
 function shell(title: string, head: string, body: string, { script, style }: Assets): string {
-  return `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
+  return `${PAGE_START}
 ${head}
 <link rel="icon" href="data:,">
 ${element("title", title)}

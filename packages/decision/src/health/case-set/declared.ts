@@ -3,6 +3,9 @@ import { fold } from "../../fold.ts";
 
 export type Source = (typeof SOURCES)[number];
 
+/** In characters. A longer answer is no label. */
+export const LONGEST_LABEL = 60;
+
 const SOURCE_BY_SPELLING: ReadonlyMap<string, Source> = new Map(
   SOURCES.map((source) => [fold(source), source]),
 );

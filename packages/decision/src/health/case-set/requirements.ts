@@ -2,9 +2,8 @@ import { type Case, groupBy, parseJson, isRecord } from "@evalfarm/protocol";
 import { stringsIn } from "../../case-text.ts";
 import { fold } from "../../fold.ts";
 import { sum } from "../../intervals.ts";
-import { labelsOf } from "./declared.ts";
+import { LONGEST_LABEL, labelsOf } from "./declared.ts";
 
-const LONGEST_LABEL = 60;
 /** More recurring answers than this are the common answers of a large quiz, not a set of labels. */
 const MOST_LABELS = 200;
 /** Among open answers, one must recur this often to be a label and not a coincidence. */

@@ -1,7 +1,6 @@
 import { type Case, type Finding, compareText, counted, groupBy, listSome } from "@evalfarm/protocol";
 import { MOST_NAMED, finding, quoted } from "../finding.ts";
-
-const LONGEST_LABEL = 60;
+import { LONGEST_LABEL } from "./declared.ts";
 
 /** Slips that a spreadsheet invites, and that no single row shows. */
 export function slips(cases: readonly Case[]): Finding[] {

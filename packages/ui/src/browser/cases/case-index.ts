@@ -1,11 +1,11 @@
 import type { Preview } from "@evalfarm/protocol";
 
-export type Brief = Omit<Preview, "column" | "case_id" | "split" | "input">;
+export type AttemptPreview = Omit<Preview, "column" | "case_id" | "split" | "input">;
 
 export interface CaseRow extends Pick<Preview, "split" | "input"> {
   id: string;
   /** The attempts of each column, in order of their repeats. */
-  cells: Map<string, Brief[]>;
+  cells: Map<string, AttemptPreview[]>;
 }
 
 /** Every attempt's preview, by case and column. */
@@ -28,22 +28,27 @@ export class CaseIndex {
       reason,
       trace,
     } of previews) {
-      const row = this.rows.get(case_id) ?? { id: case_id, split, input, cells: new Map<string, Brief[]>() };
+      const row = this.rows.get(case_id) ?? {
+        id: case_id,
+        split,
+        input,
+        cells: new Map<string, AttemptPreview[]>(),
+      };
       this.rows.set(case_id, row);
       this.columns.add(column);
-      const brief = { repeat, status, score, truncated, output, reason, trace };
-      if (!row.cells.get(column)?.push(brief)) row.cells.set(column, [brief]);
+      const attempt = { repeat, status, score, truncated, output, reason, trace };
+      if (!row.cells.get(column)?.push(attempt)) row.cells.set(column, [attempt]);
     }
     this.attempts += previews.length;
   }
 }
 
-export function isFailure({ status }: Pick<Brief, "status">): boolean {
+export function isFailure({ status }: Pick<AttemptPreview, "status">): boolean {
   return status !== "passed" && status !== "error";
 }
 
 /** Null where no attempt was assessed. */
-export function meanScore(attempts: readonly Brief[] = []): number | null {
+export function meanScore(attempts: readonly AttemptPreview[] = []): number | null {
   const scores = attempts.flatMap(({ score }) => score ?? []);
   if (scores.length === 0) return null;
   // Rounded, so that the order of the attempts makes no difference.

@@ -11,7 +11,7 @@ import { Link, type Place, usePlace } from "../place.tsx";
 import type { Source } from "../source.ts";
 import { CaseDialog } from "../trace/case-dialog.tsx";
 import { useLoaded } from "../use-loaded.ts";
-import { type Brief, CaseIndex, type CaseRow, isFailure } from "./case-index.ts";
+import { type AttemptPreview, CaseIndex, type CaseRow, isFailure } from "./case-index.ts";
 import { columnsOf, filterCases } from "./filter.ts";
 import { Filters } from "./filters.tsx";
 import { CASES_ID } from "./links.tsx";
@@ -21,7 +21,7 @@ const COLUMNS_A_PAGE = 8;
 const MOST_WITH_OUTPUTS = 4;
 const SPLITS: readonly Split[] = ["tuning", "held_out", "sealed"];
 
-function outcomeOf(attempts: readonly Brief[]): { tone: Tone; sign: string; text: string } {
+function outcomeOf(attempts: readonly AttemptPreview[]): { tone: Tone; sign: string; text: string } {
   const passed = attempts.filter(({ status }) => status === "passed").length;
   const assessed = passed + attempts.filter(isFailure).length;
   const oddities = new Set(

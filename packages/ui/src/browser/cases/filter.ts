@@ -1,10 +1,10 @@
 import { isMishap } from "@evalfarm/protocol";
-import { type Brief, type CaseRow, isFailure, meanScore } from "./case-index.ts";
+import { type AttemptPreview, type CaseRow, isFailure, meanScore } from "./case-index.ts";
 
 /** A case's attempts in each column that is looked at. With two, the earlier comes first. */
-type Cells = readonly (readonly Brief[])[];
+type Cells = readonly (readonly AttemptPreview[])[];
 
-function any(fits: (attempt: Brief) => boolean): (cells: Cells) => boolean {
+function any(fits: (attempt: AttemptPreview) => boolean): (cells: Cells) => boolean {
   return (cells) => cells.some((attempts) => attempts.some(fits));
 }
 
@@ -13,7 +13,7 @@ function movement([earlier, later]: Cells): number {
   return from === null || to === null ? 0 : to - from;
 }
 
-function isPass({ status }: Brief): boolean {
+function isPass({ status }: AttemptPreview): boolean {
   return status === "passed";
 }
 

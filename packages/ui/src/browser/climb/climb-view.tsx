@@ -1,5 +1,5 @@
-import { counted, splitNames } from "@evalfarm/protocol";
 import type { JSX } from "preact";
+import { describeBasis } from "../../changes.ts";
 import type { ClimbBody } from "../../pages/page.ts";
 import { Section } from "../parts/basics.tsx";
 import { ChangeGrid } from "../parts/changes.tsx";
@@ -13,12 +13,11 @@ const STEPS_A_PAGE = 10;
 
 function FinalTest({ final, finalColumns }: Pick<ClimbBody, "final" | "finalColumns">): JSX.Element | null {
   if (!final || !finalColumns) return null;
-  const { cases, splits, measurement } = final.headline;
   const rows = (["sealed", "held_out", "tuning"] as const).flatMap((split) => {
     const change = final[split];
     return change ? { split, change, columns: finalColumns[split] } : [];
   });
-  const basis = `${counted(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", measured afresh"}`;
+  const basis = describeBasis(final.headline);
   return (
     <Section title="Final test" hint={`The recommendation, ${final.recommendation}, rests on ${basis}.`}>
       <ChangeGrid name="Final test" sides={["Baseline", "Kept version"]} rows={rows} />

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Trace } from "../../pages/page.ts";
-import { type Brief, type CaseRow, isFailure } from "../cases/case-index.ts";
+import { type AttemptPreview, type CaseRow, isFailure } from "../cases/case-index.ts";
 import { Choice, Failure } from "../parts/basics.tsx";
 import { LongText } from "../parts/long-text.tsx";
 import { spaced } from "../parts/words.ts";
@@ -26,12 +26,12 @@ function firstPicks({ cells }: CaseRow, place: Place): Chosen[] {
   return (found.length > 0 ? found : [...cells.keys()].slice(0, 2)).map((column) => ({ column }));
 }
 
-function attemptAt({ cells }: CaseRow, pick: Chosen | undefined): Brief | undefined {
+function attemptAt({ cells }: CaseRow, pick: Chosen | undefined): AttemptPreview | undefined {
   const attempts = (pick && cells.get(pick.column)) ?? [];
   return attempts.find(({ repeat }) => repeat === pick?.repeat) ?? attempts.find(isFailure) ?? attempts[0];
 }
 
-function useTrace(source: Source, attempt: Brief | undefined): Loaded<Trace | undefined> {
+function useTrace(source: Source, attempt: AttemptPreview | undefined): Loaded<Trace | undefined> {
   return useLoaded(attempt?.trace ?? "", async () => attempt && source.trace(attempt.trace));
 }
 
