@@ -1,4 +1,4 @@
-import type { Attempt, Case, Move, Regrade } from "@evalfarm/protocol";
+import { type Attempt, type Case, type Move, type Regrade, clipped } from "@evalfarm/protocol";
 import { changeOf, pairUp } from "./comparison.ts";
 import { type Outcome, tallyCase } from "./measurement.ts";
 
@@ -42,7 +42,8 @@ export class Regrading {
     this.#moved[cause] += 1;
     if (this.#moves.length === MOST_MOVES) return;
     const failing = Object.values((is === 1 ? before : after).checks).find(({ pass }) => pass === false);
-    const reason = (after.message ?? failing?.reason)?.slice(0, 300) ?? null;
+    const why = after.message ?? failing?.reason;
+    const reason = why === undefined ? null : clipped(why, 300, "");
     this.#moves.push({
       variant,
       case_id,

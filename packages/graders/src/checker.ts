@@ -1,4 +1,4 @@
-import { type Case, type Checks, UserError } from "@evalfarm/protocol";
+import { type Case, type Checks, UserError, clipped } from "@evalfarm/protocol";
 
 export type Verdict = Checks[string];
 
@@ -27,5 +27,5 @@ export function plain(text: string): string {
 }
 
 export function quoted(text: string): string {
-  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+  return JSON.stringify(clipped(text, 80));
 }

@@ -1,4 +1,4 @@
-import { type Case, type Checks, type Ruling, parseJson } from "@evalfarm/protocol";
+import { type Case, type Checks, type Ruling, clipped, parseJson } from "@evalfarm/protocol";
 import * as z from "zod";
 
 const REASON_CHARS = 4000;
@@ -13,9 +13,12 @@ export function graderRequest({ fields, files: _, grader_files: __, ...item }: C
   });
 }
 
-const checkSchema = z
-  .object({ pass: z.boolean(), reason: z.string().nullish() })
-  .transform(({ pass, reason }) => ({ pass, reason: reason?.slice(0, REASON_CHARS) }));
+const reasonSchema = z
+  .string()
+  .nullish()
+  .transform((reason) => (typeof reason === "string" ? clipped(reason, REASON_CHARS, "") : undefined));
+
+const checkSchema = z.object({ pass: z.boolean(), reason: reasonSchema });
 
 const verdictSchema = z.union([
   z
@@ -43,11 +46,11 @@ export function readVerdict(stdout: string): Checks | null {
   return verdictSchema.safeParse(lastLineOf(stdout)).data ?? null;
 }
 
-const answerSchema = z.object({ verdict: z.string(), reason: z.string().nullish() });
+const answerSchema = z.object({ verdict: z.string(), reason: reasonSchema });
 
 /** A judge's answer, whatever the letter case of its verdict. Null where that is none of those allowed. */
 export function readRuling(answer: unknown, allowed: readonly string[]): Ruling | null {
   const { data } = answerSchema.safeParse(answer);
   const verdict = allowed.find((candidate) => candidate.toLowerCase() === data?.verdict.trim().toLowerCase());
-  return verdict === undefined ? null : { verdict, reason: data?.reason?.slice(0, REASON_CHARS) ?? "" };
+  return verdict === undefined ? null : { verdict, reason: data?.reason ?? "" };
 }

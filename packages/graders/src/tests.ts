@@ -1,4 +1,4 @@
-import { type Checks, type ImportedResults, counted, listSome } from "@evalfarm/protocol";
+import { type Checks, type ImportedResults, clipped, counted, listSome } from "@evalfarm/protocol";
 
 const EVIDENCE_CHARS = 3000;
 
@@ -23,5 +23,5 @@ export function testsVerdict({ attempts, incomplete }: ImportedResults): Checks 
   const reason =
     incomplete ??
     `${failing.length} of ${counted(attempts.length, "test")} did not pass: ${names}\n${evidence}`;
-  return { tests: { pass: false, reason: reason.trim().slice(0, EVIDENCE_CHARS) } };
+  return { tests: { pass: false, reason: clipped(reason.trim(), EVIDENCE_CHARS, "") } };
 }

@@ -1,4 +1,4 @@
-import { type Json, asText, groupBy, points } from "@evalfarm/protocol";
+import { type Json, asText, clipped, groupBy, points } from "@evalfarm/protocol";
 import type { Brief, Failure, Spending } from "./brief.ts";
 import type { Files } from "./files.ts";
 
@@ -43,7 +43,7 @@ export function systemPrompt({ objective }: Brief, guidance: string | undefined)
 }
 
 function cut(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}… [cut]` : text;
+  return clipped(text, most, "… [cut]");
 }
 
 function section(name: string, lines: readonly string[]): string[] {

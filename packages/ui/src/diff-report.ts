@@ -3,6 +3,7 @@ import {
   type CheckCount,
   type Diff,
   changeWithInterval,
+  clipped,
   counted,
   rateWithInterval,
 } from "@evalfarm/protocol";
@@ -20,8 +21,6 @@ export function passes(count: CheckCount | null): string {
 }
 
 function checkTable(changes: readonly CheckChange[]): Table {
-  const cut = (text: string): string =>
-    text.length > EVIDENCE_CHARS ? `${text.slice(0, EVIDENCE_CHARS)}…` : text;
   return {
     caption: "Checks that changed",
     header: ["change", "case", "check", "baseline", "current", "evidence"],
@@ -35,7 +34,7 @@ function checkTable(changes: readonly CheckChange[]): Table {
           passes(baseline),
           passes(current),
           isUnseen(split) ? closedNote(split) : (evidence ?? ""),
-        ].map(cut),
+        ].map((text) => clipped(text, EVIDENCE_CHARS)),
       ),
   };
 }

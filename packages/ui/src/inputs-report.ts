@@ -3,6 +3,7 @@ import {
   type Finding,
   SPLITS,
   asText,
+  clipped,
   counted,
   groupBy,
   grouped,
@@ -31,8 +32,7 @@ function casesOf(found: Finding, cases: readonly Case[]): Case[] {
 
 /** An id may be a hash, which nobody can find in their own file. */
 function withInput({ id, input }: Case): string {
-  const text = asText(input).trim();
-  return `${id} "${text.slice(0, QUOTED_CHARS)}${text.length > QUOTED_CHARS ? "…" : ""}"`;
+  return `${id} "${clipped(asText(input).trim(), QUOTED_CHARS)}"`;
 }
 
 function noteOn(found: Finding, cases: readonly Case[]): string {

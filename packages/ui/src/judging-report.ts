@@ -3,6 +3,7 @@ import {
   type JudgeScore,
   type JudgingScore,
   type Share,
+  clipped,
   counted,
   percent,
 } from "@evalfarm/protocol";
@@ -71,7 +72,7 @@ export function judgingReport(score: JudgingScore): Report {
           case_id,
           recorded,
           ...rulings.map(
-            ({ verdict, reason }) => `${verdict ?? "none"}${reason && `: ${reason.slice(0, 120)}`}`,
+            ({ verdict, reason }) => `${verdict ?? "none"}${reason && `: ${clipped(reason, 120, "")}`}`,
           ),
         ]),
     },

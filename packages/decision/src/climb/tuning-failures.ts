@@ -1,4 +1,4 @@
-import type { Case, Json, TriageCategory } from "@evalfarm/protocol";
+import { type Case, type Json, type TriageCategory, clipped } from "@evalfarm/protocol";
 import { type Evidence, NEXT_STEPS } from "../triage.ts";
 import type { TuningCase } from "./referee.ts";
 
@@ -13,7 +13,7 @@ const ADVICE: readonly string[] = [
 ];
 
 export function shortened(text: string): string {
-  return text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}… [cut]` : text;
+  return clipped(text, SHOWN_CHARS, "… [cut]");
 }
 
 function evidenceOf(failing: readonly Evidence[]): Record<string, string[]> {

@@ -1,4 +1,4 @@
-import type { Finding } from "@evalfarm/protocol";
+import { type Finding, clipped } from "@evalfarm/protocol";
 
 const MOST_CASES = 20;
 /** How many runs, checks or labels a message names before it counts the rest. */
@@ -19,7 +19,8 @@ export function warningsFirst(findings: readonly Finding[]): Finding[] {
 
 /** One line of about `most` characters at most. The middle goes, as a cause tends to come first and its cure last. */
 export function excerpt(text: string, most: number): string {
-  const short = text.length > most ? `${text.slice(0, most / 2)} … ${text.slice(-most / 2)}` : text;
+  const end = text.slice(-most / 2).replace(/^[\udc00-\udfff]/, "");
+  const short = text.length > most ? clipped(text, most / 2, ` … ${end}`) : text;
   return short.trim().split(/\s+/).join(" ");
 }
 

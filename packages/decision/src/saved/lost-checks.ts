@@ -1,4 +1,4 @@
-import { type Case, counted } from "@evalfarm/protocol";
+import { type Case, clipped, counted } from "@evalfarm/protocol";
 import { checkChanges, worstFirst } from "./check-changes.ts";
 import type { SavedResult } from "./saved-results.ts";
 
@@ -13,7 +13,7 @@ export function lostCheckNotices(cases: readonly Case[], before: SavedResult, af
     .sort(worstFirst);
   const [first] = lost;
   if (!first) return [];
-  const cause = first.evidence?.replace(/\s+/g, " ").slice(0, 200) ?? "it is not in the file";
+  const cause = clipped(first.evidence?.replace(/\s+/g, " ") ?? "it is not in the file", 200, "");
   return [
     `Counted as failed in ${after.name}: ${counted(lost.length, "check")} that ${before.name} assessed, now missing, skipped or in error. If the change is not to blame, run it again. The first, in "${first.case_id}": ${cause}`,
   ];

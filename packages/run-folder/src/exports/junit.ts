@@ -1,5 +1,5 @@
 import { MAIN } from "@evalfarm/decision";
-import { type Attempt, BASELINE, SKIPPED } from "@evalfarm/protocol";
+import { type Attempt, BASELINE, SKIPPED, clipped } from "@evalfarm/protocol";
 import { readAttempts } from "../traces.ts";
 import { evidenceOf } from "./evidence.ts";
 
@@ -36,7 +36,7 @@ function outcomeOf(attempt: Attempt): string {
   const tag = tagOf(attempt);
   if (tag === null) return "";
   const evidence = evidenceOf(attempt) || status;
-  return `<${tag}${attributes({ type: status, message: evidence.slice(0, MESSAGE_CHARS) })}>${escaped(evidence)}</${tag}>`;
+  return `<${tag}${attributes({ type: status, message: clipped(evidence, MESSAGE_CHARS, "") })}>${escaped(evidence)}</${tag}>`;
 }
 
 function testcase(attempt: Attempt, classname: string): string {

@@ -7,6 +7,7 @@ import {
   type Kept,
   type RunSpec,
   type RunState,
+  clipped,
   groupBy,
   lastKept,
   sealedMeasurement,
@@ -63,7 +64,7 @@ export async function climbPage(
   const final = (state.status === "complete" && climb?.final) || null;
   const excerpt = async (path: string, most: number): Promise<Excerpt | null> => {
     const text = Object.hasOwn(files, path) ? await read(path) : "";
-    return text.trim() === "" ? null : { path, text: text.slice(0, most), isCut: text.length > most };
+    return text.trim() === "" ? null : { path, text: clipped(text, most, ""), isCut: text.length > most };
   };
   const triaged = async (path: string): Promise<Triaged[]> => {
     if (!Object.hasOwn(files, path)) return [];

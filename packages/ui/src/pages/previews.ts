@@ -1,4 +1,4 @@
-import { type Preview, asText, passedShare, wasTruncated } from "@evalfarm/protocol";
+import { type Preview, asText, clipped, passedShare, wasTruncated } from "@evalfarm/protocol";
 import type { Trace } from "./page.ts";
 import { isUnseen } from "./unseen.ts";
 
@@ -19,10 +19,7 @@ function scoreOf({ status, checks }: Previewed): number | null {
 
 export function previewOf(attempt: Previewed, column: string, trace: string): Preview {
   const { case_id, split, repeat, status, checks, message } = attempt;
-  const start = (text: string): string => {
-    if (isUnseen(split)) return "";
-    return text.length > PREVIEW_CHARS ? `${text.slice(0, PREVIEW_CHARS)}…` : text;
-  };
+  const start = (text: string): string => (isUnseen(split) ? "" : clipped(text, PREVIEW_CHARS));
   return {
     column,
     case_id,

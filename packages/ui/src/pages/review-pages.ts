@@ -1,4 +1,4 @@
-import type { ClimbOutcome, Diff, Health } from "@evalfarm/protocol";
+import { type ClimbOutcome, type Diff, type Health, clipped } from "@evalfarm/protocol";
 import { describeCost } from "../changes.ts";
 import { OVERFIT, describeCounts } from "../diff-report.ts";
 import { diffVerdict, healthVerdict } from "../verdicts.ts";
@@ -31,7 +31,9 @@ export function diffPage(diff: Diff, [earlier = "", later = ""]: readonly string
       splits,
       changes: changes.slice(0, MOST_CHANGES).map((change) => ({
         ...change,
-        evidence: isUnseen(change.split) ? null : (change.evidence?.slice(0, EVIDENCE_CHARS) ?? null),
+        evidence: isUnseen(change.split)
+          ? null
+          : change.evidence && clipped(change.evidence, EVIDENCE_CHARS, ""),
       })),
       changeCount: changes.length,
     },

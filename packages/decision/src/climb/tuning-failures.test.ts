@@ -1,0 +1,19 @@
+import { expect, test } from "vitest";
+import { excerpt } from "../health/finding.ts";
+import { attemptOf } from "./scripted.test-support.ts";
+import { mendableFailure } from "./tuning-failures.ts";
+
+const ODD_EMOJI = `a${"🙂".repeat(20_000)}b`;
+
+test("a long output reaches the proposer without half a character at its cut", () => {
+  const failure = mendableFailure({
+    item: { id: "c", input: "", fields: {} },
+    attempts: [{ ...attemptOf("c", "f"), output: ODD_EMOJI }],
+    categoryOf: () => "consistent_failure",
+  });
+  expect(failure).toMatchObject({ outputs: [`a${"🙂".repeat(9999)}… [cut]`] });
+});
+
+test("a finding's excerpt has half a character at neither cut", () => {
+  expect(excerpt(ODD_EMOJI, 8)).toBe("a🙂 … 🙂b");
+});
