@@ -1,10 +1,11 @@
-import { MAIN, type Measurement, type CaseTally, tallyCase } from "@evalfarm/decision";
+import { type Measurement, type CaseTally, tallyCase } from "@evalfarm/decision";
 import {
   type Attempt,
   type Blobs,
   type Call,
   type CallBodies,
   type Case,
+  MAIN,
   fromTextRef,
   type Json,
   type MeteredCall,

@@ -2,7 +2,6 @@ export { excludeCases, withManifest } from "./case-selection.ts";
 export { requireSameCases } from "./same-cases.ts";
 export { CaseText } from "./case-text.ts";
 export type { CaseAttempts, Lab, Measured, Order, Source } from "./climb/lab.ts";
-export { MAIN } from "./climb/measurer.ts";
 export { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "./climb/paired-final.ts";
 export { redact, suiteTexts } from "./climb/redaction.ts";
 export { Referee } from "./climb/referee.ts";

@@ -146,6 +146,9 @@ export type RunSpec = z.infer<typeof runSpecSchema>;
 /** The workspace as it was submitted. A sweep has no other version. */
 export const BASELINE = "00-baseline";
 
+/** The measurement of a sweep, and of a climb until it first has to measure a version afresh. */
+export const MAIN = "main";
+
 export function versionAt(iteration: number): string {
   return String(iteration).padStart(2, "0");
 }

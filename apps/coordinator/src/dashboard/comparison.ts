@@ -1,5 +1,5 @@
-import { MAIN, type SavedResult, diffResults } from "@evalfarm/decision";
-import { BASELINE, UserError, commandOf, lastKept, listSome, rulesSchema } from "@evalfarm/protocol";
+import { type SavedResult, diffResults } from "@evalfarm/decision";
+import { BASELINE, MAIN, UserError, commandOf, lastKept, listSome, rulesSchema } from "@evalfarm/protocol";
 import { type Comparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
 import type { Scope } from "../store/attempts.ts";
 import { countAttempts } from "../store/dashboard-queries.ts";

@@ -1,9 +1,10 @@
-import { MAIN, Regrading } from "@evalfarm/decision";
+import { Regrading } from "@evalfarm/decision";
 import {
   type Attempt,
   BASELINE,
   type Hash,
   type JobResult,
+  MAIN,
   attemptSchema,
   linesOf,
   mishapSchema,

@@ -1,5 +1,4 @@
-import { MAIN } from "@evalfarm/decision";
-import { BASELINE, type RunForm } from "@evalfarm/protocol";
+import { BASELINE, MAIN, type RunForm } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
 import { CaseRunner, type Planned } from "./case-runner.ts";

@@ -4,13 +4,12 @@ import {
   graderFlips,
   hasTooManyErrors,
   ladderOf,
-  MAIN,
   reportOnSweep,
   type SurveyedAttempt,
   sweepSurvey,
   warningsFirst,
 } from "@evalfarm/decision";
-import { BASELINE, type Finding, type ImagePin, LIMITS, gradesFiles } from "@evalfarm/protocol";
+import { BASELINE, type Finding, type ImagePin, LIMITS, MAIN, gradesFiles } from "@evalfarm/protocol";
 import { filesOf, readTree } from "@evalfarm/workspace";
 import type { Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";

@@ -1,4 +1,4 @@
-import { BASELINE, type Rules, SPLITS, splitNames } from "@evalfarm/protocol";
+import { BASELINE, MAIN, type Rules, SPLITS, splitNames } from "@evalfarm/protocol";
 import { costMetricFor } from "../cost.ts";
 import { requireAssessed } from "../error-rule.ts";
 import { inSplit } from "../measurement.ts";
@@ -6,9 +6,6 @@ import { hasRepeats, varianceWithin } from "../noise.ts";
 import { onSameChecks } from "../same-checks.ts";
 import { dropsEarly, repeatThatDrops } from "./early-dropping.ts";
 import type { CaseLabels, Lab, Measured, Order } from "./lab.ts";
-
-/** The measurement of a sweep, and of a climb until it first has to measure a version afresh. */
-export const MAIN = "main";
 
 export function isOpen({ split }: CaseLabels): boolean {
   return split !== "sealed";

@@ -3,6 +3,7 @@ import {
   type Final,
   type FinalSources,
   type Hit,
+  MAIN,
   type Noise,
   type Rules,
   type Stall,
@@ -18,7 +19,7 @@ import { type Evidence, isBelowNoise, isStalled, stallOf, triage } from "../tria
 import { type Advice, adviseOnBaseline } from "./advice.ts";
 import { asDropped, onSameRepeats } from "./early-dropping.ts";
 import type { Lab, Measured } from "./lab.ts";
-import { MAIN, Measurer, isOpen } from "./measurer.ts";
+import { Measurer, isOpen } from "./measurer.ts";
 import { FINAL_REPEATS_FACTOR, judgePairedClimb } from "./paired-final.ts";
 import { judgePairedStep } from "./paired-step.ts";
 import { type Conclusion, type Judgement, type RuleSet, compare, headlineOf } from "./rule-set.ts";

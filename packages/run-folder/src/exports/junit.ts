@@ -1,5 +1,4 @@
-import { MAIN } from "@evalfarm/decision";
-import { type Attempt, BASELINE, SKIPPED, clipped } from "@evalfarm/protocol";
+import { type Attempt, BASELINE, MAIN, SKIPPED, clipped } from "@evalfarm/protocol";
 import { readAttempts } from "../traces.ts";
 import { evidenceOf } from "./evidence.ts";
 

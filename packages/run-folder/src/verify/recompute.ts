@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { MAIN, Referee, reportOnSweep, savedLab, sweepSurvey } from "@evalfarm/decision";
-import { BASELINE, type Problem, UserError } from "@evalfarm/protocol";
+import { Referee, reportOnSweep, savedLab, sweepSurvey } from "@evalfarm/decision";
+import { BASELINE, MAIN, type Problem, UserError } from "@evalfarm/protocol";
 import { MAIN_DOCUMENT, hillclimbJson, verdictsOf } from "../documents.ts";
 import type { ClimbPlan, Params, SweepPlan } from "../params.ts";
 import { computeReview } from "../reviews/compute.ts";

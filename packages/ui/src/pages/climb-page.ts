@@ -5,6 +5,7 @@ import {
   type Final,
   type FinalSources,
   type Kept,
+  MAIN,
   type RunSpec,
   type RunState,
   clipped,
@@ -31,7 +32,7 @@ function reasonsOf({ reason, cost, caveats }: Final): string[] {
 
 /** For a climb that does not record them: right unless a version was measured anew after its step. */
 function presumedSources({ evaluation }: RunSpec, climb: ClimbReport, { headline }: Final): FinalSources {
-  const stepped = ({ result }: Kept): string => climb.results[`results/${result}`]?.measurement ?? "main";
+  const stepped = ({ result }: Kept): string => climb.results[`results/${result}`]?.measurement ?? MAIN;
   const kept = lastKept(climb);
   // A suite has run its sealed cases all along.
   const sealed = headline.measurement ?? (evaluation.form === "run" ? sealedMeasurement(kept.name) : null);

@@ -1,7 +1,7 @@
-import type { Attempt } from "@evalfarm/protocol";
+import { type Attempt, MAIN } from "@evalfarm/protocol";
 
 export function versionColumn({ version, measurement }: Pick<Attempt, "version" | "measurement">): string {
-  return measurement === "main" ? version : `${version} (${measurement})`;
+  return measurement === MAIN ? version : `${version} (${measurement})`;
 }
 
 /** What a run's attempts are set side by side as: a climb's versions, or else its variants. */

@@ -1,4 +1,4 @@
-import { MAIN, Referee, callFindings, splitFileOf, splitMemory } from "@evalfarm/decision";
+import { Referee, callFindings, splitFileOf, splitMemory } from "@evalfarm/decision";
 import {
   type Attempt,
   BASELINE,
@@ -6,6 +6,7 @@ import {
   type ClimbSpec,
   type ImagePin,
   type Inheritance,
+  MAIN,
   type Step,
   lastKept,
   resultName,

@@ -1,5 +1,13 @@
-import { MAIN } from "@evalfarm/decision";
-import { type Hash, type Tree, UserError, lastKept, listSome, toBlob, versionAt } from "@evalfarm/protocol";
+import {
+  type Hash,
+  MAIN,
+  type Tree,
+  UserError,
+  lastKept,
+  listSome,
+  toBlob,
+  versionAt,
+} from "@evalfarm/protocol";
 import { forbiddenEdits, patchBetween, readTree, withEdits, writeTree } from "@evalfarm/workspace";
 import { Incomplete } from "../../run.ts";
 import { callFile } from "../metered-calls.ts";
