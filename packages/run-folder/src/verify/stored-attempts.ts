@@ -5,7 +5,7 @@ import { parseResults, readResultFile } from "@evalfarm/formats";
 import { type Attempt, type Case, LIMITS, type Problem, groupBy, isMishap } from "@evalfarm/protocol";
 import { ATTEMPTS_FILE, rowOf } from "../attempt-files.ts";
 import { hashOf } from "../hashing.ts";
-import { type ClimbPlan } from "../params.ts";
+import type { ClimbPlan } from "../params.ts";
 import { readAttempts } from "../traces.ts";
 
 export type AttemptsByCase = Map<string, SavedAttempt[]>;
@@ -83,6 +83,7 @@ export class StoredAttempts {
     stderr,
     transcript,
     calls,
+    files,
     ...rest
   }: Attempt): void {
     const labels = { split: split ?? undefined, group: group ?? undefined, suite: suite ?? undefined };
