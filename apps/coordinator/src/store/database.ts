@@ -8,7 +8,10 @@ export const DATABASE_FILE = "store.db";
 /** Another process may be writing a token. */
 const BUSY_MS = 5000;
 
+const SETTINGS = `PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL`;
+
 type Bindings = Readonly<Record<string, string | number | null>>;
+type Statement = Database.Statement<[Bindings]>;
 
 /** The system frees this lock when its process ends, so a crash leaves none behind. */
 function takeLock(folder: string): Database.Database {
@@ -34,16 +37,16 @@ export interface Opening {
 /** The store's SQLite file. */
 export class StoreDatabase {
   readonly #lock: Database.Database | null;
-  readonly #sqlite: Database.Database;
-  readonly #statements = new Map<string, Database.Statement<[Bindings]>>();
+  readonly #path: string;
+  readonly #statements = new Map<string, Statement>();
+  #sqlite: Database.Database;
 
   constructor(folder: string, { as, migrations = MIGRATIONS }: Opening) {
     this.#lock = as === "owner" ? takeLock(folder) : null;
-    this.#sqlite = new Database(join(folder, DATABASE_FILE));
+    this.#path = join(folder, DATABASE_FILE);
+    this.#sqlite = new Database(this.#path);
     try {
-      this.#sqlite.exec(
-        `PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL`,
-      );
+      this.#sqlite.exec(SETTINGS);
       this.#migrate(folder, migrations, as);
     } catch (error) {
       this.#sqlite.close();
@@ -65,15 +68,15 @@ export class StoreDatabase {
 
   /** Returns how many rows changed. */
   change(sql: string, bindings: Bindings): number {
-    return this.#prepared(sql).run(bindings).changes;
+    return this.#execute(sql, (statement) => statement.run(bindings).changes);
   }
 
   row<Row>(sql: string, bindings: Bindings): Row | undefined {
-    return this.#prepared(sql).get(bindings) as Row | undefined;
+    return this.#execute(sql, (statement) => statement.get(bindings) as Row | undefined);
   }
 
   rows<Row>(sql: string, bindings: Bindings): Row[] {
-    return this.#prepared(sql).all(bindings) as Row[];
+    return this.#execute(sql, (statement) => statement.all(bindings) as Row[]);
   }
 
   transaction<Outcome>(work: () => Outcome): Outcome {
@@ -122,9 +125,27 @@ export class StoreDatabase {
     }
   }
 
-  #prepared(sql: string): Database.Statement<[Bindings]> {
+  /** libsql does not reset a statement that failed, and has no call to reset or finalize one. */
+  #execute<Outcome>(sql: string, use: (statement: Statement) => Outcome): Outcome {
     const statement = this.#statements.get(sql) ?? this.#sqlite.prepare<Bindings>(sql);
     this.#statements.set(sql, statement);
-    return statement;
+    try {
+      return use(statement);
+    } catch (error) {
+      // Used again, it would keep the values that it failed with.
+      this.#statements.delete(sql);
+      // One that found the store busy is still running, and until it ends its connection commits nothing.
+      // A transaction has its lock from the start, so none is under way.
+      if (String(codeOf(error)).startsWith("SQLITE_BUSY")) this.#reconnect();
+      throw error;
+    }
+  }
+
+  #reconnect(): void {
+    const stuck = this.#sqlite;
+    this.#sqlite = new Database(this.#path);
+    this.#statements.clear();
+    stuck.close();
+    this.#sqlite.exec(SETTINGS);
   }
 }

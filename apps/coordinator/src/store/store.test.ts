@@ -55,6 +55,37 @@ test("the first result for a key is the only one, and a resume frees only the er
   ).toEqual([false]);
 });
 
+function twoConnections() {
+  const folder = newFolder();
+  const [db, other] = (["owner", "guest"] as const).map(
+    (as) => new StoreDatabase(folder, { as, migrations: ["CREATE TABLE notes (text TEXT)"] }),
+  );
+  onTestFinished(() => (other.close(), db.close()));
+  return { db, other };
+}
+
+test("after a write that found the store busy, later writes are committed", () => {
+  const { db, other } = twoConnections();
+  db.row("PRAGMA busy_timeout = 0", {});
+  other.transaction(() => {
+    expect(() => db.change("INSERT INTO notes VALUES ('refused')", {})).toThrow("locked");
+  });
+
+  const add = (text: string) => db.change("INSERT INTO notes VALUES (:text)", { text });
+  const stored = () => other.rows<{ text: string }>("SELECT text FROM notes", {}).map(({ text }) => text);
+  add("alone");
+  expect(stored()).toEqual(["alone"]);
+  db.transaction(() => add("in a transaction"));
+  expect(stored()).toEqual(["alone", "in a transaction"]);
+});
+
+test.for(["row", "rows"] as const)("a query that failed takes its next values, through %s", (method) => {
+  const { db } = twoConnections();
+  const read = (text: string) => [db[method]("SELECT json(:text) AS value", { text })].flat();
+  expect(() => read("{")).toThrow("malformed JSON");
+  expect(read("1")).toMatchObject([{ value: "1" }]);
+});
+
 test("a store of a newer format is refused", () => {
   const folder = newFolder();
   openStore(folder).close();
