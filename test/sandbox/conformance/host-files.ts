@@ -48,6 +48,24 @@ export function mounts(target: Target) {
     expect(await target.owner.output(sh(script, { mounts: places, masks }))).toBe("open");
   });
 
+  test("mounts inside a mount, by way of a link there", async () => {
+    const outer = folderWith({ "v2/model": "" });
+    symlinkSync("v2", join(outer, "latest"));
+    const places = [
+      { source: outer, target: "/data" },
+      { source: join(folderWith({ model: "weights" }), "model"), target: "/data/latest/model" },
+    ];
+    expect(await target.owner.output(sh("cat /data/v2/model", { mounts: places }))).toBe("weights");
+  });
+
+  test("mounts nothing inside a snapshot, whose links could lead anywhere", async () => {
+    const context = { "/context/docs": { out: { link: "/tmp" } }, "/context/docs/out/new": {} };
+    await expect(target.owner.run({ command: ["true"], context })).rejects.toMatchObject({
+      isUserError: true,
+      message: expect.stringContaining("already uses /context/docs."),
+    });
+  });
+
   test("rejects a mount that is not there", async () => {
     const run = target.owner.run({
       command: ["true"],
@@ -108,6 +126,17 @@ export function hostImage(target: Target) {
     expect(await owner.output(sh(script))).toBe("7\n.venv\n");
     const masked = { mounts: [{ source: project, target: project }], masks: [join(project, "eval")] };
     expect(await owner.output(sh(script, masked))).toBe("7\n.venv\n");
+  });
+
+  test("runs an interpreter that is reached through a link inside a mount", async () => {
+    // Not in /tmp, where the sandbox's own would cover the link in Docker's image.
+    const project = newFolder(0o755, "/var/tmp");
+    execFileSync("/usr/bin/python3", ["-m", "venv", "--without-pip", join(project, "venv")]);
+    symlinkSync("venv", join(project, "current"));
+    const PATH = `${project}/current/bin:/usr/bin:/bin`;
+    const owner = await openOwner(target.driver, "host", withEnv({ PATH }));
+    const job = sh("command -v python3", { mounts: [{ source: project, target: project }] });
+    expect(await owner.output(job)).toBe(`${project}/current/bin/python3\n`);
   });
 
   test("takes only the interpreter from a home folder, and does without one that is absent", async () => {

@@ -3,9 +3,9 @@ import { dirname, join } from "node:path";
 
 const made: string[] = [];
 
-/** In /tmp itself, which every user can reach. */
-export function newFolder(mode = 0o755) {
-  const folder = realpathSync(mkdtempSync("/tmp/evalfarm-test-"));
+/** By default in /tmp itself, which every user can reach. */
+export function newFolder(mode = 0o755, parent = "/tmp") {
+  const folder = realpathSync(mkdtempSync(join(parent, "evalfarm-test-")));
   chmodSync(folder, mode);
   made.push(folder);
   return folder;

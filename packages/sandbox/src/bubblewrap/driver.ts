@@ -10,11 +10,12 @@ import {
   SYSTEM_FOLDERS,
 } from "../host/host-image.ts";
 import { probeRequest } from "../probe-request.ts";
+import type { GatewayLink } from "../sandbox.ts";
 import { SharedWork } from "../shared-work.ts";
 import { SnapshotCache } from "../snapshot-cache.ts";
 import { FolderStore } from "./folders.ts";
 import { Holdings } from "./holdings.ts";
-import { findPrograms } from "./programs.ts";
+import { findPrograms, type Programs } from "./programs.ts";
 import { type Means, Runner } from "./runner.ts";
 import { seccompFilter } from "./seccomp.ts";
 
@@ -24,6 +25,9 @@ const NAMESPACE_SETTINGS = [
   ["kernel.unprivileged_userns_clone", "0", "1"],
   ["user.max_user_namespaces", "0", "15000"],
 ] as const;
+
+const NESTING =
+  "bubblewrap runs inside bubblewrap. AppArmor's bwrap-userns-restrict profile, the default from Ubuntu 25.04, forbids that";
 
 /** @throws UnusableDriver */
 export async function openBubblewrap(logger: Logger): Promise<Driver> {
@@ -49,9 +53,10 @@ export async function openBubblewrap(logger: Logger): Promise<Driver> {
     })
     .catch(async (error: unknown) => {
       await close();
-      throw await explain(error);
+      throw await explain(error, programs);
     });
 
+  const wayOut = new SharedWork<void>();
   const provideImage = async (pin: ImagePin): Promise<HostImage> => {
     if (pin.kind === "named") throw needsDocker(`the image ${pin.name}`);
     const image = await host();
@@ -71,6 +76,7 @@ export async function openBubblewrap(logger: Logger): Promise<Driver> {
     isUp: () => Promise.resolve(true),
     async run(request, signal) {
       if (request.runtime !== null) throw needsDocker(`the runtime ${request.runtime}`);
+      if (request.gateway) await wayOut.get("", () => probeGateway(runner));
       return runner.run(await provideImage(request.image), request, signal);
     },
     reap: () => holdings.reap(),
@@ -88,12 +94,8 @@ function needsDocker(what: string): UserError {
 /** Only a real sandbox shows that namespaces, the filter and the cgroups all work here. */
 async function probe(means: Means): Promise<Runner> {
   const runner = new Runner(means);
-  const pin: ImagePin = { kind: "host", python: null, node: null };
-  const image = { ...hostFiles(SYSTEM_FOLDERS), pin, env: {} };
   try {
-    const request = probeRequest(pin, ["/bin/sh", "-c", ":"]);
-    const { exitCode, stderr, ending } = await runner.run(image, request, new AbortController().signal);
-    if (exitCode !== 0) throw new Error(stderr.toString().trim() || `sh ended as ${ending}`);
+    await runNothing(runner);
     return runner;
   } catch (error) {
     await runner.close();
@@ -101,12 +103,29 @@ async function probe(means: Means): Promise<Runner> {
   }
 }
 
-async function explain(error: unknown): Promise<UnusableDriver> {
+function probeGateway(runner: Runner): Promise<void> {
+  return runNothing(runner, { accept: () => {}, waitedMs: () => 0 }).catch((error: unknown) => {
+    const reason = `its sandboxes cannot be given the model gateway here (${messageOf(error)})`;
+    throw new UnusableDriver("bubblewrap", reason, `For the gateway, ${NESTING}. Use Docker.`);
+  });
+}
+
+async function runNothing(runner: Runner, gateway?: GatewayLink): Promise<void> {
+  const pin: ImagePin = { kind: "host", python: null, node: null };
+  const image = { ...hostFiles(SYSTEM_FOLDERS), pin, env: {} };
+  const request = { ...probeRequest(pin, ["/bin/sh", "-c", ":"]), gateway };
+  const { exitCode, stderr, ending } = await runner.run(image, request, new AbortController().signal);
+  if (exitCode !== 0) throw new Error(stderr.toString().trim() || `sh ended as ${ending}`);
+}
+
+async function explain(error: unknown, { setpriv }: Programs): Promise<UnusableDriver> {
   for (const [name, forbids, allows] of NAMESPACE_SETTINGS) {
     const value = await readFile(`/proc/sys/${name.replace(".", "/")}`, "utf8").catch(() => "");
     if (value.trim() !== forbids) continue;
     const reason = `user namespaces are forbidden (${messageOf(error)})`;
-    return new UnusableDriver("bubblewrap", reason, `Run \`sudo sysctl -w ${name}=${allows}\`.`);
+    const asRoot =
+      setpriv !== null && name.includes("apparmor") ? ` As root, ${NESTING}: run as another user.` : "";
+    return new UnusableDriver("bubblewrap", reason, `Run \`sudo sysctl -w ${name}=${allows}\`.${asRoot}`);
   }
   return new UnusableDriver(
     "bubblewrap",

@@ -80,6 +80,9 @@ function optionsOf(plan: SandboxPlan, programs: Programs, reach: (source: string
   const linked = Object.keys(SYSTEM_FILES)
     .map((path) => `/${path}`)
     .filter((path) => !plan.layout.some(({ target }) => target === path));
+  // A mount brings its own links, and bwrap refuses to make one that is there.
+  const isShown = (path: string): boolean =>
+    plan.layout.findLast(({ target }) => isWithin(path, target))?.kind === "bind";
   const hidden = plan.layout.filter(({ kind }) => kind === "hidden_folder").map(({ target }) => target);
   return [
     ["--unshare-all", "--unshare-user", "--uid", String(SANDBOX_USER), "--gid", String(SANDBOX_USER)],
@@ -91,7 +94,7 @@ function optionsOf(plan: SandboxPlan, programs: Programs, reach: (source: string
     ["--dir", "/etc"],
     linked.flatMap((path) => ["--symlink", join(SYSTEM_ETC, basename(path)), path]),
     plan.layout.flatMap(place),
-    [...plan.links].flatMap(([path, target]) => ["--symlink", target, path]),
+    [...plan.links].flatMap(([path, target]) => (isShown(path) ? [] : ["--symlink", target, path])),
     // Last, for mount points must be made in them first.
     [...hidden, "/dev", "/"].flatMap((path) => ["--remount-ro", path]),
     ["--chdir", SANDBOX_PATHS.workspace, "--clearenv"],
@@ -99,7 +102,10 @@ function optionsOf(plan: SandboxPlan, programs: Programs, reach: (source: string
   ].flat();
 }
 
-/** Left to itself, bwrap makes the folders above a bind with a mode that only their owner can pass. */
+/**
+ * Left to itself, bwrap makes the folders above a bind with a mode that only their owner can pass.
+ * From 0.12, `--dir` refuses a path that ends in a link to a folder, hence the dot.
+ */
 function readOnly(source: string, target: string): string[] {
-  return ["--dir", dirname(target), "--ro-bind", source, target];
+  return ["--dir", `${dirname(target)}/.`, "--ro-bind", source, target];
 }

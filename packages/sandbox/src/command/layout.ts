@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { MIB, type Mount, UserError } from "@evalfarm/protocol";
 import { showBinds } from "../host/masks.ts";
-import { isWithin } from "../paths.ts";
+import { isBeneath, isWithin } from "../paths.ts";
 import { SANDBOX_PATHS, type SandboxRequest } from "../sandbox.ts";
 import type { HoldSnapshot } from "../snapshot-cache.ts";
 import { footprintOf } from "../tree-tar.ts";
@@ -40,9 +40,15 @@ export async function layoutOf(
   imageBinds: readonly Mount[],
   hold: HoldSnapshot,
 ): Promise<Placement[]> {
-  const context = Object.entries(request.context ?? {});
+  const context = Object.entries(request.context ?? {}).map(([path, snapshot]) => ({
+    target: posix.resolve("/", path),
+    snapshot,
+  }));
   const mounts = request.mounts.map(({ source, target }) => ({ source, target: posix.resolve("/", target) }));
-  checkTargets([...context.map(([path]) => posix.resolve("/", path)), ...mounts.map(({ target }) => target)]);
+  checkTargets(
+    context.map(({ target }) => target),
+    mounts.map(({ target }) => target),
+  );
 
   const scratch = (target: string, bytes: number): Placement => ({ kind: "scratch", target, bytes });
   const { disk } = request.caps;
@@ -57,11 +63,11 @@ export async function layoutOf(
   const target = request.writable ? STAGING_PATHS.snapshot : SANDBOX_PATHS.workspace;
   layout.push({ kind: "snapshot", target, location: workspace.location });
   if (request.writable) layout.push(scratch(SANDBOX_PATHS.workspace, workspace.bytes + disk));
-  for (const [path, snapshot] of context) {
+  for (const folder of context) {
     layout.push({
       kind: "snapshot",
-      target: posix.resolve("/", path),
-      location: (await hold(snapshot)).location,
+      target: folder.target,
+      location: (await hold(folder.snapshot)).location,
     });
   }
 
@@ -69,11 +75,14 @@ export async function layoutOf(
   return layout.sort((a, b) => a.target.length - b.target.length);
 }
 
-function checkTargets(targets: readonly string[]): void {
+function checkTargets(snapshots: readonly string[], mounts: readonly string[]): void {
+  const targets = [...snapshots, ...mounts];
   for (const [index, target] of targets.entries()) {
     const taken =
       SEALED.find((path) => isWithin(path, target) || isWithin(target, path)) ??
       SCRATCH_FOLDERS.find((path) => isWithin(path, target)) ??
+      // Before 0.12, bubblewrap would follow a snapshot's link out of the sandbox, and make the mount point there.
+      snapshots.find((path) => isBeneath(target, path)) ??
       targets.slice(0, index).find((path) => path === target);
     if (taken === undefined) continue;
     throw new UserError(
