@@ -79,6 +79,24 @@ describe("finding the engine", () => {
     await expect(newOwner({ env }).call("open", "docker")).rejects.toMatchObject(userError(/certificate/));
   });
 
+  test("needs of DOCKER_CERT_PATH only what the connection uses", async () => {
+    const { folder, server } = newCertificate();
+    const open = (env: Record<string, string>) => newOwner({ env }).call("open", "docker");
+    const { port } = await listen(createTlsServer({ ...server, requestCert: false }, forwardTo(ENGINE)));
+    const verified = { DOCKER_HOST: `tcp://127.0.0.1:${port}`, DOCKER_TLS_VERIFY: "1" };
+    const onlyAuthority = folderWith({ "ca.pem": readFileSync(join(folder, "ca.pem"), "utf8") });
+    const empty = newFolder();
+    for (const env of [
+      { ...verified, DOCKER_CERT_PATH: onlyAuthority },
+      { DOCKER_HOST: `tcp://127.0.0.1:${(await tcpProxy(ENGINE)).port}`, DOCKER_CERT_PATH: empty },
+    ]) {
+      expect(await open(env)).toMatchObject({ driver: "docker" });
+    }
+    await expect(open({ ...verified, DOCKER_CERT_PATH: empty })).rejects.toMatchObject(
+      userError(new RegExp(`${empty}/ca.pem is missing.*DOCKER_CERT_PATH`)),
+    );
+  });
+
   test("works through the user's ssh, and passes on its complaint", async () => {
     const ssh = `#!/bin/sh
 case "$*" in *"-l me -p 2222 -- engine.invalid docker system dial-stdio") ;; *) echo "Permission denied" >&2; exit 255 ;; esac
@@ -143,9 +161,10 @@ describe("auto", () => {
 });
 
 describe("bubblewrap", () => {
-  const claiming = (version: string) => {
+  const claiming = (version: string, first = "") => {
     const real = execFileSync("sh", ["-c", "command -v bwrap"], { encoding: "utf8" }).trim();
     const bwrap = `#!/bin/sh
+${first}
 case "$1" in --version) echo bubblewrap ${version} ;; *) exec ${real} "$@" ;; esac`;
     return { nonRoot: true, env: { PATH: `${folderWith({ bwrap })}:/usr/bin:/bin` } };
   };
@@ -162,6 +181,16 @@ case "$1" in --version) echo bubblewrap ${version} ;; *) exec ${real} "$@" ;; es
     await owner.call("pin", "host");
     const job = sh("head -c 5000000 /dev/zero >/tmp/big; wc -c </tmp/big", { caps: { disk: 2 ** 20 } });
     expect((await owner.run(job)).stdout).toBe(`${2 ** 20}\n`);
+  });
+
+  test("says that the gateway needs Docker, where bwrap may not run inside bwrap", async () => {
+    const refuseInside = `read -r _ _ users </proc/self/uid_map
+[ "$users" != 1 ] || { echo "bwrap: setting up uid map: Permission denied" >&2; exit 1; }`;
+    const owner = await openOwner("bubblewrap", "host", claiming("0.11.0", refuseInside));
+    await expect(owner.run({ command: ["true"], gateway: true })).rejects.toMatchObject(
+      userError(/model gateway.*Permission denied.*AppArmor.*Use Docker/),
+    );
+    expect(await owner.output(sh("echo without"))).toBe("without\n");
   });
 
   test("names the setting that forbids user namespaces, and leaves nothing", async () => {

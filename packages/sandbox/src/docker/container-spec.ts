@@ -4,7 +4,7 @@ import type Docker from "dockerode";
 import { environmentOf } from "../command/environment.ts";
 import { launcherCommand } from "../command/launcher.ts";
 import type { Placement } from "../command/layout.ts";
-import { type CapGap, SANDBOX_PATHS, type SandboxRequest } from "../sandbox.ts";
+import { SANDBOX_PATHS, type SandboxRequest } from "../sandbox.ts";
 import { HOSTNAME, SANDBOX_USER } from "../system-files.ts";
 import type { Engine } from "./engine.ts";
 import type { Image } from "./images.ts";
@@ -91,18 +91,6 @@ function resourcesOf(caps: Caps, { info }: Engine): Docker.HostConfig {
     // One is the launcher, or the init.
     PidsLimit: caps.pids + 1,
   };
-}
-
-export function capGapsOf({ info }: Engine): CapGap[] {
-  const lacking = (cap: keyof Caps, what: string): CapGap => ({
-    cap,
-    detail: `The engine cannot limit ${what}. Enable that cgroup controller for it; \`docker info\` lists what it lacks.`,
-  });
-  return [
-    ...(info.MemoryLimit && info.SwapLimit ? [] : [lacking("memory", info.MemoryLimit ? "swap" : "memory")]),
-    ...(info.CpuCfsQuota ? [] : [lacking("cpus", "CPU time")]),
-    ...(info.PidsLimit ? [] : [lacking("pids", "processes")]),
-  ];
 }
 
 function mountsOf(plan: ContainerPlan): Docker.HostConfig {

@@ -26,12 +26,23 @@ export function findEndpoint(env: NodeJS.ProcessEnv): Endpoint {
   const context = env.DOCKER_CONTEXT || readJson(configSchema, join(config, "config.json"))?.currentContext;
   if (!env.DOCKER_HOST && context && context !== "default") return contextEndpoint(config, context);
 
-  const address = env.DOCKER_HOST || DEFAULT_ADDRESS;
+  const host = env.DOCKER_HOST || DEFAULT_ADDRESS;
+  const address = host.includes("://") ? host : `tcp://${host}`;
   const verify = Boolean(env.DOCKER_TLS_VERIFY);
-  return {
-    address: address.includes("://") ? address : `tcp://${address}`,
-    tls: verify || env.DOCKER_TLS ? tlsFrom(env.DOCKER_CERT_PATH || config, verify) : null,
-  };
+  if (!address.startsWith("tcp://") || !(verify || env.DOCKER_TLS)) return { address, tls: null };
+
+  const folder = env.DOCKER_CERT_PATH || config;
+  const tls = tlsFrom(folder, verify);
+  // Node would trust every public authority in its place.
+  if (verify && !tls?.ca) {
+    const reason = `DOCKER_TLS_VERIFY is set, and ${join(folder, "ca.pem")} is missing`;
+    throw new UnusableDriver(
+      "Docker",
+      reason,
+      "Set DOCKER_CERT_PATH to the folder of the engine's certificates.",
+    );
+  }
+  return { address, tls };
 }
 
 function contextEndpoint(config: string, name: string): Endpoint {

@@ -15,6 +15,9 @@ const CALL_TIMEOUT_MS = 60_000;
 const OLDEST_API = 41;
 const NEWEST_API = 44;
 
+const ROOTLESS_CURE =
+  "For rootless Docker, run `systemctl --user start docker` and `docker context use rootless`.";
+
 const minorSchema = z.string().transform((version) => Number(version.split(".")[1]));
 const versionSchema = z.object({
   Version: z.string(),
@@ -27,6 +30,7 @@ export const infoSchema = z.object({
   Architecture: z.string(),
   SystemTime: z.string(),
   NCPU: z.number(),
+  CgroupDriver: z.string().optional(),
   MemoryLimit: z.boolean(),
   SwapLimit: z.boolean(),
   CpuCfsQuota: z.boolean(),
@@ -44,6 +48,10 @@ export interface Engine {
   /** An engine that is shutting down takes no new connection, but still answers on those that it has. */
   pingAfresh(signal: AbortSignal): Promise<void>;
   disconnect(): void;
+}
+
+export function isRootless(info: Engine["info"]): boolean {
+  return info.SecurityOptions?.includes("name=rootless") ?? false;
 }
 
 /** @throws UnusableDriver */
@@ -75,6 +83,17 @@ function fitToDockerode(agent: Agent): Agent {
   });
 }
 
+/** While `DOCKER_HOST` is set, dockerode reads the environment by rules of its own, and throws at a missing key file. */
+function clientOf(options: Docker.DockerOptions): Docker {
+  const { DOCKER_HOST } = process.env;
+  delete process.env.DOCKER_HOST;
+  try {
+    return new Docker(options);
+  } finally {
+    if (DOCKER_HOST !== undefined) process.env.DOCKER_HOST = DOCKER_HOST;
+  }
+}
+
 type Transport = Docker.DockerOptions & { agent: Agent };
 
 function transportTo(endpoint: Endpoint): Transport {
@@ -83,16 +102,13 @@ function transportTo(endpoint: Endpoint): Transport {
 }
 
 function bareTransportTo({ address, tls }: Endpoint): Transport {
-  // dockerode fills in from the environment every option that is not named.
-  const plain = { host: undefined, port: undefined, timeout: undefined, protocol: "http" } as const;
   const socketPath = /^(?:unix|npipe):\/\/(.+)$/.exec(address)?.[1];
-  if (socketPath) return { ...plain, socketPath, agent: new Agent({ keepAlive: true }) };
+  if (socketPath) return { socketPath, agent: new Agent({ keepAlive: true }) };
 
   const url = new URL(address);
-  if (url.protocol === "ssh:") return { ...plain, host: "docker", agent: new SshAgent(url) };
+  if (url.protocol === "ssh:") return { host: "docker", agent: new SshAgent(url) };
   if (url.protocol !== "tcp:") throw new Error("an address starts with unix://, npipe://, tcp:// or ssh://");
   const remote = {
-    ...plain,
     host: `${tls ? "https" : "http"}://${url.hostname}`,
     port: url.port || (tls ? 2376 : 2375),
   };
@@ -102,11 +118,11 @@ function bareTransportTo({ address, tls }: Endpoint): Transport {
 
 async function pingAfresh(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
   const transport = transportTo(endpoint);
-  await abortable(new Docker(transport).ping(), signal).finally(() => transport.agent.destroy());
+  await abortable(clientOf(transport).ping(), signal).finally(() => transport.agent.destroy());
 }
 
 async function greet(endpoint: Endpoint, transport: Transport): Promise<Engine> {
-  const unversioned = new Docker(transport);
+  const unversioned = clientOf(transport);
   const answers: unknown[] = await Promise.all([unversioned.version(), unversioned.info()]);
   const { Version, ApiVersion, MinAPIVersion } = versionSchema.parse(answers[0]);
   if (ApiVersion < OLDEST_API) {
@@ -123,8 +139,8 @@ async function greet(endpoint: Endpoint, transport: Transport): Promise<Engine> 
   const apiMinor = Math.max(MinAPIVersion, Math.min(ApiVersion, NEWEST_API));
   const options = { ...transport, version: `v1.${apiMinor}` };
   return {
-    api: new Docker({ ...options, timeout: CALL_TIMEOUT_MS }),
-    streams: new Docker(options),
+    api: clientOf({ ...options, timeout: CALL_TIMEOUT_MS }),
+    streams: clientOf(options),
     version: Version,
     info,
     pingAfresh: (signal) => pingAfresh(endpoint, signal),
@@ -135,7 +151,7 @@ async function greet(endpoint: Endpoint, transport: Transport): Promise<Engine> 
 function explain(error: unknown, address: string): UnusableDriver {
   const code = codeOf(error);
   if (code === "EACCES" && address.startsWith("unix://")) {
-    const cure = "Run `sudo usermod -aG docker $USER`, then log in again.";
+    const cure = `Run \`sudo usermod -aG docker $USER\`, then log in again. ${ROOTLESS_CURE}`;
     return new UnusableDriver("Docker", `this user has no permission on ${address}`, cure);
   }
   const isSilence = code === "ENOENT" || code === "ECONNREFUSED" || error instanceof DOMException;
@@ -143,7 +159,7 @@ function explain(error: unknown, address: string): UnusableDriver {
   return new UnusableDriver(
     "Docker",
     `no engine answers at ${address}${isSilence ? "" : ` (${detail})`}`,
-    "Start one with `sudo systemctl start docker` or Docker Desktop, or set DOCKER_HOST to one that runs.",
+    `Start one with \`sudo systemctl start docker\` or Docker Desktop, or set DOCKER_HOST to one that runs. ${ROOTLESS_CURE}`,
   );
 }
 

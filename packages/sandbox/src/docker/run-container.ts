@@ -1,14 +1,14 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "@evalfarm/protocol";
 import * as z from "zod";
 import { feed } from "../command/feed.ts";
 import { launcherInput } from "../command/launcher.ts";
 import { Supervisor } from "../command/supervisor.ts";
 import type { SandboxResult } from "../sandbox.ts";
 import { type ContainerPlan, containerSpec, hasStdin } from "./container-spec.ts";
-import { type Engine, statusOf } from "./engine.ts";
+import type { Engine } from "./engine.ts";
 import type { Holdings } from "./holdings.ts";
+import { startFailure } from "./start-failure.ts";
 import { attach, messagesOf, readOutput } from "./streams.ts";
 
 const SIGKILLED = 137;
@@ -105,11 +105,7 @@ class ContainerRun {
     try {
       await this.#engine.api.getContainer(this.#id).start();
     } catch (error) {
-      const mayLackShell = statusOf(error) === 400 && this.#plan.mark !== null;
-      const hint = mayLackShell ? ". To copy or collect files, an image needs /bin/sh, tar and cp" : "";
-      throw new Error(`The engine could not start the sandbox: ${messageOf(error).trim()}${hint}`, {
-        cause: error,
-      });
+      throw startFailure(error, this.#engine.info, this.#plan.mark !== null);
     }
     this.#running();
   }
