@@ -102,8 +102,9 @@ test.each([
   ],
   ["review-inputs c.csv --expected-column question", 2, "both the input and the expected answer"],
   ["review-inputs eval.toml --input-column Question", 2, "set [columns] in eval.toml"],
+  ["review-inputs odd.csv", 2, "no input column among a, b. Name it with --input-column"],
 ])("%s exits with %i and says: %s", async (line, exit, says) => {
-  const folder = evalFolder({ "c.csv": "Question,Model answer,Team\nhello,hi,\n" });
+  const folder = evalFolder({ "c.csv": "Question,Model answer,Team\nhello,hi,\n", "odd.csv": "a,b\n1,2\n" });
   const { code, stdout, stderr } = await evalfarm(line.split(" "), { cwd: folder.root });
   expect([code, stdout + stderr]).toEqual([exit, expect.stringContaining(says)]);
 });

@@ -73,7 +73,7 @@ export async function startRedis(socket: string, ...settings: string[]) {
 }
 
 /** The value of each series in Prometheus's text format. */
-export async function metricsAt(url: string): Promise<Record<string, number>> {
+async function metricsAt(url: string): Promise<Record<string, number>> {
   const lines = (await (await fetch(`${url}/metrics`)).text()).matchAll(/^evalfarm_(.*) (\S+)$/gm);
   return Object.fromEntries([...lines].map(([, series, value]) => [series, Number(value)]));
 }

@@ -5,7 +5,7 @@ const REDIS = "--redis redis://localhost:6379";
 const STORE = "--store /var/lib/evalfarm";
 
 /** Each is shown in the help of the command that it starts with. */
-export const EXAMPLES: readonly string[] = [
+const EXAMPLES: readonly string[] = [
   "eval-init tickets --kind classification --cases tickets.csv",
   "review-inputs tickets/eval.toml --output runs/inputs",
   "sweep eval.toml --output runs/baseline",

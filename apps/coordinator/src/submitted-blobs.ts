@@ -1,5 +1,13 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
-import { ApiRefusal, type Hash, hashSchema, linesOf, parseJson, type RunSpec } from "@evalfarm/protocol";
+import {
+  ApiRefusal,
+  type Hash,
+  hashSchema,
+  linesOf,
+  parseJson,
+  type RunSpec,
+  runFormOf,
+} from "@evalfarm/protocol";
 import { filesOf, readTree } from "@evalfarm/workspace";
 import * as z from "zod";
 import type { Store } from "./store/store.ts";
@@ -15,13 +23,10 @@ function lacking(project: string, hash: Hash): ApiRefusal {
   );
 }
 
-async function namedBy(
-  { origin, workspace, evaluation, sandbox, climb }: RunSpec,
-  store: Store,
-  project: string,
-): Promise<Hash[]> {
+async function namedBy(spec: RunSpec, store: Store, project: string): Promise<Hash[]> {
+  const { origin, workspace, sandbox, climb } = spec;
   const folder = store.blobs.folderOf(project);
-  const form = evaluation.form === "run" ? evaluation : null;
+  const form = runFormOf(spec);
   const builds = [sandbox, climb?.propose_sandbox].flatMap((settings) => settings?.build?.context ?? []);
   const trees = new Set(
     [workspace, form?.grader?.folder ?? [], Object.values(climb?.propose_context ?? {}), builds].flat(),

@@ -5,6 +5,11 @@ export const SPLITS = ["tuning", "held_out", "sealed"] as const;
 export const splitSchema = z.enum(SPLITS);
 export type Split = z.infer<typeof splitSchema>;
 
+export function splitSizes(cases: readonly { split?: Split }[]): Record<Split, number> {
+  const sizeOf = (split: Split): number => cases.filter((item) => item.split === split).length;
+  return { tuning: sizeOf("tuning"), held_out: sizeOf("held_out"), sealed: sizeOf("sealed") };
+}
+
 export const checkNameSchema = z.enum([
   "exact",
   "contains",

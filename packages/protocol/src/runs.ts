@@ -172,11 +172,16 @@ export function gradesFiles({ evaluation }: RunSpec): boolean {
   return evaluation.form === "run" && (evaluation.collect.length > 0 || evaluation.has_tests);
 }
 
+/** Null for a suite. */
+export function runFormOf({ evaluation }: RunSpec): RunForm | null {
+  return evaluation.form === "run" ? evaluation : null;
+}
+
 const commandNameSchema = z.enum(["sweep", "hillclimb-run", "regrade", "judge-run"]);
 
-export function commandOf({ evaluation, climb }: RunSpec): z.infer<typeof commandNameSchema> {
-  if (climb) return "hillclimb-run";
-  const { replay = null, judging = null } = evaluation.form === "run" ? evaluation : {};
+export function commandOf(spec: RunSpec): z.infer<typeof commandNameSchema> {
+  if (spec.climb) return "hillclimb-run";
+  const { replay, judging } = runFormOf(spec) ?? {};
   return judging ? "judge-run" : replay ? "regrade" : "sweep";
 }
 

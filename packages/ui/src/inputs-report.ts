@@ -10,6 +10,7 @@ import {
   listIn,
   listSome,
   splitNames,
+  splitSizes,
 } from "@evalfarm/protocol";
 import { findingLine } from "./health-report.ts";
 import type { Report, Table } from "./report.ts";
@@ -76,9 +77,8 @@ export function inputsReport(
   findings: readonly Finding[],
   notices: readonly string[],
 ): Report {
-  const sizes = SPLITS.map(
-    (split) => `${grouped(cases.filter((item) => item.split === split).length)} ${splitNames([split])}`,
-  );
+  const counts = splitSizes(cases);
+  const sizes = SPLITS.map((split) => `${grouped(counts[split])} ${splitNames([split])}`);
   const warnings = findings.filter(({ severity }) => severity === "warning");
   return {
     title: `The inputs of ${name}`,

@@ -8,6 +8,7 @@ export { takeSnapshot } from "./snapshot.ts";
 export {
   byPath,
   editsBetween,
+  bytesOf,
   filesOf,
   overlaid,
   readEdits,

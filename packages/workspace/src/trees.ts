@@ -39,6 +39,10 @@ export async function writeFileEntry(
   };
 }
 
+export function bytesOf(files: readonly { size: number }[]): number {
+  return files.reduce((bytes, { size }) => bytes + size, 0);
+}
+
 export function filesOf(tree: Tree): FileEntry[] {
   return tree.filter((entry) => entry.kind === "file");
 }

@@ -1,7 +1,7 @@
 import { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
 import { chooseUpstreams, upstreamsOf } from "@evalfarm/gateway";
-import { type Case, type RunSpec, SPLITS, counted } from "@evalfarm/protocol";
+import { type Case, type RunSpec, SPLITS, counted, runFormOf, splitSizes } from "@evalfarm/protocol";
 import { DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
 import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
@@ -28,8 +28,8 @@ function sandboxesOf({ spec, cases }: Submission): number {
 /** A key may rightly be missing on a machine that only counts the cost, so that is a note. */
 async function checkUpstreams(spec: RunSpec, flags: SubmissionFlags, output: Output): Promise<void> {
   const upstreams = upstreamsOf(await readOperatorConfig(flags.operatorConfig), process.env);
-  const { evaluation, sandbox, climb } = spec;
-  const judges = evaluation.form === "run" && evaluation.model ? [evaluation.model.upstream] : [];
+  const { sandbox, climb } = spec;
+  const judges = [runFormOf(spec)?.model?.upstream ?? []].flat();
   for (const name of new Set([
     ...sandbox.upstreams,
     ...judges,
@@ -87,9 +87,7 @@ export async function printDryRun(
   if (!flags.farm) await checkUpstreams(spec, flags, output);
   const count = sandboxesOf(submission);
   const variants = spec.variants.map((variant) => variant.name);
-  const splits = Object.fromEntries(
-    SPLITS.map((split) => [split, cases?.filter((item) => item.split === split).length ?? 0]),
-  );
+  const splits = splitSizes(cases ?? []);
   const factors = [
     ...(cases ? [counted(cases.length, "case")] : []),
     ...(shardsOf(spec) > 1 ? [counted(shardsOf(spec), "shard")] : []),

@@ -1,5 +1,5 @@
 import { dirname, relative, resolve } from "node:path";
-import { type RunSpec, commandOf, counted, dollars, listSome, duration } from "@evalfarm/protocol";
+import { type RunSpec, commandOf, counted, dollars, listSome, duration, runFormOf } from "@evalfarm/protocol";
 import { type Average, findAverages, fingerprintOf } from "@evalfarm/run-folder";
 
 export interface Estimate {
@@ -30,14 +30,14 @@ export interface Outlook {
   concurrency: number;
 }
 
-function jobKindsOf({ evaluation, climb }: RunSpec): string[] {
-  const form = evaluation.form === "run" ? evaluation : null;
+function jobKindsOf(spec: RunSpec): string[] {
+  const form = runFormOf(spec);
   if (form?.judging) return [form.model ? "ask" : "judge"];
   return [
-    ...(form?.replay ? [] : [evaluation.form]),
+    ...(form?.replay ? [] : [spec.evaluation.form]),
     ...(form?.model ? ["ask"] : []),
     ...(form?.grader ? ["grade"] : []),
-    ...(climb ? ["propose"] : []),
+    ...(spec.climb ? ["propose"] : []),
   ];
 }
 

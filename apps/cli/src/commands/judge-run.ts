@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { UserError } from "@evalfarm/protocol";
+import { UserError, runFormOf } from "@evalfarm/protocol";
 import { addAverages, readKey, readPacket, readVerdicts } from "@evalfarm/run-folder";
 import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
@@ -38,7 +38,7 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
     flags.config,
     flags,
   );
-  const judging = spec.evaluation.form === "run" && spec.evaluation.judging;
+  const judging = runFormOf(spec)?.judging;
   if (!judging) throw new Error("A judging's spec names its packet");
   if (earlier && earlier.judge.name !== judging.judge) {
     throw new UserError(

@@ -2,9 +2,9 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { caseSetFindings, declaredSplit, seededSplit, splitFileOf } from "@evalfarm/decision";
 import { SPLIT_FILE, guessColumns, readCases, readConfig } from "@evalfarm/formats";
-import { type Case, type Columns, LIMITS, SPLITS, UserError } from "@evalfarm/protocol";
+import { type Case, type Columns, LIMITS, UserError, splitSizes, listSome } from "@evalfarm/protocol";
 import { inputsReport, toText } from "@evalfarm/ui";
-import { filesOf, takeSnapshot } from "@evalfarm/workspace";
+import { filesOf, takeSnapshot, bytesOf } from "@evalfarm/workspace";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { withFolderPaths } from "../submission/case-folders.ts";
 import { defaultCheck } from "../submission/grading.ts";
@@ -44,13 +44,13 @@ async function fromFile(
   path: string,
   { inputColumn: input, expectedColumn: expected }: ColumnFlags,
 ): Promise<CaseSet> {
-  const { columns, found } = await guessColumns(path, { input, expected });
-  const cases = await readCases(path, columns).catch((error: unknown) => {
-    if (!(error instanceof UserError) || !error.message.includes("has no `input` column")) throw error;
+  const { columns, found, lacking } = await guessColumns(path, { input, expected });
+  if (found.length > 0 && lacking.includes("input")) {
     throw new UserError(
-      `${path} has no input column among ${found.join(", ")}. Name it with --input-column.`,
+      `${path} has no input column among ${listSome(found, 20)}. Name it with --input-column.`,
     );
-  });
+  }
+  const cases = await readCases(path, columns);
   return { cases, prompts: null, notices: describeColumns(columns) };
 }
 
@@ -67,7 +67,7 @@ async function fromConfig(path: string, { inputColumn, expectedColumn }: ColumnF
   const files = filesOf(
     await takeSnapshot(paths.workspace, { ignore: config.ignore, omit: [...ownFiles(paths), ...folders] }),
   );
-  const isReadable = files.reduce((bytes, file) => bytes + file.size, 0) <= LIMITS.harnessBytes;
+  const isReadable = bytesOf(files) <= LIMITS.harnessBytes;
   const texts = [...config.run];
   for (const file of isReadable ? files : []) {
     texts.push(await readFile(join(paths.workspace, file.path), "utf8"));
@@ -103,9 +103,7 @@ export async function reviewInputsCommand(path: string, flags: InputsFlags): Pro
       ? ["Add --output DIR for a page of every input, and the split as a file."]
       : []),
   ];
-  const splits = Object.fromEntries(
-    SPLITS.map((split) => [split, cases.filter((item) => item.split === split).length]),
-  );
+  const splits = splitSizes(cases);
   const document = {
     schema_version: "evalfarm.inputs-review.v1",
     cases: cases.length,

@@ -3,7 +3,7 @@ import { basename, join } from "node:path";
 import { MANIFEST_FILE, SPLIT_FILE } from "@evalfarm/formats";
 import { LIMITS, UserError, formatBytes } from "@evalfarm/protocol";
 import { type Source, type Sources, resultSources } from "@evalfarm/run-folder";
-import { filesOf, takeSnapshot } from "@evalfarm/workspace";
+import { filesOf, takeSnapshot, bytesOf } from "@evalfarm/workspace";
 
 export interface SourceFlags {
   heldOut?: string;
@@ -26,7 +26,7 @@ async function filesAt(path: string): Promise<{ name: string; copy: string; size
 
 async function harnessSources(paths: readonly string[]): Promise<Source[]> {
   const found = await Promise.all(paths.map(filesAt));
-  if (found.flat().reduce((bytes, file) => bytes + file.size, 0) > LIMITS.harnessBytes) {
+  if (bytesOf(found.flat()) > LIMITS.harnessBytes) {
     throw new UserError(
       `The files of --harness are over ${formatBytes(LIMITS.harnessBytes)} together. Name only the prompts and code that the app runs on.`,
     );

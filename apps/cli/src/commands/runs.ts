@@ -1,7 +1,14 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { FarmClient } from "@evalfarm/client";
-import { type ListedRun, type RunView, type Submitted, UserError, runIdSchema } from "@evalfarm/protocol";
+import {
+  type ListedRun,
+  type RunView,
+  type Submitted,
+  UserError,
+  runIdSchema,
+  runFormOf,
+} from "@evalfarm/protocol";
 import { RunFolder } from "@evalfarm/run-folder";
 import { toColumns } from "@evalfarm/ui";
 import { withCleanup } from "../cleanup.ts";
@@ -139,7 +146,7 @@ async function fetch(context: Context): Promise<ExitCode> {
   if (flags.apply && !spec.climb) {
     throw new UserError("Only a climb has a change to apply. Leave out --apply.");
   }
-  const judging = spec.evaluation.form === "run" && spec.evaluation.judging;
+  const judging = runFormOf(spec)?.judging;
   if (judging) {
     const path = flags.output ?? `runs/${id}.json`;
     if (existsSync(path)) throw new UserError(`${path} exists. Choose a new file for the verdicts.`);

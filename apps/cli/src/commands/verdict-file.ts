@@ -1,5 +1,3 @@
-import { mkdir, rename, writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
 import type { FarmClient } from "@evalfarm/client";
 import {
   type RunForm,
@@ -11,6 +9,7 @@ import {
 } from "@evalfarm/protocol";
 import type { Output } from "../terminal/output.ts";
 import { printEnding } from "../terminal/results.ts";
+import { writeWhole } from "./write-whole.ts";
 
 export interface VerdictFile {
   path: string;
@@ -40,9 +39,7 @@ export async function saveVerdicts(
     run: earlier?.run ?? state.id,
     verdicts,
   };
-  await mkdir(dirname(path), { recursive: true });
-  await writeFile(`${path}.partial`, asJsonFile(file));
-  await rename(`${path}.partial`, path);
+  await writeWhole(path, [asJsonFile(file)]);
 
   const unassessed = Object.values(verdicts).filter(({ verdict }) => verdict === null);
   printEnding(state, output);

@@ -1,17 +1,14 @@
-import { requireEmptyFolder, verifyFolder } from "@evalfarm/run-folder";
+import { verifyFolder } from "@evalfarm/run-folder";
 import { toText, verificationReport } from "@evalfarm/ui";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
-import { type ReportFlags, deliver } from "./deliver.ts";
+import { type ReportFlags, deliver, writeReport } from "./deliver.ts";
 
 export async function verifyCommand(folder: string, flags: ReportFlags): Promise<ExitCode> {
-  const copy = flags.output === undefined ? null : await requireEmptyFolder(flags.output);
   const verification = await verifyFolder(folder);
   const report = verificationReport(verification);
   const document = { schema_version: "evalfarm.verification.v1", ...verification };
-  await copy?.writeJson("verification.json", document);
-  await copy?.writeReport(report);
-  await copy?.close(null);
+  await writeReport(report, { "verification.json": document }, flags);
 
   const output = new Output(flags);
   if (verification.verified) output.result((screen) => toText(report, screen));

@@ -33,12 +33,12 @@ type Ask = <Value>(
 ) => Promise<Value>;
 
 async function columnsOf(path: string, kind: Kind, flags: ColumnFlags, ask: Ask): Promise<Columns> {
-  const { columns, found } = await guessColumns(path, {
+  const { columns, found, lacking } = await guessColumns(path, {
     input: flags.inputColumn,
     expected: flags.expectedColumn,
   });
-  for (const field of kind === "classification" ? (["input", "expected"] as const) : (["input"] as const)) {
-    if (columns[field] !== undefined || found.some((name) => name.trim().toLowerCase() === field)) continue;
+  for (const field of lacking) {
+    if (field === "expected" && kind !== "classification") continue;
     const listed = found.slice(0, 20).join(", ");
     columns[field] = await ask(
       `Which column holds the ${field === "input" ? field : "expected answer"}? (${listed})`,

@@ -8,7 +8,7 @@ import {
   type Tree,
   UserError,
 } from "@evalfarm/protocol";
-import { allowMatcher, filesOf, hashFile, searchTree } from "@evalfarm/workspace";
+import { allowMatcher, filesOf, hashFile, searchTree, bytesOf } from "@evalfarm/workspace";
 import type { Draft } from "./draft.ts";
 
 const INTERPRETER = /^(?:\{python\}|\{node\}|python3?|node|sh|bash)$/;
@@ -88,7 +88,7 @@ export function requireEditable(workspace: Tree, allow: readonly string[]): void
       `allow matches ${link.path}, which is a symlink. Replace it with the file itself, or narrow allow.`,
     );
   }
-  if (filesOf(allowed).reduce((bytes, file) => bytes + file.size, 0) > LIMITS.allowedBytes) {
+  if (bytesOf(filesOf(allowed)) > LIMITS.allowedBytes) {
     throw new UserError(
       `The files that allow matches are over ${formatBytes(LIMITS.allowedBytes)} together. Narrow it to what the proposer should edit.`,
     );

@@ -2,7 +2,6 @@ import { type SavedResult, diffResults } from "@evalfarm/decision";
 import { BASELINE, MAIN, UserError, commandOf, lastKept, listSome, rulesSchema } from "@evalfarm/protocol";
 import { type Comparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
 import type { Scope } from "../store/attempts.ts";
-import { countAttempts } from "../store/dashboard-queries.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
@@ -34,7 +33,7 @@ function scopeOf({ run: { spec, state }, variant = spec.variants[0]?.name ?? "" 
 }
 
 async function resultOf(store: Store, { spec }: StoredRun, scope: Scope, name: string): Promise<SavedResult> {
-  if (countAttempts(store.db, scope) > MOST_ATTEMPTS) {
+  if (store.attempts.count(scope) > MOST_ATTEMPTS) {
     throw new UserError(
       `${name} has over ${MOST_ATTEMPTS.toLocaleString("en-US")} attempts, the most that the farm compares. Fetch both runs, and use evalfarm diff.`,
     );

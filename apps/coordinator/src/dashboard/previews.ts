@@ -3,7 +3,6 @@ import { columnOf, previewOf } from "@evalfarm/ui/pages";
 import type { BlobFolder } from "@evalfarm/workspace";
 import * as z from "zod";
 import { isWithheld, readableCases, wholeAttempt } from "../attempt-reader.ts";
-import { caseAt } from "../store/dashboard-queries.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
@@ -52,10 +51,7 @@ export function attemptAt(
   { position, repeat, ...within }: z.infer<typeof attemptAddressSchema>,
 ): Promise<Attempt> {
   const scope = { run: run.state.id, ...within };
-  const [item, stored] = [
-    caseAt(store.db, scope.run, position),
-    store.attempts.find(scope, position, repeat),
-  ];
+  const [item, stored] = [store.cases.at(scope.run, position), store.attempts.find(scope, position, repeat)];
   if (!item || !stored || isWithheld(run, item)) {
     throw new ApiRefusal(404, "The run has no such attempt, or withholds it until the climb is complete.");
   }

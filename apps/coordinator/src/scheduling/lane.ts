@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import type { Job, JobResult, Needs } from "@evalfarm/protocol";
 import { Pace } from "./pace.ts";
 
-/** The same for the same work. */
 /** A job that a workflow waits for. */
 export interface Work {
   id: string;

@@ -68,6 +68,11 @@ export class AttemptTable {
     );
   }
 
+  count(scope: Scope): number {
+    const sql = `SELECT count(*) AS count FROM attempts WHERE ${BY_SCOPE}`;
+    return this.#db.row<{ count: number }>(sql, scope)?.count ?? 0;
+  }
+
   hasAny(scope: Scope): boolean {
     return this.#db.row(`SELECT 1 FROM attempts WHERE ${BY_SCOPE} LIMIT 1`, scope) !== undefined;
   }

@@ -41,6 +41,12 @@ export class CaseTable {
     }
   }
 
+  at(run: string, position: number): Case | undefined {
+    const sql = "SELECT body FROM cases WHERE run = :run AND position = :position";
+    const row = this.#db.row<{ body: string }>(sql, { run, position });
+    return row && (JSON.parse(row.body) as Case);
+  }
+
   countIn(run: string, split: Split): number {
     const sql = "SELECT count(*) AS count FROM cases WHERE run = :run AND body ->> 'split' = :split";
     return this.#db.row<{ count: number }>(sql, { run, split })?.count ?? 0;

@@ -1,5 +1,4 @@
-import type { Case, WatchedRun } from "@evalfarm/protocol";
-import type { Scope } from "./attempts.ts";
+import type { WatchedRun } from "@evalfarm/protocol";
 import type { StoreDatabase } from "./database.ts";
 
 export type Spent = Pick<WatchedRun, "calls" | "spent_usd">;
@@ -27,16 +26,4 @@ export function spentSoFar(db: StoreDatabase, run: string): Spent {
       { run },
     ) ?? {};
   return { calls, spent_usd };
-}
-
-export function caseAt(db: StoreDatabase, run: string, position: number): Case | undefined {
-  const sql = "SELECT body FROM cases WHERE run = :run AND position = :position";
-  const row = db.row<{ body: string }>(sql, { run, position });
-  return row && (JSON.parse(row.body) as Case);
-}
-
-export function countAttempts(db: StoreDatabase, scope: Scope): number {
-  const sql = `SELECT count(*) AS count FROM attempts
-    WHERE run = :run AND measurement = :measurement AND version = :version AND variant = :variant`;
-  return db.row<{ count: number }>(sql, scope)?.count ?? 0;
 }

@@ -7,6 +7,7 @@ import {
   toTextRef,
   type Variant,
   type Version,
+  runFormOf,
 } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
@@ -60,7 +61,7 @@ export async function askJob(
   questions: Record<string, string>,
   allowed: string[],
 ): Promise<JobOf<"ask">> {
-  const model = run.spec.evaluation.form === "run" && run.spec.evaluation.model;
+  const model = runFormOf(run.spec)?.model;
   if (!model) throw new Error("The run names no model to judge with");
   const asked = await toTextRef(JSON.stringify(questions), run.blobs);
   return {

@@ -7,6 +7,7 @@ import {
   type RunState,
   type SandboxSettings,
   UserError,
+  runFormOf,
 } from "@evalfarm/protocol";
 import { PROPOSER_ITEM, type Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
@@ -68,7 +69,7 @@ async function pinImage(
 
 async function pinImages(run: Run): Promise<Images> {
   const { evaluation, sandbox, climb } = run.spec;
-  const form = evaluation.form === "run" ? evaluation : null;
+  const form = runFormOf(run.spec);
   const pinned = run.state.images;
   const runsCommand = !form?.replay && !(form?.judging && form.model);
   const commands = [runsCommand ? evaluation.command : [], form?.grader?.command ?? []];

@@ -9,8 +9,16 @@ import {
   sweepSurvey,
   warningsFirst,
 } from "@evalfarm/decision";
-import { BASELINE, type Finding, type ImagePin, LIMITS, MAIN, gradesFiles } from "@evalfarm/protocol";
-import { filesOf, readTree } from "@evalfarm/workspace";
+import {
+  BASELINE,
+  type Finding,
+  type ImagePin,
+  LIMITS,
+  MAIN,
+  gradesFiles,
+  runFormOf,
+} from "@evalfarm/protocol";
+import { filesOf, readTree, bytesOf } from "@evalfarm/workspace";
 import type { Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
 import { suiteCalls } from "./metered-calls.ts";
@@ -22,7 +30,7 @@ import { publishSuiteFiles } from "./suite-files.ts";
 /** All that the app could have been told, or null where the workspace is too large to be read for that. */
 async function promptsOf({ spec, blobs }: Run): Promise<string | null> {
   const files = filesOf(await readTree(spec.workspace, blobs));
-  if (files.reduce((bytes, file) => bytes + file.size, 0) > LIMITS.harnessBytes) return null;
+  if (bytesOf(files) > LIMITS.harnessBytes) return null;
   const texts = [...spec.evaluation.command, ...spec.variants.flatMap(({ values }) => Object.values(values))];
   for (const { hash } of files) texts.push((await blobs.read(hash)).toString());
   return texts.join("\n");
@@ -95,10 +103,10 @@ async function report(run: Run, scopes: readonly Scope[], isWhole: boolean): Pro
 
 /** Every case, repeat and variant of the workspace as it is. A sweep that stops early still reports what it has. */
 export async function sweep(run: Run, image: ImagePin): Promise<void> {
-  const { workspace, evaluation, repeats, variants } = run.spec;
+  const { workspace, repeats, variants } = run.spec;
   const versions = [{ name: BASELINE, tree: workspace }];
   const pass: Pass = { measurement: MAIN, versions, repeats, image, includes: () => true, label: "sweep" };
-  const { replay = null, judging = null } = evaluation.form === "run" ? evaluation : {};
+  const { replay, judging } = runFormOf(run.spec) ?? {};
   // A judge's verdicts are no scores. Only the packet's key gives them a meaning.
   if (judging) return performPass(run, { ...pass, label: "judging" });
   if (replay) await loadOutputs(run, replay);
