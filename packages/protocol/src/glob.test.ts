@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { globMatcher, pathMatcher } from "./glob.ts";
 
@@ -21,4 +22,20 @@ test("a folder's name matches all below it, however it is spelled", () => {
   for (const glob of ["data", "data/", "./data"]) {
     expect(["data/a/b.txt", "database.txt"].map(pathMatcher([glob]))).toEqual([true, false]);
   }
+});
+
+test("any glob matches its own text, and a star stands for any text", () => {
+  const unit = fc.constantFrom(...'ab./ ()|+"^$!@#:,-\n'.split(""));
+  const [plain, any] = [
+    fc.string({ unit }),
+    fc.string({ unit: fc.oneof(unit, fc.constantFrom(..."*?[]{}\\".split(""))) }),
+  ];
+  const property = fc.property(any, plain, any, (glob, start, rest) => {
+    expect(globMatcher([glob])(glob)).toBe(true);
+    expect([`t${start}x${rest}`, `u${start}x${rest}`].map(globMatcher([`t${start}x*`]))).toEqual([
+      true,
+      false,
+    ]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });

@@ -12,6 +12,8 @@ export function globMatcher(globs: readonly string[]): Matcher {
   const matches = picomatch(patterns, {
     bash: true,
     dot: true,
+    // Its shortcut escapes only the first of a run such as `$$`.
+    fastpaths: false,
     nonegate: true,
     noextglob: true,
     posix: true,

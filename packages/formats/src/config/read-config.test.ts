@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { UserError } from "@evalfarm/protocol";
+import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { readConfig } from "./read-config.ts";
 
@@ -93,4 +94,15 @@ test.each([
   await expect(refused).rejects.toThrow(UserError);
   await expect(refused).rejects.toThrow("eval.toml");
   await expect(refused).rejects.toThrow(message);
+});
+
+test("a variant's decimal keeps its spelling", async () => {
+  const property = fc.asyncProperty(
+    fc.stringMatching(/^-?(0|[1-9]\d{0,3})\.0{0,7}\d{1,4}$/),
+    async (decimal) => {
+      const { variants } = await read(`${RUN}[matrix]\nrelease = [${decimal}]`);
+      expect(String(variants[0]?.values["release"])).toBe(decimal);
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: 200 });
 });

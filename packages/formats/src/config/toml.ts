@@ -4,6 +4,8 @@ import { parse, TomlError } from "smol-toml";
 /** A config as its file has it, before the schema. */
 export type WrittenConfig = Record<string, unknown>;
 
+const WITHOUT_EXPONENT = { useGrouping: false, maximumSignificantDigits: 21 };
+
 /** @param mayQuote false for a file that may hold a secret. */
 export function parseToml(text: string, path: string, mayQuote = true): WrittenConfig {
   try {
@@ -34,7 +36,7 @@ function keepVariantSpelling(written: WrittenConfig, text: string): WrittenConfi
 
 function respell(value: unknown, marked: unknown, levels: number): unknown {
   if (typeof value === "number" && typeof marked === "number") {
-    const spelling = String(marked).slice(0, -1);
+    const spelling = marked.toLocaleString("en-US", WITHOUT_EXPONENT).slice(0, -1);
     return marked !== value && Number(spelling) === value ? spelling : value;
   }
   if (levels === 0) return value;

@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseHierarchies } from "./hierarchies.ts";
 
@@ -20,4 +21,17 @@ test("finds the one hierarchy of version 2", () => {
   expect(parseHierarchies("0::/user.slice/run-1.scope\n", mountinfo)).toEqual([
     { version: 2, controllers: ["memory", "cpu", "pids"], folder: "/sys/fs/cgroup/user.slice/run-1.scope" },
   ]);
+});
+
+test("finds a cgroup whatever its name and its mount's hold", () => {
+  const name = fc.string({ unit: fc.constantFrom("a", " ", "-", ":", "\\", "\\x2d"), minLength: 1 });
+  // As the kernel writes mountinfo. It leaves /proc/self/cgroup as it is.
+  const escaped = (path: string) => path.replaceAll("\\", "\\134").replaceAll(" ", "\\040");
+  const property = fc.property(name, name, name, (root, point, own) => {
+    const mountinfo = `30 29 0:1 /${escaped(root)} /${escaped(point)} rw - cgroup2 cgroup2 rw\n`;
+    expect(parseHierarchies(`0::/${root}/${own}\n`, mountinfo)).toMatchObject([
+      { folder: `/${point}/${own}` },
+    ]);
+  });
+  fc.assert(property, { seed: 1 });
 });

@@ -14,13 +14,18 @@ export interface Hierarchy {
 
 const OWN_LEAF = "evalfarm";
 
+/** mountinfo has spaces and backslashes in octal, and systemd's names are full of the latter. */
+function unescaped(path: string): string {
+  return path.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
+}
+
 /** Where this process's cgroups are mounted, from /proc/self/cgroup and /proc/self/mountinfo. */
 export function parseHierarchies(memberships: string, mountinfo: string): Hierarchy[] {
   const mounts = mountinfo.split("\n").map((line) => {
     const [mount = [], source = []] = line.split(" - ").map((half) => half.split(" "));
     return {
-      root: mount[3] ?? "",
-      point: mount[4] ?? "",
+      root: unescaped(mount[3] ?? ""),
+      point: unescaped(mount[4] ?? ""),
       type: source[0],
       options: source[2]?.split(",") ?? [],
     };
