@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Brief } from "./brief.ts";
 import { readProposal } from "./edits.ts";
@@ -34,4 +35,19 @@ test.each([
   ["I would change the colour.", /no valid JSON/],
 ])("%s goes back with its cause", (reply, cause) => {
   expect(() => after("red green\n", reply)).toThrow(cause);
+});
+
+test("an edit changes nothing but its own text, whatever the file's line endings", () => {
+  const text = fc.string({ unit: fc.constantFrom("a", "\n", "$&", '"', "\\", "{", "}") });
+  const property = fc.property(
+    text,
+    text,
+    text,
+    fc.constantFrom("\n", "\r\n"),
+    (start, added, end, ending) => {
+      const file = (middle: string) => `title\n${start}${middle}${end}.`.replaceAll("\n", ending);
+      expect(after(file("red"), proposal({ old: "red", new: added }))).toBe(file(added));
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 300 });
 });

@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fillPlaceholders, placeholdersIn } from "./placeholders.ts";
 
@@ -17,4 +18,22 @@ test("only names in single braces are placeholders", () => {
 
 test("an inherited property is no value", () => {
   expect(() => fillPlaceholders(["{constructor}"], {})).toThrow("{constructor}");
+});
+
+test("text with its braces doubled stays text, around any placeholder", () => {
+  const part = fc.string({ unit: fc.constantFrom("a", "-", " ", "$&") });
+  const text = fc
+    .array(
+      fc.oneof(
+        part,
+        part.map((inner) => `{${inner}}`),
+      ),
+    )
+    .map((parts) => parts.join(""));
+  const property = fc.property(text, text, text, (before, value, after) => {
+    const argument = [before, after].map((side) => side.replace(/[{}]/g, "$&$&")).join("{key}");
+    expect(placeholdersIn([argument])).toEqual(new Set(["key"]));
+    expect(fillPlaceholders([argument], { key: value })).toEqual([before + value + after]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
 });

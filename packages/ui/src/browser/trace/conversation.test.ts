@@ -1,4 +1,5 @@
 import type { CallBodies } from "@evalfarm/protocol";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { type Message, exchangeOf, messagesOf } from "./conversation.ts";
 
@@ -58,4 +59,30 @@ test("Inspect's reasoning and tool calls are told apart from what was said", () 
 
 test("a transcript of any other shape is shown as JSON", () => {
   expect(lines(messagesOf([{ step: 1 }, 7]))).toEqual(['transcript | {\n  "step": 1\n}', "transcript | 7"]);
+});
+
+test("whatever a call's bodies hold, each part of it is text", () => {
+  const key = fc.constantFrom(
+    ..."role type text content function name tool_calls choices message messages output system error".split(
+      " ",
+    ),
+  );
+  const word = fc.constantFrom("user", "tool_use", "tool_result", "function_call", "thinking", "", 1, null);
+  const { json } = fc.letrec((tie) => ({
+    json: fc.oneof(
+      { maxDepth: 5 },
+      word,
+      fc.array(tie("json"), { maxLength: 2 }),
+      fc.dictionary(key, tie("json"), { maxKeys: 5 }),
+    ),
+  }));
+  const property = fc.property(json, json, (request, response) => {
+    const messages = exchangeOf({ request, response } as CallBodies);
+    const shown = messages.flatMap(({ role, parts }) => [
+      role,
+      ...parts.flatMap(({ label, text }) => [label ?? "", text]),
+    ]);
+    expect(shown.filter((each) => typeof each !== "string")).toEqual([]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
 });
