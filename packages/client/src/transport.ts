@@ -33,6 +33,7 @@ export interface Call {
 
 /** A proxy's words for a coordinator that is away, and its own for a full disk. */
 const PASSING_FAILURES: ReadonlySet<number> = new Set([502, 503, 504, 507]);
+const TOO_LARGE = 413;
 const TOO_MANY_REQUESTS = 429;
 const LONGEST_THROTTLE_MS = 60_000;
 
@@ -77,6 +78,12 @@ export class Transport {
     this.#hasAnswered = true;
     if (statusCode < 300) return body;
     const refusal = apiErrorSchema.safeParse(parseJson(await body.text()));
+    if (!refusal.success && statusCode === TOO_LARGE) {
+      throw new ApiRefusal(
+        statusCode,
+        `A proxy in front of ${this.#farm.address} refused the request as too large. Have its limit on bodies raised.`,
+      );
+    }
     if (!refusal.success) {
       throw new (PASSING_FAILURES.has(statusCode) ? FarmAway : UserError)(
         `${this.#farm.address} answered ${statusCode}, and not as a farm does. Check the address.`,
