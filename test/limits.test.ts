@@ -1,8 +1,10 @@
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { truncateSync } from "node:fs";
 import { Readable } from "node:stream";
+import { promisify } from "node:util";
+import { FarmClient } from "@evalfarm/client";
 import { GIB, LIMITS, MIB } from "@evalfarm/protocol";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { DRIVERS, evalfarm, sweep } from "./support/cli.ts";
 import { evalFolder, range, shellEval } from "./support/eval-folder.ts";
 import { ADMIN_TOKEN, numbers, sharedFarm } from "./support/shared-farm.ts";
@@ -28,15 +30,25 @@ data = open(sys.argv[1], "rb").read()
 open(sys.argv[1], "wb").write(data.replace(struct.pack("<I", 1200 << 20), struct.pack("<I", 100)))`;
   execFileSync("python3", ["-c", program, path]);
 };
+const list = (item: string, count: number) => `[${`${item},`.repeat(count - 1)}${item}]`;
+/** Each list is within its limit. */
+const lists = (item: string, count = 20) => list(list(item, LIMITS.entries), count);
+const WIDE = /over 1,000,000 entries/;
+const LARGE = /too many values.*512 MiB/;
 const aliases = range(30).map((n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]\n`);
 const axes = range(40).map((n) => `k${n} = [1, 2]\n`);
 
 test.each<[command: string, file: string, refusal: RegExp, make: Make]>([
   ["review-inputs", "huge.csv", /at most 256 MiB/, sparse],
   ["review-inputs", "huge.yaml", /at most 8 MiB/, sparse],
-  ["review-inputs", "many.csv", /over 1,000,000 cases/, () => `input\n${"a\n".repeat(30 * LIMITS.cases)}`],
-  ["review-inputs", "many.jsonl", /over 1,000,000 cases/, () => "{}\n".repeat(30 * LIMITS.cases)],
-  ["review-inputs", "many.json", /over 1,000,000 cases/, () => `[${"{},".repeat(LIMITS.cases)}{}]`],
+  ["review-inputs", "many.csv", /over 1,000,000 cases/, () => `input\n${"a\n".repeat(10 * LIMITS.cases)}`],
+  ["review-inputs", "many.jsonl", /over 1,000,000 cases/, () => "{}\n".repeat(5 * LIMITS.cases)],
+  ["review-inputs", "many.json", WIDE, () => list("{}", 30 * LIMITS.cases)],
+  ["review-inputs", "many.yaml", LARGE, () => list("{}", LIMITS.cases + 1)],
+  ["review-inputs", "wide.csv", WIDE, () => `input\n${"ab,".repeat(30 * LIMITS.entries)}`],
+  ["review-inputs", "dense.csv", LARGE, () => `input\n${`${"ab,".repeat(99)}\n`.repeat(400_000)}`],
+  ["review-inputs", "dense.json", LARGE, () => `[{"input": ${lists("{}")}}]`],
+  ["review-inputs", "dense.jsonl", LARGE, () => `{"input": ${list("{}", 1000)}}\n`.repeat(20_000)],
   ["review-inputs", "deep.jsonl", /100 levels/, () => `{"input": ${"[".repeat(DEEP)}`],
   ["review-inputs", "deep.yaml", /100 levels/, () => `- input: ${"[".repeat(100_000)}${"]".repeat(100_000)}`],
   [
@@ -50,7 +62,17 @@ test.each<[command: string, file: string, refusal: RegExp, make: Make]>([
   ["sweep --dry-run", "matrix.toml", /the limit is 1000/, () => `[matrix]\n${axes.join("")}`],
   ["eval-health", "huge.json", /at most 256 MiB/, sparse],
   ["eval-health", "deep.json", /100 levels/, () => `{"eval": ${"[".repeat(DEEP)}`],
-  ["eval-health", "deep.xml", /more than 100 deep/, () => "<testsuite>".repeat(DEEP / 10)],
+  ["eval-health", "dense.json", LARGE, () => `{"eval": [NaN, ${lists("{}")}]}`],
+  [
+    "eval-health",
+    "wrong.json",
+    /samples\[0\].input/,
+    () =>
+      `{"status": "success", "eval": {}, "samples": ${list(`{"id": 1, "input": ${list("0", 10_000)}}`, 500)}}`,
+  ],
+  ["eval-health", "dense.xml", LARGE, () => `<testsuite>${"<a/>".repeat(10_000_000)}`],
+  ["eval-health", "controls.xml", LARGE, () => `<testsuite>${"\r".repeat(DEEP)}`],
+  ["eval-health", "deep.xml", /more than 100 deep/, () => "<testsuite>".repeat(1_000_000)],
   ["eval-health", "entities.xml", /never expanded/, () => '<!DOCTYPE a [<!ENTITY b "&c;&c;">]><a>&b;</a>'],
   ["eval-health", "expands.eval", /at most 256 MiB/, zipOfZeros],
   ["eval-health", "lies.eval", /cannot be read/, lyingZip],
@@ -66,6 +88,17 @@ test.each<[command: string, file: string, refusal: RegExp, make: Make]>([
   expect(stderr).toContain(file);
 });
 
+test("under a memory cap, an app's answer of too many values is its failure", async () => {
+  const config = '[sandbox]\noutput_limit = "64m"';
+  const folder = shellEval('cp answer "$1"', numbers(1), config, {
+    "workspace/answer": `{"output": ${lists("{}", 8)}}`,
+  });
+  folder.replace("eval.toml", '"app.sh"', '"app.sh", "{output}"');
+  await sweep(folder, [], { through: UNDER_A_CAP });
+  expect(folder.rows()).toMatchObject([{ status: "crashed" }]);
+  expect(folder.read("out/attempts.jsonl")).toMatch(LARGE);
+});
+
 test.each(DRIVERS)(
   "under a memory cap, a file that expands to 64 GiB does not leave a %s sandbox",
   async (driver) => {
@@ -75,7 +108,7 @@ test.each(DRIVERS)(
   },
 );
 
-test("under a memory cap, a coordinator refuses a huge upload and huge or deep JSON, and goes on", async () => {
+test("under a memory cap, a coordinator refuses a huge upload and huge, dense or deep JSON, and goes on", async () => {
   const farm = await sharedFarm(
     {},
     { operator: '[coordinator]\nupload_limit = "8m"', through: () => UNDER_A_CAP },
@@ -96,11 +129,41 @@ test("under a memory cap, a coordinator refuses a huge upload and huge or deep J
   };
   const mebibyte = Buffer.alloc(MIB, " ");
   const overTheCap = Readable.from(range(2048).map(() => mebibyte));
-  // The server hangs up on such a body, and a write that follows could fail before its answer is read.
   const endlessJson = new ReadableStream({ start: (body) => body.enqueue(Buffer.alloc(64 * MIB + 1, " ")) });
 
   expect(await send("PUT", "0".repeat(64), "octet-stream", overTheCap)).toMatch(/^413 .*8 MiB/);
-  expect(await send("POST", "missing", "json", endlessJson)).toMatch(/^413 .*too large/);
+  expect(await send("POST", "missing", "json", endlessJson)).toMatch(/^413 .*64 MiB/);
+  expect(await send("POST", "missing", "json", lists("{}"))).toMatch(/^413 .*too many values/);
+  expect(await send("POST", "missing", "json", `{"hashes": ${list('""', LIMITS.entries)}}`)).toMatch(
+    /^400 .*hashes.0 .{0,99}$/,
+  );
   expect(await send("POST", "missing", "json", "[".repeat(DEEP))).toMatch(/^400 .*nested/);
   expect(await send("POST", "missing", "json", '{"hashes": []}')).toBe('200 {"hashes":[]}');
+});
+
+/** urllib reads nothing until it has sent everything, and asks for the connection to be closed. */
+const SEND_THEN_READ = `import sys, urllib.error, urllib.request
+url, token = sys.argv[1:]
+whole = b" " * (80 << 20)
+for method, path, kind in [("POST", "missing", "json"), ("PUT", "0" * 64, "octet-stream")]:
+    for body, bearer in [(whole, token), (iter([whole]), token), (whole, "wrong")]:
+        headers = {"authorization": "Bearer " + bearer, "content-type": "application/" + kind}
+        try: urllib.request.urlopen(urllib.request.Request(url + path, body, headers, method=method))
+        except urllib.error.HTTPError as refusal: print(refusal.code, refusal.read().decode())`;
+
+test("a sender that is still sending hears why it is refused", async () => {
+  const farm = await sharedFarm({}, { operator: '[coordinator]\nupload_limit = "8m"' });
+  const args = ["-c", SEND_THEN_READ, `${farm.url}/v1/projects/default/blobs/`, ADMIN_TOKEN];
+  const { stdout } = await promisify(execFile)("python3", args, { env: { PATH: process.env.PATH } });
+  const [json, upload, token] = [/^413 .*64 MiB/, /^413 .*upload_limit of 8 MiB/, /^401 .*token/];
+  expect(stdout.trim().split("\n")).toEqual(
+    [json, json, token, upload, upload, token].map((answer) => expect.stringMatching(answer)),
+  );
+
+  const client = new FarmClient({ address: farm.url, token: ADMIN_TOKEN, patienceMs: 0 });
+  onTestFinished(() => client.close());
+  const huge = " ".repeat(80 * MIB);
+  await expect(client.missingBlobs("default", [huge])).rejects.toThrow("64 MiB");
+  await expect(client.upload("default", "0".repeat(64), () => Buffer.from(huge))).rejects.toThrow("8 MiB");
+  expect(await client.missingBlobs("default", [])).toEqual([]);
 });

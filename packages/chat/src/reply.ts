@@ -20,8 +20,9 @@ function objectAt(text: string, start: number): unknown {
 
 /** Models wrap JSON in prose and fences, and draft it first, whatever they are told. The last one is their answer. */
 export function lastObjectWith(key: string, reply: string): unknown {
-  const starts = [...reply.matchAll(/\{\s*"/g)].slice(-MOST_STARTS).toReversed();
-  for (const { index } of starts) {
+  const starts: number[] = [];
+  for (const { index } of reply.matchAll(/\{\s*"/g)) if (starts.push(index) > MOST_STARTS) starts.shift();
+  for (const index of starts.toReversed()) {
     const found = objectAt(reply, index);
     if (isRecord(found) && key in found) return found;
   }

@@ -1,11 +1,14 @@
-import { LIMITS, messageOf, UserError, endOfString, isTooDeep } from "@evalfarm/protocol";
+import { messageOf, UserError, endOfString, excessInJson } from "@evalfarm/protocol";
+import { countMatches } from "./count-matches.ts";
+import { refuseExcess } from "./text-file.ts";
+
+/** Joined this often, since millions of short strings take far more memory than their text. */
+const PIECES_AT_ONCE = 10_000;
 
 /** `where` is the file, with its line if the text is one line of it. */
 export function parseJsonText(text: string, where: string, cure: string): unknown {
   if (text.trim() === "") throw new UserError(`${where} is empty. ${cure}`);
-  if (isTooDeep(text)) {
-    throw new UserError(`${where} is nested too deeply. Use at most ${LIMITS.nesting} levels.`);
-  }
+  refuseExcess(where, excessInJson(text));
   try {
     return JSON.parse(text);
   } catch (cause) {
@@ -19,13 +22,14 @@ function withLine(problem: string, text: string): string {
   if (!text.includes("\n")) return problem;
   return problem.replace(
     /at position (\d+)$/,
-    (_, offset: string) => `on line ${text.slice(0, Number(offset)).split("\n").length}`,
+    (_, offset: string) => `on line ${1 + countMatches(text.slice(0, Number(offset)), /\n/g)}`,
   );
 }
 
 /** Rewrites the numbers, `NaN` and `Infinity` that stand outside strings, before `JSON.parse` rounds or refuses them. */
 export function rewriteNumbers(json: string, rewrite: (spelling: string) => string): string {
   const tokens = /"|NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+  const pieces: string[] = [];
   let rewritten = "";
   let copied = 0;
   for (let token = tokens.exec(json); token; token = tokens.exec(json)) {
@@ -35,8 +39,9 @@ export function rewriteNumbers(json: string, rewrite: (spelling: string) => stri
     }
     const replacement = rewrite(token[0]);
     if (replacement === token[0]) continue;
-    rewritten += json.slice(copied, token.index) + replacement;
+    pieces.push(json.slice(copied, token.index), replacement);
+    if (pieces.length >= PIECES_AT_ONCE) rewritten += pieces.splice(0).join("");
     copied = tokens.lastIndex;
   }
-  return rewritten + json.slice(copied);
+  return rewritten + pieces.join("") + json.slice(copied);
 }

@@ -1,8 +1,11 @@
-import { listSome } from "@evalfarm/protocol";
+import { STOP_AT_FIRST_PROBLEM, listSome } from "@evalfarm/protocol";
 import { closest, distance } from "fastest-levenshtein";
 import type * as z from "zod";
 
 type Issue = z.core.$ZodIssue;
+
+/** In more values than this, the first problem is the only one that is looked for. */
+const MOST_SEARCHED = 100_000;
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   string: "text in quotes",
@@ -43,16 +46,27 @@ function withinUnion(issue: Issue): Issue[] {
   return fitting.map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }));
 }
 
+function isSmall(value: unknown): boolean {
+  const found = [value];
+  for (const next of found) {
+    const children: unknown[] = typeof next === "object" && next !== null ? Object.values(next) : [];
+    if (found.length + children.length > MOST_SEARCHED) return false;
+    for (const child of children) found.push(child);
+  }
+  return true;
+}
+
 /** Parses with `schema`, or throws what `refuse` makes of the first problem. */
 export function parseOrRefuse<Schema extends z.ZodType>(
   schema: Schema,
   value: unknown,
   refuse: (issue: Issue) => Error,
 ): z.output<Schema> {
-  const parsed = schema.safeParse(value);
+  const parsed = schema.safeParse(value, STOP_AT_FIRST_PROBLEM);
   if (parsed.success) return parsed.data;
-  // Parsing with options is several times slower, so only a failure pays for the wording.
-  const { issues } = schema.safeParse(value, { error: requirement, reportInput: true }).error ?? parsed.error;
+  // Parsing with these options is several times slower, so only a failure pays for the wording.
+  const options = { error: requirement, reportInput: true, ...(!isSmall(value) && STOP_AT_FIRST_PROBLEM) };
+  const { issues } = schema.safeParse(value, options).error ?? parsed.error;
   // A misspelt key also causes a missing one, and is the better clue.
   const all = issues.flatMap(withinUnion);
   const issue = all.find(({ code }) => code === "unrecognized_keys") ?? all[0];

@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { codeOf, formatBytes, messageOf, UserError } from "@evalfarm/protocol";
+import { type Excess, codeOf, describeExcess, formatBytes, messageOf, UserError } from "@evalfarm/protocol";
 
 export interface FileKind {
   /** What messages call it, such as "case file". */
@@ -31,6 +31,10 @@ export function checkSize(name: string, bytes: number, kind: FileKind): void {
   throw new UserError(
     `${name} has ${formatBytes(bytes)}, and a ${kind.noun} may have at most ${formatBytes(kind.maxBytes)}. ${kind.ifTooLarge}`,
   );
+}
+
+export function refuseExcess(name: string, excess: Excess | null): void {
+  if (excess) throw new UserError(`${name} ${describeExcess(excess)}.`);
 }
 
 export function requireUtf8(name: string, content: Uint8Array, cure = "Save it as UTF-8."): string {

@@ -1,4 +1,5 @@
 import type { Case, CheckName, CheckSettings, Json } from "@evalfarm/protocol";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readVerdict } from "./command.ts";
 import { Grader } from "./grading.ts";
@@ -104,4 +105,44 @@ test.each([
   ["", null],
 ])("a grader that prints %j", (stdout, checks) => {
   expect(readVerdict(stdout)).toEqual(checks);
+});
+
+test("the last number is found in any prose, however it is written", async () => {
+  const prose = fc.string({ unit: fc.constantFrom("so ", "1,5 ", "-", "e", ". ", "$", "\n") });
+  const style = fc.tuple(
+    fc.boolean(),
+    fc.constantFrom("-", "−"),
+    fc.constantFrom("", ".", "%", " apples, e.g."),
+  );
+  const property = fc.asyncProperty(
+    prose,
+    fc.integer(),
+    style,
+    async (before, cents, [useGrouping, minus, after]) => {
+      const expected = cents / 100;
+      const output = `${before} ${expected.toLocaleString("en-US", { useGrouping }).replace("-", minus)}${after}`;
+      expect((await grade("number", output, { expected }))?.pass).toBe(true);
+      expect((await grade("number", output, { expected: expected + 1 }))?.pass).toBe(false);
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test("a grader's verdict is its last line, whatever it printed before", () => {
+  const noise = fc.string({ unit: fc.constantFrom('{"pass": true}', "{", '"', "\n", "\r", "\u2028") });
+  const property = fc.property(noise, noise, fc.constantFrom("", "\n", "\r\n\n"), (before, reason, end) => {
+    const line = JSON.stringify({ pass: false, reason });
+    expect(readVerdict(`${before}\n${line}${end}`)).toEqual({ grader: { pass: false, reason } });
+    expect(readVerdict(`${before}\n${line.slice(0, -1)}${end}`)).toBeNull();
+  });
+  fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test("an output past a limit fails json_schema with that as its cause", async () => {
+  expect(await grade("json_schema", `[${"0,".repeat(1_000_000)}0]`, { expected: { type: "array" } })).toEqual(
+    {
+      pass: false,
+      reason: expect.stringContaining("over 1,000,000 entries"),
+    },
+  );
 });

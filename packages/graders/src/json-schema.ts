@@ -2,6 +2,8 @@ import {
   type CheckSettings,
   type Json,
   asText,
+  describeExcess,
+  excessInJson,
   isRecord,
   jsonSchema,
   messageOf,
@@ -63,7 +65,10 @@ export function schemaCheck(settings: CheckSettings): Checker {
     const validate = compiled(asText(settings.schema ?? expectedOf(item)));
     return (output) => {
       const value = jsonSchema.safeParse(parseJson(plain(output)));
-      if (!value.success) return fail("the output is not JSON and nothing else");
+      if (!value.success) {
+        const excess = excessInJson(output);
+        return fail(`the output ${excess ? describeExcess(excess) : "is not JSON and nothing else"}`);
+      }
       if (validate(value.data)) return PASS;
       const { instancePath = "", message = "" } = validate.errors?.[0] ?? {};
       return fail(`the output${instancePath && ` at ${instancePath.slice(0, 200)}`} ${message}`);

@@ -3,7 +3,7 @@ import { foldersAbove } from "./glob.ts";
 import { LIMITS } from "./limits.ts";
 
 /** The SHA-256 of a blob, which is also its address. */
-export const hashSchema = z.string().regex(/^[0-9a-f]{64}$/);
+export const hashSchema = z.string().regex(/^[0-9a-f]{64}$/, { abort: true });
 export type Hash = z.infer<typeof hashSchema>;
 
 /** A text of any size: itself where it is short, else the blob that holds it. */

@@ -65,13 +65,16 @@ export function listIn({ fields }: Pick<Case, "fields">, name: string, separator
     .filter(Boolean);
 }
 
+/** Stops its list, which may have a million more. */
+const entrySchema = z.string().min(1, { abort: true });
+
 export const SPLIT_SCHEMA_VERSION = "evalarc.case-split.v1";
 
 /** Entries are case ids or globs over them. Cases that none matches are for tuning. */
 export const splitFileSchema = z.strictObject({
   schema_version: z.literal(SPLIT_SCHEMA_VERSION),
-  held_out: z.array(z.string().min(1)).min(1),
-  sealed: z.array(z.string().min(1)).optional(),
+  held_out: z.array(entrySchema).min(1),
+  sealed: z.array(entrySchema).optional(),
   description: z.string().nullish(),
 });
 export type SplitFile = z.infer<typeof splitFileSchema>;
@@ -85,11 +88,11 @@ export const manifestSchema = z.strictObject({
   cases: z
     .array(
       z.strictObject({
-        match: z.string().min(1),
+        match: entrySchema,
         source: z.enum(SOURCES).nullish(),
         suite: suiteSchema.nullish(),
         difficulty: z.string().nullish(),
-        group: z.string().min(1).nullish(),
+        group: entrySchema.nullish(),
         note: z.string().nullish(),
       }),
     )

@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { isTooDeep } from "./json-scan.ts";
+import { excessInJson } from "./json-scan.ts";
 import { LIMITS } from "./limits.ts";
+import type { ParseLimits } from "./parsed-size.ts";
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
@@ -30,13 +31,18 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** `undefined` where the text is not JSON or is far too deep, which any schema then refuses. */
-export function parseJson(text: string): unknown {
+/** `undefined` where the text is not JSON or is past a limit, which any schema then refuses. */
+export function parseJson(text: string, limits?: ParseLimits): unknown {
   try {
-    return isTooDeep(text) ? undefined : JSON.parse(text);
+    return excessInJson(text, limits) ? undefined : JSON.parse(text);
   } catch {
     return undefined;
   }
+}
+
+/** For a run folder's documents, which are as large as their run. */
+export function parseOwnJson(text: string): unknown {
+  return parseJson(text, { entries: Infinity, parsedBytes: Infinity });
 }
 
 /**

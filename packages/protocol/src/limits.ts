@@ -11,6 +11,11 @@ export const LIMITS = {
   resultFileBytes: 256 * MIB,
   /** Levels of lists and objects inside one case or output. */
   nesting: 100,
+  /** Of one list, object, row or XML element. No fewer than `cases`. */
+  entries: 1_000_000,
+  /** What the values of one text come to, by `PARSED_BYTES`. */
+  parsedBytes: 512 * MIB,
+  jsonBodyBytes: 64 * MIB,
   snapshotFiles: 200_000,
   snapshotBytes: 4 * GIB,
   /** Of what a worker uploads. Only a built image comes near it. */

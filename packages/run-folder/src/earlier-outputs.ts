@@ -10,7 +10,7 @@ import {
   counted,
   formatBytes,
   listSome,
-  parseJson,
+  parseOwnJson,
   variantSchema,
 } from "@evalfarm/protocol";
 import * as z from "zod";
@@ -48,7 +48,7 @@ export async function earlierOutputs(
   { values }: Pick<Variant, "values">,
 ): Promise<EarlierOutputs> {
   const summary = summarySchema.safeParse(
-    parseJson(await readFile(join(folder, "summary.json"), "utf8").catch(() => "")),
+    parseOwnJson(await readFile(join(folder, "summary.json"), "utf8").catch(() => "")),
   ).data;
   const inputs = new Map(cases.map(({ id, input }) => [id, asText(input)]));
   const [names, answered, stale] = [new Set<string>(), new Set<string>(), new Set<string>()];

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { HANDOVER_FILE, type Handover, UserError, handoverSchema, parseJson } from "@evalfarm/protocol";
+import { HANDOVER_FILE, type Handover, UserError, handoverSchema, parseOwnJson } from "@evalfarm/protocol";
 import { hashOf } from "./hashing.ts";
 
 export interface EarlierClimb extends Handover {
@@ -11,7 +11,7 @@ export interface EarlierClimb extends Handover {
 
 export async function readHandover(folder: string): Promise<Handover | null> {
   const text = await readFile(join(folder, HANDOVER_FILE), "utf8").catch(() => "");
-  return handoverSchema.safeParse(parseJson(text)).data ?? null;
+  return handoverSchema.safeParse(parseOwnJson(text)).data ?? null;
 }
 
 /** What `--from` reads. */

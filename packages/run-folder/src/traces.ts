@@ -7,7 +7,7 @@ import {
   UserError,
   attemptSchema,
   linesOf,
-  parseJson,
+  parseOwnJson,
   relativePathSchema,
 } from "@evalfarm/protocol";
 import * as z from "zod";
@@ -39,7 +39,7 @@ export async function* readRows(folder: string): AsyncGenerator<AttemptRow> {
     );
   }
   for await (const line of linesIn(path)) {
-    yield rowSchema.safeParse(parseJson(line)).data ?? refuseAltered(path);
+    yield rowSchema.safeParse(parseOwnJson(line)).data ?? refuseAltered(path);
   }
 }
 
@@ -56,7 +56,8 @@ export async function* readAttempts(folder: string): AsyncGenerator<{ row: Attem
       const line = await shard.lines.next();
       yield {
         row,
-        attempt: attemptSchema.safeParse(parseJson(line.done ? "" : line.value)).data ?? refuseAltered(path),
+        attempt:
+          attemptSchema.safeParse(parseOwnJson(line.done ? "" : line.value)).data ?? refuseAltered(path),
       };
     }
   } finally {

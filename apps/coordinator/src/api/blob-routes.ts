@@ -21,14 +21,19 @@ const inProject = z.object({ project: projectSchema, hash: hashSchema });
 const ofRun = z.object({ run: runIdSchema, hash: hashSchema });
 const stored = { 204: z.undefined().describe("Stored.") };
 
-function tooLarge(limit: number): ApiRefusal {
-  return new ApiRefusal(413, `It is over the farm's upload_limit of ${formatBytes(limit)}.`);
+interface UploadLimit {
+  name: string;
+  bytes: number;
 }
 
-async function* limited(chunks: AsyncIterable<Buffer>, limit: number): AsyncGenerator<Buffer> {
+function tooLarge({ name, bytes }: UploadLimit): ApiRefusal {
+  return new ApiRefusal(413, `It is over the farm's ${name} of ${formatBytes(bytes)}.`);
+}
+
+async function* limited(chunks: AsyncIterable<Buffer>, limit: UploadLimit): AsyncGenerator<Buffer> {
   let size = 0;
   for await (const chunk of chunks) {
-    if ((size += chunk.length) > limit) throw tooLarge(limit);
+    if ((size += chunk.length) > limit.bytes) throw tooLarge(limit);
     yield chunk;
   }
 }
@@ -37,9 +42,9 @@ async function receive(
   { raw, headers }: FastifyRequest,
   folder: BlobFolder,
   hash: Hash,
-  limit: number,
+  limit: UploadLimit,
 ): Promise<void> {
-  if (Number(headers["content-length"]) > limit) throw tooLarge(limit);
+  if (Number(headers["content-length"]) > limit.bytes) throw tooLarge(limit);
   try {
     await folder.receive(hash, limited(raw.iterator({ destroyOnReturn: false }), limit));
   } finally {
@@ -77,12 +82,10 @@ export function blobRoutes({ store: { blobs }, operator }: ApiParts): FastifyPlu
         schema: { summary: `Upload a blob, as ${BYTES}`, params: inProject, response: stored },
       },
       async (request, reply) => {
-        await receive(
-          request,
-          blobs.folderOf(request.params.project),
-          request.params.hash,
-          operator.coordinator.upload_limit,
-        );
+        await receive(request, blobs.folderOf(request.params.project), request.params.hash, {
+          name: "upload_limit",
+          bytes: operator.coordinator.upload_limit,
+        });
         return reply.code(204).send();
       },
     );
@@ -95,7 +98,10 @@ export function blobRoutes({ store: { blobs }, operator }: ApiParts): FastifyPlu
       },
       async (request, reply) => {
         const use = { ...request.params, project: request.run.project };
-        await receive(request, blobs.folderOf(use.project), use.hash, LIMITS.jobBlobBytes);
+        await receive(request, blobs.folderOf(use.project), use.hash, {
+          name: "limit",
+          bytes: LIMITS.jobBlobBytes,
+        });
         if (!blobs.hold(use)) {
           throw new ApiRefusal(503, "The blob was removed with another run. Send it again.");
         }

@@ -1,19 +1,23 @@
-import { ApiRefusal, MIB, UserError, explain, isDiskFull, LIMITS, isTooDeep } from "@evalfarm/protocol";
+import { ApiRefusal, UserError, explain, formatBytes, isDiskFull, LIMITS } from "@evalfarm/protocol";
 import Fastify, { type FastifyBaseLogger, type FastifyError, type FastifyInstance } from "fastify";
-import { serializerCompiler, validatorCompiler } from "fastify-type-provider-zod";
+import { serializerCompiler } from "fastify-type-provider-zod";
 import { blobRoutes } from "./blob-routes.ts";
+import { readBodies, sendRefusal } from "./bodies.ts";
 import { healthRoutes } from "./health-routes.ts";
 import type { ApiParts } from "./parts.ts";
 import { runRoutes } from "./run-routes.ts";
 import { tokenRoutes } from "./token-routes.ts";
 import { workerRoutes } from "./worker-routes.ts";
 
-const JSON_BODY_BYTES = 64 * MIB;
-
 function statusCodeOf(error: FastifyError): number {
   if (error instanceof ApiRefusal) return error.status;
   if (isDiskFull(error)) return 507;
   return error instanceof UserError ? 409 : (error.statusCode ?? 500);
+}
+
+function messageFor(error: FastifyError): string {
+  if (error.code !== "FST_ERR_CTP_BODY_TOO_LARGE") return explain(error);
+  return `The request's body is too large: the farm takes at most ${formatBytes(LIMITS.jsonBodyBytes)} of JSON. In a run, look to its split file and case manifest.`;
 }
 
 /** @param isShared a private farm spares itself the start-up time of describing its API, and has no dashboard. */
@@ -23,16 +27,10 @@ export async function buildApi(parts: ApiParts, isShared: boolean): Promise<Fast
   const api = Fastify({
     // At `warn`, so that a line is not written for every request.
     loggerInstance: logger.child({}, { level: logger.level === "silent" ? "silent" : "warn" }),
-    bodyLimit: JSON_BODY_BYTES,
+    bodyLimit: LIMITS.jsonBodyBytes,
     forceCloseConnections: true,
   });
-  // Users' names, such as those of checks, are keys in these bodies; zod reads them as plain data.
-  const parseBody = api.getDefaultJsonParser("ignore", "ignore");
-  api.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, body, done) => {
-    if (!isTooDeep(body)) return void parseBody(request, body, done);
-    done(new ApiRefusal(400, `The body is nested too deeply. Use at most ${LIMITS.nesting} levels.`));
-  });
-  api.setValidatorCompiler(validatorCompiler);
+  readBodies(api);
   api.setSerializerCompiler(serializerCompiler);
 
   api.addHook("onRequest", (request, _reply, done) => {
@@ -49,10 +47,7 @@ export async function buildApi(parts: ApiParts, isShared: boolean): Promise<Fast
     if (statusCode >= 500) request.log.error({ err: error }, "request failed");
     if (statusCode === 429) reply.header("retry-after", 1);
     if (statusCode === 401) reply.header("www-authenticate", "Bearer");
-    return reply
-      .code(statusCode)
-      .type("application/json")
-      .send({ message: explain(error) });
+    return sendRefusal(reply.code(statusCode), messageFor(error));
   });
 
   if (isShared) await (await import("./openapi.ts")).describeApi(api);

@@ -2,6 +2,8 @@ import {
   asText,
   type Blobs,
   decodeText,
+  describeExcess,
+  excessInJson,
   fromTextRef,
   type Hash,
   type JobOf,
@@ -86,10 +88,11 @@ function answerOf(result: SandboxResult): { answer: Answer; malformed: OwnFailur
   if (parsed.success) return { answer: parsed.data, malformed: null };
   const [key] = parsed.error.issues[0]?.path ?? [];
   const fault = key === undefined ? "no JSON object" : `a missing or wrong "${String(key)}"`;
-  return {
-    answer: { output: written },
-    malformed: { status: "crashed", message: `wrote ${fault} to {output}, which takes {"output": …}` },
-  };
+  const excess = excessInJson(written);
+  const message = excess
+    ? `wrote JSON to {output} that ${describeExcess(excess)}`
+    : `wrote ${fault} to {output}, which takes {"output": …}`;
+  return { answer: { output: written }, malformed: { status: "crashed", message } };
 }
 
 function withReadOnlyHint(failure: OwnFailure | null, result: SandboxResult): OwnFailure | null {

@@ -1,4 +1,4 @@
-import { type Columns, configSchema, listSome, UserError } from "@evalfarm/protocol";
+import { type Columns, configSchema, groupBy, listSome, UserError } from "@evalfarm/protocol";
 import { foldName } from "./rows.ts";
 
 export type Field = keyof Columns;
@@ -6,8 +6,8 @@ export type Field = keyof Columns;
 export interface ColumnMap {
   /** For each field that the file has, its column. */
   columnOf: Columns;
-  /** Which column fills each entry of a case's `fields`. */
-  extras: [name: string, column: string][];
+  /** For each column, the entries of a case's `fields` that it fills, and their places in the order of those. */
+  extras: Map<string, { name: string; column: string; place: number }[]>;
 }
 
 const FIELDS = configSchema.shape.columns.unwrap().keyof().options;
@@ -41,14 +41,15 @@ export function mapColumns(found: readonly string[], renamed: Columns, path: str
   }
 
   const used = Object.values(columnOf);
-  const extras: ColumnMap["extras"] = found
+  const extras: [name: string, column: string][] = found
     .filter((name) => !used.includes(name) || (claimed.includes(name) && !isOwnName(name, columnOf)))
     .map((name) => [name, name]);
   for (const field of DESCRIPTIVE) {
     const column = columnOf[field];
     if (column !== undefined) extras.push([field, column]);
   }
-  return { columnOf, extras };
+  const placed = extras.map(([name, column], place) => ({ name, column, place }));
+  return { columnOf, extras: groupBy(placed, ({ column }) => column) };
 }
 
 function isOwnName(column: string, columnOf: Columns): boolean {

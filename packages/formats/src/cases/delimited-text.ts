@@ -1,7 +1,10 @@
 import { UserError } from "@evalfarm/protocol";
-import { CsvError, type Options, parse } from "csv-parse/sync";
+import { CsvError, type Info, type Options, parse } from "csv-parse/sync";
+import { countMatches } from "../count-matches.ts";
 import { preview } from "../schema-problems.ts";
+import { refuseExcess } from "../text-file.ts";
 import { checkCount } from "./rows.ts";
+import { scanTable } from "./table-scan.ts";
 
 /** A record of a CSV or TSV file, with the line that it starts on. */
 export interface Line {
@@ -14,16 +17,28 @@ export type Delimiter = string | string[];
 
 export const HEADER_SEARCH_LINES = 20;
 const LINE_BREAK = /\r\n|\n|\r/g;
-const ANY_SHAPE: Options = { record_delimiter: ["\r\n", "\n", "\r"], relax_column_count: true };
+/** The parser builds an error for each record of another width, which for an empty line it need not. */
+const ANY_SHAPE: Options = {
+  skip_empty_lines: true,
+  record_delimiter: ["\r\n", "\n", "\r"],
+  relax_column_count: true,
+};
 
 /** Leaves out records whose cells are all blank. */
-export function splitCells(text: string, path: string, options: Options): Line[] {
+export function splitCells(
+  text: string,
+  path: string,
+  options: Omit<Options, "delimiter"> & { delimiter: Delimiter },
+): Line[] {
+  const [shortest = ""] = [options.delimiter].flat().slice(-1);
+  const { excess, filledRows } = scanTable(text, shortest, options.quote !== false);
+  checkCount(path, filledRows - HEADER_SEARCH_LINES);
+  refuseExcess(path, excess);
   const lines: Line[] = [];
   let number = 1;
-  const take = (cells: string[]): null => {
-    if (cells.some((cell) => cell.trim() !== "")) lines.push({ number, cells });
-    checkCount(path, lines.length - HEADER_SEARCH_LINES);
-    number += cells.reduce((breaks, cell) => breaks + (cell.match(LINE_BREAK)?.length ?? 0), 1);
+  const take = (cells: string[], { empty_lines }: Info): null => {
+    if (cells.some((cell) => cell.trim() !== "")) lines.push({ number: number + empty_lines, cells });
+    number += cells.reduce((breaks, cell) => breaks + countMatches(cell, LINE_BREAK), 1);
     return null;
   };
   parse(text, { ...ANY_SHAPE, ...options, on_record: take });
@@ -39,7 +54,7 @@ export function readLines(text: string, delimiter: Delimiter, path: string): Lin
     // No spreadsheet wrote these quotes, so this is the plain kind of TSV, in which a quote is text.
     if (delimiter === "\t") return splitCells(text, path, { delimiter, quote: false });
     throw new UserError(
-      `${path}, line ${lineAfter(text, delimiter, Number(cause["records"]))} has a stray or unclosed quote. ` +
+      `${path}, line ${lineAfter(text, delimiter, Number(cause["records"])) + Number(cause["empty_lines"])} has a stray or unclosed quote. ` +
         `Put the whole cell in quotes, with no space before them, and double each quote inside it: "a 5"" nail".`,
       { cause },
     );
@@ -52,7 +67,7 @@ export function readLines(text: string, delimiter: Delimiter, path: string): Lin
 function lineAfter(text: string, delimiter: Delimiter, goodRecords: number): number {
   if (goodRecords === 0) return 1;
   const records = parse(text, { ...ANY_SHAPE, delimiter, to: goodRecords });
-  return 1 + goodRecords + (records.flat().join(" ").match(LINE_BREAK)?.length ?? 0);
+  return 1 + goodRecords + countMatches(records.flat().join(" "), LINE_BREAK);
 }
 
 /** In TSV, `"yes"` is yes to a spreadsheet and "yes" to `cut`. The file must show which of them wrote it. */

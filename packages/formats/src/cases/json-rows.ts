@@ -1,14 +1,19 @@
+import { excessInJson } from "@evalfarm/protocol";
+import { countMatches } from "../count-matches.ts";
 import { parseJsonText, rewriteNumbers } from "../json-text.ts";
+import { refuseExcess } from "../text-file.ts";
 import { checkCount, fitsNumber, listIn, type Row, type Rows, toRow, withColumns } from "./rows.ts";
 
 export function jsonLinesRows(text: string, path: string): Rows {
   const cure = "Write one whole case on each line, or name the file .json if it is a single list.";
+  checkCount(path, countMatches(text, /\S[^\r\n]*/g));
+  // Any other excess is one line's, and is refused with its number.
+  if (excessInJson(text) === "large") refuseExcess(path, "large");
   const rows: Row[] = [];
   let number = 0;
   for (const [, line = ""] of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) {
     number += 1;
     if (line.trim() === "") continue;
-    checkCount(path, rows.length + 1);
     const place = `line ${number}`;
     const { values, spelled } = parseKeepingSpelling(line, `${path}, ${place}`, cure);
     rows.push(toRow(path, place, values, spelled));

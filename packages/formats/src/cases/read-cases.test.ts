@@ -195,3 +195,16 @@ test("a missing file, a folder and an oversized file are refused", async () => {
   await expect(readCases(join(folder, "folder.csv"), {})).rejects.toThrow(/is a folder/);
   await expect(readCases(join(folder, "huge.csv"), {})).rejects.toThrow(/at most 256 MiB/);
 });
+
+test("fields are in the order of the file's columns, and rows may each have their own", async () => {
+  const own = Array.from({ length: 5000 }, (_, index) => ({ input: index, [`k${index}`]: 1 }));
+  const cases = await read("jsonl", jsonl([{ input: "a", x: 1, y: 2 }, { y: 3, input: "b", x: 4 }, ...own]));
+  expect(JSON.stringify([cases[1]?.fields, cases.at(-1)?.fields])).toBe('[{"x":4,"y":3},{"k4999":1}]');
+});
+
+test.each([
+  ["c\n", "line 8 has 1 cell"],
+  ['c,"d\n\n\n', "line 8 has a stray or unclosed quote"],
+])("empty lines count towards the line of %j", async (last, refusal) => {
+  await expect(read("csv", `\ninput,expected\n\n"a\n\n",b\n\n${last}`)).rejects.toThrow(refusal);
+});

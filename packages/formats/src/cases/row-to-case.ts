@@ -46,9 +46,10 @@ function asNumber(value: unknown): unknown {
 export function rowToCase(row: Row, { columnOf, extras }: ColumnMap, path: string): Draft {
   const refusal = (problem: string): UserError => new UserError(`${path}, ${row.place}: ${problem}`);
   const fields: Row["values"] = {};
-  for (const [name, column] of extras) {
-    if (Object.hasOwn(row.values, column)) fields[name] = row.values[column];
-  }
+  // By the row's own keys, since a file in which each row has others has as many columns as rows.
+  const filled = [];
+  for (const column in row.values) filled.push(...(extras.get(column) ?? []));
+  for (const { name, column } of filled.sort((a, b) => a.place - b.place)) fields[name] = row.values[column];
   const written: Row["values"] = {};
   for (const [field, tidy] of READERS) {
     const column = columnOf[field];

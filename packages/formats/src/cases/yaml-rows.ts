@@ -1,13 +1,13 @@
-import { formatBytes, LIMITS, messageOf, UserError } from "@evalfarm/protocol";
-import { type Document, isMap, isNode, isSeq, LineCounter, parseDocument, visit } from "yaml";
+import { formatBytes, LIMITS, messageOf, PARSED_BYTES, UserError } from "@evalfarm/protocol";
+import { CST, type Document, isMap, isNode, isSeq, Lexer, LineCounter, parseDocument, visit } from "yaml";
+import { refuseExcess } from "../text-file.ts";
 import { fitsNumber, listIn, type Rows, toRow, withColumns } from "./rows.ts";
 
 /** High enough for every case of a large file to share one anchor. */
 const MAX_ALIASES = 10_000;
-/** About what a small value takes in memory. */
-const BYTES_PER_VALUE = 64;
 
 export function yamlRows(text: string, path: string): Rows {
+  if (hasTooManyTokens(text)) refuseExcess(path, "large");
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
   const lineAt = (offset: number): string => `line ${lineCounter.linePos(offset).line}`;
@@ -33,6 +33,15 @@ export function yamlRows(text: string, path: string): Rows {
       return toRow(path, place, item, spelled[index]);
     }),
   );
+}
+
+function hasTooManyTokens(text: string): boolean {
+  let bytes = 0;
+  for (const token of new Lexer().lex(text)) {
+    if (token !== CST.SCALAR && token.trim() !== "") bytes += PARSED_BYTES.yamlToken;
+    if (bytes > LIMITS.parsedBytes) return true;
+  }
+  return false;
 }
 
 function explain({ code, message }: { code: string; message: string }): string {
@@ -70,7 +79,7 @@ function toData(
 function checkExpandedSize(data: unknown): void {
   let bytes = 0;
   JSON.stringify(data, (key, value: unknown) => {
-    bytes += BYTES_PER_VALUE + key.length + (typeof value === "string" ? value.length : 0);
+    bytes += PARSED_BYTES.container + key.length + (typeof value === "string" ? value.length : 0);
     if (bytes > LIMITS.caseFileBytes) {
       throw new RangeError(`its aliases pass ${formatBytes(LIMITS.caseFileBytes)}`);
     }

@@ -1,6 +1,6 @@
-import { LIMITS, UserError } from "@evalfarm/protocol";
+import { LIMITS, UserError, excessInJson } from "@evalfarm/protocol";
 import { parseJsonText, rewriteNumbers } from "../json-text.ts";
-import { type FileKind, readBytes, requireUtf8 } from "../text-file.ts";
+import { type FileKind, readBytes, refuseExcess, requireUtf8 } from "../text-file.ts";
 
 export const RESULT_FILE: FileKind = {
   noun: "result file",
@@ -30,8 +30,9 @@ export function resultJson(name: string, text: string): unknown {
   if (/^\{.*\}\r?\n\{/.test(text)) {
     throw new UserError(`${name} is JSON Lines, which holds rows alone. Have the tool write a .json file.`);
   }
-  const strict = /NaN|Infinity/.test(text)
-    ? rewriteNumbers(text, (spelling) => NON_FINITE[spelling] ?? spelling)
-    : text;
+  if (!/NaN|Infinity/.test(text)) return parseJsonText(text, name, IF_CUT_OFF);
+  // Before the rewriting, which would be slow over so many numbers.
+  refuseExcess(name, excessInJson(text));
+  const strict = rewriteNumbers(text, (spelling) => NON_FINITE[spelling] ?? spelling);
   return parseJsonText(strict, name, IF_CUT_OFF);
 }

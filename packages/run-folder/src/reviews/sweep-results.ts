@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { LIMITS, UserError, formatBytes, listSome, parseJson } from "@evalfarm/protocol";
+import { LIMITS, UserError, formatBytes, listSome, parseOwnJson } from "@evalfarm/protocol";
 import * as z from "zod";
 import { RESULTS_END, resultsStart, withLightCalls } from "../attempt-files.ts";
 import { readAttempts } from "../traces.ts";
@@ -47,7 +47,7 @@ async function resultFileOf(
 /** @param chosen a variant's name, or undefined for all. */
 export async function variantsOfSweep(folder: string, chosen: string | undefined): Promise<SweepVariant[]> {
   const text = await readFile(join(folder, "summary.json"), "utf8").catch(() => "");
-  const summary = summarySchema.safeParse(parseJson(text)).data;
+  const summary = summarySchema.safeParse(parseOwnJson(text)).data;
   if (!summary) {
     throw new UserError(
       `${folder} is a folder, but not a sweep's: it has no summary.json that can be read. Give a result file, such as one in a climb's results/.`,

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { type Problem, UserError, type Verification, messageOf, parseJson } from "@evalfarm/protocol";
+import { type Problem, UserError, type Verification, messageOf, parseOwnJson } from "@evalfarm/protocol";
 import * as z from "zod";
 import { ATTEMPTS_FILE } from "../attempt-files.ts";
 import { MAIN_DOCUMENT } from "../documents.ts";
@@ -19,7 +19,7 @@ const KINDS: readonly [RegExp, Problem["kind"]][] = [
 ];
 
 async function readJson(folder: string, file: string): Promise<unknown> {
-  return parseJson(await readFile(join(folder, file), "utf8").catch(() => ""));
+  return parseOwnJson(await readFile(join(folder, file), "utf8").catch(() => ""));
 }
 
 async function readParams(folder: string): Promise<Params> {

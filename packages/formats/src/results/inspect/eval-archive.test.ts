@@ -1,5 +1,6 @@
 import { crc32, deflateRawSync } from "node:zlib";
 import { MIB, UserError } from "@evalfarm/protocol";
+import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseResults } from "../parse-results.ts";
 
@@ -163,4 +164,29 @@ test.each([
 ])("refuses with: %s", async (message, archive) => {
   await expect(parse(archive)).rejects.toThrow(UserError);
   await expect(parse(archive)).rejects.toThrow(message);
+});
+
+test.each(ARCHIVES)(
+  "a %s archive with damaged bytes is refused by name, or gives the same",
+  async (_, whole) => {
+    const results = await parse(whole);
+    const byte = fc.oneof(fc.nat(255), fc.constantFrom(0, 255));
+    const property = fc.asyncProperty(
+      fc.array(fc.tuple(fc.nat(), byte), { minLength: 1, maxLength: 3 }),
+      async (edits) => {
+        const damaged = Buffer.from(whole);
+        for (const [at, value] of edits) damaged[at % damaged.length] = value;
+        const outcome = await parse(damaged).catch((error: unknown) => error);
+        if (outcome instanceof UserError) expect(outcome.message).toContain("out.eval");
+        else expect(outcome).toEqual(results);
+      },
+    );
+    await fc.assert(property, { seed: 1, numRuns: Number(process.env.FUZZ_RUNS ?? 100) });
+  },
+);
+
+test("an archive of too many files is refused before they are listed", async () => {
+  const archive = zip(entries(8), true);
+  archive.writeUInt32LE(1_000_001, archive.indexOf("PK\x06\x06") + 32);
+  await expect(parse(archive)).rejects.toThrow("over 1,000,000 files");
 });

@@ -1,10 +1,16 @@
-import { type Case, type Json, LIMITS, type Spend, UserError, formatBytes } from "@evalfarm/protocol";
+import {
+  type Case,
+  type Json,
+  LIMITS,
+  PARSED_BYTES,
+  type Spend,
+  UserError,
+  formatBytes,
+} from "@evalfarm/protocol";
 import type { Header, Message, Sample } from "./log.ts";
 import { spendOf } from "./spend.ts";
 
 const ATTACHMENT = "attachment://";
-/** About what a value takes in memory beside its text. */
-const BYTES_PER_VALUE = 8;
 
 /** A sample without its events and attachments, which are most of a log. */
 export interface KeptSample extends Pick<Sample, "epoch" | "score" | "scores" | "error"> {
@@ -40,7 +46,7 @@ export function sampleKeeper(header: Header, name: string): (sample: Sample) => 
         .map(resolved)
         .join("\n");
     const toJson = (value: unknown, levels: number = LIMITS.nesting): Json => {
-      count(BYTES_PER_VALUE);
+      count(typeof value === "object" && value !== null ? PARSED_BYTES.container : PARSED_BYTES.value);
       if (typeof value === "string") return resolved(value);
       if (typeof value === "boolean" || (typeof value === "number" && Number.isFinite(value))) return value;
       if (typeof value !== "object" || value === null) return null;

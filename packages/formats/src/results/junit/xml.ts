@@ -1,5 +1,7 @@
-import { LIMITS, UserError } from "@evalfarm/protocol";
+import { LIMITS, PARSED_BYTES, UserError } from "@evalfarm/protocol";
 import { SaxesParser } from "saxes";
+import { countMatches } from "../../count-matches.ts";
+import { refuseExcess } from "../../text-file.ts";
 import { IF_CUT_OFF } from "../result-file.ts";
 
 export interface Element {
@@ -12,20 +14,27 @@ export interface Element {
 /* oxlint-disable no-control-regex -- finding control characters is their job */
 const ANSI_ESCAPE = /(?:\x1b|&#27;|&#x0*1b;)\[[\d;?]*[a-z]/gi;
 const FORBIDDEN = /[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff\p{Surrogate}]/gu;
+const DETAIL = /<!|=\s*["']|[&\0-\x08\x0b-\x1f]/g;
 /* oxlint-enable no-control-regex */
 const CHARACTER_REFERENCE = /&#(\d{1,5}|x[\da-f]{1,4});/gi;
 
 /** saxes reads no DTD and knows only XML's five entities, so nothing can be expanded or fetched. */
 export function parseXml(text: string, name: string): Element {
+  if (parsedBytesOf(text) > LIMITS.parsedBytes) refuseExcess(name, "large");
   const document: Element = { tag: "", attributes: {}, text: "", children: [] };
   const open: Element[] = [];
   const current = (): Element => open.at(-1) ?? document;
   const addText = (more: string): void => void (current().text += more);
 
   const parser = new SaxesParser();
+  let attributeCount = 0;
+  parser.on("attribute", () => {
+    if ((attributeCount += 1) > LIMITS.entries) refuseExcess(name, "wide");
+  });
   parser.on("opentag", ({ name: tag, attributes }) => {
+    attributeCount = 0;
     const element = { tag, attributes, text: "", children: [] };
-    current().children.push(element);
+    if (current().children.push(element) > LIMITS.entries) refuseExcess(name, "wide");
     if (open.push(element) > LIMITS.nesting) {
       throw new UserError(`${name} is nested more than ${LIMITS.nesting} deep. Flatten its suites.`);
     }
@@ -46,6 +55,14 @@ export function parseXml(text: string, name: string): Element {
   });
   parser.write(withoutForbidden(text).trimStart()).close();
   return document.children[0] ?? document;
+}
+
+/** By their look alone, so markup that a test printed into a CDATA section counts too. */
+function parsedBytesOf(text: string): number {
+  return (
+    PARSED_BYTES.xmlElement * countMatches(text, /<[^/!]/g) +
+    PARSED_BYTES.xmlDetail * countMatches(text, DETAIL)
+  );
 }
 
 /** Test runners copy terminal output into their reports, with characters that XML forbids even as references. */

@@ -1,7 +1,7 @@
 import { crc32, inflateRawSync } from "node:zlib";
-import { UserError, messageOf } from "@evalfarm/protocol";
+import { LIMITS, UserError, messageOf } from "@evalfarm/protocol";
 import { type Entry, fromBufferPromise } from "yauzl";
-import { IF_CUT_OFF } from "../result-file.ts";
+import { IF_CUT_OFF, RESULT_FILE } from "../result-file.ts";
 import { inflateZstd } from "./zstd.ts";
 
 export interface ZipEntry {
@@ -31,6 +31,11 @@ export async function zipEntries(content: Uint8Array, name: string): Promise<Map
   try {
     // Decoding would refuse a path such as samples/../a, which a sample's id may give. No path reaches the disk.
     const zip = await fromBufferPromise(archive, { decodeStrings: false });
+    if (zip.entryCount > LIMITS.entries) {
+      throw new UserError(
+        `${name} holds over ${LIMITS.entries.toLocaleString("en-US")} files. ${RESULT_FILE.ifTooLarge}`,
+      );
+    }
     for await (const entry of zip.eachEntry()) {
       const path = entry.fileNameRaw.toString();
       const { fileName, fileDataStart: start } = await zip.readLocalFileHeaderPromise(entry);
@@ -44,6 +49,7 @@ export async function zipEntries(content: Uint8Array, name: string): Promise<Map
       entries.set(path, { path, bytes: entry.uncompressedSize, read: () => read().catch(refuse) });
     }
   } catch (cause) {
+    if (cause instanceof UserError) throw cause;
     refuse(cause);
   }
   return entries;

@@ -1,0 +1,47 @@
+import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
+import {
+  ApiRefusal,
+  STOP_AT_FIRST_PROBLEM,
+  describeExcess,
+  excessInJson,
+  listSome,
+} from "@evalfarm/protocol";
+import type { FastifyInstance, FastifyReply } from "fastify";
+import type * as z from "zod";
+
+/** Has JSON parsed and checked in bounded memory. */
+export function readBodies(api: FastifyInstance): void {
+  // Users' names, such as those of checks, are keys in these bodies; zod reads them as plain data.
+  const parseBody = api.getDefaultJsonParser("ignore", "ignore");
+  api.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, body, done) => {
+    const excess = excessInJson(body);
+    if (!excess) return void parseBody(request, body, done);
+    done(new ApiRefusal(excess === "deep" ? 400 : 413, `The request's body ${describeExcess(excess)}.`));
+  });
+  api.setValidatorCompiler<z.ZodType>(({ schema, httpPart }) => (value: unknown) => {
+    const parsed = schema.safeParse(value, STOP_AT_FIRST_PROBLEM);
+    if (parsed.success) return { value: parsed.data };
+    const problems = parsed.error.issues.map(
+      ({ path, message }) => `${httpPart}/${path.join("/")} ${message}`,
+    );
+    return { error: new ApiRefusal(400, listSome(problems)) };
+  });
+}
+
+/**
+ * Answers at once, but ends only when the request has. A connection that closes under a sender
+ * gives it EPIPE or a reset, and many clients then never read the answer.
+ */
+export function sendRefusal(reply: FastifyReply, message: string): FastifyReply {
+  const { raw } = reply.request;
+  const answer = Buffer.from(JSON.stringify({ message }));
+  async function* answerThenWait(): AsyncGenerator<Buffer> {
+    yield answer;
+    await finished(raw.resume()).catch(() => undefined);
+  }
+  return reply
+    .type("application/json; charset=utf-8")
+    .header("content-length", answer.length)
+    .send(raw.complete ? answer : Readable.from(answerThenWait()));
+}

@@ -1,0 +1,36 @@
+import { type Excess, LIMITS, PARSED_BYTES, type ParseLimits } from "@evalfarm/protocol";
+
+/** Weighs a CSV or TSV text, as `excessInJson` does JSON. `filledRows` is a count up to the excess, if there is one. */
+export function scanTable(
+  text: string,
+  delimiter: string,
+  hasQuoting: boolean,
+  { entries, parsedBytes }: ParseLimits = LIMITS,
+): { excess: Excess | null; filledRows: number } {
+  let delimiters = 0;
+  let bytes = 0;
+  let filledRows = 0;
+  let isFilled = false;
+  for (let index = 0; index < text.length && bytes <= parsedBytes; index += 1) {
+    const character = text.charAt(index);
+    if (character === '"' && hasQuoting) {
+      // A doubled quote closes the cell and opens it again.
+      const closing = text.indexOf('"', index + 1);
+      if (closing < 0) break;
+      isFilled ||= text.slice(index + 1, closing).trim() !== "";
+      index = closing;
+    } else if (character === delimiter) {
+      delimiters += 1;
+      if (delimiters >= entries) return { excess: "wide", filledRows };
+      bytes += PARSED_BYTES.value;
+    } else if (character === "\r" || (character === "\n" && text[index - 1] !== "\r")) {
+      filledRows += Number(isFilled);
+      isFilled = false;
+      delimiters = 0;
+      bytes += PARSED_BYTES.container;
+    } else {
+      isFilled ||= character.trim() !== "";
+    }
+  }
+  return { excess: bytes > parsedBytes ? "large" : null, filledRows };
+}
