@@ -15,6 +15,7 @@ export class Account {
   #unpriced: number;
   /** The dearest call that cost more than it had reserved. Later ones reserve at least as much. */
   #floorUsd = 0;
+  #lastEndedAt = performance.now();
 
   constructor({ usd, unpriced }: { usd: number; unpriced: number }) {
     this.#committedUsd = usd;
@@ -57,11 +58,16 @@ export class Account {
 
   release(id: string, wasBilled: boolean): void {
     this.#open.delete(id);
+    this.#lastEndedAt = performance.now();
     for (const [model, scout] of this.#scouts) {
       if (scout !== id) continue;
       this.#scouts.delete(model);
       if (wasBilled) this.#scouted.add(model);
     }
+  }
+
+  idleMs(now: number): number {
+    return this.#open.size > 0 ? 0 : now - this.#lastEndedAt;
   }
 
   /** Null is an unknown price. A new call goes from 0, and one that was not billed goes to it. */

@@ -206,3 +206,14 @@ test("a call that is given up leaves its line, and a closed ledger keeps no call
   await pass();
   expect(last.failure).toBe("the coordinator has stopped");
 });
+
+test("an idle run's account is dropped, and its budget still holds", () => {
+  const { ask, settle, close } = open(1);
+  const reads = vi.spyOn(store.calls, "committed");
+  settle(ask().id, 1);
+  vi.advanceTimersByTime(3_000_000);
+  expect([ask().kind, reads.mock.calls.length]).toEqual(["refused", 1]);
+  vi.advanceTimersByTime(1_000_000);
+  expect([ask().kind, reads.mock.calls.length]).toEqual(["refused", 2]);
+  close();
+});

@@ -16,6 +16,8 @@ import { Throttle } from "./throttle.ts";
 /** A held request is answered before any proxy would give up on it. */
 const LONGEST_HOLD_MS = 25_000;
 const SWEEP_MS = 1000;
+/** After this long without a call, an account is dropped. It is read from the store if its run goes on. */
+const IDLE_ACCOUNT_MS = 3_600_000;
 
 interface Waiter {
   reservation: Reservation;
@@ -211,6 +213,9 @@ export class FarmLedger implements Ledger {
       this.#release(lease, lease.tokens);
       this.#calls.abandon(lease.id);
       this.#count(lease, lease, "failed");
+    }
+    for (const [run, account] of this.#accounts) {
+      if (account.idleMs(now) > IDLE_ACCOUNT_MS) this.#accounts.delete(run);
     }
     this.#admitAll();
   }
