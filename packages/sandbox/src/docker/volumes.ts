@@ -53,7 +53,8 @@ export class VolumeStore implements SnapshotStore {
       await this.#engine.streams.getContainer(filler).putArchive(tar, { path: "/snapshot", abortSignal });
     } finally {
       tar.destroy();
-      await this.#holdings.removeContainer(filler);
+      // The engine may only now start on an upload that we broke off, which fails a removal that it crosses.
+      await this.#holdings.removeContainer(filler).catch(() => this.#holdings.removeContainer(filler));
     }
   }
 }
