@@ -15,12 +15,15 @@ const printedSchema = async (...kind: string[]) => validatorOf((await evalfarm([
 const committed = (path: string) => readFileSync(join(CHECKOUT, path), "utf8");
 
 test("the schema takes every example's config, and marks a wrong key or value", async () => {
-  const problems = await printedSchema();
+  const [problems, judgeProblems] = [await printedSchema(), await printedSchema("judge")];
   const configs = readdirSync(join(CHECKOUT, "examples"), { recursive: true, encoding: "utf8" }).filter(
     (path) => path.endsWith(".toml"),
   );
   expect(configs).not.toEqual([]);
-  for (const config of configs) expect(problems(committed(`examples/${config}`)), config).toEqual([]);
+  for (const config of configs) {
+    const check = config.endsWith("judge.toml") ? judgeProblems : problems;
+    expect(check(committed(`examples/${config}`)), config).toEqual([]);
+  }
   expect(problems('[sandbox]\nmemory = "512M"\ndisk = "1.5 GiB"\noutput_limit = 1000')).toEqual([]);
   for (const wrong of [
     "repeat = 3",

@@ -22,7 +22,8 @@ async function relayed(wire: Buffer, chunkSize: number) {
     body: Readable.from(chunks),
   };
   let sent = "";
-  const response = { writeHead: () => {}, write: (text: string) => (sent += text), end: () => {} };
+  const write = (text: string) => (sent += text);
+  const response = { writeHead: () => {}, write, end: write };
   const outcome = await relayReply(
     CALL,
     reply as unknown as Dispatcher.ResponseData,
