@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # npx links a clone's own command by installing the clone, each time.
-if [[ ${npm_command:-} == exec && -f dist/evalfarm.js ]]; then exit; fi
+# It hides what this script prints, so where there are no tools to build with, the command itself says so.
+if [[ ${npm_command:-} == exec && (-f dist/evalfarm.js || ! -d node_modules/esbuild) ]]; then exit; fi
 
 bash scripts/build.sh
 bash scripts/build-library.sh

@@ -67,6 +67,11 @@ afterAll(() => rmSync(home, { recursive: true, force: true }), 120_000);
 
 const TARBALL = join(home, `evalfarm-${manifest.version}.tgz`);
 
+test("npx in a clone with nothing installed says what to run", () => {
+  shell(".", "git clone -q source untouched");
+  expect(shell("untouched", "npx evalfarm --version 2>&1", 2)).toContain("Run `npm ci` in");
+});
+
 test("npx runs a clone's own command, and does not build it again", () => {
   const built = () => shell("clone", "stat -c %y dist/evalfarm.js");
   const before = built();
