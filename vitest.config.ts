@@ -10,6 +10,9 @@ class LongestFirst extends BaseSequencer {
   }
 }
 
+/** What `npm test` runs of the whole command: its main ways, its isolation and its two promises. */
+const CORE = ["test/{sweep,climb-run-form,isolation}.test.ts", "test/released/*.test.ts"];
+
 const slow = { testTimeout: 360_000, hookTimeout: 360_000 };
 
 export default defineConfig({
@@ -23,13 +26,16 @@ export default defineConfig({
           name: "unit",
           include: ["{packages,apps}/*/src/**/*.test.ts", "scripts/*.test.ts"],
           testTimeout: 120_000,
+          // Loading the packages again for each file would take longer than the tests.
+          isolate: false,
         },
       },
+      { test: { name: "core", include: CORE, ...slow } },
       {
         test: {
           name: "system",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{corpus,deploy,faults,install}/**"],
+          exclude: ["test/{corpus,deploy,faults,install}/**", ...CORE],
           ...slow,
         },
       },

@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
-# Runs the tests, after installing and starting all that they need. Arguments go to vitest.
+# Runs the quick tests, or those that vitest's arguments choose, after installing and starting all that they need.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
 
 provide_engines
 build_evalfarm
-[[ " $* " == *" --project"* ]] || set -- --project unit --project system "$@"
+if (($# == 0)); then
+  set -- --project unit --project core
+elif [[ " $* " != *" --project"* ]]; then
+  set -- --project unit --project core --project system "$@"
+fi
 node_modules/.bin/vitest run "$@"
