@@ -33,6 +33,10 @@ open(sys.argv[1], "wb").write(data.replace(struct.pack("<I", 1200 << 20), struct
 const list = (item: string, count: number) => `[${`${item},`.repeat(count - 1)}${item}]`;
 /** Each list is within its limit. */
 const lists = (item: string, count = 20) => list(list(item, LIMITS.entries), count);
+const tagOf = (attributes: number) =>
+  `<a${range(attributes)
+    .map((n) => ` a${n}=""`)
+    .join("")}/>`;
 const WIDE = /over 1,000,000 entries/;
 const LARGE = /too many values.*512 MiB/;
 const aliases = range(30).map((n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}, *a${n}]\n`);
@@ -70,7 +74,14 @@ test.each<[command: string, file: string, refusal: RegExp, make: Make]>([
     () =>
       `{"status": "success", "eval": {}, "samples": ${list(`{"id": 1, "input": ${list("0", 10_000)}}`, 500)}}`,
   ],
-  ["eval-health", "dense.xml", LARGE, () => `<testsuite>${"<a/>".repeat(10_000_000)}`],
+  ["eval-health", "wide.xml", WIDE, () => `<testsuite>${"<a/>".repeat(10_000_000)}`],
+  ["eval-health", "dense.xml", LARGE, () => `<testsuite>${`<b>${"<a/>".repeat(1000)}</b>`.repeat(10_000)}`],
+  [
+    "eval-health",
+    "attributes.xml",
+    LARGE,
+    () => `<testsuite>${`<b>${tagOf(26).repeat(1000)}</b>`.repeat(1000)}`,
+  ],
   ["eval-health", "controls.xml", LARGE, () => `<testsuite>${"\r".repeat(DEEP)}`],
   ["eval-health", "deep.xml", /more than 100 deep/, () => "<testsuite>".repeat(1_000_000)],
   ["eval-health", "entities.xml", /never expanded/, () => '<!DOCTYPE a [<!ENTITY b "&c;&c;">]><a>&b;</a>'],

@@ -7,8 +7,9 @@ export const PARSED_BYTES = {
   value: 16,
   /** A list, an object or a table's row. */
   container: 64,
-  /** An attribute, a control character or a reference such as `&lt;`. */
+  /** A comment, a control character or a reference such as `&lt;`. */
   xmlDetail: 32,
+  xmlAttribute: 64,
   xmlElement: 256,
   /** A scalar or a mark such as `-` or `:`. */
   yamlToken: 256,

@@ -11,18 +11,21 @@ test("a table is refused exactly at its limits, whatever its cells hold", () => 
       .map((row) => row.map((each) => `"${each.replaceAll('"', '""')}"`).join() + ending)
       .join("");
     const entries = Math.max(...rows.map(({ length }) => length));
-    const parsedBytes = rows.reduce(
-      (sum, { length }) => sum + PARSED_BYTES.container + PARSED_BYTES.value * (length - 1),
-      0,
-    );
+    // A cell of nothing but quotes is missed, which only leaves the refusal to the reader.
+    const filled = rows.filter((row) => /[^\s"]/.test(row.join("")));
+    const parsedBytes =
+      PARSED_BYTES.container * rows.length + PARSED_BYTES.value * (filled.flat().length - filled.length);
     expect(scanTable(text, ",", true, { entries, parsedBytes }).excess).toBeNull();
     expect(scanTable(text, ",", true, { entries: entries - 1, parsedBytes }).excess).toBe("wide");
     expect(scanTable(text, ",", true, { entries, parsedBytes: parsedBytes - 1 }).excess).toBe("large");
-    // A cell of nothing but quotes is missed, which only leaves the refusal to the reader.
-    const filled = rows.filter((row) => /[^\s"]/.test(row.join("")));
     expect(scanTable(text, ",", true).filledRows).toBe(filled.length);
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+test("a sheet that is exported down to its last row is within the limits", () => {
+  const text = `${"a,".repeat(49)}a\r\n${`${",".repeat(49)}\r\n`.repeat(2 ** 20 - 1)}`;
+  expect(scanTable(text, ",", true)).toEqual({ excess: null, filledRows: 1 });
 });
 
 test("where a quote is text, it hides no cells", () => {

@@ -22,12 +22,12 @@ export function scanTable(
     } else if (character === delimiter) {
       delimiters += 1;
       if (delimiters >= entries) return { excess: "wide", filledRows };
-      bytes += PARSED_BYTES.value;
     } else if (character === "\r" || (character === "\n" && text[index - 1] !== "\r")) {
+      // A spreadsheet may export a million blank rows, whose cells are not kept.
+      bytes += PARSED_BYTES.container + (isFilled ? PARSED_BYTES.value * delimiters : 0);
       filledRows += Number(isFilled);
       isFilled = false;
       delimiters = 0;
-      bytes += PARSED_BYTES.container;
     } else {
       isFilled ||= character.trim() !== "";
     }

@@ -25,3 +25,8 @@ test("text survives any escaping, less the colours and control characters in it"
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test("markup that a test printed counts as text, however much there is", () => {
+  const page = '<p a="">'.repeat(2_500_000);
+  expect(parseXml(`<out><![CDATA[${page}]]></out>`, "x").text.length).toBe(page.length);
+});

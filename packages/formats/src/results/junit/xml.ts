@@ -14,13 +14,18 @@ export interface Element {
 /* oxlint-disable no-control-regex -- finding control characters is their job */
 const ANSI_ESCAPE = /(?:\x1b|&#27;|&#x0*1b;)\[[\d;?]*[a-z]/gi;
 const FORBIDDEN = /[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff\p{Surrogate}]/gu;
-const DETAIL = /<!|=\s*["']|[&\0-\x08\x0b-\x1f]/g;
+const DETAIL = /<[!?]|[&\0-\x08\x0b-\x1f]/g;
 /* oxlint-enable no-control-regex */
 const CHARACTER_REFERENCE = /&#(\d{1,5}|x[\da-f]{1,4});/gi;
 
 /** saxes reads no DTD and knows only XML's five entities, so nothing can be expanded or fetched. */
 export function parseXml(text: string, name: string): Element {
-  if (parsedBytesOf(text) > LIMITS.parsedBytes) refuseExcess(name, "large");
+  let parsedBytes = 0;
+  const weigh = (bytes: number): void => {
+    if ((parsedBytes += bytes) > LIMITS.parsedBytes) refuseExcess(name, "large");
+  };
+  // The parser tells of elements one by one, but of these only once it has built their text.
+  weigh(PARSED_BYTES.xmlDetail * countMatches(text, DETAIL));
   const document: Element = { tag: "", attributes: {}, text: "", children: [] };
   const open: Element[] = [];
   const current = (): Element => open.at(-1) ?? document;
@@ -29,9 +34,11 @@ export function parseXml(text: string, name: string): Element {
   const parser = new SaxesParser();
   let attributeCount = 0;
   parser.on("attribute", () => {
+    weigh(PARSED_BYTES.xmlAttribute);
     if ((attributeCount += 1) > LIMITS.entries) refuseExcess(name, "wide");
   });
   parser.on("opentag", ({ name: tag, attributes }) => {
+    weigh(PARSED_BYTES.xmlElement);
     attributeCount = 0;
     const element = { tag, attributes, text: "", children: [] };
     if (current().children.push(element) > LIMITS.entries) refuseExcess(name, "wide");
@@ -55,14 +62,6 @@ export function parseXml(text: string, name: string): Element {
   });
   parser.write(withoutForbidden(text).trimStart()).close();
   return document.children[0] ?? document;
-}
-
-/** By their look alone, so markup that a test printed into a CDATA section counts too. */
-function parsedBytesOf(text: string): number {
-  return (
-    PARSED_BYTES.xmlElement * countMatches(text, /<[^/!]/g) +
-    PARSED_BYTES.xmlDetail * countMatches(text, DETAIL)
-  );
 }
 
 /** Test runners copy terminal output into their reports, with characters that XML forbids even as references. */
