@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { LIMITS } from "@evalfarm/protocol";
 import { describe, expect, test, vi } from "vitest";
 import { PATIENTLY } from "../support/cli.ts";
 import { API_NAMES, rig } from "./rig.ts";
@@ -264,4 +265,13 @@ test.for([
   await call(api);
   await session.close();
   expect(entries()).toMatchObject([{ tokens: 18, cost_usd: null }]);
+});
+
+test("a reply past a limit is named so, and is not paid for twice", async () => {
+  const body = `{"choices": [${"0,".repeat(LIMITS.entries)}0]}`;
+  const { call, session, provider } = await rig(() => ({ status: 200, body }));
+  await call("chat");
+  await session.close();
+  expect(provider.calls).toHaveLength(1);
+  expect(session.fault).toEqual({ outcome: "error", message: expect.stringContaining("1,000,000 entries") });
 });

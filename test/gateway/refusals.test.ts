@@ -196,6 +196,9 @@ test("a body is sent as it was vetted, or refused with the cause", async () => {
   expect(await (await send(path, `{"input": ${"[".repeat(5000)}${"]".repeat(5000)}}`)).text()).toContain(
     "100 levels",
   );
+  expect(await (await send(path, `{"input": [${"0,".repeat(LIMITS.entries)}0]}`)).text()).toContain(
+    "1,000,000 entries",
+  );
   expect(await (await call("responses", { background: true })).text()).toContain("cannot be metered");
   expect((await send(path, " ".repeat(LIMITS.requestBytes + 1))).status).toBe(413);
   expect(provider.calls).toHaveLength(1);

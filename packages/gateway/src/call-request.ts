@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { LIMITS, isRecord, jsonSchema, parseJson } from "@evalfarm/protocol";
+import { LIMITS, describeExcess, excessInJson, isRecord, jsonSchema, parseJson } from "@evalfarm/protocol";
 import { askForUsage, chatCompletions } from "./dialects/chat-completions.ts";
 import { type Asking, type Body, NO_TOKENS, type Tokens, nameIn } from "./dialects/dialect.ts";
 import type { Route } from "./routes.ts";
@@ -36,6 +36,8 @@ export interface Refusal {
 export function vetRequest(route: Route, headers: IncomingHttpHeaders, sent: string): CallRequest | Refusal {
   const body = route.method === "GET" ? {} : parseJson(sent);
   if (!isRecord(body) || !jsonSchema.safeParse(body).success) {
+    const excess = excessInJson(sent);
+    if (excess) return { status: 400, reason: `its body ${describeExcess(excess)}` };
     return {
       status: 400,
       reason: `its body must be an uncompressed JSON object, at most ${LIMITS.nesting} levels deep`,

@@ -1,5 +1,5 @@
 import type { ServerResponse } from "node:http";
-import { LIMITS, formatBytes, isRecord, parseJson } from "@evalfarm/protocol";
+import { LIMITS, describeExcess, excessInJson, formatBytes, isRecord, parseJson } from "@evalfarm/protocol";
 import { type EventSourceMessage, createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { CHARS_PER_TOKEN, type CallRequest } from "./call-request.ts";
@@ -68,6 +68,14 @@ export function unheard({ expected }: CallRequest, failure: Failure): Outcome {
   return { billed: { tokens: expected, estimated: true }, answer: null, failure };
 }
 
+/** One that is past a limit would be so again, and paid for again. */
+function unreadable(part: "reply" | "event", text: string): Failure {
+  const excess = excessInJson(text);
+  return excess
+    ? { kind: "lasting", message: `sent JSON that ${describeExcess(excess)}` }
+    : { kind: "passing", message: `sent a malformed ${part}${quoted(text)}` };
+}
+
 async function readWhole(
   call: CallRequest,
   reply: Dispatcher.ResponseData,
@@ -94,7 +102,7 @@ async function readWhole(
     return { billed: null, answer: null, failure, objection };
   }
   const answer = isRecord(body) ? call.route.dialect.whole(body) : null;
-  if (!answer) return unheard(call, { kind: "passing", message: `sent a malformed reply${quoted(text)}` });
+  if (!answer) return unheard(call, unreadable("reply", text));
   passOn();
   return { billed: billFor(call, answer, true), answer, failure: null };
 }
@@ -147,7 +155,7 @@ async function relayStream(
         if (event.data === "[DONE]") return ending(reader.isWhole ? null : CUT_OFF, serialise(event));
         const data = event.data === "" ? {} : parseJson(event.data);
         if (!isRecord(data)) {
-          return ending({ kind: "passing", message: `sent a malformed event${quoted(event.data)}` });
+          return ending(unreadable("event", event.data));
         }
         const signal = reader.read(data);
         if (signal.kind === "end") return ending(null, serialise(event));
