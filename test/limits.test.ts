@@ -45,8 +45,9 @@ const axes = range(40).map((n) => `k${n} = [1, 2]\n`);
 test.each<[command: string, file: string, refusal: RegExp, make: Make]>([
   ["review-inputs", "huge.csv", /at most 256 MiB/, sparse],
   ["review-inputs", "huge.yaml", /at most 8 MiB/, sparse],
-  ["review-inputs", "many.csv", /over 1,000,000 cases/, () => `input\n${"a\n".repeat(10 * LIMITS.cases)}`],
-  ["review-inputs", "many.jsonl", /over 1,000,000 cases/, () => "{}\n".repeat(5 * LIMITS.cases)],
+  ["review-inputs", "many.csv", /over 1,000,000 cases/, () => `input\n${"a\n".repeat(30 * LIMITS.cases)}`],
+  ["review-inputs", "many.jsonl", /over 1,000,000 cases/, () => "{}\n".repeat(30 * LIMITS.cases)],
+  ["review-inputs", "one-over.json", WIDE, () => list("{}", LIMITS.cases + 1)],
   ["review-inputs", "many.json", WIDE, () => list("{}", 30 * LIMITS.cases)],
   ["review-inputs", "many.yaml", LARGE, () => list("{}", LIMITS.cases + 1)],
   ["review-inputs", "wide.csv", WIDE, () => `input\n${"ab,".repeat(30 * LIMITS.entries)}`],
@@ -83,7 +84,7 @@ test.each<[command: string, file: string, refusal: RegExp, make: Make]>([
     () => `<testsuite>${`<b>${tagOf(26).repeat(1000)}</b>`.repeat(1000)}`,
   ],
   ["eval-health", "controls.xml", LARGE, () => `<testsuite>${"\r".repeat(DEEP)}`],
-  ["eval-health", "deep.xml", /more than 100 deep/, () => "<testsuite>".repeat(1_000_000)],
+  ["eval-health", "deep.xml", /more than 100 deep/, () => "<testsuite>".repeat(DEEP / 10)],
   ["eval-health", "entities.xml", /never expanded/, () => '<!DOCTYPE a [<!ENTITY b "&c;&c;">]><a>&b;</a>'],
   ["eval-health", "expands.eval", /at most 256 MiB/, zipOfZeros],
   ["eval-health", "lies.eval", /cannot be read/, lyingZip],
@@ -143,7 +144,7 @@ test("under a memory cap, a coordinator refuses a huge upload and huge, dense or
   const endlessJson = new ReadableStream({ start: (body) => body.enqueue(Buffer.alloc(64 * MIB + 1, " ")) });
 
   expect(await send("PUT", "0".repeat(64), "octet-stream", overTheCap)).toMatch(/^413 .*8 MiB/);
-  expect(await send("POST", "missing", "json", endlessJson)).toMatch(/^413 .*64 MiB/);
+  expect(await send("POST", "missing", "json", endlessJson)).toMatch(/^413 .*too large.*64 MiB/);
   expect(await send("POST", "missing", "json", lists("{}"))).toMatch(/^413 .*too many values/);
   expect(await send("POST", "missing", "json", `{"hashes": ${list('""', LIMITS.entries)}}`)).toMatch(
     /^400 .*hashes.0 .{0,99}$/,
