@@ -1,4 +1,4 @@
-import { cpSync } from "node:fs";
+import { cpSync, symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openPage } from "../support/browser.ts";
 import { evalfarm, sweep } from "../support/cli.ts";
@@ -117,6 +117,10 @@ test("a model's replies that never parse leave 7 of 8 with 2 unassessed, and a r
     estimate: { seconds: 0 },
   });
   expect(provider.calls).toHaveLength(16);
+
+  symlinkSync("copy.json", folder.path("link.json"));
+  expect((await run("judge-run packet --config judge.toml --output link.json --resume")).code).toBe(0);
+  expect(folder.json("link.json").verdicts).toEqual(folder.json("verdicts.json").verdicts);
 
   expect(await run("judge-score packet verdicts.json copy.json")).toMatchObject({
     code: 2,

@@ -1,3 +1,4 @@
+import { lstatSync } from "node:fs";
 import { UserError } from "@evalfarm/protocol";
 import { csvOf, junitOf } from "@evalfarm/run-folder/exports";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
@@ -9,6 +10,13 @@ export interface ExportFlags {
   junit?: string;
 }
 
+async function writeExport(path: string, content: AsyncIterable<string>): Promise<void> {
+  if (lstatSync(path, { throwIfNoEntry: false })?.isFile() === false) {
+    throw new UserError(`${path} is a folder, a link or a device. Name a file to write.`);
+  }
+  await writeWhole(path, content);
+}
+
 export async function exportCommand(folder: string, { csv, junit }: ExportFlags): Promise<ExitCode> {
   if (!csv && !junit) throw new UserError("Say what to write: --csv FILE, --junit FILE or both.");
   if (csv === junit) throw new UserError(`--csv and --junit both name ${csv}. Give each a file of its own.`);
@@ -17,7 +25,7 @@ export async function exportCommand(folder: string, { csv, junit }: ExportFlags)
     [junit, junitOf],
   ] as const) {
     if (!path) continue;
-    await writeWhole(path, contentOf(folder));
+    await writeExport(path, contentOf(folder));
     new Output({}).note(`Wrote ${path}`);
   }
   return EXIT.done;
