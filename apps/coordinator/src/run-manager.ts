@@ -7,7 +7,7 @@ import {
   type RunView,
   UserError,
   explain,
-  runFormOf,
+  upstreamNamesOf,
 } from "@evalfarm/protocol";
 import type { Logger } from "pino";
 import { resumedSpec } from "./resume-check.ts";
@@ -200,11 +200,8 @@ export class RunManager {
     await this.#scheduler.killed(run.id);
     this.#parts.metrics.runsEnded.inc({ status: ending.status });
     const { calls } = this.#store;
-    const { budget_usd, sandbox, climb } = run.spec;
-    const hasUpstream =
-      runFormOf(run.spec)?.model ||
-      [sandbox, climb?.propose_sandbox].some((settings) => settings?.upstreams.length);
-    const spend = hasUpstream ? { ...calls.spendOf(run.id), budget_usd } : null;
+    const { budget_usd } = run.spec;
+    const spend = upstreamNamesOf(run.spec).size > 0 ? { ...calls.spendOf(run.id), budget_usd } : null;
     run.update({ ...ending, spend, averages: calls.averagesOf(run.id) });
     this.#logger.info({ run: run.id, ...ending }, "run ended");
   }

@@ -177,6 +177,12 @@ export function runFormOf({ evaluation }: RunSpec): RunForm | null {
   return evaluation.form === "run" ? evaluation : null;
 }
 
+/** Of the app, its judge and the proposer. */
+export function upstreamNamesOf(spec: RunSpec): Set<string> {
+  const judge = runFormOf(spec)?.model?.upstream ?? [];
+  return new Set([spec.sandbox.upstreams, judge, spec.climb?.propose_sandbox.upstreams ?? []].flat());
+}
+
 const commandNameSchema = z.enum(["sweep", "hillclimb-run", "regrade", "judge-run"]);
 
 export function commandOf(spec: RunSpec): z.infer<typeof commandNameSchema> {

@@ -1,7 +1,7 @@
 import { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
 import { chooseUpstreams, upstreamsOf } from "@evalfarm/gateway";
-import { type Case, type RunSpec, SPLITS, counted, runFormOf, splitSizes } from "@evalfarm/protocol";
+import { type Case, type RunSpec, SPLITS, counted, splitSizes, upstreamNamesOf } from "@evalfarm/protocol";
 import { DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
 import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
@@ -28,13 +28,7 @@ function sandboxesOf({ spec, cases }: Submission): number {
 /** A key may rightly be missing on a machine that only counts the cost, so that is a note. */
 async function checkUpstreams(spec: RunSpec, flags: SubmissionFlags, output: Output): Promise<void> {
   const upstreams = upstreamsOf(await readOperatorConfig(flags.operatorConfig), process.env);
-  const { sandbox, climb } = spec;
-  const judges = [runFormOf(spec)?.model?.upstream ?? []].flat();
-  for (const name of new Set([
-    ...sandbox.upstreams,
-    ...judges,
-    ...(climb?.propose_sandbox.upstreams ?? []),
-  ])) {
+  for (const name of upstreamNamesOf(spec)) {
     const found = upstreams.get(name);
     if (typeof found === "string") output.note(`The upstream "${name}" could not be used: ${found}.`);
     else chooseUpstreams(upstreams, [name]);

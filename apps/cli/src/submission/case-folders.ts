@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { type Case, type Hash, LIMITS, UserError, foldersAbove } from "@evalfarm/protocol";
+import { type Case, type Hash, LIMITS, UserError, foldersAbove, grouped } from "@evalfarm/protocol";
 import { takeSnapshot } from "@evalfarm/workspace";
 import type { Draft } from "./draft.ts";
 import { type EvalPaths, ownFiles, real } from "./paths.ts";
@@ -46,7 +46,7 @@ export function withFolderPaths(
   }
   if (new Set(cases.map(({ image }) => image)).size > LIMITS.caseImages) {
     throw new UserError(
-      `The cases name over ${LIMITS.caseImages.toLocaleString("en-US")} images. Run a part of them at a time.`,
+      `The cases name over ${grouped(LIMITS.caseImages)} images. Run a part of them at a time.`,
     );
   }
   return { cases: located, folders: [...uses.keys()] };

@@ -1,5 +1,14 @@
 import { type SavedResult, diffResults } from "@evalfarm/decision";
-import { BASELINE, MAIN, UserError, commandOf, lastKept, listSome, rulesSchema } from "@evalfarm/protocol";
+import {
+  BASELINE,
+  MAIN,
+  UserError,
+  commandOf,
+  lastKept,
+  listSome,
+  rulesSchema,
+  grouped,
+} from "@evalfarm/protocol";
 import { type Comparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
 import type { Scope } from "../store/attempts.ts";
 import type { StoredRun } from "../store/runs.ts";
@@ -35,7 +44,7 @@ function scopeOf({ run: { spec, state }, variant = spec.variants[0]?.name ?? "" 
 async function resultOf(store: Store, { spec }: StoredRun, scope: Scope, name: string): Promise<SavedResult> {
   if (store.attempts.count(scope) > MOST_ATTEMPTS) {
     throw new UserError(
-      `${name} has over ${MOST_ATTEMPTS.toLocaleString("en-US")} attempts, the most that the farm compares. Fetch both runs, and use evalfarm diff.`,
+      `${name} has over ${grouped(MOST_ATTEMPTS)} attempts, the most that the farm compares. Fetch both runs, and use evalfarm diff.`,
     );
   }
   const fromSuite = spec.evaluation.form === "evaluate";

@@ -1,4 +1,4 @@
-import { isRecord, LIMITS, UserError } from "@evalfarm/protocol";
+import { isRecord, LIMITS, UserError, grouped } from "@evalfarm/protocol";
 
 /** One case as its file has it, whatever the format. */
 export interface Row {
@@ -51,9 +51,7 @@ export function listIn(path: string, document: unknown): unknown[] {
 
 export function checkCount(path: string, cases: number): void {
   if (cases <= LIMITS.cases) return;
-  throw new UserError(
-    `${path} has over ${LIMITS.cases.toLocaleString("en-US")} cases. Split it, and run each part.`,
-  );
+  throw new UserError(`${path} has over ${grouped(LIMITS.cases)} cases. Split it, and run each part.`);
 }
 
 export function withColumns(rows: Row[]): Rows {
