@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { FarmClient } from "@evalfarm/client";
-import { groupBy } from "@evalfarm/protocol";
+import { groupBy } from "@evalfarm/util";
 import { Random } from "./simulation/random.ts";
 import { freePort } from "./free-port.ts";
 import { Party } from "./party.ts";

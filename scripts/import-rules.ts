@@ -16,8 +16,9 @@ const PACKAGES = [
   "run-folder",
 ];
 
-/** For each workspace, the ones of ours that it may import. */
+/** For each workspace, the ones of ours that it may import besides `util`. */
 const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
+  "packages/util": [],
   "packages/protocol": [],
   "packages/decision": ["protocol"],
   "packages/formats": ["protocol"],
@@ -30,7 +31,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   "packages/metrics": [],
   "packages/queue": ["protocol"],
   "packages/client": ["protocol"],
-  "packages/ui": ["protocol"],
+  "packages/ui": ["protocol", "decision"],
   "packages/run-folder": ["protocol", "decision", "formats", "ui"],
   "apps/coordinator": PACKAGES,
   "apps/worker": PACKAGES,
@@ -49,7 +50,14 @@ const ONLY_IN: Readonly<Record<string, string>> = {
 };
 
 /** Workspaces that must run in a browser, and so use nothing of Node's. */
-const PURE = ["packages/protocol", "packages/decision", "packages/graders", "packages/ui", "apps/dashboard"];
+const PURE = [
+  "packages/util",
+  "packages/protocol",
+  "packages/decision",
+  "packages/graders",
+  "packages/ui",
+  "apps/dashboard",
+];
 
 const IMPORT =
   /^(?:import|export)\b(?:[^;"'`=(]*\bfrom)? ["']([^"']+)["']|\b(?:import|require)\(["']([^"']+)["']\)/gm;
@@ -69,7 +77,7 @@ function problemWith(file: string, specifier: string, dependencies: readonly str
     .split("/")
     .slice(0, specifier.startsWith("@") ? 2 : 1)
     .join("/");
-  if (name.startsWith("@evalfarm/") && !allowed.includes(name.slice("@evalfarm/".length))) {
+  if (name.startsWith("@evalfarm/") && ![...allowed, "util"].includes(name.slice("@evalfarm/".length))) {
     return `${workspace} may not depend on it`;
   }
   if ((ONLY_IN[name] ?? workspace) !== workspace) return `only ${ONLY_IN[name]} may`;

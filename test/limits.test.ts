@@ -3,7 +3,7 @@ import { truncateSync } from "node:fs";
 import { Readable } from "node:stream";
 import { promisify } from "node:util";
 import { FarmClient } from "@evalfarm/client";
-import { GIB, LIMITS, MIB } from "@evalfarm/protocol";
+import { GIB, LIMITS, MIB } from "@evalfarm/util";
 import { expect, onTestFinished, test } from "vitest";
 import { DRIVERS, evalfarm, sweep } from "./support/cli.ts";
 import { evalFolder, range, shellEval } from "./support/eval-folder.ts";

@@ -6,7 +6,7 @@ import { Random } from "./random.ts";
 export const SIZES = [8, 14, 30, 60, 120] as const;
 export const RATES = [0.6, 0.93] as const;
 export const REPEATS = [1, 3] as const;
-export const LEAST_COVERAGE = 0.93;
+export const MIN_COVERAGE = 0.93;
 
 const REAL_EDIT = 0.8;
 

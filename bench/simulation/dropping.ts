@@ -1,8 +1,8 @@
 import { type Figures, simulate } from "./climb.ts";
 import { ROWS } from "./worlds.ts";
 
-export const LEAST_SAVING = 0.25;
-export const MOST_MERGE_SHIFT = 0.02;
+export const MIN_SAVING = 0.25;
+export const MAX_MERGE_SHIFT = 0.02;
 
 export interface DroppingRow {
   name: string;

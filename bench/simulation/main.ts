@@ -1,4 +1,4 @@
-import { percent } from "@evalfarm/protocol";
+import { percent } from "@evalfarm/util";
 import { simulate } from "./climb.ts";
 import { RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
 import { droppingFigures } from "./dropping.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { simulate } from "./climb.ts";
-import { LEAST_COVERAGE, RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
-import { LEAST_SAVING, MOST_MERGE_SHIFT, droppingFigures } from "./dropping.ts";
+import { MIN_COVERAGE, RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
+import { MIN_SAVING, MAX_MERGE_SHIFT, droppingFigures } from "./dropping.ts";
 import { GRADER_CRASHES, ROWS } from "./worlds.ts";
 
 const TRIALS = 2000;
@@ -23,9 +23,9 @@ test("early dropping saves a quarter of the attempts on useless edits, and merge
   const rows = await droppingFigures(DROPPING_TRIALS);
   expect(rows).toHaveLength(4);
   for (const { name, withDropping, withoutDropping, saving } of rows) {
-    expect(saving, name).toBeGreaterThanOrEqual(LEAST_SAVING);
+    expect(saving, name).toBeGreaterThanOrEqual(MIN_SAVING);
     expect(Math.abs(withDropping.mergeRate - withoutDropping.mergeRate), name).toBeLessThanOrEqual(
-      MOST_MERGE_SHIFT,
+      MAX_MERGE_SHIFT,
     );
   }
 });
@@ -34,6 +34,6 @@ test.each(RATES.flatMap((rate) => REPEATS.map((repeats) => [rate, repeats])))(
   "intervals cover a true rate of %d, and its change, at %i repeats",
   (rate, repeats) => {
     const shares = SIZES.flatMap((cases) => Object.values(coverage(cases, rate, repeats, TRIALS)));
-    expect(Math.min(...shares)).toBeGreaterThanOrEqual(LEAST_COVERAGE);
+    expect(Math.min(...shares)).toBeGreaterThanOrEqual(MIN_COVERAGE);
   },
 );

@@ -8,7 +8,7 @@ const NO_OP_WORKER = ["bash", "scripts/run-ts.sh", "bench/targets/no-op-worker.t
 const SHAPE = { repeats: 25, variants: 4 };
 const CASES = { small: 1000, large: 10_000 };
 const BARE = { jobs: 50_000, bulk: 1000, concurrency: 256 };
-const MOST_MB = 512;
+const MAX_MB = 512;
 
 async function bareBullMqRate(path: string): Promise<number> {
   const connection = { path };
@@ -58,10 +58,10 @@ export async function coordinatorFigures(): Promise<Figure[]> {
     },
     { measure: "their time, against 100,000", unit: " s", ...growth("seconds"), target: { most: 12 } },
     {
-      measure: `the coordinator's peak memory, against ${MOST_MB} MB`,
+      measure: `the coordinator's peak memory, against ${MAX_MB} MB`,
       unit: " MB",
       ours: of(large, "coordinatorMb"),
-      baseline: MOST_MB,
+      baseline: MAX_MB,
       target: { most: 1 },
     },
     { measure: "the same, against 100,000", unit: " MB", ...growth("coordinatorMb"), target: { most: 1.5 } },

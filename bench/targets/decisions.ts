@@ -1,5 +1,5 @@
 import { reviewSeconds } from "../review-scaling.ts";
-import { LEAST_SAVING, MOST_MERGE_SHIFT, droppingFigures } from "../simulation/dropping.ts";
+import { MIN_SAVING, MAX_MERGE_SHIFT, droppingFigures } from "../simulation/dropping.ts";
 import { type Figure, medians } from "./figure.ts";
 
 const CASES = { small: 10_000, large: 100_000 };
@@ -26,13 +26,13 @@ export async function earlyDroppingFigures(): Promise<Figure[]> {
       unit: "",
       ours: leastSaved.withDropping.uselessAttempts,
       baseline: leastSaved.withoutDropping.uselessAttempts,
-      target: { most: 1 - LEAST_SAVING },
+      target: { most: 1 - MIN_SAVING },
     },
     {
       measure: "the largest shift in merges that it causes, against the bound",
       unit: " points",
       ours: 100 * Math.max(...shifts),
-      baseline: 100 * MOST_MERGE_SHIFT,
+      baseline: 100 * MAX_MERGE_SHIFT,
       target: { most: 1 },
     },
   ];

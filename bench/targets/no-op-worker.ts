@@ -1,7 +1,8 @@
 // A real worker whose sandbox runs nothing and says "ok", so that what is left to measure is the farm itself.
 import { tmpdir } from "node:os";
 import { upstreamsOf } from "@evalfarm/gateway";
-import { GIB, operatorConfigSchema } from "@evalfarm/protocol";
+import { operatorConfigSchema } from "@evalfarm/protocol";
+import { GIB } from "@evalfarm/util";
 import type { Sandbox } from "@evalfarm/sandbox";
 import { Worker } from "@evalfarm/worker";
 import { pino } from "pino";

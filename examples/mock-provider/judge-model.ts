@@ -1,4 +1,5 @@
-import { type Ruling, asText, jsonSchema, parseJson } from "@evalfarm/protocol";
+import { type Judgement, jsonSchema } from "@evalfarm/protocol";
+import { asText, parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import type { MockCall, MockReply } from "./server.ts";
 
@@ -20,7 +21,7 @@ function wordsOf(text: string): Set<string> {
   return new Set(text.toLowerCase().match(/[\p{L}\p{N}]+/gu));
 }
 
-function rulingOn(question: z.infer<typeof questionSchema>): Ruling {
+function rulingOn(question: z.infer<typeof questionSchema>): Judgement {
   const { statement, reference, expected, output, output_a, output_b } = question;
   const wanted = [...wordsOf(asText(reference ?? expected ?? ""))];
   if (wanted.length === 0) {

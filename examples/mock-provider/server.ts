@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
-import { isRecord, parseJson } from "@evalfarm/protocol";
+import { isRecord, parseJson } from "@evalfarm/util";
 import { type MockAnswer, type MockApi, type MockUsage, WIRES } from "./wire.ts";
 
 const APIS: Readonly<Record<string, MockApi>> = {

@@ -1,4 +1,4 @@
-import { isRecord } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import type { MockCall, MockReply } from "./server.ts";
 
 /** For each queue, the words that Haiku knows, those that take Sonnet, and those that take Opus or some help. */

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parseResults, readResultFile } from "@evalfarm/formats";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { expect, test } from "vitest";
 
 const folder = join(import.meta.dirname, "../../../shared/results");

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { LIMITS } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
 import { describe, expect, test, vi } from "vitest";
 import { PATIENTLY } from "../support/cli.ts";
 import { API_NAMES, never, rig, streamOf } from "./rig.ts";

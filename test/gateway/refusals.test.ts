@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
-import { LIMITS } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import { KEY, mockProvider } from "../support/provider.ts";
 import { type ApiName, CALLS, rig } from "./rig.ts";

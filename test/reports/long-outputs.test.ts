@@ -1,5 +1,5 @@
 import { createReadStream, statSync } from "node:fs";
-import { linesOf } from "@evalfarm/protocol";
+import { linesOf } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import { listedCases, openPage, rowsOf, textOf } from "../support/browser.ts";
 import { evalfarm } from "../support/cli.ts";

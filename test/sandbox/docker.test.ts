@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
-import { MIB } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { BLIND_ENGINE, ENGINE, REDIS_IMAGE, TEST_IMAGE } from "../support/engines.ts";
 import { folderWith, newFolder } from "./support/folders.ts";

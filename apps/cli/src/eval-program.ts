@@ -1,4 +1,5 @@
-import { LIMITS, configSchema, upstreamNameSchema } from "@evalfarm/protocol";
+import { configSchema, upstreamNameSchema } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type JudgeRunFlags, judgeRunCommand } from "./commands/judge-run.ts";
 import { type PacketFlags, type ScoreFlags, packetCommand, scoreCommand } from "./commands/judging.ts";

@@ -1,4 +1,4 @@
-import { explain } from "@evalfarm/protocol";
+import { explain } from "@evalfarm/util";
 import { printable } from "@evalfarm/ui";
 import { CommanderError } from "commander";
 import { EXIT } from "./exit-codes.ts";

@@ -2,7 +2,7 @@ import { driverChoiceSchema, projectSchema } from "@evalfarm/protocol";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type * as z from "zod";
 
-const MOST_CONCURRENCY = 1000;
+const MAX_CONCURRENCY = 1000;
 
 export function wholeNumber(least: number, most: number): (text: string) => number {
   return (text) => {
@@ -37,7 +37,7 @@ export function concurrency(): Option {
   return new Option(
     "--concurrency <n>",
     "sandboxes at one time (default: twice the cores, and more for apps that wait on a model)",
-  ).argParser(wholeNumber(1, MOST_CONCURRENCY));
+  ).argParser(wholeNumber(1, MAX_CONCURRENCY));
 }
 
 export function operatorConfig(): Option {

@@ -2,15 +2,15 @@ import { type Measurement, type CaseTally, tallyCase } from "@evalfarm/decision"
 import {
   type Attempt,
   type Blobs,
-  type Call,
+  type ModelCall,
   type CallBodies,
   type Case,
   MAIN,
   fromTextRef,
-  type Json,
   type MeteredCall,
   type TextRef,
 } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import { leftFilesOf } from "./left-files.ts";
 import type { Scope, StoredAttempt } from "./store/attempts.ts";
 import type { PlacedCase } from "./store/cases.ts";
@@ -21,7 +21,7 @@ export async function wholeCalls(
   calls: readonly MeteredCall[],
   bodies: readonly TextRef[],
   blobs: Blobs,
-): Promise<Call[]> {
+): Promise<ModelCall[]> {
   const texts = await Promise.all(bodies.map((ref) => fromTextRef(ref, blobs)));
   const exchanged = texts.flatMap((text) => JSON.parse(text) as CallBodies[]);
   return calls.map((call, index) => ({ ...call, request: null, response: null, ...exchanged[index] }));

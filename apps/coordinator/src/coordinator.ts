@@ -1,4 +1,5 @@
-import { type Ledger, type OperatorConfig, UserError, messageOf } from "@evalfarm/protocol";
+import type { Ledger, OperatorConfig } from "@evalfarm/protocol";
+import { UserError, messageOf } from "@evalfarm/util";
 import { JobQueue } from "@evalfarm/queue";
 import type { Logger } from "pino";
 import { Gate, type GivenTokens } from "./api/access.ts";

@@ -1,11 +1,11 @@
 import { isUtf8 } from "node:buffer";
-import { type Blobs, type Edit, type Hash, type LeftFile, decodeText } from "@evalfarm/protocol";
+import { type Blobs, type Edit, type Hash, type Artifact, decodeText } from "@evalfarm/protocol";
 import { readEdits, writeEdits, writeFileEntry } from "@evalfarm/workspace";
 
 // An attempt's artifacts, between the store, which has them as blobs, and a trace, which has them whole.
 
-export async function leftFilesOf(artifacts: Hash, blobs: Blobs): Promise<LeftFile[]> {
-  const files: LeftFile[] = [];
+export async function leftFilesOf(artifacts: Hash, blobs: Blobs): Promise<Artifact[]> {
+  const files: Artifact[] = [];
   for (const edit of await readEdits(artifacts, blobs)) {
     if (edit.kind !== "file") {
       files.push({ path: edit.path });
@@ -20,7 +20,7 @@ export async function leftFilesOf(artifacts: Hash, blobs: Blobs): Promise<LeftFi
   return files;
 }
 
-export async function artifactsOf(files: readonly LeftFile[], blobs: Blobs): Promise<Hash> {
+export async function artifactsOf(files: readonly Artifact[], blobs: Blobs): Promise<Hash> {
   const edits: Edit[] = [];
   for (const { path, executable = false, text, base64 } of files) {
     const content = text ?? (base64 === undefined ? undefined : Buffer.from(base64, "base64"));

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Blobs, commandOf, type Hash, listSome, type RunSpec, UserError } from "@evalfarm/protocol";
+import { type Blobs, commandOf, type Hash, type RunSpec } from "@evalfarm/protocol";
+import { listSome, UserError } from "@evalfarm/util";
 import { editsBetween, readTree } from "@evalfarm/workspace";
 import type { StoredRun } from "./store/runs.ts";
 import { withStoredChoices } from "./stored-choices.ts";

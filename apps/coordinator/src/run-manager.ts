@@ -5,10 +5,9 @@ import {
   type RunSpec,
   type RunState,
   type RunView,
-  UserError,
-  explain,
   upstreamNamesOf,
 } from "@evalfarm/protocol";
+import { UserError, explain } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { resumedSpec } from "./resume-check.ts";
 import { Incomplete, Run, type RunParts } from "./run.ts";

@@ -1,13 +1,6 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
-import {
-  ApiRefusal,
-  type Hash,
-  hashSchema,
-  linesOf,
-  parseJson,
-  type RunSpec,
-  runFormOf,
-} from "@evalfarm/protocol";
+import { ApiRefusal, type Hash, hashSchema, type RunSpec, runFormOf } from "@evalfarm/protocol";
+import { linesOf, parseJson } from "@evalfarm/util";
 import { filesOf, readTree } from "@evalfarm/workspace";
 import * as z from "zod";
 import type { Store } from "./store/store.ts";

@@ -8,10 +8,10 @@ import {
   attemptSchema,
   identitySchema,
   overviewSchema,
-  parseJson,
   previewSchema,
   submittedSchema,
 } from "@evalfarm/protocol";
+import { parseJson } from "@evalfarm/util";
 import { type Source, batchesOf } from "@evalfarm/ui/browser";
 import type { Comparison, Page } from "@evalfarm/ui/pages";
 

@@ -1,4 +1,5 @@
-import { type Overview, counted, grouped } from "@evalfarm/protocol";
+import type { Overview } from "@evalfarm/protocol";
+import { pluralize, formatCount } from "@evalfarm/util";
 import { Badge, Failure, Grid, Section, useLoaded } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
@@ -15,9 +16,9 @@ function Queue({ waiting, running, unplaceable, slots, has_redis }: Overview["qu
     <Section title="Queue">
       <Failure message={has_redis ? null : "The coordinator cannot reach Redis, so no job starts."} />
       <p>
-        {counted(running, "job")} running in {counted(slots, "slot")}, and {grouped(total)} waiting
+        {pluralize(running, "job")} running in {pluralize(slots, "slot")}, and {formatCount(total)} waiting
         {total > 0 && ` (${kinds.map(([kind, count]) => `${kind}: ${count}`).join(", ")})`}.
-        {unplaceable > 0 && ` No worker can take ${grouped(unplaceable)} of them.`}
+        {unplaceable > 0 && ` No worker can take ${formatCount(unplaceable)} of them.`}
       </p>
     </Section>
   );

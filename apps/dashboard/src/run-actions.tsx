@@ -1,4 +1,5 @@
-import { type WatchedRun, messageOf } from "@evalfarm/protocol";
+import type { WatchedRun } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import { Failure } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";

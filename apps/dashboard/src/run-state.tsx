@@ -1,4 +1,5 @@
-import { type WatchedRun, counted, dollars, duration, grouped } from "@evalfarm/protocol";
+import type { WatchedRun } from "@evalfarm/protocol";
+import { pluralize, dollars, duration, formatCount } from "@evalfarm/util";
 import type { Tone } from "@evalfarm/ui";
 import { Badge } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
@@ -21,7 +22,7 @@ export function RunState({ run: { status, progress, waiting, refusal } }: { run:
   const pace = useMemo(() => new Pace(), []);
   const left = useMemo(() => pace.secondsLeft(progress, performance.now()), [progress]);
   const { label = "", done = 0, total = 0 } = progress ?? {};
-  const count = total > 0 ? `: ${grouped(done)} of ${grouped(total)}` : "";
+  const count = total > 0 ? `: ${formatCount(done)} of ${formatCount(total)}` : "";
   return (
     <div class="state">
       <Badge tone={TONES[status]}>{status}</Badge>{" "}
@@ -44,7 +45,7 @@ export function Spend({ run: { calls, spent_usd, budget_usd } }: { run: WatchedR
     <div>
       {dollars(calls === 0 ? 0 : spent_usd)}
       {budget_usd !== null && ` of $${budget_usd}`}
-      <div class="hint">{counted(calls, "model call")}</div>
+      <div class="hint">{pluralize(calls, "model call")}</div>
     </div>
   );
 }

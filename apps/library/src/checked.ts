@@ -1,5 +1,5 @@
 import { describeIssue, parseOrRefuse } from "@evalfarm/formats";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type * as z from "zod";
 
 /** Plain JavaScript gets no help from the types, and a misspelt option would change a verdict unseen. */

@@ -12,7 +12,6 @@ import {
   type Health,
   MANIFEST_SCHEMA_VERSION,
   SPLIT_SCHEMA_VERSION,
-  UserError,
   configSchema,
   diffOptionsSchema,
   healthOptionsSchema,
@@ -21,6 +20,7 @@ import {
   rulesSchema,
   splitFileSchema,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import * as z from "zod";
 import { checked } from "./checked.ts";
 

@@ -12,8 +12,8 @@ export {
   type RunSpec,
   type RunView,
   type Step,
-  UserError,
 } from "@evalfarm/protocol";
+export { UserError } from "@evalfarm/util";
 export {
   type DiffOptions,
   type HealthOptions,

@@ -1,5 +1,6 @@
 import { type SavedAttempt, type SavedResult } from "@evalfarm/decision";
-import { type Case, UserError, caseSchema, groupBy, statusOf, usageSchema } from "@evalfarm/protocol";
+import { type Case, caseSchema, statusOf, usageSchema } from "@evalfarm/protocol";
+import { UserError, groupBy } from "@evalfarm/util";
 import * as z from "zod";
 import { checked } from "./checked.ts";
 

@@ -4,7 +4,8 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { RunBlobClient } from "@evalfarm/client";
-import { BUILT_IMAGES, type Build, type ImagePin, UserError } from "@evalfarm/protocol";
+import { BUILT_IMAGES, type Build, type ImagePin } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Sandbox, Snapshot } from "@evalfarm/sandbox";
 import { hashFile, hashOf } from "@evalfarm/workspace";
 

@@ -1,13 +1,6 @@
 import type { Gateway } from "@evalfarm/gateway";
-import {
-  type Needs,
-  type Orders,
-  type Resources,
-  UserError,
-  type WorkerReport,
-  formatBytes,
-  needsSchema,
-} from "@evalfarm/protocol";
+import { type Needs, type Orders, type Resources, type WorkerReport, needsSchema } from "@evalfarm/protocol";
+import { UserError, formatBytes } from "@evalfarm/util";
 import type { Sandbox } from "@evalfarm/sandbox";
 import type { BuiltImages } from "./built-images.ts";
 import { chooseImage } from "./image-choice.ts";

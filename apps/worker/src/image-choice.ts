@@ -1,4 +1,5 @@
-import { HOST_IMAGE, type ImagePin, UserError, messageOf } from "@evalfarm/protocol";
+import { HOST_IMAGE, type ImagePin } from "@evalfarm/protocol";
+import { UserError, messageOf } from "@evalfarm/util";
 import type { Sandbox } from "@evalfarm/sandbox";
 import { type Policy, admitImage } from "./policy.ts";
 

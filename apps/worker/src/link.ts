@@ -2,12 +2,12 @@ import { EventEmitter, once } from "node:events";
 import type { WorkerClient } from "@evalfarm/client";
 import {
   ApiRefusal,
-  FarmAway,
+  FarmUnreachableError,
   type Orders,
   REPORT_EVERY_MS,
   type WorkerReport,
-  messageOf,
 } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import type { Logger } from "pino";
 
 export interface Party {
@@ -49,7 +49,7 @@ export class Link {
   async open(isPatient: boolean): Promise<void> {
     for (let told = ""; !this.isUp;) {
       await this.#report().catch(async (error: unknown) => {
-        if (!isPatient || !(error instanceof FarmAway) || this.#isClosed) throw error;
+        if (!isPatient || !(error instanceof FarmUnreachableError) || this.#isClosed) throw error;
         if (error.message !== told) {
           this.#logger.warn({ reason: error.message }, "waiting for the coordinator");
         }

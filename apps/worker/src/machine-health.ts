@@ -1,4 +1,4 @@
-import { isDiskFull } from "@evalfarm/protocol";
+import { isDiskFull } from "@evalfarm/util";
 import type { Sandbox } from "@evalfarm/sandbox";
 
 const CHECK_EVERY_MS = 2000;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { METRICS_TYPE } from "@evalfarm/metrics";
-import { UserError, messageOf } from "@evalfarm/protocol";
+import { UserError, messageOf } from "@evalfarm/util";
 import type { Worker } from "./worker.ts";
 
 /** Serves a worker's `/healthz`, `/readyz` and `/metrics`. */

@@ -1,11 +1,12 @@
 import type { WorkerClient } from "@evalfarm/client";
-import { Batches, type Delivery, MOST_DELIVERIES, messageOf } from "@evalfarm/protocol";
+import { type Delivery, MAX_DELIVERIES } from "@evalfarm/protocol";
+import { Batcher, messageOf } from "@evalfarm/util";
 import { errorResult } from "./try-job.ts";
 
 /** Results that end while a request is under way go together in the next. */
 export class Outbox {
   readonly #client: Pick<WorkerClient, "deliver">;
-  readonly #batches = new Batches((all: Delivery[]) => this.#client.deliver(all), MOST_DELIVERIES);
+  readonly #batches = new Batcher((all: Delivery[]) => this.#client.deliver(all), MAX_DELIVERIES);
 
   constructor(client: Pick<WorkerClient, "deliver">) {
     this.#client = client;

@@ -3,14 +3,12 @@ import {
   BUILT_IMAGES,
   type Ceilings,
   type DriverName,
-  formatBytes,
-  globMatcher,
   HOST_IMAGE,
   type Mount,
   type Needs,
   type SandboxSettings,
-  UserError,
 } from "@evalfarm/protocol";
+import { formatBytes, globMatcher, UserError } from "@evalfarm/util";
 import { builtName } from "./built-images.ts";
 
 type Asked = Pick<Needs, "sandbox" | "image" | "timeout_seconds">;

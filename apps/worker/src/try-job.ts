@@ -1,11 +1,5 @@
-import {
-  type JobResult,
-  type ResultOf,
-  type Ticket,
-  UserError,
-  jobSchema,
-  messageOf,
-} from "@evalfarm/protocol";
+import { type JobResult, type ResultOf, type Ticket, jobSchema } from "@evalfarm/protocol";
+import { UserError, messageOf } from "@evalfarm/util";
 import { OTHER_VERSION } from "./fitness.ts";
 import type { Tools } from "./jobs/command.ts";
 import { GraderFailure } from "./jobs/grader-failure.ts";

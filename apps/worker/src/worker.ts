@@ -11,12 +11,11 @@ import {
   type Resources,
   type Return,
   type Ticket,
-  UserError,
   type WorkerReport,
-  messageOf,
   needsSchema,
   jobIdOf,
 } from "@evalfarm/protocol";
+import { UserError, messageOf } from "@evalfarm/util";
 import { type Consumer, consumeJobs } from "@evalfarm/queue";
 import type { Sandbox } from "@evalfarm/sandbox";
 import type { Logger } from "pino";

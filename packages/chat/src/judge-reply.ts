@@ -1,6 +1,7 @@
 // The output under judgement may hold a verdict of its own, and a judge may quote it or give an example.
 // So a verdict is taken only where it cannot be either. A doubtful reply gives none, and is asked for again.
-import { type Ruling, clipped, isRecord, parseJson } from "@evalfarm/protocol";
+import type { Judgement } from "@evalfarm/protocol";
+import { truncate, isRecord, parseJson } from "@evalfarm/util";
 import { type FoundObject, objectsWith } from "./reply.ts";
 
 const MAX_REASON_CHARS = 4000;
@@ -67,7 +68,11 @@ function holds({ start, end }: FoundObject, index: number): boolean {
 }
 
 /** @param question the data that was judged. */
-export function readJudgeReply(reply: string, question: string, allowed: readonly string[]): Ruling | null {
+export function readJudgeReply(
+  reply: string,
+  question: string,
+  allowed: readonly string[],
+): Judgement | null {
   const allowedVerdict = (value: unknown): string | undefined =>
     allowed.find((verdict) => verdict.toLowerCase() === String(value).trim().toLowerCase());
   const data = folded(question);
@@ -98,5 +103,5 @@ export function readJudgeReply(reply: string, question: string, allowed: readonl
     if (!isReason && !isInQuotation(index) && (allowedVerdict(other) ?? verdict) !== verdict) return null;
   }
   const { reason } = answer.value;
-  return { verdict, reason: typeof reason === "string" ? clipped(reason, MAX_REASON_CHARS, "") : "" };
+  return { verdict, reason: typeof reason === "string" ? truncate(reason, MAX_REASON_CHARS, "") : "" };
 }

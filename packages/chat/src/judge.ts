@@ -1,4 +1,4 @@
-import type { Ruling } from "@evalfarm/protocol";
+import type { Judgement } from "@evalfarm/protocol";
 import * as z from "zod";
 import { readJudgeReply } from "./judge-reply.ts";
 import type { Model } from "./model.ts";
@@ -22,7 +22,7 @@ export interface JudgeQuestion {
 export async function askJudge(
   model: Model,
   { system, question, allowed, maxTokens = Infinity }: JudgeQuestion,
-): Promise<Ruling> {
+): Promise<Judgement> {
   // A small model rambles on until its tokens run out, and so never reaches the verdict.
   let reasonChars = Math.min(MAX_REASON_CHARS, 2 * (maxTokens - OVERHEAD_TOKENS));
   let last = "";

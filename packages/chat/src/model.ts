@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { text } from "node:stream/consumers";
 import type { Duplex } from "node:stream";
-import { type ModelChoice, parseJson } from "@evalfarm/protocol";
+import type { ModelChoice } from "@evalfarm/protocol";
+import { parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import { ANTHROPIC, OPENAI, type Prompt, type Reply } from "./apis.ts";
 

@@ -1,4 +1,4 @@
-import { isRecord, parseJson } from "@evalfarm/protocol";
+import { isRecord, parseJson } from "@evalfarm/util";
 
 const MAX_STARTS = 200;
 

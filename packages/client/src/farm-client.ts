@@ -16,7 +16,6 @@ import {
   hashListSchema,
   identitySchema,
   ledgerEntrySchema,
-  linesOf,
   newTokenSchema,
   runListSchema,
   runViewSchema,
@@ -24,6 +23,7 @@ import {
   tokenListSchema,
   tokenSchema,
 } from "@evalfarm/protocol";
+import { linesOf } from "@evalfarm/util";
 import { RunBlobClient } from "./run-blobs.ts";
 import { type FarmAddress, Transport } from "./transport.ts";
 

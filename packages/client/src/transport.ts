@@ -1,14 +1,7 @@
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  ApiRefusal,
-  FarmAway,
-  UserError,
-  apiErrorSchema,
-  codeOf,
-  messageOf,
-  parseJson,
-} from "@evalfarm/protocol";
+import { ApiRefusal, FarmUnreachableError, apiErrorSchema } from "@evalfarm/protocol";
+import { UserError, codeOf, messageOf, parseJson } from "@evalfarm/util";
 import { type Dispatcher, Pool } from "undici";
 import type * as z from "zod";
 
@@ -85,7 +78,7 @@ export class Transport {
       );
     }
     if (!refusal.success) {
-      throw new (PASSING_FAILURES.has(statusCode) ? FarmAway : UserError)(
+      throw new (PASSING_FAILURES.has(statusCode) ? FarmUnreachableError : UserError)(
         `${this.#farm.address} answered ${statusCode}, and not as a farm does. Check the address.`,
       );
     }
@@ -111,7 +104,7 @@ export class Transport {
         const cause = messageOf(error) || String(codeOf(error));
         if (!mayRetry()) {
           const isTls = /SSL|TLS|certificate/i.test(cause);
-          throw new (isTls ? UserError : FarmAway)(
+          throw new (isTls ? UserError : FarmUnreachableError)(
             `Cannot reach the farm at ${this.#farm.address} (${cause}). ${isTls ? "Check that it serves https://, with a certificate that NODE_EXTRA_CA_CERTS covers." : "Check that its coordinator is running."}`,
           );
         }

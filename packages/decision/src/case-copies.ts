@@ -1,4 +1,5 @@
-import { type Case, asText, groupBy } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { asText, groupBy } from "@evalfarm/util";
 import { stringsIn } from "./case-text.ts";
 import { fold } from "./fold.ts";
 import { NeedleSet } from "./needle-set.ts";

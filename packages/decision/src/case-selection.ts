@@ -1,4 +1,5 @@
-import { type Case, type Manifest, UserError, globMatcher, isGlob, listSome } from "@evalfarm/protocol";
+import type { Case, Manifest } from "@evalfarm/protocol";
+import { UserError, globMatcher, isGlob, listSome } from "@evalfarm/util";
 
 /**
  * The ids that an id or a glob names. An exact id wins, since test names are full of brackets.

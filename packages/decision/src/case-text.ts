@@ -1,4 +1,5 @@
-import { type Case, type Hit, type Json, asText, groupBy } from "@evalfarm/protocol";
+import type { Case, Leak } from "@evalfarm/protocol";
+import { type Json, asText, groupBy } from "@evalfarm/util";
 import { fold } from "./fold.ts";
 import { NeedleSet } from "./needle-set.ts";
 
@@ -11,7 +12,7 @@ const LABEL = /^(?=.{1,64}$)\S+(?: \S+){0,4}$/;
 const SHARED_LABELS = 0.6;
 
 interface Needle {
-  owners: Hit[];
+  owners: Leak[];
   /** The folded input of the first owner. Duplicates of a case share its text without making it a label. */
   input: string;
   whole: boolean;
@@ -21,7 +22,7 @@ interface Needle {
 }
 
 interface Passage {
-  owner: Hit;
+  owner: Leak;
   input: string;
   folded: string;
 }
@@ -66,7 +67,7 @@ function* fragmentsOf(folded: string): Generator<string> {
 export class CaseText {
   readonly #needles = new Map<string, Needle>();
   readonly #set: NeedleSet;
-  readonly #ids: Map<string, Hit>;
+  readonly #ids: Map<string, Leak>;
   readonly #idSet: NeedleSet;
 
   constructor(cases: readonly Case[], minChars: number) {
@@ -89,11 +90,11 @@ export class CaseText {
   }
 
   /** Held-out and sealed cases with a whole input or answer in the text. */
-  unseenIn(text: string): Hit[] {
+  unseenIn(text: string): Leak[] {
     return this.unseenInFolded(fold(text));
   }
 
-  unseenInFolded(folded: string): Hit[] {
+  unseenInFolded(folded: string): Leak[] {
     return this.#needlesIn(folded)
       .filter((needle) => needle.whole)
       .flatMap(hitsOf)
@@ -108,7 +109,7 @@ export class CaseText {
   }
 
   /** Cases of any split whose text, a long fragment of it, or id is in `after` and was not in `before`. */
-  addedBetween(before: string, after: string): Hit[] {
+  addedBetween(before: string, after: string): Leak[] {
     const old = new Set(this.#needlesIn(fold(before)));
     const oldIds = this.#idsIn(before);
     const hits = [
@@ -138,7 +139,7 @@ export class CaseText {
     return [...this.#set.foundIn(folded)].flatMap((key) => this.#needles.get(key) ?? []);
   }
 
-  #idsIn(text: string): Hit[] {
+  #idsIn(text: string): Leak[] {
     const found = [...this.#idSet.foundIn(text)];
     // `ticket-00001` inside `ticket-000012` is not a use of the shorter id.
     const standsAlone = (id: string): boolean =>
@@ -150,11 +151,11 @@ export class CaseText {
   }
 }
 
-function hitsOf(needle: Needle): Hit[] {
+function hitsOf(needle: Needle): Leak[] {
   if (needle.common) return [];
   return needle.inTuning ? needle.owners.filter((owner) => !isUnseen(owner)) : needle.owners;
 }
 
-export function isUnseen(hit: Hit): boolean {
+export function isUnseen(hit: Leak): boolean {
   return hit.split !== "tuning";
 }

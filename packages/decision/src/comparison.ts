@@ -1,4 +1,5 @@
-import { type Change, type Split, pValue } from "@evalfarm/protocol";
+import type { Change, Split } from "@evalfarm/protocol";
+import { pValue } from "@evalfarm/util";
 import { type Difference, clustersOf, differenceInterval } from "./intervals.ts";
 import { type ErrorReading, withErrorsAsFailures } from "./left-out.ts";
 import { type CaseTally, type ScoreTally, type Scores, byId } from "./measurement.ts";

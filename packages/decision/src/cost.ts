@@ -1,4 +1,5 @@
-import { type CostChange, type Rules, UserError } from "@evalfarm/protocol";
+import type { CostChange, Rules } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { type Pair, side, withoutRounding } from "./comparison.ts";
 import { clustersOf, sum } from "./intervals.ts";
 import type { CaseTally, Measurement, Total } from "./measurement.ts";

@@ -1,4 +1,4 @@
-import { UserError, counted } from "@evalfarm/protocol";
+import { UserError, pluralize } from "@evalfarm/util";
 import { sum } from "./intervals.ts";
 import type { Scores } from "./measurement.ts";
 import { countAttempts, countStatus } from "./rates.ts";
@@ -22,7 +22,7 @@ export function hasTooManyErrors(part: Scores): boolean {
 
 export function describeErrors(part: Scores, partName: string): string {
   const { errors, attempts } = errorsIn(part);
-  return `${errors} of ${counted(attempts, "attempt")} of ${partName} ended in error, which is over 10%.`;
+  return `${errors} of ${pluralize(attempts, "attempt")} of ${partName} ended in error, which is over 10%.`;
 }
 
 export class TooManyErrors extends UserError {

@@ -1,4 +1,5 @@
-import { asText, type Case } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { asText } from "@evalfarm/util";
 import { fold } from "./fold.ts";
 
 /** What duplicates have in common. Null for no input, as in JUnit, which makes no duplicates. */

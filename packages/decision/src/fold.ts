@@ -1,4 +1,4 @@
-import { remembering } from "@evalfarm/protocol";
+import { memoize } from "@evalfarm/util";
 
 // Any number of backslashes, so that text escaped twice folds like text escaped once.
 const NUMERIC_ESCAPE =
@@ -23,7 +23,7 @@ const LONG_TEXT = 1000;
 const [UNKNOWN, DROPPED, SEVERAL] = [0, 1, 2];
 /** What each UTF-16 code unit folds to, filled in as they are met. */
 const FOLDED_UNITS = new Uint16Array(2 ** 16).fill(SEVERAL, 0xd800, 0xdc00);
-const foldCharacter = remembering(foldCharacters);
+const foldCharacter = memoize(foldCharacters);
 
 function foldedUnit(unit: number): number {
   const folded = foldCharacters(String.fromCharCode(unit));

@@ -1,4 +1,5 @@
-import { type Case, type Json, type Split, rulesSchema } from "@evalfarm/protocol";
+import { type Case, type Split, rulesSchema } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import { CaseText } from "./case-text.ts";
 import { checkPatch } from "./patch-check.ts";

@@ -1,13 +1,14 @@
-import { type Hit, type Rules, type Step, listSome } from "@evalfarm/protocol";
+import type { Leak, Rules, Step } from "@evalfarm/protocol";
+import { listSome } from "@evalfarm/util";
 import { type CaseText, isUnseen } from "./case-text.ts";
 
-const MOST_HITS = 50;
+const MAX_HITS = 50;
 
 export type Refusal = Pick<Step, "decision" | "reason" | "hits">;
 
-function refuse(decision: Step["decision"], what: string, hits: readonly Hit[]): Refusal {
+function refuse(decision: Step["decision"], what: string, hits: readonly Leak[]): Refusal {
   const ids = listSome([...new Set(hits.map((hit) => hit.case_id))], 5);
-  return { decision, reason: `the patch adds ${what}: ${ids}`, hits: hits.slice(0, MOST_HITS) };
+  return { decision, reason: `the patch adds ${what}: ${ids}`, hits: hits.slice(0, MAX_HITS) };
 }
 
 /**

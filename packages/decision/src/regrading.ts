@@ -1,8 +1,9 @@
-import { type Attempt, type Case, type Move, type Regrade, clipped } from "@evalfarm/protocol";
+import type { Attempt, Case, Move, Regrade } from "@evalfarm/protocol";
+import { truncate } from "@evalfarm/util";
 import { changeBetween } from "./comparison.ts";
 import { type Outcome, tallyCase } from "./measurement.ts";
 
-const MOST_MOVES = 200;
+const MAX_MOVES = 200;
 
 type Graded = Outcome & Pick<Attempt, "message">;
 
@@ -40,10 +41,10 @@ export class Regrading {
     const hasNewAnswer = JSON.stringify(before.expected) !== JSON.stringify(item.expected ?? null);
     const cause = was === null || is === null ? "assessment" : hasNewAnswer ? "expected" : "grader";
     this.#moved[cause] += 1;
-    if (this.#moves.length === MOST_MOVES) return;
+    if (this.#moves.length === MAX_MOVES) return;
     const failing = Object.values((is === 1 ? before : after).checks).find(({ pass }) => pass === false);
     const why = after.message ?? failing?.reason;
-    const reason = why === undefined ? null : clipped(why, 300, "");
+    const reason = why === undefined ? null : truncate(why, 300, "");
     this.#moves.push({
       variant,
       case_id,

@@ -1,5 +1,5 @@
 import tCdf from "@stdlib/stats-base-dists-t-cdf";
-import { groupBy } from "@evalfarm/protocol";
+import { groupBy } from "@evalfarm/util";
 import { type Pair, withoutRounding } from "./comparison.ts";
 import { sum } from "./intervals.ts";
 

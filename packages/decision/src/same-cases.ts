@@ -1,4 +1,5 @@
-import { type Case, UserError, counted, listSome } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { UserError, pluralize, listSome } from "@evalfarm/util";
 import { idsOf } from "./case-selection.ts";
 
 function textOf(item: Case, part: "input" | "expected"): string {
@@ -34,6 +35,6 @@ export function requireSameCases(first: readonly Case[], found: readonly Case[],
     .filter(([, cases]) => cases.length > 0)
     .map(
       ([part, cases]) =>
-        `In ${name}, the ${part} of ${counted(cases.length, "case")} differs from the first result's (${listSome([...idsOf(cases)].sort())}). The comparison holds only if they are still the same cases.`,
+        `In ${name}, the ${part} of ${pluralize(cases.length, "case")} differs from the first result's (${listSome([...idsOf(cases)].sort())}). The comparison holds only if they are still the same cases.`,
     );
 }

@@ -1,4 +1,5 @@
-import { type Case, asText, compareText, groupBy, listIn } from "@evalfarm/protocol";
+import { type Case, listIn } from "@evalfarm/protocol";
+import { asText, compareText, groupBy } from "@evalfarm/util";
 import { seedFrom } from "./seeds.ts";
 
 const ANSWER_CHARS = 200;

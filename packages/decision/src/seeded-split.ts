@@ -1,4 +1,5 @@
-import { type Case, type Split, compareText } from "@evalfarm/protocol";
+import type { Case, Split } from "@evalfarm/protocol";
+import { compareText } from "@evalfarm/util";
 import { families, foldedInput } from "./families.ts";
 import { seedFrom } from "./seeds.ts";
 

@@ -1,4 +1,5 @@
-import { type Case, UserError, counted, listSome } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { UserError, pluralize, listSome } from "@evalfarm/util";
 
 /** The cases that one run of a suite recorded. */
 export interface Shard {
@@ -30,7 +31,7 @@ export function casesOfShards(
   }
   if (overlaps.size > 0) {
     throw new UserError(
-      `The shards of ${name} overlap in ${counted(overlaps.size, "case")}: ${listSome([...overlaps.values()], 3)}. Have each run its own cases, chosen by {shard} (from 1) and {shards}, under ids that do not start again in each shard.`,
+      `The shards of ${name} overlap in ${pluralize(overlaps.size, "case")}: ${listSome([...overlaps.values()], 3)}. Have each run its own cases, chosen by {shard} (from 1) and {shards}, under ids that do not start again in each shard.`,
     );
   }
   return [...firstSeen.values()].map(({ item }) => item);

@@ -1,4 +1,5 @@
-import { type Case, type Placement, SPLITS, type Split, counted, groupBy } from "@evalfarm/protocol";
+import { type Case, type SplitAssignment, SPLITS, type Split } from "@evalfarm/protocol";
+import { pluralize, groupBy } from "@evalfarm/util";
 import { excludeCases } from "./case-selection.ts";
 import { families, foldedInput } from "./families.ts";
 import { seedFrom } from "./seeds.ts";
@@ -11,12 +12,12 @@ function fingerprintOf(item: Case): string | null {
   return folded === null ? null : [1, 2].map((salt) => seedFrom(salt, folded).toString(36)).join("-");
 }
 
-function keyOf({ id, input }: Omit<Placement, "split">): string {
+function keyOf({ id, input }: Omit<SplitAssignment, "split">): string {
   return JSON.stringify([id, input]);
 }
 
 /** Where each case has been in this climb or any before it, those that it left out too. */
-export function splitMemory(earlier: readonly Placement[], cases: readonly Case[]): Placement[] {
+export function splitMemory(earlier: readonly SplitAssignment[], cases: readonly Case[]): SplitAssignment[] {
   const own = cases.map((item) => ({
     id: item.id,
     input: fingerprintOf(item),
@@ -35,7 +36,7 @@ function mostSeen(splits: readonly (Split | undefined)[]): Split | undefined {
  */
 export function inheritSplit(
   cases: readonly Case[],
-  earlier: readonly Placement[],
+  earlier: readonly SplitAssignment[],
   excluded: readonly string[],
 ): { cases: Case[]; notices: string[] } {
   const [exactly, byInput, byId] = [
@@ -66,7 +67,7 @@ export function inheritSplit(
     if (ofFamily === undefined) added += members.filter((member) => used.has(member)).length;
     for (const [at, member] of members.entries()) splits.set(member, known[at] ?? ofFamily ?? member.split);
   }
-  const notice = `No earlier climb had ${counted(added, "case")} of these ${used.size}. If one is an old case with a new id and a new input, the proposer may have read it.`;
+  const notice = `No earlier climb had ${pluralize(added, "case")} of these ${used.size}. If one is an old case with a new id and a new input, the proposer may have read it.`;
   return {
     cases: cases.map((item) => ({ ...item, split: splits.get(item) ?? "tuning" })),
     notices: added > 0 ? [notice] : [],
@@ -79,8 +80,8 @@ export function inheritSplit(
  */
 export function placementsAbout(
   cases: readonly Case[],
-  climbs: readonly (readonly Placement[])[],
-): Placement[][] {
+  climbs: readonly (readonly SplitAssignment[])[],
+): SplitAssignment[][] {
   const inputs = new Set(cases.map(fingerprintOf));
   return climbs.map((placements) => {
     const same = placements.filter(({ input }) => input !== null && inputs.has(input));

@@ -1,4 +1,5 @@
-import { type Case, type Split, SPLIT_SCHEMA_VERSION, type SplitFile, UserError } from "@evalfarm/protocol";
+import { type Case, type Split, SPLIT_SCHEMA_VERSION, type SplitFile } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { idsMatching, idsOf } from "./case-selection.ts";
 
 function splitsByFile(cases: readonly Case[], file: SplitFile): Map<string, Split> {

@@ -8,7 +8,7 @@ import { hasLeftOut } from "./left-out.ts";
 import { summarise } from "./rates.ts";
 
 /** With more variants than this, each is compared with the first alone. */
-const MOST_FOR_ALL_PAIRS = 10;
+const MAX_FOR_ALL_PAIRS = 10;
 /** Matrix keys whose values are listed weakest first. */
 const CAPABILITY_KEY = /model|effort|reasoning|thinking/i;
 
@@ -53,7 +53,7 @@ function adjusted(pValues: readonly number[]): Map<number, number> {
 
 /** A variant is better or worse only if that holds too with the leader's errors counted as failures. */
 function compareVariants(variants: readonly SurveyedRun[], rulesVersion: number): VariantComparison[] {
-  const baselines = variants.length <= MOST_FOR_ALL_PAIRS ? variants : variants.slice(0, 1);
+  const baselines = variants.length <= MAX_FOR_ALL_PAIRS ? variants : variants.slice(0, 1);
   const compared = baselines
     .flatMap((baseline, index) =>
       variants.slice(index + 1).map(({ name, measurement }) => {

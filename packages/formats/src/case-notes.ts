@@ -1,13 +1,12 @@
 import {
-  LIMITS,
   MANIFEST_SCHEMA_VERSION,
   type Manifest,
   SPLIT_SCHEMA_VERSION,
   type SplitFile,
-  UserError,
   manifestSchema,
   splitFileSchema,
 } from "@evalfarm/protocol";
+import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
 import { parseJsonText } from "./json-text.ts";
 import { describeIssue, parseOrRefuse, suggestKey } from "./schema-problems.ts";

@@ -1,4 +1,4 @@
-import { LIMITS, UserError } from "@evalfarm/protocol";
+import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
 import { parseJsonText } from "./json-text.ts";
 import { describeIssue, parseOrRefuse } from "./schema-problems.ts";

@@ -1,4 +1,4 @@
-import { messageOf, UserError, endOfString, excessInJson } from "@evalfarm/protocol";
+import { messageOf, UserError, endOfString, excessInJson } from "@evalfarm/util";
 import { countMatches } from "./count-matches.ts";
 import { refuseExcess } from "./text-file.ts";
 

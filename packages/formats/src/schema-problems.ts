@@ -1,11 +1,11 @@
-import { STOP_AT_FIRST_PROBLEM, listSome } from "@evalfarm/protocol";
+import { STOP_AT_FIRST_PROBLEM, listSome } from "@evalfarm/util";
 import { closest, distance } from "fastest-levenshtein";
 import type * as z from "zod";
 
 type Issue = z.core.$ZodIssue;
 
 /** In more values than this, the first problem is the only one that is looked for. */
-const MOST_SEARCHED = 100_000;
+const MAX_SEARCHED = 100_000;
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
   string: "text in quotes",
@@ -50,7 +50,7 @@ function isSmall(value: unknown): boolean {
   const found = [value];
   for (const next of found) {
     const children: unknown[] = typeof next === "object" && next !== null ? Object.values(next) : [];
-    if (found.length + children.length > MOST_SEARCHED) return false;
+    if (found.length + children.length > MAX_SEARCHED) return false;
     for (const child of children) found.push(child);
   }
   return true;

@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { type Excess, codeOf, describeExcess, formatBytes, messageOf, UserError } from "@evalfarm/protocol";
+import { type Excess, codeOf, describeExcess, formatBytes, messageOf, UserError } from "@evalfarm/util";
 
 export interface FileKind {
   /** What messages call it, such as "case file". */

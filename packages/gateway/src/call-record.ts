@@ -1,13 +1,12 @@
 import {
-  type Call,
-  type Json,
-  LIMITS,
+  type ModelCall,
   type MeteredCall,
   type Spend,
   type Usage,
   jsonSchema,
   wasTruncated,
 } from "@evalfarm/protocol";
+import { type Json, LIMITS } from "@evalfarm/util";
 
 const LONGEST_BODY_CHARS = 1_000_000;
 const SHORTEST_BODY_CHARS = 200;
@@ -32,7 +31,7 @@ function addUsage(total: Usage | null, more: Usage): Usage {
 
 /** The calls of one sandbox: all of them in its totals, and as much of each as a trace has room for. */
 export class CallRecord {
-  readonly calls: Call[] = [];
+  readonly calls: ModelCall[] = [];
   /** The model and stop reason are the last call's, unless an earlier one was cut short. */
   readonly totals: Totals = { usage: null, cost_usd: 0, stop_reason: null, model: null };
   #room: number = LIMITS.tracedCallChars;

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { LIMITS, describeExcess, excessInJson, isRecord, jsonSchema, parseJson } from "@evalfarm/protocol";
+import { jsonSchema } from "@evalfarm/protocol";
+import { LIMITS, describeExcess, excessInJson, isRecord, parseJson } from "@evalfarm/util";
 import { askForUsage, chatCompletions } from "./dialects/chat-completions.ts";
 import { type Asking, type Body, NO_TOKENS, type Tokens, countIn, nameIn } from "./dialects/dialect.ts";
 import type { Route } from "./routes.ts";

@@ -1,14 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  HUNG_UP,
-  type Json,
-  messageOf,
-  type MeteredCall,
-  type Reservation,
-  type Settlement,
-} from "@evalfarm/protocol";
+import { HUNG_UP, type MeteredCall, type Reservation, type Settlement } from "@evalfarm/protocol";
+import { type Json, messageOf } from "@evalfarm/util";
 import type { Fault } from "./call-record.ts";
 import { type CallRequest, withoutAddedLimit } from "./call-request.ts";
 import { type Asking, inputOf, nameIn, usageOf } from "./dialects/dialect.ts";

@@ -1,4 +1,4 @@
-import { codeOf, messageOf } from "@evalfarm/protocol";
+import { codeOf, messageOf } from "@evalfarm/util";
 import type { CallRequest } from "./call-request.ts";
 import { recordsIn, textIn } from "./dialects/dialect.ts";
 import { type ProviderError, causeOf } from "./provider-error.ts";

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { isRecord } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import type { CallRequest } from "./call-request.ts";
 import { recordIn } from "./dialects/dialect.ts";
 

@@ -7,7 +7,7 @@ import type { Upstream } from "./upstreams.ts";
 
 /** Some prices change with the time of day. */
 const REMEMBERED_MS = 60_000;
-const MOST_REMEMBERED = 1000;
+const MAX_REMEMBERED = 1000;
 /** Providers' names for the tier that their listed prices are for. */
 const STANDARD_TIER = /^(?:default|standard|auto|on_demand)$/i;
 
@@ -34,7 +34,7 @@ export class PriceList {
   }
 
   costOf(tokens: Tokens, model: string, served: string | null): number | null {
-    if (Date.now() > this.#forgetAt || this.#costs.size > MOST_REMEMBERED) {
+    if (Date.now() > this.#forgetAt || this.#costs.size > MAX_REMEMBERED) {
       this.#costs.clear();
       this.#forgetAt = Date.now() + REMEMBERED_MS;
     }

@@ -3,7 +3,7 @@ import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
 import { textIn } from "./dialects/dialect.ts";
 import type { Route } from "./routes.ts";
 
-const MOST_REDIRECTS = 5;
+const MAX_REDIRECTS = 5;
 
 /** No other header of a sandbox's goes out: one could choose an account, or another host behind a proxy. */
 const PASSED_HEADERS = ["anthropic-version", "anthropic-beta", "openai-beta", "user-agent"];
@@ -39,7 +39,7 @@ export class ProviderClient {
       });
       // The other redirects turn a POST into a GET, which is no model call.
       const isFollowed =
-        upstream.follow_redirects && [307, 308].includes(reply.statusCode) && redirects < MOST_REDIRECTS;
+        upstream.follow_redirects && [307, 308].includes(reply.statusCode) && redirects < MAX_REDIRECTS;
       const next = isFollowed && URL.parse(textIn(reply.headers["location"]), url.href);
       if (!next) return reply;
       await reply.body.dump();

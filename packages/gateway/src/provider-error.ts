@@ -1,4 +1,4 @@
-import { isRecord, parseJson } from "@evalfarm/protocol";
+import { isRecord, parseJson } from "@evalfarm/util";
 import { type Body, recordIn, recordsIn, textIn } from "./dialects/dialect.ts";
 
 /** Longer messages quote the request or the model's output, which says nothing of the cause. */

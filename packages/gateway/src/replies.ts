@@ -1,5 +1,5 @@
 import type { ServerResponse } from "node:http";
-import { LIMITS, describeExcess, excessInJson, formatBytes, isRecord, parseJson } from "@evalfarm/protocol";
+import { LIMITS, describeExcess, excessInJson, formatBytes, isRecord, parseJson } from "@evalfarm/util";
 import { type EventSourceMessage, createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { CHARS_PER_TOKEN, type CallRequest } from "./call-request.ts";

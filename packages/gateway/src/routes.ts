@@ -1,4 +1,4 @@
-import type { Api } from "@evalfarm/protocol";
+import type { ProviderName } from "@evalfarm/protocol";
 import { chatCompletions } from "./dialects/chat-completions.ts";
 import type { Dialect } from "./dialects/dialect.ts";
 import { messages } from "./dialects/messages.ts";
@@ -7,7 +7,7 @@ import { responses } from "./dialects/responses.ts";
 import type { Upstream } from "./upstreams.ts";
 
 /** The calls that are open to every sandbox by POST. None reads the web or the account's stored data. */
-const MODEL_CALLS: Readonly<Record<Api, ReadonlyMap<string, Dialect>>> = {
+const MODEL_CALLS: Readonly<Record<ProviderName, ReadonlyMap<string, Dialect>>> = {
   anthropic: new Map([
     ["/messages", messages],
     ["/messages/count_tokens", otherPaths],

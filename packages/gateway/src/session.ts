@@ -1,14 +1,7 @@
 import { type IncomingMessage, type Server, type ServerResponse, createServer } from "node:http";
 import type { Duplex } from "node:stream";
-import {
-  type Call,
-  type Json,
-  LIMITS,
-  type MeteredCall,
-  type Spend,
-  formatBytes,
-  messageOf,
-} from "@evalfarm/protocol";
+import type { ModelCall, MeteredCall, Spend } from "@evalfarm/protocol";
+import { type Json, LIMITS, formatBytes, messageOf } from "@evalfarm/util";
 import { CallRecord, type Fault } from "./call-record.ts";
 import { type CallRequest, type Refusal, vetRequest } from "./call-request.ts";
 import { Exchange, type Means } from "./exchange.ts";
@@ -20,8 +13,8 @@ import { type Upstream, sandboxVariables } from "./upstreams.ts";
 import { type Wait, WaitClock } from "./wait-clock.ts";
 
 /** These two keep one sandbox from using up the worker. */
-const MOST_CONNECTIONS = 512;
-const MOST_HELD_BYTES = 8 * LIMITS.requestBytes;
+const MAX_CONNECTIONS = 512;
+const MAX_HELD_BYTES = 8 * LIMITS.requestBytes;
 /** So that a client which retries for ever still meets its command's timeout. */
 const MAX_REFUNDS = 3;
 
@@ -91,7 +84,7 @@ export class Session {
     return this.#final ?? this.#unmended[0]?.fault;
   }
 
-  get calls(): readonly Call[] {
+  get calls(): readonly ModelCall[] {
     return this.#record.calls;
   }
 
@@ -110,7 +103,7 @@ export class Session {
 
   accept(connection: Duplex): void {
     connection.on("error", () => {});
-    if (this.#isClosed || this.#connections.size >= MOST_CONNECTIONS) return void connection.destroy();
+    if (this.#isClosed || this.#connections.size >= MAX_CONNECTIONS) return void connection.destroy();
     this.#connections.add(connection);
     connection.once("close", () => this.#connections.delete(connection));
     this.#server.emit("connection", connection);
@@ -171,10 +164,10 @@ export class Session {
     if (bytes + more > LIMITS.requestBytes) {
       return { status: 413, reason: `it is over ${formatBytes(LIMITS.requestBytes)}` };
     }
-    if (this.#heldBytes + more <= MOST_HELD_BYTES) return undefined;
+    if (this.#heldBytes + more <= MAX_HELD_BYTES) return undefined;
     return {
       status: 413,
-      reason: `the sandbox's open calls are over ${formatBytes(MOST_HELD_BYTES)} together`,
+      reason: `the sandbox's open calls are over ${formatBytes(MAX_HELD_BYTES)} together`,
     };
   }
 

@@ -1,18 +1,18 @@
 import {
-  type Api,
+  type ProviderName,
   GATEWAY_PORT,
   type OperatorConfig,
   type UpstreamTable,
-  UserError,
   apiSchema,
   upstreamTableSchema,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 
 type Env = Readonly<Record<string, string | undefined>>;
 
 export interface Upstream extends Omit<UpstreamTable, "api" | "base_url" | "key_env" | "key_header"> {
   name: string;
-  api: Api;
+  api: ProviderName;
   /** What the API's paths, such as `/messages`, are added to. */
   url: URL;
   key: string | null;
@@ -36,7 +36,7 @@ function valueOf(env: Env, variable: string): string | undefined {
 }
 
 /** What the provider's own SDK would take from this environment. */
-function fromEnvironment(api: Api, env: Env): Partial<UpstreamTable> {
+function fromEnvironment(api: ProviderName, env: Env): Partial<UpstreamTable> {
   const { prefix, url } = CONVENTIONS[api];
   const hasTokenOnly = !valueOf(env, `${prefix}_API_KEY`) && valueOf(env, `${prefix}_AUTH_TOKEN`);
   const account = {

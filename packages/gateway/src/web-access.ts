@@ -1,4 +1,4 @@
-import { globMatcher, isRecord } from "@evalfarm/protocol";
+import { globMatcher, isRecord } from "@evalfarm/util";
 import { type Body, recordIn, textIn } from "./dialects/dialect.ts";
 import type { Upstream } from "./upstreams.ts";
 

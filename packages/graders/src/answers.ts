@@ -1,4 +1,4 @@
-import { type Json, isRecord, parseJson } from "@evalfarm/protocol";
+import { type Json, isRecord, parseJson } from "@evalfarm/util";
 
 /** How pandas writes a list of texts into a table's cell. */
 const PYTHON_TEXT = /'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"/g;

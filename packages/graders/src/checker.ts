@@ -1,4 +1,5 @@
-import { type Case, type Checks, UserError, clipped } from "@evalfarm/protocol";
+import type { Case, Checks } from "@evalfarm/protocol";
+import { UserError, truncate } from "@evalfarm/util";
 
 export type Verdict = Checks[string];
 
@@ -27,5 +28,5 @@ export function plain(text: string): string {
 }
 
 export function quoted(text: string): string {
-  return JSON.stringify(clipped(text, 80));
+  return JSON.stringify(truncate(text, 80));
 }

@@ -1,4 +1,5 @@
-import { type Case, type Checks, type Ruling, clipped, parseJson } from "@evalfarm/protocol";
+import type { Case, Checks, Judgement } from "@evalfarm/protocol";
+import { truncate, parseJson } from "@evalfarm/util";
 import * as z from "zod";
 
 const REASON_CHARS = 4000;
@@ -16,7 +17,7 @@ export function graderRequest({ fields, files: _, grader_files: __, ...item }: C
 const reasonSchema = z
   .string()
   .nullish()
-  .transform((reason) => (typeof reason === "string" ? clipped(reason, REASON_CHARS, "") : undefined));
+  .transform((reason) => (typeof reason === "string" ? truncate(reason, REASON_CHARS, "") : undefined));
 
 const checkSchema = z.object({ pass: z.boolean(), reason: reasonSchema });
 
@@ -49,7 +50,7 @@ export function readVerdict(stdout: string): Checks | null {
 const answerSchema = z.object({ verdict: z.string(), reason: reasonSchema });
 
 /** A judge's answer, whatever the letter case of its verdict. Null where that is none of those allowed. */
-export function readRuling(answer: unknown, allowed: readonly string[]): Ruling | null {
+export function readRuling(answer: unknown, allowed: readonly string[]): Judgement | null {
   const { data } = answerSchema.safeParse(answer);
   const verdict = allowed.find((candidate) => candidate.toLowerCase() === data?.verdict.trim().toLowerCase());
   return verdict === undefined ? null : { verdict, reason: data?.reason ?? "" };

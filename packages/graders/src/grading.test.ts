@@ -1,4 +1,5 @@
-import type { Case, CheckName, CheckSettings, Json } from "@evalfarm/protocol";
+import type { Case, CheckName, CheckSettings } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readVerdict } from "./command.ts";

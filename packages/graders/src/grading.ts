@@ -2,20 +2,18 @@ import {
   type Case,
   type CheckName,
   type Checks,
-  LIMITS,
-  type RunForm,
+  type CommandSpec,
   type Status,
-  UserError,
-  asText,
   statusOf,
 } from "@evalfarm/protocol";
+import { LIMITS, UserError, asText } from "@evalfarm/util";
 import { isWorkedAnswer } from "./answers.ts";
 import { type Checker, Ungradable, quoted } from "./checker.ts";
 import { number } from "./number.ts";
 import { statementsOf } from "./rubric.ts";
 import { contains, exact, label } from "./text.ts";
 
-type Setup = Pick<RunForm, "check" | "settings" | "model"> & { grader: object | null };
+type Setup = Pick<CommandSpec, "check" | "settings" | "model"> & { grader: object | null };
 type JobCheck = "command" | "tests" | "rubric";
 
 /** On the spot, or by a job. */

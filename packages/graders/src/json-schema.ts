@@ -1,15 +1,14 @@
+import { type CheckSettings, jsonSchema } from "@evalfarm/protocol";
 import {
-  type CheckSettings,
   type Json,
   asText,
   describeExcess,
   excessInJson,
   isRecord,
-  jsonSchema,
   messageOf,
   parseJson,
-  remembering,
-} from "@evalfarm/protocol";
+  memoize,
+} from "@evalfarm/util";
 import { Ajv, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import formats from "ajv-formats";
@@ -61,7 +60,7 @@ function compile(text: string): ValidateFunction {
 }
 
 export function schemaCheck(settings: CheckSettings): Checker {
-  const compiled = remembering(compile);
+  const compiled = memoize(compile);
   return (item) => {
     const validate = compiled(asText(settings.schema ?? expectedOf(item)));
     return (output) => {

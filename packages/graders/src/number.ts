@@ -1,4 +1,5 @@
-import { type CheckSettings, asText } from "@evalfarm/protocol";
+import type { CheckSettings } from "@evalfarm/protocol";
+import { asText } from "@evalfarm/util";
 import { acceptedAnswers } from "./answers.ts";
 import { type Checker, PASS, Ungradable, expectedOf, fail, quoted } from "./checker.ts";
 import { resultOf } from "./marked-result.ts";

@@ -1,4 +1,5 @@
-import { type CheckSettings, asText, messageOf, remembering } from "@evalfarm/protocol";
+import type { CheckSettings } from "@evalfarm/protocol";
+import { asText, messageOf, memoize } from "@evalfarm/util";
 import { RE2JS } from "re2js";
 import { type Checker, PASS, Ungradable, expectedOf, fail, plain, quoted } from "./checker.ts";
 
@@ -15,7 +16,7 @@ export function linearPattern(pattern: string): { test(text: string): boolean; t
 }
 
 export function regex(settings: CheckSettings): Checker {
-  const compiled = remembering(linearPattern);
+  const compiled = memoize(linearPattern);
   return (item) => {
     const text = settings.pattern ?? asText(expectedOf(item));
     if (text === "") throw new Ungradable("its pattern is empty, which every output matches. Fill it in");

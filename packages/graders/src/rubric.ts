@@ -3,7 +3,7 @@ import {
   type CheckSettings,
   type Checks,
   type JudgeRequest,
-  type Ruling,
+  type Judgement,
   listIn,
 } from "@evalfarm/protocol";
 
@@ -39,7 +39,7 @@ export function rubricQuestions(item: Case, settings: CheckSettings, output: str
   );
 }
 
-export function rubricChecks(rulings: Readonly<Record<string, Ruling>>, judge: string): Checks {
+export function rubricChecks(rulings: Readonly<Record<string, Judgement>>, judge: string): Checks {
   return Object.fromEntries(
     Object.entries(rulings).map(([statement, { verdict, reason }]) => [
       statement,

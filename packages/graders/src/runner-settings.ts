@@ -1,4 +1,4 @@
-import { isRecord } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import * as toml from "smol-toml";
 
 type Table = Record<string, unknown>;

@@ -1,4 +1,5 @@
-import { type Case, type CheckName, type Config, UserError, asText, listIn } from "@evalfarm/protocol";
+import { type Case, type CheckName, type Config, listIn } from "@evalfarm/protocol";
+import { UserError, asText } from "@evalfarm/util";
 import { acceptedAnswers, isWorkedAnswer } from "./answers.ts";
 import { quoted } from "./checker.ts";
 

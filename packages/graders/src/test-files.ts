@@ -1,4 +1,4 @@
-import { foldersAbove } from "@evalfarm/protocol";
+import { foldersAbove } from "@evalfarm/util";
 
 /** A file's text before the app's edits and after them, where it exists. */
 export type ReadVersions = (path: string) => Promise<string[]>;

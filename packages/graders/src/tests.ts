@@ -1,4 +1,5 @@
-import { type Checks, type ImportedResults, clipped, counted, listSome } from "@evalfarm/protocol";
+import type { Checks, ImportedResults } from "@evalfarm/protocol";
+import { truncate, pluralize, listSome } from "@evalfarm/util";
 
 const EVIDENCE_CHARS = 3000;
 
@@ -40,7 +41,7 @@ function tooFew(ran: Tests, wanted: Tests): string | null {
   const countOf = (tests: Tests): number =>
     new Set(tests.map(({ name, repeat }) => `${repeat} ${name}`)).size;
   const [is, was] = [countOf(ran), countOf(wanted)];
-  return is < was ? `the app's changes left only ${is} of ${counted(was, "test")} to run` : null;
+  return is < was ? `the app's changes left only ${is} of ${pluralize(was, "test")} to run` : null;
 }
 
 /** Code may supply a test's name and parameters, so a fix may change those, and drop a parameter that was passing. */
@@ -65,13 +66,13 @@ export function lostToSettings(ran: Tests, sameCode: Tests): string | null {
 export function testsVerdict({ attempts, incomplete }: ImportedResults): Checks {
   const failing = attempts.filter(({ status }) => status !== "passed");
   if (failing.length === 0 && incomplete === null) {
-    return { tests: { pass: true, reason: `${counted(attempts.length, "test")} passed` } };
+    return { tests: { pass: true, reason: `${pluralize(attempts.length, "test")} passed` } };
   }
   const [first] = failing;
   const evidence = first?.message ?? Object.values(first?.checks ?? {})[0]?.reason ?? "";
   const names = listSome(failing.map(({ case_id }) => case_id));
   const reason =
     incomplete ??
-    `${failing.length} of ${counted(attempts.length, "test")} did not pass: ${names}\n${evidence}`;
-  return { tests: { pass: false, reason: clipped(reason.trim(), EVIDENCE_CHARS, "") } };
+    `${failing.length} of ${pluralize(attempts.length, "test")} did not pass: ${names}\n${evidence}`;
+  return { tests: { pass: false, reason: truncate(reason.trim(), EVIDENCE_CHARS, "") } };
 }

@@ -1,12 +1,5 @@
-import {
-  type CheckSettings,
-  type Json,
-  asText,
-  groupBy,
-  listIn,
-  listSome,
-  parseJson,
-} from "@evalfarm/protocol";
+import { type CheckSettings, listIn } from "@evalfarm/protocol";
+import { type Json, asText, groupBy, listSome, parseJson } from "@evalfarm/util";
 import { acceptedAnswers } from "./answers.ts";
 import { type Checker, PASS, Ungradable, expectedOf, fail, plain, quoted } from "./checker.ts";
 import { fencedBlock, jsonTextOf } from "./fences.ts";

@@ -1,7 +1,8 @@
 import { createReadStream } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Call, attemptSchema, jsonSchema, linesOf, rulesSchema } from "@evalfarm/protocol";
+import { type ModelCall, attemptSchema, jsonSchema, rulesSchema } from "@evalfarm/protocol";
+import { linesOf } from "@evalfarm/util";
 import * as z from "zod";
 
 const failureSchema = z.object({
@@ -35,7 +36,7 @@ export interface Spending {
   totals: Record<string, number>;
   /** How often each model was called with each setting. */
   calls: Record<string, number>;
-  sample: Call | null;
+  sample: ModelCall | null;
 }
 
 /** All that a climb tells its proposer. None of it is from a held-out or sealed case. */

@@ -1,5 +1,5 @@
 import { ContextOverflow, type Message, type Model, type Prompt, type Reply } from "@evalfarm/chat";
-import { clipped } from "@evalfarm/protocol";
+import { truncate } from "@evalfarm/util";
 
 /** What is kept of a prompt that did not fit. A refusal costs nothing, so the steps are small. */
 const SHRINK_FACTOR = 0.7;
@@ -24,7 +24,7 @@ export function startConversation(model: Model, { system, opening, replyTokens }
   const shortened = (text: string): Message[] =>
     turns.map(({ role, content }, index) => {
       if (index === 0) return { role, content: `${text}\n\n${content}` };
-      return { role, content: role === "user" ? content : clipped(content, maxChars / 4) };
+      return { role, content: role === "user" ? content : truncate(content, maxChars / 4) };
     });
 
   return async (question, schema) => {

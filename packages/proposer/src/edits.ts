@@ -1,6 +1,7 @@
 import { objectsWith } from "@evalfarm/chat";
 import { CaseText } from "@evalfarm/decision";
-import { globMatcher, plainGlob, relativePathSchema } from "@evalfarm/protocol";
+import { relativePathSchema } from "@evalfarm/protocol";
+import { globMatcher, plainGlob } from "@evalfarm/util";
 import * as z from "zod";
 import type { Brief } from "./brief.ts";
 import type { Files } from "./files.ts";

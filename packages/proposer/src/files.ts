@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { mkdir, readFile, readdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { KIB } from "@evalfarm/protocol";
+import { KIB } from "@evalfarm/util";
 
 /** Of files that are shown for reference alone: each one, and all together. */
 const REFERENCE_BYTES = { each: 24 * KIB, all: 64 * KIB };

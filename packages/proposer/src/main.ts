@@ -1,7 +1,7 @@
 // Bundled by itself, and run in the propose sandbox as `proposeCommand` says.
 import { parseArgs } from "node:util";
 import { connectModel } from "@evalfarm/chat";
-import { messageOf } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import * as z from "zod";
 import { readBrief } from "./brief.ts";
 import { readEditable, readReference, writeChanged } from "./files.ts";

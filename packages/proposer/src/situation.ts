@@ -1,4 +1,4 @@
-import { type Json, asText, clipped, groupBy, points } from "@evalfarm/protocol";
+import { type Json, asText, truncate, groupBy, points } from "@evalfarm/util";
 import type { Brief, Failure, Spending } from "./brief.ts";
 import type { Files } from "./files.ts";
 
@@ -13,7 +13,7 @@ export interface Situation {
 }
 
 function cut(text: string, maxChars: number): string {
-  return clipped(text, Math.floor(maxChars), "… [cut]");
+  return truncate(text, Math.floor(maxChars), "… [cut]");
 }
 
 /** The first lines, as many as fit. */

@@ -2,13 +2,13 @@ import * as z from "zod";
 import { relativePathSchema } from "./blobs.ts";
 import { type Case, splitSchema, suiteSchema } from "./cases.ts";
 import { jsonSchema } from "./json.ts";
-import { MISHAPS } from "./statuses.ts";
+import { APP_FAILURES } from "./statuses.ts";
 
-export const mishapSchema = z.enum(MISHAPS);
-export type Mishap = z.infer<typeof mishapSchema>;
+export const appFailureSchema = z.enum(APP_FAILURES);
+export type AppFailure = z.infer<typeof appFailureSchema>;
 
 /** `error` is a fault of ours, a provider's or a grader's, and is left out of every score. */
-export const statusSchema = z.enum(["passed", "failed", ...MISHAPS, "error"]);
+export const statusSchema = z.enum(["passed", "failed", ...APP_FAILURES, "error"]);
 export type Status = z.infer<typeof statusSchema>;
 
 /** By name. `pass` is null for a check that was not assessed, and `judge` is the model that graded it, if one did. */
@@ -99,22 +99,22 @@ export const meteredCallSchema = spendSchema.extend({
 });
 export type MeteredCall = z.infer<typeof meteredCallSchema>;
 
-const callSchema = meteredCallSchema.extend({ request: jsonSchema, response: jsonSchema });
-export type Call = z.infer<typeof callSchema>;
-export type CallBodies = Pick<Call, "request" | "response">;
+const modelCallSchema = meteredCallSchema.extend({ request: jsonSchema, response: jsonSchema });
+export type ModelCall = z.infer<typeof modelCallSchema>;
+export type CallBodies = Pick<ModelCall, "request" | "response">;
 
-export function withoutBodies({ request, response, ...metered }: Call): MeteredCall {
+export function withoutBodies({ request, response, ...metered }: ModelCall): MeteredCall {
   return metered;
 }
 
 /** A file that the app left for its grader. With neither content, the app deleted it. */
-const leftFileSchema = z.object({
+const artifactSchema = z.object({
   path: relativePathSchema,
   executable: z.boolean().optional(),
   text: z.string().optional(),
   base64: z.string().optional(),
 });
-export type LeftFile = z.infer<typeof leftFileSchema>;
+export type Artifact = z.infer<typeof artifactSchema>;
 
 export const attemptSchema = z.object({
   version: z.string(),
@@ -138,9 +138,9 @@ export const attemptSchema = z.object({
   output: z.string(),
   stderr: z.string(),
   transcript: jsonSchema,
-  calls: z.array(callSchema).default([]),
+  calls: z.array(modelCallSchema).default([]),
   /** Absent where none were collected. */
-  files: z.array(leftFileSchema).optional(),
+  files: z.array(artifactSchema).optional(),
   ...spendSchema.shape,
 });
 export type Attempt = z.infer<typeof attemptSchema>;

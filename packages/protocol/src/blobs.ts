@@ -1,6 +1,5 @@
+import { foldersAbove, LIMITS } from "@evalfarm/util";
 import * as z from "zod";
-import { foldersAbove } from "./glob.ts";
-import { LIMITS } from "./limits.ts";
 
 /** The SHA-256 of a blob, which is also its address. */
 export const hashSchema = z.string().regex(/^[0-9a-f]{64}$/, { abort: true });

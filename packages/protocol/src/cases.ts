@@ -1,5 +1,6 @@
+import { asText, parseJson } from "@evalfarm/util";
 import * as z from "zod";
-import { asText, jsonSchema, parseJson } from "./json.ts";
+import { jsonSchema } from "./json.ts";
 
 export const SPLITS = ["tuning", "held_out", "sealed"] as const;
 export const splitSchema = z.enum(SPLITS);

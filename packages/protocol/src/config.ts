@@ -1,7 +1,7 @@
+import { GIB, KIB, LIMITS, MIB } from "@evalfarm/util";
 import * as z from "zod";
 import { checkNameSchema, secondsSchema } from "./cases.ts";
 import { jsonSchema } from "./json.ts";
-import { GIB, KIB, LIMITS, MIB } from "./limits.ts";
 import { capsSchema, driverChoiceSchema } from "./sandbox.ts";
 import { upstreamNameSchema } from "./upstreams.ts";
 

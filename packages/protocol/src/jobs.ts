@@ -1,10 +1,10 @@
 import * as z from "zod";
-import { checksSchema, meteredCallSchema, mishapSchema, spendSchema } from "./attempts.ts";
+import { checksSchema, meteredCallSchema, appFailureSchema, spendSchema } from "./attempts.ts";
 import { hashSchema, relativePathSchema, textRefSchema, treeEntrySchema } from "./blobs.ts";
 import { secondsSchema } from "./cases.ts";
 import { commandSchema, globsSchema, modelChoiceSchema, resultSuffixSchema } from "./config.ts";
 import { jobKeySchema, jobNameSchema } from "./job-keys.ts";
-import { rulingSchema } from "./judging.ts";
+import { judgementSchema } from "./judging.ts";
 import { imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
 
 const commandJobSchema = z.object({
@@ -83,8 +83,8 @@ export const BRIEF_PATHS = {
 } as const;
 
 /** One way in which a command went wrong by itself. */
-const ownFailureSchema = z.object({ status: mishapSchema, message: z.string() });
-export type OwnFailure = z.infer<typeof ownFailureSchema>;
+const commandFailureSchema = z.object({ status: appFailureSchema, message: z.string() });
+export type CommandFailure = z.infer<typeof commandFailureSchema>;
 
 /** A path that a command changed, as it left it. */
 export const editSchema = z.discriminatedUnion("kind", [
@@ -106,7 +106,7 @@ const log = callLogSchema.nullable();
 
 const finishedCommandSchema = z.object({
   log,
-  failure: ownFailureSchema.nullable(),
+  failure: commandFailureSchema.nullable(),
   stdout: textRefSchema,
   stderr: textRefSchema,
 });
@@ -125,7 +125,7 @@ const jobResultSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("prepare"), image: imagePinSchema, notices: z.array(z.string()) }),
   z.object({
     kind: z.literal("run"),
-    failure: ownFailureSchema.nullable(),
+    failure: commandFailureSchema.nullable(),
     output: textRefSchema,
     stderr: textRefSchema,
     /** JSON. */
@@ -136,8 +136,13 @@ const jobResultSchema = z.discriminatedUnion("kind", [
     log,
   }),
   z.object({ kind: z.literal("grade"), checks: checksSchema, log }),
-  z.object({ kind: z.literal("ask"), model: z.string(), rulings: z.record(z.string(), rulingSchema), log }),
-  z.object({ kind: z.literal("judge"), ruling: rulingSchema, log }),
+  z.object({
+    kind: z.literal("ask"),
+    model: z.string(),
+    rulings: z.record(z.string(), judgementSchema),
+    log,
+  }),
+  z.object({ kind: z.literal("judge"), ruling: judgementSchema, log }),
   finishedCommandSchema.extend({ kind: z.literal("evaluate"), file: hashSchema.nullable() }),
   finishedCommandSchema.extend({ kind: z.literal("propose"), edits: z.array(editSchema) }),
 ]);
@@ -164,5 +169,5 @@ const deliverySchema = jobNameSchema
   );
 export type Delivery = z.infer<typeof deliverySchema>;
 
-export const MOST_DELIVERIES = 256;
-export const deliveriesSchema = z.object({ deliveries: z.array(deliverySchema).max(MOST_DELIVERIES) });
+export const MAX_DELIVERIES = 256;
+export const deliveriesSchema = z.object({ deliveries: z.array(deliverySchema).max(MAX_DELIVERIES) });

@@ -1,6 +1,6 @@
+import { LIMITS } from "@evalfarm/util";
 import * as z from "zod";
 import { jsonSchema } from "./json.ts";
-import { LIMITS } from "./limits.ts";
 import type { Finding, Interval } from "./verdicts.ts";
 
 const judgingModeSchema = z.enum(["pairwise", "grader"]);
@@ -10,8 +10,8 @@ export type JudgingMode = z.infer<typeof judgingModeSchema>;
 export const ALLOWED_VERDICTS = { pairwise: ["A", "B", "tie"], grader: ["pass", "fail", "unsure"] } as const;
 
 /** With no verdict, the reason says why there is none. */
-export const rulingSchema = z.object({ verdict: z.string().nullable(), reason: z.string().default("") });
-export type Ruling = z.infer<typeof rulingSchema>;
+export const judgementSchema = z.object({ verdict: z.string().nullable(), reason: z.string().default("") });
+export type Judgement = z.infer<typeof judgementSchema>;
 
 const itemSchema = z.object({
   id: z.string(),
@@ -73,7 +73,7 @@ export const verdictsSchema = z.object({
   /** The run that began the file, which tells a copy from a second pass. A person's file has none. */
   run: z.string().optional(),
   /** By the item's id. */
-  verdicts: z.record(z.string(), rulingSchema),
+  verdicts: z.record(z.string(), judgementSchema),
 });
 export type Verdicts = z.infer<typeof verdictsSchema>;
 
@@ -107,7 +107,7 @@ export interface JudgeScore {
 export interface Disagreement extends Pick<KeyEntry, "id" | "case_id" | "repeat"> {
   /** In a pairwise packet, the sides are unblinded to `baseline` and `current`. */
   recorded: string;
-  rulings: (Ruling & { judge: string })[];
+  rulings: (Judgement & { judge: string })[];
 }
 
 export interface JudgingScore {

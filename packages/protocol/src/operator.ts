@@ -1,7 +1,7 @@
+import { GIB, LIMITS } from "@evalfarm/util";
 import * as z from "zod";
 import { secondsSchema } from "./cases.ts";
 import { sizeSchema } from "./config.ts";
-import { GIB, LIMITS } from "./limits.ts";
 import { type DriverName, capsSchema, driverNameSchema } from "./sandbox.ts";
 import { upstreamTableSchema } from "./upstreams.ts";
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { ImportedResults } from "./attempts.ts";
 import type { Split } from "./cases.ts";
 import { rulesSchema } from "./config.ts";
-import type { Change, CostChange, Final, Finding, Noise, RunHealth, Step } from "./verdicts.ts";
+import type { Change, CostChange, FinalVerdict, Finding, Noise, RunHealth, Step } from "./verdicts.ts";
 
 // What the commands over saved results take and give.
 
@@ -17,14 +17,14 @@ export const reviewRulesSchema = rulesSchema.omit({
 });
 
 export const diffOptionsSchema = rulesSchema.pick({ rules: true, cost_metric: true });
-export type DiffOptions = z.infer<typeof diffOptionsSchema>;
+export type DiffSettings = z.infer<typeof diffOptionsSchema>;
 
 export const healthOptionsSchema = z.object({
   ordered: z.boolean(),
   min_effect: rulesSchema.shape.min_effect.unwrap().nullable(),
   saturation: z.number().gt(0).max(1),
 });
-export type HealthOptions = z.infer<typeof healthOptionsSchema>;
+export type HealthSettings = z.infer<typeof healthOptionsSchema>;
 
 /** Losses first. */
 export const CHECK_CHANGE_KINDS = [
@@ -85,7 +85,7 @@ export interface Health {
 export interface ClimbOutcome {
   noise: Noise | null;
   steps: Step[];
-  final: Final | null;
+  final: FinalVerdict | null;
   notices: string[];
 }
 

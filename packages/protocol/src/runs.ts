@@ -1,3 +1,4 @@
+import { LIMITS } from "@evalfarm/util";
 import * as z from "zod";
 import { hashSchema, relativePathSchema, treeSchema } from "./blobs.ts";
 import { checkNameSchema, manifestSchema, secondsSchema, splitFileSchema, splitSchema } from "./cases.ts";
@@ -16,11 +17,10 @@ import {
 import { runIdSchema } from "./job-keys.ts";
 import { jsonSchema } from "./json.ts";
 import { jobAverageSchema, runSpendSchema } from "./ledger.ts";
-import { LIMITS } from "./limits.ts";
 import { imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
 import {
-  finalSchema,
-  hitSchema,
+  finalVerdictSchema,
+  leakSchema,
   noiseSchema,
   regradeSchema,
   stepSchema,
@@ -49,7 +49,7 @@ const runFormSchema = z.object({
   /** For `judge-run`: each case's input is a judge's request, and `command` is the judge. */
   judging: z.object({ packet: z.string(), judge: z.string() }).nullable(),
 });
-export type RunForm = z.infer<typeof runFormSchema>;
+export type CommandSpec = z.infer<typeof runFormSchema>;
 
 const evaluateFormSchema = z.object({
   form: z.literal("evaluate"),
@@ -63,15 +63,15 @@ const evaluateFormSchema = z.object({
   manifest: manifestSchema.nullable(),
   exclude_cases: z.array(z.string()),
 });
-export type EvaluateForm = z.infer<typeof evaluateFormSchema>;
+export type SuiteSpec = z.infer<typeof evaluateFormSchema>;
 
 /** The split that a case has been in. `input` is a fingerprint of its input, where it has one. */
-const placementSchema = z.object({ id: z.string(), input: z.string().nullable(), split: splitSchema });
-export type Placement = z.infer<typeof placementSchema>;
+const splitAssignmentSchema = z.object({ id: z.string(), input: z.string().nullable(), split: splitSchema });
+export type SplitAssignment = z.infer<typeof splitAssignmentSchema>;
 
 /** What a climb with `--from` takes over, besides its files. */
 export const inheritanceSchema = z.object({
-  splits: z.array(placementSchema),
+  splits: z.array(splitAssignmentSchema),
   /** The earlier steps, as the proposer reads them. */
   history: z.array(z.record(z.string(), jsonSchema)),
   /** How many verdicts the sealed cases have given. */
@@ -202,7 +202,7 @@ export function gradesFiles({ evaluation }: RunSpec): boolean {
 }
 
 /** Null for a suite. */
-export function runFormOf({ evaluation }: RunSpec): RunForm | null {
+export function runFormOf({ evaluation }: RunSpec): CommandSpec | null {
   return evaluation.form === "run" ? evaluation : null;
 }
 
@@ -223,8 +223,8 @@ export function commandOf(spec: RunSpec): z.infer<typeof commandNameSchema> {
 const versionSchema = z.object({ name: z.string(), tree: hashSchema });
 export type Version = z.infer<typeof versionSchema>;
 
-const keptSchema = versionSchema.extend({ result: z.string() });
-export type Kept = z.infer<typeof keptSchema>;
+const keptVersionSchema = versionSchema.extend({ result: z.string() });
+export type KeptVersion = z.infer<typeof keptVersionSchema>;
 
 /** The measurements whose attempts a final verdict's figures come from. */
 const finalSourcesSchema = z.object({
@@ -241,21 +241,21 @@ export const climbReportSchema = z.object({
   hidden: z.array(z.string()),
   steps: z.array(stepSchema),
   /** The baseline, then each version that was kept. */
-  kept: z.tuple([keptSchema], keptSchema),
+  kept: z.tuple([keptVersionSchema], keptVersionSchema),
   /** The measurement behind each result file, by its path in the run folder. */
   results: z.record(relativePathSchema, z.object({ measurement: z.string(), version: z.string() })),
   /** Each measurement of the sealed cases that a verdict has rested on. */
   sealed_tests: z.array(z.string()),
   /** Unseen text in the final files. */
-  leaks: z.array(hitSchema),
+  leaks: z.array(leakSchema),
   stopped: z.enum(["max_iterations", "stopped_below_noise"]).nullable(),
-  final: finalSchema.nullable(),
+  final: finalVerdictSchema.nullable(),
   /** A stored climb may lack it. */
   final_sources: finalSourcesSchema.optional(),
 });
 export type ClimbReport = z.infer<typeof climbReportSchema>;
 
-export function lastKept(climb: ClimbReport): Kept {
+export function lastKept(climb: ClimbReport): KeptVersion {
   return climb.kept.at(-1) ?? climb.kept[0];
 }
 

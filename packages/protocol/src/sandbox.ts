@@ -1,6 +1,6 @@
+import { GIB, LIMITS, MIB } from "@evalfarm/util";
 import * as z from "zod";
 import { hashSchema, relativePathSchema } from "./blobs.ts";
-import { GIB, LIMITS, MIB } from "./limits.ts";
 import { upstreamNameSchema } from "./upstreams.ts";
 
 export const driverNameSchema = z.enum(["docker", "bubblewrap"]);

@@ -5,7 +5,7 @@ export const upstreamNameSchema = z
   .regex(/^[a-z][a-z\d_]{0,39}$/, "must be a name of lower-case letters, digits and _, such as anthropic");
 
 export const apiSchema = z.enum(["anthropic", "openai"]);
-export type Api = z.infer<typeof apiSchema>;
+export type ProviderName = z.infer<typeof apiSchema>;
 
 /** Each holds across all the workers of a farm. */
 export const upstreamLimitsSchema = z

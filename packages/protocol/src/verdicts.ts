@@ -169,12 +169,12 @@ const triageCategorySchema = z.enum([
 export type TriageCategory = z.infer<typeof triageCategorySchema>;
 
 /** Case text found where it should not be. */
-export const hitSchema = z.object({
+export const leakSchema = z.object({
   case_id: z.string(),
   split: splitSchema,
   role: z.enum(["input", "expected", "id"]),
 });
-export type Hit = z.infer<typeof hitSchema>;
+export type Leak = z.infer<typeof leakSchema>;
 
 const stallSchema = z.object({
   categories: z.partialRecord(triageCategorySchema, z.int()),
@@ -197,7 +197,7 @@ export const stepSchema = z.object({
   iteration: z.int(),
   decision: decisionSchema,
   reason: z.string(),
-  hits: z.array(hitSchema).default([]),
+  hits: z.array(leakSchema).default([]),
   /** Null in a review, which runs nothing. */
   repeats: z.int().nullable(),
   /** The repeats that were made, where the step was rolled back without the rest. */
@@ -245,7 +245,7 @@ const settlingSchema = z.object({
 export type Settling = z.infer<typeof settlingSchema>;
 
 /** The kept version against the baseline. */
-export const finalSchema = z.object({
+export const finalVerdictSchema = z.object({
   recommendation: recommendationSchema,
   reason: z.string(),
   headline: headlineSchema,
@@ -258,8 +258,8 @@ export const finalSchema = z.object({
   cost: costChangeSchema.nullable(),
   rules_version: rulesVersionSchema,
 });
-export type Final = z.infer<typeof finalSchema>;
+export type FinalVerdict = z.infer<typeof finalVerdictSchema>;
 
-export function recommendsMerge(final: Pick<Final, "recommendation"> | null): boolean {
+export function recommendsMerge(final: Pick<FinalVerdict, "recommendation"> | null): boolean {
   return final?.recommendation.startsWith("merge") ?? false;
 }

@@ -1,4 +1,4 @@
-import { UserError, messageOf } from "@evalfarm/protocol";
+import { UserError, messageOf } from "@evalfarm/util";
 import { Redis } from "ioredis";
 import type { Logger } from "pino";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 
 /** Redis is only transport here, so it keeps nothing on disk. */
 export const TRANSIENT_REDIS_ARGUMENTS: readonly string[] = ["--save", "", "--appendonly", "no"];

@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { type Attempt, MIB, RESULTS_SCHEMA_VERSION } from "@evalfarm/protocol";
+import { type Attempt, RESULTS_SCHEMA_VERSION } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import { Appender } from "./appender.ts";
 
 export const ATTEMPTS_FILE = "attempts.jsonl";

@@ -1,13 +1,7 @@
 import { readFile, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import {
-  RUN_FOLDER_MARK,
-  type RunSpec,
-  type RunState,
-  asJsonFile,
-  jobAverageSchema,
-  parseJson,
-} from "@evalfarm/protocol";
+import { RUN_FOLDER_MARK, type RunSpec, type RunState, jobAverageSchema } from "@evalfarm/protocol";
+import { asJsonFile, parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import { hashOf } from "./hashing.ts";
 

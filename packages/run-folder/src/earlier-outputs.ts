@@ -1,18 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import {
-  type Attempt,
-  type Case,
-  LIMITS,
-  UserError,
-  type Variant,
-  asText,
-  counted,
-  formatBytes,
-  listSome,
-  parseOwnJson,
-  variantSchema,
-} from "@evalfarm/protocol";
+import { type Attempt, type Case, type Variant, variantSchema } from "@evalfarm/protocol";
+import { LIMITS, UserError, asText, pluralize, formatBytes, listSome, parseOwnJson } from "@evalfarm/util";
 import * as z from "zod";
 import { readAttempts } from "./traces.ts";
 
@@ -84,7 +73,7 @@ export async function earlierOutputs(
     repeats,
     cases: cases.filter(({ id }) => answered.has(id)),
     notices: Object.entries(leftOut).flatMap(([why, ids]) =>
-      ids.length > 0 ? `Left out: ${counted(ids.length, "case")} ${why} (${listSome(ids, 5)}).` : [],
+      ids.length > 0 ? `Left out: ${pluralize(ids.length, "case")} ${why} (${listSome(ids, 5)}).` : [],
     ),
   };
 }

@@ -1,14 +1,7 @@
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import {
-  type Hash,
-  RULES_VERSION,
-  RUN_FOLDER_MARK,
-  UserError,
-  codeOf,
-  asJsonFile,
-  compareText,
-} from "@evalfarm/protocol";
+import { type Hash, RULES_VERSION, RUN_FOLDER_MARK } from "@evalfarm/protocol";
+import { UserError, codeOf, asJsonFile, compareText } from "@evalfarm/util";
 import { type Report, toHtml, toMarkdown } from "@evalfarm/ui";
 import { hashOf, hashOfFile } from "./hashing.ts";
 import { PARAMS_FILE, PARAMS_SCHEMA_VERSION } from "./params.ts";

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { readFile, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { HANDOVER_FILE, type Handover, UserError, handoverSchema, parseOwnJson } from "@evalfarm/protocol";
+import { HANDOVER_FILE, type Handover, handoverSchema } from "@evalfarm/protocol";
+import { UserError, parseOwnJson } from "@evalfarm/util";
 import { hashOf } from "./hashing.ts";
 
 export interface EarlierClimb extends Handover {

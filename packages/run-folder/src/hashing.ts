@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { type Hash, MIB } from "@evalfarm/protocol";
+import type { Hash } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 
 export function hashOf(content: Uint8Array | string): Hash {
   return createHash("sha256").update(content).digest("hex");

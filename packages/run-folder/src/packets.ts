@@ -5,12 +5,12 @@ import {
   type Packet,
   type PacketKey,
   RUN_FOLDER_MARK,
-  UserError,
   type Verdicts,
   packetKeySchema,
   packetSchema,
   verdictsSchema,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { JUDGING_SCRIPT, judgingPage } from "@evalfarm/ui";
 import type { FolderWriter } from "./folder-writer.ts";
 import { policyDigest } from "./hashing.ts";

@@ -4,13 +4,12 @@ import {
   type Attempt,
   type Blobs,
   type LedgerEntry,
-  parseJson,
   RUN_FOLDER_MARK,
   runIdSchema,
   type RunSpec,
   type RunState,
-  UserError,
 } from "@evalfarm/protocol";
+import { parseJson, UserError } from "@evalfarm/util";
 import * as z from "zod";
 import { Appender } from "./appender.ts";
 import { AttemptFiles, type ResultFile, resultsStart } from "./attempt-files.ts";

@@ -1,15 +1,8 @@
 import { createReadStream, existsSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import {
-  type Attempt,
-  MIB,
-  UserError,
-  attemptSchema,
-  linesOf,
-  parseOwnJson,
-  relativePathSchema,
-} from "@evalfarm/protocol";
+import { type Attempt, attemptSchema, relativePathSchema } from "@evalfarm/protocol";
+import { MIB, UserError, linesOf, parseOwnJson } from "@evalfarm/util";
 import * as z from "zod";
 import { ATTEMPTS_FILE } from "./attempt-files.ts";
 

@@ -1,4 +1,5 @@
-import { type DriverName, type ImagePin, UserError } from "@evalfarm/protocol";
+import type { DriverName, ImagePin } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { CapGap, Sandbox, SandboxRequest, SandboxResult } from "./sandbox.ts";
 
 /** What differs between Docker and bubblewrap. `ManagedSandbox` makes a `Sandbox` of it. */

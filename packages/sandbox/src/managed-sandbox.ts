@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
-import { type DriverName, type ImagePin, UserError } from "@evalfarm/protocol";
+import type { DriverName, ImagePin } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import type { Driver } from "./driver.ts";
 import { Periodic } from "./periodic.ts";

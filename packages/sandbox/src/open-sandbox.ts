@@ -1,4 +1,5 @@
-import { type DriverChoice, UserError } from "@evalfarm/protocol";
+import type { DriverChoice } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { openBubblewrap } from "./bubblewrap/driver.ts";
 import { openDocker } from "./docker/driver.ts";

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
-import { codeOf } from "@evalfarm/protocol";
+import { codeOf } from "@evalfarm/util";
 
 /** An owner whose process we cannot see is gone when it has not renewed its lease for this long. */
 export const LEASE_MS = 120_000;

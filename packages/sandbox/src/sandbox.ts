@@ -5,7 +5,7 @@ import type {
   FileEntry,
   Hash,
   ImagePin,
-  Mishap,
+  AppFailure,
   Mount,
   Tree,
   TreeEntry,
@@ -87,7 +87,7 @@ export type CollectedEntry =
 
 export interface SandboxResult {
   /** `exited` is the command's own end, whatever its exit code. The others are caps that it hit. */
-  ending: "exited" | Exclude<Mishap, "crashed">;
+  ending: "exited" | Exclude<AppFailure, "crashed">;
   /** 128 + n after signal n, 127 for a program that is not there, null where a cap ended it. */
   exitCode: number | null;
   stdout: Buffer;

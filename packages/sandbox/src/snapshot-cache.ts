@@ -1,4 +1,5 @@
-import { GIB, type Hash } from "@evalfarm/protocol";
+import type { Hash } from "@evalfarm/protocol";
+import { GIB } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { abortable } from "./abortable.ts";
 import type { Snapshot, SnapshotContent } from "./sandbox.ts";

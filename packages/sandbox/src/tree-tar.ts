@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { foldersAbove, KIB, type Tree } from "@evalfarm/protocol";
+import type { Tree } from "@evalfarm/protocol";
+import { foldersAbove, KIB } from "@evalfarm/util";
 import { type Pack, pack } from "tar-stream";
 import type { SnapshotContent } from "./sandbox.ts";
 

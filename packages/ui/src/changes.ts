@@ -1,12 +1,6 @@
-import {
-  type Change,
-  type CostChange,
-  type Headline,
-  changeWithInterval,
-  counted,
-  rateWithInterval,
-  splitNames,
-} from "@evalfarm/protocol";
+import type { Change, CostChange, Headline } from "@evalfarm/protocol";
+import { changeWithInterval, rateWithInterval, splitNames } from "@evalfarm/decision/figures";
+import { pluralize } from "@evalfarm/util";
 import type { Table } from "./report.ts";
 
 /** A row for each set of cases that was compared. */
@@ -32,7 +26,7 @@ export function changeTable(
 
 /** What a recommendation rests on, as in "40 sealed cases, measured afresh". */
 export function describeBasis({ cases, splits, measurement }: Headline): string {
-  return `${counted(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", measured afresh"}`;
+  return `${pluralize(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", measured afresh"}`;
 }
 
 export function describeCost(

@@ -1,12 +1,6 @@
-import {
-  type ClimbOutcome,
-  type Final,
-  type RunState,
-  type Step,
-  changeWithInterval,
-  points,
-  rateWithInterval,
-} from "@evalfarm/protocol";
+import type { ClimbOutcome, FinalVerdict, RunState, Step } from "@evalfarm/protocol";
+import { changeWithInterval, rateWithInterval } from "@evalfarm/decision/figures";
+import { points } from "@evalfarm/util";
 import { changeTable, describeBasis, describeCost } from "./changes.ts";
 import type { Report, Table } from "./report.ts";
 import { spendTables } from "./spend.ts";
@@ -44,12 +38,12 @@ function stepTable(steps: readonly Step[]): Table {
   };
 }
 
-export function finalTable({ sealed, held_out, tuning }: Final): Table {
+export function finalTable({ sealed, held_out, tuning }: FinalVerdict): Table {
   return changeTable("Kept version against the baseline", "kept", { sealed, "held out": held_out, tuning });
 }
 
 /** The figure that the recommendation rests on. It is never the tuning score. */
-export function finalSentence({ recommendation, headline, reason }: Final): string {
+export function finalSentence({ recommendation, headline, reason }: FinalVerdict): string {
   const { baseline } = headline;
   const basis = describeBasis(headline);
   if (recommendation === "no_change_kept") {

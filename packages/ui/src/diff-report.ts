@@ -1,18 +1,12 @@
-import {
-  type CheckChange,
-  type CheckCount,
-  type Diff,
-  changeWithInterval,
-  clipped,
-  counted,
-  rateWithInterval,
-} from "@evalfarm/protocol";
+import type { CheckChange, CheckCount, Diff } from "@evalfarm/protocol";
+import { changeWithInterval, rateWithInterval } from "@evalfarm/decision/figures";
+import { truncate, pluralize } from "@evalfarm/util";
 import { changeTable, describeCost } from "./changes.ts";
 import { closedNote, isUnseen } from "./pages/unseen.ts";
 import type { Report, Table } from "./report.ts";
 
 /** A pull request's comment has a size limit, and its readers have less patience still. */
-const MOST_ROWS = 50;
+const MAX_ROWS = 50;
 const EVIDENCE_CHARS = 120;
 
 export function passes(count: CheckCount | null): string {
@@ -25,7 +19,7 @@ function checkTable(changes: readonly CheckChange[]): Table {
     caption: "Checks that changed",
     header: ["change", "case", "check", "baseline", "current", "evidence"],
     rows: changes
-      .slice(0, MOST_ROWS)
+      .slice(0, MAX_ROWS)
       .map(({ kind, case_id, split, check, baseline, current, evidence }) =>
         [
           kind,
@@ -34,7 +28,7 @@ function checkTable(changes: readonly CheckChange[]): Table {
           passes(baseline),
           passes(current),
           isUnseen(split) ? closedNote(split) : (evidence ?? ""),
-        ].map((text) => clipped(text, EVIDENCE_CHARS)),
+        ].map((text) => truncate(text, EVIDENCE_CHARS)),
       ),
   };
 }
@@ -67,7 +61,7 @@ export function describeCounts({ counts }: Diff): string {
 
 export function diffReport(diff: Diff): Report {
   const { comparison, splits, changes, cost } = diff;
-  const figure = `${rateWithInterval(comparison)} on ${counted(comparison.cases, "case")}, a change of ${changeWithInterval(comparison)}`;
+  const figure = `${rateWithInterval(comparison)} on ${pluralize(comparison.cases, "case")}, a change of ${changeWithInterval(comparison)}`;
   const rates = {
     all: comparison,
     sealed: splits.sealed,
@@ -84,7 +78,7 @@ export function diffReport(diff: Diff): Report {
       ...(changes.length > 0 ? [checkTable(changes)] : []),
     ],
     notes: [
-      `${describeCounts(diff)}${changes.length > MOST_ROWS ? ` The first ${MOST_ROWS} changes are shown; the JSON has all.` : ""}`,
+      `${describeCounts(diff)}${changes.length > MAX_ROWS ? ` The first ${MAX_ROWS} changes are shown; the JSON has all.` : ""}`,
       ...(diff.overfit ? [OVERFIT] : []),
       ...(cost ? [describeCost(cost)] : []),
       ...diff.notices,

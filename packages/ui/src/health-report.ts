@@ -1,11 +1,6 @@
-import {
-  type Finding,
-  type Health,
-  type RunHealth,
-  counted,
-  percent,
-  rateWithInterval,
-} from "@evalfarm/protocol";
+import type { Finding, Health, RunHealth } from "@evalfarm/protocol";
+import { pluralize, percent } from "@evalfarm/util";
+import { rateWithInterval } from "@evalfarm/decision/figures";
 import type { Report } from "./report.ts";
 
 export function findingLine({ severity, id, message }: Finding): string {
@@ -35,7 +30,7 @@ export function healthReport({ healthy, runs, findings, notices }: Health): Repo
     title: "Eval health",
     headline: healthy
       ? "No warnings."
-      : `${counted(warnings.length, "warning")} to read before you trust this eval: ${warnings.join(", ")}.`,
+      : `${pluralize(warnings.length, "warning")} to read before you trust this eval: ${warnings.join(", ")}.`,
     tone: healthy ? "good" : "warning",
     tables: [
       {

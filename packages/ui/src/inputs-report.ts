@@ -1,22 +1,11 @@
-import {
-  type Case,
-  type Finding,
-  SPLITS,
-  asText,
-  clipped,
-  counted,
-  groupBy,
-  grouped,
-  listIn,
-  listSome,
-  splitNames,
-  splitSizes,
-} from "@evalfarm/protocol";
+import { type Case, type Finding, SPLITS, listIn, splitSizes } from "@evalfarm/protocol";
+import { asText, truncate, pluralize, groupBy, formatCount, listSome } from "@evalfarm/util";
+import { splitNames } from "@evalfarm/decision/figures";
 import { findingLine } from "./health-report.ts";
 import type { Report, Table } from "./report.ts";
 
-const MOST_NAMED = 4;
-const MOST_SOURCES = 10;
+const MAX_NAMED = 4;
+const MAX_SOURCES = 10;
 const QUOTED_CHARS = 60;
 
 function sourceOf({ fields }: Case): string {
@@ -33,21 +22,21 @@ function casesOf(found: Finding, cases: readonly Case[]): Case[] {
 
 /** An id may be a hash, which nobody can find in their own file. */
 function withInput({ id, input }: Case): string {
-  return `${id} "${clipped(asText(input).trim(), QUOTED_CHARS)}"`;
+  return `${id} "${truncate(asText(input).trim(), QUOTED_CHARS)}"`;
 }
 
 function noteOn(found: Finding, cases: readonly Case[]): string {
   const named = casesOf(found, cases).map(withInput);
   if (named.length === 0) return findingLine(found);
-  return `${findingLine(found)} Cases: ${named.slice(0, MOST_NAMED).join(", ")}${named.length > MOST_NAMED ? ", and more" : ""}.`;
+  return `${findingLine(found)} Cases: ${named.slice(0, MAX_NAMED).join(", ")}${named.length > MAX_NAMED ? ", and more" : ""}.`;
 }
 
 function sourceCounts(cases: readonly Case[]): string[] {
   if (!cases.some(sourceOf)) return [];
   const counts = [...groupBy(cases, (item) => sourceOf(item) || "unstated")]
     .sort(([, a], [, b]) => b.length - a.length)
-    .map(([source, { length }]) => `${grouped(length)} ${source}`);
-  return [`By source: ${listSome(counts, MOST_SOURCES)}.`];
+    .map(([source, { length }]) => `${formatCount(length)} ${source}`);
+  return [`By source: ${listSome(counts, MAX_SOURCES)}.`];
 }
 
 /** Columns that no case fills are left out, to leave the inputs room. */
@@ -78,16 +67,16 @@ export function inputsReport(
   notices: readonly string[],
 ): Report {
   const counts = splitSizes(cases);
-  const sizes = SPLITS.map((split) => `${grouped(counts[split])} ${splitNames([split])}`);
+  const sizes = SPLITS.map((split) => `${formatCount(counts[split])} ${splitNames([split])}`);
   const warnings = findings.filter(({ severity }) => severity === "warning");
   return {
     title: `The inputs of ${name}`,
     headline: [
-      `${counted(cases.length, "case")}: ${sizes.join(", ")}.`,
+      `${pluralize(cases.length, "case")}: ${sizes.join(", ")}.`,
       ...sourceCounts(cases),
       findings.length === 0
         ? "No findings."
-        : `${counted(findings.length, "finding")}, with ${counted(warnings.length, "warning")}.`,
+        : `${pluralize(findings.length, "finding")}, with ${pluralize(warnings.length, "warning")}.`,
     ].join(" "),
     tables: [],
     notes: [...findings.map((found) => noteOn(found, cases)), ...notices],

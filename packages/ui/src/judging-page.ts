@@ -1,4 +1,5 @@
-import { type Packet, type PacketItem, VERDICTS_SCHEMA_VERSION, asText } from "@evalfarm/protocol";
+import { type Packet, type PacketItem, VERDICTS_SCHEMA_VERSION } from "@evalfarm/protocol";
+import { asText } from "@evalfarm/util";
 import { PAGE_START, STYLE, element, escaped } from "./html.ts";
 
 const PAGE_STYLE = `${STYLE}

@@ -1,16 +1,9 @@
-import {
-  type Agreement,
-  type JudgeScore,
-  type JudgingScore,
-  type Share,
-  clipped,
-  counted,
-  percent,
-} from "@evalfarm/protocol";
+import type { Agreement, JudgeScore, JudgingScore, Share } from "@evalfarm/protocol";
+import { truncate, pluralize, percent } from "@evalfarm/util";
 import { findingLine } from "./health-report.ts";
 import type { Report, Table } from "./report.ts";
 
-const MOST_ROWS = 50;
+const MAX_ROWS = 50;
 
 function share({ count, of, rate, interval_95 }: Share): string {
   if (rate === null || interval_95 === null) return "none decided";
@@ -66,13 +59,13 @@ export function judgingReport(score: JudgingScore): Report {
       caption: "Disagreements",
       header: ["item", "case", "the grader", ...judges.map(({ name }) => name)],
       rows: disagreements
-        .slice(0, MOST_ROWS)
+        .slice(0, MAX_ROWS)
         .map(({ id, case_id, recorded, rulings }) => [
           id,
           case_id,
           recorded,
           ...rulings.map(
-            ({ verdict, reason }) => `${verdict ?? "none"}${reason && `: ${clipped(reason, 120, "")}`}`,
+            ({ verdict, reason }) => `${verdict ?? "none"}${reason && `: ${truncate(reason, 120, "")}`}`,
           ),
         ]),
     },
@@ -84,15 +77,15 @@ export function judgingReport(score: JudgingScore): Report {
     notes: [
       ...findings.map(findingLine),
       ...(identical > 0
-        ? [`${counted(identical, "case")} had the same output on both sides, and went to no judge.`]
+        ? [`${pluralize(identical, "case")} had the same output on both sides, and went to no judge.`]
         : []),
       ...(isPairwise
         ? []
         : [
             "The packet holds passes and failures as evenly as it can, so the share that a judge passes is no pass rate.",
           ]),
-      ...(disagreements.length > MOST_ROWS
-        ? [`The first ${MOST_ROWS} of ${disagreements.length} disagreements are shown; the JSON has all.`]
+      ...(disagreements.length > MAX_ROWS
+        ? [`The first ${MAX_ROWS} of ${disagreements.length} disagreements are shown; the JSON has all.`]
         : []),
     ],
   };

@@ -1,8 +1,9 @@
-import { MOVE_CAUSES, type Regrade, counted } from "@evalfarm/protocol";
+import { MOVE_CAUSES, type Regrade } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { changeTable } from "./changes.ts";
 import type { Table } from "./report.ts";
 
-const MOST_ROWS = 50;
+const MAX_ROWS = 50;
 
 const CAUSES = {
   grader: "because the grader changed",
@@ -12,7 +13,7 @@ const CAUSES = {
 
 export function regradeSentence({ moved }: Regrade): string {
   const parts = MOVE_CAUSES.filter((cause) => moved[cause] > 0).map(
-    (cause) => `${counted(moved[cause], "attempt")} ${CAUSES[cause]}`,
+    (cause) => `${pluralize(moved[cause], "attempt")} ${CAUSES[cause]}`,
   );
   return `The app did not run. ${parts.length > 0 ? `Moved: ${parts.join("; ")}.` : "No attempt moved."}`;
 }
@@ -24,7 +25,7 @@ export function regradeTables({ variants, moves }: Regrade): Table[] {
     Object.fromEntries(variants.map((change) => [change.name, change])),
   );
   const rows = moves
-    .slice(0, MOST_ROWS)
+    .slice(0, MAX_ROWS)
     .map(({ cause, variant, case_id, repeat, before, after, reason }) => [
       cause,
       variant,

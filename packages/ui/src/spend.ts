@@ -1,10 +1,11 @@
-import { type RunSpend, SPEND_PARTS, type SpendTotal, counted, dollars, grouped } from "@evalfarm/protocol";
+import { type RunSpend, SPEND_PARTS, type SpendTotal } from "@evalfarm/protocol";
+import { pluralize, dollars, formatCount } from "@evalfarm/util";
 import type { Table } from "./report.ts";
 
 function costOf({ cost_usd, estimated_calls, unpriced_calls }: SpendTotal): string {
-  if (cost_usd === null) return `unknown (no price for ${counted(unpriced_calls, "call")})`;
+  if (cost_usd === null) return `unknown (no price for ${pluralize(unpriced_calls, "call")})`;
   return estimated_calls > 0
-    ? `${dollars(cost_usd)} (${counted(estimated_calls, "call")} estimated)`
+    ? `${dollars(cost_usd)} (${pluralize(estimated_calls, "call")} estimated)`
     : dollars(cost_usd);
 }
 
@@ -13,7 +14,7 @@ export function spendTables(spend: RunSpend | null): Table[] {
   if (!spend) return [];
   const row = (name: string, total: SpendTotal): string[] => [
     name,
-    ...[total.calls, total.tokens].map(grouped),
+    ...[total.calls, total.tokens].map(formatCount),
     costOf(total),
   ];
   const parts = SPEND_PARTS.filter((part) => spend.parts[part].calls > 0).map((part) =>

@@ -1,15 +1,6 @@
-import {
-  changeWithInterval,
-  counted,
-  describeLeftOut,
-  dollars,
-  pValue,
-  rateWithInterval,
-  type RunState,
-  type SweepReport,
-  type VariantComparison,
-  type VariantSummary,
-} from "@evalfarm/protocol";
+import type { RunState, SweepReport, VariantComparison, VariantSummary } from "@evalfarm/protocol";
+import { changeWithInterval, describeLeftOut, rateWithInterval } from "@evalfarm/decision/figures";
+import { pluralize, dollars, pValue } from "@evalfarm/util";
 import { findingLine } from "./health-report.ts";
 import { regradeSentence, regradeTables } from "./regrade.ts";
 import { COMPARISON_TONES, type Report, type Table } from "./report.ts";
@@ -69,7 +60,7 @@ export function sweepTables({ variants, comparisons }: SweepReport, status: RunS
 export function sweepReport({ status, error, sweep, regrade, spend, notices }: RunState): Report {
   const { variants = [], comparisons = [], findings = [] } = sweep ?? {};
   const attempts = variants.reduce((total, variant) => total + variant.attempts, 0);
-  const size = `${counted(attempts, "attempt")} over ${counted(variants.length, "variant")}`;
+  const size = `${pluralize(attempts, "attempt")} over ${pluralize(variants.length, "variant")}`;
   return {
     title: regrade ? "Regrade" : "Sweep",
     headline:

@@ -1,19 +1,15 @@
 import {
   type Change,
   type Diff,
-  type Final,
+  type FinalVerdict,
   type Health,
   type Rate,
   type VariantComparison,
   type VariantSummary,
-  counted,
-  describeLeftOut,
-  leftOutSuffix,
-  percent,
-  points,
   recommendsMerge,
-  splitNames,
 } from "@evalfarm/protocol";
+import { pluralize, percent, points } from "@evalfarm/util";
+import { describeLeftOut, leftOutSuffix, splitNames } from "@evalfarm/decision/figures";
 import type { Tone } from "./report.ts";
 
 /** What a page opens on. */
@@ -23,7 +19,7 @@ export interface Verdict {
 }
 
 function named(others: readonly string[]): string {
-  return others.length > 1 ? counted(others.length, "other variant") : others.join();
+  return others.length > 1 ? pluralize(others.length, "other variant") : others.join();
 }
 
 function rate(figures: Rate): string {
@@ -64,7 +60,7 @@ export function sweepVerdict(
 ): Verdict {
   const best = highest(variants);
   if (!best) return { tone: "warning", sentence: "There is no pass rate, as no attempt was assessed." };
-  const figure = `${rate(best)} on ${counted(best.cases, "case")}`;
+  const figure = `${rate(best)} on ${pluralize(best.cases, "case")}`;
   if (variants.length === 1) return { tone: "plain", sentence: `The pass rate is ${figure}.` };
 
   const ahead = highest(variants.filter((other) => lowestRate(other) > lowestRate(best) + 1e-9));
@@ -107,9 +103,9 @@ export function noVerdict(why: string): Verdict {
   return { tone: "warning", sentence: `No verdict yet, as ${why}.` };
 }
 
-export function climbVerdict(final: Final): Verdict {
+export function climbVerdict(final: FinalVerdict): Verdict {
   const { recommendation, headline, cost } = final;
-  const scope = counted(headline.cases, `${splitNames(headline.splits)} case`);
+  const scope = pluralize(headline.cases, `${splitNames(headline.splits)} case`);
   if (recommendation === "no_change_kept") {
     const sentence = `Nothing to merge: no change was kept, and the pass rate stays at ${rate(headline.baseline)} on ${scope}.`;
     return { tone: "plain", sentence };
@@ -126,7 +122,7 @@ export function climbVerdict(final: Final): Verdict {
 export function diffVerdict({ gate_passed, comparison }: Diff): Verdict {
   return {
     tone: gate_passed ? "good" : "bad",
-    sentence: `The gate ${gate_passed ? "passes" : "fails"}: the pass rate on ${counted(comparison.cases, "case")} ${movement(comparison)}.`,
+    sentence: `The gate ${gate_passed ? "passes" : "fails"}: the pass rate on ${pluralize(comparison.cases, "case")} ${movement(comparison)}.`,
   };
 }
 
@@ -138,6 +134,6 @@ export function healthVerdict({ healthy, runs, findings }: Health): Verdict {
     ? { tone: "good", sentence: `No warning stands against this eval's ${figure}.` }
     : {
         tone: "warning",
-        sentence: `Read ${counted(warnings, "warning")} before you trust this eval's ${figure}.`,
+        sentence: `Read ${pluralize(warnings, "warning")} before you trust this eval's ${figure}.`,
       };
 }

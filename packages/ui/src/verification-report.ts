@@ -1,4 +1,5 @@
-import { type Verification, counted } from "@evalfarm/protocol";
+import type { Verification } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import type { Report } from "./report.ts";
 
 export function verificationReport({
@@ -16,7 +17,7 @@ export function verificationReport({
   return {
     title: "Verification",
     headline: verified
-      ? `Verified: the ${counted(files, "file")} are as ${command} wrote them, ${basis}.`
+      ? `Verified: the ${pluralize(files, "file")} are as ${command} wrote them, ${basis}.`
       : `Not verified: ${kinds.map((kind) => `${kind === "option" ? "an" : "a"} ${kind}`).join(" and ")} changed.`,
     tables: [],
     notes: verified

@@ -1,7 +1,8 @@
 import type { Stats } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { type Edit, type Tree, foldersAbove } from "@evalfarm/protocol";
+import type { Edit, Tree } from "@evalfarm/protocol";
+import { foldersAbove } from "@evalfarm/util";
 import { hashFile } from "./hashing.ts";
 import { byPath, filesOf } from "./trees.ts";
 

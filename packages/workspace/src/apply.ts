@@ -15,18 +15,8 @@ import {
   writeFile,
 } from "node:fs/promises";
 import { join } from "node:path";
-import {
-  type Blobs,
-  type Edit,
-  type FileEntry,
-  type Tree,
-  UserError,
-  editSchema,
-  foldersAbove,
-  listSome,
-  parseOwnJson,
-  treeSchema,
-} from "@evalfarm/protocol";
+import { type Blobs, type Edit, type FileEntry, type Tree, editSchema, treeSchema } from "@evalfarm/protocol";
+import { UserError, foldersAbove, listSome, parseOwnJson } from "@evalfarm/util";
 import pMap from "p-map";
 import * as z from "zod";
 import { conflictingPaths, isApplied, statOrNull } from "./apply-check.ts";

@@ -4,7 +4,8 @@ import { mkdir, readFile, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { type Blobs, type Hash, UserError } from "@evalfarm/protocol";
+import type { Blobs, Hash } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { hashOf } from "./hashing.ts";
 
 type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;

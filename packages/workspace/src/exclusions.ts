@@ -1,4 +1,5 @@
-import { type Matcher, RUN_FOLDER_MARK, globMatcher, plainGlob } from "@evalfarm/protocol";
+import { RUN_FOLDER_MARK } from "@evalfarm/protocol";
+import { type Matcher, globMatcher, plainGlob } from "@evalfarm/util";
 
 const HISTORY_AND_SECRETS = /(?:^|\/)(?:\.(?:git|hg|svn|jj|envrc)|\.env(?:\.[^/]*)?|[^/]*\.env)(?:\/|$)/;
 const TOOL_CACHES =

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { type Matcher, foldersAbove } from "@evalfarm/protocol";
+import { type Matcher, foldersAbove } from "@evalfarm/util";
 import ignore, { type Ignore } from "ignore";
 
 /** Only a rule for all the files of a folder matches this. */

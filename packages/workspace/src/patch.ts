@@ -3,7 +3,7 @@ import { structuredPatch } from "diff";
 import { byPath, editsBetween, filesOf } from "./trees.ts";
 
 /** Past this many changed lines a minimal diff takes too long, and the file is replaced whole. */
-const MOST_EDITS = 2000;
+const MAX_EDITS = 2000;
 
 /** One character a byte, so that any encoding survives the diff. */
 function asBytes(content: Uint8Array | string): string {
@@ -48,7 +48,7 @@ function wholeFile(sign: string, text: string): { count: number; lines: string[]
 }
 
 function hunkLines(before: string, after: string): string[] {
-  const patch = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MOST_EDITS });
+  const patch = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MAX_EDITS });
   if (patch) {
     return patch.hunks.flatMap((hunk) => [
       `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`,

@@ -1,5 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
-import { type FileEntry, type Hit, MIB, type Tree } from "@evalfarm/protocol";
+import type { FileEntry, Leak, Tree } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import { filesOf } from "./trees.ts";
 import { type Chunks, unpacked } from "./unpack.ts";
 
@@ -9,7 +10,7 @@ const OVERLAP_CHARS = 1_000_000;
 /** How much more than its own size an archive is unpacked to. */
 const MAX_INFLATION_BYTES = 256 * MIB;
 
-export type FindHits = (text: string) => Hit[];
+export type FindHits = (text: string) => Leak[];
 
 /**
  * A file's path and text, in overlapping pieces of bounded size. Archives are unpacked, and other binary files
@@ -39,8 +40,8 @@ export async function searchTree(
   tree: Tree,
   open: (file: FileEntry) => Chunks,
   find: FindHits,
-): Promise<Map<string, Hit>> {
-  const hits = new Map<string, Hit>();
+): Promise<Map<string, Leak>> {
+  const hits = new Map<string, Leak>();
   for (const file of filesOf(tree)) {
     for await (const window of textWindows(file, open(file))) {
       const [hit] = find(window);

@@ -1,16 +1,7 @@
 import { lstat, readdir, readlink } from "node:fs/promises";
 import { join } from "node:path";
-import {
-  LIMITS,
-  type Tree,
-  type TreeEntry,
-  UserError,
-  codeOf,
-  formatBytes,
-  grouped,
-  messageOf,
-  pathMatcher,
-} from "@evalfarm/protocol";
+import type { Tree, TreeEntry } from "@evalfarm/protocol";
+import { LIMITS, UserError, codeOf, formatBytes, formatCount, messageOf, pathMatcher } from "@evalfarm/util";
 import pMap from "p-map";
 import { isNeverShipped, isRunFolder } from "./exclusions.ts";
 import { hashFile } from "./hashing.ts";
@@ -60,7 +51,7 @@ async function listWithinLimits(root: string, options: SnapshotOptions): Promise
     if (entry.kind === "file") bytes += entry.size;
     if (found.length <= LIMITS.snapshotFiles && bytes <= LIMITS.snapshotBytes) continue;
     throw new UserError(
-      `${root} holds more than ${grouped(LIMITS.snapshotFiles)} files or ${formatBytes(LIMITS.snapshotBytes)}, reached at ${entry.path}. ` +
+      `${root} holds more than ${formatCount(LIMITS.snapshotFiles)} files or ${formatBytes(LIMITS.snapshotBytes)}, reached at ${entry.path}. ` +
         "Leave out what the command does not need with ignore, and give it large data through [sandbox] mounts.",
     );
   }

@@ -1,16 +1,15 @@
 import {
   type Blobs,
-  compareText,
   decodeText,
   type Edit,
   editSchema,
   type FileEntry,
-  foldersAbove,
   type Hash,
   type Tree,
   type TreeEntry,
   treeSchema,
 } from "@evalfarm/protocol";
+import { compareText, foldersAbove } from "@evalfarm/util";
 
 /** One spelling for each tree, so that equal trees have equal hashes. */
 export function serialiseTree(tree: Tree): string {

@@ -1,6 +1,6 @@
 import { Readable, type Transform, pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { MIB } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import { extract } from "tar-stream";
 import { fromBufferPromise } from "yauzl";
 

@@ -1,11 +1,5 @@
-import {
-  type ClimbSpec,
-  type Edit,
-  type Tree,
-  foldersAbove,
-  pathMatcher,
-  plainGlob,
-} from "@evalfarm/protocol";
+import type { ClimbSpec, Edit, Tree } from "@evalfarm/protocol";
+import { foldersAbove, pathMatcher, plainGlob } from "@evalfarm/util";
 import { allowMatcher } from "./exclusions.ts";
 
 type ViewRules = Pick<ClimbSpec, "allow" | "hide" | "propose_sees">;

@@ -1,4 +1,4 @@
-import { MIB } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import { python, sh } from "../support/job.ts";
 import { openOwner } from "../support/owner.ts";

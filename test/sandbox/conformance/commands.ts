@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { MIB } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import { describe, expect, test } from "vitest";
 import { type Job, python, sh } from "../support/job.ts";
 import { newSleeper } from "../support/traces.ts";

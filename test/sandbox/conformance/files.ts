@@ -1,4 +1,4 @@
-import { MIB } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import { sha256 } from "../../../packages/sandbox/src/memory-snapshot.ts";
 import { python, sh } from "../support/job.ts";

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
-import { type Caps, DEFAULT_CAPS, type ImagePin, MIB, type Mount, type TreeEntry } from "@evalfarm/protocol";
+import { type Caps, DEFAULT_CAPS, type ImagePin, type Mount, type TreeEntry } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import type { GatewayLink, SandboxRequest, Snapshot, SnapshotContent } from "@evalfarm/sandbox";
 import { sha256 } from "../../../packages/sandbox/src/memory-snapshot.ts";
 

@@ -1,5 +1,6 @@
 // Uses the sandbox package on a test's behalf, as a process with its own user, environment and lifetime.
-import { type DriverChoice, type ImagePin, UserError } from "@evalfarm/protocol";
+import type { DriverChoice, ImagePin } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import {
   openSandbox,
   type Sandbox,

@@ -4,11 +4,10 @@ import {
   type Role,
   type Token,
   type TokenKeeper,
-  UserError,
-  counted,
   spansAllProjects,
   tokenRequestSchema,
 } from "@evalfarm/protocol";
+import { UserError, pluralize } from "@evalfarm/util";
 import { toColumns } from "@evalfarm/ui";
 import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
@@ -108,7 +107,7 @@ export async function copyCommand(
   const output = new Output(flags);
   const copied = await (way === "backup" ? backUp : restore)(from, to);
   output.result(
-    `${to} now holds ${counted(copied.runs, "run")} and ${counted(copied.blobs, "blob")}, each checked against its hash.`,
+    `${to} now holds ${pluralize(copied.runs, "run")} and ${pluralize(copied.blobs, "blob")}, each checked against its hash.`,
   );
   output.document(copied);
   return EXIT.done;

@@ -1,14 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
-import {
-  type Blobs,
-  type RunSpec,
-  type RunState,
-  lastKept,
-  listSome,
-  messageOf,
-  recommendsMerge,
-} from "@evalfarm/protocol";
+import { type Blobs, type RunSpec, type RunState, lastKept, recommendsMerge } from "@evalfarm/protocol";
+import { listSome, messageOf } from "@evalfarm/util";
 import type { RunFolder } from "@evalfarm/run-folder";
 import { applyTree, editsBetween, patchBetween, readTree } from "@evalfarm/workspace";
 import type { Output } from "../terminal/output.ts";

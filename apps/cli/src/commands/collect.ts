@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { FarmClient } from "@evalfarm/client";
-import { type RunSpec, type RunState, UserError, recommendsMerge } from "@evalfarm/protocol";
+import { type RunSpec, type RunState, recommendsMerge } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { RunFolder } from "@evalfarm/run-folder";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import type { Output } from "../terminal/output.ts";

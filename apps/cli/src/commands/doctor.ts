@@ -6,8 +6,8 @@ import {
   decodeText,
   describeImage,
   driverNameSchema,
-  messageOf,
 } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import { JobQueue } from "@evalfarm/queue";
 import { type Sandbox, openSandbox, probeRequest } from "@evalfarm/sandbox";
 import { type Logger, pino } from "pino";

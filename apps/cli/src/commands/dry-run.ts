@@ -1,7 +1,8 @@
 import { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
 import { chooseUpstreams, upstreamsOf } from "@evalfarm/gateway";
-import { type Case, type RunSpec, SPLITS, counted, splitSizes, upstreamNamesOf } from "@evalfarm/protocol";
+import { type Case, type RunSpec, SPLITS, splitSizes, upstreamNamesOf } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
 import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
@@ -60,7 +61,7 @@ export async function printJudgingDryRun(
   output: Output,
 ): Promise<void> {
   if (!flags.farm) await checkUpstreams(spec, flags, output);
-  output.result(`${counted(items, "item")} to judge`);
+  output.result(`${pluralize(items, "item")} to judge`);
   const pilot = "the judging of a packet with --sample 5";
   const figures = await printEstimate(
     spec,
@@ -83,23 +84,23 @@ export async function printDryRun(
   const variants = spec.variants.map((variant) => variant.name);
   const splits = splitSizes(cases ?? []);
   const factors = [
-    ...(cases ? [counted(cases.length, "case")] : []),
-    ...(shardsOf(spec) > 1 ? [counted(shardsOf(spec), "shard")] : []),
-    counted(spec.repeats, "repeat"),
-    counted(variants.length, "variant"),
+    ...(cases ? [pluralize(cases.length, "case")] : []),
+    ...(shardsOf(spec) > 1 ? [pluralize(shardsOf(spec), "shard")] : []),
+    pluralize(spec.repeats, "repeat"),
+    pluralize(variants.length, "variant"),
   ];
-  const total = counted(count, cases ? "attempt" : "suite run");
+  const total = pluralize(count, cases ? "attempt" : "suite run");
 
   output.result(
     spec.climb
-      ? `${factors.join(" × ")}, over at most ${counted(spec.climb.max_iterations, "step")}: up to ${total}${spec.climb.rules === "paired" ? ", and more to confirm a doubtful regression" : ""}`
+      ? `${factors.join(" × ")}, over at most ${pluralize(spec.climb.max_iterations, "step")}: up to ${total}${spec.climb.rules === "paired" ? ", and more to confirm a doubtful regression" : ""}`
       : `${factors.join(" × ")} = ${total}`,
   );
   output.result(`Variants: ${variants.join(", ")}`);
   if (cases?.[0]?.split) {
     output.result(`Split: ${SPLITS.map((split) => `${splits[split]} ${split}`).join(", ")}`);
   }
-  output.result(`Workspace: ${counted(tree.length, "file")} in ${spec.origin.root}`);
+  output.result(`Workspace: ${pluralize(tree.length, "file")} in ${spec.origin.root}`);
   const pilot = "a sweep with --limit 5";
   const figures = await printEstimate(
     spec,

@@ -1,5 +1,6 @@
 import { dirname, relative, resolve } from "node:path";
-import { type RunSpec, commandOf, counted, dollars, listSome, duration, runFormOf } from "@evalfarm/protocol";
+import { type RunSpec, commandOf, runFormOf } from "@evalfarm/protocol";
+import { pluralize, dollars, listSome, duration } from "@evalfarm/util";
 import { type Average, findAverages, fingerprintOf } from "@evalfarm/run-folder";
 
 export interface Estimate {
@@ -113,7 +114,7 @@ export async function estimate(
           `Time: ${about} ${duration(seconds)} at ${outlook.concurrency} at a time${untimed.length > 0 ? `, and unknown for ${listSome(untimed, 5)}` : ""}`,
         ]),
     ...(from.length > 0
-      ? [`Estimated from ${listSome(from, 5)}, with at least ${counted(fewest, "run")} of each command`]
+      ? [`Estimated from ${listSome(from, 5)}, with at least ${pluralize(fewest, "run")} of each command`]
       : []),
   ];
   return { figures, lines };

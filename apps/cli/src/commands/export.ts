@@ -1,5 +1,5 @@
 import { lstatSync } from "node:fs";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { csvOf, junitOf } from "@evalfarm/run-folder/exports";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";

@@ -1,5 +1,6 @@
 import type { FarmClient } from "@evalfarm/client";
-import { type RunState, type RunView, UserError, describeImage } from "@evalfarm/protocol";
+import { type RunState, type RunView, describeImage } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Output } from "../terminal/output.ts";
 import { ProgressBar } from "../terminal/progress.ts";
 import { printStep } from "../terminal/results.ts";

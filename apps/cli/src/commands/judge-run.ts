@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { UserError, runFormOf } from "@evalfarm/protocol";
+import { runFormOf } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { addAverages, readKey, readPacket, readVerdicts } from "@evalfarm/run-folder";
 import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";

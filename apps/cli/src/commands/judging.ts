@@ -8,7 +8,8 @@ import {
   scoreJudging,
 } from "@evalfarm/decision";
 import { SPLIT_FILE, parseResults } from "@evalfarm/formats";
-import { UserError, type Verdicts, counted } from "@evalfarm/protocol";
+import type { Verdicts } from "@evalfarm/protocol";
+import { UserError, pluralize } from "@evalfarm/util";
 import {
   PACKET_FILES,
   requireEmptyFolder,
@@ -75,7 +76,7 @@ export async function packetCommand(names: readonly string[], flags: PacketFlags
   const page = join(flags.output, PACKET_FILES.page);
   for (const notice of notices) output.note(notice);
   output.result(
-    `${counted(packet.items.length, "item")} to judge${key.identical > 0 ? `, and ${key.identical} left out as the same on both sides` : ""}.`,
+    `${pluralize(packet.items.length, "item")} to judge${key.identical > 0 ? `, and ${key.identical} left out as the same on both sides` : ""}.`,
   );
   output.note(
     `Give a person ${page}, or a model the packet with judge-run. Keep ${join(flags.output, PACKET_FILES.key)} from both.`,

@@ -1,7 +1,7 @@
 import { readFile, realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { MANIFEST_FILE, SPLIT_FILE } from "@evalfarm/formats";
-import { LIMITS, UserError, formatBytes } from "@evalfarm/protocol";
+import { LIMITS, UserError, formatBytes } from "@evalfarm/util";
 import { type Source, type Sources } from "@evalfarm/run-folder";
 import { filesOf, takeSnapshot, bytesOf } from "@evalfarm/workspace";
 

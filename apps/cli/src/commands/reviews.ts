@@ -1,4 +1,5 @@
-import { type ResultFormat, type Rules, UserError } from "@evalfarm/protocol";
+import type { ResultFormat, Rules } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { type ReviewPlan, type Sources, diffSources, resultSources, review } from "@evalfarm/run-folder";
 import { toText } from "@evalfarm/ui";
 import { EXIT, type ExitCode } from "../exit-codes.ts";

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { type RunView, UserError } from "@evalfarm/protocol";
+import type { RunView } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { RunFolder, type RunKind } from "@evalfarm/run-folder";
 import { type Defer, withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";

@@ -5,11 +5,11 @@ import {
   type ListedRun,
   type RunView,
   type Submitted,
-  UserError,
   recommendsMerge,
   runIdSchema,
   runFormOf,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { RunFolder } from "@evalfarm/run-folder";
 import { toColumns } from "@evalfarm/ui";
 import { withCleanup } from "../cleanup.ts";

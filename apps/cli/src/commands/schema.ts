@@ -1,4 +1,5 @@
-import { configSchema, judgeConfigSchema, operatorConfigSchema, asJsonFile } from "@evalfarm/protocol";
+import { configSchema, judgeConfigSchema, operatorConfigSchema } from "@evalfarm/protocol";
+import { asJsonFile } from "@evalfarm/util";
 import * as z from "zod";
 
 export const CONFIG_KINDS = { eval: configSchema, judge: judgeConfigSchema, operator: operatorConfigSchema };

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { startCoordinator } from "@evalfarm/coordinator";
 import { readOperatorConfig } from "@evalfarm/formats";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { openSandbox } from "@evalfarm/sandbox";
 import { Worker, startMonitor } from "@evalfarm/worker";
 import { withCleanup } from "../cleanup.ts";

@@ -1,4 +1,6 @@
-import { asText, type Attempt, type Call, dollars, splitNames, UserError } from "@evalfarm/protocol";
+import type { Attempt, ModelCall } from "@evalfarm/protocol";
+import { asText, dollars, UserError } from "@evalfarm/util";
+import { splitNames } from "@evalfarm/decision/figures";
 import { type AttemptRow, readRows, readTrace } from "@evalfarm/run-folder";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
@@ -11,7 +13,7 @@ export interface TraceFlags {
   measurement?: string;
 }
 
-function describeCall({ by, upstream, path, model, usage, request, response, ...call }: Call): string {
+function describeCall({ by, upstream, path, model, usage, request, response, ...call }: ModelCall): string {
   const facts = [
     `${by} to ${upstream}${path}`,
     model?.answered ?? model?.asked,

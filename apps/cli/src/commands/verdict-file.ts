@@ -1,19 +1,13 @@
 import type { FarmClient } from "@evalfarm/client";
-import {
-  type RunForm,
-  type RunState,
-  VERDICTS_SCHEMA_VERSION,
-  type Verdicts,
-  counted,
-  asJsonFile,
-} from "@evalfarm/protocol";
+import { type CommandSpec, type RunState, VERDICTS_SCHEMA_VERSION, type Verdicts } from "@evalfarm/protocol";
+import { pluralize, asJsonFile } from "@evalfarm/util";
 import type { Output } from "../terminal/output.ts";
 import { printEnding } from "../terminal/results.ts";
 import { writeWhole } from "./write-whole.ts";
 
 export interface VerdictFile {
   path: string;
-  judging: NonNullable<RunForm["judging"]>;
+  judging: NonNullable<CommandSpec["judging"]>;
   /** What a resume already has. */
   earlier?: Verdicts;
 }
@@ -44,7 +38,7 @@ export async function saveVerdicts(
   const unassessed = Object.values(verdicts).filter(({ verdict }) => verdict === null);
   printEnding(state, output);
   output.result(
-    `${counted(Object.keys(verdicts).length - unassessed.length, "verdict")} in ${path}, with ${unassessed.length} unassessed.`,
+    `${pluralize(Object.keys(verdicts).length - unassessed.length, "verdict")} in ${path}, with ${unassessed.length} unassessed.`,
   );
   if (unassessed[0]) output.note(`The first: ${unassessed[0].reason}`);
   output.document(file);

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { connect } from "node:net";
 import { delimiter, join, resolve } from "node:path";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { type PrivateRedis, TRANSIENT_REDIS_ARGUMENTS, startPrivateRedis } from "@evalfarm/queue";
 import { startService } from "@evalfarm/sandbox";
 import type { Logger } from "pino";

@@ -1,5 +1,6 @@
 import { FarmClient } from "@evalfarm/client";
-import { DEFAULT_PROJECT, UserError } from "@evalfarm/protocol";
+import { DEFAULT_PROJECT } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Defer } from "../cleanup.ts";
 
 const FARM_PATIENCE_MS = 120_000;

@@ -1,14 +1,8 @@
 import { realpath } from "node:fs/promises";
 import { availableParallelism, totalmem } from "node:os";
 import { type Upstreams, upstreamsOf } from "@evalfarm/gateway";
-import {
-  type DriverChoice,
-  MIB,
-  type OperatorConfig,
-  type Resources,
-  UserError,
-  driverRefusal,
-} from "@evalfarm/protocol";
+import { type DriverChoice, type OperatorConfig, type Resources, driverRefusal } from "@evalfarm/protocol";
+import { MIB, UserError } from "@evalfarm/util";
 import type { Policy } from "@evalfarm/worker";
 
 /** A sandbox spends part of its life waiting on the engine or the kernel. */

@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline/promises";
 import { guessColumns } from "@evalfarm/formats";
-import { type Columns, UserError } from "@evalfarm/protocol";
+import type { Columns } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { ColumnFlags } from "../commands/review-inputs.ts";
 
 export const KINDS = {

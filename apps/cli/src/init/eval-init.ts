@@ -2,7 +2,8 @@ import { cp, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { readCases } from "@evalfarm/formats";
-import { type Case, UserError, asText, counted } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { UserError, asText, pluralize } from "@evalfarm/util";
 import { requireEmptyFolder } from "@evalfarm/run-folder";
 import { describeColumns } from "../commands/review-inputs.ts";
 import { jsonSchemaOf } from "../commands/schema.ts";
@@ -12,7 +13,7 @@ import { type Answers, type InitFlags, answersFor } from "./answers.ts";
 
 /** Beside the bundle's own folder. */
 const TEMPLATES = fileURLToPath(new URL("../templates", import.meta.url));
-const MOST_LABELS = 1000;
+const MAX_LABELS = 1000;
 const SCHEMA_FILE = "eval.schema.json";
 
 const MODELS: Readonly<Record<string, { app: string; judge: string }>> = {
@@ -52,7 +53,7 @@ function labelsOf(cases: readonly Case[], path: string): string[] {
     );
   }
   const labels = [...new Set(cases.map(({ expected = "" }) => asText(expected).trim()))].sort();
-  if (labels.length <= MOST_LABELS && labels.every((label) => !label.includes("\n"))) return labels;
+  if (labels.length <= MAX_LABELS && labels.every((label) => !label.includes("\n"))) return labels;
   throw new UserError(
     `The ${labels.length} different answers in ${path} are no set of labels. Name another --expected-column, or try --kind rubric.`,
   );
@@ -119,7 +120,7 @@ export async function initCommand(folder: string, flags: InitFlags): Promise<Exi
 
   const output = new Output(flags);
   const path = join(folder, "eval.toml");
-  const size = [cases && counted(cases.length, "case"), labels && counted(labels.length, "label")]
+  const size = [cases && pluralize(cases.length, "case"), labels && pluralize(labels.length, "label")]
     .filter(Boolean)
     .join(" and ");
   for (const note of [...describeColumns(columns), ...(cases ? gapsIn(cases, kind) : [])]) output.note(note);

@@ -1,5 +1,5 @@
 import { join, relative } from "node:path";
-import { UserError, listSome, pathMatcher } from "@evalfarm/protocol";
+import { UserError, listSome, pathMatcher } from "@evalfarm/util";
 import { allowMatcher, hiddenPaths, isNamedIn, isProse } from "@evalfarm/workspace";
 import { appCode } from "./app-code.ts";
 import { type CaseScan, type CaseSearch, isUnseen } from "./case-search.ts";

@@ -1,16 +1,8 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import {
-  type Case,
-  type Hash,
-  LIMITS,
-  UserError,
-  asText,
-  foldersAbove,
-  groupBy,
-  grouped,
-} from "@evalfarm/protocol";
+import type { Case, Hash } from "@evalfarm/protocol";
+import { LIMITS, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
 import { serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import type { Draft } from "./draft.ts";
 import { type EvalPaths, ownFiles, real } from "./paths.ts";
@@ -72,7 +64,7 @@ export async function withFolderPaths(
   }
   if (new Set(cases.map(({ image }) => image)).size > LIMITS.caseImages) {
     throw new UserError(
-      `The cases name over ${grouped(LIMITS.caseImages)} images. Run a part of them at a time.`,
+      `The cases name over ${formatCount(LIMITS.caseImages)} images. Run a part of them at a time.`,
     );
   }
   return { cases: await withCopiesJoined(located), folders: [...uses.keys()] };

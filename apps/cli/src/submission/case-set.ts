@@ -1,5 +1,6 @@
 import { excludeCases, inheritSplit, requireClimbableSplit, sampleCases } from "@evalfarm/decision";
-import { type Case, UserError, globMatcher, listSome } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { UserError, globMatcher, listSome } from "@evalfarm/util";
 import type { Draft } from "./draft.ts";
 import { drawnSplit, withoutFittedCases } from "./drawn-split.ts";
 

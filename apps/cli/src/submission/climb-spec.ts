@@ -6,8 +6,8 @@ import {
   rulesSchema,
   type SandboxTable,
   type Tree,
-  UserError,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { credentialsIn, hiddenPaths, takeSnapshot } from "@evalfarm/workspace";
 import type { Draft } from "./draft.ts";
 import { inheritanceFrom } from "./earlier-climb.ts";

@@ -1,5 +1,6 @@
 import { join, relative } from "node:path";
-import { type Hash, type Matcher, type Tree, listSome, pathMatcher } from "@evalfarm/protocol";
+import type { Hash, Tree } from "@evalfarm/protocol";
+import { type Matcher, listSome, pathMatcher } from "@evalfarm/util";
 import {
   filesOf,
   gitIgnoreMatcher,

@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { CopyFinder, inheritSplit, placementsAbout, seededSplit, withTuningCases } from "@evalfarm/decision";
-import { type Case, type Placement, UserError, counted, listSome, pathMatcher } from "@evalfarm/protocol";
+import type { Case, SplitAssignment } from "@evalfarm/protocol";
+import { UserError, pluralize, listSome, pathMatcher } from "@evalfarm/util";
 import { readClimbsIn } from "@evalfarm/run-folder";
 import { allowMatcher, editsBetween, hiddenPaths } from "@evalfarm/workspace";
 import { isUnseen } from "./case-search.ts";
@@ -14,7 +15,7 @@ type Known = Pick<Draft, "config" | "paths" | "workspace" | "parcel" | "isResume
 
 interface Neighbour {
   folder: string;
-  placements: Placement[];
+  placements: SplitAssignment[];
   /** Whether it kept edits, and the workspace has changed in those files since it started. */
   mayBeMerged: boolean;
 }
@@ -109,7 +110,7 @@ export async function withoutFittedCases(draft: Known, cases: readonly Case[]): 
   const read = readIn(climbs, split);
   if (read.length > 0) {
     draft.notices.push(
-      `This split holds out ${counted(read.length, "case")} that a proposer has read in ${foldersOf(climbs)}, none of whose edits is in the workspace: ${listSome(read, 5)}`,
+      `This split holds out ${pluralize(read.length, "case")} that a proposer has read in ${foldersOf(climbs)}, none of whose edits is in the workspace: ${listSome(read, 5)}`,
     );
   }
   return split;

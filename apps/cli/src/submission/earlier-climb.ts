@@ -1,4 +1,5 @@
-import { type Edit, type Handover, type Inheritance, type Tree, listSome } from "@evalfarm/protocol";
+import type { Edit, Handover, Inheritance, Tree } from "@evalfarm/protocol";
+import { listSome } from "@evalfarm/util";
 import type { EarlierClimb } from "@evalfarm/run-folder";
 import { editsBetween, withEdits } from "@evalfarm/workspace";
 

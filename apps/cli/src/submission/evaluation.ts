@@ -1,5 +1,6 @@
 import { MANIFEST_FILE } from "@evalfarm/formats";
-import { type Case, type Hash, type RunSpec, type SplitFile, UserError, listSome } from "@evalfarm/protocol";
+import type { Case, Hash, RunSpec, SplitFile } from "@evalfarm/protocol";
+import { UserError, listSome } from "@evalfarm/util";
 import { type EarlierOutputs, earlierOutputs } from "@evalfarm/run-folder";
 import { withFolderTrees } from "./case-folders.ts";
 import { type CaseChoice, chooseCases } from "./case-set.ts";

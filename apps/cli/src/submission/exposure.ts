@@ -1,4 +1,5 @@
-import { type Mount, type RunSpec, type Tree, counted } from "@evalfarm/protocol";
+import type { Mount, RunSpec, Tree } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { requireNoAnswers, requireNoCopyInCaseFiles } from "./answer-check.ts";
 import type { CaseSearch } from "./case-search.ts";
 import type { Draft } from "./draft.ts";
@@ -29,7 +30,7 @@ export async function limitExposure(
   await requireNoCopyInCaseFiles(draft, search);
   if (scan.unfinished.length > 0) {
     draft.notices.push(
-      `The workspace is too large to search whole for answers. Not read to the end: ${counted(scan.unfinished.length, "file")}, such as ${scan.unfinished[0]}.`,
+      `The workspace is too large to search whole for answers. Not read to the end: ${pluralize(scan.unfinished.length, "file")}, such as ${scan.unfinished[0]}.`,
     );
   }
   const { everyone, proposer } = await mountMasks(draft, search, mounts, masks);

@@ -5,7 +5,7 @@ import {
   type Case,
   type CheckName,
   type CheckSettings,
-  type RunForm,
+  type CommandSpec,
   checkSettingsSchema,
   jsonSchema,
 } from "@evalfarm/protocol";
@@ -16,13 +16,13 @@ import { requireScript } from "./preflight.ts";
 
 const DEFAULT_GRADE_TWICE = 10;
 
-type Grading = Pick<RunForm, "check" | "grader" | "settings" | "model" | "grade_twice" | "has_tests">;
+type Grading = Pick<CommandSpec, "check" | "grader" | "settings" | "model" | "grade_twice" | "has_tests">;
 
 async function commandOf(
   { config, paths, parcel, credentials }: Draft,
   cases: readonly Case[],
   check: CheckName,
-): Promise<RunForm["grader"]> {
+): Promise<CommandSpec["grader"]> {
   const { command } = config.grader;
   if (!command) return null;
   const tree =

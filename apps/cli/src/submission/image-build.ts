@@ -1,7 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import dockerignore from "@balena/dockerignore";
-import { type Build, type FileEntry, type SandboxTable, type Tree, UserError } from "@evalfarm/protocol";
+import type { Build, FileEntry, SandboxTable, Tree } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { filesOf, hashFile, isNamedIn, overlaid, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import type { CredentialFilter } from "./credential-files.ts";
 import type { Parcel } from "./parcel.ts";

@@ -1,6 +1,7 @@
 import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type Mount, counted, foldersAbove, listSome, pathMatcher } from "@evalfarm/protocol";
+import type { Mount } from "@evalfarm/protocol";
+import { pluralize, foldersAbove, listSome, pathMatcher } from "@evalfarm/util";
 import {
   hasCredentialName,
   isCode,
@@ -102,7 +103,7 @@ async function masksOfMount(
   const { findings, copies, unfinished } = await search.scan(files, false);
   if (!isComplete || unfinished.length > 0) {
     const which = isComplete
-      ? `${counted(unfinished.length, "file")}, such as ${unfinished[0]}`
+      ? `${pluralize(unfinished.length, "file")}, such as ${unfinished[0]}`
       : "its deepest files";
     draft.notices.push(
       `The mount ${source} is too large to search whole for answers. Not read to the end: ${which}.`,

@@ -2,7 +2,8 @@ import { createReadStream } from "node:fs";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import type { FarmClient } from "@evalfarm/client";
-import { ApiRefusal, type Hash, type Tree, UserError } from "@evalfarm/protocol";
+import { ApiRefusal, type Hash, type Tree } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { filesOf, hashOf, serialiseTree } from "@evalfarm/workspace";
 import pMap from "p-map";
 

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { type Config, UserError, foldersAbove } from "@evalfarm/protocol";
+import type { Config } from "@evalfarm/protocol";
+import { UserError, foldersAbove } from "@evalfarm/util";
 
 /** The eval's files and folders, as real absolute paths. */
 export interface EvalPaths {

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
-import { formatBytes, LIMITS, NO_NESTED_CONTAINERS, type Tree, UserError } from "@evalfarm/protocol";
+import { NO_NESTED_CONTAINERS, type Tree } from "@evalfarm/protocol";
+import { formatBytes, LIMITS, UserError } from "@evalfarm/util";
 import { allowMatcher, filesOf, bytesOf } from "@evalfarm/workspace";
 
 const INTERPRETER = /^(?:\{python\}|\{node\}|python3?|node|sh|bash)$/;

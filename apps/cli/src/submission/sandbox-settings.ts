@@ -7,8 +7,8 @@ import {
   NO_NESTED_CONTAINERS,
   type SandboxSettings,
   type SandboxTable,
-  UserError,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { type BuildContext, buildOf } from "./image-build.ts";
 
 export interface SettingsContext extends BuildContext {

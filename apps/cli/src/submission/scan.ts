@@ -1,6 +1,7 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { type CaseText, type CopyFinder, fold } from "@evalfarm/decision";
-import { type Case, type Hit, KIB, MIB, type Tree, codeOf } from "@evalfarm/protocol";
+import type { Case, Leak, Tree } from "@evalfarm/protocol";
+import { KIB, MIB, codeOf } from "@evalfarm/util";
 import {
   type Credential,
   credentialsIn,
@@ -38,7 +39,7 @@ export interface Search {
 
 export interface Finding extends DiskFile {
   /** Text of held-out and sealed cases, with inputs before answers. */
-  unseen: Hit[];
+  unseen: Leak[];
   asked: Set<Case>;
   answered: Set<Case>;
   credentials: Credential[];

@@ -1,16 +1,8 @@
 import { realpathSync } from "node:fs";
 import { declaredSplit } from "@evalfarm/decision";
 import { SPLIT_FILE, readCases, readConfig } from "@evalfarm/formats";
-import {
-  type Case,
-  type DriverChoice,
-  type RunSpec,
-  type Tree,
-  UserError,
-  type Variant,
-  listSome,
-  pathMatcher,
-} from "@evalfarm/protocol";
+import type { Case, DriverChoice, RunSpec, Tree, Variant } from "@evalfarm/protocol";
+import { UserError, listSome, pathMatcher } from "@evalfarm/util";
 import { type RunKind, readEarlierClimb, readHandover } from "@evalfarm/run-folder";
 import { recoverApply, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { requireNoAnswers } from "./answer-check.ts";

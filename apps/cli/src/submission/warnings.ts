@@ -1,12 +1,6 @@
 import { posix } from "node:path";
-import {
-  type Config,
-  listSome,
-  placeholdersIn,
-  proposeCommand,
-  type Tree,
-  type Variant,
-} from "@evalfarm/protocol";
+import { type Config, placeholdersIn, proposeCommand, type Tree, type Variant } from "@evalfarm/protocol";
+import { listSome } from "@evalfarm/util";
 import { allowMatcher } from "@evalfarm/workspace";
 
 /** A variant's values reach a command only as placeholders. */

@@ -1,14 +1,6 @@
 import { basename, dirname } from "node:path";
-import {
-  type Config,
-  type Matcher,
-  type RunSpec,
-  type Tree,
-  UserError,
-  foldersAbove,
-  pathMatcher,
-  plainGlob,
-} from "@evalfarm/protocol";
+import type { Config, RunSpec, Tree } from "@evalfarm/protocol";
+import { type Matcher, UserError, foldersAbove, pathMatcher, plainGlob } from "@evalfarm/util";
 import {
   allowMatcher,
   gitIgnoreMatcher,

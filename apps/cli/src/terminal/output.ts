@@ -1,4 +1,4 @@
-import { asJsonFile } from "@evalfarm/protocol";
+import { asJsonFile } from "@evalfarm/util";
 import { type Screen, printable } from "@evalfarm/ui";
 
 const CLEAR_LINE = "\r\u001b[K";

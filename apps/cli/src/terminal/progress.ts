@@ -1,4 +1,5 @@
-import { type Progress, duration } from "@evalfarm/protocol";
+import type { Progress } from "@evalfarm/protocol";
+import { duration } from "@evalfarm/util";
 import { printable } from "@evalfarm/ui";
 import type { Output } from "./output.ts";
 

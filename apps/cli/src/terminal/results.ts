@@ -1,4 +1,5 @@
-import { type RunState, type Step, counted, lastKept, points } from "@evalfarm/protocol";
+import { type RunState, type Step, lastKept } from "@evalfarm/protocol";
+import { pluralize, points } from "@evalfarm/util";
 import {
   climbVerdict,
   decisionTone,
@@ -22,7 +23,7 @@ export function printStep(
     tuning_delta === null || held_out_delta === null
       ? ""
       : ` (tuning ${points(tuning_delta)}, held out ${points(held_out_delta)})`;
-  const dropped = dropped_after ? ` — dropped after ${counted(dropped_after, "repeat")}` : "";
+  const dropped = dropped_after ? ` — dropped after ${pluralize(dropped_after, "repeat")}` : "";
   const line = `${iteration}. ${decision}${deltas}${dropped}${stall ? " — stalled" : ""}`;
   output.result((screen) => painted(line, decisionTone(decision), screen));
   if (decision === "propose_failed" || decision === "rollback_fault") {

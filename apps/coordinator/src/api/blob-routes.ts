@@ -1,14 +1,13 @@
 import { finished } from "node:stream/promises";
 import {
   ApiRefusal,
-  formatBytes,
   type Hash,
   hashListSchema,
   hashSchema,
-  LIMITS,
   projectSchema,
   runIdSchema,
 } from "@evalfarm/protocol";
+import { formatBytes, LIMITS } from "@evalfarm/util";
 import type { BlobFolder } from "@evalfarm/workspace";
 import type { FastifyRequest } from "fastify";
 import type { FastifyPluginCallbackZod } from "fastify-type-provider-zod";

@@ -1,12 +1,7 @@
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import {
-  ApiRefusal,
-  STOP_AT_FIRST_PROBLEM,
-  describeExcess,
-  excessInJson,
-  listSome,
-} from "@evalfarm/protocol";
+import { ApiRefusal } from "@evalfarm/protocol";
+import { STOP_AT_FIRST_PROBLEM, describeExcess, excessInJson, listSome } from "@evalfarm/util";
 import type { FastifyInstance, FastifyReply } from "fastify";
 import type * as z from "zod";
 

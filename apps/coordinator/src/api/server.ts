@@ -1,4 +1,5 @@
-import { ApiRefusal, UserError, explain, formatBytes, isDiskFull, LIMITS } from "@evalfarm/protocol";
+import { ApiRefusal } from "@evalfarm/protocol";
+import { UserError, explain, formatBytes, isDiskFull, LIMITS } from "@evalfarm/util";
 import Fastify, { type FastifyBaseLogger, type FastifyError, type FastifyInstance } from "fastify";
 import { serializerCompiler } from "fastify-type-provider-zod";
 import { blobRoutes } from "./blob-routes.ts";

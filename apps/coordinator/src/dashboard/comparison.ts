@@ -5,23 +5,15 @@ import {
   diffVariants,
   matchVariants,
 } from "@evalfarm/decision";
-import {
-  BASELINE,
-  MAIN,
-  UserError,
-  commandOf,
-  lastKept,
-  listSome,
-  rulesSchema,
-  grouped,
-} from "@evalfarm/protocol";
+import { BASELINE, MAIN, commandOf, lastKept, rulesSchema } from "@evalfarm/protocol";
+import { UserError, listSome, formatCount } from "@evalfarm/util";
 import { type Comparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
 import type { Scope } from "../store/attempts.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
 /** For each side, over all its variants, since both are held in memory. */
-const MOST_ATTEMPTS = 100_000;
+const MAX_ATTEMPTS = 100_000;
 const SHORT_ID = 8;
 
 export interface Side {
@@ -89,9 +81,9 @@ export async function compareRuns(store: Store, baseline: Side, current: Side): 
   );
   for (const [index, { run }] of [baseline, current].entries()) {
     const counts = described.map((pair) => store.attempts.count(pair[index === 0 ? 0 : 1].scope));
-    if (counts.reduce((total, count) => total + count) <= MOST_ATTEMPTS) continue;
+    if (counts.reduce((total, count) => total + count) <= MAX_ATTEMPTS) continue;
     throw new UserError(
-      `The run ${run.state.id} has over ${grouped(MOST_ATTEMPTS)} attempts to compare, the most that the farm takes. Choose one variant, or fetch both runs and use evalfarm diff.`,
+      `The run ${run.state.id} has over ${formatCount(MAX_ATTEMPTS)} attempts to compare, the most that the farm takes. Choose one variant, or fetch both runs and use evalfarm diff.`,
     );
   }
   const variants: VariantResults[] = [];

@@ -1,4 +1,5 @@
-import { type Reservation, counted, dollars } from "@evalfarm/protocol";
+import type { Reservation } from "@evalfarm/protocol";
+import { pluralize, dollars } from "@evalfarm/util";
 
 /** Sums of prices are not exact. */
 const ROUNDING_USD = 1e-9;
@@ -30,7 +31,7 @@ export class Account {
       return { kind: "refused", message };
     }
     if (this.#unpriced > 0) {
-      const message = `budget_usd cannot be kept, since the run has made ${counted(this.#unpriced, "call")} of unknown price. Remove it`;
+      const message = `budget_usd cannot be kept, since the run has made ${pluralize(this.#unpriced, "call")} of unknown price. Remove it`;
       return { kind: "refused", message };
     }
     if (!is_bounded && this.#scouts.has(model)) return { kind: "wait" };

@@ -4,7 +4,7 @@ import { Reserved, type Resources, type WorkerReport, fitsBeside, reservationOf 
 import type { Lane } from "./lane.ts";
 
 /** Counted in rounds of ours and not by the clock, so that a pause of the coordinator's loses no worker. */
-const MOST_SILENT_ROUNDS = 15;
+const MAX_SILENT_ROUNDS = 15;
 
 const SET_ASIDE_MS = 60_000;
 
@@ -112,7 +112,7 @@ export class Fleet extends Map<string, FleetWorker> {
 
   /** Counts one round, and returns those that have been silent for too many. */
   silent(): FleetWorker[] {
-    return [...this.values()].filter((worker) => (worker.silentRounds += 1) > MOST_SILENT_ROUNDS);
+    return [...this.values()].filter((worker) => (worker.silentRounds += 1) > MAX_SILENT_ROUNDS);
   }
 
   changeOrders(): void {

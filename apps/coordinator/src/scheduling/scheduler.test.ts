@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import {
   DEFAULT_CAPS,
-  GIB,
   type Job,
   type JobResult,
   type Needs,
@@ -9,6 +8,7 @@ import {
   type WorkerReport,
   jobIdOf,
 } from "@evalfarm/protocol";
+import { GIB } from "@evalfarm/util";
 import fc from "fast-check";
 import pino from "pino";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";

@@ -1,13 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  type Delivery,
-  type Held,
-  type Job,
-  type JobResult,
-  type Needs,
-  groupBy,
-  jobIdOf,
-} from "@evalfarm/protocol";
+import { type Delivery, type Held, type Job, type JobResult, type Needs, jobIdOf } from "@evalfarm/protocol";
+import { groupBy } from "@evalfarm/util";
 import type { ResultTable } from "../store/results.ts";
 import { Dispatcher, type DispatcherParts, type Setback } from "./dispatcher.ts";
 import type { Assignment } from "./fleet.ts";
@@ -15,7 +8,7 @@ import { Lane, type Work } from "./lane.ts";
 
 const FIRST_BACKOFF_MS = 500;
 /** A job that takes down each worker that it meets must not do so for ever. */
-const MOST_LOSSES = 20;
+const MAX_LOSSES = 20;
 const KILL_PATIENCE_MS = 3000;
 
 /** The farm at one moment. */
@@ -217,10 +210,10 @@ export class Scheduler {
       const waitMs = FIRST_BACKOFF_MS * 2 ** work.faults * (0.5 + Math.random() / 2);
       work.faults += 1;
       work.backoff = setTimeout(() => this.#enqueue(work), waitMs);
-    } else if (work.losses < MOST_LOSSES) {
+    } else if (work.losses < MAX_LOSSES) {
       this.#enqueue(work);
     } else {
-      const message = `a worker was lost with it ${MOST_LOSSES} times`;
+      const message = `a worker was lost with it ${MAX_LOSSES} times`;
       work.resolve({ kind: "error", message, halts: false, log: null });
     }
   }

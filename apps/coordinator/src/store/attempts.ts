@@ -1,13 +1,5 @@
-import {
-  type Attempt,
-  Batches,
-  type Hash,
-  type JobKey,
-  type MeteredCall,
-  type Spend,
-  type Status,
-  type TextRef,
-} from "@evalfarm/protocol";
+import type { Attempt, Hash, JobKey, MeteredCall, Spend, Status, TextRef } from "@evalfarm/protocol";
+import { Batcher } from "@evalfarm/util";
 import type { StoreDatabase } from "./database.ts";
 
 const PAGE = 200;
@@ -32,7 +24,7 @@ export interface StoredAttempt extends Spend, Pick<Attempt, "repeat" | "status" 
 /** Graded attempts, as worked out from the results. */
 export class AttemptTable {
   readonly #db: StoreDatabase;
-  readonly #commits = new Batches((writes: (() => boolean)[]) =>
+  readonly #commits = new Batcher((writes: (() => boolean)[]) =>
     this.#db.transaction(() => writes.map((write) => write())),
   );
 

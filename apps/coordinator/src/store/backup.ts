@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { chmod, copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { UserError, codeOf } from "@evalfarm/protocol";
+import { UserError, codeOf } from "@evalfarm/util";
 import { BlobFolder } from "@evalfarm/workspace";
 import { DATABASE_FILE } from "./database.ts";
 import { type Store, openStore, requireStore, visitStore } from "./store.ts";

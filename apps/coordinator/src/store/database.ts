@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { UserError, codeOf, messageOf } from "@evalfarm/protocol";
+import { UserError, codeOf, messageOf } from "@evalfarm/util";
 import Database from "libsql";
 import { MIGRATIONS } from "./migrations.ts";
 

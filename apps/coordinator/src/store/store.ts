@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { AttemptTable } from "./attempts.ts";
 import { BlobStore } from "./blobs.ts";
 import { BuildTable } from "./builds.ts";

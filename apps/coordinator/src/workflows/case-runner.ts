@@ -13,12 +13,11 @@ import {
   type CommandJob,
   type Hash,
   type ResultOf,
-  type RunForm,
-  asText,
+  type CommandSpec,
   fromTextRef,
-  listSome,
   toTextRef,
 } from "@evalfarm/protocol";
+import { asText, listSome } from "@evalfarm/util";
 import { overlaid, readEdits, readTree, writeTree } from "@evalfarm/workspace";
 import type { Run } from "../run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
@@ -26,7 +25,7 @@ import { NOTHING_RAN, type Pass, askJob, callsOf, commandJob } from "./pass.ts";
 import type { Turn } from "./plan.ts";
 import { testTrees } from "./test-trees.ts";
 
-const MOST_OVERLAYS = 1000;
+const MAX_OVERLAYS = 1000;
 
 export interface Planned extends Turn {
   item: Case;
@@ -44,12 +43,12 @@ const NO_OUTPUT = {
 /** Takes one attempt of a pass from its case to its verdict. */
 export class CaseRunner {
   readonly #run: Run;
-  readonly #form: RunForm;
+  readonly #form: CommandSpec;
   readonly #pass: Pass;
   readonly #grader: Grader;
   readonly #overlays = new Map<string, Promise<Hash>>();
 
-  constructor(run: Run, form: RunForm, pass: Pass) {
+  constructor(run: Run, form: CommandSpec, pass: Pass) {
     this.#run = run;
     this.#form = form;
     this.#pass = pass;
@@ -174,7 +173,7 @@ export class CaseRunner {
 
   #over(lower: Hash, upper: Hash | undefined): Promise<Hash> | Hash {
     if (upper === undefined) return lower;
-    if (this.#overlays.size > MOST_OVERLAYS) this.#overlays.clear();
+    if (this.#overlays.size > MAX_OVERLAYS) this.#overlays.clear();
     const { blobs } = this.#run;
     const lay = async (): Promise<Hash> =>
       writeTree(overlaid(await readTree(lower, blobs), await readTree(upper, blobs)), blobs);

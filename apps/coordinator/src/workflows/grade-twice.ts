@@ -1,6 +1,7 @@
 import { seedFrom } from "@evalfarm/decision";
 import { takesAJob } from "@evalfarm/graders";
-import { type Checks, type RunForm, counted } from "@evalfarm/protocol";
+import type { Checks, CommandSpec } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import type { Run } from "../run.ts";
 import type { CaseRunner, Planned } from "./case-runner.ts";
 import { type Pass, inWindow, scopeOf } from "./pass.ts";
@@ -14,7 +15,7 @@ function differ(first: Checks, second: Checks): boolean {
 /** Grades a sample of a pass's outputs again. A grader that changes its mind puts a floor under the noise. */
 export async function gradeTwice(
   run: Run,
-  form: RunForm,
+  form: CommandSpec,
   pass: Pass,
   runner: CaseRunner,
   firsts: AsyncIterable<Planned>,
@@ -52,6 +53,6 @@ export async function gradeTwice(
   if (outputs === 0) return;
   run.update({ graded_twice: { outputs, flipped: flipped.sort() } });
   run.notice(
-    `Of ${counted(outputs, "output")} that ${outputs === 1 ? "was" : "were"} graded twice, ${flipped.length} got another verdict.`,
+    `Of ${pluralize(outputs, "output")} that ${outputs === 1 ? "was" : "were"} graded twice, ${flipped.length} got another verdict.`,
   );
 }

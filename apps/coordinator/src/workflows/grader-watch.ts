@@ -1,4 +1,5 @@
-import { type Case, type JobKey, asText, fromTextRef, wasGraded } from "@evalfarm/protocol";
+import { type Case, type JobKey, fromTextRef, wasGraded } from "@evalfarm/protocol";
+import { asText } from "@evalfarm/util";
 import type { Run } from "../run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 

@@ -12,17 +12,16 @@ import {
   type Blobs,
   type Case,
   containerHint,
-  type EvaluateForm,
+  type SuiteSpec,
   fromTextRef,
-  globMatcher,
   type ImportedAttempt,
   type ImportedResults,
   type JobKey,
-  type OwnFailure,
+  type CommandFailure,
   type ResultOf,
   toTextRef,
-  UserError,
 } from "@evalfarm/protocol";
+import { globMatcher, UserError } from "@evalfarm/util";
 import { Incomplete, type Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
 import { inheritanceOf } from "./climb/handover.ts";
@@ -39,7 +38,7 @@ type Unnumbered = Omit<StoredAttempt, "repeat">;
 interface Repeat {
   attempts: ImportedAttempt[];
   /** Why a shard gave nothing, if one did. It fails the cases that the others lack. */
-  failure: OwnFailure | undefined;
+  failure: CommandFailure | undefined;
 }
 
 function nameOf({ spec }: Run, { version, variant, repeat }: JobKey, shard = ""): string {
@@ -66,7 +65,7 @@ async function stored(
 }
 
 /** The first result of a run says which cases there are. */
-async function recordCases(run: Run, form: EvaluateForm, found: readonly Case[]): Promise<void> {
+async function recordCases(run: Run, form: SuiteSpec, found: readonly Case[]): Promise<void> {
   const described = withManifest(found, form.manifest);
   const declared = declaredSplit(described, form.split) ?? described;
   const split = run.spec.climb?.from
@@ -83,9 +82,9 @@ async function recordCases(run: Run, form: EvaluateForm, found: readonly Case[])
 
 async function requireKnownCases(
   run: Run,
-  form: EvaluateForm,
+  form: SuiteSpec,
   name: string,
-  shards: readonly (ImportedResults | OwnFailure)[],
+  shards: readonly (ImportedResults | CommandFailure)[],
 ): Promise<void> {
   const known = await run.store.cases.all(run.id);
   const matchesExclusion = globMatcher(form.exclude_cases);
@@ -120,7 +119,7 @@ async function refuseContainers(
 
 async function parseFile(
   run: Run,
-  form: EvaluateForm,
+  form: SuiteSpec,
   name: string,
   result: ResultOf<"evaluate">,
 ): Promise<ImportedResults> {
@@ -154,12 +153,12 @@ async function parseFile(
 
 async function readShard(
   run: Run,
-  form: EvaluateForm,
+  form: SuiteSpec,
   { key, result }: SuiteResult,
-): Promise<ImportedResults | OwnFailure> {
+): Promise<ImportedResults | CommandFailure> {
   const name = nameOf(run, key, form.shards > 1 ? `shard ${key.item + 1} of ${form.shards}` : "");
   if (result.kind === "error") throw new Incomplete(`${name} could not be run: ${result.message}.`);
-  return parseFile(run, form, name, result).catch((error: unknown): OwnFailure => {
+  return parseFile(run, form, name, result).catch((error: unknown): CommandFailure => {
     // An edit that keeps the suite from finishing has failed. A kept version has finished before, so it is not to blame.
     if (!isCandidate(run, key.version) || !(error instanceof UserError)) throw error;
     return (result.file === null && result.failure) || { status: "crashed", message: error.message };
@@ -168,11 +167,11 @@ async function readShard(
 
 async function readRepeat(
   run: Run,
-  form: EvaluateForm,
+  form: SuiteSpec,
   name: string,
   results: readonly SuiteResult[],
 ): Promise<Repeat> {
-  const shards: (ImportedResults | OwnFailure)[] = [];
+  const shards: (ImportedResults | CommandFailure)[] = [];
   for (const result of results) shards.push(await readShard(run, form, result));
   await requireKnownCases(run, form, name, shards);
   return {
@@ -188,7 +187,7 @@ async function readRepeat(
  */
 export async function importSuite(
   run: Run,
-  form: EvaluateForm,
+  form: SuiteSpec,
   scope: Scope,
   repeats: readonly (readonly SuiteResult[])[],
 ): Promise<unknown[]> {

@@ -1,5 +1,6 @@
 import { judgeSystem } from "@evalfarm/graders";
-import { type CommandJob, type RunForm, asText, judgeRequestSchema, toTextRef } from "@evalfarm/protocol";
+import { type CommandJob, type CommandSpec, judgeRequestSchema, toTextRef } from "@evalfarm/protocol";
+import { asText } from "@evalfarm/util";
 import type { Run } from "../run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 import type { Planned } from "./case-runner.ts";
@@ -8,7 +9,7 @@ import { NOTHING_RAN, askJob, callsOf } from "./pass.ts";
 /** One item of a packet. As an attempt, its output is the verdict, and it has passed if it got one. */
 export async function judgeItem(
   run: Run,
-  form: RunForm,
+  form: CommandSpec,
   job: CommandJob,
   { item, repeat }: Planned,
 ): Promise<StoredAttempt> {

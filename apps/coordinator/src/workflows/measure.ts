@@ -1,5 +1,6 @@
 import { type Scores, countStatus, describeErrors } from "@evalfarm/decision";
-import { containerHint, counted, MISHAPS, type Status } from "@evalfarm/protocol";
+import { containerHint, APP_FAILURES, type Status } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { Incomplete, type Run } from "../run.ts";
 import type { Scope } from "../store/attempts.ts";
 import type { Pass } from "./pass.ts";
@@ -37,9 +38,9 @@ export function tooManyErrors(run: Run, scope: Scope, part: Scores, partName: st
 
 /** One line for each way in which attempts went ungraded, with an example. */
 export function ungradedNotices(run: Run, scope: Scope, part: Scores, name: string): string[] {
-  return [...MISHAPS, "error" as const].flatMap((status) => {
+  return [...APP_FAILURES, "error" as const].flatMap((status) => {
     const count = countStatus(withStatus(part, status), status);
     if (count === 0) return [];
-    return `${name}: ${counted(count, "attempt")} ended as ${status}. The first: ${exampleOf(run, scope, part, status)}`;
+    return `${name}: ${pluralize(count, "attempt")} ended as ${status}. The first: ${exampleOf(run, scope, part, status)}`;
   });
 }

@@ -3,12 +3,11 @@ import {
   describeImage,
   type Hash,
   type ImagePin,
-  linesOf,
   type RunState,
   type SandboxSettings,
-  UserError,
   runFormOf,
 } from "@evalfarm/protocol";
+import { linesOf, UserError } from "@evalfarm/util";
 import { PROPOSER_ITEM, type Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
 

@@ -6,11 +6,11 @@ import {
   type JobResult,
   MAIN,
   attemptSchema,
-  linesOf,
-  mishapSchema,
+  appFailureSchema,
   spendSchema,
   toTextRef,
 } from "@evalfarm/protocol";
+import { linesOf } from "@evalfarm/util";
 import { artifactsOf } from "../left-files.ts";
 import type { Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
@@ -27,7 +27,7 @@ async function* earlierAttempts(run: Run, blob: Hash): AsyncGenerator<{ earlier:
 }
 
 async function resultOf(earlier: Attempt, { blobs }: Run): Promise<JobResult> {
-  const mishap = mishapSchema.safeParse(earlier.status).data;
+  const mishap = appFailureSchema.safeParse(earlier.status).data;
   return {
     kind: "run",
     failure: mishap ? { status: mishap, message: earlier.message ?? "" } : null,

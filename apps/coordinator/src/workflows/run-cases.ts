@@ -1,4 +1,4 @@
-import { BASELINE, MAIN, type RunForm } from "@evalfarm/protocol";
+import { BASELINE, MAIN, type CommandSpec } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
 import { CaseRunner, type Planned } from "./case-runner.ts";
@@ -20,7 +20,7 @@ function plan(run: Run, pass: Pass, repeats: number): AsyncGenerator<Planned> {
 }
 
 /** The `run` form: a sandbox for each case, repeat and variant, and another for its grader. */
-export async function runCases(run: Run, form: RunForm, pass: Pass): Promise<void> {
+export async function runCases(run: Run, form: CommandSpec, pass: Pass): Promise<void> {
   const progress = { label: pass.label, total: 0, done: 0, reused: 0 };
   for await (const _ of plan(run, pass, 1)) progress.total += pass.repeats;
   run.progress = progress;

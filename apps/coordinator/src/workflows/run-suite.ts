@@ -1,5 +1,5 @@
 import { seedFrom } from "@evalfarm/decision";
-import type { EvaluateForm } from "@evalfarm/protocol";
+import type { SuiteSpec } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
 import type { Scope } from "../store/attempts.ts";
 import { type SuiteResult, importSuite } from "./import-suite.ts";
@@ -19,7 +19,7 @@ function finishedRepeats(run: Run, scope: Scope, repeats: number, shards: number
 }
 
 /** The `evaluate` form: a sandbox for each repeat, shard, version and variant, in which the suite runs and grades itself. */
-export async function runSuite(run: Run, form: EvaluateForm, pass: Pass): Promise<void> {
+export async function runSuite(run: Run, form: SuiteSpec, pass: Pass): Promise<void> {
   const scopes = pass.versions.flatMap((version) =>
     run.spec.variants.map((variant) => scopeOf(run, pass.measurement, version.name, variant)),
   );

@@ -9,15 +9,8 @@ import {
   sweepSurvey,
   warningsFirst,
 } from "@evalfarm/decision";
-import {
-  BASELINE,
-  type Finding,
-  type ImagePin,
-  LIMITS,
-  MAIN,
-  gradesFiles,
-  runFormOf,
-} from "@evalfarm/protocol";
+import { BASELINE, type Finding, type ImagePin, MAIN, gradesFiles, runFormOf } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
 import { filesOf, readTree, bytesOf } from "@evalfarm/workspace";
 import type { Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";

@@ -1,5 +1,6 @@
 import { TestFiles, holdsRunnerSettings, maySteerTests, withRunnerSettingsRestored } from "@evalfarm/graders";
-import { type Blobs, type Edit, type Hash, MIB, type Tree, decodeText } from "@evalfarm/protocol";
+import { type Blobs, type Edit, type Hash, type Tree, decodeText } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import {
   byPath,
   editsBetween,

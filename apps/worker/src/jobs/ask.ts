@@ -1,7 +1,8 @@
 import { type Duplex, duplexPair } from "node:stream";
 import { type Model, askJudge, connectModel } from "@evalfarm/chat";
 import type { Session } from "@evalfarm/gateway";
-import { type JobOf, type ResultOf, fromTextRef, messageOf } from "@evalfarm/protocol";
+import { type JobOf, type ResultOf, fromTextRef } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import pMap from "p-map";
 import * as z from "zod";
 import type { Tools } from "./command.ts";

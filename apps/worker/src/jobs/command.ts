@@ -5,12 +5,12 @@ import {
   containerHint,
   decodeText,
   fillPlaceholders,
-  formatBytes,
   type ImagePin,
-  type OwnFailure,
+  type CommandFailure,
   type TextRef,
   toTextRef,
 } from "@evalfarm/protocol";
+import { formatBytes } from "@evalfarm/util";
 import { SANDBOX_PATHS, type Sandbox, type SandboxRequest, type SandboxResult } from "@evalfarm/sandbox";
 import type { CachedBlobs } from "../blob-cache.ts";
 import type { BuiltImages } from "../built-images.ts";
@@ -131,7 +131,7 @@ export function tellingLine(printed: Buffer): string {
 }
 
 /** How the command went wrong by itself, as words that follow its name. Null where it exited with 0. */
-export function ownFailure(job: CommandJob, result: SandboxResult): OwnFailure | null {
+export function ownFailure(job: CommandJob, result: SandboxResult): CommandFailure | null {
   const { caps } = job.sandbox;
   switch (result.ending) {
     case "timed_out":
@@ -158,7 +158,7 @@ export async function finishedCommand(
   job: CommandJob,
   result: CommandResult,
   { blobs }: Tools,
-): Promise<{ failure: OwnFailure | null; stdout: TextRef; stderr: TextRef; log: CallLog | null }> {
+): Promise<{ failure: CommandFailure | null; stdout: TextRef; stderr: TextRef; log: CallLog | null }> {
   return {
     log: result.log,
     failure: ownFailure(job, result),

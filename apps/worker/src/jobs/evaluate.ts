@@ -1,4 +1,5 @@
-import { type JobOf, LIMITS, type ResultOf, placeholdersIn } from "@evalfarm/protocol";
+import { type JobOf, type ResultOf, placeholdersIn } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
 import { keptFiles } from "./collected.ts";
 import { type Tools, finishedCommand, repeatVariables, runCommand } from "./command.ts";

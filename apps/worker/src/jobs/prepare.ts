@@ -3,11 +3,11 @@ import {
   type JobOf,
   type SandboxSettings,
   type ResultOf,
-  UserError,
   decodeText,
   describeImage,
   fillPlaceholders,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { probeRequest } from "@evalfarm/sandbox";
 import { chooseImage } from "../image-choice.ts";
 import { admit } from "../policy.ts";

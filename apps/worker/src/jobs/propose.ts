@@ -1,4 +1,5 @@
-import { BRIEF_PATHS, type JobOf, LIMITS, type ResultOf, editSchema, pathMatcher } from "@evalfarm/protocol";
+import { BRIEF_PATHS, type JobOf, type ResultOf, editSchema } from "@evalfarm/protocol";
+import { LIMITS, pathMatcher } from "@evalfarm/util";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
 import { allowMatcher, editsBetween, isToolCache, readTree } from "@evalfarm/workspace";
 import { builtInProposerFor } from "./built-in-proposer.ts";

@@ -1,17 +1,11 @@
 import {
-  asText,
   type Blobs,
   decodeText,
-  describeExcess,
-  excessInJson,
   fromTextRef,
   type Hash,
   type JobOf,
   jsonSchema,
-  type Matcher,
-  type OwnFailure,
-  parseJson,
-  pathMatcher,
+  type CommandFailure,
   placeholdersIn,
   type ResultOf,
   type Spend,
@@ -19,6 +13,7 @@ import {
   type Tree,
   wasTruncated,
 } from "@evalfarm/protocol";
+import { asText, describeExcess, excessInJson, type Matcher, parseJson, pathMatcher } from "@evalfarm/util";
 import { type Collect, SANDBOX_PATHS, type SandboxResult } from "@evalfarm/sandbox";
 import { allowMatcher, byPath, editsBetween, filesOf, readTree, writeEdits } from "@evalfarm/workspace";
 import * as z from "zod";
@@ -79,7 +74,7 @@ async function artifactsOf(
   return writeEdits(edits, blobs);
 }
 
-function answerOf(result: SandboxResult): { answer: Answer; malformed: OwnFailure | null } {
+function answerOf(result: SandboxResult): { answer: Answer; malformed: CommandFailure | null } {
   const printed = { output: decodeText(result.stdout) };
   const [file] = keptFiles(result.collected.outputs);
   if (!file) return { answer: printed, malformed: null };
@@ -95,7 +90,7 @@ function answerOf(result: SandboxResult): { answer: Answer; malformed: OwnFailur
   return { answer: { output: written }, malformed: { status: "crashed", message } };
 }
 
-function withReadOnlyHint(failure: OwnFailure | null, result: SandboxResult): OwnFailure | null {
+function withReadOnlyHint(failure: CommandFailure | null, result: SandboxResult): CommandFailure | null {
   if (
     failure?.status !== "crashed" ||
     !/read-only file system|readonly database|unable to open database file/i.test(

@@ -5,12 +5,10 @@ import {
   type Hash,
   type ImportedResults,
   type JobOf,
-  LIMITS,
   type ResultOf,
-  UserError,
   placeholdersIn,
-  remembering,
 } from "@evalfarm/protocol";
+import { LIMITS, UserError, memoize } from "@evalfarm/util";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
 import { keptFiles } from "./collected.ts";
 import { type CommandResult, type Tools, ownFailure, runCommand, tellingLine } from "./command.ts";
@@ -21,7 +19,7 @@ const REPORT = "report.xml";
 const NOT_STARTED = [126, 127];
 
 /** Holds results and not promises, so that a job that is killed takes no other with it. */
-const referenceCache = remembering((): { tests?: TestRun[] } => ({}));
+const referenceCache = memoize((): { tests?: TestRun[] } => ({}));
 
 function failed(reason: string): Checks {
   return { tests: { pass: false, reason } };

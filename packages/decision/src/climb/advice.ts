@@ -1,11 +1,13 @@
-import { type Noise, type Rules, counted, percent, rateWithInterval } from "@evalfarm/protocol";
+import type { Noise, Rules } from "@evalfarm/protocol";
+import { pluralize, percent } from "@evalfarm/util";
+import { rateWithInterval } from "../figures.ts";
 import { clustersOf, sum, wilson } from "../intervals.ts";
 import { type Measurement, inSplit } from "../measurement.ts";
 import { countAssessed, hasRepeats, varianceOfScores } from "../noise.ts";
 import { pooledChecks, pooledInterval } from "../rates.ts";
 import {
   type Design,
-  FEWEST_RISES,
+  MIN_RISES,
   boundAtNoChange,
   boundsLoss,
   describeSettling,
@@ -29,7 +31,7 @@ function gapTo(minEffect: number, resolvable: number, part: Measurement, rules: 
   const have = countAssessed(part);
   const fewest = Math.ceil(1 / minEffect - 1e-9);
   const factor = resolvable > 1 / have ? (resolvable / minEffect) ** 2 : 1;
-  const cases = counted(Math.max(fewest, Math.ceil(have * factor)), "case");
+  const cases = pluralize(Math.max(fewest, Math.ceil(have * factor)), "case");
   // No number of repeats resolves less than one case.
   return `, which takes ${cases}${have >= fewest ? ` or ${Math.ceil(factor)}× the repeats` : ""}`;
 }
@@ -37,7 +39,7 @@ function gapTo(minEffect: number, resolvable: number, part: Measurement, rules: 
 function describe(split: "tuning" | "held_out", baseline: Measurement, noise: Noise, rules: Rules): string {
   const { cases, headroom, resolvable_change } = noise[split];
   const line =
-    `Baseline, ${split.replace("_", " ")}: ${rateWithInterval(noise[split])} on ${counted(cases, "case")}; ` +
+    `Baseline, ${split.replace("_", " ")}: ${rateWithInterval(noise[split])} on ${pluralize(cases, "case")}; ` +
     `headroom ${percent(headroom)}, resolvable change ${percent(resolvable_change)}`;
   if (noise.min_effect === null) return line;
   const gap = gapTo(noise.min_effect, resolvable_change, inSplit(baseline, split), rules);
@@ -72,16 +74,16 @@ function qualityOutlook(open: Measurement, test: FinalTest, rules: Rules): strin
   const mendable = Math.round(
     (design.clusters * sum(shortfalls, ({ score }) => Number(score > 0))) / shortfalls.length,
   );
-  if (mendable < FEWEST_RISES) {
+  if (mendable < MIN_RISES) {
     return [
-      `This climb can hardly end in a merge: the final test needs ${FEWEST_RISES} cases or groups that rise, and about ${mendable} of its ${counted(cases, `${kind} case`)} can. Add cases, or harder ones.`,
+      `This climb can hardly end in a merge: the final test needs ${MIN_RISES} cases or groups that rise, and about ${mendable} of its ${pluralize(cases, `${kind} case`)} can. Add cases, or harder ones.`,
     ];
   }
   const gain = rules.min_effect ?? sum(shortfalls, ({ score }) => score) / sample.length;
   if (findsGain(design, gain)) return [];
   const size = sizeFor(design, (larger) => findsGain(larger, gain));
   return [
-    `The final test, on ${counted(cases, `${kind} case`)}, could well miss a gain of ${percent(gain)}, so this climb may not end in a merge. It takes ${describeSettling({ ...size, max_quality_drop: null }, kind)}.`,
+    `The final test, on ${pluralize(cases, `${kind} case`)}, could well miss a gain of ${percent(gain)}, so this climb may not end in a merge. It takes ${describeSettling({ ...size, max_quality_drop: null }, kind)}.`,
   ];
 }
 
@@ -92,7 +94,7 @@ function savingOutlook(open: Measurement, test: FinalTest, rules: Rules): string
   if (bound <= rules.max_quality_drop) return [];
   const size = sizeFor(design, (larger) => boundsLoss(larger, rules.max_quality_drop));
   return [
-    `Unless quality also rises, this climb can hardly end in a merge: ${counted(cases, "unseen case")} cannot show that a loss is within max_quality_drop = ${rules.max_quality_drop}. ` +
+    `Unless quality also rises, this climb can hardly end in a merge: ${pluralize(cases, "unseen case")} cannot show that a loss is within max_quality_drop = ${rules.max_quality_drop}. ` +
       `It takes ${describeSettling({ ...size, max_quality_drop: roundedUp(bound) }, "unseen")}.`,
   ];
 }

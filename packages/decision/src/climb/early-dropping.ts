@@ -1,4 +1,5 @@
-import { type Rules, counted } from "@evalfarm/protocol";
+import type { Rules } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { pairUp, withoutRounding } from "../comparison.ts";
 import { hasTooManyErrors } from "../error-rule.ts";
 import { sum } from "../intervals.ts";
@@ -50,7 +51,7 @@ export async function onSameRepeats(lab: Lab, kept: Measured, repeats: number): 
 
 /** Stopping early may only roll back, even in a review that compares with another version or by other rules. */
 export function asDropped({ decision, reason }: Judgement, repeats: number): Judgement {
-  const dropped = `dropped after ${counted(repeats, "repeat")}`;
+  const dropped = `dropped after ${pluralize(repeats, "repeat")}`;
   return decision === "keep"
     ? { decision: "rollback_no_gain", reason: `${dropped}, so it was not measured in full` }
     : { decision, reason: `${dropped}: ${reason}` };

@@ -1,4 +1,5 @@
-import { BASELINE, MAIN, RULES_VERSION, type Rules, SPLITS, splitNames } from "@evalfarm/protocol";
+import { BASELINE, MAIN, RULES_VERSION, type Rules, SPLITS } from "@evalfarm/protocol";
+import { splitNames } from "../figures.ts";
 import { costMetricFor } from "../cost.ts";
 import { requireAssessed } from "../error-rule.ts";
 import { type ErrorReading, hasLeftOut } from "../left-out.ts";

@@ -4,12 +4,10 @@ import {
   type Headline,
   type Rules,
   type Split,
-  pValue,
-  percent,
-  points,
   recommendsMerge,
-  splitNames,
 } from "@evalfarm/protocol";
+import { pValue, percent, points } from "@evalfarm/util";
+import { splitNames } from "../figures.ts";
 import {
   type Pair,
   SIGNIFICANT,

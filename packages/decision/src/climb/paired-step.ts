@@ -1,4 +1,6 @@
-import { type Rules, pValue, percent, points, splitNames } from "@evalfarm/protocol";
+import type { Rules } from "@evalfarm/protocol";
+import { pValue, percent, points } from "@evalfarm/util";
+import { splitNames } from "../figures.ts";
 import { SIGNIFICANT, changeOf, describeFall, withoutRounding } from "../comparison.ts";
 import type { ErrorReading } from "../left-out.ts";
 import { type Measurer, isOpen } from "./measurer.ts";
@@ -18,7 +20,7 @@ const WORTH_KEEPING = 0.1;
 /** A loss this clear is not measured again. */
 const BEYOND_DOUBT = 0.01;
 /** What better answers may add to the kept version's cost or latency. */
-const MOST_DEARER = 1.1;
+const MAX_DEARER = 1.1;
 
 const OPEN_SPLITS = ["held_out", "tuning"] as const;
 
@@ -63,7 +65,7 @@ function judgeSaving(step: Comparison, overall: Comparison, rules: Rules): Judge
       reason: `${rules.objective} did not fall beyond noise, and ${rise.reason}`,
     };
   }
-  return withoutRounding(cost.ratio - MOST_DEARER) <= 0 && overall.cost.ratio <= 1
+  return withoutRounding(cost.ratio - MAX_DEARER) <= 0 && overall.cost.ratio <= 1
     ? { decision: "keep", reason: `${rise.reason}; ${measure}` }
     : {
         decision: "rollback_no_gain",

@@ -1,16 +1,17 @@
-import { type Settling, counted } from "@evalfarm/protocol";
+import type { Settling } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { type Pair, differencesOf, side } from "../comparison.ts";
 import { clustersOf, quantileOf, sum } from "../intervals.ts";
 import { varianceOfScores } from "../noise.ts";
 
 /** The sign-flip test cannot reach 5% on fewer: 1/2⁴ is above it. */
-export const FEWEST_RISES = 5;
+export const MIN_RISES = 5;
 
 const Z_ONE_SIDED = 1.6448536269514722;
 /** For four chances in five that a test finds what is there. */
 const Z_POWER = 0.8416212335729143;
-const MOST_CASES = 1_000_000;
-const MOST_REPEATS_FACTOR = 20;
+const MAX_CASES = 1_000_000;
+const MAX_REPEATS_FACTOR = 20;
 
 /** What a test would be run on. Cases of one group count as one. */
 export interface Design {
@@ -41,7 +42,7 @@ export function designOf(pairs: readonly Pair[]): Design {
 export function findsGain({ clusters, variance }: Design, gain: number): boolean {
   const needed = Z_ONE_SIDED * Math.sqrt(variance + gain ** 2) + Z_POWER * Math.sqrt(variance);
   const rises = (clusters * gain ** 2) / (variance + gain ** 2);
-  return rises >= FEWEST_RISES - 1e-9 && gain * Math.sqrt(clusters) >= needed;
+  return rises >= MIN_RISES - 1e-9 && gain * Math.sqrt(clusters) >= needed;
 }
 
 /** The padded bound on the loss, were the observed change exactly zero. */
@@ -71,10 +72,10 @@ export function sizeFor(
   design: Design,
   suffices: (design: Design) => boolean,
 ): Pick<Settling, "cases" | "repeats_factor"> {
-  const clusters = leastSufficient(design.clusters + 1, MOST_CASES, (count) =>
+  const clusters = leastSufficient(design.clusters + 1, MAX_CASES, (count) =>
     suffices({ ...design, clusters: count }),
   );
-  const repeats_factor = leastSufficient(2, MOST_REPEATS_FACTOR, (factor) =>
+  const repeats_factor = leastSufficient(2, MAX_REPEATS_FACTOR, (factor) =>
     suffices({ ...design, variance: design.variance - design.sampling * (1 - 1 / factor) }),
   );
   return {
@@ -89,7 +90,7 @@ export function describeSettling(
   kind: string,
 ): string {
   return [
-    cases && `about ${counted(cases, `${kind} case`)}`,
+    cases && `about ${pluralize(cases, `${kind} case`)}`,
     repeats_factor && `${repeats_factor}× the repeats`,
     max_quality_drop && `max_quality_drop = ${max_quality_drop}`,
   ]

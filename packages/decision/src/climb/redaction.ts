@@ -1,4 +1,5 @@
-import type { Case, Json } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import { CaseText } from "../case-text.ts";
 import { withoutTemplates } from "../templates.ts";
 

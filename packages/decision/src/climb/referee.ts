@@ -1,8 +1,8 @@
 import {
   type Case,
-  type Final,
+  type FinalVerdict,
   type FinalSources,
-  type Hit,
+  type Leak,
   MAIN,
   type Noise,
   RULES_VERSION,
@@ -10,10 +10,10 @@ import {
   type Stall,
   type Step,
   type TriageCategory,
-  listSome,
   stepSchema,
   versionAt,
 } from "@evalfarm/protocol";
+import { listSome } from "@evalfarm/util";
 import { byId, inSplit } from "../measurement.ts";
 import { noiseOf } from "../noise.ts";
 import { type Evidence, isBelowNoise, isStalled, stallOf, triage } from "../triage.ts";
@@ -188,7 +188,7 @@ export class Referee<Recorded extends Evidence = Evidence> {
   }
 
   /** @param leaks held-out or sealed text in the final files. */
-  async finish(leaks: readonly Hit[], rules_version: number = RULES_VERSION): Promise<Final> {
+  async finish(leaks: readonly Leak[], rules_version: number = RULES_VERSION): Promise<FinalVerdict> {
     this.#measurer.rulesVersion = rules_version;
     const { sealedIn, ...verdict } = await this.#verdict(leaks);
     const final = { ...verdict, rules_version };
@@ -196,7 +196,7 @@ export class Referee<Recorded extends Evidence = Evidence> {
     return this.#lab.canRerun ? final : { ...final, caveats: [NOTHING_RERUN, ...final.caveats] };
   }
 
-  async #verdict(leaks: readonly Hit[]): Promise<Conclusion> {
+  async #verdict(leaks: readonly Leak[]): Promise<Conclusion> {
     const [baseline, kept] = [this.#baseline, this.#kept];
     if (kept !== baseline && leaks.length === 0) {
       return RULE_SETS[this.rules.rules].judgeClimb({ baseline, kept }, this.#measurer);

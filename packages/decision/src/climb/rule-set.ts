@@ -1,13 +1,5 @@
-import {
-  type Change,
-  type CostChange,
-  type Final,
-  type Headline,
-  type Rules,
-  type Split,
-  type Step,
-  listSome,
-} from "@evalfarm/protocol";
+import type { Change, CostChange, FinalVerdict, Headline, Rules, Split, Step } from "@evalfarm/protocol";
+import { listSome } from "@evalfarm/util";
 import { type Pair, changeBetween, changeOf, differencesOf, pairUp, pairsIn } from "../comparison.ts";
 import { costChange } from "../cost.ts";
 import { clustersOf, differenceInterval } from "../intervals.ts";
@@ -17,7 +9,8 @@ import type { Measured } from "./lab.ts";
 import type { Measurer } from "./measurer.ts";
 
 export type Judgement = Pick<Step, "decision" | "reason">;
-export type Verdict = Pick<Final, "recommendation" | "reason"> & Partial<Pick<Final, "to_settle">>;
+export type Verdict = Pick<FinalVerdict, "recommendation" | "reason"> &
+  Partial<Pick<FinalVerdict, "to_settle">>;
 
 /** Two versions on the tuning and held-out cases. */
 export interface Comparison {
@@ -40,7 +33,7 @@ export interface Trial extends Standing {
   comparison: Comparison;
 }
 
-export interface Conclusion extends Omit<Final, "rules_version"> {
+export interface Conclusion extends Omit<FinalVerdict, "rules_version"> {
   /** The measurement of both versions that was made for the sealed cases, if one was. */
   sealedIn: string | null;
 }
@@ -90,7 +83,7 @@ export function unknownMeasure({ objective }: Rules): string {
   return `an attempt reported no ${objective}, or the ${objective} rose from zero`;
 }
 
-export function mergeOfSaving({ objective }: Rules): Final["recommendation"] {
+export function mergeOfSaving({ objective }: Rules): FinalVerdict["recommendation"] {
   return objective === "latency" ? "merge_latency" : "merge_cost";
 }
 

@@ -1,7 +1,7 @@
 import {
   type Case,
-  type Final,
-  type Hit,
+  type FinalVerdict,
+  type Leak,
   type Rules,
   type Split,
   type Step,
@@ -33,7 +33,7 @@ export interface Staging {
   fresh?: Readonly<Record<string, Script>>;
   fromSuite?: boolean;
   canRerun?: boolean;
-  leaks?: Hit[];
+  leaks?: Leak[];
 }
 
 function wordsOf(script: Script): { item: Case; word: string }[] {
@@ -90,7 +90,7 @@ export interface Climbed {
   advice: string[];
   steps: Step[];
   decisions: string[];
-  final: Final;
+  final: FinalVerdict;
   /** Each "measurement version" that was asked for, with its repeats. */
   orders: string[];
 }

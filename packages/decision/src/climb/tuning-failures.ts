@@ -1,4 +1,5 @@
-import { type Case, type Json, type TriageCategory, clipped } from "@evalfarm/protocol";
+import type { Case, TriageCategory } from "@evalfarm/protocol";
+import { type Json, truncate } from "@evalfarm/util";
 import { type Evidence, NEXT_STEPS } from "../triage.ts";
 import type { TuningCase } from "./referee.ts";
 
@@ -13,7 +14,7 @@ const ADVICE: readonly string[] = [
 ];
 
 export function shortened(text: string): string {
-  return clipped(text, SHOWN_CHARS, "… [cut]");
+  return truncate(text, SHOWN_CHARS, "… [cut]");
 }
 
 function evidenceOf(failing: readonly Evidence[]): Record<string, string[]> {

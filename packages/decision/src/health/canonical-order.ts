@@ -1,4 +1,5 @@
-import { compareText, passedShare } from "@evalfarm/protocol";
+import { passedShare } from "@evalfarm/protocol";
+import { compareText } from "@evalfarm/util";
 import type { SurveyedAttempt } from "./surveyed.ts";
 
 /** Sorted by every fraction that a tally adds up, since the last bits of a sum depend on its order. */

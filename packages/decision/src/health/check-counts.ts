@@ -1,4 +1,4 @@
-import { type RunHealth, isMishap } from "@evalfarm/protocol";
+import { type RunHealth, isAppFailure } from "@evalfarm/protocol";
 import type { CaseTally } from "../measurement.ts";
 import type { SurveyedAttempt } from "./surveyed.ts";
 
@@ -12,7 +12,7 @@ export function addCheckCounts(
 ): void {
   counts.failed += tally.mishaps * Math.max(1, tally.checks.size);
   for (const { status, checks } of attempts) {
-    if (isMishap(status)) continue;
+    if (isAppFailure(status)) continue;
     const verdicts = Object.values(checks);
     if (status === "error" && verdicts.length === 0) counts.unassessed += 1;
     for (const { pass } of verdicts) counts[pass === null ? "unassessed" : pass ? "passed" : "failed"] += 1;

@@ -1,7 +1,7 @@
 import type { ScoreTally } from "../measurement.ts";
 
 /** Where each case names its own checks, nothing recurs and the index would only add to the memory. */
-const MOST_REMEMBERED = 10_000;
+const MAX_REMEMBERED = 10_000;
 
 type Counts = Pick<ScoreTally, "statuses" | "moments" | "checks" | "partlyGraded" | "spend">;
 
@@ -36,7 +36,7 @@ export class Compactor {
     const known = this.#known.get(key);
     if (known) return known;
     const counts = { statuses, moments, checks, partlyGraded, spend: { cost: { lacking: cost.lacking } } };
-    if (this.#known.size < MOST_REMEMBERED) this.#known.set(key, counts);
+    if (this.#known.size < MAX_REMEMBERED) this.#known.set(key, counts);
     return counts;
   }
 }

@@ -1,8 +1,9 @@
-import { type Finding, clipped } from "@evalfarm/protocol";
+import type { Finding } from "@evalfarm/protocol";
+import { truncate } from "@evalfarm/util";
 
-const MOST_CASES = 20;
+const MAX_CASES = 20;
 /** How many runs, checks or labels a message names before it counts the rest. */
-export const MOST_NAMED = 5;
+export const MAX_NAMED = 5;
 
 export function finding(
   id: string,
@@ -10,7 +11,7 @@ export function finding(
   message: string,
   cases: Iterable<string> = [],
 ): Finding {
-  return { id, severity, message, cases: [...new Set(cases)].sort().slice(0, MOST_CASES) };
+  return { id, severity, message, cases: [...new Set(cases)].sort().slice(0, MAX_CASES) };
 }
 
 export function warningsFirst(findings: readonly Finding[]): Finding[] {
@@ -20,7 +21,7 @@ export function warningsFirst(findings: readonly Finding[]): Finding[] {
 /** One line of about `most` characters at most. The middle goes, as a cause tends to come first and its cure last. */
 export function excerpt(text: string, most: number): string {
   const end = text.slice(-most / 2).replace(/^[\udc00-\udfff]/, "");
-  const short = text.length > most ? clipped(text, most / 2, ` … ${end}`) : text;
+  const short = text.length > most ? truncate(text, most / 2, ` … ${end}`) : text;
   return short.trim().split(/\s+/).join(" ");
 }
 

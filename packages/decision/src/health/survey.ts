@@ -1,4 +1,5 @@
-import { type Case, type Finding, type RunHealth, compareText } from "@evalfarm/protocol";
+import type { Case, Finding, RunHealth } from "@evalfarm/protocol";
+import { compareText } from "@evalfarm/util";
 import { type ScoreTally, type Scores, tallyCase } from "../measurement.ts";
 import { hasRepeats, resolvableChange } from "../noise.ts";
 import { countAttempts, rateOf } from "../rates.ts";

@@ -6,9 +6,9 @@ import {
   type Packet,
   type PacketItem,
   type PacketKey,
-  UserError,
   wasGraded,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import {
   type CaseNotes,
   type SavedAttempt,

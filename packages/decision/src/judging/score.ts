@@ -10,8 +10,8 @@ import {
   type PacketKey,
   type Share,
   type Verdicts,
-  counted,
 } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { SIGNIFICANT } from "../comparison.ts";
 import { finding } from "../health/finding.ts";
 import { isSameModel } from "../health/watches/model-names.ts";
@@ -19,7 +19,7 @@ import { clusteredInterval, clustersOf, sum } from "../intervals.ts";
 import { signFlipTest } from "../sign-flip.ts";
 
 /** With more than this unjudged, the rest may be the easy ones. */
-const MOST_UNASSESSED = 0.1;
+const MAX_UNASSESSED = 0.1;
 
 type Rater = (entry: KeyEntry) => string | null;
 
@@ -98,7 +98,7 @@ function scoreJudge(mode: JudgingMode, entries: readonly KeyEntry[], file: Verdi
     current_preferred:
       position?.biased === false &&
       (preference.interval_95?.[0] ?? 0) > 0.5 &&
-      unassessed <= MOST_UNASSESSED * entries.length,
+      unassessed <= MAX_UNASSESSED * entries.length,
   };
 }
 
@@ -106,14 +106,14 @@ function findingsOn({ name, kind, position, unassessed }: JudgeScore, key: Packe
   const warnings = {
     position_bias:
       position?.biased &&
-      `${name} is biased: it chose A in ${position.count} of ${counted(position.of, "decided pair")}, though each result stood there equally often. Its preference says nothing. Mend its prompt, or take another judge.`,
+      `${name} is biased: it chose A in ${position.count} of ${pluralize(position.of, "decided pair")}, though each result stood there equally often. Its preference says nothing. Mend its prompt, or take another judge.`,
     self_graded:
       kind === "model" &&
       key.models.some((model) => isSameModel(model, name)) &&
       `${name} is a model under test. Name another as the judge, since models favour their own answers.`,
     unassessed_items:
-      unassessed > MOST_UNASSESSED * key.items.length &&
-      `${name} gave no verdict on ${unassessed} of ${counted(key.items.length, "item")}. They are left out, and the gate fails. Judge them too.`,
+      unassessed > MAX_UNASSESSED * key.items.length &&
+      `${name} gave no verdict on ${unassessed} of ${pluralize(key.items.length, "item")}. They are left out, and the gate fails. Judge them too.`,
   };
   return Object.entries(warnings).flatMap(([id, message]) =>
     message ? finding(id, "warning", message) : [],

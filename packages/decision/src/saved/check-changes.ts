@@ -1,10 +1,5 @@
-import {
-  type CheckChange,
-  type CheckCount,
-  CHECK_CHANGE_KINDS,
-  type Case,
-  compareText,
-} from "@evalfarm/protocol";
+import { type CheckChange, type CheckCount, CHECK_CHANGE_KINDS, type Case } from "@evalfarm/protocol";
+import { compareText } from "@evalfarm/util";
 import { tallyCase } from "../measurement.ts";
 import type { SavedAttempt, SavedResult } from "./saved-results.ts";
 

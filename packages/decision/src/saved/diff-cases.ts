@@ -1,4 +1,5 @@
-import { type Case, SKIPPED, THREW, UserError, counted, groupBy, listSome } from "@evalfarm/protocol";
+import { type Case, SKIPPED, THREW } from "@evalfarm/protocol";
+import { UserError, pluralize, groupBy, listSome } from "@evalfarm/util";
 import { idsOf } from "../case-selection.ts";
 import { requireSameCases } from "../same-cases.ts";
 import {
@@ -82,7 +83,7 @@ export function matchCases(given: SavedResult, current: SavedResult, notes: Case
   // An outage in both runs is no sign that nothing changed. A suite's tests do not stand for one another.
   if (erring.size > common.length / 2 && (!isTestSuite(baseline) || erring.size === common.length)) {
     throw new UserError(
-      `${erring.size} of ${counted(common.length, "case")} ended in error in both results, which leaves too few to compare. Mend the cause, and run the eval again.`,
+      `${erring.size} of ${pluralize(common.length, "case")} ended in error in both results, which leaves too few to compare. Mend the cause, and run the eval again.`,
     );
   }
   const threw = idsOf(throughout(({ stop_reason }) => stop_reason === THREW));

@@ -3,15 +3,12 @@ import {
   type Change,
   type CheckChange,
   type Diff,
-  type DiffOptions,
+  type DiffSettings,
   SPLITS,
   type Split,
-  UserError,
-  counted,
-  listSome,
-  pValue,
-  splitNames,
 } from "@evalfarm/protocol";
+import { UserError, pluralize, listSome, pValue } from "@evalfarm/util";
+import { splitNames } from "../figures.ts";
 import { SIGNIFICANT, changeBetween, changeOf, pairUp } from "../comparison.ts";
 import { costChange } from "../cost.ts";
 import { requireAssessed } from "../error-rule.ts";
@@ -36,7 +33,7 @@ function isLoss({ kind }: CheckChange): boolean {
 
 function measure(
   { shared, baseline, current }: MatchedCases,
-  options: DiffOptions,
+  options: DiffSettings,
 ): [Measurement, Measurement] {
   const tally = (result: SavedResult): Measurement =>
     shared.map((item) => tallyCase(item, result.attempts.get(item.id) ?? []));
@@ -61,14 +58,14 @@ function measure(
 function dropNotice({ name, droppedAfter }: SavedResult): string[] {
   if (!droppedAfter) return [];
   return [
-    `${name} was dropped from its climb after ${counted(droppedAfter, "repeat")}, for a score that may have been bad luck.`,
+    `${name} was dropped from its climb after ${pluralize(droppedAfter, "repeat")}, for a score that may have been bad luck.`,
   ];
 }
 
 function strictFailure(losses: readonly CheckChange[]): string | undefined {
   if (losses.length === 0) return undefined;
   const ids = listSome([...new Set(losses.map((loss) => loss.case_id))], 5);
-  return `${counted(losses.length, "check")} lost passes or coverage: ${ids}`;
+  return `${pluralize(losses.length, "check")} lost passes or coverage: ${ids}`;
 }
 
 /**
@@ -88,7 +85,7 @@ function describePass(readings: readonly [Change, Change], losses: number, varia
 function diffOf(
   matched: MatchedCases,
   verdict: GateVerdict | undefined,
-  options: DiffOptions,
+  options: DiffSettings,
   variants: number,
 ): Diff {
   const { baseline, current, shared, removed, added } = matched;
@@ -142,7 +139,7 @@ export function diffVariants(
   variants: readonly VariantResults[],
   oneSided: readonly string[],
   notes: CaseNotes,
-  options: DiffOptions,
+  options: DiffSettings,
 ): Diff {
   const isPaired = options.rules === "paired";
   const read = (result: SavedResult): SavedResult => (isPaired ? withRerunsAsRepeats(result) : result);
@@ -179,7 +176,7 @@ export function diffResults(
   baseline: SavedResult,
   current: SavedResult,
   notes: CaseNotes,
-  options: DiffOptions,
+  options: DiffSettings,
 ): Diff {
   return diffVariants([{ name: "", baseline, current }], [], notes, options);
 }

@@ -1,4 +1,4 @@
-import type { Finding, Health, HealthOptions } from "@evalfarm/protocol";
+import type { Finding, Health, HealthSettings } from "@evalfarm/protocol";
 import { caseSetFindings } from "../health/case-set/case-set-findings.ts";
 import { finding, warningsFirst } from "../health/finding.ts";
 import { Survey } from "../health/survey.ts";
@@ -15,7 +15,7 @@ export function healthOfResults(
   results: readonly [SavedResult, ...SavedResult[]],
   notes: CaseNotes,
   prompts: string | null,
-  { ordered, min_effect, saturation }: HealthOptions,
+  { ordered, min_effect, saturation }: HealthSettings,
 ): Health {
   const { cases, notices } = describedCases(results, notes);
   const ladder = ordered ? results.slice(1).map((_, index) => [index, index + 1] as const) : [];

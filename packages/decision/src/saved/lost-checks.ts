@@ -1,4 +1,5 @@
-import { type Case, clipped, counted } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { truncate, pluralize } from "@evalfarm/util";
 import { checkChanges, worstFirst } from "./check-changes.ts";
 import type { SavedResult } from "./saved-results.ts";
 
@@ -13,8 +14,8 @@ export function lostCheckNotices(cases: readonly Case[], before: SavedResult, af
     .sort(worstFirst);
   const [first] = lost;
   if (!first) return [];
-  const cause = clipped(first.evidence?.replace(/\s+/g, " ") ?? "it is not in the file", 200, "");
+  const cause = truncate(first.evidence?.replace(/\s+/g, " ") ?? "it is not in the file", 200, "");
   return [
-    `Counted as failed in ${after.name}: ${counted(lost.length, "check")} that ${before.name} assessed, now missing, skipped or in error. If the change is not to blame, run it again. The first, in "${first.case_id}": ${cause}`,
+    `Counted as failed in ${after.name}: ${pluralize(lost.length, "check")} that ${before.name} assessed, now missing, skipped or in error. If the change is not to blame, run it again. The first, in "${first.case_id}": ${cause}`,
   ];
 }

@@ -1,4 +1,4 @@
-import { UserError, listSome } from "@evalfarm/protocol";
+import { UserError, listSome } from "@evalfarm/util";
 
 export interface VariantMatch {
   /** The variant's name in the baseline, and in the current run. */

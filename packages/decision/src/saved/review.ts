@@ -1,11 +1,5 @@
-import {
-  type ClimbOutcome,
-  type Json,
-  recommendsMerge,
-  type Rules,
-  UserError,
-  type Hit,
-} from "@evalfarm/protocol";
+import { type ClimbOutcome, recommendsMerge, type Rules, type Leak } from "@evalfarm/protocol";
+import { type Json, UserError } from "@evalfarm/util";
 import { isOpen } from "../climb/measurer.ts";
 import type { CaseText } from "../case-text.ts";
 import { redact, suiteTexts } from "../climb/redaction.ts";
@@ -57,7 +51,7 @@ export async function reviewResults(
   }
 
   const texts = suiteTexts(cases, rules.leak_min_chars);
-  const hitsOf = (caseText: CaseText): (Hit & { file: string })[] =>
+  const hitsOf = (caseText: CaseText): (Leak & { file: string })[] =>
     [...harness].flatMap(([file, text]) => caseText.unseenIn(text).map((hit) => ({ ...hit, file })));
   // Only a whole text bars a merge. An input without its guessed template is named all the same.
   const leaks = hitsOf(texts[0]);

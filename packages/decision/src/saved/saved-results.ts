@@ -1,13 +1,5 @@
-import {
-  type Case,
-  type ImportedAttempt,
-  type ImportedResults,
-  type Manifest,
-  type SplitFile,
-  UserError,
-  globMatcher,
-  groupBy,
-} from "@evalfarm/protocol";
+import type { Case, ImportedAttempt, ImportedResults, Manifest, SplitFile } from "@evalfarm/protocol";
+import { UserError, globMatcher, groupBy } from "@evalfarm/util";
 import { excludeCases, idsOf, withManifest } from "../case-selection.ts";
 import { requireSameCases } from "../same-cases.ts";
 import { declaredSplit } from "../splits.ts";

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
-import { asText, type Case, UserError } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { asText, UserError } from "@evalfarm/util";
 import type { Draft } from "./row-to-case.ts";
 
 const ID_LENGTH = 12;

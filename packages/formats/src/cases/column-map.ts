@@ -1,4 +1,5 @@
-import { type Columns, configSchema, groupBy, listSome, UserError } from "@evalfarm/protocol";
+import { type Columns, configSchema } from "@evalfarm/protocol";
+import { groupBy, listSome, UserError } from "@evalfarm/util";
 import { foldName } from "./rows.ts";
 
 export type Field = keyof Columns;

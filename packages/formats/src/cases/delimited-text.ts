@@ -1,4 +1,4 @@
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { CsvError, type Info, type Options, parse } from "csv-parse/sync";
 import { countMatches } from "../count-matches.ts";
 import { preview } from "../schema-problems.ts";

@@ -1,4 +1,5 @@
-import { type Columns, UserError, listSome } from "@evalfarm/protocol";
+import type { Columns } from "@evalfarm/protocol";
+import { UserError, listSome } from "@evalfarm/util";
 import { readColumnNames } from "./read-cases.ts";
 import { foldName } from "./rows.ts";
 

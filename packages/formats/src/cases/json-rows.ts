@@ -1,4 +1,4 @@
-import { excessInJson } from "@evalfarm/protocol";
+import { excessInJson } from "@evalfarm/util";
 import { countMatches } from "../count-matches.ts";
 import { parseJsonText, rewriteNumbers } from "../json-text.ts";
 import { refuseExcess } from "../text-file.ts";

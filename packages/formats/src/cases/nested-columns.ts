@@ -1,4 +1,5 @@
-import { type Columns, isRecord } from "@evalfarm/protocol";
+import type { Columns } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import type { Rows } from "./rows.ts";
 
 function valueAt(row: unknown, path: string): unknown {

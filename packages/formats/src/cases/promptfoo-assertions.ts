@@ -1,4 +1,4 @@
-import { type Json, type UserError, asText, isRecord } from "@evalfarm/protocol";
+import { type Json, type UserError, asText, isRecord } from "@evalfarm/util";
 import type { Draft } from "./row-to-case.ts";
 import type { Row } from "./rows.ts";
 

@@ -1,7 +1,8 @@
 import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { type Columns, LIMITS, UserError } from "@evalfarm/protocol";
+import type { Columns } from "@evalfarm/protocol";
+import { LIMITS, UserError } from "@evalfarm/util";
 import fc from "fast-check";
 import { afterAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";

@@ -1,5 +1,6 @@
 import { extname } from "node:path";
-import { type Case, type Columns, LIMITS, MIB, UserError } from "@evalfarm/protocol";
+import type { Case, Columns } from "@evalfarm/protocol";
+import { LIMITS, MIB, UserError } from "@evalfarm/util";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { assignIds } from "./case-ids.ts";
 import { mapColumns } from "./column-map.ts";

@@ -1,4 +1,5 @@
-import { type Case, caseSchema, isRecord, UserError } from "@evalfarm/protocol";
+import { type Case, caseSchema } from "@evalfarm/protocol";
+import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
 import type { ColumnMap, Field } from "./column-map.ts";

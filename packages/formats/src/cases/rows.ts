@@ -1,4 +1,4 @@
-import { isRecord, LIMITS, UserError, grouped } from "@evalfarm/protocol";
+import { isRecord, LIMITS, UserError, formatCount } from "@evalfarm/util";
 
 /** One case as its file has it, whatever the format. */
 export interface Row {
@@ -65,7 +65,7 @@ export function listIn(path: string, document: unknown): unknown[] {
 
 export function checkCount(path: string, cases: number): void {
   if (cases <= LIMITS.cases) return;
-  throw new UserError(`${path} has over ${grouped(LIMITS.cases)} cases. Split it, and run each part.`);
+  throw new UserError(`${path} has over ${formatCount(LIMITS.cases)} cases. Split it, and run each part.`);
 }
 
 export function withColumns(rows: Row[]): Rows {

@@ -1,4 +1,4 @@
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { type Delimiter, HEADER_SEARCH_LINES, type Line, readLines, splitCells } from "./delimited-text.ts";
 import { foldName } from "./rows.ts";
 

@@ -1,4 +1,5 @@
-import { type Columns, UserError } from "@evalfarm/protocol";
+import type { Columns } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Line } from "./delimited-text.ts";
 import { checkCount, foldName, type Row, type Rows } from "./rows.ts";
 import { splitTable } from "./table-header.ts";

@@ -1,4 +1,4 @@
-import { PARSED_BYTES } from "@evalfarm/protocol";
+import { PARSED_BYTES } from "@evalfarm/util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scanTable } from "./table-scan.ts";

@@ -1,4 +1,4 @@
-import { type Excess, LIMITS, PARSED_BYTES, type ParseLimits } from "@evalfarm/protocol";
+import { type Excess, LIMITS, PARSED_BYTES, type ParseLimits } from "@evalfarm/util";
 
 /** Weighs a CSV or TSV text, as `excessInJson` does JSON. `filledRows` is a count up to the excess, if there is one. */
 export function scanTable(

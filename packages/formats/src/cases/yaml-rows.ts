@@ -1,4 +1,4 @@
-import { formatBytes, isRecord, LIMITS, messageOf, PARSED_BYTES, UserError } from "@evalfarm/protocol";
+import { formatBytes, isRecord, LIMITS, messageOf, PARSED_BYTES, UserError } from "@evalfarm/util";
 import { CST, type Document, isNode, isSeq, Lexer, LineCounter, parseDocument, visit } from "yaml";
 import { refuseExcess } from "../text-file.ts";
 import { fitsNumber, listIn, listKeyOf, type Rows, toRow, withColumns } from "./rows.ts";

@@ -1,10 +1,5 @@
-import {
-  type JudgeConfig,
-  JUDGE_PLACEHOLDERS,
-  UserError,
-  judgeConfigSchema,
-  placeholdersIn,
-} from "@evalfarm/protocol";
+import { type JudgeConfig, JUDGE_PLACEHOLDERS, judgeConfigSchema, placeholdersIn } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { describeIssue, parseOrRefuse, suggestKey } from "../schema-problems.ts";
 import { readTextFile } from "../text-file.ts";
 import { findImageConflict } from "./conflicts.ts";

@@ -1,12 +1,11 @@
 import {
-  LIMITS,
   type OperatorConfig,
-  UserError,
   apiSchema,
   operatorConfigSchema,
   upstreamNameSchema,
   upstreamTableSchema,
 } from "@evalfarm/protocol";
+import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
 import { describeIssue, keyPath, parseOrRefuse, suggestKey } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { readConfig } from "./read-config.ts";

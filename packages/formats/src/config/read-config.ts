@@ -1,4 +1,5 @@
-import { type Config, configSchema, LIMITS, UserError, type Variant } from "@evalfarm/protocol";
+import { type Config, configSchema, type Variant } from "@evalfarm/protocol";
+import { LIMITS, UserError } from "@evalfarm/util";
 import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { findConflict, findUnknownPlaceholder } from "./conflicts.ts";

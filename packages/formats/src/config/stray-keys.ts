@@ -1,4 +1,5 @@
-import { builtInProposerSchema, configSchema, isRecord } from "@evalfarm/protocol";
+import { builtInProposerSchema, configSchema } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import type * as z from "zod";
 import { keyPath, suggestKey } from "../schema-problems.ts";
 import type { WrittenConfig } from "./toml.ts";

@@ -1,4 +1,4 @@
-import { isRecord, LIMITS, UserError } from "@evalfarm/protocol";
+import { isRecord, LIMITS, UserError } from "@evalfarm/util";
 import { parse, TomlError } from "smol-toml";
 
 /** A config as its file has it, before the schema. */

@@ -1,4 +1,5 @@
-import { type Config, LIMITS, PLACEHOLDERS, placeholdersIn, type Variant } from "@evalfarm/protocol";
+import { type Config, PLACEHOLDERS, placeholdersIn, type Variant } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
 
 type Refusal = (problem: string) => Error;
 type Axis = [key: string, values: string[]];

@@ -3,11 +3,10 @@ import {
   type Case,
   type ImportedAttempt,
   type ImportedResults,
-  isRecord,
   RESULTS_SCHEMA_VERSION,
   resultsFileSchema,
-  UserError,
 } from "@evalfarm/protocol";
+import { isRecord, UserError } from "@evalfarm/util";
 import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
 
 /** True of every JSON file in a run folder, so that the wrong one gets a refusal that points to the right one. */

@@ -1,7 +1,8 @@
 import { mkdtempSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { LIMITS, RESULTS_SCHEMA_VERSION, type ResultFormat, UserError } from "@evalfarm/protocol";
+import { RESULTS_SCHEMA_VERSION, type ResultFormat } from "@evalfarm/protocol";
+import { LIMITS, UserError } from "@evalfarm/util";
 import { expect, onTestFinished, test } from "vitest";
 import { parseResults } from "./parse-results.ts";
 import { readResultFile } from "./result-file.ts";

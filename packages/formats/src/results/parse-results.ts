@@ -1,4 +1,5 @@
-import { type ImportedAttempt, type ImportedResults, type ResultFormat, UserError } from "@evalfarm/protocol";
+import type { ImportedAttempt, ImportedResults, ResultFormat } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { checkSize } from "../text-file.ts";
 import { importEvalArchive } from "./inspect/eval-archive.ts";
 import { importInspectLog } from "./inspect/import-log.ts";

@@ -1,4 +1,4 @@
-import { LIMITS, UserError, excessInJson } from "@evalfarm/protocol";
+import { LIMITS, UserError, excessInJson } from "@evalfarm/util";
 import { parseJsonText, rewriteNumbers } from "../json-text.ts";
 import { type FileKind, readBytes, refuseExcess, requireUtf8 } from "../text-file.ts";
 

@@ -1,4 +1,5 @@
-import { type Json, isRecord, wasFiltered } from "@evalfarm/protocol";
+import { wasFiltered } from "@evalfarm/protocol";
+import { type Json, isRecord } from "@evalfarm/util";
 import {
   type Answer,
   type Body,

@@ -1,4 +1,5 @@
-import { isRecord, type Json, type Usage } from "@evalfarm/protocol";
+import type { Usage } from "@evalfarm/protocol";
+import { isRecord, type Json } from "@evalfarm/util";
 
 export type Body = Record<string, unknown>;
 

@@ -1,4 +1,4 @@
-import type { Json } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import {
   type Answer,
   type Body,

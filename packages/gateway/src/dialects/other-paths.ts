@@ -1,4 +1,4 @@
-import type { Json } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import { type Answer, type Body, type Dialect, NO_TOKENS, countIn, nameIn, recordIn } from "./dialect.ts";
 
 function answerOf(reply: Body): Answer {

@@ -1,4 +1,5 @@
-import { type Attempt, asText } from "@evalfarm/protocol";
+import type { Attempt } from "@evalfarm/protocol";
+import { asText } from "@evalfarm/util";
 import { stringify } from "csv-stringify/sync";
 import { readAttempts } from "../traces.ts";
 import { evidenceOf } from "./evidence.ts";

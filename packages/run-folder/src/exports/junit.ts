@@ -1,4 +1,5 @@
-import { type Attempt, BASELINE, MAIN, SKIPPED, clipped } from "@evalfarm/protocol";
+import { type Attempt, BASELINE, MAIN, SKIPPED } from "@evalfarm/protocol";
+import { truncate } from "@evalfarm/util";
 import { readAttempts } from "../traces.ts";
 import { evidenceOf } from "./evidence.ts";
 
@@ -35,7 +36,7 @@ function outcomeOf(attempt: Attempt): string {
   const tag = tagOf(attempt);
   if (tag === null) return "";
   const evidence = evidenceOf(attempt) || status;
-  return `<${tag}${attributes({ type: status, message: clipped(evidence, MESSAGE_CHARS, "") })}>${escaped(evidence)}</${tag}>`;
+  return `<${tag}${attributes({ type: status, message: truncate(evidence, MESSAGE_CHARS, "") })}>${escaped(evidence)}</${tag}>`;
 }
 
 function testcase(attempt: Attempt, classname: string): string {

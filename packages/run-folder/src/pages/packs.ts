@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import { constants, createGzip } from "node:zlib";
-import { KIB, MIB } from "@evalfarm/protocol";
+import { KIB, MIB } from "@evalfarm/util";
 import { PACK_CALLBACK, PACK_FOLDER, type PackKind, packName } from "@evalfarm/ui/pages";
 import type { FolderWriter } from "../folder-writer.ts";
 

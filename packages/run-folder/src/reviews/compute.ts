@@ -8,14 +8,8 @@ import {
   savedResult,
 } from "@evalfarm/decision";
 import { MANIFEST_FILE, SPLIT_FILE, parseResults } from "@evalfarm/formats";
-import {
-  type Case,
-  type Step,
-  UserError,
-  decodeText,
-  recommendsMerge,
-  rulesSchema,
-} from "@evalfarm/protocol";
+import { type Case, type Step, decodeText, recommendsMerge, rulesSchema } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { type Report, diffReport, healthReport, reviewReport } from "@evalfarm/ui";
 import type { ReviewOutcome } from "@evalfarm/ui/pages";
 import { hillclimbJson } from "../documents.ts";

@@ -1,4 +1,5 @@
-import { type Hash, UserError } from "@evalfarm/protocol";
+import type { Hash } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { MAIN_DOCUMENT } from "../documents.ts";
 import { FolderWriter, entriesOf } from "../folder-writer.ts";
 import { hashOf } from "../hashing.ts";

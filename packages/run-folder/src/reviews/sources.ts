@@ -2,7 +2,7 @@ import { existsSync, statSync } from "node:fs";
 import { basename, extname, resolve } from "node:path";
 import { type VariantChoice, matchVariants } from "@evalfarm/decision";
 import { readResultFile } from "@evalfarm/formats";
-import { LIMITS, UserError, listSome } from "@evalfarm/protocol";
+import { LIMITS, UserError, listSome } from "@evalfarm/util";
 import type { Input } from "../params.ts";
 import { variantsOfSweep } from "./sweep-results.ts";
 

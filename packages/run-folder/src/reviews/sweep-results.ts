@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { LIMITS, UserError, formatBytes, listSome, parseOwnJson } from "@evalfarm/protocol";
+import { LIMITS, UserError, formatBytes, listSome, parseOwnJson } from "@evalfarm/util";
 import * as z from "zod";
 import { RESULTS_END, resultsStart, withLightCalls } from "../attempt-files.ts";
 import { readAttempts } from "../traces.ts";

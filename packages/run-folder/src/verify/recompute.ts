@@ -1,7 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Referee, reportOnSweep, savedLab, sweepSurvey } from "@evalfarm/decision";
-import { BASELINE, MAIN, type Problem, UserError } from "@evalfarm/protocol";
+import { BASELINE, MAIN, type Problem } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { MAIN_DOCUMENT, hillclimbJson, verdictsOf } from "../documents.ts";
 import { type ClimbPlan, type Params, type SweepPlan, hasEarlierRules } from "../params.ts";
 import { computeReview } from "../reviews/compute.ts";

@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { SavedAttempt } from "@evalfarm/decision";
 import { parseResults, readResultFile } from "@evalfarm/formats";
-import { type Attempt, type Case, LIMITS, type Problem, groupBy, isMishap } from "@evalfarm/protocol";
+import { type Attempt, type Case, type Problem, isAppFailure } from "@evalfarm/protocol";
+import { LIMITS, groupBy } from "@evalfarm/util";
 import { ATTEMPTS_FILE, rowOf } from "../attempt-files.ts";
 import { hashOf } from "../hashing.ts";
 import type { ClimbPlan } from "../params.ts";
@@ -51,7 +52,7 @@ export class StoredAttempts {
     for (const [file, { measurement, version }] of Object.entries(record.results)) {
       const traced = [...(this.of(measurement, version) ?? [])];
       // A suite that did not finish has left nothing to read.
-      if (traced.every(([, attempts]) => attempts.every(({ status }) => isMishap(status)))) {
+      if (traced.every(([, attempts]) => attempts.every(({ status }) => isAppFailure(status)))) {
         continue;
       }
       const content = await readResultFile(join(this.#folder, file)).catch(() => null);

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { type Problem, UserError, type Verification, messageOf, parseOwnJson } from "@evalfarm/protocol";
+import type { Problem, Verification } from "@evalfarm/protocol";
+import { UserError, messageOf, parseOwnJson } from "@evalfarm/util";
 import * as z from "zod";
 import { ATTEMPTS_FILE } from "../attempt-files.ts";
 import { MAIN_DOCUMENT } from "../documents.ts";
@@ -10,7 +11,7 @@ import { PARAMS_FILE, type Params, hasEarlierRules, paramsSchema } from "../para
 import { differences } from "./differences.ts";
 import { recompute } from "./recompute.ts";
 
-const MOST_DIFFERENCES = 5;
+const MAX_DIFFERENCES = 5;
 
 /** The fields that documents written under rules version 1 lack. */
 const LATER_FIELDS = /\.(left_out|rules_version)$/;
@@ -98,7 +99,7 @@ async function changedVerdicts(folder: string, params: Params): Promise<Problem[
     const found = [...differences(await readJson(folder, file), document)].filter(
       ({ path, stored }) => !(hasEarlierRules(params) && stored === "missing" && LATER_FIELDS.test(path)),
     );
-    for (const { path, stored, expected } of found.slice(0, MOST_DIFFERENCES)) {
+    for (const { path, stored, expected } of found.slice(0, MAX_DIFFERENCES)) {
       problems.push({
         kind: "verdict",
         file,

@@ -2,7 +2,8 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync
 import { readdir, readFile, rmdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Caps, codeOf } from "@evalfarm/protocol";
+import type { Caps } from "@evalfarm/protocol";
+import { codeOf } from "@evalfarm/util";
 import type { Controller, Hierarchy } from "./hierarchies.ts";
 
 const CPU_PERIOD_MICROSECONDS = 100_000;

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { HOST_IMAGE, type ImagePin, messageOf, UserError } from "@evalfarm/protocol";
+import { HOST_IMAGE, type ImagePin } from "@evalfarm/protocol";
+import { messageOf, UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { type Driver, UnusableDriver } from "../driver.ts";
 import {

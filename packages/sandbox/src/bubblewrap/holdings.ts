@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { lstat, readdir, rm, utimes } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { messageOf } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { UnusableDriver } from "../driver.ts";
 import { LEASE_MS, Owner, RENEW_LEASE_EVERY_MS } from "../owner.ts";

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { promisify } from "node:util";
-import { messageOf } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import { SYSTEM_PATH } from "../command/environment.ts";
 import { UnusableDriver } from "../driver.ts";
 

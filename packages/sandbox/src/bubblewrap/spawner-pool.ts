@@ -8,9 +8,9 @@ import { Spawner } from "./spawner.ts";
 
 /** As root, a spawner keeps the host's folders as it found them, so it must not last. */
 const LIFE_MS = 10_000;
-const MOST_IDLE = 64;
+const MAX_IDLE = 64;
 /** The kernel frees some of a sandbox's memory late. More than this share of the cap would be felt by the next one. */
-const MOST_LEFT_OVER = 1 / 32;
+const MAX_LEFT_OVER = 1 / 32;
 
 export interface Wanted {
   argv: readonly string[];
@@ -56,12 +56,12 @@ export class SpawnerPool {
 
   /** For a spawner whose command came to its own end. */
   giveBack(spawner: Spawner): void {
-    if (!this.#young.has(spawner) || !spawner.isAlive || spawner.cgroup.memoryShare() > MOST_LEFT_OVER) {
+    if (!this.#young.has(spawner) || !spawner.isAlive || spawner.cgroup.memoryShare() > MAX_LEFT_OVER) {
       return void this.discard(spawner);
     }
     this.#idle.add(spawner);
     const [oldest] = this.#idle;
-    if (oldest && this.#idle.size > MOST_IDLE) void this.discard(oldest);
+    if (oldest && this.#idle.size > MAX_IDLE) void this.discard(oldest);
   }
 
   discard(spawner: Spawner): Promise<void> {

@@ -1,7 +1,7 @@
 import { type ChildProcess, type IOType, spawn } from "node:child_process";
 import { closeSync, constants, openSync } from "node:fs";
 import { Duplex } from "node:stream";
-import { KIB } from "@evalfarm/protocol";
+import { KIB } from "@evalfarm/util";
 import { CappedBuffer } from "../command/capped-buffer.ts";
 import type { GatewayLink } from "../sandbox.ts";
 import { type Cgroup, kill } from "./cgroup.ts";

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { LIMITS, MIB, relativePathSchema } from "@evalfarm/protocol";
+import { relativePathSchema } from "@evalfarm/protocol";
+import { LIMITS, MIB } from "@evalfarm/util";
 import { extract, type Header } from "tar-stream";
 import {
   type Collect,

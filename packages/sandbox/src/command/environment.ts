@@ -1,4 +1,4 @@
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { SANDBOX_PATHS, type SandboxRequest } from "../sandbox.ts";
 
 export const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin";

@@ -1,5 +1,6 @@
 import { posix } from "node:path";
-import { MIB, type Mount, UserError } from "@evalfarm/protocol";
+import type { Mount } from "@evalfarm/protocol";
+import { MIB, UserError } from "@evalfarm/util";
 import { showBinds } from "../host/masks.ts";
 import { isBeneath, isWithin } from "../paths.ts";
 import { SANDBOX_PATHS, type SandboxRequest } from "../sandbox.ts";

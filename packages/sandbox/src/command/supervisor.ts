@@ -1,4 +1,4 @@
-import { formatBytes, KIB, LIMITS } from "@evalfarm/protocol";
+import { formatBytes, KIB, LIMITS } from "@evalfarm/util";
 import { SANDBOX_PATHS, type SandboxRequest, type SandboxResult } from "../sandbox.ts";
 import { CappedBuffer } from "./capped-buffer.ts";
 import { type Collected, Collector } from "./collector.ts";

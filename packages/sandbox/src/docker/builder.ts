@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
-import { type ImagePin, UserError } from "@evalfarm/protocol";
+import type { ImagePin } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import * as z from "zod";
 import type { Snapshot } from "../sandbox.ts";

@@ -1,4 +1,5 @@
-import { BUILT_IMAGES, HOST_IMAGE, type ImagePin, type Mount, UserError } from "@evalfarm/protocol";
+import { BUILT_IMAGES, HOST_IMAGE, type ImagePin, type Mount } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { abortable } from "../abortable.ts";
 import { needsLauncher, newMark } from "../command/launcher.ts";

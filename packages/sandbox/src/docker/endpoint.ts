@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { parseJson } from "@evalfarm/protocol";
+import { parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import { UnusableDriver } from "../driver.ts";
 import { sha256 } from "../memory-snapshot.ts";

@@ -1,7 +1,7 @@
 import { Agent, type ClientRequest } from "node:http";
 import { Agent as TlsAgent } from "node:https";
 import { inspect } from "node:util";
-import { codeOf, messageOf } from "@evalfarm/protocol";
+import { codeOf, messageOf } from "@evalfarm/util";
 import Docker from "dockerode";
 import * as z from "zod";
 import { abortable } from "../abortable.ts";

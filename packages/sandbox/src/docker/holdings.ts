@@ -11,7 +11,7 @@ export const LABELS = {
   role: "evalfarm.role",
 } as const;
 
-const MOST_REMOVALS = 16;
+const MAX_REMOVALS = 16;
 
 export type Role = "sandbox" | "relay" | "service" | "snapshot" | "filler" | "lease";
 
@@ -77,7 +77,7 @@ export class Holdings {
       .catch(() => {})
       .finally(() => this.#removals.delete(removal));
     this.#removals.add(removal);
-    if (this.#removals.size > MOST_REMOVALS) await removal;
+    if (this.#removals.size > MAX_REMOVALS) await removal;
   }
 
   async release(): Promise<void> {

@@ -1,4 +1,5 @@
-import { messageOf, type TreeEntry, UserError } from "@evalfarm/protocol";
+import type { TreeEntry } from "@evalfarm/protocol";
+import { messageOf, UserError } from "@evalfarm/util";
 import { findHostImage, type HostImage } from "../host/host-image.ts";
 import { probeRequest } from "../probe-request.ts";
 import type { SandboxRequest, SandboxResult } from "../sandbox.ts";

@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "@evalfarm/protocol";
+import { messageOf, UserError } from "@evalfarm/util";
 import type Docker from "dockerode";
 import * as z from "zod";
 import type { SnapshotContent } from "../sandbox.ts";

@@ -1,5 +1,6 @@
 import { Duplex } from "node:stream";
-import { GATEWAY_PORT, KIB, MIB, messageOf } from "@evalfarm/protocol";
+import { GATEWAY_PORT } from "@evalfarm/protocol";
+import { KIB, MIB, messageOf } from "@evalfarm/util";
 import { abortable } from "../abortable.ts";
 import { CappedBuffer } from "../command/capped-buffer.ts";
 import type { GatewayLink } from "../sandbox.ts";

@@ -3,7 +3,7 @@ import { chmodSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { GIB, KIB } from "@evalfarm/protocol";
+import { GIB, KIB } from "@evalfarm/util";
 import type Docker from "dockerode";
 import type { Logger } from "pino";
 import { CappedBuffer } from "../command/capped-buffer.ts";

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { Agent } from "node:http";
 import { Duplex } from "node:stream";
-import { KIB } from "@evalfarm/protocol";
+import { KIB } from "@evalfarm/util";
 import { CappedBuffer } from "../command/capped-buffer.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import type { Engine } from "./engine.ts";
 import { startFailure } from "./start-failure.ts";

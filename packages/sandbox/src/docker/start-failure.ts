@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "@evalfarm/protocol";
+import { messageOf, UserError } from "@evalfarm/util";
 import { type Engine, isRootless, statusOf } from "./engine.ts";
 
 /** runc's words for EINVAL from a mount. The engine passes on nothing but the text. */

@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import { Duplex, type Readable } from "node:stream";
-import { parseJson } from "@evalfarm/protocol";
+import { parseJson } from "@evalfarm/util";
 import type Docker from "dockerode";
 import type * as z from "zod";
 import { FrameDecoder, type FrameListener } from "./frames.ts";

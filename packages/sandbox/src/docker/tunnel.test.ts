@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { Duplex } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { MIB } from "@evalfarm/protocol";
+import { MIB } from "@evalfarm/util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { tunnelEnd } from "./tunnel.ts";

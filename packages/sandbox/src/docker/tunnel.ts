@@ -25,7 +25,7 @@ export function tunnelEnd(
   /** A sender says "full" after this much and waits for "room", so that one unread connection holds up no other. */
   const WINDOW_BYTES = 256 * 1024;
   /** A tiny payload takes more memory than its length. */
-  const LEAST_CHARGE_BYTES = 1024;
+  const MIN_CHARGE_BYTES = 1024;
 
   const hearers = new Map<number, (frame: Frame, payload: Buffer) => void>();
   const pings: (() => void)[] = [];
@@ -52,7 +52,7 @@ export function tunnelEnd(
       if (!hearers.has(id) || bytes.length === 0) return done();
       const payload = bytes.subarray(0, room);
       send("data", id, payload);
-      room -= Math.max(payload.length, LEAST_CHARGE_BYTES);
+      room -= Math.max(payload.length, MIN_CHARGE_BYTES);
       if (room > 0) return done();
       send("full", id);
       pourRest = (): void => pour(bytes.subarray(payload.length), done);

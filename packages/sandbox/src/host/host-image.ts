@@ -1,7 +1,8 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { type ImagePin, type Mount, UserError } from "@evalfarm/protocol";
+import type { ImagePin, Mount } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { SYSTEM_PATH } from "../command/environment.ts";
 import { isBeneath, isWithin } from "../paths.ts";
 import { SANDBOX_PATHS } from "../sandbox.ts";

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { codeOf, parseJson } from "@evalfarm/protocol";
+import { codeOf, parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import { isWithin } from "../paths.ts";
 

@@ -1,6 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
-import { codeOf, messageOf, type Mount, UserError } from "@evalfarm/protocol";
+import type { Mount } from "@evalfarm/protocol";
+import { codeOf, messageOf, UserError } from "@evalfarm/util";
 import type { Placement } from "../command/layout.ts";
 import { isBeneath, isWithin } from "../paths.ts";
 

@@ -1,4 +1,4 @@
-import { counted } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { passes } from "../diff-report.ts";
 import type { DiffBody } from "../pages/page.ts";
@@ -16,7 +16,9 @@ export function DiffView({ columns, comparison, splits, changes, changeCount }: 
   });
   const among = { column: columns.later, against: columns.earlier };
   const more =
-    changeCount > changes.length ? ` These are ${changes.length} of ${counted(changeCount, "change")}.` : "";
+    changeCount > changes.length
+      ? ` These are ${changes.length} of ${pluralize(changeCount, "change")}.`
+      : "";
   return (
     <>
       <Section title="Pass rates">

@@ -1,4 +1,4 @@
-import { grouped, percent } from "@evalfarm/protocol";
+import { formatCount, percent } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { chanceAtLargestK } from "../health-report.ts";
 import type { HealthBody } from "../pages/page.ts";
@@ -20,7 +20,7 @@ export function HealthView({ runs }: HealthBody): JSX.Element {
             name: "Pass rate (95% interval)",
             cell: (run) => <RateCell rate={run} to={{ column: run.name }} />,
           },
-          { name: "Cases", kind: "figure", cell: ({ cases }) => grouped(cases) },
+          { name: "Cases", kind: "figure", cell: ({ cases }) => formatCount(cases) },
           {
             name: "Checks passed",
             kind: "figure",

@@ -1,4 +1,5 @@
-import { type Preview, linesOf } from "@evalfarm/protocol";
+import type { Preview } from "@evalfarm/protocol";
+import { linesOf } from "@evalfarm/util";
 import type { Trace } from "../pages/page.ts";
 
 const BATCH = 20_000;

@@ -1,7 +1,7 @@
-import { messageOf } from "@evalfarm/protocol";
+import { messageOf } from "@evalfarm/util";
 import { useEffect, useState } from "preact/hooks";
 
-const LEAST_PAUSE_MS = 1000;
+const MIN_PAUSE_MS = 1000;
 /** What is slow to load is asked for less often. */
 const PAUSE_FACTOR = 5;
 
@@ -40,7 +40,7 @@ export function useLoaded<Value>(
       if (!isLive || stop.signal.aborted) return;
       timer = setTimeout(
         () => void once(),
-        Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * (performance.now() - start)),
+        Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - start)),
       );
     };
     void once();

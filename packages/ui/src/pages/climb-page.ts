@@ -2,18 +2,17 @@ import {
   BASELINE,
   type ClimbOutcome,
   type ClimbReport,
-  type Final,
+  type FinalVerdict,
   type FinalSources,
-  type Kept,
+  type KeptVersion,
   MAIN,
   type RunSpec,
   type RunState,
-  clipped,
-  groupBy,
   lastKept,
   sealedMeasurement,
   versionAt,
 } from "@evalfarm/protocol";
+import { truncate, groupBy } from "@evalfarm/util";
 import { describeCost } from "../changes.ts";
 import { spendTables } from "../spend.ts";
 import { climbVerdict, noVerdict } from "../verdicts.ts";
@@ -24,22 +23,27 @@ import { whyUnfinished } from "./sweep-page.ts";
 const EXCERPT_CHARS = 200_000;
 /** Shared among the steps, so that a long climb's page stays small. */
 const STEP_CHARS = 2_000_000;
-const MOST_TRIAGED = 20;
+const MAX_TRIAGED = 20;
 
-function reasonsOf({ reason, cost, caveats }: Final): string[] {
+function reasonsOf({ reason, cost, caveats }: FinalVerdict): string[] {
   return [`Why: ${reason}.`, ...(cost ? [describeCost(cost)] : []), ...caveats];
 }
 
 /** For a climb that does not record them: right unless a version was measured anew after its step. */
-function presumedSources({ evaluation }: RunSpec, climb: ClimbReport, { headline }: Final): FinalSources {
-  const stepped = ({ result }: Kept): string => climb.results[`results/${result}`]?.measurement ?? MAIN;
+function presumedSources(
+  { evaluation }: RunSpec,
+  climb: ClimbReport,
+  { headline }: FinalVerdict,
+): FinalSources {
+  const stepped = ({ result }: KeptVersion): string =>
+    climb.results[`results/${result}`]?.measurement ?? MAIN;
   const kept = lastKept(climb);
   // A suite has run its sealed cases all along.
   const sealed = headline.measurement ?? (evaluation.form === "run" ? sealedMeasurement(kept.name) : null);
   return { baseline: stepped(climb.kept[0]), kept: stepped(kept), sealed };
 }
 
-function finalColumns(spec: RunSpec, climb: ClimbReport, final: Final): ClimbBody["finalColumns"] {
+function finalColumns(spec: RunSpec, climb: ClimbReport, final: FinalVerdict): ClimbBody["finalColumns"] {
   const { baseline, kept, sealed } = climb.final_sources ?? presumedSources(spec, climb, final);
   const pairing = (earlier: string, later = earlier): Pairing => ({
     earlier: versionColumn({ version: BASELINE, measurement: earlier }),
@@ -65,13 +69,13 @@ export async function climbPage(
   const final = (state.status === "complete" && climb?.final) || null;
   const excerpt = async (path: string, most: number): Promise<Excerpt | null> => {
     const text = Object.hasOwn(files, path) ? await read(path) : "";
-    return text.trim() === "" ? null : { path, text: clipped(text, most, ""), isCut: text.length > most };
+    return text.trim() === "" ? null : { path, text: truncate(text, most, ""), isCut: text.length > most };
   };
   const triaged = async (path: string): Promise<Triaged[]> => {
     if (!Object.hasOwn(files, path)) return [];
     const { failures } = JSON.parse(await read(path)) as { failures: Triaged[] };
     return [...groupBy(failures, ({ category }) => category).values()].flatMap((alike) =>
-      alike.slice(0, MOST_TRIAGED),
+      alike.slice(0, MAX_TRIAGED),
     );
   };
 

@@ -2,7 +2,7 @@ import type {
   Attempt,
   Change,
   CheckChange,
-  Final,
+  FinalVerdict,
   Finding,
   Health,
   Noise,
@@ -74,7 +74,7 @@ export interface ClimbBody {
   kind: "climb";
   noise: Noise | null;
   steps: ShownStep[];
-  final: Final | null;
+  final: FinalVerdict | null;
   /** Of each split in `final`. */
   finalColumns: Record<"tuning" | "held_out" | "sealed", Pairing> | null;
   /** Null in a review, which had no proposer. */
@@ -86,7 +86,7 @@ export interface DiffBody {
   kind: "diff";
   columns: Pairing;
   comparison: Change;
-  splits: Partial<Pick<Final, "tuning" | "held_out" | "sealed">>;
+  splits: Partial<Pick<FinalVerdict, "tuning" | "held_out" | "sealed">>;
   /** The worst first, of `changeCount`. */
   changes: CheckChange[];
   changeCount: number;

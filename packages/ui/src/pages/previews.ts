@@ -1,4 +1,5 @@
-import { type Preview, asText, clipped, passedShare, wasTruncated } from "@evalfarm/protocol";
+import { type Preview, passedShare, wasTruncated } from "@evalfarm/protocol";
+import { asText, truncate } from "@evalfarm/util";
 import type { Trace } from "./page.ts";
 import { isUnseen } from "./unseen.ts";
 
@@ -19,7 +20,7 @@ function scoreOf({ status, checks }: Previewed): number | null {
 
 export function previewOf(attempt: Previewed, column: string, trace: string): Preview {
   const { case_id, split, repeat, status, checks, message } = attempt;
-  const start = (text: string): string => (isUnseen(split) ? "" : clipped(text, PREVIEW_CHARS));
+  const start = (text: string): string => (isUnseen(split) ? "" : truncate(text, PREVIEW_CHARS));
   return {
     column,
     case_id,

@@ -1,4 +1,5 @@
-import { type ClimbOutcome, type Diff, type Health, clipped } from "@evalfarm/protocol";
+import type { ClimbOutcome, Diff, Health } from "@evalfarm/protocol";
+import { truncate } from "@evalfarm/util";
 import { describeCost } from "../changes.ts";
 import { OVERFIT, describeCounts, variantTables } from "../diff-report.ts";
 import { diffVerdict, healthVerdict } from "../verdicts.ts";
@@ -6,7 +7,7 @@ import { climbReviewPage } from "./climb-page.ts";
 import type { Page } from "./page.ts";
 import { isUnseen } from "./unseen.ts";
 
-const MOST_CHANGES = 500;
+const MAX_CHANGES = 500;
 const EVIDENCE_CHARS = 300;
 
 export type ReviewOutcome =
@@ -32,11 +33,11 @@ export function diffPage(diff: Diff, columns: readonly string[]): Page {
       columns: { earlier, later },
       comparison,
       splits,
-      changes: changes.slice(0, MOST_CHANGES).map((change) => ({
+      changes: changes.slice(0, MAX_CHANGES).map((change) => ({
         ...change,
         evidence: isUnseen(change.split)
           ? null
-          : change.evidence && clipped(change.evidence, EVIDENCE_CHARS, ""),
+          : change.evidence && truncate(change.evidence, EVIDENCE_CHARS, ""),
       })),
       changeCount: changes.length,
     },

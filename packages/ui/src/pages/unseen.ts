@@ -1,4 +1,5 @@
-import { type Split, splitNames } from "@evalfarm/protocol";
+import type { Split } from "@evalfarm/protocol";
+import { splitNames } from "@evalfarm/decision/figures";
 
 /** Whether a report keeps a case's texts closed until its reader asks for them. */
 export function isUnseen(split: Split | null): split is "held_out" | "sealed" {

@@ -1,5 +1,5 @@
 import { type Measured, type Order, TooManyErrors, countFaults } from "@evalfarm/decision";
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { Halted, Incomplete, type Run } from "../../run.ts";
 import { explainErrors } from "../measure.ts";
 import type { LiveLab } from "./live-lab.ts";

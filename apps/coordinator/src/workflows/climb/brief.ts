@@ -1,13 +1,6 @@
 import { inSplit, mendableFailure, redact, shortened, tuningFailuresJson } from "@evalfarm/decision";
-import {
-  BRIEF_PATHS,
-  type Hash,
-  type Json,
-  type Tree,
-  placeholdersIn,
-  versionAt,
-  asJsonFile,
-} from "@evalfarm/protocol";
+import { BRIEF_PATHS, type Hash, type Tree, placeholdersIn, versionAt } from "@evalfarm/protocol";
+import { type Json, asJsonFile } from "@evalfarm/util";
 import { writeFileEntry, writeTree } from "@evalfarm/workspace";
 import type { Climb } from "./climb-state.ts";
 import { allowedFiles, historyOf } from "./handover.ts";

@@ -11,8 +11,8 @@ import {
   lastKept,
   resultName,
   versionAt,
-  asJsonFile,
 } from "@evalfarm/protocol";
+import { asJsonFile } from "@evalfarm/util";
 import { patchBetween, readTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
 import { tuningCalls } from "../metered-calls.ts";

@@ -2,7 +2,6 @@ import { NEXT_STEPS, TooManyErrors, checkPatch } from "@evalfarm/decision";
 import {
   BASELINE,
   type ClimbSpec,
-  counted,
   lastKept,
   recommendsMerge,
   resultName,
@@ -10,6 +9,7 @@ import {
   type TriageCategory,
   versionAt,
 } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import type { Run } from "../../run.ts";
 import { tooManyErrors } from "../measure.ts";
 import type { Images } from "../prepare.ts";
@@ -78,7 +78,7 @@ async function conclude(climb: Climb): Promise<void> {
   const earlier = inherited.sealed_tests + sealed_tests.length - 1;
   if (final.sealed && earlier > 0) {
     run.notice(
-      `The sealed cases have already been used for ${counted(earlier, "verdict")}. Each further one is another chance of a lucky merge, so seal new cases before you rely on this one.`,
+      `The sealed cases have already been used for ${pluralize(earlier, "verdict")}. Each further one is another chance of a lucky merge, so seal new cases before you rely on this one.`,
     );
   }
   if (recommendsMerge(final)) {

@@ -1,4 +1,5 @@
-import { type Case, type Json, type Tree, asText, remembering } from "@evalfarm/protocol";
+import type { Case, Tree } from "@evalfarm/protocol";
+import { type Json, asText, memoize } from "@evalfarm/util";
 import { credentialsIn, filesOf, textWindows } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
 
@@ -10,7 +11,7 @@ export function credentialRedactor(
   cases: readonly Case[],
 ): (value: Json) => Json {
   // An eval about credentials has them in its cases, and the proposer must read those.
-  const isCaseText = remembering((secret: string) =>
+  const isCaseText = memoize((secret: string) =>
     cases.some(({ input, expected }) => asText([input, expected ?? ""]).includes(secret)),
   );
   const clean = (text: string): string =>

@@ -9,8 +9,8 @@ import {
   inheritanceSchema,
   recommendsMerge,
   versionAt,
-  asJsonFile,
 } from "@evalfarm/protocol";
+import { asJsonFile } from "@evalfarm/util";
 import { allowMatcher, filesOf, readTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
 import type { Climb } from "./climb-state.ts";

@@ -1,13 +1,5 @@
-import {
-  type Hash,
-  MAIN,
-  type Tree,
-  UserError,
-  lastKept,
-  listSome,
-  toBlob,
-  versionAt,
-} from "@evalfarm/protocol";
+import { type Hash, MAIN, type Tree, lastKept, toBlob, versionAt } from "@evalfarm/protocol";
+import { UserError, listSome } from "@evalfarm/util";
 import { forbiddenEdits, patchBetween, readTree, withEdits, writeTree } from "@evalfarm/workspace";
 import { Incomplete } from "../../run.ts";
 import { callFile } from "../metered-calls.ts";

@@ -1,19 +1,6 @@
 import { CaseText, suiteTexts } from "@evalfarm/decision";
-import {
-  type Case,
-  type ClimbSpec,
-  type FileEntry,
-  type Hash,
-  type Hit,
-  type Json,
-  type Matcher,
-  MIB,
-  type Tree,
-  counted,
-  foldersAbove,
-  listSome,
-  pathMatcher,
-} from "@evalfarm/protocol";
+import type { Case, ClimbSpec, FileEntry, Hash, Leak, Tree } from "@evalfarm/protocol";
+import { type Json, type Matcher, MIB, pluralize, foldersAbove, listSome, pathMatcher } from "@evalfarm/util";
 import {
   allowMatcher,
   filesOf,
@@ -75,7 +62,7 @@ function holdingUnseenTests(
 }
 
 async function holdingUnseenText(run: Run, tree: Tree, texts: readonly CaseText[]): Promise<Set<string>> {
-  const find = (text: string): Hit[] => texts.flatMap((caseText) => caseText.unseenIn(text));
+  const find = (text: string): Leak[] => texts.flatMap((caseText) => caseText.unseenIn(text));
   return new Set((await searchTree(tree, (file) => run.blobs.open(file.hash), find)).keys());
 }
 
@@ -87,7 +74,7 @@ function blindSpots(
   unsearchable: number,
   found: number,
 ): string[] {
-  const tooShort = `${unsearchable} of ${counted(unseen, "unseen case")} have too little text to search for`;
+  const tooShort = `${unsearchable} of ${pluralize(unseen, "unseen case")} have too little text to search for`;
   if (run.spec.evaluation.form === "run") {
     const cure = "Leave any such file out with ignore, and list what the proposer needs in propose_sees.";
     return unsearchable > 0

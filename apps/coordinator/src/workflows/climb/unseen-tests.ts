@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { NeedleSet } from "@evalfarm/decision";
-import { type Case, type FileEntry, type Matcher, groupBy } from "@evalfarm/protocol";
+import type { Case, FileEntry } from "@evalfarm/protocol";
+import { type Matcher, groupBy } from "@evalfarm/util";
 import { isCode, isDependency, isInTestFolder, isMedia, isNamedIn } from "@evalfarm/workspace";
 
 const TEST_NAME =

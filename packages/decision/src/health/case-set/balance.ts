@@ -1,24 +1,25 @@
-import { type Case, type Finding, asText, counted, groupBy, grouped } from "@evalfarm/protocol";
+import type { Case, Finding } from "@evalfarm/protocol";
+import { asText, pluralize, groupBy, formatCount } from "@evalfarm/util";
 import { finding, quoted } from "../finding.ts";
 import { expectsAction } from "./declared.ts";
 
 const ENOUGH_CASES = 20;
 const DOMINANT_SHARE = 0.6;
-const FEWEST_CASES_TO_DOMINATE = 5;
+const MIN_CASES_TO_DOMINATE = 5;
 
 export function fewCases(cases: readonly Case[]): Finding[] {
   if (cases.length >= ENOUGH_CASES) return [];
-  const message = `With ${counted(cases.length, "case")}, only a large change will stand out from noise. Grow the set to ${ENOUGH_CASES} or more.`;
+  const message = `With ${pluralize(cases.length, "case")}, only a large change will stand out from noise. Grow the set to ${ENOUGH_CASES} or more.`;
   return [finding("few_cases", "info", message)];
 }
 
 export function dominantAnswer(cases: readonly Case[]): Finding[] {
-  if (cases.length < FEWEST_CASES_TO_DOMINATE) return [];
+  if (cases.length < MIN_CASES_TO_DOMINATE) return [];
   const byAnswer = groupBy(cases, ({ expected }) => asText(expected ?? "").trim() || null);
   return [...byAnswer].flatMap(([answer, alike]) => {
     if (alike.length / cases.length <= DOMINANT_SHARE) return [];
     const message =
-      `${grouped(alike.length)} of ${counted(cases.length, "case")} expect ${quoted(answer)}, so an app that always says so passes all of those. ` +
+      `${formatCount(alike.length)} of ${pluralize(cases.length, "case")} expect ${quoted(answer)}, so an app that always says so passes all of those. ` +
       "Add cases with other answers.";
     return finding("dominant_answer", "info", message);
   });
@@ -27,7 +28,7 @@ export function dominantAnswer(cases: readonly Case[]): Finding[] {
 export function noHeldOut(cases: readonly Case[]): Finding[] {
   if (cases.length === 0 || cases.some(({ split }) => split === "held_out")) return [];
   const message =
-    `No case of ${grouped(cases.length)} is held out, so a gain cannot be told from overfitting. ` +
+    `No case of ${formatCount(cases.length)} is held out, so a gain cannot be told from overfitting. ` +
     "Name held-out cases in a split column or a split file.";
   return [finding("no_held_out", "info", message)];
 }
@@ -37,7 +38,7 @@ export function oneSidedBehavior(cases: readonly Case[]): Finding[] {
   if (!only || other) return [];
   const [shouldAct, declared] = only;
   const message =
-    `expect_action is ${shouldAct} wherever it is set (${counted(declared.length, "case")}), so an app that ${shouldAct ? "always" : "never"} acts would look right. ` +
+    `expect_action is ${shouldAct} wherever it is set (${pluralize(declared.length, "case")}), so an app that ${shouldAct ? "always" : "never"} acts would look right. ` +
     `Add cases where it ${shouldAct ? "should not" : "should"} act, with expect_action = ${!shouldAct}.`;
   return [finding("one_sided_behavior", "warning", message)];
 }

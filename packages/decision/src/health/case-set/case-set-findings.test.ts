@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { Case, Json } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import { type CaseSetContext, caseSetFindings } from "./case-set-findings.ts";
 
 type Draft = Partial<Case>;

@@ -1,4 +1,5 @@
-import { type Case, SOURCES, asText, listIn } from "@evalfarm/protocol";
+import { type Case, SOURCES, listIn } from "@evalfarm/protocol";
+import { asText } from "@evalfarm/util";
 import { fold } from "../../fold.ts";
 
 export type Source = (typeof SOURCES)[number];

@@ -1,4 +1,5 @@
-import { type Case, type Finding, type Json, asText, counted, groupBy } from "@evalfarm/protocol";
+import type { Case, Finding } from "@evalfarm/protocol";
+import { type Json, asText, pluralize, groupBy } from "@evalfarm/util";
 import { environmentOf } from "../../families.ts";
 import { fold } from "../../fold.ts";
 import { finding } from "../finding.ts";
@@ -27,14 +28,14 @@ function findingOn(id: string, apartFrom: string, candidates: readonly Case[][])
   const sets = candidates.filter((alike) => differIn(alike, (item) => item.group ?? item));
   if (sets.length === 0) return [];
   const idsIn = (some: readonly Case[][]): string[] => some.flat().map((item) => item.id);
-  const seen = `${counted(sets.flat().length, "case")} share ${counted(sets.length, "input")}, apart from ${apartFrom}.`;
+  const seen = `${pluralize(sets.flat().length, "case")} share ${pluralize(sets.length, "input")}, apart from ${apartFrom}.`;
 
   const conflicting = sets.filter((alike) => differIn(alike, ({ expected }) => gistOf(expected)));
   const straddling = sets.filter((alike) => differIn(alike, ({ split }) => split ?? "tuning"));
   const harms = [
     { some: conflicting, harm: "the expected answers differ: keep the right one" },
     { some: straddling, harm: "the copies lie on two sides of the split: move them to one" },
-  ].flatMap(({ some, harm }) => (some.length > 0 ? `For ${counted(some.length, "input")}, ${harm}.` : []));
+  ].flatMap(({ some, harm }) => (some.length > 0 ? `For ${pluralize(some.length, "input")}, ${harm}.` : []));
   if (harms.length > 0) {
     return [finding(id, "warning", [seen, ...harms].join(" "), idsIn([...conflicting, ...straddling]))];
   }

@@ -1,11 +1,12 @@
-import { type Case, groupBy, parseJson, isRecord } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { groupBy, parseJson, isRecord } from "@evalfarm/util";
 import { stringsIn } from "../../case-text.ts";
 import { fold } from "../../fold.ts";
 import { sum } from "../../intervals.ts";
 import { LONGEST_LABEL, labelsOf } from "./declared.ts";
 
 /** More recurring answers than this are the common answers of a large quiz, not a set of labels. */
-const MOST_LABELS = 200;
+const MAX_LABELS = 200;
 /** Among open answers, one must recur this often to be a label and not a coincidence. */
 const LONE_LABEL = { inputs: 5, share: 0.05 };
 /** Numbers, with or without a unit, and answers that a question implies by its form. */
@@ -66,7 +67,7 @@ function recurringAnswers(cases: readonly Case[]): Set<string> {
   }));
   const total = sum(answers, ({ inputs }) => inputs);
   const shared = answers.filter(({ inputs }) => inputs > 1);
-  const isClassification = shared.length <= MOST_LABELS && sum(shared, ({ inputs }) => inputs) * 2 > total;
+  const isClassification = shared.length <= MAX_LABELS && sum(shared, ({ inputs }) => inputs) * 2 > total;
   const fewest = isClassification ? 2 : Math.max(LONE_LABEL.inputs, LONE_LABEL.share * total);
   return new Set(shared.flatMap(({ answer, inputs }) => (inputs >= fewest ? answer : [])));
 }

@@ -1,5 +1,6 @@
-import { type Case, type Finding, compareText, counted, groupBy, listSome } from "@evalfarm/protocol";
-import { MOST_NAMED, finding, quoted } from "../finding.ts";
+import type { Case, Finding } from "@evalfarm/protocol";
+import { compareText, pluralize, groupBy, listSome } from "@evalfarm/util";
+import { MAX_NAMED, finding, quoted } from "../finding.ts";
 import { LONGEST_LABEL } from "./declared.ts";
 
 /** Slips that a spreadsheet invites, and that no single row shows. */
@@ -25,7 +26,7 @@ function labelSpellings(cases: readonly Case[]): Finding[] {
   if (mixed.length === 0) return [];
   const named = mixed.map((spellings) => spellings.map(([spelling]) => quoted(spelling)).join(" / "));
   const rarer = mixed.flatMap((spellings) => spellings.slice(1).flatMap(([, alike]) => alike));
-  const message = `Some answers differ only in spelling, and a label or exact check tells them apart: ${listSome(named.sort(), MOST_NAMED)}. If they mean the same, spell them alike.`;
+  const message = `Some answers differ only in spelling, and a label or exact check tells them apart: ${listSome(named.sort(), MAX_NAMED)}. If they mean the same, spell them alike.`;
   return [
     finding(
       "label_spellings",
@@ -41,8 +42,8 @@ function splitGroups(cases: readonly Case[]): Finding[] {
     ([, members]) => new Set(members.map(({ split = "tuning" }) => split)).size > 1,
   );
   if (torn.length === 0) return [];
-  const names = listSome(torn.map(([group]) => quoted(group)).sort(), MOST_NAMED);
-  const message = `The split runs through ${counted(torn.length, "group")} (${names}), which a climb refuses. Move each to one side.`;
+  const names = listSome(torn.map(([group]) => quoted(group)).sort(), MAX_NAMED);
+  const message = `The split runs through ${pluralize(torn.length, "group")} (${names}), which a climb refuses. Move each to one side.`;
   return [
     finding(
       "split_groups",
@@ -58,7 +59,7 @@ function emptyInputs(cases: readonly Case[]): Finding[] {
   const hasInput = ({ input }: Case): boolean => typeof input !== "string" || input.trim() !== "";
   const empty = cases.filter((item) => !hasInput(item) && item.files === undefined);
   if (empty.length === 0 || !cases.some((item) => hasInput(item) || item.expected)) return [];
-  const message = `The input is empty in ${counted(empty.length, "case")}. Fill it in or delete the case, unless that is what it tests.`;
+  const message = `The input is empty in ${pluralize(empty.length, "case")}. Fill it in or delete the case, unless that is what it tests.`;
   return [
     finding(
       "empty_inputs",

@@ -1,4 +1,5 @@
-import { type Case, type Finding, counted, groupBy, grouped } from "@evalfarm/protocol";
+import type { Case, Finding } from "@evalfarm/protocol";
+import { pluralize, groupBy, formatCount } from "@evalfarm/util";
 import { sum } from "../../intervals.ts";
 import { finding } from "../finding.ts";
 import { type Source, sourceOf, statesDifficulty } from "./declared.ts";
@@ -10,7 +11,7 @@ export function sourceFindings(cases: readonly Case[]): Finding[] {
   const bySource = groupBy(cases, sourceOf);
   const declared = sum([...bySource.values()], (some) => some.length);
   if (declared === 0) return [];
-  const ofDeclared = `of ${counted(declared, "case")} with a declared source`;
+  const ofDeclared = `of ${pluralize(declared, "case")} with a declared source`;
   const findings: Finding[] = [];
 
   if (!REAL_SOURCES.some((source) => bySource.has(source))) {
@@ -23,7 +24,7 @@ export function sourceFindings(cases: readonly Case[]): Finding[] {
   const synthetic = (bySource.get("synthetic") ?? []).map(({ id }) => id);
   if (synthetic.length * 2 > declared) {
     const message =
-      `Synthetic cases make up ${grouped(synthetic.length)} ${ofDeclared}. ` +
+      `Synthetic cases make up ${formatCount(synthetic.length)} ${ofDeclared}. ` +
       "Compare a sample of them with real inputs, and add real cases until those are at least half.";
     findings.push(finding("mostly_synthetic", "warning", message, synthetic));
   }
@@ -40,7 +41,7 @@ export function sourceFindings(cases: readonly Case[]): Finding[] {
   );
   if (unexplained.length > 0) {
     const message =
-      `A model's failure is the only reason given for ${counted(unexplained.length, "case")}, which may test that model's quirks and not the task. ` +
+      `A model's failure is the only reason given for ${pluralize(unexplained.length, "case")}, which may test that model's quirks and not the task. ` +
       "Say in difficulty what makes each one hard, or drop it.";
     findings.push(finding("adversarial_sampling", "warning", message, unexplained));
   }

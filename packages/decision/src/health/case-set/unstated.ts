@@ -1,7 +1,8 @@
-import { type Case, type Finding, asText, counted, groupBy, listSome } from "@evalfarm/protocol";
+import type { Case, Finding } from "@evalfarm/protocol";
+import { asText, pluralize, groupBy, listSome } from "@evalfarm/util";
 import { fold } from "../../fold.ts";
 import { NeedleSet } from "../../needle-set.ts";
-import { MOST_NAMED, finding, quoted } from "../finding.ts";
+import { MAX_NAMED, finding, quoted } from "../finding.ts";
 import { requirementsOf } from "./requirements.ts";
 
 export function unstatedRequirement(cases: readonly Case[], prompts: string): Finding[] {
@@ -17,7 +18,7 @@ export function unstatedRequirement(cases: readonly Case[], prompts: string): Fi
   const words = [...new Set(unstated.map(({ kind, word }) => `the ${kind} ${quoted(word)}`))].sort();
   const ids = new Set(unstated.map(({ item }) => item.id));
   const message =
-    `In ${counted(ids.size, "case")}, the grader wants what neither the app's files nor the input names: ${listSome(words, MOST_NAMED)}. ` +
+    `In ${pluralize(ids.size, "case")}, the grader wants what neither the app's files nor the input names: ${listSome(words, MAX_NAMED)}. ` +
     "Name each in the prompt, or the score measures guessing.";
   return [finding("unstated_requirement", "warning", message, ids)];
 }

@@ -1,7 +1,8 @@
-import { type Finding, counted, grouped, listSome, percent } from "@evalfarm/protocol";
+import type { Finding } from "@evalfarm/protocol";
+import { pluralize, formatCount, listSome, percent } from "@evalfarm/util";
 import { sum } from "../../intervals.ts";
 import type { Scores } from "../../measurement.ts";
-import { MOST_NAMED, finding } from "../finding.ts";
+import { MAX_NAMED, finding } from "../finding.ts";
 import type { SurveyedRun } from "../surveyed.ts";
 
 /** A model that samples always has a few checks on the edge. */
@@ -27,10 +28,10 @@ export function flakyChecks(runs: readonly SurveyedRun[]): Finding[] {
   const repeated = sum(byRun, (run) => run.repeated);
   const share = ids.length / repeated;
   const where = byRun.flatMap(({ name, flaky }) =>
-    flaky.length > 0 ? `${grouped(flaky.length)} in ${name}` : [],
+    flaky.length > 0 ? `${formatCount(flaky.length)} in ${name}` : [],
   );
   const message =
-    `${grouped(ids.length)} of ${counted(repeated, "repeated check")} (${percent(share)}) both passed and failed within a run: ${listSome(where, MOST_NAMED)}. ` +
+    `${formatCount(ids.length)} of ${pluralize(repeated, "repeated check")} (${percent(share)}) both passed and failed within a run: ${listSome(where, MAX_NAMED)}. ` +
     "Compare a passing attempt with a failing one, to learn whether the app, the wording of the case or the grader varies.";
   return [finding("flaky_checks", share > TOLERABLE_FLAKY_SHARE ? "warning" : "info", message, ids)];
 }
@@ -40,12 +41,12 @@ export function regressionCaseFailing(runs: readonly SurveyedRun[]): Finding[] {
     const guards = measurement.filter(({ suite }) => suite === "regression");
     const failing = guards.filter(({ statuses, moments }) => (statuses.passed ?? 0) < moments.count);
     if (failing.length === 0) return [];
-    return { failing, figures: `${grouped(failing.length)} of ${grouped(guards.length)} in ${name}` };
+    return { failing, figures: `${formatCount(failing.length)} of ${formatCount(guards.length)} in ${name}` };
   });
   if (byRun.length === 0) return [];
   const where = byRun.map(({ figures }) => figures);
   const message =
-    `Regression cases must pass every attempt, and some did not: ${listSome(where, MOST_NAMED)}. ` +
+    `Regression cases must pass every attempt, and some did not: ${listSome(where, MAX_NAMED)}. ` +
     'Mend what broke them, or set suite = "capability" on any that never passed reliably.';
   const ids = byRun.flatMap(({ failing }) => failing.map(({ id }) => id));
   return [finding("regression_case_failing", "warning", message, ids)];

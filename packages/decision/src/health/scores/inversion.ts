@@ -1,7 +1,8 @@
-import { type Finding, counted, grouped, listSome, points, pValue } from "@evalfarm/protocol";
+import type { Finding } from "@evalfarm/protocol";
+import { pluralize, formatCount, listSome, points, pValue } from "@evalfarm/util";
 import { SIGNIFICANT, changeOf, differencesOf, pairUp } from "../../comparison.ts";
 import { hasLeftOut } from "../../left-out.ts";
-import { MOST_NAMED, finding } from "../finding.ts";
+import { MAX_NAMED, finding } from "../finding.ts";
 import type { SurveyedRun } from "../surveyed.ts";
 
 export type Ladder = readonly (readonly [weaker: number, stronger: number])[];
@@ -24,7 +25,7 @@ function inversionOf(weaker: SurveyedRun, stronger: SurveyedRun): Inversion | nu
   const differences = differencesOf(pairs);
   return {
     p_fall,
-    figures: `${stronger.name} is ${points(delta)} against ${weaker.name} (${counted(fell, "case")} fell, ${grouped(rose)} rose, ${pValue(p_fall)})`,
+    figures: `${stronger.name} is ${points(delta)} against ${weaker.name} (${pluralize(fell, "case")} fell, ${formatCount(rose)} rose, ${pValue(p_fall)})`,
     fallen: pairs.flatMap(({ before }, at) => ((differences[at]?.value ?? 0) < 0 ? before.id : [])),
   };
 }
@@ -42,7 +43,7 @@ export function capabilityInversion(runs: readonly SurveyedRun[], ladder: Ladder
   const nextStep = isReal
     ? "Read its answers to the cases that fell: the grader may be refusing better ones."
     : "That is within noise. Add cases or repeats to learn whether it is real.";
-  const message = `A run that should be stronger scores lower: ${listSome(steps, MOST_NAMED)}. ${nextStep}`;
+  const message = `A run that should be stronger scores lower: ${listSome(steps, MAX_NAMED)}. ${nextStep}`;
   const ids = inversions.flatMap(({ fallen }) => fallen);
   return [finding("capability_inversion", isReal ? "warning" : "info", message, ids)];
 }

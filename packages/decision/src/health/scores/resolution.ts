@@ -1,10 +1,11 @@
-import { type Finding, counted, listSome, percent } from "@evalfarm/protocol";
+import type { Finding } from "@evalfarm/protocol";
+import { pluralize, listSome, percent } from "@evalfarm/util";
 import { withoutRounding } from "../../comparison.ts";
 import { Z_95, sum } from "../../intervals.ts";
 import type { Scores } from "../../measurement.ts";
 import { hasRepeats, resolvableChange, varianceWithin } from "../../noise.ts";
 import { rateOf } from "../../rates.ts";
-import { MOST_NAMED, finding } from "../finding.ts";
+import { MAX_NAMED, finding } from "../finding.ts";
 import type { SurveyedRun } from "../surveyed.ts";
 
 /** Each run cut down to its assessed cases, less the runs that have none. */
@@ -21,7 +22,7 @@ export function singleAttempt(runs: readonly SurveyedRun[]): Finding[] {
   const names = assessedParts(runs).flatMap(({ name, measurement }) => (hasRepeats(measurement) ? [] : name));
   if (names.length === 0) return [];
   const message =
-    `No case has two assessed attempts in ${listSome(names, MOST_NAMED)}, so nothing shows how much a score moves by chance. ` +
+    `No case has two assessed attempts in ${listSome(names, MAX_NAMED)}, so nothing shows how much a score moves by chance. ` +
     "Repeat each case (repeats in the config, --epochs in Inspect, --repeat in promptfoo).";
   return [finding("single_attempt", "info", message)];
 }
@@ -38,19 +39,19 @@ function cureWithRepeats(measurement: Scores, minEffect: number): string {
   const variance = sum(repeated, varianceWithin) / repeated.length;
   const attempts = (2 * variance * Z_95 ** 2) / minEffect ** 2;
   const usualRepeats = measurement.length / sum(measurement, ({ moments }) => 1 / moments.count);
-  const cases = counted(Math.ceil(Math.max(1 / minEffect, attempts / usualRepeats)), "case");
+  const cases = pluralize(Math.ceil(Math.max(1 / minEffect, attempts / usualRepeats)), "case");
   const oneCase = 1 / measurement.length;
   if (withoutRounding(oneCase - minEffect) > 0) {
     return `Use about ${cases}. Repeats alone cannot close the gap, as one case is ${percent(oneCase)} of the score.`;
   }
-  return `Use about ${cases}, or ${counted(Math.ceil(attempts / measurement.length), "repeat")} of each case.`;
+  return `Use about ${cases}, or ${pluralize(Math.ceil(attempts / measurement.length), "repeat")} of each case.`;
 }
 
 function cureWithoutRepeats(measurement: Scores, width: number, minEffect: number): string {
   const cases = Math.ceil(measurement.length * (width / minEffect) ** 2);
   return (
     "No case has repeats, so that figure is the width of the pass rate's 95% interval. " +
-    `Use about ${counted(cases, "case")}, or add repeats to measure the noise itself, which is often less.`
+    `Use about ${pluralize(cases, "case")}, or add repeats to measure the noise itself, which is often less.`
   );
 }
 
@@ -63,12 +64,12 @@ export function noiseExceedsMinEffect(runs: readonly SurveyedRun[], minEffect: n
   if (!worst) return [];
   const { name, measurement, noise } = worst;
   const rest = others.map((run) => `${percent(run.noise)} in ${run.name}`);
-  const also = rest.length > 0 ? ` (and ${listSome(rest, MOST_NAMED)})` : "";
+  const also = rest.length > 0 ? ` (and ${listSome(rest, MAX_NAMED)})` : "";
   const cure = hasRepeats(measurement)
     ? cureWithRepeats(measurement, minEffect)
     : cureWithoutRepeats(measurement, noise, minEffect);
   const message =
-    `The smallest change that stands out from noise is ${percent(noise)} on the ${counted(measurement.length, "case")} of ${name}${also}, ` +
+    `The smallest change that stands out from noise is ${percent(noise)} on the ${pluralize(measurement.length, "case")} of ${name}${also}, ` +
     `above the min_effect of ${percent(minEffect)}. ${cure}`;
   return [finding("noise_exceeds_min_effect", "warning", message)];
 }

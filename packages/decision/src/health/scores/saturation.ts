@@ -1,8 +1,9 @@
-import { type Finding, listSome, percent } from "@evalfarm/protocol";
+import type { Finding } from "@evalfarm/protocol";
+import { listSome, percent } from "@evalfarm/util";
 import { withoutRounding } from "../../comparison.ts";
 import { clustersBy } from "../../intervals.ts";
 import { rateOf } from "../../rates.ts";
-import { MOST_NAMED, finding } from "../finding.ts";
+import { MAX_NAMED, finding } from "../finding.ts";
 import type { SurveyedRun } from "../surveyed.ts";
 
 export const DEFAULT_SATURATION = 0.95;
@@ -30,7 +31,7 @@ export function saturated(runs: readonly SurveyedRun[], saturation: number): Fin
     ({ name, rate, isBound }) => `${isBound ? "at least " : ""}${percent(rate)} in ${name}`,
   );
   const message =
-    `The pass rate is ${listSome(rates, MOST_NAMED)}. From ${percent(saturation)} up, too little is left to show a gain in quality. ` +
+    `The pass rate is ${listSome(rates, MAX_NAMED)}. From ${percent(saturation)} up, too little is left to show a gain in quality. ` +
     "Add harder cases, or climb on cost or latency instead.";
   return [finding("saturated", onlyGuards ? "info" : "warning", message)];
 }

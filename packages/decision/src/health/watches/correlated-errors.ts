@@ -1,12 +1,13 @@
-import { type Finding, compareText, counted } from "@evalfarm/protocol";
+import type { Finding } from "@evalfarm/protocol";
+import { compareText, pluralize } from "@evalfarm/util";
 import { excerpt, finding } from "../finding.ts";
 import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
 import { causeOf, isFault } from "./unassessed.ts";
 
-const FEWEST_CASES = 3;
+const MIN_CASES = 3;
 /** Only a case's commonest errors are followed, so that what is kept does not grow with its attempts. */
-const MOST_PATTERNS_PER_CASE = 5;
+const MAX_PATTERNS_PER_CASE = 5;
 const LONGEST_MESSAGE = 400;
 
 /** Any word with a digit in it goes: counts, ports, times, UUIDs and request ids. */
@@ -31,7 +32,7 @@ export class CorrelatedErrors implements Watch {
   endCase(): void {
     const commonest = [...this.#ofThisCase]
       .sort(([a, ofA], [b, ofB]) => ofB.length - ofA.length || compareText(a, b))
-      .slice(0, MOST_PATTERNS_PER_CASE);
+      .slice(0, MAX_PATTERNS_PER_CASE);
     for (const [pattern, alike] of commonest) {
       const seen = this.#byPattern.get(pattern) ?? new Sightings();
       for (const { place, message } of alike) seen.note(place, excerpt(message, LONGEST_MESSAGE));
@@ -42,15 +43,15 @@ export class CorrelatedErrors implements Watch {
 
   findings(names: readonly string[]): Finding[] {
     const shared = [...this.#byPattern]
-      .filter(([, seen]) => seen.cases.size >= FEWEST_CASES)
+      .filter(([, seen]) => seen.cases.size >= MIN_CASES)
       .sort(([a, ofA], [b, ofB]) => ofB.cases.size - ofA.cases.size || compareText(a, b))
       .map(([, seen]) => seen);
     const [widest, ...others] = shared;
     if (!widest) return [];
     const more =
-      others.length > 0 ? ` ${counted(others.length, "other error")} also struck several cases.` : "";
+      others.length > 0 ? ` ${pluralize(others.length, "other error")} also struck several cases.` : "";
     const message =
-      `One error struck ${counted(widest.cases.size, "case")}, over ${widest.describe(names)}.${widest.firstSentence}${more} ` +
+      `One error struck ${pluralize(widest.cases.size, "case")}, over ${widest.describe(names)}.${widest.firstSentence}${more} ` +
       "Look for a cause outside the cases, such as a rate limit, an outage or a broken grader, and run them again.";
     const ids = shared.flatMap((seen) => [...seen.cases]);
     return [finding("correlated_errors", "warning", message, ids)];

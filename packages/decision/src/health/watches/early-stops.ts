@@ -1,4 +1,5 @@
-import { type Finding, counted, reachedLimit, wasFiltered, wasTruncated } from "@evalfarm/protocol";
+import { type Finding, reachedLimit, wasFiltered, wasTruncated } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { finding } from "../finding.ts";
 import type { Place, SurveyedAttempt, Unit, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
@@ -47,7 +48,7 @@ export class EarlyStops implements Watch {
   findings(names: readonly string[]): Finding[] {
     return this.#stops.flatMap(({ id, what, nextStep, seen }) => {
       if (seen.count === 0) return [];
-      const where = this.#unit === "attempt" ? `, in ${counted(seen.cases.size, "case")}` : "";
+      const where = this.#unit === "attempt" ? `, in ${pluralize(seen.cases.size, "case")}` : "";
       const message = `${seen.describe(names, this.#unit)} ${what}${where}.${seen.firstSentence} ${nextStep}`;
       return finding(id, "warning", message, seen.cases);
     });

@@ -1,5 +1,6 @@
-import { type Finding, counted, listSome, wasGraded } from "@evalfarm/protocol";
-import { MOST_NAMED, finding, quoted } from "../finding.ts";
+import { type Finding, wasGraded } from "@evalfarm/protocol";
+import { pluralize, listSome } from "@evalfarm/util";
+import { MAX_NAMED, finding, quoted } from "../finding.ts";
 import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 
 /** Where one check passed one output, and where it failed it. */
@@ -39,7 +40,7 @@ export class InconsistentGrading implements Watch {
     const checks = [...this.#checks].sort().map(quoted);
     const runs = names.filter((_, run) => this.#runs.has(run));
     const message =
-      `In ${counted(this.#cases.size, "case")} of ${listSome(runs, MOST_NAMED)}, one output was both passed and failed by ${listSome(checks, MOST_NAMED)}. ` +
+      `In ${pluralize(this.#cases.size, "case")} of ${listSome(runs, MAX_NAMED)}, one output was both passed and failed by ${listSome(checks, MAX_NAMED)}. ` +
       "The grader varies, or changed between runs. Make it deterministic and grade again before trusting a change of score.";
     return [finding("inconsistent_grading", "warning", message, this.#cases)];
   }

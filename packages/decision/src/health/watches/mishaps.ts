@@ -1,13 +1,13 @@
-import { type Finding, MISHAPS, isMishap } from "@evalfarm/protocol";
+import { type Finding, APP_FAILURES, isAppFailure } from "@evalfarm/protocol";
 import { finding } from "../finding.ts";
 import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
 
 export class Mishaps implements Watch {
-  readonly #byStatus = new Map(MISHAPS.map((mishap) => [mishap, new Sightings()]));
+  readonly #byStatus = new Map(APP_FAILURES.map((mishap) => [mishap, new Sightings()]));
 
   see({ status, message }: SurveyedAttempt, place: Place): void {
-    if (isMishap(status)) this.#byStatus.get(status)?.note(place, message);
+    if (isAppFailure(status)) this.#byStatus.get(status)?.note(place, message);
   }
 
   findings(names: readonly string[]): Finding[] {

@@ -1,4 +1,4 @@
-import { remembering } from "@evalfarm/protocol";
+import { memoize } from "@evalfarm/util";
 import { fold } from "../../fold.ts";
 
 /** Taken off in this order, each once. */
@@ -18,7 +18,7 @@ const DECORATIONS: readonly RegExp[] = [
 ];
 
 /** Remembered, since a million attempts name the same few models. */
-const bareName = remembering((name) =>
+const bareName = memoize((name) =>
   fold(DECORATIONS.reduce((rest, part) => rest.replace(part, ""), name.trim().toLowerCase())),
 );
 

@@ -1,11 +1,12 @@
-import { type Finding, compareText, counted, listSome, parseJson, wasGraded } from "@evalfarm/protocol";
+import { type Finding, wasGraded } from "@evalfarm/protocol";
+import { compareText, pluralize, listSome, parseJson } from "@evalfarm/util";
 import { seedFrom } from "../../seeds.ts";
-import { MOST_NAMED, finding, quoted } from "../finding.ts";
+import { MAX_NAMED, finding, quoted } from "../finding.ts";
 import type { Place, SurveyedAttempt, Watch } from "../surveyed.ts";
 import { Sightings } from "./sightings.ts";
 
-const FEWEST_ATTEMPTS = 10;
-const MOST_DISTINCT = 10;
+const MIN_ATTEMPTS = 10;
+const MAX_DISTINCT = 10;
 const LONGEST_SHORT = 40;
 /** A digest stands in for a long output. */
 const DIGEST = /\p{AHex}{16}/u;
@@ -24,16 +25,16 @@ function isJson(output: string): boolean {
 function withOutput(known: Set<number> | null, output: string): Set<number> | null {
   if (!known || output.length > LONGEST_SHORT || DIGEST.test(output)) return null;
   known.add(seedFrom(output.toLowerCase()));
-  return known.size > MOST_DISTINCT ? null : known;
+  return known.size > MAX_DISTINCT ? null : known;
 }
 
 /** What makes the outputs easy to check without a model, if anything does. */
 function simplicityOf({ seen, onlyJson, shortOutputs }: JudgedCheck): string | null {
-  if (seen.count < FEWEST_ATTEMPTS) return null;
+  if (seen.count < MIN_ATTEMPTS) return null;
   if (onlyJson) return "JSON";
   // Repeats of a few open questions also give few outputs. Labels recur across cases.
   if (!shortOutputs || shortOutputs.size * 2 > seen.cases.size) return null;
-  return counted(shortOutputs.size, "distinct short output");
+  return pluralize(shortOutputs.size, "distinct short output");
 }
 
 export class ReplaceableJudges implements Watch {
@@ -65,7 +66,7 @@ export class ReplaceableJudges implements Watch {
       });
     if (checks.length === 0) return [];
     const message =
-      `A model judges what code could check: ${listSome(checks, MOST_NAMED)}. ` +
+      `A model judges what code could check: ${listSome(checks, MAX_NAMED)}. ` +
       "Compare with a label or a schema instead, which costs nothing and never varies.";
     return [finding("model_judge_replaceable", "info", message)];
   }

@@ -1,6 +1,6 @@
-import { compareText, counted, grouped, listSome } from "@evalfarm/protocol";
+import { compareText, pluralize, formatCount, listSome } from "@evalfarm/util";
 import { sum } from "../../intervals.ts";
-import { MOST_NAMED, excerpt } from "../finding.ts";
+import { MAX_NAMED, excerpt } from "../finding.ts";
 import type { Place } from "../surveyed.ts";
 
 /** In characters: room for the end of a traceback and a hint. */
@@ -33,11 +33,11 @@ export class Sightings {
   /** As in "4 attempts (3 in small, 1 in large)", or "3 attempts in small". */
   describe(names: readonly string[], noun = "attempt"): string {
     const runs = [...this.#byRun].sort(([a], [b]) => a - b);
-    const total = counted(this.count, noun);
+    const total = pluralize(this.count, noun);
     const [only, second] = runs;
     if (only && !second) return `${total} in ${names[only[0]]}`;
-    const shares = runs.map(([run, count]) => `${grouped(count)} in ${names[run]}`);
-    return `${total} (${listSome(shares, MOST_NAMED)})`;
+    const shares = runs.map(([run, count]) => `${formatCount(count)} in ${names[run]}`);
+    return `${total} (${listSome(shares, MAX_NAMED)})`;
   }
 
   /** A sentence with the example, led by a space. Empty where there is none. */

@@ -1,5 +1,6 @@
-import { type Finding, counted, listSome } from "@evalfarm/protocol";
-import { MOST_NAMED, finding, quoted } from "../finding.ts";
+import type { Finding } from "@evalfarm/protocol";
+import { pluralize, listSome } from "@evalfarm/util";
+import { MAX_NAMED, finding, quoted } from "../finding.ts";
 import { type Place, type SurveyedAttempt, type Unit, type Watch, modelUsesOf } from "../surveyed.ts";
 
 /** Settings under which a model may rightly not reason at all. */
@@ -39,11 +40,11 @@ export class UnappliedReasoning implements Watch {
     const runs = names.flatMap((name, run) => {
       const request = this.#byRun.get(run);
       if (!request || request.reasoned) return [];
-      return `${name} (${quoted(request.setting)}, ${counted(request.attempts, this.#unit)})`;
+      return `${name} (${quoted(request.setting)}, ${pluralize(request.attempts, this.#unit)})`;
     });
     if (runs.length === 0) return [];
     const message =
-      `Reasoning was asked for, yet the recorded usage has no reasoning tokens, in ${listSome(runs, MOST_NAMED)}. ` +
+      `Reasoning was asked for, yet the recorded usage has no reasoning tokens, in ${listSome(runs, MAX_NAMED)}. ` +
       "Check that the setting reaches the model, that the model supports it, and that the provider reports those tokens.";
     return [finding("config_not_applied", "warning", message)];
   }

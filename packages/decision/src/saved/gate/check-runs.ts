@@ -1,4 +1,4 @@
-import { type Case, SKIPPED, isMishap, wasGraded } from "@evalfarm/protocol";
+import { type Case, SKIPPED, isAppFailure, wasGraded } from "@evalfarm/protocol";
 import type { SavedAttempt, SavedResult } from "../saved-results.ts";
 
 /** One run of a check. Null where it was not assessed. */
@@ -33,7 +33,7 @@ export type ErrorPolicy = "left_out" | "failed";
 /** With no check named, an attempt passes or fails as a whole. */
 function runsOf(attempts: readonly SavedAttempt[], name: string | undefined): Run[] {
   return attempts.map(({ status, checks }) => {
-    if (isMishap(status)) return false;
+    if (isAppFailure(status)) return false;
     if (name === undefined) return status === "error" ? null : status === "passed";
     return checks[name]?.pass ?? null;
   });

@@ -1,4 +1,6 @@
-import { type Case, counted, groupBy, listSome, pValue, splitNames } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { pluralize, groupBy, listSome, pValue } from "@evalfarm/util";
+import { splitNames } from "../../figures.ts";
 import { withoutRounding } from "../../comparison.ts";
 import { type Difference, clustersOf, sum } from "../../intervals.ts";
 import { signFlipTest } from "../../sign-flip.ts";
@@ -94,7 +96,7 @@ export function caseFall(checks: readonly CountedCheck[], alpha: number): string
     const p = binomialTail(countClusters(collapsed), clusters, expected / clusters);
     const cases = casesOf(collapsed);
     if (p <= alpha) {
-      return `${counted(cases.length, "case")} went from always passing to never (${pValue(p)}): ${listCases(cases)}`;
+      return `${pluralize(cases.length, "case")} went from always passing to never (${pValue(p)}): ${listCases(cases)}`;
     }
   }
 
@@ -102,7 +104,7 @@ export function caseFall(checks: readonly CountedCheck[], alpha: number): string
     (check) => fell(check) && chanceOf(check.before, check.after) * varying.length <= alpha,
   );
   if (fallen.length === 0) return undefined;
-  return `${counted(casesOf(fallen).length, "case")} fell beyond noise: ${listCases(casesOf(fallen))}`;
+  return `${pluralize(casesOf(fallen).length, "case")} fell beyond noise: ${listCases(casesOf(fallen))}`;
 }
 
 /**
@@ -117,5 +119,5 @@ export function rerunFall(
   if (lost.length === 0) return undefined;
   const tries = lost.reduce((fewest, { after }) => Math.min(fewest, after.total), Infinity);
   if (tries > 1 && rerunLossChance(lost.length, tries, checks.filter(disagrees)) > alpha) return undefined;
-  return `${counted(lost.length, "test")} passed before and failed every try now: ${listCases(casesOf(lost))}`;
+  return `${pluralize(lost.length, "test")} passed before and failed every try now: ${listCases(casesOf(lost))}`;
 }

@@ -1,4 +1,5 @@
-import { type Case, counted } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import { SIGNIFICANT } from "../../comparison.ts";
 import type { MatchedCases } from "../diff-cases.ts";
 import { type SavedAttempt, type SavedResult, isTestSuite } from "../saved-results.ts";
@@ -75,7 +76,7 @@ function mayHaveSampled({ matched, checks }: Reading): boolean {
 
 function describeLost(cases: readonly Case[], what: string, noun = "case"): string | undefined {
   return cases.length > 0
-    ? `${counted(cases.length, noun)} passed before and ${what}: ${listCases(cases)}`
+    ? `${pluralize(cases.length, noun)} passed before and ${what}: ${listCases(cases)}`
     : undefined;
 }
 
@@ -171,11 +172,11 @@ function noticesOf({ checks, variation }: Reading, hasPassed: boolean): string[]
   const excused = hasPassed ? casesOf(checks.filter(wentFromAlwaysToNever)) : [];
   return [
     ...(flaky.length > 0
-      ? [`Repeats disagree on ${counted(flaky.length, "case")}: ${listCases(flaky)}.`]
+      ? [`Repeats disagree on ${pluralize(flaky.length, "case")}: ${listCases(flaky)}.`]
       : []),
     ...(excused.length > 0
       ? [
-          `${counted(excused.length, "case")} went from always passing to never, which chance can give among this many flaky ones: ${listCases(excused)}. More repeats would tell.`,
+          `${pluralize(excused.length, "case")} went from always passing to never, which chance can give among this many flaky ones: ${listCases(excused)}. More repeats would tell.`,
         ]
       : []),
   ];

@@ -1,5 +1,5 @@
 import { crc32, deflateRawSync } from "node:zlib";
-import { MIB, UserError } from "@evalfarm/protocol";
+import { MIB, UserError } from "@evalfarm/util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseResults } from "../parse-results.ts";

@@ -1,4 +1,5 @@
-import { formatBytes, GIB, type ImportedResults, isRecord, LIMITS, UserError } from "@evalfarm/protocol";
+import type { ImportedResults } from "@evalfarm/protocol";
+import { formatBytes, GIB, isRecord, LIMITS, UserError } from "@evalfarm/util";
 import { RESULT_FILE, resultJson, resultText } from "../result-file.ts";
 import { type ZipEntry, zipEntries } from "../zip/entries.ts";
 import { importSamples } from "./import-log.ts";

@@ -1,4 +1,4 @@
-import { UserError } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseResults } from "../parse-results.ts";

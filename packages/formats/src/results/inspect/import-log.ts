@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type ImportedAttempt, type ImportedResults, UserError, groupBy, statusOf } from "@evalfarm/protocol";
+import { type ImportedAttempt, type ImportedResults, statusOf } from "@evalfarm/protocol";
+import { UserError, groupBy } from "@evalfarm/util";
 import { type KeptSample, sampleKeeper } from "./kept-sample.ts";
 import { type Header, logSchema, parseLogPart } from "./log.ts";
 import { checksOf, declaredScorers } from "./scores.ts";

@@ -1,4 +1,4 @@
-import { isRecord } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import type { Header, Scorer } from "./log.ts";
 
 const MODEL_GRADED = /(^|\/)model_graded_(qa|fact)$/;

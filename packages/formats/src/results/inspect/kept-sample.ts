@@ -1,12 +1,5 @@
-import {
-  type Case,
-  type Json,
-  LIMITS,
-  PARSED_BYTES,
-  type Spend,
-  UserError,
-  formatBytes,
-} from "@evalfarm/protocol";
+import type { Case, Spend } from "@evalfarm/protocol";
+import { type Json, LIMITS, PARSED_BYTES, UserError, formatBytes } from "@evalfarm/util";
 import type { Header, Message, Sample } from "./log.ts";
 import { spendOf } from "./spend.ts";
 

@@ -1,4 +1,4 @@
-import { isRecord, UserError } from "@evalfarm/protocol";
+import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrRefuse } from "../../schema-problems.ts";
 

@@ -1,4 +1,5 @@
-import { type Checks, isRecord } from "@evalfarm/protocol";
+import type { Checks } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import { judgeOf } from "./judges.ts";
 import type { Header, Sample, Score } from "./log.ts";
 

@@ -1,4 +1,5 @@
-import { SKIPPED, THREW, UserError } from "@evalfarm/protocol";
+import { SKIPPED, THREW } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import { parseResults } from "../parse-results.ts";
 

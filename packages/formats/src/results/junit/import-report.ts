@@ -1,4 +1,5 @@
-import { type ImportedResults, UserError, groupBy } from "@evalfarm/protocol";
+import type { ImportedResults } from "@evalfarm/protocol";
+import { UserError, groupBy } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import { supersededTries, withTeardownsJoined } from "./extra-elements.ts";
 import { type Gap, failedHooks, standsInForTests, suiteDidNotRun } from "./missing-tests.ts";

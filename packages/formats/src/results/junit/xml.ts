@@ -1,4 +1,4 @@
-import { LIMITS, PARSED_BYTES, UserError } from "@evalfarm/protocol";
+import { LIMITS, PARSED_BYTES, UserError } from "@evalfarm/util";
 import { SaxesParser } from "saxes";
 import { countMatches } from "../../count-matches.ts";
 import { refuseExcess } from "../../text-file.ts";

@@ -1,4 +1,5 @@
-import { type Checks, isRecord } from "@evalfarm/protocol";
+import type { Checks } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import { type Assertion, type Row, type Verdict, asVerdict } from "./output.ts";
 import type { Run } from "./tests.ts";

@@ -1,4 +1,4 @@
-import { groupBy } from "@evalfarm/protocol";
+import { groupBy } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import type { Output, Prompt, Row } from "./output.ts";
 

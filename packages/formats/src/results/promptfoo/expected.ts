@@ -1,4 +1,4 @@
-import type { Json } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
 import type { Run } from "./tests.ts";
 
 /** Assertions whose value is an answer or part of one, and not code, a rubric, a pattern or a thing to avoid. */

@@ -3,15 +3,11 @@ import {
   type Checks,
   type ImportedAttempt,
   type ImportedResults,
-  type Json,
   SKIPPED,
-  UserError,
-  asText,
-  groupBy,
   jsonSchema,
-  parseJson,
   statusOf,
 } from "@evalfarm/protocol";
+import { type Json, UserError, asText, groupBy, parseJson } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import { checksOf, errored } from "./checks.ts";
 import { columnFinder } from "./columns.ts";

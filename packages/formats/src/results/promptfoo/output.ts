@@ -1,4 +1,5 @@
-import { isRecord, jsonSchema, UserError } from "@evalfarm/protocol";
+import { jsonSchema } from "@evalfarm/protocol";
+import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrRefuse } from "../../schema-problems.ts";
 

@@ -1,4 +1,5 @@
-import { isRecord, type Spend, type Usage } from "@evalfarm/protocol";
+import type { Spend, Usage } from "@evalfarm/protocol";
+import { isRecord } from "@evalfarm/util";
 import { reasoningOf } from "../reasoning.ts";
 import type { Output, Row } from "./output.ts";
 

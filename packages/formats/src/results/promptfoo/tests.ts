@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { asText, groupBy } from "@evalfarm/protocol";
+import { asText, groupBy } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import type { Output, Row, Test, Vars } from "./output.ts";
 

@@ -1,5 +1,5 @@
 import { crc32, inflateRawSync } from "node:zlib";
-import { LIMITS, UserError, messageOf, grouped } from "@evalfarm/protocol";
+import { LIMITS, UserError, messageOf, formatCount } from "@evalfarm/util";
 import { type Entry, fromBufferPromise } from "yauzl";
 import { IF_CUT_OFF, RESULT_FILE } from "../result-file.ts";
 import { inflateZstd } from "./zstd.ts";
@@ -32,7 +32,9 @@ export async function zipEntries(content: Uint8Array, name: string): Promise<Map
     // Decoding would refuse a path such as samples/../a, which a sample's id may give. No path reaches the disk.
     const zip = await fromBufferPromise(archive, { decodeStrings: false });
     if (zip.entryCount > LIMITS.entries) {
-      throw new UserError(`${name} holds over ${grouped(LIMITS.entries)} files. ${RESULT_FILE.ifTooLarge}`);
+      throw new UserError(
+        `${name} holds over ${formatCount(LIMITS.entries)} files. ${RESULT_FILE.ifTooLarge}`,
+      );
     }
     for await (const entry of zip.eachEntry()) {
       const path = entry.fileNameRaw.toString();

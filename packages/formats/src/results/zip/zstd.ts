@@ -1,4 +1,4 @@
-import { KIB } from "@evalfarm/protocol";
+import { KIB } from "@evalfarm/util";
 import { Decompress } from "fzstd";
 
 const MAGIC = 0xfd2fb528;

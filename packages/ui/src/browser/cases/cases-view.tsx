@@ -1,4 +1,5 @@
-import { type Split, counted, grouped, isMishap } from "@evalfarm/protocol";
+import { type Split, isAppFailure } from "@evalfarm/protocol";
+import { pluralize, formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import { closedNote, isUnseen } from "../../pages/unseen.ts";
@@ -18,7 +19,7 @@ import { CASES_ID } from "./links.tsx";
 
 const COLUMNS_A_PAGE = 8;
 /** With more columns, there is no room for the start of each output. */
-const MOST_WITH_OUTPUTS = 4;
+const MAX_WITH_OUTPUTS = 4;
 const SPLITS: readonly Split[] = ["tuning", "held_out", "sealed"];
 
 function outcomeOf(attempts: readonly AttemptPreview[]): { tone: Tone; sign: string; text: string } {
@@ -26,7 +27,7 @@ function outcomeOf(attempts: readonly AttemptPreview[]): { tone: Tone; sign: str
   const assessed = passed + attempts.filter(isFailure).length;
   const oddities = new Set(
     attempts.flatMap((attempt) => [
-      ...(isMishap(attempt.status) ? [spaced(attempt.status)] : []),
+      ...(isAppFailure(attempt.status) ? [spaced(attempt.status)] : []),
       ...(attempt.status === "error" ? ["unassessed"] : []),
       ...(attempt.truncated ? ["truncated"] : []),
     ]),
@@ -104,7 +105,7 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
   const splits = useMemo(() => new Set([...index.rows.values()].map(({ split }) => split)), [loaded]);
   const { shown, pager } = usePages(columnsOf(place, all), COLUMNS_A_PAGE, "columns");
   const opened = index.rows.get(place.case ?? "");
-  const size = `${grouped(rows.length)} of ${counted(index.rows.size, "case")}`;
+  const size = `${formatCount(rows.length)} of ${pluralize(index.rows.size, "case")}`;
   return (
     <Section
       title="Cases"
@@ -117,7 +118,7 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
         message={isWhole && place.case && !opened ? `There is no attempt at the case "${place.case}".` : null}
       />
       <p role="status" class="hint">
-        {isWhole || error ? `${size}.` : `Loading: ${counted(index.attempts, "attempt")} so far.`}
+        {isWhole || error ? `${size}.` : `Loading: ${pluralize(index.attempts, "attempt")} so far.`}
       </p>
       {pager}
       {rows.length > 0 && (
@@ -129,7 +130,7 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
           keyOf={({ id }) => id}
           columns={[
             { name: "Case", cell: (row) => <CaseName row={row} place={place} /> },
-            ...shown.map((name) => attemptsColumn(name, place, shown.length <= MOST_WITH_OUTPUTS)),
+            ...shown.map((name) => attemptsColumn(name, place, shown.length <= MAX_WITH_OUTPUTS)),
           ]}
         />
       )}

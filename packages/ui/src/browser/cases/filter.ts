@@ -1,4 +1,4 @@
-import { isMishap } from "@evalfarm/protocol";
+import { isAppFailure } from "@evalfarm/protocol";
 import { type AttemptPreview, type CaseRow, isFailure, meanScore } from "./case-index.ts";
 
 /** A case's attempts in each column that is looked at. With two, the earlier comes first. */
@@ -38,7 +38,7 @@ const SHOWINGS = {
   rose: { text: "that rose", fits: (cells) => movement(cells) > 0, needs: "a pair" },
   fell: { text: "that fell", fits: (cells) => movement(cells) < 0, needs: "a pair" },
   truncated: { text: "with a truncated output", fits: any(({ truncated }) => truncated) },
-  mishaps: { text: "with a crash, timeout or cap", fits: any(({ status }) => isMishap(status)) },
+  mishaps: { text: "with a crash, timeout or cap", fits: any(({ status }) => isAppFailure(status)) },
   unassessed: { text: "with an unassessed attempt", fits: any(({ status }) => status === "error") },
 } satisfies Record<string, Showing>;
 

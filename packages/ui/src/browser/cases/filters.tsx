@@ -1,4 +1,5 @@
-import { type Split, splitNames } from "@evalfarm/protocol";
+import type { Split } from "@evalfarm/protocol";
+import { splitNames } from "@evalfarm/decision/figures";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { Choice } from "../parts/basics.tsx";

@@ -1,4 +1,4 @@
-import { grouped } from "@evalfarm/protocol";
+import { formatCount } from "@evalfarm/util";
 import type { ComponentChildren, JSX } from "preact";
 import { Link, type Place, usePlace } from "../place.tsx";
 import type { CaseFilter } from "./filter.ts";
@@ -29,7 +29,7 @@ export function CasesLink({ to, children }: { to: CaseFilter; children: Componen
 }
 
 export function CountLink({ count, to }: { count: number; to: CaseFilter }): JSX.Element {
-  return count === 0 ? <span class="hint">0</span> : <CasesLink to={to}>{grouped(count)}</CasesLink>;
+  return count === 0 ? <span class="hint">0</span> : <CasesLink to={to}>{formatCount(count)}</CasesLink>;
 }
 
 /** From a case's id to its traces. */

@@ -1,4 +1,5 @@
-import { type Stall, counted, groupBy, percent } from "@evalfarm/protocol";
+import type { Stall } from "@evalfarm/protocol";
+import { pluralize, groupBy, percent } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { describeCost } from "../../changes.ts";
 import type { ShownStep, Triaged } from "../../pages/page.ts";
@@ -8,7 +9,7 @@ import { Badge, Fold } from "../parts/basics.tsx";
 import { ChangeGrid } from "../parts/changes.tsx";
 import { ExcerptView } from "./excerpt-view.tsx";
 
-const MOST_HITS = 20;
+const MAX_HITS = 20;
 
 function Triage({ stall, triaged }: { stall: Stall; triaged: readonly Triaged[] }): JSX.Element {
   const byCategory = groupBy(triaged, ({ category }): string => category);
@@ -24,7 +25,7 @@ function Triage({ stall, triaged }: { stall: Stall; triaged: readonly Triaged[] 
           const own = byCategory.get(category);
           return (
             <li>
-              <b>{category}</b>, {counted(count, "case")}. {own?.[0].next_step}{" "}
+              <b>{category}</b>, {pluralize(count, "case")}. {own?.[0].next_step}{" "}
               {own && <CaseLinks ids={own.map(({ case_id }) => case_id)} />}
             </li>
           );
@@ -58,7 +59,7 @@ export function StepCard({ step }: { step: ShownStep }): JSX.Element {
     <article class="card" aria-label={`Step ${iteration}`}>
       <h3>
         Step {iteration} <Badge tone={decisionTone(decision)}>{decision}</Badge>{" "}
-        {dropped_after && <Badge tone="plain">dropped after {counted(dropped_after, "repeat")}</Badge>}{" "}
+        {dropped_after && <Badge tone="plain">dropped after {pluralize(dropped_after, "repeat")}</Badge>}{" "}
         {stall && <Badge tone="plain">stalled</Badge>} <span class="hint">{step.result}</span>
       </h3>
       <p>
@@ -67,7 +68,7 @@ export function StepCard({ step }: { step: ShownStep }): JSX.Element {
       </p>
       {hits.length > 0 && (
         <p>
-          <CaseLinks ids={[...new Set(hits.map(({ case_id }) => case_id))].slice(0, MOST_HITS)} />
+          <CaseLinks ids={[...new Set(hits.map(({ case_id }) => case_id))].slice(0, MAX_HITS)} />
         </p>
       )}
       {rows.length > 0 && (

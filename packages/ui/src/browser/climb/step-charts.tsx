@@ -6,7 +6,7 @@ import { Section } from "../parts/basics.tsx";
 import { Chart } from "../parts/chart.tsx";
 
 const SPLITS = { tuning: "Tuning", held_out: "Held out" } as const;
-const MOST_TICKS = 12;
+const MAX_TICKS = 12;
 
 const MARKS = {
   kept: <circle class="kept" r="6" />,
@@ -53,7 +53,7 @@ export function StepCharts({ noise, steps }: { noise: Noise; steps: readonly Ste
       points.flatMap(({ rate, before }) => [rate, before - band, before + band]),
     ),
   );
-  const every = Math.max(1, roundStep((steps.length + 1) / MOST_TICKS));
+  const every = Math.max(1, roundStep((steps.length + 1) / MAX_TICKS));
   const ticks = [0, ...steps.map(({ iteration }) => iteration)]
     .filter((step) => step % every === 0)
     .map((value) => ({ value, text: value === 0 ? "start" : String(value) }));

@@ -1,4 +1,6 @@
-import { type Change, type Split, changeWithInterval, grouped, splitNames } from "@evalfarm/protocol";
+import type { Change, Split } from "@evalfarm/protocol";
+import { changeWithInterval, splitNames } from "@evalfarm/decision/figures";
+import { formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
 import type { Pairing } from "../../pages/page.ts";
 import type { CaseFilter } from "../cases/filter.ts";
@@ -36,7 +38,7 @@ interface ChangeGridProps {
 export function ChangeGrid({ name, sides: [earlier, later], rows }: ChangeGridProps): JSX.Element {
   const columns: Column<ChangeRow>[] = [
     { name: "Split", cell: ({ split }) => (split ? splitNames([split]) : "all") },
-    { name: "Cases", kind: "figure", cell: ({ change }) => grouped(change.cases) },
+    { name: "Cases", kind: "figure", cell: ({ change }) => formatCount(change.cases) },
     {
       name: earlier,
       cell: (row) => <RateCell rate={row.change.baseline} to={filterOf(row)} hasBar={false} />,

@@ -1,4 +1,4 @@
-import { counted } from "@evalfarm/protocol";
+import { pluralize } from "@evalfarm/util";
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
 
@@ -20,7 +20,7 @@ export function LongText({ text, draw = (shown) => shown }: LongTextProps): JSX.
       <pre>{draw(text.slice(0, most))}</pre>
       {text.length > most && (
         <button type="button" onClick={() => setMost(most + MORE_CHARS)}>
-          Show more ({counted(text.length - most, "character")} left)
+          Show more ({pluralize(text.length - most, "character")} left)
         </button>
       )}
     </>

@@ -1,4 +1,4 @@
-import { grouped } from "@evalfarm/protocol";
+import { formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 
@@ -23,7 +23,8 @@ export function usePages<Item>(items: readonly Item[], size: number, noun: strin
   const pager = (
     <nav class="pager" aria-label={`Pages of ${noun}`}>
       <span role="status">
-        {grouped(page * size + 1)} to {grouped(page * size + shown.length)} of {grouped(items.length)} {noun}
+        {formatCount(page * size + 1)} to {formatCount(page * size + shown.length)} of{" "}
+        {formatCount(items.length)} {noun}
       </span>
       {turn("First", 0)}
       {turn("Previous", Math.max(0, page - 1))}

@@ -1,4 +1,6 @@
-import { type Rate, describeLeftOut, percent } from "@evalfarm/protocol";
+import type { Rate } from "@evalfarm/protocol";
+import { describeLeftOut } from "@evalfarm/decision/figures";
+import { percent } from "@evalfarm/util";
 import type { JSX } from "preact";
 import type { CaseFilter } from "../cases/filter.ts";
 import { CasesLink } from "../cases/links.tsx";

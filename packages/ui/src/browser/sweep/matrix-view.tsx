@@ -1,4 +1,4 @@
-import { groupBy } from "@evalfarm/protocol";
+import { groupBy } from "@evalfarm/util";
 import type { JSX } from "preact";
 import type { ShownVariant } from "../../pages/page.ts";
 import { Section } from "../parts/basics.tsx";

@@ -1,4 +1,4 @@
-import { dollars, pValue } from "@evalfarm/protocol";
+import { dollars, pValue } from "@evalfarm/util";
 import type { JSX } from "preact";
 import type { ShownVariant, SweepBody } from "../../pages/page.ts";
 import { COMPARISON_TONES } from "../../report.ts";

@@ -1,4 +1,4 @@
-import { splitNames } from "@evalfarm/protocol";
+import { splitNames } from "@evalfarm/decision/figures";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isUnseen } from "../../pages/unseen.ts";

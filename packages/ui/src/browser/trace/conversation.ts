@@ -1,4 +1,5 @@
-import { type CallBodies, type Json, isRecord } from "@evalfarm/protocol";
+import type { CallBodies } from "@evalfarm/protocol";
+import { type Json, isRecord } from "@evalfarm/util";
 
 // Reads the messages of Anthropic's and OpenAI's APIs, and of Inspect. Whatever has another shape is shown as JSON.
 

@@ -1,4 +1,5 @@
-import { type Spend, counted, dollars } from "@evalfarm/protocol";
+import type { Spend } from "@evalfarm/protocol";
+import { pluralize, dollars } from "@evalfarm/util";
 import { diffWordsWithSpace } from "diff";
 import type { ComponentChildren, JSX } from "preact";
 import type { Trace } from "../../pages/page.ts";
@@ -9,7 +10,7 @@ import { milliseconds, spaced } from "../parts/words.ts";
 import { type Message, exchangeOf, messagesOf, readable } from "./conversation.ts";
 
 /** Texts that differ by more have too little in common for marks to help. */
-const MOST_EDITS = 500;
+const MAX_EDITS = 500;
 const ITEMS_A_PAGE = 50;
 
 function factsOf({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): string {
@@ -17,7 +18,7 @@ function factsOf({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): s
   return [
     model?.answered ?? model?.asked,
     duration_ms !== null && milliseconds(duration_ms),
-    tokens !== undefined && counted(tokens, "token"),
+    tokens !== undefined && pluralize(tokens, "token"),
     cost_usd !== null && dollars(cost_usd),
     stop_reason && `stop: ${stop_reason}`,
   ]
@@ -26,7 +27,7 @@ function factsOf({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): s
 }
 
 function withOwnWordsMarked(text: string, other: string): ComponentChildren {
-  const parts = diffWordsWithSpace(other, text, { maxEditLength: MOST_EDITS });
+  const parts = diffWordsWithSpace(other, text, { maxEditLength: MAX_EDITS });
   return (
     parts?.map(({ added, removed, value }) => !removed && (added ? <mark>{value}</mark> : value)) ?? text
   );

@@ -42,14 +42,3 @@ export const LIMITS = {
   /** A longer text travels as a blob, so that Redis and the store's rows stay small. */
   inlineChars: 16_000,
 } as const;
-
-export function formatBytes(bytes: number): string {
-  for (const [unit, size] of [
-    ["GiB", GIB],
-    ["MiB", MIB],
-    ["KiB", KIB],
-  ] as const) {
-    if (bytes >= size && bytes % size === 0) return `${bytes / size} ${unit}`;
-  }
-  return `${bytes.toLocaleString("en-US")} bytes`;
-}

@@ -1,5 +1,5 @@
-import { grouped } from "./figures.ts";
-import { LIMITS, formatBytes } from "./limits.ts";
+import { formatBytes, formatCount } from "./format.ts";
+import { LIMITS } from "./limits.ts";
 
 // A parser takes many times a text's size for tiny values, and cannot be stopped. So each text is weighed before it.
 
@@ -30,7 +30,7 @@ export function describeExcess(excess: Excess): string {
     case "deep":
       return `is nested too deeply. Use at most ${LIMITS.nesting} levels`;
     case "wide":
-      return `has over ${grouped(LIMITS.entries)} entries in one list, object, row or element. Split it`;
+      return `has over ${formatCount(LIMITS.entries)} entries in one list, object, row or element. Split it`;
     case "large":
       return `holds too many values, which would take over ${formatBytes(LIMITS.parsedBytes)} once parsed. Split it`;
   }

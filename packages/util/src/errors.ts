@@ -3,22 +3,6 @@ export class UserError extends Error {
   override readonly name: string = "UserError";
 }
 
-/** A request that the API turns down, with the HTTP status that says how. */
-export class ApiRefusal extends UserError {
-  override readonly name = "ApiRefusal";
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
-
-/** No coordinator answered at a farm's address, though one may later. */
-export class FarmAway extends UserError {
-  override readonly name = "FarmAway";
-}
-
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
@@ -31,7 +15,7 @@ export function codeOf(error: unknown): unknown {
 const DISK_FULL = "The disk is full. Free some space, or choose another folder.";
 const NOT_WRITABLE = "Change that path's permissions, or choose another.";
 
-const CURES: ReadonlyMap<unknown, string> = new Map([
+const HINTS: ReadonlyMap<unknown, string> = new Map([
   ["ENOSPC", DISK_FULL],
   ["EDQUOT", DISK_FULL],
   ["SQLITE_FULL", DISK_FULL],
@@ -43,17 +27,11 @@ const CURES: ReadonlyMap<unknown, string> = new Map([
 ]);
 
 export function isDiskFull(error: unknown): boolean {
-  return CURES.get(codeOf(error)) === DISK_FULL;
+  return HINTS.get(codeOf(error)) === DISK_FULL;
 }
 
 /** The message, with the cure where it is a system error that has a usual one. */
 export function explain(error: unknown): string {
-  const cure = CURES.get(codeOf(error));
-  return cure ? `${messageOf(error)}. ${cure}` : messageOf(error);
-}
-
-/** Names the first few of many, for a message. */
-export function listSome(names: readonly string[], most = 10): string {
-  const shown = names.slice(0, most).join(", ");
-  return names.length > most ? `${shown} and ${names.length - most} more` : shown;
+  const hint = HINTS.get(codeOf(error));
+  return hint ? `${messageOf(error)}. ${hint}` : messageOf(error);
 }

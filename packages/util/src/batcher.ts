@@ -1,26 +1,26 @@
 // The browser's pages are checked with this package and without Node's types. They do not use this file.
 declare const process: { nextTick(callback: () => void): void };
 
-interface Entry<Item, Outcome> {
+interface Entry<Item, Result> {
   item: Item;
-  resolve(outcome: Outcome): void;
+  resolve(outcome: Result): void;
   reject(reason: unknown): void;
 }
 
 /** Does many items' work in one go, and one batch at a time. Nothing waits for a batch to fill. */
-export class Batches<Item, Outcome> {
-  readonly #perform: (items: Item[]) => Outcome[] | Promise<Outcome[]>;
-  readonly #most: number;
-  readonly #waiting: Entry<Item, Outcome>[] = [];
+export class Batcher<Item, Result> {
+  readonly #perform: (items: Item[]) => Result[] | Promise<Result[]>;
+  readonly #maxSize: number;
+  readonly #waiting: Entry<Item, Result>[] = [];
   #isBusy = false;
 
   /** @param perform gives each item's outcome, in order. */
-  constructor(perform: (items: Item[]) => Outcome[] | Promise<Outcome[]>, most = Infinity) {
+  constructor(perform: (items: Item[]) => Result[] | Promise<Result[]>, maxSize = Infinity) {
     this.#perform = perform;
-    this.#most = most;
+    this.#maxSize = maxSize;
   }
 
-  add(item: Item): Promise<Outcome> {
+  add(item: Item): Promise<Result> {
     // After the promises that are due now, and before any timer or signal.
     if (!this.#isBusy) process.nextTick(() => void this.#drain());
     this.#isBusy = true;
@@ -29,10 +29,10 @@ export class Batches<Item, Outcome> {
 
   async #drain(): Promise<void> {
     while (this.#waiting.length > 0) {
-      const batch = this.#waiting.splice(0, this.#most);
+      const batch = this.#waiting.splice(0, this.#maxSize);
       try {
         const outcomes = await this.#perform(batch.map(({ item }) => item));
-        batch.forEach((entry, index) => entry.resolve(outcomes[index] as Outcome));
+        batch.forEach((entry, index) => entry.resolve(outcomes[index] as Result));
       } catch (error) {
         for (const entry of batch) entry.reject(error);
       }

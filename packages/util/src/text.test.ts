@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { clipped } from "./text.ts";
+import { truncate } from "./text.ts";
 
 test.each([
   ["abc", "abc"],
@@ -8,5 +8,5 @@ test.each([
   ["a🙂b", "a🙂…"],
   ["ab🙂", "ab…"],
 ])("%s, clipped at three units, is %s", (text, shown) => {
-  expect(clipped(text, 3)).toBe(shown);
+  expect(truncate(text, 3)).toBe(shown);
 });
