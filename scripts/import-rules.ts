@@ -44,7 +44,6 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
 const ONLY_IN: Readonly<Record<string, string>> = {
   bullmq: "packages/queue",
   ioredis: "packages/queue",
-  "prom-client": "packages/metrics",
   dockerode: "packages/sandbox",
   libsql: "apps/coordinator",
 };

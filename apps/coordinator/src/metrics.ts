@@ -1,5 +1,4 @@
 import { statfsSync } from "node:fs";
-import { MetricSet } from "@evalfarm/metrics";
 import {
   WORKER_STATES,
   decisionSchema,
@@ -8,44 +7,80 @@ import {
   runStatusSchema,
   statusSchema,
 } from "@evalfarm/protocol";
-import type { Load } from "./scheduling/scheduler.ts";
+import { Counter, Gauge, Histogram, Registry, collectDefaultMetrics } from "prom-client";
 
-export class Metrics extends MetricSet {
-  readonly attempts = this.counterOver("attempts", "Attempts recorded.", "status", statusSchema.options);
-  readonly retries = this.counterOver("job_retries", "Jobs put back in the queue.", "cause", [
-    "fault",
-    "returned",
-    "lost",
-  ]);
-  readonly steps = this.counterOver("step_verdicts", "Steps of climbs.", "decision", decisionSchema.options);
-  readonly climbs = this.counterOver(
-    "climb_verdicts",
-    "Ends of climbs.",
-    "recommendation",
-    recommendationSchema.options,
+export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
+
+const WAIT_BUCKETS_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600];
+
+/** A snapshot of the farm's queues and workers. */
+export interface FarmLoad {
+  /** Queued jobs, by kind. */
+  waiting: Record<string, number>;
+  /** Connected workers, by state. */
+  workers: Record<string, number>;
+  running: number;
+  unplaceable: number;
+  slots: number;
+  runs: number;
+  hasRedis: boolean;
+}
+
+/** The coordinator's metrics. They are served without a token, so no label may name a run, case, project or user. */
+export class Metrics {
+  readonly #registry = new Registry();
+
+  readonly attempts = this.#counter("attempts", "Attempts recorded.", { status: statusSchema.options });
+  readonly retries = this.#counter(
+    "job_retries",
+    "Jobs queued again: after a failed try (fault), given back untried (returned), or lost with a worker or by Redis (lost).",
+    { cause: ["fault", "returned", "lost"] },
   );
-  readonly runsEnded = this.counterOver(
-    "runs_ended",
-    "Runs that stopped.",
-    "status",
-    runStatusSchema.exclude(["running"]).options,
-  );
-  readonly calls = this.counter("model_calls", "Tries at model calls.", "upstream", "outcome");
-  readonly tokens = this.counter("model_tokens", "Tokens of settled model calls.", "upstream");
-  readonly cost = this.counter("model_cost_usd", "Dollars of settled calls of known price.", "upstream");
-  readonly requests = this.counter("http_requests", "Requests to the API.", "route", "code");
-  readonly queueWait = this.seconds("queue_wait", "How long jobs waited for a worker.", "kind");
+  readonly steps = this.#counter("step_verdicts", "Climb steps decided.", {
+    decision: decisionSchema.options,
+  });
+  readonly climbs = this.#counter("climb_verdicts", "Climbs finished.", {
+    recommendation: recommendationSchema.options,
+  });
+  readonly runsEnded = this.#counter("runs_ended", "Runs that stopped.", {
+    status: runStatusSchema.exclude(["running"]).options,
+  });
+  readonly calls = this.#counter("model_calls", "Model calls, counting each retry: answered or failed.", {
+    upstream: [],
+    outcome: [],
+  });
+  readonly tokens = this.#counter("model_tokens", "Tokens of finished model calls.", { upstream: [] });
+  readonly cost = this.#counter("model_cost_usd", "Dollars spent on finished calls of known price.", {
+    upstream: [],
+  });
+  readonly requests = this.#counter("http_requests", "Requests to the API.", { route: [], code: [] });
+  readonly queueWait = new Histogram({
+    name: "evalfarm_queue_wait_seconds",
+    help: "How long jobs waited for a worker.",
+    labelNames: ["kind"],
+    buckets: WAIT_BUCKETS_SECONDS,
+    registers: [this.#registry],
+  });
 
-  readonly #depth = this.gauge("queue_depth", "Jobs that wait for a worker.", "kind");
-  readonly #running = this.gauge("jobs_running", "Jobs that workers have been given.");
-  readonly #unplaceable = this.gauge("jobs_unplaceable", "Waiting jobs that no connected worker can take.");
-  readonly #workers = this.gauge("workers", "Connected workers.", "state");
-  readonly #slots = this.gauge("worker_slots", "Sandboxes that the ready workers can run at one time.");
-  readonly #runs = this.gauge("runs_active", "Runs that are going.");
-  readonly #redis = this.gauge("redis_up", "Whether Redis is connected.");
-  readonly #free = this.gauge("store_free_bytes", "Room left on the store's disk.");
+  readonly #depth = this.#gauge("queue_depth", "Jobs waiting for a worker.", "kind");
+  readonly #running = this.#gauge("jobs_running", "Jobs assigned to workers.");
+  readonly #unplaceable = this.#gauge("jobs_unplaceable", "Waiting jobs that no connected worker can take.");
+  readonly #workers = this.#gauge("workers", "Connected workers: ready, draining or unready.", "state");
+  readonly #slots = this.#gauge("worker_slots", "Sandboxes that the ready workers can run at one time.");
+  readonly #runs = this.#gauge("runs_active", "Runs in progress.");
+  readonly #redis = this.#gauge("redis_up", "Whether Redis is connected.");
+  readonly #free = this.#gauge("store_free_bytes", "Free space on the store's disk.");
 
-  scrape(load: Load, storeFolder: string): Promise<string> {
+  /** Adds Node's process metrics: memory, CPU and event loop lag. */
+  watchProcess(): void {
+    collectDefaultMetrics({ register: this.#registry });
+    // promtool rejects these three, which are gauges named like counters.
+    for (const what of ["handles", "requests", "resources"]) {
+      this.#registry.removeSingleMetric(`nodejs_active_${what}_total`);
+    }
+  }
+
+  scrape(load: FarmLoad, storeFolder: string): Promise<string> {
     for (const kind of jobKindSchema.options) this.#depth.set({ kind }, load.waiting[kind] ?? 0);
     for (const state of WORKER_STATES) this.#workers.set({ state }, load.workers[state] ?? 0);
     this.#running.set(load.running);
@@ -56,5 +91,30 @@ export class Metrics extends MetricSet {
     const { bavail, bsize } = statfsSync(storeFolder);
     this.#free.set(bavail * bsize);
     return this.text();
+  }
+
+  text(): Promise<string> {
+    return this.#registry.metrics();
+  }
+
+  /** @param labels each label's known values. Their series start at 0, or Prometheus would miss the first increase. */
+  #counter<Label extends string>(
+    name: string,
+    help: string,
+    labels: Record<Label, readonly string[]>,
+  ): Counter<Label> {
+    const labelNames = Object.keys(labels) as Label[];
+    const counter = new Counter({
+      name: `evalfarm_${name}_total`,
+      help,
+      labelNames,
+      registers: [this.#registry],
+    });
+    for (const value of labelNames.flatMap((label) => labels[label])) counter.labels(value).inc(0);
+    return counter;
+  }
+
+  #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name: `evalfarm_${name}`, help, labelNames, registers: [this.#registry] });
   }
 }

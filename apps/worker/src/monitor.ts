@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
-import { METRICS_TYPE } from "@evalfarm/metrics";
 import { UserError, messageOf } from "@evalfarm/util";
+import { collectDefaultMetrics } from "prom-client";
 import type { Worker } from "./worker.ts";
 
 /** Serves a worker's `/healthz`, `/readyz` and `/metrics`. */
@@ -11,7 +11,12 @@ export async function startMonitor(
   host: string,
   port: number,
 ): Promise<{ port: number; close(): void }> {
-  worker.metrics.watchProcess();
+  const { registry } = worker.metrics;
+  collectDefaultMetrics({ register: registry });
+  // promtool rejects these three, which are gauges named like counters.
+  for (const what of ["handles", "requests", "resources"]) {
+    registry.removeSingleMetric(`nodejs_active_${what}_total`);
+  }
 
   async function answer(path: string | undefined): Promise<[status: number, text: string]> {
     const state = worker.readiness;
@@ -23,7 +28,7 @@ export async function startMonitor(
 
   const server = createServer(({ url }, response) => {
     answer(url?.split("?")[0]).then(
-      ([status, text]) => response.writeHead(status, { "content-type": METRICS_TYPE }).end(text),
+      ([status, text]) => response.writeHead(status, { "content-type": registry.contentType }).end(text),
       () => response.destroy(),
     );
   });

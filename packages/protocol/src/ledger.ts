@@ -6,9 +6,12 @@ import { upstreamLimitsSchema, upstreamNameSchema } from "./upstreams.ts";
 export const CALL_LEASE_MS = 20_000;
 
 const chargeSchema = z.object({
-  tokens: z.int().nonnegative(),
-  /** Null where the model's price is unknown. */
-  cost_usd: z.number().nonnegative().nullable(),
+  tokens: z.int().nonnegative().describe("Input and output tokens together."),
+  cost_usd: z
+    .number()
+    .nonnegative()
+    .nullable()
+    .describe("The cost in dollars, or null where a model's price is unknown."),
 });
 export type Charge = z.infer<typeof chargeSchema>;
 
@@ -75,31 +78,36 @@ export interface Ledger {
   reserve(reservation: Reservation, signal: AbortSignal): Promise<Admission>;
 }
 
-/** `retries` is paid work whose result was not used: a try that failed, or a job that was lost, stopped or run again. */
 export const SPEND_PARTS = ["app", "retries", "graders", "proposer"] as const;
 
-/** One paid call, as `calls.jsonl` has it. */
+/** One paid call: a line of `calls.jsonl`. */
 export const ledgerEntrySchema = chargeSchema.extend({
-  part: z.enum(SPEND_PARTS),
+  part: z
+    .enum(SPEND_PARTS)
+    .describe(
+      "Who spent it: the `app`, `graders` or `proposer`. `retries` is paid work whose result was not used: a failed call, or a job that was lost, stopped or run again.",
+    ),
   ...jobKeySchema.pick({ measurement: true, version: true, variant: true, repeat: true }).shape,
-  upstream: z.string(),
-  model: z.string().nullable(),
-  estimated: z.boolean(),
+  upstream: z.string().describe("The upstream that was called."),
+  model: z.string().nullable().describe("The model, or null where the call named none."),
+  estimated: z
+    .boolean()
+    .describe("Whether the figures are estimates, because the provider reported no final usage."),
 });
 export type LedgerEntry = z.infer<typeof ledgerEntrySchema>;
 
 const totalSchema = chargeSchema.extend({
-  calls: z.int(),
-  /** The part of `calls` for which the provider gave no final count. */
-  estimated_calls: z.int(),
-  /** With any of these, `cost_usd` is null. */
-  unpriced_calls: z.int(),
+  calls: z.int().describe("The number of paid calls."),
+  estimated_calls: z.int().describe("Calls for which the provider reported no final usage."),
+  unpriced_calls: z.int().describe("Calls of unknown price. With any of these, `cost_usd` is null."),
 });
 export type SpendTotal = z.infer<typeof totalSchema>;
 
 export const runSpendSchema = totalSchema.extend({
-  budget_usd: z.number().nullable(),
-  parts: z.record(z.enum(SPEND_PARTS), totalSchema),
+  budget_usd: z.number().nullable().describe("The run's budget, or null for none."),
+  parts: z
+    .record(z.enum(SPEND_PARTS), totalSchema)
+    .describe("The same totals for `app`, `retries`, `graders` and `proposer`."),
 });
 export type RunSpend = z.infer<typeof runSpendSchema>;
 

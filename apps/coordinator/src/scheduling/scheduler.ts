@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Delivery, type Held, type Job, type JobResult, type Needs, jobIdOf } from "@evalfarm/protocol";
 import { groupBy } from "@evalfarm/util";
+import type { FarmLoad } from "../metrics.ts";
 import type { ResultTable } from "../store/results.ts";
 import { Dispatcher, type DispatcherParts, type Setback } from "./dispatcher.ts";
 import type { Assignment } from "./fleet.ts";
@@ -10,18 +11,6 @@ const FIRST_BACKOFF_MS = 500;
 /** A job that takes down each worker that it meets must not do so for ever. */
 const MAX_LOSSES = 20;
 const KILL_PATIENCE_MS = 3000;
-
-/** The farm at one moment. */
-export interface Load {
-  /** By kind of job, and by state of worker. */
-  waiting: Record<string, number>;
-  workers: Record<string, number>;
-  running: number;
-  unplaceable: number;
-  slots: number;
-  runs: number;
-  hasRedis: boolean;
-}
 
 export interface SchedulerParts extends DispatcherParts {
   results: Pick<ResultTable, "find" | "accept">;
@@ -54,7 +43,7 @@ export class Scheduler {
     );
   }
 
-  get load(): Load {
+  get load(): FarmLoad {
     const { fleet, assignments } = this.dispatcher;
     const reports = [...fleet.values()].map(({ report, state }) => ({ ...report, state }));
     const waitingIn = (lanes: readonly Lane[]): Work[] => lanes.flatMap((lane) => lane.waiting);
