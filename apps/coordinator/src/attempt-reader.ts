@@ -1,17 +1,19 @@
-import { type Measurement, type CaseTally, tallyCase } from "@evalfarm/decision";
+import { type CaseTally, type Measurement, tallyCase } from "@evalfarm/decision";
 import {
   type Attempt,
   type Blobs,
-  type ModelCall,
   type CallBodies,
+  type CallLog,
   type Case,
+  type Hash,
   MAIN,
-  fromTextRef,
   type MeteredCall,
+  type ModelCall,
   type TextRef,
+  fromTextRef,
 } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
-import { leftFilesOf } from "./left-files.ts";
+import { leftFilesOf } from "./artifacts.ts";
 import type { Scope, StoredAttempt } from "./store/attempts.ts";
 import type { PlacedCase } from "./store/cases.ts";
 import type { StoredRun } from "./store/runs.ts";
@@ -105,4 +107,15 @@ export async function* exportAttempts(store: Store, run: StoredRun): AsyncGenera
       yield await wholeAttempt(scope, item, stored, blobs);
     }
   }
+}
+
+/** For the run folder: the model calls of a job that is not an attempt, one a line. Empty where it made none. */
+export async function callFile(
+  path: string,
+  log: CallLog | null,
+  blobs: Blobs,
+): Promise<Record<string, Hash>> {
+  if (!log) return {};
+  const calls = await wholeCalls(log.calls, [log.bodies], blobs);
+  return { [path]: await blobs.write(calls.map((call) => `${JSON.stringify(call)}\n`).join("")) };
 }

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Blobs, commandOf, type Hash, type RunSpec } from "@evalfarm/protocol";
-import { listSome, UserError } from "@evalfarm/util";
+import { type Blobs, type Hash, type RunSpec, runKindOf } from "@evalfarm/protocol";
+import { UserError, listSome } from "@evalfarm/util";
 import { editsBetween, readTree } from "@evalfarm/workspace";
 import type { StoredRun } from "./store/runs.ts";
 import { withStoredChoices } from "./stored-choices.ts";
@@ -47,9 +47,10 @@ async function changedParts(
 export async function resumedSpec(run: StoredRun, submitted: RunSpec, blobs: Blobs): Promise<RunSpec> {
   const { spec } = run;
   const asked = await withStoredChoices(spec, submitted, blobs);
-  if (commandOf(spec) !== commandOf(asked)) {
+  const { name: command } = runKindOf(spec);
+  if (command !== runKindOf(asked).name) {
     throw new UserError(
-      `Cannot resume: this run was started by ${commandOf(spec)}. Use that command, or a new --output.`,
+      `Cannot resume: this run was started by ${command}. Use that command, or a new --output.`,
     );
   }
   const changed = await changedParts(run, { ...asked, choices: submitted.choices }, blobs);

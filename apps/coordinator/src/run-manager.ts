@@ -8,7 +8,6 @@ import {
   upstreamNamesOf,
 } from "@evalfarm/protocol";
 import { UserError, explain } from "@evalfarm/util";
-import type { Logger } from "pino";
 import { resumedSpec } from "./resume-check.ts";
 import { Incomplete, Run, type RunParts } from "./run.ts";
 import type { Scheduler } from "./scheduling/scheduler.ts";
@@ -16,9 +15,8 @@ import type { Janitor } from "./store/janitor.ts";
 import type { Owner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 import { holdSubmitted } from "./submitted-blobs.ts";
-import { hillclimb } from "./workflows/climb/climb.ts";
-import { prepare } from "./workflows/prepare.ts";
-import { sweep } from "./workflows/sweep.ts";
+import { runWorkflow } from "./workflows/index.ts";
+import type { Logger } from "pino";
 
 const WATCH_MS = 250;
 
@@ -207,9 +205,7 @@ export class RunManager {
 
   async #workflowEnding(run: Run): Promise<Pick<RunState, "status" | "error">> {
     try {
-      const images = await prepare(run);
-      if (run.spec.climb) await hillclimb(run, run.spec.climb, images);
-      else await sweep(run, images.app);
+      await runWorkflow(run);
       return { status: "complete", error: null };
     } catch (error) {
       if (run.signal.aborted) return { status: "interrupted", error: null };

@@ -92,6 +92,11 @@ export class Run {
     return result as ResultOf<Asked["kind"] | "error">;
   }
 
+  startProgress(label: string, total = 0): Progress {
+    this.progress = { label, total, done: 0, reused: 0 };
+    return this.progress;
+  }
+
   /** Lets jobs start again. Those that were under way at the halt must have ended. */
   clearHalt(): void {
     this.#halt = undefined;

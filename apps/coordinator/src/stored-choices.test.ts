@@ -1,4 +1,4 @@
-import { type Blobs, type RunSpec, runFormOf } from "@evalfarm/protocol";
+import { type Blobs, type RunSpec, subjectTraits } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
 import { withStoredChoices } from "./stored-choices.ts";
 
@@ -19,7 +19,7 @@ test.each([
   ["a case that the user changed", spec(line("b", "tuning"), { is_split_drawn: true }), false],
 ])("whether a resumed run keeps %s", async (_, asked, keeps) => {
   const resumed = await withStoredChoices(spec(STORED), asked, blobs);
-  expect(runFormOf(resumed)?.cases === STORED).toBe(keeps);
+  expect(subjectTraits(resumed).cases === STORED).toBe(keeps);
 });
 
 test("a run that was started with credential files in its folders resumes with those folders, twice over", async () => {

@@ -1,4 +1,4 @@
-import { type Blobs, type Hash, type RunSpec, decodeText, runFormOf } from "@evalfarm/protocol";
+import { type Blobs, type Hash, type RunSpec, decodeText, subjectTraits } from "@evalfarm/protocol";
 
 const HASH = /[0-9a-f]{64}/g;
 
@@ -25,13 +25,14 @@ export async function withStoredChoices(stored: RunSpec, submitted: RunSpec, blo
     choices: stored.choices && choices,
   };
 
-  const [was, is] = [runFormOf(stored), runFormOf(asked)];
-  if (!was || !is || was.cases === is.cases) return asked;
+  const [was, is] = [subjectTraits(stored).cases, subjectTraits(asked).cases];
+  if (!was || !is || was === is) return asked;
   const read = async (hash: Hash): Promise<string> => decodeText(await blobs.read(hash));
-  const [before, now] = [await read(was.cases), restore(await read(is.cases))];
+  const [before, now] = [await read(was), restore(await read(is))];
   const isSame =
     before === now ||
     (choices?.first_cases && before === restore(await read(choices.first_cases))) ||
     (choices?.is_split_drawn && stored.choices?.is_split_drawn !== false && unsplit(before) === unsplit(now));
-  return isSame ? { ...asked, evaluation: { ...is, cases: was.cases } } : asked;
+  const evaluation = { ...asked.evaluation, cases: was };
+  return isSame ? { ...asked, evaluation } : asked;
 }

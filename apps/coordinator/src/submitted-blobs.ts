@@ -1,9 +1,16 @@
 import { setImmediate as yieldToOthers } from "node:timers/promises";
-import { ApiRefusal, type Hash, hashSchema, type RunSpec, runFormOf } from "@evalfarm/protocol";
+import {
+  ApiRefusal,
+  type Hash,
+  type RunSpec,
+  hashSchema,
+  runKindOf,
+  subjectTraits,
+} from "@evalfarm/protocol";
 import { linesOf, parseJson } from "@evalfarm/util";
 import { filesOf, readTree } from "@evalfarm/workspace";
-import * as z from "zod";
 import type { Store } from "./store/store.ts";
+import * as z from "zod";
 
 const BLOBS_AT_ONCE = 1000;
 
@@ -19,20 +26,23 @@ function lacking(project: string, hash: Hash): ApiRefusal {
 async function namedBy(spec: RunSpec, store: Store, project: string): Promise<Hash[]> {
   const { origin, workspace, sandbox, climb } = spec;
   const folder = store.blobs.folderOf(project);
-  const form = runFormOf(spec);
+  const { cases, grading } = subjectTraits(spec);
+  const kind = runKindOf(spec);
   const builds = [sandbox, climb?.propose_sandbox].flatMap((settings) => settings?.build?.context ?? []);
   const trees = new Set(
     [
       workspace,
       origin.expected,
-      form?.grader?.folder ?? [],
+      grading?.grader?.folder ?? [],
       Object.values(climb?.propose_context ?? {}),
       builds,
     ].flat(),
   );
-  const hashes = new Set([origin.config, form?.cases ?? [], form?.replay ?? [], climb?.from ?? []].flat());
+  const hashes = new Set(
+    [origin.config, cases ?? [], kind.name === "regrade" ? kind.outputs : [], climb?.from ?? []].flat(),
+  );
   for (const hash of hashes) if (!folder.has(hash)) throw lacking(project, hash);
-  for await (const line of form ? linesOf(folder.open(form.cases)) : []) {
+  for await (const line of cases ? linesOf(folder.open(cases)) : []) {
     const { data, error } = caseFoldersSchema.safeParse(parseJson(line));
     if (error) throw new ApiRefusal(409, "The blob of cases holds a line that is no case of a run.");
     for (const hash of Object.values(data)) trees.add(hash);

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { hashSchema } from "./blobs.ts";
-import { progressSchema, runEntrySchema, runSpecSchema } from "./runs.ts";
+import { runSpecSchema } from "./run-spec.ts";
+import { progressSchema, runEntrySchema } from "./run-state.ts";
 import { projectSchema } from "./team.ts";
 
 export const hashListSchema = z.object({ hashes: z.array(hashSchema) });

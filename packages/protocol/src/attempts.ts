@@ -2,14 +2,10 @@ import * as z from "zod";
 import { relativePathSchema } from "./blobs.ts";
 import { type Case, splitSchema, suiteSchema } from "./cases.ts";
 import { jsonSchema } from "./json.ts";
-import { APP_FAILURES } from "./statuses.ts";
+import { APP_FAILURES, STATUSES, type Status } from "./statuses.ts";
 
 export const appFailureSchema = z.enum(APP_FAILURES);
-export type AppFailure = z.infer<typeof appFailureSchema>;
-
-/** `error` is a fault of ours, a provider's or a grader's, and is left out of every score. */
-export const statusSchema = z.enum(["passed", "failed", ...APP_FAILURES, "error"]);
-export type Status = z.infer<typeof statusSchema>;
+export const statusSchema = z.enum(STATUSES);
 
 /** By name. `pass` is null for a check that was not assessed, and `judge` is the model that graded it, if one did. */
 export const checksSchema = z.record(

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { checksSchema, meteredCallSchema, appFailureSchema, spendSchema } from "./attempts.ts";
+import { appFailureSchema, checksSchema, meteredCallSchema, spendSchema } from "./attempts.ts";
 import { hashSchema, relativePathSchema, textRefSchema, treeEntrySchema } from "./blobs.ts";
 import { secondsSchema } from "./cases.ts";
 import { commandSchema, globsSchema, modelChoiceSchema, resultSuffixSchema } from "./config.ts";

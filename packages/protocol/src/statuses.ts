@@ -1,8 +1,12 @@
 // Apart from the schemas, so that a report's page can use these and bundle no zod.
-import type { AppFailure, Status } from "./attempts.ts";
 
-/** The app's own ways to fail. Each counts as a failure and is never retried. */
+/** The ways in which the app itself can fail. Each counts as a failed attempt and is never retried. */
 export const APP_FAILURES = ["crashed", "timed_out", "out_of_memory", "output_too_large"] as const;
+export type AppFailure = (typeof APP_FAILURES)[number];
+
+/** `error` is a fault of ours, a provider's or a grader's, and is left out of every score. */
+export const STATUSES = ["passed", "failed", ...APP_FAILURES, "error"] as const;
+export type Status = (typeof STATUSES)[number];
 
 export function isAppFailure(status: Status): status is AppFailure {
   return APP_FAILURES.some((failure) => failure === status);

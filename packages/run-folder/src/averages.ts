@@ -1,9 +1,15 @@
 import { readFile, readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { RUN_FOLDER_MARK, type RunSpec, type RunState, jobAverageSchema } from "@evalfarm/protocol";
+import {
+  RUN_FOLDER_MARK,
+  type RunSpec,
+  type RunState,
+  jobAverageSchema,
+  subjectTraits,
+} from "@evalfarm/protocol";
 import { asJsonFile, parseJson } from "@evalfarm/util";
-import * as z from "zod";
 import { hashOf } from "./hashing.ts";
+import * as z from "zod";
 
 export const AVERAGES_FILE = `${RUN_FOLDER_MARK}/averages.json`;
 
@@ -14,21 +20,27 @@ export type Average = z.infer<typeof averageSchema> & { folder: string };
 const averagesSchema = z.record(z.string(), averageSchema);
 
 /** The same for a command of one workspace with the same variant values and upstreams, whichever config or cases it ran on. */
-export function fingerprintOf(
-  { origin, evaluation, sandbox, climb, variants }: RunSpec,
-  kind: string,
-  variant: string,
-): string {
-  const grader = evaluation.form === "run" ? evaluation.grader?.command : null;
-  const judge =
-    evaluation.form === "run" && kind === "ask" ? [evaluation.model, evaluation.settings.rubric] : null;
-  const command = kind === "propose" ? climb?.propose : kind === "grade" ? grader : evaluation.command;
+export function fingerprintOf(spec: RunSpec, kind: string, variant: string): string {
+  const { origin, evaluation, sandbox, climb, variants } = spec;
+  const { grading, shards } = subjectTraits(spec);
+  const judge = kind === "ask" ? [grading?.model, grading?.settings.rubric] : null;
+  const command =
+    kind === "propose" ? climb?.propose : kind === "grade" ? grading?.grader?.command : evaluation.command;
   const values = Object.entries(variants.find(({ name }) => name === variant)?.values ?? {})
     .map(String)
     .sort();
   const { upstreams } = (kind === "propose" && climb?.propose_sandbox) || sandbox;
-  const shards = evaluation.form === "evaluate" && kind === "evaluate" ? evaluation.shards : null;
-  return hashOf(JSON.stringify([origin.root, kind, command, values, upstreams, judge, shards]));
+  return hashOf(
+    JSON.stringify([
+      origin.root,
+      kind,
+      command,
+      values,
+      upstreams,
+      judge,
+      kind === "evaluate" ? shards : null,
+    ]),
+  );
 }
 
 export function averagesJson(spec: RunSpec, { averages }: RunState): object {

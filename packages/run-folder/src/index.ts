@@ -3,7 +3,7 @@ export { type EarlierClimb, readClimbsIn, readEarlierClimb, readHandover } from 
 export type { ReviewPlan } from "./params.ts";
 export { type Sources, requireEmptyFolder, review } from "./reviews/review-folder.ts";
 export { type Source, diffSources, resultSources } from "./reviews/sources.ts";
-export { RunFolder, type RunKind } from "./run-folder.ts";
+export { RunFolder, type FolderKind } from "./run-folder.ts";
 export { type AttemptRow, readRows, readTrace } from "./traces.ts";
 export { verifyFolder } from "./verify/verify.ts";
 export { type EarlierOutputs, earlierOutputs } from "./earlier-outputs.ts";

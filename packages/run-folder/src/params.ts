@@ -4,7 +4,6 @@ import {
   type RunState,
   climbReportSchema,
   diffOptionsSchema,
-  gradesFiles,
   hashSchema,
   healthOptionsSchema,
   relativePathSchema,
@@ -13,6 +12,7 @@ import {
   rulesSchema,
   rulesVersionSchema,
   stepSchema,
+  subjectTraits,
   variantSchema,
 } from "@evalfarm/protocol";
 import * as z from "zod";
@@ -105,8 +105,8 @@ export function planOfRun(
   // A farm may hold runs that an earlier release decided.
   const rules_version = (climb?.final ?? sweep)?.rules_version ?? RULES_VERSION;
   const { evaluation, variants, min_effect, repeats } = spec;
-  const { format = "auto", threshold = 1 } = evaluation.form === "evaluate" ? evaluation : {};
-  const common = { form: evaluation.form, format, threshold, grades_files: gradesFiles(spec) };
+  const { reading, gradesFiles } = subjectTraits(spec);
+  const common = { form: evaluation.form, ...reading, grades_files: gradesFiles };
   if (!spec.climb) return { command: "sweep", rules_version, options: { ...common, min_effect, variants } };
   const { steps = [], results = {}, leaks = [] } = climb ?? {};
   return {

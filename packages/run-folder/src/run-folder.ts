@@ -5,18 +5,18 @@ import {
   type Blobs,
   type LedgerEntry,
   RUN_FOLDER_MARK,
-  runIdSchema,
   type RunSpec,
   type RunState,
+  runIdSchema,
 } from "@evalfarm/protocol";
-import { parseJson, UserError } from "@evalfarm/util";
-import * as z from "zod";
+import { UserError, parseJson } from "@evalfarm/util";
 import { Appender } from "./appender.ts";
 import { AttemptFiles, type ResultFile, resultsStart } from "./attempt-files.ts";
 import { AVERAGES_FILE, averagesJson } from "./averages.ts";
 import { MAIN_DOCUMENT, hillclimbJson, keptResult, loopJson, summaryJson } from "./documents.ts";
 import { FolderWriter, entriesOf } from "./folder-writer.ts";
 import { PARAMS_FILE, planOfRun } from "./params.ts";
+import * as z from "zod";
 
 const IDENTITY_FILE = `${RUN_FOLDER_MARK}/run.json`;
 const LEDGER_FILE = "calls.jsonl";
@@ -31,7 +31,7 @@ const identitySchema = z.object({
 });
 export type RunIdentity = Omit<z.infer<typeof identitySchema>, "schema_version">;
 
-export type RunKind = "sweep" | "climb";
+export type FolderKind = "sweep" | "climb";
 
 /** The parts of a run that are too large for its state. */
 interface RunRecords {
@@ -66,12 +66,12 @@ export class RunFolder {
   readonly path: string;
   /** The run that is being resumed, or null for a new one. */
   readonly earlier: RunIdentity | null;
-  readonly #kind: RunKind;
+  readonly #kind: FolderKind;
   readonly #files: FolderWriter;
   #firstMade: string | undefined;
   #begun = false;
 
-  private constructor(path: string, kind: RunKind, earlier: RunIdentity | null) {
+  private constructor(path: string, kind: FolderKind, earlier: RunIdentity | null) {
     this.path = path;
     this.#kind = kind;
     this.#files = new FolderWriter(path);
@@ -82,7 +82,7 @@ export class RunFolder {
    * Writes nothing yet.
    * @throws UserError where a run there would write over something, or there is none to resume.
    */
-  static async at(path: string, kind: RunKind, resume: boolean): Promise<RunFolder> {
+  static async at(path: string, kind: FolderKind, resume: boolean): Promise<RunFolder> {
     const entries = await entriesOf(path);
     const stored = await readFile(join(path, IDENTITY_FILE), "utf8").catch(() => "");
     const identity = identitySchema.safeParse(parseJson(stored)).data ?? null;
@@ -105,7 +105,7 @@ export class RunFolder {
   }
 
   /** A new folder, or one that this same run has been written to before. */
-  static async ofRun(path: string, kind: RunKind, id: string): Promise<RunFolder> {
+  static async ofRun(path: string, kind: FolderKind, id: string): Promise<RunFolder> {
     const own = await RunFolder.at(path, kind, true).catch(() => null);
     if (own && own.earlier?.run_id !== id) {
       throw new UserError(`${path} holds another run. Choose a new --output.`);

@@ -8,5 +8,6 @@ export * from "./json-scan.ts";
 export * from "./json.ts";
 export * from "./limits.ts";
 export * from "./memoize.ts";
+export * from "./nested-containers.ts";
 export * from "./parsed-size.ts";
 export * from "./text.ts";

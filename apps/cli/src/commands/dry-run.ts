@@ -1,23 +1,26 @@
 import { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
 import { chooseUpstreams, upstreamsOf } from "@evalfarm/gateway";
-import { type Case, type RunSpec, SPLITS, splitSizes, upstreamNamesOf } from "@evalfarm/protocol";
+import {
+  type Case,
+  type RunSpec,
+  SPLITS,
+  splitSizes,
+  subjectTraits,
+  upstreamNamesOf,
+} from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
 import { DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
 import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
 import { type Estimate, type Outlook, estimate } from "./estimate.ts";
 
-function shardsOf({ evaluation }: Submission["spec"]): number {
-  return evaluation.form === "evaluate" ? evaluation.shards : 1;
-}
-
 /** How many app sandboxes the run takes; for a climb, if every step is kept and measured afresh. */
 function sandboxesOf({ spec, cases }: Submission): number {
   const { climb, repeats, variants } = spec;
-  if (!climb) return (cases?.length ?? shardsOf(spec)) * repeats * variants.length;
-  const count = (includes: (item: Case) => boolean): number =>
-    cases?.filter(includes).length ?? shardsOf(spec);
+  const { shards } = subjectTraits(spec);
+  if (!climb) return (cases?.length ?? shards) * repeats * variants.length;
+  const count = (includes: (item: Case) => boolean): number => cases?.filter(includes).length ?? shards;
   const open = count(({ split }) => split !== "sealed");
   const sealed = cases ? count(({ split }) => split === "sealed") : 0;
   if (climb.rules === "strict") return (open * (1 + climb.max_iterations) + 2 * sealed) * repeats;
@@ -80,12 +83,13 @@ export async function printDryRun(
 ): Promise<void> {
   const { spec, cases, tree } = submission;
   if (!flags.farm) await checkUpstreams(spec, flags, output);
+  const { shards } = subjectTraits(spec);
   const count = sandboxesOf(submission);
   const variants = spec.variants.map((variant) => variant.name);
   const splits = splitSizes(cases ?? []);
   const factors = [
     ...(cases ? [pluralize(cases.length, "case")] : []),
-    ...(shardsOf(spec) > 1 ? [pluralize(shardsOf(spec), "shard")] : []),
+    ...(shards > 1 ? [pluralize(shards, "shard")] : []),
     pluralize(spec.repeats, "repeat"),
     pluralize(variants.length, "variant"),
   ];

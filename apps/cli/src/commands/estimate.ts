@@ -1,7 +1,7 @@
 import { dirname, relative, resolve } from "node:path";
-import { type RunSpec, commandOf, runFormOf } from "@evalfarm/protocol";
-import { pluralize, dollars, listSome, duration } from "@evalfarm/util";
+import { type RunSpec, runKindOf, subjectTraits } from "@evalfarm/protocol";
 import { type Average, findAverages, fingerprintOf } from "@evalfarm/run-folder";
+import { dollars, duration, listSome, pluralize } from "@evalfarm/util";
 
 export interface Estimate {
   /** Each is null unless earlier runs tell it for all of the work. */
@@ -31,19 +31,8 @@ export interface Outlook {
   concurrency: number;
 }
 
-function jobKindsOf(spec: RunSpec): string[] {
-  const form = runFormOf(spec);
-  if (form?.judging) return [form.model ? "ask" : "judge"];
-  return [
-    ...(form?.replay ? [] : [spec.evaluation.form]),
-    ...(form?.model ? ["ask"] : []),
-    ...(form?.grader ? ["grade"] : []),
-    ...(spec.climb ? ["propose"] : []),
-  ];
-}
-
 function nameOf(spec: RunSpec, kind: string, variant: string): string {
-  if (commandOf(spec) === "judge-run") return "the judge";
+  if (runKindOf(spec).name === "judge-run") return "the judge";
   if (kind === "propose") return "the proposer";
   return ["grade", "ask"].includes(kind) ? `the grader of ${variant}` : `variant ${variant}`;
 }
@@ -55,8 +44,9 @@ async function workOf(
   const homes = [dirname(configPath), "."].flatMap((folder) => [resolve(folder), resolve(folder, "runs")]);
   const averages = await findAverages([...beside.map((path) => dirname(resolve(path))), ...homes]);
   const { climb, variants } = spec;
+  const jobKinds = [...subjectTraits(spec).jobKinds, ...(climb ? ["propose"] : [])];
   return variants.flatMap(({ name }) =>
-    jobKindsOf(spec).map((kind) => {
+    jobKinds.map((kind) => {
       const proposer = kind === "propose" ? climb : null;
       return {
         name: nameOf(spec, kind, name),

@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { runFormOf } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
 import { addAverages, readKey, readPacket, readVerdicts } from "@evalfarm/run-folder";
+import { UserError } from "@evalfarm/util";
 import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectFarm } from "../farm/connect.ts";
@@ -34,13 +33,11 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
   const packet = await readPacket(folder);
   const earlier = resume ? await readVerdicts(path, packet) : undefined;
   const items = packet.items.filter(({ id }) => !earlier?.verdicts[id]?.verdict);
-  const { spec, parcel } = await prepareJudging(
+  const { spec, parcel, judging } = await prepareJudging(
     { folder, packet: { ...packet, items }, key: await readKey(folder, packet) },
     flags.config,
     flags,
   );
-  const judging = runFormOf(spec)?.judging;
-  if (!judging) throw new Error("A judging's spec names its packet");
   if (earlier && earlier.judge.name !== judging.judge) {
     throw new UserError(
       `${path} holds the verdicts of ${earlier.judge.name}. Give each judge a file of its own.`,

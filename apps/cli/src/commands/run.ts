@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { RunView } from "@evalfarm/protocol";
+import { type FolderKind, RunFolder } from "@evalfarm/run-folder";
 import { UserError } from "@evalfarm/util";
-import { RunFolder, type RunKind } from "@evalfarm/run-folder";
 import { type Defer, withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectFarm } from "../farm/connect.ts";
@@ -83,7 +83,7 @@ async function execute(
 }
 
 async function openFolder(
-  kind: RunKind,
+  kind: FolderKind,
   { output, farm, resume = false }: RunFlags,
 ): Promise<RunFolder | null> {
   if (output === undefined) return null;
@@ -107,7 +107,7 @@ export function checkSharedFlags(
 }
 
 /** `sweep`, `hillclimb-run` and `regrade`, which differ only in the spec that they submit. */
-export async function runCommand(kind: RunKind, configPath: string, flags: RunFlags): Promise<ExitCode> {
+export async function runCommand(kind: FolderKind, configPath: string, flags: RunFlags): Promise<ExitCode> {
   const output = new Output(flags);
   checkSharedFlags(flags, output);
   const prepare = async (from = flags.from): Promise<Submission> => {

@@ -7,11 +7,11 @@ import {
   type Submitted,
   recommendsMerge,
   runIdSchema,
-  runFormOf,
+  runKindOf,
 } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
 import { RunFolder } from "@evalfarm/run-folder";
 import { toColumns } from "@evalfarm/ui";
+import { UserError } from "@evalfarm/util";
 import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectTo } from "../farm/shared.ts";
@@ -147,11 +147,11 @@ async function fetch(context: Context): Promise<ExitCode> {
   if (flags.apply && !spec.climb) {
     throw new UserError("Only a climb has a change to apply. Leave out --apply.");
   }
-  const judging = runFormOf(spec)?.judging;
-  if (judging) {
+  const kind = runKindOf(spec);
+  if (kind.name === "judge-run") {
     const path = flags.output ?? `runs/${id}.json`;
     if (existsSync(path)) throw new UserError(`${path} exists. Choose a new file for the verdicts.`);
-    await saveVerdicts({ path, judging }, state, client, output);
+    await saveVerdicts({ path, judging: kind }, state, client, output);
     return EXIT.done;
   }
   const workspace = flags.apply ? await workspaceOf(submitted, context) : null;

@@ -1,13 +1,14 @@
 import type { FarmClient } from "@evalfarm/client";
-import { type CommandSpec, type RunState, VERDICTS_SCHEMA_VERSION, type Verdicts } from "@evalfarm/protocol";
-import { pluralize, asJsonFile } from "@evalfarm/util";
+import { type RunState, VERDICTS_SCHEMA_VERSION, type Verdicts } from "@evalfarm/protocol";
+import { asJsonFile, pluralize } from "@evalfarm/util";
+import type { JudgingIds } from "../submission/judge-submission.ts";
 import type { Output } from "../terminal/output.ts";
 import { printEnding } from "../terminal/results.ts";
 import { writeWhole } from "./write-whole.ts";
 
 export interface VerdictFile {
   path: string;
-  judging: NonNullable<CommandSpec["judging"]>;
+  judging: JudgingIds;
   /** What a resume already has. */
   earlier?: Verdicts;
 }

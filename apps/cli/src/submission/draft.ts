@@ -1,12 +1,12 @@
 import type { Case, Config, Tree } from "@evalfarm/protocol";
-import type { EarlierClimb, RunKind } from "@evalfarm/run-folder";
+import type { EarlierClimb, FolderKind } from "@evalfarm/run-folder";
 import type { CredentialFilter } from "./credential-files.ts";
 import type { Parcel } from "./parcel.ts";
 import type { EvalPaths } from "./paths.ts";
 
 /** An eval as read from the user's disk, while its spec is being put together. */
 export interface Draft {
-  kind: RunKind;
+  kind: FolderKind;
   config: Config;
   paths: EvalPaths;
   workspace: Tree;

@@ -1,7 +1,7 @@
 import { MANIFEST_FILE } from "@evalfarm/formats";
 import type { Case, Hash, RunSpec, SplitFile } from "@evalfarm/protocol";
-import { UserError, listSome } from "@evalfarm/util";
 import { type EarlierOutputs, earlierOutputs } from "@evalfarm/run-folder";
+import { UserError, listSome } from "@evalfarm/util";
 import { withFolderTrees } from "./case-folders.ts";
 import { type CaseChoice, chooseCases } from "./case-set.ts";
 import type { Draft } from "./draft.ts";
@@ -10,6 +10,7 @@ import { requireScript } from "./preflight.ts";
 
 export interface Evaluation {
   spec: RunSpec["evaluation"];
+  defaults: Pick<RunSpec, "repeats" | "timeout_seconds">;
   /** Null for a suite, whose cases are known only once it has run. */
   cases: readonly Case[] | null;
   /** Of a regrade. */
@@ -32,70 +33,76 @@ export async function firstCasesOf(draft: Draft, { case: globs, limit }: CaseCho
   return addCases(chooseCases(draft.cases, { case: globs }, 0).slice(0, limit), draft);
 }
 
-export async function evaluationOf(
+async function suiteEvaluation(
   draft: Draft,
+  command: string[],
   split: SplitFile | null,
   choice: Selection,
 ): Promise<Evaluation> {
-  const { kind, config, paths, workspace, parcel } = draft;
-
-  if (config.evaluate) {
-    if (choice.regrade) {
-      throw new UserError(
-        `${paths.config}: regrade needs a config with run and cases, since an evaluate command grades itself.`,
-      );
-    }
-    if (choice.case || choice.limit) {
-      throw new UserError(
-        "--case and --limit need the run form: an evaluate command chooses its own cases. Leave them out.",
-      );
-    }
-    if (kind === "climb" && !split && !draft.earlier) {
-      throw new UserError(
-        `${paths.config}: a climb with evaluate needs a split. Add held_out = "split.json".`,
-      );
-    }
-    requireScript("evaluate", config.evaluate, workspace, paths.workspace);
-    const { evaluate: command, shards, threshold, format, result_suffix, exclude_cases } = config;
-    if (exclude_cases.length > 0) draft.notices.push(`Left out by exclude_cases: ${listSome(exclude_cases)}`);
-    const manifest = paths.cases === undefined ? null : await MANIFEST_FILE.read(paths.cases);
-    return {
-      spec: {
-        form: "evaluate",
-        command,
-        shards,
-        threshold,
-        format,
-        result_suffix,
-        split,
-        manifest,
-        exclude_cases,
-      },
-      cases: null,
-    };
+  const { kind, config, paths, workspace } = draft;
+  if (choice.regrade) {
+    throw new UserError(
+      `${paths.config}: regrade needs a config with run and cases, since an evaluate command grades itself.`,
+    );
   }
+  if (choice.case || choice.limit) {
+    throw new UserError(
+      "--case and --limit need the run form: an evaluate command chooses its own cases. Leave them out.",
+    );
+  }
+  if (kind === "climb" && !split && !draft.earlier) {
+    throw new UserError(`${paths.config}: a climb with evaluate needs a split. Add held_out = "split.json".`);
+  }
+  requireScript("evaluate", command, workspace, paths.workspace);
+  const { shards, threshold, format, result_suffix, exclude_cases } = config;
+  if (exclude_cases.length > 0) draft.notices.push(`Left out by exclude_cases: ${listSome(exclude_cases)}`);
+  const manifest = paths.cases === undefined ? null : await MANIFEST_FILE.read(paths.cases);
+  return {
+    spec: {
+      form: "evaluate",
+      command,
+      shards,
+      threshold,
+      format,
+      result_suffix,
+      split,
+      manifest,
+      exclude_cases,
+    },
+    defaults: { repeats: 1, timeout_seconds: 3600 },
+    cases: null,
+  };
+}
 
-  if (!config.run || !draft.cases) throw new Error("A config that was read has evaluate, or run and cases");
-  const chosen = chooseCases(draft.cases, choice, config.seed);
+async function commandEvaluation(draft: Draft, command: string[], choice: Selection): Promise<Evaluation> {
+  const { config, paths, workspace, parcel } = draft;
+  const chosen = chooseCases(draft.cases ?? [], choice, config.seed);
   const outputs = choice.regrade && (await earlierOutputs(choice.regrade.folder, chosen, choice.regrade));
   const cases = outputs?.cases ?? chosen;
   draft.notices.push(...(outputs?.notices ?? []));
   if (!outputs && cases.every(({ files }) => !files)) {
-    requireScript("run", config.run, workspace, paths.workspace);
+    requireScript("run", command, workspace, paths.workspace);
   }
   const grading = await gradingOf(draft, cases);
   const replay = outputs ? parcel.addText(outputs.lines) : null;
   return {
     spec: {
       form: "run",
-      command: config.run,
+      command,
       cases: await addCases(cases, draft),
       ...grading,
       collect: config.collect,
       replay,
       judging: null,
     },
+    defaults: { repeats: 3, timeout_seconds: 60 },
     cases,
     outputs,
   };
+}
+
+/** Turns the config's `run` or `evaluate` into the part of the spec that says what is evaluated. */
+export function evaluationOf(draft: Draft, split: SplitFile | null, choice: Selection): Promise<Evaluation> {
+  const { run = [], evaluate } = draft.config;
+  return evaluate ? suiteEvaluation(draft, evaluate, split, choice) : commandEvaluation(draft, run, choice);
 }

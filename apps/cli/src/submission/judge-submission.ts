@@ -2,14 +2,7 @@ import { dirname, resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { createReadStream } from "node:fs";
 import { readJudgeConfig } from "@evalfarm/formats";
-import {
-  type Case,
-  type FileEntry,
-  type Packet,
-  type PacketKey,
-  type RunSpec,
-  type Tree,
-} from "@evalfarm/protocol";
+import type { Case, FileEntry, Packet, PacketKey, RunSpec, Tree } from "@evalfarm/protocol";
 import { serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { CredentialFilter, withoutCredentials } from "./credential-files.ts";
 import { Parcel } from "./parcel.ts";
@@ -21,6 +14,12 @@ import { type SubmissionFlags, windowFor } from "./submission.ts";
 const HEAD_BYTES = 200;
 /** Our keys, packets, verdicts and results, wherever they have been copied to. */
 const TELLS_THE_SIDES = /"schema_version":\s*"evalfarm\./;
+
+/** The id of a packet, and the name of its judge. */
+export interface JudgingIds {
+  packet: string;
+  judge: string;
+}
 
 export interface Judging {
   folder: string;
@@ -54,7 +53,7 @@ export async function prepareJudging(
   { folder, packet, key }: Judging,
   configPath: string,
   flags: SubmissionFlags,
-): Promise<{ spec: RunSpec; parcel: Parcel }> {
+): Promise<{ spec: RunSpec; parcel: Parcel; judging: JudgingIds }> {
   const { config, text } = await readJudgeConfig(configPath);
   const {
     command,
@@ -93,6 +92,7 @@ export async function prepareJudging(
     credentials: new CredentialFilter(base, []),
     vet: () => Promise.resolve(),
   };
+  const judging = { packet: packet.id, judge: model };
   const spec: RunSpec = {
     origin: {
       name: folder,
@@ -114,7 +114,7 @@ export async function prepareJudging(
       grade_twice: 0,
       has_tests: false,
       replay: null,
-      judging: { packet: packet.id, judge: model },
+      judging,
     },
     variants: [{ name: "default", values: { model } }],
     repeats: 1,
@@ -128,5 +128,5 @@ export async function prepareJudging(
     notices: [],
     window: windowFor(flags),
   };
-  return { spec, parcel };
+  return { spec, parcel, judging };
 }

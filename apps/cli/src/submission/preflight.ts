@@ -1,7 +1,7 @@
 import { posix } from "node:path";
-import { NO_NESTED_CONTAINERS, type Tree } from "@evalfarm/protocol";
-import { formatBytes, LIMITS, UserError } from "@evalfarm/util";
-import { allowMatcher, filesOf, bytesOf } from "@evalfarm/workspace";
+import type { Tree } from "@evalfarm/protocol";
+import { LIMITS, NO_NESTED_CONTAINERS, UserError, formatBytes } from "@evalfarm/util";
+import { allowMatcher, bytesOf, filesOf } from "@evalfarm/workspace";
 
 const INTERPRETER = /^(?:\{python\}|\{node\}|python3?|node|sh|bash)$/;
 const SCRIPT = /^[^-/{][^{]*\.(?:py|[cm]?js|sh)$/;

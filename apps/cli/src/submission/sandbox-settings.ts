@@ -4,11 +4,10 @@ import {
   DEFAULT_CAPS,
   type DriverChoice,
   type Mount,
-  NO_NESTED_CONTAINERS,
   type SandboxSettings,
   type SandboxTable,
 } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { NO_NESTED_CONTAINERS, UserError } from "@evalfarm/util";
 import { type BuildContext, buildOf } from "./image-build.ts";
 
 export interface SettingsContext extends BuildContext {

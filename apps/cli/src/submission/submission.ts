@@ -2,8 +2,8 @@ import { realpathSync } from "node:fs";
 import { declaredSplit } from "@evalfarm/decision";
 import { SPLIT_FILE, readCases, readConfig } from "@evalfarm/formats";
 import type { Case, DriverChoice, RunSpec, Tree, Variant } from "@evalfarm/protocol";
+import { type FolderKind, readEarlierClimb, readHandover } from "@evalfarm/run-folder";
 import { UserError, listSome, pathMatcher } from "@evalfarm/util";
-import { type RunKind, readEarlierClimb, readHandover } from "@evalfarm/run-folder";
 import { recoverApply, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { requireNoAnswers } from "./answer-check.ts";
 import { withFolderPaths } from "./case-folders.ts";
@@ -21,7 +21,6 @@ import { sandboxSettings } from "./sandbox-settings.ts";
 import { diskFiles } from "./scan.ts";
 import { warningsAbout } from "./warnings.ts";
 
-const DEFAULTS = { run: { repeats: 3, seconds: 60 }, evaluate: { repeats: 1, seconds: 3600 } } as const;
 const DEFAULT_WINDOW = { local: 256, shared: 2048 };
 
 export interface SubmissionFlags extends CaseChoice {
@@ -49,7 +48,7 @@ export interface Submission {
   warnings: string[];
 }
 
-function chooseVariants(variants: Variant[], kind: RunKind, name: string | undefined): Variant[] {
+function chooseVariants(variants: Variant[], kind: FolderKind, name: string | undefined): Variant[] {
   const names = listSome(variants.map((variant) => variant.name));
   const chosen = variants.filter((variant) => name === undefined || variant.name === name);
   if (chosen.length === 0) {
@@ -73,7 +72,7 @@ export function windowFor({ farm, concurrency }: SubmissionFlags): number {
  * @throws UserError for whatever can be known to be wrong before a command has run.
  */
 export async function prepareSubmission(
-  kind: RunKind,
+  kind: FolderKind,
   configPath: string,
   flags: SubmissionFlags,
 ): Promise<Submission> {
@@ -140,7 +139,7 @@ export async function prepareSubmission(
   const mounts = { app: sandbox.mounts, proposer: climb?.propose_sandbox.mounts ?? [] };
   const exposure = regrade ? { masks } : await limitExposure(draft, search, { mounts, context, masks });
   notices.push(...leftOutNotice([...credentialFiles, ...credentials.leftOut]));
-  const defaults = DEFAULTS[evaluation.spec.form];
+  const { defaults } = evaluation;
   const spec: RunSpec = {
     origin: {
       name: configPath,
@@ -156,7 +155,7 @@ export async function prepareSubmission(
     repeats: evaluation.outputs?.repeats ?? flags.repeats ?? config.repeats ?? defaults.repeats,
     seed: config.seed,
     min_effect: config.min_effect ?? null,
-    timeout_seconds: config.timeout_seconds ?? defaults.seconds,
+    timeout_seconds: config.timeout_seconds ?? defaults.timeout_seconds,
     sandbox,
     budget_usd: config.budget_usd ?? null,
     climb,

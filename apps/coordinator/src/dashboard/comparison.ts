@@ -5,12 +5,12 @@ import {
   diffVariants,
   matchVariants,
 } from "@evalfarm/decision";
-import { BASELINE, MAIN, commandOf, lastKept, rulesSchema } from "@evalfarm/protocol";
-import { UserError, listSome, formatCount } from "@evalfarm/util";
-import { type Comparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
+import { BASELINE, MAIN, lastKept, rulesSchema, runKindOf, subjectTraits } from "@evalfarm/protocol";
+import { UserError, formatCount, listSome } from "@evalfarm/util";
 import type { Scope } from "../store/attempts.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { type Comparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
 
 /** For each side, over all its variants, since both are held in memory. */
 const MAX_ATTEMPTS = 100_000;
@@ -25,7 +25,7 @@ export interface Side {
 function choiceOf({ run: { spec, state }, variant }: Side): VariantChoice {
   const { id, status } = state;
   const names = spec.variants.map(({ name }) => name);
-  if (commandOf(spec) === "judge-run") {
+  if (runKindOf(spec).name === "judge-run") {
     throw new UserError(`The run ${id} is a judging, and has no scores to compare.`);
   }
   if (status !== "complete") {
@@ -44,7 +44,7 @@ function scopeOf({ state: { id, climb } }: StoredRun, variant: string): Scope {
 }
 
 async function resultOf(store: Store, { spec }: StoredRun, scope: Scope, name: string): Promise<SavedResult> {
-  const fromSuite = spec.evaluation.form === "evaluate";
+  const fromSuite = subjectTraits(spec).gradesItself;
   const result: SavedResult = {
     name,
     format: "evalfarm",

@@ -1,14 +1,14 @@
 import { type CaseTally, summarise, tallyCase } from "@evalfarm/decision";
-import { commandOf, decodeText } from "@evalfarm/protocol";
-import { FigureTally, type Page, climbPage, judgingRunPage, sweepPage } from "@evalfarm/ui/pages";
+import { decodeText, runKindOf } from "@evalfarm/protocol";
 import { readableCases } from "../attempt-reader.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
+import { FigureTally, type Page, climbPage, judgingRunPage, sweepPage } from "@evalfarm/ui/pages";
 
 /** The page that a run's folder would have, from the attempts so far. */
 export async function runPage(store: Store, run: StoredRun): Promise<Page> {
   const { owner, spec, state } = run;
-  if (commandOf(spec) === "judge-run") return judgingRunPage(spec, state);
+  if (runKindOf(spec).name === "judge-run") return judgingRunPage(spec, state);
   if (spec.climb) {
     const blobs = store.blobs.folderOf(owner.project);
     return climbPage(spec, state, async (path) => decodeText(await blobs.read(state.files[path] ?? "")));

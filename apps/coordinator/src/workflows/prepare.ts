@@ -1,13 +1,13 @@
 import {
-  caseSchema,
-  describeImage,
   type Hash,
   type ImagePin,
   type RunState,
   type SandboxSettings,
-  runFormOf,
+  caseSchema,
+  describeImage,
+  subjectTraits,
 } from "@evalfarm/protocol";
-import { linesOf, UserError } from "@evalfarm/util";
+import { UserError, linesOf } from "@evalfarm/util";
 import { PROPOSER_ITEM, type Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
 
@@ -46,7 +46,7 @@ async function pinImage(
 ): Promise<ImagePin> {
   const key = { run: run.id, measurement: "", version: "", variant: "", item, repeat: 0 };
   const programs = commands.flatMap((command) => command.slice(0, 1));
-  run.progress = { label: sandbox.build ? "building the image" : "preparing", total: 0, done: 0, reused: 0 };
+  run.startProgress(sandbox.build ? "building the image" : "preparing");
   const result = await run.execute({
     kind: "prepare",
     key,
@@ -67,11 +67,9 @@ async function pinImage(
 }
 
 async function pinImages(run: Run): Promise<Images> {
-  const { evaluation, sandbox, climb } = run.spec;
-  const form = runFormOf(run.spec);
+  const { sandbox, climb } = run.spec;
+  const { commands, grading } = subjectTraits(run.spec);
   const pinned = run.state.images;
-  const runsCommand = !form?.replay && !(form?.judging && form.model);
-  const commands = [runsCommand ? evaluation.command : [], form?.grader?.command ?? []];
   const { named, hasOthers } = run.store.cases.imagesOf(run.id);
   const cases: Images["cases"] = [];
   for (const [index, image] of named.entries()) {
@@ -88,7 +86,9 @@ async function pinImages(run: Run): Promise<Images> {
   }
   // Where every case names its own, no other need be there.
   const app = (!hasOthers && cases[0]?.[1]) || (await pinImage(run, 0, sandbox, commands, pinned?.app));
-  if (form?.model) await pinImage(run, JUDGE_ITEM, { ...sandbox, upstreams: [form.model.upstream] }, [], app);
+  if (grading?.model) {
+    await pinImage(run, JUDGE_ITEM, { ...sandbox, upstreams: [grading.model.upstream] }, [], app);
+  }
   return {
     app,
     cases,
@@ -100,10 +100,9 @@ async function pinImages(run: Run): Promise<Images> {
 
 /** Loads the cases, and has a worker say what the run's images are, which pins them for good. */
 export async function prepare(run: Run): Promise<Images> {
-  const { evaluation } = run.spec;
-  const pinned = run.state.images;
+  const { cases } = subjectTraits(run.spec);
   run.notice(...run.spec.notices);
-  if (!pinned && evaluation.form === "run") await loadCases(run, evaluation.cases);
+  if (cases && !run.state.images) await loadCases(run, cases);
   run.longestSeconds = Math.max(run.spec.timeout_seconds, run.store.cases.longestTimeout(run.id));
   const images = await pinImages(run);
   run.update({ images, prepared: true });

@@ -5,15 +5,18 @@ import {
   type Hash,
   type JobResult,
   MAIN,
-  attemptSchema,
   appFailureSchema,
+  attemptSchema,
   spendSchema,
   toTextRef,
 } from "@evalfarm/protocol";
 import { linesOf } from "@evalfarm/util";
-import { artifactsOf } from "../left-files.ts";
+import { artifactsOf } from "../artifacts.ts";
 import type { Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
+import type { Pass } from "../subjects/pass.ts";
+import type { Subject } from "../subjects/subject.ts";
+import { sweep } from "./sweep.ts";
 
 async function* earlierAttempts(run: Run, blob: Hash): AsyncGenerator<{ earlier: Attempt } & PlacedCase> {
   const cases = new Map(
@@ -41,7 +44,7 @@ async function resultOf(earlier: Attempt, { blobs }: Run): Promise<JobResult> {
 }
 
 /** Stores an earlier run's outputs as this one's, so that a sweep finds nothing left to do but grade them. */
-export async function loadOutputs(run: Run, blob: Hash): Promise<void> {
+async function loadOutputs(run: Run, blob: Hash): Promise<void> {
   for await (const { earlier, position } of earlierAttempts(run, blob)) {
     if (earlier.status === "error" && earlier.duration_ms === null && earlier.output === "") continue;
     const key = {
@@ -65,7 +68,7 @@ export async function loadOutputs(run: Run, blob: Hash): Promise<void> {
   }
 }
 
-export async function reportMoves(run: Run, blob: Hash): Promise<void> {
+async function reportMoves(run: Run, blob: Hash): Promise<void> {
   const regrading = new Regrading();
   for await (const { earlier, position, item } of earlierAttempts(run, blob)) {
     const scope = { run: run.id, measurement: MAIN, version: BASELINE, variant: earlier.variant };
@@ -73,4 +76,10 @@ export async function reportMoves(run: Run, blob: Hash): Promise<void> {
     if (now) regrading.add(item, earlier, now);
   }
   run.update({ regrade: regrading.report() });
+}
+
+/** Grades an earlier run's outputs again, and reports which grades changed. */
+export async function regrade(run: Run, subject: Subject, pass: Pass, outputs: Hash): Promise<void> {
+  await loadOutputs(run, outputs);
+  await sweep(run, subject, pass).finally(() => reportMoves(run, outputs));
 }

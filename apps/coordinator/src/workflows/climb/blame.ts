@@ -1,13 +1,22 @@
-import { type Measured, type Order, TooManyErrors, countFaults } from "@evalfarm/decision";
+import {
+  type Lab,
+  type Measured,
+  type Order,
+  type Source,
+  TooManyErrors,
+  countFaults,
+} from "@evalfarm/decision";
 import { UserError } from "@evalfarm/util";
 import { Halted, Incomplete, type Run } from "../../run.ts";
-import { explainErrors } from "../measure.ts";
-import type { LiveLab } from "./live-lab.ts";
+import type { Scope } from "../../store/attempts.ts";
+import { explainErrors } from "../attempt-errors.ts";
 
 /** About how many attempts each version gets in a control run of cases. A suite runs once. */
 const CONTROL_ATTEMPTS = 8;
 /** One error could be the chance failure of a flaky provider. */
 const MIN_ERRORS_TO_BLAME = 2;
+
+type ControlLab = Pick<Lab, "fromSuite" | "advance" | "firstRepeats"> & { scopeOf(source: Source): Scope };
 
 /** Anything else is a bug of ours, or an interruption. */
 function stopsRun(error: unknown): error is UserError | Incomplete {
@@ -15,11 +24,11 @@ function stopsRun(error: unknown): error is UserError | Incomplete {
 }
 
 /** The cases at which the fault showed, less those that the kept version has errors on too. */
-function suspectCases(run: Run, error: Error, kept: Measured): Set<string> {
+function suspectCases(run: Run, lab: ControlLab, error: Error, kept: Measured): Set<string> {
   const open = kept.tallies.filter((tally) => tally.split !== "sealed" && countFaults([tally]) === 0);
   const sound = new Set(open.map(({ id }) => id));
   // A suite runs whole.
-  if (run.spec.evaluation.form === "evaluate") return sound;
+  if (lab.fromSuite) return sound;
   const ids =
     error instanceof TooManyErrors
       ? error.part.filter((tally) => countFaults([tally]) > 0).map(({ id }) => id)
@@ -28,7 +37,7 @@ function suspectCases(run: Run, error: Error, kept: Measured): Set<string> {
 }
 
 /** A control run that was made before a resume says nothing about today's outage, so it is never reused. */
-function unusedName(run: Run, lab: LiveLab, kept: Measured, version: string): string {
+function unusedName(run: Run, lab: ControlLab, kept: Measured, version: string): string {
   for (let count = 1; ; count++) {
     const measurement = `control-${version}${count > 1 ? `-${count}` : ""}`;
     if (!run.store.attempts.hasAny(lab.scopeOf({ measurement, version: kept.version }))) return measurement;
@@ -36,7 +45,7 @@ function unusedName(run: Run, lab: LiveLab, kept: Measured, version: string): st
 }
 
 /** How many attempts of one version end in error: Infinity, if it stops the run. */
-async function errorsOf(run: Run, lab: LiveLab, order: Order, version: string): Promise<number> {
+async function errorsOf(run: Run, lab: ControlLab, order: Order, version: string): Promise<number> {
   run.clearHalt();
   try {
     await lab.advance({ ...order, versions: [version] });
@@ -56,13 +65,13 @@ async function errorsOf(run: Run, lab: LiveLab, order: Order, version: string): 
  */
 export async function faultOfEdit(
   run: Run,
-  lab: LiveLab,
+  lab: ControlLab,
   error: unknown,
   kept: Measured,
   version: string,
 ): Promise<string | null> {
   if (!stopsRun(error) || run.signal.aborted) return null;
-  const ids = suspectCases(run, error, kept);
+  const ids = suspectCases(run, lab, error, kept);
   if (ids.size === 0) return null;
   const order: Order = {
     measurement: unusedName(run, lab, kept, version),

@@ -7,21 +7,13 @@ import { allowedFiles, historyOf } from "./handover.ts";
 
 const TRACES_CHARS = 100_000_000;
 
-async function readTuning({
-  spec,
-  secrets,
-  lab,
-  referee,
-}: Climb): Promise<{ failures: Json[]; traces: string }> {
-  // Only a suite has the unseen cases in the same sandbox as edited code.
-  const safe = (value: Json): Json =>
-    secrets.redactCredentials(lab.fromSuite ? redact(value, secrets.texts) : value);
+async function readTuning({ spec, filter, referee }: Climb): Promise<{ failures: Json[]; traces: string }> {
   const wantsTraces = placeholdersIn(spec.propose).has("traces");
   const failures: Json[] = [];
   let traces = "";
   for await (const tuningCase of referee.tuningCases()) {
     const failure = mendableFailure(tuningCase);
-    if (failure !== null) failures.push(safe(failure));
+    if (failure !== null) failures.push(filter.redactOutput(failure));
     for (const attempt of wantsTraces && traces.length < TRACES_CHARS ? tuningCase.attempts : []) {
       if (attempt.status === "error") continue;
       // A grader's calls would show its prompt, and the proposer never sees graders.
@@ -37,15 +29,15 @@ async function readTuning({
             text: text === undefined ? null : shortened(text),
           })) ?? [],
       };
-      traces += `${JSON.stringify(safe(trace as Json))}\n`;
+      traces += `${JSON.stringify(filter.redactOutput(trace as Json))}\n`;
     }
   }
   return { failures, traces };
 }
 
 /** An earlier climb's patches were checked against its own cases, and more may be unseen now. */
-function earlierSteps({ inherited, secrets }: Climb): Json[] {
-  return inherited.history.map((step) => redact({ ...step, earlier_climb: true }, secrets.texts));
+function earlierSteps({ inherited, filter }: Climb): Json[] {
+  return inherited.history.map((step) => redact({ ...step, earlier_climb: true }, filter.texts));
 }
 
 function usageOf({ referee }: Climb): Json {
@@ -71,7 +63,7 @@ export async function writeBrief(climb: Climb, iteration: number, view: Tree): P
       objective: spec.objective,
       stalled: Boolean(report.steps.at(-1)?.stall),
       paste_min_chars: spec.paste_check ? spec.leak_min_chars : null,
-      steps: [...earlierSteps(climb), ...(await historyOf(climb))],
+      steps: [...earlierSteps(climb), ...(await historyOf(run, report))],
     },
     [BRIEF_PATHS.usage]: usageOf(climb),
   };

@@ -5,35 +5,27 @@ import {
   type ClimbReport,
   type ClimbSpec,
   type ImagePin,
-  type Inheritance,
   MAIN,
   type Step,
   lastKept,
-  resultName,
   versionAt,
 } from "@evalfarm/protocol";
 import { asJsonFile } from "@evalfarm/util";
 import { patchBetween, readTree } from "@evalfarm/workspace";
+import { inheritanceOf } from "../../inheritance.ts";
 import type { Run } from "../../run.ts";
-import { tuningCalls } from "../metered-calls.ts";
+import type { Subject } from "../../subjects/subject.ts";
 import type { Images } from "../prepare.ts";
-import { allowedFiles, handoverFiles, inheritanceOf } from "./handover.ts";
+import { type HandoverParts, allowedFiles, handoverFiles } from "./handover.ts";
 import type { LiveLab } from "./live-lab.ts";
-import { type Secrets, findSecrets } from "./secrets.ts";
+import { type ProposerFilter, buildProposerFilter } from "./proposer-filter.ts";
 
 /** A climb between two iterations. */
-export interface Climb {
-  run: Run;
-  spec: ClimbSpec;
+export interface Climb extends HandoverParts {
   proposerImage: ImagePin;
   lab: LiveLab;
   referee: Referee<Attempt>;
-  secrets: Secrets;
-  inherited: Inheritance;
-  /** For a later climb to inherit. */
-  splits: Inheritance["splits"];
-  /** As last saved. */
-  report: ClimbReport;
+  filter: ProposerFilter;
 }
 
 export async function publishJson(run: Run, path: string, value: unknown): Promise<void> {
@@ -69,14 +61,14 @@ export function saveStep(climb: Climb, step: Step): Promise<void> {
 }
 
 /** What a resume starts from. Until a step is decided, nothing is fixed. */
-function reportSoFar(run: Run): ClimbReport {
+function reportSoFar(run: Run, subject: Subject): ClimbReport {
   const open = { stopped: null, final: null, final_sources: undefined, leaks: [] };
   const earlier = run.state.climb;
   if (earlier?.steps.length) {
     const results = Object.entries(earlier.results).filter(([path]) => path.startsWith("results/"));
     return { ...earlier, ...open, results: Object.fromEntries(results) };
   }
-  const result = resultName(BASELINE, run.spec);
+  const result = subject.resultName(BASELINE);
   return {
     ...open,
     noise: null,
@@ -90,7 +82,8 @@ function reportSoFar(run: Run): ClimbReport {
 
 /** Measures the baseline, and on a resume takes up the steps that were already decided. */
 export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images: Images): Promise<Climb> {
-  const report = reportSoFar(run);
+  const { subject } = lab;
+  const report = reportSoFar(run, subject);
   run.update({ climb: report });
   const original = allowedFiles(await readTree(run.spec.workspace, run.blobs), spec);
   run.publish(Object.fromEntries(original.map((file) => [`original/${file.path}`, file.hash])));
@@ -106,11 +99,12 @@ export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images
   await publishJson(run, "split.json", splitFileOf(cases));
   const { figures, forecast } = await referee.advice();
   run.notice(...figures, ...forecast);
-  const calls = await tuningCalls(run, lab.scopeOf({ measurement: MAIN, version: BASELINE }));
+  const baseline = lab.scopeOf({ measurement: MAIN, version: BASELINE });
+  const calls = run.spec.sandbox.upstreams.length > 0 ? await subject.tuningCalls(baseline) : [];
   run.notice(
     ...callFindings([{ name: "the baseline", calls }]).map(({ id, message }) => `${id}: ${message}`),
   );
-  const secrets = await findSecrets(run, spec, cases);
+  const filter = await buildProposerFilter(run, spec, subject.leakGuard(spec, cases), cases);
   const inherited = await inheritanceOf(run);
   const splits = splitMemory(inherited.splits, cases);
   const climb = {
@@ -119,11 +113,11 @@ export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images
     proposerImage: images.proposer,
     lab,
     referee,
-    secrets,
+    filter,
     inherited,
     splits,
     report,
   };
-  await saveClimb(climb, { noise: referee.noise, hidden: [...secrets.hidden] });
+  await saveClimb(climb, { noise: referee.noise, hidden: [...filter.hidden] });
   return climb;
 }

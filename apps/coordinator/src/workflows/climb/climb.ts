@@ -2,27 +2,26 @@ import { NEXT_STEPS, TooManyErrors, checkPatch } from "@evalfarm/decision";
 import {
   BASELINE,
   type ClimbSpec,
-  lastKept,
-  recommendsMerge,
-  resultName,
   type Step,
   type TriageCategory,
+  lastKept,
+  recommendsMerge,
   versionAt,
 } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
 import type { Run } from "../../run.ts";
-import { tooManyErrors } from "../measure.ts";
+import type { Subject } from "../../subjects/subject.ts";
+import { tooManyErrors } from "../attempt-errors.ts";
 import type { Images } from "../prepare.ts";
-import { publishSuiteFiles } from "../suite-files.ts";
 import { writeBrief } from "./brief.ts";
 import { type Climb, beginClimb, publishJson, saveClimb, saveStep } from "./climb-state.ts";
 import { LiveLab } from "./live-lab.ts";
 import { propose, proposerView } from "./propose.ts";
-import { editableText } from "./secrets.ts";
+import { editableText } from "./proposer-filter.ts";
 
 /** Steps 1 to 4: brief the proposer, run it, check its patch, then evaluate and compare. */
 async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
-  const { run, spec, secrets, lab, referee, report } = climb;
+  const { run, spec, filter, lab, referee, report } = climb;
   const view = await proposerView(climb);
   const brief = await writeBrief(climb, iteration, view);
 
@@ -34,21 +33,15 @@ async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
     return referee.dismiss({ decision: "no_change", reason: "the proposer changed nothing" });
   }
 
-  const before = await editableText(run, spec, secrets, lastKept(report).tree);
-  const after = await editableText(run, spec, secrets, proposal.tree);
-  const refusal = checkPatch(before, after, secrets.caseText, spec);
+  const before = await editableText(run, spec, filter, lastKept(report).tree);
+  const after = await editableText(run, spec, filter, proposal.tree);
+  const refusal = checkPatch(before, after, filter.caseText, spec);
   if (refusal) return referee.dismiss(refusal);
 
-  lab.trees.set(versionAt(iteration), proposal.tree);
-  const step = await referee.judge(resultName(versionAt(iteration), run.spec));
-  // A suite that wrote no file has none to stand for the step, so one of ours does.
-  const lacksFile = run.store.results
-    .suiteRuns(run.id)
-    .some(
-      ({ key, result }) =>
-        key.version === versionAt(iteration) && key.measurement === step.measurement && result.file === null,
-    );
-  if (lacksFile) step.result = `${versionAt(iteration)}.json`;
+  const version = versionAt(iteration);
+  lab.trees.set(version, proposal.tree);
+  const step = await referee.judge(lab.subject.resultName(version));
+  step.result &&= lab.subject.resultName(version, step.measurement);
   return step;
 }
 
@@ -63,9 +56,9 @@ async function publishTriage({ run, referee }: Climb, iteration: number): Promis
 }
 
 async function conclude(climb: Climb): Promise<void> {
-  const { run, spec, secrets, referee, report, inherited } = climb;
+  const { run, spec, filter, referee, report, inherited } = climb;
   const kept = lastKept(report);
-  const leaks = secrets.caseText.unseenIn(await editableText(run, spec, secrets, kept.tree));
+  const leaks = filter.caseText.unseenIn(await editableText(run, spec, filter, kept.tree));
   const final = await referee.finish(leaks);
 
   const { measurement } = final.headline;
@@ -97,8 +90,8 @@ async function conclude(climb: Climb): Promise<void> {
   run.metrics.climbs.inc({ recommendation: final.recommendation });
 }
 
-export async function hillclimb(run: Run, spec: ClimbSpec, images: Images): Promise<void> {
-  const lab = new LiveLab(run, images.app);
+export async function hillclimb(run: Run, subject: Subject, spec: ClimbSpec, images: Images): Promise<void> {
+  const lab = new LiveLab(run, subject, images.app);
   try {
     const climb = await beginClimb(run, spec, lab, images);
     while (climb.report.steps.length < spec.max_iterations && !climb.referee.hasStalledBelowNoise) {
@@ -112,6 +105,6 @@ export async function hillclimb(run: Run, spec: ClimbSpec, images: Images): Prom
     if (!(error instanceof TooManyErrors && error.source)) throw error;
     throw tooManyErrors(run, lab.scopeOf(error.source), error.part, error.partName);
   } finally {
-    await publishSuiteFiles(run);
+    await subject.publishFiles();
   }
 }

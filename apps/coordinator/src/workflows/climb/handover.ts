@@ -1,4 +1,5 @@
 import {
+  type ClimbReport,
   type ClimbSpec,
   type FileEntry,
   HANDOVER_FILE,
@@ -6,30 +7,32 @@ import {
   type Hash,
   type Inheritance,
   type Tree,
-  inheritanceSchema,
   recommendsMerge,
   versionAt,
 } from "@evalfarm/protocol";
 import { asJsonFile } from "@evalfarm/util";
 import { allowMatcher, filesOf, readTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
-import type { Climb } from "./climb-state.ts";
 
 const RATIONALE_CHARS = 2000;
+
+export interface HandoverParts {
+  run: Run;
+  spec: ClimbSpec;
+  inherited: Inheritance;
+  /** Every split assignment so far, for a later climb to inherit. */
+  splits: Inheritance["splits"];
+  /** As last saved. */
+  report: ClimbReport;
+}
 
 export function allowedFiles(tree: Tree, { allow }: ClimbSpec): FileEntry[] {
   const allowed = allowMatcher(allow);
   return filesOf(tree).filter((file) => allowed(file.path));
 }
 
-/** What `--from` brought, if anything. */
-export async function inheritanceOf({ spec, blobs }: Run): Promise<Inheritance> {
-  if (!spec.climb?.from) return { splits: [], history: [], sealed_tests: 0 };
-  return inheritanceSchema.parse(JSON.parse((await blobs.read(spec.climb.from)).toString()));
-}
-
 /** A step's reason and held-out figures stay out: they speak of unseen cases. So does a patch that quotes one. */
-export function historyOf({ run, report }: Climb): Promise<Inheritance["history"]> {
+export function historyOf(run: Run, report: ClimbReport): Promise<Inheritance["history"]> {
   return Promise.all(
     report.steps.map(async ({ iteration, decision, tuning, tuning_delta }) => {
       const read = async (name: string): Promise<string | null> => {
@@ -51,11 +54,10 @@ export function historyOf({ run, report }: Climb): Promise<Inheritance["history"
 
 /** The files from which a later climb can go on, by their paths in the run folder. */
 export async function handoverFiles(
-  climb: Climb,
+  { run, spec, inherited, splits, report }: HandoverParts,
   baseline: Tree,
   keptTree: Tree,
 ): Promise<Record<string, Hash>> {
-  const { run, spec, inherited, report } = climb;
   const { origin } = run.spec;
   const kept = allowedFiles(keptTree, spec);
   // Down a chain of climbs, the edits that the user's folder still lacks must be handed on too.
@@ -65,8 +67,8 @@ export async function handoverFiles(
     original: allowedFiles(original, spec),
     kept,
     merge_recommended: recommendsMerge(report.final) && !origin.unmerged_edits,
-    splits: climb.splits,
-    history: [...inherited.history, ...(await historyOf(climb))],
+    splits,
+    history: [...inherited.history, ...(await historyOf(run, report))],
     sealed_tests: inherited.sealed_tests + report.sealed_tests.length,
   };
   return {

@@ -1,17 +1,11 @@
-import {
-  type CaseAttempts,
-  type Lab,
-  type Measured,
-  type Measurement,
-  type Order,
-  type Source,
-} from "@evalfarm/decision";
-import { type Attempt, type Hash, type ImagePin, type Variant, gradesFiles } from "@evalfarm/protocol";
+import type { CaseAttempts, Lab, Measured, Measurement, Order, Source } from "@evalfarm/decision";
+import { type Attempt, type Hash, type ImagePin, type Variant, subjectTraits } from "@evalfarm/protocol";
 import { readMeasurement, wholeAttempt } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
-import { performPass, ungradedNotices } from "../measure.ts";
-import { type Pass, scopeOf } from "../pass.ts";
+import { type Pass, scopeOf } from "../../subjects/pass.ts";
+import type { Subject } from "../../subjects/subject.ts";
+import { ungradedNotices } from "../attempt-errors.ts";
 import { faultOfEdit } from "./blame.ts";
 
 /** Measures a climb's versions in sandboxes. */
@@ -19,6 +13,7 @@ export class LiveLab implements Lab<Attempt> {
   readonly canRerun = true;
   readonly fromSuite: boolean;
   readonly gradesFiles: boolean;
+  readonly subject: Subject;
   readonly variant: Variant;
   /** The snapshot of each version that may be ordered. */
   readonly trees = new Map<string, Hash>();
@@ -27,18 +22,20 @@ export class LiveLab implements Lab<Attempt> {
   readonly #run: Run;
   readonly #image: ImagePin;
 
-  constructor(run: Run, image: ImagePin) {
+  constructor(run: Run, subject: Subject, image: ImagePin) {
     const [variant] = run.spec.variants;
     if (!variant) throw new Error("A climb takes one variant");
     this.variant = variant;
-    this.fromSuite = run.spec.evaluation.form === "evaluate";
-    this.gradesFiles = gradesFiles(run.spec);
+    this.subject = subject;
+    const { gradesItself, gradesFiles } = subjectTraits(run.spec);
+    this.fromSuite = gradesItself;
+    this.gradesFiles = gradesFiles;
     this.#run = run;
     this.#image = image;
   }
 
   async advance(order: Order): Promise<void> {
-    if (!this.isReplaying) await performPass(this.#run, this.#passOf(order));
+    if (!this.isReplaying) await this.subject.measure(this.#passOf(order));
   }
 
   firstRepeats(source: Source, repeats: number): Promise<Measurement> {

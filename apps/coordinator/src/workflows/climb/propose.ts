@@ -1,8 +1,8 @@
 import { type Hash, MAIN, type Tree, lastKept, toBlob, versionAt } from "@evalfarm/protocol";
 import { UserError, listSome } from "@evalfarm/util";
 import { forbiddenEdits, patchBetween, readTree, withEdits, writeTree } from "@evalfarm/workspace";
+import { callFile } from "../../attempt-reader.ts";
 import { Incomplete } from "../../run.ts";
-import { callFile } from "../metered-calls.ts";
 import type { Climb } from "./climb-state.ts";
 
 export type Proposal =
@@ -11,10 +11,8 @@ export type Proposal =
   | { kind: "edited"; tree: Hash };
 
 /** The kept version, as the proposer sees it. */
-export async function proposerView({ run, report, secrets }: Climb): Promise<Tree> {
-  return (await readTree(lastKept(report).tree, run.blobs)).filter(
-    (entry) => !secrets.hidden.has(entry.path),
-  );
+export async function proposerView({ run, report, filter }: Climb): Promise<Tree> {
+  return (await readTree(lastKept(report).tree, run.blobs)).filter((entry) => !filter.hidden.has(entry.path));
 }
 
 /**
@@ -22,11 +20,11 @@ export async function proposerView({ run, report, secrets }: Climb): Promise<Tre
  * @throws UserError where it changed something that it may not.
  */
 export async function propose(climb: Climb, iteration: number, view: Tree, brief: Hash): Promise<Proposal> {
-  const { run, spec, report, secrets, lab } = climb;
+  const { run, spec, report, filter, lab } = climb;
   const { blobs } = run;
   const folder = `steps/${versionAt(iteration)}`;
   const key = { ...lab.scopeOf({ measurement: MAIN, version: versionAt(iteration) }), item: 0, repeat: 0 };
-  run.progress = { label: `step ${iteration}: proposing`, total: 0, done: 0, reused: 0 };
+  run.startProgress(`step ${iteration}: proposing`);
   const result = await run.execute({
     kind: "propose",
     key,
@@ -36,9 +34,9 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
     timeout_seconds: spec.propose_timeout_seconds,
     sandbox: spec.propose_sandbox,
     image: climb.proposerImage,
-    masks: secrets.masks,
+    masks: filter.masks,
     brief,
-    context: secrets.context,
+    context: filter.context,
     allow: spec.allow,
     scratch: spec.propose_scratch,
   });
@@ -61,7 +59,7 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
   }
   if (result.failure) return { kind: "failed", reason: `the proposer ${result.failure.message}` };
 
-  const forbidden = forbiddenEdits(result.edits, spec, secrets.hidden);
+  const forbidden = forbiddenEdits(result.edits, spec, filter.hidden);
   if (forbidden.length > 0) {
     run.store.results.redoOnResume(key, "propose");
     throw new UserError(

@@ -1,7 +1,7 @@
 import type { Variant, Version } from "@evalfarm/protocol";
 
 /** One command of a pass. */
-export interface Turn {
+export interface PlannedJob {
   version: Version;
   variant: Variant;
   /** A case's position, or that of a suite's shard. Counts from 0. */
@@ -9,7 +9,7 @@ export interface Turn {
   repeat: number;
 }
 
-export interface Design {
+export interface PassSize {
   versions: readonly Version[];
   variants: readonly Variant[];
   repeats: number;
@@ -21,9 +21,9 @@ export interface Design {
  * @param places the cases or shards, walked anew for each repeat.
  */
 export async function* interleaved<Place extends { position: number }>(
-  { versions, variants, repeats }: Design,
+  { versions, variants, repeats }: PassSize,
   places: () => AsyncIterable<Place> | Iterable<Place>,
-): AsyncGenerator<Turn & Place> {
+): AsyncGenerator<PlannedJob & Place> {
   const rivals = versions.flatMap((version) => variants.map((variant) => ({ version, variant })));
   for (let repeat = 1; repeat <= repeats; repeat++) {
     let lead = repeat - 1;

@@ -1,21 +1,18 @@
 import { judgeSystem } from "@evalfarm/graders";
-import { type CommandJob, type CommandSpec, judgeRequestSchema, toTextRef } from "@evalfarm/protocol";
+import { judgeRequestSchema, subjectTraits, toTextRef } from "@evalfarm/protocol";
 import { asText } from "@evalfarm/util";
 import type { Run } from "../run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
-import type { Planned } from "./case-runner.ts";
-import { NOTHING_RAN, askJob, callsOf } from "./pass.ts";
+import { type PlannedAttempt, attemptCases } from "../subjects/cases.ts";
+import { NOTHING_RAN, type Pass, askJob, callsOf, commandJob } from "../subjects/pass.ts";
 
-/** One item of a packet. As an attempt, its output is the verdict, and it has passed if it got one. */
-export async function judgeItem(
-  run: Run,
-  form: CommandSpec,
-  job: CommandJob,
-  { item, repeat }: Planned,
-): Promise<StoredAttempt> {
+/** A judged item is stored as an attempt: its output is the judge's verdict, and it passes if there is one. */
+async function judgeItem(run: Run, pass: Pass, planned: PlannedAttempt): Promise<StoredAttempt> {
+  const { item, repeat } = planned;
+  const job = commandJob(run, pass, planned);
   const request = judgeRequestSchema.parse(item.input);
   const allowed = request.allowed_verdicts;
-  const result = form.model
+  const result = subjectTraits(run.spec).grading?.model
     ? await run.execute(
         await askJob(run, job, judgeSystem(request), { item: JSON.stringify(request.item) }, allowed),
       )
@@ -35,4 +32,10 @@ export async function judgeItem(
     message: null,
     output: verdict ?? "",
   };
+}
+
+/** Has a judge decide each item of a packet. Nothing is scored, since only the packet's key gives the verdicts a meaning. */
+export function judge(run: Run, baseline: Pass): Promise<void> {
+  const pass = { ...baseline, label: "judging" };
+  return attemptCases(run, pass, (planned) => judgeItem(run, pass, planned));
 }

@@ -1,17 +1,8 @@
 import { type Scores, countStatus, describeErrors } from "@evalfarm/decision";
-import { containerHint, APP_FAILURES, type Status } from "@evalfarm/protocol";
-import { pluralize } from "@evalfarm/util";
+import { APP_FAILURES, type Status } from "@evalfarm/protocol";
+import { containerHint, pluralize } from "@evalfarm/util";
 import { Incomplete, type Run } from "../run.ts";
 import type { Scope } from "../store/attempts.ts";
-import type { Pass } from "./pass.ts";
-import { runCases } from "./run-cases.ts";
-import { runSuite } from "./run-suite.ts";
-
-/** Does whatever part of a pass the store does not have yet. */
-export function performPass(run: Run, pass: Pass): Promise<void> {
-  const form = run.spec.evaluation;
-  return form.form === "run" ? runCases(run, form, pass) : runSuite(run, form, pass);
-}
 
 /** A test that its suite skipped is no fault. */
 function withStatus(part: Scores, status: Status): Scores {

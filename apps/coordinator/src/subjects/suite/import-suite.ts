@@ -11,21 +11,20 @@ import { parseResults } from "@evalfarm/formats";
 import {
   type Blobs,
   type Case,
-  containerHint,
-  type SuiteSpec,
-  fromTextRef,
+  type CommandFailure,
   type ImportedAttempt,
   type ImportedResults,
   type JobKey,
-  type CommandFailure,
   type ResultOf,
+  type SuiteSpec,
+  fromTextRef,
   toTextRef,
 } from "@evalfarm/protocol";
-import { globMatcher, UserError } from "@evalfarm/util";
-import { Incomplete, type Run } from "../run.ts";
-import type { Scope, StoredAttempt } from "../store/attempts.ts";
-import { inheritanceOf } from "./climb/handover.ts";
-import { NOTHING_RAN } from "./pass.ts";
+import { UserError, containerHint, globMatcher } from "@evalfarm/util";
+import { inheritanceOf } from "../../inheritance.ts";
+import { Incomplete, type Run } from "../../run.ts";
+import type { Scope, StoredAttempt } from "../../store/attempts.ts";
+import { NOTHING_RAN } from "../pass.ts";
 
 export interface SuiteResult {
   key: JobKey;

@@ -11,51 +11,57 @@ import {
   type CallLog,
   type Case,
   type CommandJob,
-  type Hash,
-  type ResultOf,
   type CommandSpec,
+  type Hash,
+  type JobOf,
+  type ResultOf,
   fromTextRef,
   toTextRef,
 } from "@evalfarm/protocol";
 import { asText, listSome } from "@evalfarm/util";
 import { overlaid, readEdits, readTree, writeTree } from "@evalfarm/workspace";
-import type { Run } from "../run.ts";
-import type { StoredAttempt } from "../store/attempts.ts";
-import { NOTHING_RAN, type Pass, askJob, callsOf, commandJob } from "./pass.ts";
-import type { Turn } from "./plan.ts";
+import type { Run } from "../../run.ts";
+import type { StoredAttempt } from "../../store/attempts.ts";
+import type { PlannedAttempt } from "../cases.ts";
+import { NOTHING_RAN, type Pass, askJob, callsOf, commandJob } from "../pass.ts";
 import { testTrees } from "./test-trees.ts";
 
 const MAX_OVERLAYS = 1000;
 
-export interface Planned extends Turn {
-  item: Case;
-}
-
 type Verdict = Pick<StoredAttempt, "status" | "checks" | "message"> & { log?: CallLog | null };
 
-const NO_OUTPUT = {
-  kind: "error",
-  message: "the earlier run has no output for this attempt",
-  halts: false,
-  log: null,
-} as const;
+/** Where an attempt's output comes from. */
+export type OutputSource = (run: Run, job: JobOf<"run">) => Promise<ResultOf<"run" | "error">>;
+
+export const runApp: OutputSource = (run, job) => run.execute(job);
+
+/** For a regrade, which has stored the earlier run's outputs as its own results. */
+export const storedOutput: OutputSource = ({ store }, { key }) => {
+  const result = store.results.find("run", key);
+  const message = "the earlier run has no output for this attempt";
+  return Promise.resolve(
+    result?.kind === "run" ? result : { kind: "error", message, halts: false, log: null },
+  );
+};
 
 /** Takes one attempt of a pass from its case to its verdict. */
 export class CaseRunner {
   readonly #run: Run;
   readonly #form: CommandSpec;
   readonly #pass: Pass;
+  readonly #source: OutputSource;
   readonly #grader: Grader;
   readonly #overlays = new Map<string, Promise<Hash>>();
 
-  constructor(run: Run, form: CommandSpec, pass: Pass) {
+  constructor(run: Run, form: CommandSpec, pass: Pass, source: OutputSource) {
+    this.#source = source;
     this.#run = run;
     this.#form = form;
     this.#pass = pass;
     this.#grader = new Grader(form);
   }
 
-  async attempt(planned: Planned): Promise<StoredAttempt> {
+  async attempt(planned: PlannedAttempt): Promise<StoredAttempt> {
     const { item, repeat } = planned;
     const job = await this.jobFor(planned);
     const ran = await this.#ran(job, planned);
@@ -75,7 +81,7 @@ export class CaseRunner {
   }
 
   /** The app's, in the case's own image and with its own files. */
-  async jobFor(planned: Planned): Promise<CommandJob> {
+  async jobFor(planned: PlannedAttempt): Promise<CommandJob> {
     const { image, files, timeout_seconds } = planned.item;
     const job = commandJob(this.#run, this.#pass, planned);
     return {
@@ -103,12 +109,11 @@ export class CaseRunner {
     return { checks, log: graded.log, ...outcomeOf(checks) };
   }
 
-  async #ran(job: CommandJob, { item, repeat }: Planned): Promise<ResultOf<"run" | "error">> {
-    const [run, { replay, collect, check }] = [this.#run, this.#form];
-    if (replay) return (run.store.results.find("run", job.key) as ResultOf<"run"> | undefined) ?? NO_OUTPUT;
+  async #ran(job: CommandJob, { item, repeat }: PlannedAttempt): Promise<ResultOf<"run" | "error">> {
+    const [run, { collect, check }] = [this.#run, this.#form];
     const input = await toTextRef(asText(item.input), run.blobs);
     const seed = seedFrom(run.spec.seed, this.#pass.measurement, item.id, repeat);
-    return run.execute({
+    return this.#source(run, {
       kind: "run",
       ...job,
       input,

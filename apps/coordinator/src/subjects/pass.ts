@@ -4,14 +4,14 @@ import {
   type CommandJob,
   type ImagePin,
   type JobOf,
-  toTextRef,
   type Variant,
   type Version,
-  runFormOf,
+  subjectTraits,
+  toTextRef,
 } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
-import type { Turn } from "./plan.ts";
+import type { PlannedJob } from "./plan.ts";
 
 /** One measurement of some versions, over all of the run's variants. */
 export interface Pass extends Pick<Order, "measurement" | "includes" | "label"> {
@@ -38,8 +38,18 @@ export function scopeOf(run: Run, measurement: string, version: string, variant:
   return { run: run.id, measurement, version, variant: variant.name };
 }
 
+export function scopesOf(run: Run, { measurement, versions }: Pass): Scope[] {
+  return versions.flatMap(({ name }) =>
+    run.spec.variants.map((variant) => scopeOf(run, measurement, name, variant)),
+  );
+}
+
 /** What the app's job and its grader's have in common. */
-export function commandJob(run: Run, pass: Pass, { version, variant, position, repeat }: Turn): CommandJob {
+export function commandJob(
+  run: Run,
+  pass: Pass,
+  { version, variant, position, repeat }: PlannedJob,
+): CommandJob {
   const { evaluation, timeout_seconds, sandbox, masks } = run.spec;
   return {
     key: { item: position, repeat, ...scopeOf(run, pass.measurement, version.name, variant) },
@@ -61,7 +71,7 @@ export async function askJob(
   questions: Record<string, string>,
   allowed: string[],
 ): Promise<JobOf<"ask">> {
-  const model = runFormOf(run.spec)?.model;
+  const model = subjectTraits(run.spec).grading?.model;
   if (!model) throw new Error("The run names no model to judge with");
   const asked = await toTextRef(JSON.stringify(questions), run.blobs);
   return {

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { type Blobs, type Edit, type Hash, type Artifact, decodeText } from "@evalfarm/protocol";
+import { type Artifact, type Blobs, type Edit, type Hash, decodeText } from "@evalfarm/protocol";
 import { readEdits, writeEdits, writeFileEntry } from "@evalfarm/workspace";
 
 // An attempt's artifacts, between the store, which has them as blobs, and a trace, which has them whole.

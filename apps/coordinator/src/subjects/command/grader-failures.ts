@@ -1,7 +1,7 @@
 import { type Case, type JobKey, fromTextRef, wasGraded } from "@evalfarm/protocol";
 import { asText } from "@evalfarm/util";
-import type { Run } from "../run.ts";
-import type { StoredAttempt } from "../store/attempts.ts";
+import type { Run } from "../../run.ts";
+import type { StoredAttempt } from "../../store/attempts.ts";
 
 /** For each pass. The rest are counted when it ends. */
 const MAX_NOTICES = 3;
@@ -17,7 +17,7 @@ export function withoutWordsOf(secret: string, text: string): string {
  * Reports at once a grader that fails on one output in every try while it grades others.
  * No retry or resume will mend that.
  */
-export class GraderWatch {
+export class GraderFailures {
   readonly #run: Run;
   readonly #label: string;
   readonly #causes = new Set<string>();
@@ -32,7 +32,7 @@ export class GraderWatch {
     this.#hasGraded = hasGraded;
   }
 
-  async see(key: JobKey, item: Case, attempt: StoredAttempt): Promise<void> {
+  async onAttempt(key: JobKey, item: Case, attempt: StoredAttempt): Promise<void> {
     this.#hasGraded ||= wasGraded(attempt);
     if (attempt.status === "error") await this.#noteFailure(key, item, attempt);
     if (this.#hasGraded) this.#run.notice(...this.#pending.splice(0));

@@ -1,6 +1,6 @@
-import { type Hash, toBlob } from "@evalfarm/protocol";
-import type { Run } from "../run.ts";
-import { callFile } from "./metered-calls.ts";
+import { type Hash, type SuiteSpec, toBlob } from "@evalfarm/protocol";
+import { callFile } from "../../attempt-reader.ts";
+import type { Run } from "../../run.ts";
 
 /** A suite's own files hold its sealed results too, so they wait for the verdict. */
 function awaitsVerdict({ spec, state, store, id }: Run): boolean {
@@ -11,9 +11,8 @@ function awaitsVerdict({ spec, state, store, id }: Run): boolean {
  * Puts a suite's own result files and logs in the run folder.
  * A file that holds a whole version of a climb is that version's result.
  */
-export async function publishSuiteFiles(run: Run): Promise<void> {
-  const { evaluation, variants } = run.spec;
-  if (evaluation.form !== "evaluate" || awaitsVerdict(run)) return;
+export async function publishSuiteFiles(run: Run, { shards, result_suffix }: SuiteSpec): Promise<void> {
+  if (awaitsVerdict(run)) return;
   const results = Object.entries(run.state.climb?.results ?? {});
   const others = Object.entries(run.state.files).filter(([path]) => !/^(results|suite)\//.test(path));
   const files: Record<string, Hash> = Object.fromEntries(others);
@@ -21,12 +20,12 @@ export async function publishSuiteFiles(run: Run): Promise<void> {
   for (const { key, result } of runs) {
     const isSame = (other: { measurement: string; version: string }): boolean =>
       other.measurement === key.measurement && other.version === key.version;
-    const variant = variants.findIndex(({ name }) => name === key.variant) + 1;
-    const shard = evaluation.shards > 1 ? `-shard${key.item + 1}` : "";
+    const variant = run.spec.variants.findIndex(({ name }) => name === key.variant) + 1;
+    const shard = shards > 1 ? `-shard${key.item + 1}` : "";
     const stem = `suite/${key.version}-${run.spec.climb ? key.measurement : `variant${variant}`}-repeat${key.repeat}${shard}`;
-    const isWhole = evaluation.shards === 1 && runs.filter((other) => isSame(other.key)).length === 1;
+    const isWhole = shards === 1 && runs.filter((other) => isSame(other.key)).length === 1;
     const [whole] = (isWhole && results.find(([, source]) => isSame(source))) || [];
-    if (result.file !== null) files[whole ?? `${stem}${evaluation.result_suffix}`] = result.file;
+    if (result.file !== null) files[whole ?? `${stem}${result_suffix}`] = result.file;
     Object.assign(files, await callFile(`${stem}.calls.jsonl`, result.log, run.blobs));
     for (const stream of ["stdout", "stderr"] as const) {
       if (result[stream] !== "") {

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type Design, type Turn, interleaved } from "./plan.ts";
+import { type PassSize, type PlannedJob, interleaved } from "./plan.ts";
 
 function range(count: number): number[] {
   return Array.from({ length: count }, (_, index) => index);
 }
 
-function designOf(versions: number, variants: number, repeats: number): Design {
+function designOf(versions: number, variants: number, repeats: number): PassSize {
   return {
     versions: range(versions).map((index) => ({ name: `version${index}`, tree: "" })),
     variants: range(variants).map((index) => ({ name: `variant${index}`, values: {} })),
@@ -14,15 +14,15 @@ function designOf(versions: number, variants: number, repeats: number): Design {
   };
 }
 
-async function wholePlan(design: Design, positions: readonly number[]): Promise<Turn[]> {
-  const turns: Turn[] = [];
+async function wholePlan(design: PassSize, positions: readonly number[]): Promise<PlannedJob[]> {
+  const turns: PlannedJob[] = [];
   for await (const turn of interleaved(design, () => positions.map((position) => ({ position })))) {
     turns.push(turn);
   }
   return turns;
 }
 
-const rivalOf = ({ version, variant }: Turn): string => `${version.name} ${variant.name}`;
+const rivalOf = ({ version, variant }: PlannedJob): string => `${version.name} ${variant.name}`;
 
 /** The widest gap that any beginning of `keys` has between the counts of two of its keys. */
 function widestGap(keys: readonly string[]): number {

@@ -1,10 +1,11 @@
 import { seedFrom } from "@evalfarm/decision";
 import { takesAJob } from "@evalfarm/graders";
-import type { Checks, CommandSpec } from "@evalfarm/protocol";
+import { type Checks, type CommandSpec, wasGraded } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
-import type { Run } from "../run.ts";
-import type { CaseRunner, Planned } from "./case-runner.ts";
-import { type Pass, inWindow, scopeOf } from "./pass.ts";
+import type { Run } from "../../run.ts";
+import { type PlannedAttempt, firstAttempts } from "../cases.ts";
+import { type Pass, inWindow } from "../pass.ts";
+import type { CaseRunner } from "./case-runner.ts";
 
 const SECOND_GRADING = "second-grading";
 
@@ -13,24 +14,13 @@ function differ(first: Checks, second: Checks): boolean {
 }
 
 /** Grades a sample of a pass's outputs again. A grader that changes its mind puts a floor under the noise. */
-export async function gradeTwice(
-  run: Run,
-  form: CommandSpec,
-  pass: Pass,
-  runner: CaseRunner,
-  firsts: AsyncIterable<Planned>,
-): Promise<void> {
-  let sample: { planned: Planned; checks: Checks; rank: number }[] = [];
-  for await (const planned of firsts) {
-    const { item, version, variant, position } = planned;
-    if (item.split === "sealed" || !takesAJob(item.check ?? form.check)) continue;
+export async function gradeTwice(run: Run, form: CommandSpec, pass: Pass, runner: CaseRunner): Promise<void> {
+  let sample: { planned: PlannedAttempt; checks: Checks; rank: number }[] = [];
+  for await (const { planned, attempt } of firstAttempts(run, pass)) {
+    const { item, variant } = planned;
+    if (item.split === "sealed" || !takesAJob(item.check ?? form.check) || !wasGraded(attempt)) continue;
     const rank = seedFrom(run.spec.seed, item.id, variant.name);
     if (rank > (sample[form.grade_twice - 1]?.rank ?? Infinity)) continue;
-    const [attempt] = run.store.attempts.ofCase(
-      scopeOf(run, pass.measurement, version.name, variant),
-      position,
-    );
-    if (attempt?.status !== "passed" && attempt?.status !== "failed") continue;
     sample = [...sample, { planned, checks: attempt.checks, rank }]
       .sort((a, b) => a.rank - b.rank)
       .slice(0, form.grade_twice);

@@ -1,0 +1,8 @@
+import { type Inheritance, inheritanceSchema } from "@evalfarm/protocol";
+import type { Run } from "./run.ts";
+
+/** What `--from` brought, if anything. */
+export async function inheritanceOf({ spec, blobs }: Run): Promise<Inheritance> {
+  if (!spec.climb?.from) return { splits: [], history: [], sealed_tests: 0 };
+  return inheritanceSchema.parse(JSON.parse((await blobs.read(spec.climb.from)).toString()));
+}

@@ -1,0 +1,90 @@
+import { CaseText, caseSetFindings, selfJudgedChecks } from "@evalfarm/decision";
+import {
+  BASELINE,
+  type Case,
+  type ClimbSpec,
+  type CommandSpec,
+  MAIN,
+  type MeteredCall,
+} from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
+import { bytesOf, filesOf, readTree } from "@evalfarm/workspace";
+import type { Run } from "../../run.ts";
+import { attemptCases, firstAttempts } from "../cases.ts";
+import type { Pass } from "../pass.ts";
+import { type LeakGuard, type Subject, describeUnsearchable, filesQuoting } from "../subject.ts";
+import { CaseRunner, type OutputSource } from "./case-runner.ts";
+import { gradeTwice } from "./grade-twice.ts";
+import { GraderFailures } from "./grader-failures.ts";
+
+/** All that the app could have been told, or null where the workspace is too large to be read for that. */
+async function promptsOf({ spec, blobs }: Run): Promise<string | null> {
+  const files = filesOf(await readTree(spec.workspace, blobs));
+  if (bytesOf(files) > LIMITS.harnessBytes) return null;
+  const texts = [...spec.evaluation.command, ...spec.variants.flatMap(({ values }) => Object.values(values))];
+  for (const { hash } of files) texts.push((await blobs.read(hash)).toString());
+  return texts.join("\n");
+}
+
+/** A sweep's health findings cover this, but a climb has none. Any version may be the first to call the judge's model. */
+async function warnOfSelfGrading(run: Run, pass: Pass): Promise<void> {
+  for await (const { attempt } of firstAttempts(run, pass)) {
+    const [check] = selfJudgedChecks({ ...attempt, output: "" });
+    if (!check) continue;
+    return run.notice(
+      `self_graded (warning): ${check.judge} is the model under test and its own judge. Name another model as the judge, since models favour their own answers.`,
+    );
+  }
+}
+
+/** The app sees one case at a time, and the CLI has already searched its workspace, so little is left to guard. */
+function leakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]): LeakGuard {
+  const caseText = new CaseText(cases, climb.leak_min_chars);
+  const unsearchable = describeUnsearchable(cases, caseText);
+  const warnings = unsearchable
+    ? [
+        `${unsearchable}, so a workspace file with their answers would go unnoticed. Leave any such file out with ignore, and list what the proposer needs in propose_sees.`,
+      ]
+    : [];
+  return {
+    caseText,
+    texts: [caseText],
+    searchWorkspace: () => Promise.resolve({ paths: new Set(), warnings }),
+    searchContext: (tree) => filesQuoting([caseText], tree, run.blobs),
+    redactOutput: (value) => value,
+  };
+}
+
+/** The `run` form: each attempt gets an output from `source`, and is then graded. */
+export function commandSubject(run: Run, spec: CommandSpec, source: OutputSource): Subject {
+  return {
+    async measure(pass) {
+      const runner = new CaseRunner(run, spec, pass, source);
+      const failures = new GraderFailures(run, pass.label, Boolean(run.state.climb?.noise));
+      await attemptCases(
+        run,
+        pass,
+        (planned) => runner.attempt(planned),
+        (key, item, attempt) => failures.onAttempt(key, item, attempt),
+      );
+      const isBaseline = pass.measurement === MAIN && pass.versions[0]?.name === BASELINE;
+      if (isBaseline && spec.grade_twice > 0) await gradeTwice(run, spec, pass, runner);
+      if (run.spec.climb && spec.model) await warnOfSelfGrading(run, pass);
+    },
+    async findings() {
+      const cases = (await run.store.cases.all(run.id)).map((item) => ({ check: spec.check, ...item }));
+      return caseSetFindings(cases, { splitsKnown: true, prompts: await promptsOf(run) });
+    },
+    publishFiles: () => Promise.resolve(),
+    resultName: (version) => `${version}.json`,
+    async tuningCalls(scope) {
+      const calls: MeteredCall[] = [];
+      for await (const { position, item } of run.store.cases.inOrder(run.id)) {
+        if (item.split !== "tuning") continue;
+        for (const attempt of run.store.attempts.ofCase(scope, position)) calls.push(...attempt.calls);
+      }
+      return calls;
+    },
+    leakGuard: (climb, cases) => leakGuard(run, climb, cases),
+  };
+}

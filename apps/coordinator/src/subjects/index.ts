@@ -1,0 +1,13 @@
+import type { RunKind } from "@evalfarm/protocol";
+import type { Run } from "../run.ts";
+import { runApp, storedOutput } from "./command/case-runner.ts";
+import { commandSubject } from "./command/command.ts";
+import type { Subject } from "./subject.ts";
+import { suiteSubject } from "./suite/suite.ts";
+
+/** The one place where a run's subject is chosen. */
+export function subjectOf(run: Run, kind: RunKind): Subject {
+  const { evaluation } = run.spec;
+  if (evaluation.form === "evaluate") return suiteSubject(run, evaluation);
+  return commandSubject(run, evaluation, kind.name === "regrade" ? storedOutput : runApp);
+}

@@ -1,0 +1,37 @@
+import { BASELINE, MAIN, runKindOf } from "@evalfarm/protocol";
+import type { Run } from "../run.ts";
+import { subjectOf } from "../subjects/index.ts";
+import type { Pass } from "../subjects/pass.ts";
+import { hillclimb } from "./climb/climb.ts";
+import { judge } from "./judge.ts";
+import { prepare } from "./prepare.ts";
+import { regrade } from "./regrade.ts";
+import { sweep } from "./sweep.ts";
+
+/**
+ * Takes a run from its spec to its end. A workflow is plain sequential code that resumes by starting over:
+ * the store answers each job that it already has, so the same work must always get the same key.
+ */
+export async function runWorkflow(run: Run): Promise<void> {
+  const images = await prepare(run);
+  const kind = runKindOf(run.spec);
+  const subject = subjectOf(run, kind);
+  const baseline: Pass = {
+    label: "sweep",
+    measurement: MAIN,
+    versions: [{ name: BASELINE, tree: run.spec.workspace }],
+    repeats: run.spec.repeats,
+    image: images.app,
+    includes: () => true,
+  };
+  switch (kind.name) {
+    case "sweep":
+      return sweep(run, subject, baseline);
+    case "hillclimb-run":
+      return hillclimb(run, subject, kind.climb, images);
+    case "regrade":
+      return regrade(run, subject, baseline, kind.outputs);
+    case "judge-run":
+      return judge(run, baseline);
+  }
+}

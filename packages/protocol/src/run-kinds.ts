@@ -1,0 +1,80 @@
+import type { Hash } from "./blobs.ts";
+import type { JobKind } from "./jobs.ts";
+import type { ClimbSpec, CommandSpec, RunSpec, SuiteSpec } from "./run-spec.ts";
+
+/** The kinds of run, each named for the command that starts it. */
+export type RunKind =
+  | { name: "sweep" }
+  | { name: "hillclimb-run"; climb: ClimbSpec }
+  /** `outputs` is a blob with the earlier run's attempts, one a line. */
+  | { name: "regrade"; outputs: Hash }
+  | { name: "judge-run"; packet: string; judge: string };
+
+export function runKindOf({ evaluation, climb }: RunSpec): RunKind {
+  if (climb) return { name: "hillclimb-run", climb };
+  if (evaluation.form === "evaluate") return { name: "sweep" };
+  const { judging, replay } = evaluation;
+  if (judging) return { name: "judge-run", ...judging };
+  return replay ? { name: "regrade", outputs: replay } : { name: "sweep" };
+}
+
+/** What the CLI, reports and the store need to know about a run's subject, so that none of them asks which it is. */
+export interface SubjectTraits {
+  /** The blob of cases. Null where only the first result tells which cases there are. */
+  cases: Hash | null;
+  /** The kinds of job that one measurement takes. */
+  jobKinds: JobKind[];
+  /** The user's commands that run in the app's image. */
+  commands: string[][];
+  grading: Pick<CommandSpec, "check" | "grader" | "model" | "settings"> | null;
+  /** Whether the code under test reports its own results, and so runs all of its cases every time. */
+  gradesItself: boolean;
+  /** Whether the grader also reads artifacts, so that equal outputs may rightly get different grades. */
+  gradesFiles: boolean;
+  shards: number;
+  /** How its result files are read. */
+  reading: Pick<SuiteSpec, "format" | "threshold">;
+}
+
+export function subjectTraits(spec: RunSpec): SubjectTraits {
+  const { evaluation } = spec;
+  if (evaluation.form === "evaluate") {
+    const { command, shards, format, threshold } = evaluation;
+    return {
+      cases: null,
+      jobKinds: ["evaluate"],
+      commands: [command],
+      grading: null,
+      gradesItself: true,
+      gradesFiles: false,
+      shards,
+      reading: { format, threshold },
+    };
+  }
+  const { command, cases, model, grader, collect, has_tests } = evaluation;
+  const { name } = runKindOf(spec);
+  const jobKinds: JobKind[] = [];
+  if (name === "judge-run" && !model) jobKinds.push("judge");
+  if (name !== "judge-run" && name !== "regrade") jobKinds.push("run");
+  const commands = jobKinds.length > 0 ? [command] : [];
+  if (model) jobKinds.push("ask");
+  if (grader) jobKinds.push("grade");
+  return {
+    cases,
+    jobKinds,
+    commands: grader ? [...commands, grader.command] : commands,
+    grading: evaluation,
+    gradesItself: false,
+    gradesFiles: collect.length > 0 || has_tests,
+    shards: 1,
+    reading: { format: "auto", threshold: 1 },
+  };
+}
+
+/** The upstreams that the app, its judge and the proposer use. */
+export function upstreamNamesOf(spec: RunSpec): Set<string> {
+  const judge = subjectTraits(spec).grading?.model?.upstream ?? [];
+  return new Set([spec.sandbox.upstreams, judge, spec.climb?.propose_sandbox.upstreams ?? []].flat());
+}
+
+export const commandOf = (spec: RunSpec): RunKind["name"] => runKindOf(spec).name;

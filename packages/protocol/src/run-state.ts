@@ -1,0 +1,75 @@
+import * as z from "zod";
+import { hashSchema, relativePathSchema } from "./blobs.ts";
+import { climbReportSchema } from "./climbs.ts";
+import { runIdSchema } from "./job-keys.ts";
+import { jobAverageSchema, runSpendSchema } from "./ledger.ts";
+import { imagePinSchema } from "./sandbox.ts";
+import { regradeSchema, sweepReportSchema } from "./verdicts.ts";
+
+/** `incomplete` and `interrupted` runs wait for a resume; `failed` ones met something that only the user can mend. */
+export const runStatusSchema = z.enum(["running", "complete", "incomplete", "interrupted", "failed"]);
+
+export const runStateSchema = z.object({
+  id: runIdSchema,
+  status: runStatusSchema,
+  error: z.string().nullable(),
+  /** Null until a worker has provided the images. */
+  images: z
+    .object({
+      app: imagePinSchema,
+      proposer: imagePinSchema,
+      cases: z.array(z.tuple([z.string(), imagePinSchema])),
+    })
+    .nullable(),
+  /** False from a start or resume until the images are found to be the pinned ones. Nothing has run meanwhile. */
+  prepared: z.boolean(),
+  /** Why the last resume did not begin, which left the run as it was. */
+  refusal: z.string().nullable(),
+  /** Things the user should read, in order. */
+  notices: z.array(z.string()),
+  /** Blobs that belong in the run folder, by their path there. */
+  files: z.record(relativePathSchema, hashSchema),
+  sweep: sweepReportSchema.nullable(),
+  /** How many outputs were graded a second time, and the cases of those that then got another verdict. */
+  graded_twice: z.object({ outputs: z.int(), flipped: z.array(z.string()) }).nullable(),
+  regrade: regradeSchema.nullable(),
+  climb: climbReportSchema.nullable(),
+  /** These two are brought up to date whenever the run stops. Null where no sandbox has an upstream. */
+  spend: runSpendSchema.nullable(),
+  averages: z.array(jobAverageSchema),
+});
+export type RunState = z.infer<typeof runStateSchema>;
+
+export const progressSchema = z.object({
+  label: z.string(),
+  total: z.int(),
+  done: z.int(),
+  /** The part of `done` that was already in the store. */
+  reused: z.int(),
+});
+export type Progress = z.infer<typeof progressSchema>;
+
+export const runViewSchema = z.object({
+  /** Differs whenever `state` does. */
+  revision: z.int(),
+  state: runStateSchema,
+  progress: progressSchema.nullable(),
+  /** Why no worker can take the run's jobs, while none can. */
+  waiting: z.string().nullable(),
+});
+export type RunView = z.infer<typeof runViewSchema>;
+
+export const runEntrySchema = z.object({
+  id: runIdSchema,
+  project: z.string(),
+  user: z.string(),
+  command: z.enum(["sweep", "hillclimb-run", "regrade", "judge-run"]),
+  name: z.string(),
+  status: runStatusSchema,
+  created_at: z.string(),
+  ended_at: z.string().nullable(),
+});
+export type RunEntry = z.infer<typeof runEntrySchema>;
+
+/** Holds a run folder's own state. A folder that has it is a run folder, and stays out of snapshots. */
+export const RUN_FOLDER_MARK = ".evalfarm";
