@@ -1,19 +1,10 @@
-import type { Case, CheckName, CheckSettings } from "@evalfarm/protocol";
+import type { Case } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readVerdict } from "./command.ts";
-import { Grader, outcomeOf } from "./grading.ts";
-
-async function grade(check: CheckName, output: string, more: Partial<Case>, settings: CheckSettings = {}) {
-  const grading = await new Grader({ check, settings, model: null, grader: null }).gradingOf({
-    id: "c",
-    input: "q",
-    fields: {},
-    ...more,
-  });
-  return grading.kind === "built_in" ? grading.grade(output)[check] : undefined;
-}
+import { parseGraderOutput } from "./command-io.ts";
+import { gradeOutput as grade } from "./grade.test-support.ts";
+import { outcomeOf } from "./grading.ts";
 
 const LABELS = { labels: ["card_arrival", "C++", "C#", "007", "7", "Yes", "yes"] };
 const PERSON = {
@@ -26,7 +17,7 @@ const PERSON = {
   },
 };
 
-test.each<[CheckName, string, Json, boolean, CheckSettings?]>([
+test.each<[string, string, Json, boolean, Record<string, Json>?]>([
   ["exact", " café\r\nau lait\n", "cafe\u0301\nau lait", true],
   ["exact", "Yes", "yes", false],
   ["exact", "4.0\n", 4, true],
@@ -91,7 +82,7 @@ test.each<[CheckName, string, Json, boolean, CheckSettings?]>([
   expect((await grade(name, output, { expected }, settings))?.pass).toBe(pass);
 });
 
-test("no output makes a pattern backtrack without end", async () => {
+test("no output causes catastrophic backtracking in a pattern", async () => {
   const endless = `${"a".repeat(5000)}!`;
   expect((await grade("regex", endless, { expected: "^(a+)+$" }))?.pass).toBe(false);
   expect((await grade("json_schema", `"${endless}"`, { expected: { pattern: "^(a+)+$" } }))?.pass).toBe(
@@ -99,7 +90,7 @@ test("no output makes a pattern backtrack without end", async () => {
   );
 });
 
-test.each<[CheckName, Partial<Case>, RegExp]>([
+test.each<[string, Partial<Case>, RegExp]>([
   ["contains", { expected: " " }, /every output contains/],
   ["contains", { expected: "2 + 2 = 4\n#### 4" }, /worked solution.*check = "number"/],
   ["number", { expected: "So it is $\\boxed{2\\pi}$." }, /not one number/],
@@ -109,7 +100,7 @@ test.each<[CheckName, Partial<Case>, RegExp]>([
   ["number", { expected: "1,5" }, /not one number.*Its input is "/],
   ["json_schema", { expected: { requird: ["a"] } }, /requird/],
   ["rubric", {}, /names no judge/],
-])("%s refuses %j, which it could not grade", async (check, more, cause) => {
+])("%s rejects the ungradable case %j", async (check, more, cause) => {
   await expect(grade(check, "", more)).rejects.toThrow(cause);
 });
 
@@ -122,8 +113,8 @@ test.each([
   ['{"checks": {}}', null],
   ['{"pass": true, "checks": {"a": false}}', null],
   ["", null],
-])("a grader that prints %j", (stdout, checks) => {
-  expect(readVerdict(stdout)).toEqual(checks);
+])("a grader command's stdout %j is parsed as %j", (stdout, checks) => {
+  expect(parseGraderOutput(stdout)).toEqual(checks);
 });
 
 test("the last number is found in any prose, however it is written", async () => {
@@ -151,13 +142,13 @@ test("a grader's verdict is its last line, whatever it printed before", () => {
   const noise = fc.string({ unit: fc.constantFrom('{"pass": true}', "{", '"', "\n", "\r", "\u2028") });
   const property = fc.property(noise, noise, fc.constantFrom("", "\n", "\r\n\n"), (before, reason, end) => {
     const line = JSON.stringify({ pass: false, reason });
-    expect(readVerdict(`${before}\n${line}${end}`)).toEqual({ grader: { pass: false, reason } });
-    expect(readVerdict(`${before}\n${line.slice(0, -1)}${end}`)).toBeNull();
+    expect(parseGraderOutput(`${before}\n${line}${end}`)).toEqual({ grader: { pass: false, reason } });
+    expect(parseGraderOutput(`${before}\n${line.slice(0, -1)}${end}`)).toBeNull();
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
-test("an output past a limit fails json_schema with that as its cause", async () => {
+test("json_schema fails an output that exceeds a size limit, and names the limit", async () => {
   expect(await grade("json_schema", `[${"0,".repeat(1_000_000)}0]`, { expected: { type: "array" } })).toEqual(
     {
       pass: false,

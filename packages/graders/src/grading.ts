@@ -1,86 +1,55 @@
-import {
-  type Case,
-  type CheckName,
-  type Checks,
-  type CommandSpec,
-  type Status,
-  statusOf,
-} from "@evalfarm/protocol";
-import { LIMITS, UserError, asText } from "@evalfarm/util";
-import { isWorkedAnswer } from "./answers.ts";
-import { type Checker, Ungradable, quoted } from "./checker.ts";
-import { number } from "./number.ts";
-import { statementsOf } from "./rubric.ts";
-import { contains, exact, label } from "./text.ts";
+import { type Case, type Checks, type Status, statusOf } from "@evalfarm/protocol";
+import { UserError, asText } from "@evalfarm/util";
+import * as z from "zod";
+import { type GradeAttempt, type Grader, type GradingSpec, UngradableCase } from "./core/grader.ts";
+import { GRADERS } from "./registry.ts";
+import { quote } from "./text/normalize.ts";
 
-type Setup = Pick<CommandSpec, "check" | "settings" | "model"> & { grader: object | null };
-type JobCheck = "command" | "tests" | "rubric";
-
-/** On the spot, or by a job. */
-export type Grading = { kind: "built_in"; grade: (output: string) => Checks } | { kind: JobCheck };
-
-export function takesAJob(check: CheckName): check is JobCheck {
-  return check === "command" || check === "tests" || check === "rubric";
+/** The grader of a case: its own `check`, or else the run's. */
+export function graderOf(item: Pick<Case, "check">, defaultCheck: string): Grader {
+  const name = item.check ?? defaultCheck;
+  const grader = GRADERS.find((candidate) => candidate.name === name);
+  if (grader) return grader;
+  throw new UserError(
+    `There is no check ${quote(name)}. Use one of: ${GRADERS.map((known) => known.name).join(", ")}.`,
+  );
 }
 
-function obstacleTo(check: JobCheck, item: Case, { grader, model, settings }: Setup): string | null {
-  if (check !== "rubric") return grader ? null : "the config has no grader command. Add command to [grader]";
-  if (!model) return "the config names no judge. Add model and upstream to [grader]";
-  const { length } = statementsOf(item, settings);
-  if (length > LIMITS.rubricStatements) {
-    return `it has over ${LIMITS.rubricStatements} statements. Keep those that matter`;
-  }
-  return length > 0 ? null : "it has no statement. Add rubric to [grader], or a rubric column";
-}
-
-/** A check without a verdict might have failed, so it leaves the attempt unassessed unless another did fail. */
+/** An unassessed check might have failed, so it makes the attempt an `error` unless another check did fail. */
 export function outcomeOf(checks: Checks): { status: Status; message: string | null } {
   const status = statusOf(checks);
-  const [name, unread] = Object.entries(checks).find(([, { pass }]) => pass === null) ?? [];
+  const [name, unassessed] = Object.entries(checks).find(([, { pass }]) => pass === null) ?? [];
   if (name === undefined || status === "failed") return { status, message: null };
-  return { status: "error", message: `no verdict on ${quoted(name)}: ${unread?.reason}` };
+  return { status: "error", message: `no verdict on ${quote(name)}: ${unassessed?.reason}` };
 }
 
-/** How the cases of one run are graded. */
-export class Grader {
-  readonly #setup: Setup;
-  readonly #checkers = new Map<CheckName, Promise<Checker>>();
+/** The graders of one run, each created once with the run's settings. */
+export class RunGraders {
+  readonly #spec: GradingSpec;
+  readonly #created = new Map<Grader, Promise<(item: Case) => GradeAttempt>>();
 
-  constructor(setup: Setup) {
-    this.#setup = setup;
+  constructor(spec: GradingSpec) {
+    this.#spec = spec;
   }
 
-  /** @throws UserError where its check could not grade this case. */
-  async gradingOf(item: Case): Promise<Grading> {
-    const check = item.check ?? this.#setup.check;
+  /** @throws UserError if the case's grader cannot grade it. */
+  async prepare(item: Case): Promise<GradeAttempt> {
+    const grader = graderOf(item, this.#spec.check);
+    const created = this.#created.get(grader) ?? this.#create(grader);
+    this.#created.set(grader, created);
     try {
-      if (takesAJob(check)) {
-        const obstacle = obstacleTo(check, item, this.#setup);
-        if (obstacle) throw new Ungradable(obstacle);
-        return { kind: check };
-      }
-      if (["exact", "contains", "label"].includes(check) && isWorkedAnswer(item.expected)) {
-        throw new Ungradable(
-          'its expected answer is a worked solution, which no output will repeat. Set check = "number" to compare with the number after ####',
-        );
-      }
-      const checker = this.#checkers.get(check) ?? this.#load(check);
-      this.#checkers.set(check, checker);
-      const grade = (await checker)(item);
-      return { kind: "built_in", grade: (output) => ({ [check]: grade(output) }) };
+      return (await created)(item);
     } catch (error) {
-      if (!(error instanceof Ungradable)) throw error;
+      if (!(error instanceof UngradableCase)) throw error;
       throw new UserError(
-        `Case "${item.id}" cannot be graded by "${check}": ${error.message}. Its input is ${quoted(asText(item.input))}.`,
+        `Case "${item.id}" cannot be graded by "${grader.name}": ${error.message}. Its input is ${quote(asText(item.input))}.`,
       );
     }
   }
 
-  /** Two of them bring large libraries, which most runs can do without. */
-  async #load(check: Exclude<CheckName, JobCheck>): Promise<Checker> {
-    const { settings } = this.#setup;
-    if (check === "regex") return (await import("./regex.ts")).regex(settings);
-    if (check === "json_schema") return (await import("./json-schema.ts")).schemaCheck(settings);
-    return { exact, contains, label: label(settings), number: number(settings) }[check];
+  async #create(grader: Grader): Promise<(item: Case) => GradeAttempt> {
+    const { data, error } = z.object(grader.settings).safeParse(this.#spec.settings);
+    if (data) return grader.create(data, this.#spec);
+    throw new UngradableCase(`it needs a valid \`${String(error.issues[0]?.path[0])}\` in [grader]`);
   }
 }

@@ -1,7 +1,22 @@
-export { graderRequest, lastLineOf, readRuling, readVerdict } from "./command.ts";
-export { Grader, outcomeOf, takesAJob } from "./grading.ts";
-export { RUBRIC_SYSTEM, RUBRIC_VERDICTS, judgeSystem, rubricChecks, rubricQuestions } from "./rubric.ts";
-export { holdsRunnerSettings, withRunnerSettingsRestored } from "./runner-settings.ts";
-export { defaultCheck, defaultLabels, requireClearAnswers, requireKeysUsed } from "./setup.ts";
-export { TestFiles, maySteerTests } from "./test-files.ts";
-export { type TestRun, lostToCode, lostToSettings, testsRun, testsVerdict } from "./tests.ts";
+export { graderRequest, parseGraderOutput, parseJudgeOutput } from "./command-io.ts";
+export type { GraderJobs, GradingSpec } from "./core/grader.ts";
+export {
+  defaultCheck,
+  findGraderConflict,
+  keysOf,
+  requireKeysUsed,
+  requireUnambiguousExpected,
+  resolveSettings,
+} from "./grader-table.ts";
+export { RunGraders, graderOf, outcomeOf } from "./grading.ts";
+export { askJudge } from "./judge/ask-judge.ts";
+export { judgeSystemPrompt } from "./judge/prompts.ts";
+export { GRADERS } from "./registry.ts";
+export { strictCaseSchema, strictConfigSchema, strictRunSpecSchema } from "./schemas.ts";
+export {
+  type ExecutedTest,
+  checkTestReport,
+  executedTests,
+  testsLostToCode,
+  testsLostToConfig,
+} from "./test-suite/report.ts";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { number } from "./number.ts";
+import { gradeOutput } from "./grade.test-support.ts";
 
-function passes(output: string, expected: string): boolean | null {
-  return number({})({ id: "c", input: "q", expected, fields: {} })(output).pass;
+async function passes(output: string, expected: string): Promise<boolean | null | undefined> {
+  return (await gradeOutput("number", output, { expected }))?.pass;
 }
 
 const raw = String.raw;
@@ -70,8 +70,8 @@ test.each([
   ["18,446,744,073,709,551,617.0", "18446744073709551617", "18446744073709551616"],
   ["She has 1200.", "40 * 30 = <<40*30=1200>>1200\n#### 1,200", "1200 / 2 = 600\n#### 600"],
   ["0.5", raw`Of 4, 2 are red: $\boxed{\frac{1}{2}}$.`, raw`It is $\boxed{2}$, not 0.5.`],
-])("%s states %j and not %j", (output, right, wrong) => {
-  expect([passes(output, right), passes(output, wrong)]).toEqual([true, false]);
+])("the final number in %s is %j, not %j", async (output, right, wrong) => {
+  expect([await passes(output, right), await passes(output, wrong)]).toEqual([true, false]);
 });
 
 test.each([
@@ -83,6 +83,6 @@ test.each([
   raw`2 tries gave \boxed{none}`,
   raw`\boxed{3x + 2}`,
   raw`\boxed{(1, 2)}`,
-])("the digits in %s are not its value", (output) => {
-  expect(passes(output, "2")).toBe(false);
+])("the digits in %s are not its value", async (output) => {
+  expect(await passes(output, "2")).toBe(false);
 });

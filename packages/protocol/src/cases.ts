@@ -11,18 +11,8 @@ export function splitSizes(cases: readonly { split?: Split }[]): Record<Split, n
   return { tuning: sizeOf("tuning"), held_out: sizeOf("held_out"), sealed: sizeOf("sealed") };
 }
 
-export const checkNameSchema = z.enum([
-  "exact",
-  "contains",
-  "label",
-  "regex",
-  "number",
-  "json_schema",
-  "command",
-  "tests",
-  "rubric",
-]);
-export type CheckName = z.infer<typeof checkNameSchema>;
+/** A grader's name. The registry in `@evalfarm/graders` knows which names exist, and validates user input. */
+export const checkNameSchema = z.string().min(1);
 
 export const suiteSchema = z.enum(["capability", "regression"]);
 
@@ -44,20 +34,20 @@ export const caseSchema = z.object({
   expected: jsonSchema.optional(),
   check: checkNameSchema.optional(),
   split: splitSchema.optional(),
-  /** Related cases: one cluster in the statistics, one side of the split. */
+  /** Cases in one group count as one cluster in the statistics, and stay on one side of the split. */
   group: z.string().optional(),
   suite: suiteSchema.optional(),
   timeout_seconds: secondsSchema.optional(),
   image: z.string().min(1).optional(),
-  /** Folders: one laid over the workspace, one for the grader alone. Paths in a case file, and trees' hashes in a run. */
+  /** `files` is laid over the workspace, and only the grader gets `grader_files`. Each is a folder's path in a case file, and a tree's hash in a run. */
   files: z.string().min(1).optional(),
   grader_files: z.string().min(1).optional(),
-  /** Every other column, under its own name. These reach the grader only. */
+  /** All other columns, by name. Only the grader sees them. */
   fields: z.record(z.string(), jsonSchema),
 });
 export type Case = z.infer<typeof caseSchema>;
 
-/** A field that lists things: a list, a list written as JSON, or text that `separator` parts. */
+/** Reads a case's field as a list. The field may be an array, a JSON array in a string, or text split by `separator`. */
 export function listIn({ fields }: Pick<Case, "fields">, name: string, separator = /[,;|\n]/): string[] {
   const text = asText(fields[name] ?? "").trim();
   const list = text.startsWith("[") ? parseJson(text) : null;
@@ -66,37 +56,47 @@ export function listIn({ fields }: Pick<Case, "fields">, name: string, separator
     .filter(Boolean);
 }
 
-/** Stops its list, which may have a million more. */
+/** `abort` stops validation at the first bad entry, since a list may have a million. */
 const entrySchema = z.string().min(1, { abort: true });
 
 export const SPLIT_SCHEMA_VERSION = "evalarc.case-split.v1";
 
-/** Entries are case ids or globs over them. Cases that none matches are for tuning. */
 export const splitFileSchema = z.strictObject({
-  schema_version: z.literal(SPLIT_SCHEMA_VERSION),
-  held_out: z.array(entrySchema).min(1),
-  sealed: z.array(entrySchema).optional(),
-  description: z.string().nullish(),
+  schema_version: z.literal(SPLIT_SCHEMA_VERSION).describe("Identifies the format."),
+  held_out: z
+    .array(entrySchema)
+    .min(1)
+    .describe(
+      "Ids or globs of the held-out cases. Each must match a case. Cases in neither list are for tuning.",
+    ),
+  sealed: z
+    .array(entrySchema)
+    .optional()
+    .describe("Ids or globs of the sealed cases, which only a climb's final test uses."),
+  description: z.string().nullish().describe("A note for readers."),
 });
 export type SplitFile = z.infer<typeof splitFileSchema>;
 
 export const MANIFEST_SCHEMA_VERSION = "evalarc.case-manifest.v1";
 
-/** What a suite's results do not say of its cases. A case takes the first entry that matches its id. */
+/** Metadata for a suite's cases, which its result files do not carry. */
 export const manifestSchema = z.strictObject({
-  schema_version: z.literal(MANIFEST_SCHEMA_VERSION),
-  description: z.string().nullish(),
+  schema_version: z.literal(MANIFEST_SCHEMA_VERSION).describe("Identifies the format."),
+  description: z.string().nullish().describe("A note for readers."),
   cases: z
     .array(
       z.strictObject({
-        match: entrySchema,
-        source: z.enum(SOURCES).nullish(),
-        suite: suiteSchema.nullish(),
-        difficulty: z.string().nullish(),
-        group: entrySchema.nullish(),
-        note: z.string().nullish(),
+        match: entrySchema.describe("A case id or a glob, which must match at least one case."),
+        source: z.enum(SOURCES).nullish().describe("Where the cases came from."),
+        suite: suiteSchema.nullish().describe("`regression` marks cases that must never break."),
+        difficulty: z.string().nullish().describe("Free text, such as `hard`."),
+        group: entrySchema
+          .nullish()
+          .describe("Related cases share a group: one cluster in the statistics, and one side of the split."),
+        note: z.string().nullish().describe("A note for readers."),
       }),
     )
-    .min(1),
+    .min(1)
+    .describe("A case takes the first entry that matches its id."),
 });
 export type Manifest = z.infer<typeof manifestSchema>;

@@ -6,7 +6,8 @@ import { capsSchema, driverChoiceSchema } from "./sandbox.ts";
 import { upstreamNameSchema } from "./upstreams.ts";
 
 const text = z.string().refine((value) => !value.includes("\0"), "must not hold a NUL character");
-const path = text.min(1);
+export const nonEmptyTextSchema = text.min(1);
+const path = nonEmptyTextSchema;
 const scalar = z
   .union([text, z.number(), z.boolean()], "must be text, a number or a boolean")
   .transform(String);
@@ -118,27 +119,27 @@ export const modelChoiceSchema = z.strictObject({
 });
 export type ModelChoice = z.infer<typeof modelChoiceSchema>;
 
-/** What the built-in checks take from the config, where a case does not say. */
-export const checkSettingsSchema = z
-  .object({
-    labels: z.array(scalar).min(1),
-    pattern: path,
-    tolerance: z.number().nonnegative(),
-    relative_tolerance: z.number().nonnegative(),
-    schema: jsonSchema,
-    rubric: z.array(path).min(1).max(LIMITS.rubricStatements),
-  })
-  .partial();
-export type CheckSettings = z.infer<typeof checkSettingsSchema>;
+/** The graders' own settings. `@evalfarm/graders` knows their keys and validates them. */
+export const checkSettingsSchema = z.object({}).catchall(jsonSchema);
 
+/** The keys of `[grader]` that no single grader owns. `strictConfigSchema` in `@evalfarm/graders` adds the rest. */
 const graderTableSchema = z
-  .strictObject({
-    check: checkNameSchema,
-    dir: path,
-    command: commandSchema,
-    ...checkSettingsSchema.shape,
+  .looseObject({
+    check: checkNameSchema.describe(
+      "How outputs are graded, unless a case's `check` column says otherwise. By default the other keys imply it. With none it is `exact`, or `number` if every expected answer is a worked solution.",
+    ),
+    dir: path.describe("The folder that `command` runs in, with the case's `grader_files` on top."),
+    command: commandSchema.describe(
+      "The grading program, or for `tests` a command that writes a JUnit report to `{output}`.",
+    ),
     ...modelChoiceSchema.shape,
-    grade_twice: z.int().min(0).max(1000),
+    grade_twice: z
+      .int()
+      .min(0)
+      .max(1000)
+      .describe(
+        "How many outputs are graded a second time, to detect an inconsistent command or judge. By default 10.",
+      ),
   })
   .partial();
 

@@ -28,13 +28,12 @@ const commandSpecSchema = z.object({
   check: checkNameSchema,
   grader: z.object({ command: commandSchema, folder: hashSchema }).nullable(),
   collect: globsSchema,
-  // Responses are encoded with this schema, which a transform would prevent.
-  settings: checkSettingsSchema.extend({ labels: z.array(z.string()).optional() }),
+  settings: checkSettingsSchema,
   /** The model that judges a rubric, or a packet that has no judge command. */
   model: modelChoiceSchema.nullable(),
   /** How many outputs of the baseline are graded a second time. */
   grade_twice: z.int().nonnegative(),
-  /** Whether any case has the `tests` check, by its own choice or the config's. */
+  /** Whether any case's grader grades the app's changes to the workspace, as `tests` does. */
   has_tests: z.boolean().default(false),
   /** For `regrade`: a blob with one attempt a line, whose outputs stand in for the app. */
   replay: hashSchema.nullable(),

@@ -1,4 +1,4 @@
-import { judgeSystem } from "@evalfarm/graders";
+import { judgeSystemPrompt } from "@evalfarm/graders";
 import { judgeRequestSchema, subjectTraits, toTextRef } from "@evalfarm/protocol";
 import { asText } from "@evalfarm/util";
 import type { Run } from "../run.ts";
@@ -14,7 +14,13 @@ async function judgeItem(run: Run, pass: Pass, planned: PlannedAttempt): Promise
   const allowed = request.allowed_verdicts;
   const result = subjectTraits(run.spec).grading?.model
     ? await run.execute(
-        await askJob(run, job, judgeSystem(request), { item: JSON.stringify(request.item) }, allowed),
+        await askJob(
+          run,
+          job,
+          judgeSystemPrompt(request.instructions, allowed),
+          { item: JSON.stringify(request.item) },
+          allowed,
+        ),
       )
     : await run.execute({
         ...job,

@@ -1,4 +1,4 @@
-import { graderRequest, readVerdict } from "@evalfarm/graders";
+import { graderRequest, parseGraderOutput } from "@evalfarm/graders";
 import {
   caseSchema,
   type Checks,
@@ -37,7 +37,7 @@ export async function runGrader(asked: JobOf<"grade">, tools: Tools): Promise<Re
     },
     tools,
   );
-  const checks = readVerdict(decodeText(result.stdout));
+  const checks = parseGraderOutput(decodeText(result.stdout));
   const failure = ownFailure(job, result);
   // Test runners exit non-zero on a failure. A pass from a grader that then died is not believed.
   const believed =

@@ -1,4 +1,4 @@
-import { lastLineOf, readRuling } from "@evalfarm/graders";
+import { parseJudgeOutput } from "@evalfarm/graders";
 import { type JobOf, type ResultOf, decodeText, fromTextRef } from "@evalfarm/protocol";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
 import { type Tools, ownFailure, runCommand, tellingLine } from "./command.ts";
@@ -13,7 +13,7 @@ export async function runJudge(job: JobOf<"judge">, tools: Tools): Promise<Resul
   );
   const failure = ownFailure(job, result);
   if (failure) throw new Error(`the judge ${failure.message}`);
-  const ruling = readRuling(lastLineOf(decodeText(result.stdout)), job.allowed);
+  const ruling = parseJudgeOutput(decodeText(result.stdout), job.allowed);
   if (ruling) return { kind: "judge", ruling, log: result.log };
   throw new Error(
     `the judge's last line must be {"verdict": …} with one of ${job.allowed.join(", ")}, and was: ${tellingLine(result.stdout) || "empty"}`,

@@ -1,5 +1,11 @@
 import { parseResults } from "@evalfarm/formats";
-import { type TestRun, lostToCode, lostToSettings, testsRun, testsVerdict } from "@evalfarm/graders";
+import {
+  type ExecutedTest,
+  testsLostToCode,
+  testsLostToConfig,
+  executedTests,
+  checkTestReport,
+} from "@evalfarm/graders";
 import {
   type Checks,
   type Hash,
@@ -19,7 +25,7 @@ const REPORT = "report.xml";
 const NOT_STARTED = [126, 127];
 
 /** Holds results and not promises, so that a job that is killed takes no other with it. */
-const referenceCache = memoize((): { tests?: TestRun[] } => ({}));
+const referenceCache = memoize((): { tests?: ExecutedTest[] } => ({}));
 
 function failed(reason: string): Checks {
   return { tests: { pass: false, reason } };
@@ -49,13 +55,13 @@ async function reportOf(result: CommandResult): Promise<ImportedResults | UserEr
 }
 
 /** The tests that run in a folder. Their results do not matter, so they get no model to call. */
-async function testsIn(folder: Hash, job: JobOf<"grade">, tools: Tools): Promise<TestRun[]> {
+async function testsIn(folder: Hash, job: JobOf<"grade">, tools: Tools): Promise<ExecutedTest[]> {
   const values = [...placeholdersIn(job.command)].map((name) => job.values[name]);
   const cached = referenceCache(JSON.stringify([job.key.run, folder, job.image, values]));
   if (cached.tests !== undefined) return cached.tests;
   const offline = { ...job, folder, sandbox: { ...job.sandbox, upstreams: [] } };
   const report = await reportOf(await runSuite(offline, tools));
-  cached.tests = report === null || report instanceof UserError ? [] : testsRun(report);
+  cached.tests = report === null || report instanceof UserError ? [] : executedTests(report);
   return cached.tests;
 }
 
@@ -74,13 +80,13 @@ async function checksOf(job: JobOf<"grade">, result: CommandResult, tools: Tools
     }
     return failed(`the tests wrote no report: they ${failure?.message ?? "exited with code 0"}`);
   }
-  const checks = testsVerdict(report);
+  const checks = checkTestReport(report);
   if (!checks["tests"]?.pass) return checks;
   if (failure) return failed(`the tests ${failure.message}`);
-  const ran = testsRun(report);
+  const ran = executedTests(report);
   const loss =
-    (untouched && lostToCode(ran, await testsIn(untouched, job, tools))) ??
-    (sameCode && lostToSettings(ran, await testsIn(sameCode, job, tools)));
+    (untouched && testsLostToCode(ran, await testsIn(untouched, job, tools))) ??
+    (sameCode && testsLostToConfig(ran, await testsIn(sameCode, job, tools)));
   return loss ? failed(loss) : checks;
 }
 

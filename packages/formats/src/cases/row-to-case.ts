@@ -1,4 +1,5 @@
-import { type Case, caseSchema } from "@evalfarm/protocol";
+import { strictCaseSchema } from "@evalfarm/graders";
+import type { Case } from "@evalfarm/protocol";
 import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
@@ -10,7 +11,7 @@ import { foldName, type Row } from "./rows.ts";
 export type Draft = Omit<Case, "id"> & { id?: string };
 
 const NOT_A_BOOLEAN = "must be true or false";
-const draftSchema = caseSchema.partial({ id: true }).extend({
+const draftSchema = strictCaseSchema.partial({ id: true }).extend({
   held_out: z.union([z.boolean(), z.stringbool()], NOT_A_BOOLEAN).optional(),
 });
 

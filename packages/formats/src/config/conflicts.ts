@@ -1,3 +1,4 @@
+import { findGraderConflict } from "@evalfarm/graders";
 import {
   type Config,
   HOST_IMAGE,
@@ -41,16 +42,7 @@ function findRunConflict({ cases, grader, shards }: Config): string | undefined 
     return "`shards` works only with `evaluate`, as `run` already gives each case its own sandbox. Remove it.";
   }
   if (cases === undefined) return '`run` needs cases. Add a line such as `cases = "cases.jsonl"`.';
-  if ((grader.model === undefined) !== (grader.upstream === undefined)) {
-    return "a judge needs both `model` and `upstream` in [grader].";
-  }
-  const hasReport = placeholdersIn(grader.command ?? []).has("output");
-  if (grader.check === "tests" && !hasReport) {
-    return '`check = "tests"` needs a command that writes a JUnit report, such as `command = ["{python}", "-m", "pytest", "--junitxml", "{output}"]`. An exit code alone is no pass, since the code under test can choose it.';
-  }
-  if (grader.command || (grader.dir === undefined && grader.check !== "command")) return undefined;
-  const setting = grader.dir === undefined ? '`check = "command"`' : "`dir`";
-  return `${setting} in [grader] needs a command. Add one there, such as \`command = ["{python}", "grade.py"]\`.`;
+  return findGraderConflict(grader);
 }
 
 function findEvaluateConflict(config: Config): string | undefined {

@@ -1,4 +1,5 @@
-import { type Config, configSchema, type Variant } from "@evalfarm/protocol";
+import { strictConfigSchema } from "@evalfarm/graders";
+import type { Config, Variant } from "@evalfarm/protocol";
 import { LIMITS, UserError } from "@evalfarm/util";
 import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";
@@ -23,7 +24,7 @@ export async function readConfig(
   const stray = findMisplacedKey(written);
   if (stray) throw refusal(stray);
 
-  const config = parseOrRefuse(configSchema, written, (issue) =>
+  const config = parseOrRefuse(strictConfigSchema, written, (issue) =>
     refusal(issue.code === "unrecognized_keys" ? describeUnknownKey(issue) : describeIssue(issue)),
   );
   const variants = expandVariants(config, refusal);

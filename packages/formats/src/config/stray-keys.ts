@@ -1,10 +1,11 @@
-import { builtInProposerSchema, configSchema } from "@evalfarm/protocol";
+import { strictConfigSchema } from "@evalfarm/graders";
+import { builtInProposerSchema } from "@evalfarm/protocol";
 import { isRecord } from "@evalfarm/util";
 import type * as z from "zod";
 import { keyPath, suggestKey } from "../schema-problems.ts";
 import type { WrittenConfig } from "./toml.ts";
 
-const { shape } = configSchema;
+const { shape } = strictConfigSchema;
 const TOP_LEVEL_KEYS = Object.keys(shape);
 const TABLE_KEYS = new Map<string, string[]>([
   ["sandbox", Object.keys(shape.sandbox.unwrap().shape)],

@@ -1,5 +1,5 @@
 import { seedFrom } from "@evalfarm/decision";
-import { takesAJob } from "@evalfarm/graders";
+import { graderOf } from "@evalfarm/graders";
 import { type Checks, type CommandSpec, wasGraded } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
 import type { Run } from "../../run.ts";
@@ -9,21 +9,21 @@ import type { CaseRunner } from "./case-runner.ts";
 
 const SECOND_GRADING = "second-grading";
 
-function differ(first: Checks, second: Checks): boolean {
+function hasFlipped(first: Checks, second: Checks): boolean {
   return Object.entries(first).some(([name, { pass }]) => pass !== null && second[name]?.pass === !pass);
 }
 
-/** Grades a sample of a pass's outputs again. A grader that changes its mind puts a floor under the noise. */
-export async function gradeTwice(run: Run, form: CommandSpec, pass: Pass, runner: CaseRunner): Promise<void> {
+/** Grades a sample of outputs a second time. An inconsistent grader adds noise that no change to the app can remove. */
+export async function gradeTwice(run: Run, spec: CommandSpec, pass: Pass, runner: CaseRunner): Promise<void> {
   let sample: { planned: PlannedAttempt; checks: Checks; rank: number }[] = [];
   for await (const { planned, attempt } of firstAttempts(run, pass)) {
     const { item, variant } = planned;
-    if (item.split === "sealed" || !takesAJob(item.check ?? form.check) || !wasGraded(attempt)) continue;
+    if (item.split === "sealed" || !graderOf(item, spec.check).uses || !wasGraded(attempt)) continue;
     const rank = seedFrom(run.spec.seed, item.id, variant.name);
-    if (rank > (sample[form.grade_twice - 1]?.rank ?? Infinity)) continue;
+    if (rank > (sample[spec.grade_twice - 1]?.rank ?? Infinity)) continue;
     sample = [...sample, { planned, checks: attempt.checks, rank }]
       .sort((a, b) => a.rank - b.rank)
-      .slice(0, form.grade_twice);
+      .slice(0, spec.grade_twice);
   }
 
   const flipped: string[] = [];
@@ -32,13 +32,13 @@ export async function gradeTwice(run: Run, form: CommandSpec, pass: Pass, runner
     const job = await runner.jobFor(planned);
     const ran = run.store.results.find("run", job.key);
     if (ran?.kind !== "run") return;
-    const again = await runner.verdictOn(
+    const again = await runner.grade(
       { ...job, key: { ...job.key, measurement: SECOND_GRADING } },
       planned.item,
       ran,
     );
     outputs += Number(again.status !== "error");
-    if (differ(checks, again.checks)) flipped.push(planned.item.id);
+    if (hasFlipped(checks, again.checks)) flipped.push(planned.item.id);
   });
   if (outputs === 0) return;
   run.update({ graded_twice: { outputs, flipped: flipped.sort() } });

@@ -1,6 +1,6 @@
 import type { Case, Config } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
-import { defaultCheck, requireClearAnswers, requireKeysUsed } from "./setup.ts";
+import { defaultCheck, requireUnambiguousExpected, requireKeysUsed } from "./grader-table.ts";
 
 const casesWith = (...parts: Partial<Case>[]): Case[] =>
   parts.map((part, index) => ({ id: `c${index}`, input: "q", fields: {}, ...part }));
@@ -13,11 +13,11 @@ test.each<[Config["grader"], RegExp]>([
   [{ check: "exact", tolerance: 0 }, /^`tolerance`/],
   [{ labels: ["a"], schema: {} }, /^`schema`/],
   [{ check: "number", max_tokens: 5 }, /^`max_tokens`/],
-])("%j is refused for the key that no case reads", (table, cause) => {
+])("%j is rejected because no case's grader reads one of its keys", (table, cause) => {
   expect(() => requireKeysUsed(table, casesWith({}))).toThrow(cause);
 });
 
-test("a key that one case's own check reads is in use", () => {
+test("a key counts as used if one case's own check reads it", () => {
   const table = { command: ["grade"], ...JUDGE };
   expect(() => requireKeysUsed(table, casesWith({}, { check: "rubric" }))).not.toThrow();
 });
@@ -30,17 +30,17 @@ test("worked answers are graded by their number, unless the config says otherwis
 });
 
 test.each([[["Kyiv", "Kiev"]], ['["Kyiv"]'], ["['Kyiv', 'Kiev']"], [{ text: ["Kyiv"], answer_start: [3] }]])(
-  "the list %j needs a check to be named",
+  "the expected list %j is rejected unless a check is named",
   (expected) => {
-    expect(() => requireClearAnswers({}, casesWith({ expected: "a" }, { expected }))).toThrow(
+    expect(() => requireUnambiguousExpected({}, casesWith({ expected: "a" }, { expected }))).toThrow(
       /"c1" is a list/,
     );
-    expect(() => requireClearAnswers({ check: "exact" }, casesWith({ expected }))).not.toThrow();
-    expect(() => requireClearAnswers({}, casesWith({ expected, check: "label" }))).not.toThrow();
+    expect(() => requireUnambiguousExpected({ check: "exact" }, casesWith({ expected }))).not.toThrow();
+    expect(() => requireUnambiguousExpected({}, casesWith({ expected, check: "label" }))).not.toThrow();
   },
 );
 
-test("lists of numbers, objects and text in brackets need none", () => {
+test("lists of numbers or objects, and text that starts with a bracket, need no named check", () => {
   const cases = casesWith({ expected: [3, 1] }, { expected: [{ a: "b" }] }, { expected: "['a'] or b" });
-  expect(() => requireClearAnswers({}, cases)).not.toThrow();
+  expect(() => requireUnambiguousExpected({}, cases)).not.toThrow();
 });

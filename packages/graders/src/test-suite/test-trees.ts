@@ -1,4 +1,3 @@
-import { TestFiles, holdsRunnerSettings, maySteerTests, withRunnerSettingsRestored } from "@evalfarm/graders";
 import { type Blobs, type Edit, type Hash, type Tree, decodeText } from "@evalfarm/protocol";
 import { MIB } from "@evalfarm/util";
 import {
@@ -10,26 +9,28 @@ import {
   writeFileEntry,
   writeTree,
 } from "@evalfarm/workspace";
+import { hasRunnerSettings, withRunnerSettingsRestored } from "./runner-settings.ts";
+import { TestFiles, mayConfigureTests } from "./test-files.ts";
 
-/** A larger file is not read, and is taken to hold no tests or settings. */
+/** Larger files are not read, and are assumed to have no tests or runner settings. */
 const MAX_READ_BYTES = 4 * MIB;
 
 interface Task {
   /** The user's workspace with the case's files. */
   original: Hash;
-  /** What the app started from. In a climb it has a proposer's edits, which may change the tests no more than the app's. */
-  given: Hash;
+  /** The folder that the app started in. In a climb it has the proposer's edits, which must not change the tests either. */
+  appFolder: Hash;
   edits: readonly Edit[];
-  /** The grader's own files, which go on top. */
+  /** The grader's own files, which the app never saw. They are laid on top. */
   hidden: Hash;
   command: readonly string[];
 }
 
 interface TestTrees {
   folder: Hash;
-  /** The same without any edit, then without those that might steer the runner, where there are such. */
+  /** Folders whose test runs show which tests must exist: one with no edits, then one with only the edits to code, if there were others. */
   references: Hash[];
-  /** The paths whose edits were left out, wholly or in part. */
+  /** The paths whose edits were not applied, or only in part. */
   withheld: string[];
 }
 
@@ -47,11 +48,11 @@ async function textOf(entry: Edit | undefined, blobs: Blobs): Promise<string> {
     : "";
 }
 
-/** The folder in which a task's tests run: the app's changes to the code, and none to the tests. */
+/** Builds the folder in which a task's tests run. It has the app's changes to the code, but not those to the tests. */
 export async function testTrees(task: Task, blobs: Blobs): Promise<TestTrees> {
   const [original, hidden] = [await readTree(task.original, blobs), await readTree(task.hidden, blobs)];
-  const given = task.given === task.original ? original : await readTree(task.given, blobs);
-  const edits = editsBetween(original, edited(given, task.edits));
+  const appFolder = task.appFolder === task.original ? original : await readTree(task.appFolder, blobs);
+  const edits = editsBetween(original, edited(appFolder, task.edits));
   const [before, after] = [byPath([...hidden, ...original]), byPath(edits)];
   const read = (path: string): Promise<[string, string]> =>
     Promise.all([textOf(before.get(path), blobs), textOf(after.get(path), blobs)]);
@@ -66,17 +67,17 @@ export async function testTrees(task: Task, blobs: Blobs): Promise<TestTrees> {
       withheld.push(path);
       continue;
     }
-    const [was, is] = holdsRunnerSettings(path) ? await read(path) : ["", ""];
-    const restored = withRunnerSettingsRestored(path, was, is);
-    if (restored !== is) withheld.push(path);
-    applied.push(restored === is ? edit : await writeFileEntry(path, restored, blobs));
+    const [oldText, newText] = hasRunnerSettings(path) ? await read(path) : ["", ""];
+    const restored = withRunnerSettingsRestored(path, oldText, newText);
+    if (restored !== newText) withheld.push(path);
+    applied.push(restored === newText ? edit : await writeFileEntry(path, restored, blobs));
   }
 
   const write = (some: readonly Edit[]): Promise<Hash> =>
     writeTree(overlaid(edited(original, some), hidden), blobs);
   const folder = await write(applied);
-  // On the untouched code the tests may not even load, so that alone could show too few.
-  const codeOnly = applied.filter(({ path }) => !maySteerTests(path));
+  // The tests may not even load on the unedited code, so that reference alone could list too few.
+  const codeOnly = applied.filter(({ path }) => !mayConfigureTests(path));
   const references = applied.length > 0 ? [await write([])] : [];
   if (codeOnly.length < applied.length) references.push(await write(codeOnly));
   return { folder, references, withheld };

@@ -41,7 +41,7 @@ async function graded(
   const { folder, references, withheld } = await testTrees(
     {
       original: await treeOf(original),
-      given: await treeOf({ ...original, ...proposed }),
+      appFolder: await treeOf({ ...original, ...proposed }),
       edits: Array.isArray(edits) ? edits : await entriesOf(edits),
       hidden: await treeOf(hidden),
       command,
@@ -109,7 +109,7 @@ test.each([
   expect([/-q/, /2/, /skip/].map((part) => part.test(text!))).toEqual([true, true, false]);
 });
 
-test("the references lack all edits, and those that are not code", async () => {
+test("one reference folder has no edits, and the other only the edits to code", async () => {
   const hidden = { "test_sum.py": PYTEST };
   const { references } = await graded({ "a.py": "old" }, { "a.py": "new", Makefile: "new" }, { hidden });
   expect(references).toEqual([

@@ -1,14 +1,14 @@
 import { foldersAbove } from "@evalfarm/util";
 
-/** A file's text before the app's edits and after them, where it exists. */
-export type ReadVersions = (path: string) => Promise<string[]>;
+/** Reads a file's text before and after the app's edits. */
+type ReadVersions = (path: string) => Promise<string[]>;
 
 /** Files that configure or make up a test runner. */
-const OF_THE_RUNNER = [
+const RUNNER_FILES = [
   /(?:^|\/)(?:conftest\.py|\.?pytest\.(?:ini|toml)|(?:site|user)customize\.py|noxfile\.py|[^/]*-info\/entry_points\.txt)$/,
   /(?:^|\/)(?:(?:jest|vitest|playwright|ava|karma)\.(?:conf|config|setup|workspace)\.\w+|\.mocharc\.\w+|\.rspec|phpunit\.xml[.\w]*|nextest\.toml|junit-platform\.properties|run[-_]?tests?\.\w+)$/,
   /(?:^|\/)(?:node_modules\/(?:\.bin|@?(?:jest|vitest|mocha)[^/]*)|site-packages\/(?:_?pytest[^/]*|pluggy))\/|-packages\/[^/]*\.pth$/,
-  // `python -m` looks in the working folder first.
+  // `python -m pytest` looks in the working folder first, so a file there could replace the runner.
   /^(?:_?pytest|pluggy|unittest|nose2|xmlrunner)(?:\.pyc?$|\/)/,
 ];
 const INTERPRETER = /(?:^|\/)(?:\{python\}|\{node\}|python[\d.]*|node|(?:ba|da|z)?sh|ruby|perl)$/;
@@ -21,7 +21,7 @@ const SOURCE =
 const DEFINES_TESTS =
   /^[ \t]*(?:(?:async )?(?:def|(?:public )?function) test|(?:RSpec\.)?(?:describe|it|test)(?:\.\w+)*(?:\(\s*| )["'`[]|RSpec\.describe|@(?:Parameterized)?Test\b|@test |#\[(?:\w+::)?test\]|\[(?:Fact|Theory|Test\w*)\]|TEST(?:_\w+)?\()/m;
 const ASSERTS = /assert|expect|should|raises|\bfail|\bt\.\w+\(/i;
-/** A script with no test functions, which runners of JavaScript take as one test. */
+/** JavaScript runners treat such a file as one test even if it defines no test functions. */
 const SCRIPT_OF_ASSERTS = /\.(?:test|spec)\.[cm]?[jt]sx?$/;
 
 /** The program or script that the command starts, as a path in the working folder. */
@@ -32,8 +32,8 @@ function scriptOf([program = "", ...rest]: readonly string[]): string {
 }
 
 /**
- * Tells the files that make up a task's tests from the code under test. A name alone does not:
- * `ab_test.py` and `django/test/client.py` are source.
+ * Decides which files belong to a task's tests, so that edits to them are not applied: test files and folders, the runner's
+ * own files and the script that the command starts. A name is not enough: `ab_test.py` and `django/test/client.py` are source.
  */
 export class TestFiles {
   readonly #paths: readonly string[];
@@ -42,7 +42,7 @@ export class TestFiles {
   readonly #read: ReadVersions;
   readonly #folders = new Map<string, Promise<boolean>>();
 
-  /** @param paths the files that the app was given. @param hidden those that only the grader has. */
+  /** @param paths the files that the app was given. @param hidden the files that only the grader has. */
   constructor(
     paths: readonly string[],
     hidden: readonly string[],
@@ -56,22 +56,22 @@ export class TestFiles {
   }
 
   async has(path: string): Promise<boolean> {
-    if (path === this.#script || [ALWAYS_TESTS, ...OF_THE_RUNNER].some((pattern) => pattern.test(path))) {
+    if (path === this.#script || [ALWAYS_TESTS, ...RUNNER_FILES].some((pattern) => pattern.test(path))) {
       return true;
     }
     if (await this.#isTest(path)) return true;
     if (this.#hasTestBeside(path)) return false;
     for (const folder of foldersAbove(path).filter((above) => TEST_FOLDER.test(above))) {
-      const holdsTests = this.#folders.get(folder) ?? this.#holdsTests(folder);
-      this.#folders.set(folder, holdsTests);
-      if (await holdsTests) return true;
+      const containsTests = this.#folders.get(folder) ?? this.#containsTests(folder);
+      this.#folders.set(folder, containsTests);
+      if (await containsTests) return true;
     }
     return false;
   }
 
   async #isTest(path: string): Promise<boolean> {
     const isNamed = TEST_NAME.test(path);
-    // Python's runners go by a file's name. Others take whatever is in the folder.
+    // Python's runners find tests by file name. Other runners take every file in a test folder.
     const isInFolder = !path.endsWith(".py") && foldersAbove(path).some((folder) => TEST_FOLDER.test(folder));
     if (!SOURCE.test(path) || !(isNamed || isInFolder)) return false;
     if (isNamed && this.#hidden.has(path)) return true;
@@ -81,7 +81,7 @@ export class TestFiles {
     );
   }
 
-  /** Such as `spec/parser.go` with `spec/parser_test.go`: that folder is a package which keeps its tests beside it. */
+  /** True for source in a package that happens to be named `test` or `spec`, such as `spec/parser.go` beside `spec/parser_test.go`. */
   #hasTestBeside(path: string): boolean {
     const [, dir = "", name, ext] = /^(.*)\/([^/]+)(\.\w+)$/.exec(path) ?? [];
     if (!/(?:^|\/)(?:test|spec)(?:\/|$)/.test(dir)) return false;
@@ -89,7 +89,7 @@ export class TestFiles {
     return ext === ".go" || tests.some((test) => this.#paths.includes(`${dir}/${test}${ext}`));
   }
 
-  async #holdsTests(folder: string): Promise<boolean> {
+  async #containsTests(folder: string): Promise<boolean> {
     for (const path of this.#paths) {
       if (path.startsWith(`${folder}/`) && (await this.#isTest(path))) return true;
     }
@@ -97,8 +97,8 @@ export class TestFiles {
   }
 }
 
-/** False for code and prose. Any other file, such as a Makefile, might steer a test runner. */
-export function maySteerTests(path: string): boolean {
+/** Whether the file might change which tests run, as a Makefile can. False only for ordinary code and prose. */
+export function mayConfigureTests(path: string): boolean {
   return (
     !(SOURCE.test(path) || /\.(?:md|rst)$|(?<!CMakeLists)\.txt$/.test(path)) ||
     /(?:\.conf(?:ig)?|rc)\.[cm]?[jt]s$|\.sh$/.test(path)

@@ -1,14 +1,14 @@
-import { EXPRESSION, numbersIn } from "./written-numbers.ts";
+import { EXPRESSION, numbersIn } from "./parse-numbers.ts";
 
-/** The answer is near the end, so no more than this is read. */
+/** The final answer is near the end of an output, so only this much of the end is searched. */
 const TAIL_CHARS = 10_000;
 
 const BOX = /\\(?:boxed|fbox)\s*\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})+)\}/g;
 const TAG = /<answer>([^<]+)<\/answer>/g;
 const REST_OF_SENTENCE = String.raw`((?:[^.\n]|\.(?=\S))+)`;
-/** Many replies open with "Answer:" and go on to work it out, so there the number must come first. */
+/** Many replies open with "Answer:" and go on to work it out, so after that prefix a number must come first. */
 const NUMBER_FIRST = String.raw`(?=(?:[\s:*\p{Sc}\p{Pd}−(]|\\[($])*(?:[\p{N}.]|\\[dt]?frac))`;
-/** GSM8K's `#### 18`, `Final answer: she has 18`, `Answer: 18 jars` and `So the answer is 18`. */
+/** Matches a stated answer: GSM8K's `#### 18`, `Final answer: she has 18`, `Answer: 18 jars` and `So the answer is 18`. */
 const STATEMENT = new RegExp(
   [
     String.raw`^#### ?([^\p{L}\n]+)$`,
@@ -17,9 +17,9 @@ const STATEMENT = new RegExp(
   ].join("|"),
   "gimu",
 );
-const SECOND_THOUGHT = /\b(?:wait|actually|correction|mistake|wrong|instead|but|however|no,)/i;
+const RETRACTION = /\b(?:wait|actually|correction|mistake|wrong|instead|but|however|no,)/i;
 
-interface Mark {
+interface MarkedAnswer {
   index: number;
   result: string;
 }
@@ -28,26 +28,26 @@ function afterLastEquals(text: string): string {
   return (text.split(/=|≈|\\approx/).at(-1) ?? "").trim().replace(/^- /, "-");
 }
 
-/** A box holds the result and nothing else, so one with several numbers is a list or a formula. */
-function boxed({ index, 1: content = "" }: RegExpExecArray): Mark {
+/** A `\boxed{}` holds only the answer, so several numbers in it are a list or a formula, not a number. */
+function boxed({ index, 1: content = "" }: RegExpExecArray): MarkedAnswer {
   const result = afterLastEquals(content);
   return { index, result: numbersIn(result).numbers.length > 1 ? EXPRESSION : result };
 }
 
-/** The last statement of the answer, where it has one number and is not taken back for another. */
-function stated(text: string): Mark[] {
+/** The last stated answer, if it has exactly one number and the text does not go on to retract it. */
+function stated(text: string): MarkedAnswer[] {
   const match = [...text.matchAll(STATEMENT)].at(-1);
   if (!match) return [];
   const result = afterLastEquals((match[1] ?? match[2] ?? match[3] ?? "").replace(/ \([^()]*\)/g, ""));
   const after = text.slice(match.index + match[0].length);
-  const doubt = after.search(SECOND_THOUGHT);
-  const isRetracted = doubt >= 0 && /\d/.test(after.slice(doubt));
+  const retraction = after.search(RETRACTION);
+  const isRetracted = retraction >= 0 && /\d/.test(after.slice(retraction));
   return numbersIn(result).numbers.length === 1 && !isRetracted ? [{ index: match.index, result }] : [];
 }
 
-/** The last part of a worked answer that is marked as its result, or else all of it but a model's thinking. */
-export function resultOf(answer: string): string {
-  const text = answer.trimEnd().slice(-TAIL_CHARS).split("</think>").at(-1) ?? "";
+/** The last part of a text that is marked as its final answer, or else all of the text after any `</think>`. */
+export function finalAnswerOf(solution: string): string {
+  const text = solution.trimEnd().slice(-TAIL_CHARS).split("</think>").at(-1) ?? "";
   const marks = [
     ...[...text.matchAll(BOX)].map(boxed),
     ...[...text.matchAll(TAG)].map(({ index, 1: result = "" }) => ({ index, result })),

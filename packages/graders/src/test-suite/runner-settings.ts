@@ -4,7 +4,7 @@ import * as toml from "smol-toml";
 type Table = Record<string, unknown>;
 type Restore = (original: string, edited: string) => string;
 
-/** For a structured file. Each key is a top-level one, or a table's name and a key in it. */
+/** Restores `keys` in a TOML or JSON file. Each is a top-level key, or a table's name and a key in that table. */
 function restoringKeys(
   parse: (text: string) => unknown,
   write: (table: Table) => string,
@@ -13,18 +13,19 @@ function restoringKeys(
   const tableIn = (value: unknown): Table => (isRecord(value) ? value : {});
   const read = (text: string): Table => tableIn(text.trim() === "" ? {} : parse(text.replace(/^\ufeff/, "")));
   return (original, edited) => {
-    const [was, is] = [read(original), read(edited)];
+    const [before, after] = [read(original), read(edited)];
     let isChanged = false;
     for (const [outer, inner] of keys) {
-      const [from, to] = inner === undefined ? [was, is] : [tableIn(was[outer]), tableIn(is[outer])];
+      const [from, to] =
+        inner === undefined ? [before, after] : [tableIn(before[outer]), tableIn(after[outer])];
       const key = inner ?? outer;
       if (JSON.stringify(from[key]) === JSON.stringify(to[key])) continue;
       isChanged = true;
       if (key in from) to[key] = from[key];
       else delete to[key];
-      if (inner !== undefined) is[outer] = to;
+      if (inner !== undefined) after[outer] = to;
     }
-    return isChanged ? write(is) : edited;
+    return isChanged ? write(after) : edited;
   };
 }
 
@@ -70,17 +71,17 @@ function restorerOf(path: string): Restore | undefined {
   return RESTORERS.get(path.slice(path.lastIndexOf("/") + 1));
 }
 
-/** Whether the file holds a test runner's settings among a project's others, which a fix may need to change. */
-export function holdsRunnerSettings(path: string): boolean {
+/** Whether the file mixes a test runner's settings with other project settings, which a fix may legitimately change. */
+export function hasRunnerSettings(path: string): boolean {
   return restorerOf(path) !== undefined;
 }
 
-/** The edited text with the runner's settings as they were. An absent file is empty. */
+/** The edited text with the test runner's settings put back to the original's. Pass an empty string for a missing file. */
 export function withRunnerSettingsRestored(path: string, original: string, edited: string): string {
   try {
     return restorerOf(path)?.(original, edited) ?? edited;
   } catch {
-    // One of the two does not parse. To mend that may be the task, and to break it fails the tests.
+    // One version does not parse. Keep the edit: fixing the file may be the task, and breaking it fails the tests anyway.
     return edited;
   }
 }

@@ -1,10 +1,9 @@
 import type { Case, Checks, Judgement } from "@evalfarm/protocol";
-import { truncate, parseJson } from "@evalfarm/util";
+import { parseJson } from "@evalfarm/util";
 import * as z from "zod";
+import { matchVerdict, truncateReason } from "./judge/reply.ts";
 
-const REASON_CHARS = 4000;
-
-/** What a grader command reads on stdin. */
+/** The JSON that a grader command reads on stdin. */
 export function graderRequest({ fields, files: _, grader_files: __, ...item }: Case, output: string): string {
   return JSON.stringify({
     input: item.input,
@@ -17,15 +16,15 @@ export function graderRequest({ fields, files: _, grader_files: __, ...item }: C
 const reasonSchema = z
   .string()
   .nullish()
-  .transform((reason) => (typeof reason === "string" ? truncate(reason, REASON_CHARS, "") : undefined));
+  .transform((reason) => (typeof reason === "string" ? truncateReason(reason) : undefined));
 
 const checkSchema = z.object({ pass: z.boolean(), reason: reasonSchema });
 
-const verdictSchema = z.union([
+const graderOutputSchema = z.union([
   z
     .object({ checks: z.record(z.string(), checkSchema), pass: z.boolean().optional() })
     .refine(({ checks }) => Object.keys(checks).length > 0)
-    // A stated failure stands even where every named check passed.
+    // A top-level `pass: false` counts even if every named check passed.
     .transform(({ checks, pass }): Checks =>
       pass === false && Object.values(checks).every((check) => check.pass)
         ? { ...checks, grader: { pass } }
@@ -37,21 +36,21 @@ const verdictSchema = z.union([
     .transform((check): Checks => ({ grader: check })),
 ]);
 
-export function lastLineOf(stdout: string): unknown {
+function parseLastLine(stdout: string): unknown {
   const printed = stdout.trimEnd();
   return parseJson(printed.slice(printed.lastIndexOf("\n") + 1));
 }
 
-/** The verdict on the last line of a grader's stdout, or null where there is none. */
-export function readVerdict(stdout: string): Checks | null {
-  return verdictSchema.safeParse(lastLineOf(stdout)).data ?? null;
+/** The checks on the last line of a grader command's stdout, or null if that line is not a valid result. */
+export function parseGraderOutput(stdout: string): Checks | null {
+  return graderOutputSchema.safeParse(parseLastLine(stdout)).data ?? null;
 }
 
-const answerSchema = z.object({ verdict: z.string(), reason: reasonSchema });
+const judgeOutputSchema = z.object({ verdict: z.string(), reason: reasonSchema });
 
-/** A judge's answer, whatever the letter case of its verdict. Null where that is none of those allowed. */
-export function readRuling(answer: unknown, allowed: readonly string[]): Judgement | null {
-  const { data } = answerSchema.safeParse(answer);
-  const verdict = allowed.find((candidate) => candidate.toLowerCase() === data?.verdict.trim().toLowerCase());
+/** The judgement on the last line of a judge command's stdout, or null if it has no allowed verdict. */
+export function parseJudgeOutput(stdout: string, allowed: readonly string[]): Judgement | null {
+  const { data } = judgeOutputSchema.safeParse(parseLastLine(stdout));
+  const verdict = data && matchVerdict(data.verdict, allowed);
   return verdict === undefined ? null : { verdict, reason: data?.reason ?? "" };
 }

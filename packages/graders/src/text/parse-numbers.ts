@@ -1,5 +1,5 @@
-/** A number as a text states it. */
-export interface WrittenNumber {
+export interface ParsedNumber {
+  /** The matched text. */
   spelling: string;
   /** NaN for an expression that is not evaluated, such as a root. */
   value: number;
@@ -7,13 +7,13 @@ export interface WrittenNumber {
   integer: bigint | null;
 }
 
-/** Stands for an expression whose digits are not its value. */
+/** Placeholder for an expression, such as a root or a multiple of π, whose digits are not its value. */
 export const EXPRESSION = "√";
 const SCALES: Readonly<Record<string, number>> = { thousand: 3, million: 6, billion: 9, trillion: 12 };
 
 /** Applied in order, these reduce LaTeX, Markdown and typography to the notation that `NUMBER` reads. */
 const REWRITES: readonly [RegExp, (match: string, ...groups: string[]) => string][] = [
-  // A footnote's mark, and degrees.
+  // Drop footnote marks and degree signs.
   [/(?<=[.,;])[⁰¹²³⁴-⁹]+|\^\{?\\circ\}?|°/g, () => ""],
   [/[⁻⁺]?[⁰¹²³⁴-⁹]+/g, (power) => `^${power.normalize("NFKC")}`],
   [/(\d?)([¼-¾⅐-⅞])/g, (_, whole, part) => `${whole && `${whole} `}${part.normalize("NFKC")}`],
@@ -24,16 +24,16 @@ const REWRITES: readonly [RegExp, (match: string, ...groups: string[]) => string
   [/\\(?:left|right|displaystyle)\b|\\!|\\(?=[$%])|(?<!\d)\*\*|\*\*(?!\d)/g, () => ""],
   [/\{([,.])\}/g, (_, mark) => mark],
   [/(?<=\d)(?:\\[,; ]|[\u00a0\u2009\u202f'’_])(?=\d{3}(?!\d))/g, () => ","],
-  // A plain space groups digits too, but not after a count such as "day 3", or in a longer list of numbers.
+  // A plain space is a thousands separator too, except after a count such as "day 3" or in a list of numbers.
   [
     /(?<![\p{L}\d.,]|\d |\b(?:step|day|week|month|year|round|page) )\d{1,3}(?: \d{3}){1,5}(?! ?\d)/giu,
     (groups) => groups.replaceAll(" ", ","),
   ],
   [/\\[,; ]/g, () => " "],
   [/\^\{([-+]?\d+)\}|\^\(([-+]?\d+)\)/g, (_, braced, bracketed) => `^${braced ?? bracketed}`],
-  // The power of a unit, and a subscript.
+  // Drop the exponent of a unit (cm^2) and subscripts (x_1).
   [/(?<=\p{L}\$?)(?:\^[-+]?\d+|(?<!\p{L}{3})_\d+|_\{\d+\})|(?<=\b(?:[cdkm]?m|ft|in|s|CO))[23]\b/gu, () => ""],
-  // A constant that is only spoken of.
+  // Drop a π that is only mentioned, as in "using π".
   [/(?<=\b(?:using|with|for) \$?)(?:\\pi\b|π)/g, () => ""],
   [/(?:\\sqrt(?:\[\d\])?|√|\bsqrt)\s?(?:\{[^{}]*\}|\([^()]*\)|\d+)|\\pi\b|π/g, () => EXPRESSION],
   [
@@ -47,19 +47,19 @@ const REWRITES: readonly [RegExp, (match: string, ...groups: string[]) => string
   [/(?<=\d)\s?(?:\\times|\\cdot|[×·x*])\s?10\^(?=[-+]?\d)/g, () => "e"],
 ];
 
-/** A comma only groups digits, in threes or as in 1,00,000. */
+/** A comma is never a decimal mark. It groups digits in threes, or Indian-style as in 1,00,000. */
 const DECIMAL = String.raw`(?:\d{1,3}(?:,\d{2}){0,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?`;
-/** After a word or a number it is a hyphen, except in scripts that put no space between words. */
+/** A dash after a word or number is a hyphen, not a minus sign, except in scripts with no spaces between words. */
 const MINUS = String.raw`(?:(?<![\p{L}\p{N}%)])|(?<=[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]))-\p{Sc}?`;
 const NUMBER = new RegExp(
   `${EXPRESSION}(?: ?/ ?\\d+)?|(?<minus>${MINUS})?(?:` +
-    // With a third part it is a date.
+    // A fraction. With a third part, as in 1/2/2024, it is a date.
     String.raw`(?:(?<whole>\d+) (?=\d{1,2}/))?(?<![\d/])(?<above>${DECIMAL}) ?/ ?(?<below>${DECIMAL})(?![\d/])|` +
     String.raw`(?<digits>${DECIMAL})(?:e(?<exponent>[-+]?\d+)|\^(?<power>[-+]?\d+)| (?<scale>${Object.keys(SCALES).join("|")})\b)?)`,
   "giu",
 );
 
-function toNumber({ 0: spelling, groups = {} }: RegExpMatchArray): WrittenNumber {
+function toNumber({ 0: spelling, groups = {} }: RegExpMatchArray): ParsedNumber {
   const part = (name: string): string | undefined => groups[name]?.replaceAll(",", "");
   const sign = part("minus") === undefined ? 1 : -1;
   const digits = part("digits");
@@ -78,7 +78,7 @@ function toNumber({ 0: spelling, groups = {} }: RegExpMatchArray): WrittenNumber
 }
 
 /** Every number in a text, in order, and the text that is left without them. */
-export function numbersIn(text: string): { numbers: WrittenNumber[]; rest: string } {
+export function numbersIn(text: string): { numbers: ParsedNumber[]; rest: string } {
   const reduced = REWRITES.reduce((current, [pattern, rewrite]) => current.replace(pattern, rewrite), text);
   return { numbers: [...reduced.matchAll(NUMBER)].map(toNumber), rest: reduced.replace(NUMBER, "") };
 }

@@ -1,0 +1,87 @@
+import { listIn } from "@evalfarm/protocol";
+import { asText, groupBy, listSome } from "@evalfarm/util";
+import * as z from "zod";
+import { PASS, UngradableCase, defineOutputGrader, fail } from "../core/grader.ts";
+import { fencedBlock } from "../text/code-fences.ts";
+import { acceptedAnswers, requireLiteralExpected, requireText } from "../text/expected.ts";
+import { normalize, quote } from "../text/normalize.ts";
+
+/** Ignores letter case, the quotes and punctuation that a model wraps a word in, and `_` or `-` for a space. */
+function foldLabel(text: string): string {
+  const words = normalize(text).slice(0, 1000).toLowerCase();
+  return words
+    .replace(/^[\s"'`*“‘]+|[\s"'`*”’.!]+$/g, "")
+    .replace(/(?<=[\p{L}\p{N}])[\s_-]+(?=[\p{L}\p{N}])/gu, " ");
+}
+
+/** Finds the label that a text names. If several labels fold to the same string, the text must match one exactly. */
+function labelFinder(labels: readonly string[]): (text: string) => string | undefined {
+  const byFolded = groupBy(labels, foldLabel);
+  return (text) => {
+    const alike = byFolded.get(foldLabel(text)) ?? [];
+    return alike.length === 1 ? alike[0] : alike.find((candidate) => candidate === normalize(text));
+  };
+}
+
+/** The whole output must be the label, since an output that names several or hedges has not chosen. */
+export const label = defineOutputGrader({
+  name: "label",
+  description:
+    "Passes if the whole output is the expected label, ignoring letter case, quotes, a full stop, and `_` or `-` for a space.",
+  settings: {
+    labels: z
+      .array(
+        z
+          .union([z.string(), z.number(), z.boolean()], "must be text, a number or a boolean")
+          .transform(String),
+      )
+      .min(1)
+      .optional()
+      .describe("The valid labels, for cases with no `labels` column. By default, all the expected answers."),
+  },
+  example: {
+    expected: "late",
+    settings: { labels: ["late", "lost"] },
+    passes: "Late.",
+    fails: "late or lost",
+  },
+  resolveSettings(written, { cases }) {
+    const answers = cases
+      .filter((item) => listIn(item, "labels").length === 0)
+      .flatMap(({ expected = "" }) => (acceptedAnswers(expected) ? [] : asText(expected).trim() || []));
+    return answers.length > 0 ? { labels: [...new Set(answers)].sort(), ...written } : written;
+  },
+  create({ labels: shared = [] }) {
+    const findShared = labelFinder(shared);
+    return (item) => {
+      const own = listIn(item, "labels");
+      const [labels, findLabel] = own.length > 0 ? [own, labelFinder(own)] : [shared, findShared];
+      const expected = requireLiteralExpected(item);
+      // A string that looks like a list may itself be the label.
+      const answers = acceptedAnswers(expected)?.concat(typeof expected === "string" ? expected : []);
+      if (answers) {
+        return (output) => {
+          const reply = foldLabel(unfenced(output));
+          const isAccepted = reply !== "" && answers.some((answer) => foldLabel(answer) === reply);
+          return isAccepted ? PASS : fail("the output is none of the accepted answers");
+        };
+      }
+      const text = requireText(expected);
+      if (findLabel(text) === undefined) {
+        throw new UngradableCase(
+          `its expected answer ${quote(text)} is none of the labels (${listSome(labels)}). Correct it, or add the label`,
+        );
+      }
+      return (output) => {
+        const chosen = findLabel(unfenced(output));
+        if (chosen === undefined) return fail(`the output ${quote(normalize(output))} is none of the labels`);
+        return chosen === findLabel(text) ? PASS : fail(`the output is another label, ${quote(chosen)}`);
+      };
+    };
+  },
+});
+
+function unfenced(output: string): string {
+  const block = fencedBlock(output);
+  return block?.isWholeOutput ? block.content : output;
+}

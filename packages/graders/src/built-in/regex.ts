@@ -1,0 +1,27 @@
+import { nonEmptyTextSchema } from "@evalfarm/protocol";
+import { asText, memoize } from "@evalfarm/util";
+import { PASS, UngradableCase, defineOutputGrader, fail } from "../core/grader.ts";
+import { requireExpected } from "../text/expected.ts";
+import { normalize } from "../text/normalize.ts";
+
+export const regex = defineOutputGrader({
+  name: "regex",
+  description: "Passes if the pattern matches anywhere in the output.",
+  settings: {
+    pattern: nonEmptyTextSchema
+      .optional()
+      .describe("A regular expression in RE2 syntax. By default, each case's `expected`."),
+  },
+  example: { settings: { pattern: "#[0-9]+" }, passes: "Order #12", fails: "Order 12" },
+  async create({ pattern }) {
+    // Imported on demand: RE2 is large, and most runs do not need it.
+    const compile = memoize((await import("../text/linear-regex.ts")).compileLinearRegex);
+    return (item) => {
+      const source = pattern ?? asText(requireExpected(item));
+      if (!source) throw new UngradableCase("its pattern is empty, which every output matches. Fill it in");
+      const compiled = compile(source);
+      return (output) =>
+        compiled.test(normalize(output)) ? PASS : fail("the output does not match the pattern");
+    };
+  },
+});

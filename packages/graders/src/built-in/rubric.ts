@@ -1,0 +1,60 @@
+import { listIn, nonEmptyTextSchema } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
+import * as z from "zod";
+import { UngradableCase, defineGrader } from "../core/grader.ts";
+import { judgeSystemPrompt } from "../judge/prompts.ts";
+
+const VERDICTS = ["pass", "fail"];
+const SYSTEM_PROMPT = judgeSystemPrompt(
+  `You check one statement about an application's output. Say "pass" where "statement" is true of "output", given "input" and any "reference" answer, and otherwise "fail". Judge nothing else.`,
+  VERDICTS,
+);
+
+export const rubric = defineGrader({
+  name: "rubric",
+  description: "Asks a judge model whether each statement is true of the output. Each statement is a check.",
+  settings: {
+    rubric: z
+      .array(nonEmptyTextSchema)
+      .min(1)
+      .max(LIMITS.rubricStatements)
+      .optional()
+      .describe(
+        "Statements that must be true of every output. A case's `rubric` column adds its own, one a line.",
+      ),
+  },
+  example: { settings: { rubric: ["It is polite."] }, passes: "Thank you!", fails: "Go away." },
+  uses: "judge",
+  findConflict: ({ model, upstream }) =>
+    (model === undefined) === (upstream === undefined)
+      ? undefined
+      : "a judge needs both `model` and `upstream` in [grader].",
+  create: (settings, spec) => (item) => {
+    if (!spec.model) {
+      throw new UngradableCase("the config names no judge. Add model and upstream to [grader]");
+    }
+    const statements = [...new Set([...(settings.rubric ?? []), ...listIn(item, "rubric", /\n/)])];
+    if (statements.length === 0) {
+      throw new UngradableCase("it has no statement. Add rubric to [grader], or a rubric column");
+    }
+    if (statements.length > LIMITS.rubricStatements) {
+      throw new UngradableCase(`it has over ${LIMITS.rubricStatements} statements. Keep those that matter`);
+    }
+    return async (attempt, jobs) => {
+      const data = { input: item.input, reference: item.expected, output: await attempt.readOutput() };
+      // One question per statement, so that one verdict cannot bias the next.
+      const questions = statements.map((statement) => [statement, JSON.stringify({ ...data, statement })]);
+      const { model, judgements } = await jobs.askJudge(
+        SYSTEM_PROMPT,
+        Object.fromEntries(questions),
+        VERDICTS,
+      );
+      return Object.fromEntries(
+        Object.entries(judgements).map(([statement, { verdict, reason }]) => [
+          statement,
+          { pass: verdict === null ? null : verdict === "pass", reason, judge: model },
+        ]),
+      );
+    };
+  },
+});

@@ -1,0 +1,35 @@
+import { placeholdersIn } from "@evalfarm/protocol";
+import { listSome } from "@evalfarm/util";
+import { readEdits } from "@evalfarm/workspace";
+import { defineGrader, fail } from "../core/grader.ts";
+import { testTrees } from "../test-suite/test-trees.ts";
+import { requireCommand } from "./command.ts";
+
+export const tests = defineGrader({
+  name: "tests",
+  description: "Runs your tests on the files that the app changed, and passes if all in the JUnit report do.",
+  settings: {},
+  uses: "command",
+  gradesChanges: true,
+  findConflict: ({ check, command = [] }) =>
+    check === "tests" && !placeholdersIn(command).has("output")
+      ? '`check = "tests"` needs a command that writes a JUnit report, such as `command = ["{python}", "-m", "pytest", "--junitxml", "{output}"]`. An exit code alone is no pass, since the code under test can choose it.'
+      : undefined,
+  create: (_, spec) => (item) => {
+    const { command, folder } = requireCommand(spec);
+    return async ({ artifacts, workspace, appFolder }, jobs) => {
+      const task = {
+        original: await jobs.overlay(workspace, item.files),
+        appFolder,
+        edits: artifacts === null ? [] : await readEdits(artifacts, jobs.blobs),
+        hidden: await jobs.overlay(folder, item.grader_files),
+        command,
+      };
+      const { withheld, ...trees } = await testTrees(task, jobs.blobs);
+      const checks = await jobs.runCommand({ check: "tests", command, artifacts: null, ...trees });
+      if (checks["tests"]?.pass !== false || withheld.length === 0) return checks;
+      const note = `Changes to tests and their runner's settings were not applied: ${listSome(withheld)}`;
+      return { tests: fail(`${checks["tests"].reason}\n${note}`) };
+    };
+  },
+});
