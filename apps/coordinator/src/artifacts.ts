@@ -2,9 +2,9 @@ import { isUtf8 } from "node:buffer";
 import { type Artifact, type Blobs, type Edit, type Hash, decodeText } from "@evalfarm/protocol";
 import { readEdits, writeEdits, writeFileEntry } from "@evalfarm/workspace";
 
-// An attempt's artifacts, between the store, which has them as blobs, and a trace, which has them whole.
+// Converts an attempt's artifacts between the store's form (blobs) and a trace's (inline content).
 
-export async function leftFilesOf(artifacts: Hash, blobs: Blobs): Promise<Artifact[]> {
+export async function readArtifacts(artifacts: Hash, blobs: Blobs): Promise<Artifact[]> {
   const files: Artifact[] = [];
   for (const edit of await readEdits(artifacts, blobs)) {
     if (edit.kind !== "file") {
@@ -20,7 +20,7 @@ export async function leftFilesOf(artifacts: Hash, blobs: Blobs): Promise<Artifa
   return files;
 }
 
-export async function artifactsOf(files: readonly Artifact[], blobs: Blobs): Promise<Hash> {
+export async function writeArtifacts(files: readonly Artifact[], blobs: Blobs): Promise<Hash> {
   const edits: Edit[] = [];
   for (const { path, executable = false, text, base64 } of files) {
     const content = text ?? (base64 === undefined ? undefined : Buffer.from(base64, "base64"));

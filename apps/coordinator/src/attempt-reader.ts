@@ -13,13 +13,13 @@ import {
   fromTextRef,
 } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
-import { leftFilesOf } from "./artifacts.ts";
+import { readArtifacts } from "./artifacts.ts";
 import type { Scope, StoredAttempt } from "./store/attempts.ts";
 import type { PlacedCase } from "./store/cases.ts";
 import type { StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 
-export async function wholeCalls(
+export async function loadCalls(
   calls: readonly MeteredCall[],
   bodies: readonly TextRef[],
   blobs: Blobs,
@@ -29,7 +29,7 @@ export async function wholeCalls(
   return calls.map((call, index) => ({ ...call, request: null, response: null, ...exchanged[index] }));
 }
 
-/** A stored attempt with its case and its long texts put back. */
+/** Joins a stored attempt with its case, and reads its long texts from their blobs. */
 export async function wholeAttempt(
   scope: Scope,
   item: Case,
@@ -51,8 +51,8 @@ export async function wholeAttempt(
     output: await fromTextRef(stored.output, blobs),
     stderr: await fromTextRef(stored.stderr, blobs),
     transcript: JSON.parse(await fromTextRef(stored.transcript, blobs)) as Json,
-    calls: await wholeCalls(stored.calls, bodies, blobs),
-    ...(artifacts && { files: await leftFilesOf(artifacts, blobs) }),
+    calls: await loadCalls(stored.calls, bodies, blobs),
+    ...(artifacts && { files: await readArtifacts(artifacts, blobs) }),
   };
 }
 
@@ -78,7 +78,7 @@ export function isWithheld({ spec, state }: StoredRun, { split }: Case): boolean
   return split === "sealed" && spec.climb !== null && state.status !== "complete";
 }
 
-/** Each case that may be read, in each of a run's scopes, in order. */
+/** Each case that is not withheld, for each version, variant and measurement of a run, in order. */
 export async function* readableCases(
   store: Store,
   run: StoredRun,
@@ -116,6 +116,6 @@ export async function callFile(
   blobs: Blobs,
 ): Promise<Record<string, Hash>> {
   if (!log) return {};
-  const calls = await wholeCalls(log.calls, [log.bodies], blobs);
+  const calls = await loadCalls(log.calls, [log.bodies], blobs);
   return { [path]: await blobs.write(calls.map((call) => `${JSON.stringify(call)}\n`).join("")) };
 }

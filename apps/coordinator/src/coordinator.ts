@@ -15,7 +15,7 @@ export interface CoordinatorOptions {
   /** The folder of the store, made if it is not there. */
   store: string;
   redis: string;
-  /** On a socket, the farm is private: it lasts for one command, and does only what that asks of it. */
+  /** A socket path makes a private farm, which lasts for one command and does no background work. */
   listen: { path: string } | { host: string; port: number };
   tokens: GivenTokens;
   operator: OperatorConfig;
@@ -25,7 +25,7 @@ export interface CoordinatorOptions {
 export interface Coordinator {
   /** A URL, or the socket's path. */
   address: string;
-  /** For a worker in this process, whose model calls need then wait on no request. */
+  /** Lets a worker in the same process meter its model calls without HTTP requests. */
   ledger: Ledger;
   close(): Promise<void>;
 }
@@ -60,7 +60,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
     isShared,
   );
 
-  /** The API goes first, so that no worker hears of the runs' stopping: the next coordinator takes over their jobs. */
+  /** Closes the API first, so that workers are not told to cancel their jobs: the next coordinator takes those over. */
   async function stop(): Promise<void> {
     await api.close();
     await Promise.all([janitor.close(), runs.close()]);
@@ -70,7 +70,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
   }
 
   try {
-    // Before any worker can report, or the jobs that it holds would seem to be of no run.
+    // Continue runs before listening, or the jobs that workers report would seem to belong to no run.
     if (isShared) runs.continueRuns();
     const address = await api.listen(listen).catch((error: unknown) => {
       throw new UserError(`The coordinator cannot listen (${messageOf(error)}). Choose another address.`);

@@ -5,15 +5,9 @@ import { editsBetween, readTree } from "@evalfarm/workspace";
 import type { StoredRun } from "./store/runs.ts";
 import { withStoredChoices } from "./stored-choices.ts";
 
-/** All that may not change, under the names that users know. */
-function pinnedParts({
-  evaluation,
-  climb,
-  variants,
-  seed,
-  timeout_seconds,
-  sandbox,
-}: RunSpec): Record<string, unknown> {
+/** The settings that a resume may not change, by their names in the config. */
+function pinnedParts(spec: RunSpec): Record<string, unknown> {
+  const { evaluation, climb, variants, seed, timeout_seconds, sandbox } = spec;
   const { command, form, ...rest } = evaluation;
   const { max_iterations: _mayRise, left_out: _hasTheOutputPath, ...climbing } = climb ?? {};
   return { [form]: command, ...rest, ...climbing, variants, seed, timeout_seconds, sandbox };
@@ -28,22 +22,19 @@ async function changedParts(
   const changed = Object.keys({ ...was, ...is }).filter((name) => !isDeepStrictEqual(was[name], is[name]));
 
   const now = await readTree(after.workspace, blobs);
-  // Version 0.1.0 left these in the workspace.
+  // Runs stored by version 0.1.0 have credential files in their snapshots, which must not count as edits.
   const credentials = new Set(after.choices?.credential_files);
   const editsSince = async (tree: Hash): Promise<string[]> =>
     editsBetween(await readTree(tree, blobs), now)
       .map((edit) => edit.path)
       .filter((path) => !credentials.has(path));
-  // A climb that ended has left its kept version in the user's workspace.
+  // The user's workspace may hold a version that this climb kept.
   for (const { tree } of state.climb?.kept ?? []) if ((await editsSince(tree)).length === 0) return changed;
   const edited = await editsSince(before.workspace);
   return edited.length === 0 ? changed : [...changed, `the workspace (${listSome(edited, 5)})`];
 }
 
-/**
- * The spec that a run goes on with.
- * @throws UserError where the new one would mix results that do not belong together.
- */
+/** The spec with which a run resumes. @throws UserError if the submitted spec would mix results that are not comparable. */
 export async function resumedSpec(run: StoredRun, submitted: RunSpec, blobs: Blobs): Promise<RunSpec> {
   const { spec } = run;
   const asked = await withStoredChoices(spec, submitted, blobs);

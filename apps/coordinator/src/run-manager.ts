@@ -9,50 +9,42 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, explain } from "@evalfarm/util";
 import { resumedSpec } from "./resume-check.ts";
-import { Incomplete, Run, type RunParts } from "./run.ts";
+import { IncompleteError, Run, type RunServices } from "./run.ts";
 import type { Scheduler } from "./scheduling/scheduler.ts";
 import type { Janitor } from "./store/janitor.ts";
 import type { Owner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
-import { holdSubmitted } from "./submitted-blobs.ts";
+import { retainSubmittedBlobs } from "./submitted-blobs.ts";
 import { runWorkflow } from "./workflows/index.ts";
 import type { Logger } from "pino";
 
-const WATCH_MS = 250;
+const LONG_POLL_MS = 250;
 
-/** Also the answer for a run of another project, so that its id tells nothing. */
+/** Also the error for a run of another project, so that nobody can probe for ids. */
 export function unknownRun(id: string): ApiRefusal {
   return new ApiRefusal(404, `There is no run ${id} here. Check the farm's address and your token.`);
 }
 
-function firstState(id: string): RunState {
-  const unknown = {
-    error: null,
-    refusal: null,
-    images: null,
-    sweep: null,
-    graded_twice: null,
-    regrade: null,
-    climb: null,
-    spend: null,
-  };
-  return { id, status: "running", prepared: false, notices: [], files: {}, averages: [], ...unknown };
+function initialState(id: string): RunState {
+  const results = { sweep: null, graded_twice: null, regrade: null, climb: null, spend: null, averages: [] };
+  const start = { prepared: false, images: null, error: null, refusal: null, notices: [], files: {} };
+  return { id, status: "running", ...start, ...results };
 }
 
 /** Starts, stops, resumes and deletes runs. */
 export class RunManager {
-  readonly #parts: RunParts;
+  readonly #parts: RunServices;
   readonly #store: Store;
   readonly #scheduler: Scheduler;
   readonly #janitor: Janitor;
   readonly #logger: Logger;
   readonly #active = new Map<string, { run: Run; ended: Promise<void> }>();
-  /** Runs whose end the store could not take. Those who watch them must still hear of it. */
+  /** Runs whose final state could not be stored, as on a full disk. Clients that watch them are still told how they ended. */
   readonly #unrecorded = new Map<string, Run>();
   readonly #requests = new Map<string, Promise<unknown>>();
   #closing = false;
 
-  constructor(parts: RunParts, janitor: Janitor, logger: Logger) {
+  constructor(parts: RunServices, janitor: Janitor, logger: Logger) {
     this.#parts = parts;
     this.#store = parts.store;
     this.#scheduler = parts.scheduler;
@@ -61,31 +53,31 @@ export class RunManager {
   }
 
   submit(id: string, owner: Owner, spec: RunSpec): Promise<void> {
-    return this.#inTurn(id, async () => {
+    return this.#serialise(id, async () => {
       const known = this.#store.runs.entryOf(id);
       if (known?.project === owner.project && known.user === owner.user) return;
       if (this.#store.runs.isTaken(id)) throw new ApiRefusal(409, `The id ${id} is taken. Choose another.`);
       try {
-        await holdSubmitted(this.#store, id, owner.project, spec);
+        await retainSubmittedBlobs(this.#store, id, owner.project, spec);
       } catch (error) {
         this.#store.blobs.forget(id);
         throw error;
       }
-      this.#start({ owner, revision: 0, spec, state: firstState(id) });
+      this.#start({ owner, revision: 0, spec, state: initialState(id) });
     });
   }
 
   resume(id: string, asked: RunSpec): Promise<void> {
-    return this.#inTurn(id, async () => {
+    return this.#serialise(id, async () => {
       const { owner, spec: earlier } = this.find(id);
-      await holdSubmitted(this.#store, id, owner.project, asked);
+      await retainSubmittedBlobs(this.#store, id, owner.project, asked);
       const spec = await resumedSpec(this.find(id), asked, this.#store.blobs.folderOf(owner.project));
-      const going = this.#active.get(id)?.run;
+      const active = this.#active.get(id)?.run;
       const isSame = isDeepStrictEqual({ ...earlier, budget_usd: spec.budget_usd }, spec);
-      // A run that goes on as it is has no need to lose the sandboxes that it has.
-      if (going && !going.signal.aborted && !going.isHalted && isSame) {
-        going.spec = spec;
-        return going.update({});
+      // If only the budget changed, an active run continues without losing its sandboxes.
+      if (active && !active.signal.aborted && !active.isHalted && isSame) {
+        active.spec = spec;
+        return active.update({});
       }
       await this.#stop(id);
       this.#store.results.clearForResume(id);
@@ -99,25 +91,25 @@ export class RunManager {
   }
 
   cancel(id: string): Promise<void> {
-    return this.#inTurn(id, () => this.#stop(id));
+    return this.#serialise(id, () => this.#stop(id));
   }
 
   delete(id: string): Promise<void> {
-    return this.#inTurn(id, async () => {
-      if (this.#active.has(id)) throw new ApiRefusal(409, `The run ${id} is going. Cancel it first.`);
+    return this.#serialise(id, async () => {
+      if (this.#active.has(id)) throw new ApiRefusal(409, `The run ${id} is still running. Cancel it first.`);
       this.#unrecorded.delete(id);
       await this.#janitor.delete(id);
     });
   }
 
-  /** Takes up the runs that were going when the last coordinator ended. */
+  /** Restarts the runs that were active when the last coordinator stopped. */
   continueRuns(): void {
     for (const stored of this.#store.runs.running()) {
       this.#scheduler.dispatcher.awaitReports();
       try {
         this.#start(stored);
       } catch (error) {
-        // On a full disk it must still serve, so that runs can be deleted.
+        // The coordinator must serve even on a full disk, so that runs can be deleted.
         this.#logger.error({ err: error, run: stored.state.id }, "could not continue a run");
       }
     }
@@ -133,16 +125,16 @@ export class RunManager {
     return this.#active.get(id)?.run.progress ?? null;
   }
 
-  /** A run that has stopped may still have calls under way. One that is deleted may spend nothing. */
+  /** The ledger asks this for stopped runs too, whose calls may still be in flight. A deleted run has a budget of 0. */
   budgetOf(id: string): number | null {
     const run = this.#active.get(id)?.run ?? this.#store.runs.find(id);
     return run ? run.spec.budget_usd : 0;
   }
 
-  /** Waits a moment for news where the caller has already seen this revision. */
+  /** Long-polls briefly if the caller has already seen the current revision. */
   async view(id: string, seen?: number): Promise<RunView> {
     const watched = this.#active.get(id)?.run;
-    if (watched && watched.revision === seen) await watched.nextChange(WATCH_MS);
+    if (watched && watched.revision === seen) await watched.nextChange(LONG_POLL_MS);
     // Halfway through a resume, the run would seem to have been interrupted.
     await this.#requests.get(id)?.catch(() => undefined);
     const { revision, state } = this.#active.get(id)?.run ?? this.#unrecorded.get(id) ?? this.find(id);
@@ -156,8 +148,8 @@ export class RunManager {
     await Promise.all([...this.#active.keys()].map((id) => this.#stop(id)));
   }
 
-  /** Two requests about one run never overlap. */
-  #inTurn(id: string, request: () => Promise<void>): Promise<void> {
+  /** Serialises the requests for one run. */
+  #serialise(id: string, request: () => Promise<void>): Promise<void> {
     const done = (this.#requests.get(id) ?? Promise.resolve()).then(request, request);
     this.#requests.set(id, done);
     return done.finally(() => this.#requests.get(id) === done && this.#requests.delete(id));
@@ -169,7 +161,7 @@ export class RunManager {
     await active?.ended;
   }
 
-  /** @param before what a resume leaves the run as, if it does not get as far as running anything. */
+  /** @param before the state to restore if a resume is refused before anything runs. */
   #start(stored: StoredRun, before?: StoredRun): void {
     const run = new Run(stored, this.#parts);
     run.update({ status: "running", error: null, refusal: null, prepared: false });
@@ -193,7 +185,7 @@ export class RunManager {
       run.spec = before.spec;
       return run.update({ ...before.state, refusal: ending.error });
     }
-    // The calls that they cut short belong in the spend.
+    // Wait for the run's sandboxes to be killed, so that their unfinished model calls count in its spend.
     await this.#scheduler.killed(run.id);
     this.#parts.metrics.runsEnded.inc({ status: ending.status });
     const { calls } = this.#store;
@@ -210,7 +202,9 @@ export class RunManager {
     } catch (error) {
       if (run.signal.aborted) return { status: "interrupted", error: null };
       if (error instanceof UserError) return { status: "failed", error: error.message };
-      if (!(error instanceof Incomplete)) this.#logger.error({ err: error, run: run.id }, "workflow broke");
+      if (!(error instanceof IncompleteError)) {
+        this.#logger.error({ err: error, run: run.id }, "workflow failed unexpectedly");
+      }
       return { status: "incomplete", error: explain(error) };
     }
   }

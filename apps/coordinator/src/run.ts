@@ -10,19 +10,19 @@ import type { Store } from "./store/store.ts";
 /** The `item` of the job that pins the proposer's image. */
 export const PROPOSER_ITEM = 1;
 
-export interface RunParts {
+export interface RunServices {
   store: Store;
   scheduler: Scheduler;
   metrics: Metrics;
 }
 
-/** The run cannot reach its end now, through no fault of the user's. A resume tries again. */
-export class Incomplete extends Error {
-  override readonly name = "Incomplete";
+/** The run cannot finish now, through no fault of the user's. A resume tries again. */
+export class IncompleteError extends Error {
+  override readonly name = "IncompleteError";
 }
 
-/** A job met a fault that others would meet too, such as a spent budget or a refused key. */
-export class Halted extends Incomplete {
+/** A job hit an error that every other job would hit too, such as a spent budget or a rejected API key. */
+export class HaltedError extends IncompleteError {
   readonly job: JobKey;
 
   constructor(cause: string, job: JobKey) {
@@ -31,7 +31,7 @@ export class Halted extends Incomplete {
   }
 }
 
-/** A run while its workflow is going: what the workflow reads, does and reports through. */
+/** An active run. Its workflow executes jobs and reports state through this. */
 export class Run {
   readonly owner: Owner;
   readonly store: Store;
@@ -45,13 +45,13 @@ export class Run {
 
   readonly #scheduler: Scheduler;
   readonly #lanes = new Map<string, Lane>();
-  readonly #stopper = new AbortController();
+  readonly #abortController = new AbortController();
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #state: RunState;
   #revision: number;
-  #halt: Halted | undefined;
+  #halt: HaltedError | undefined;
 
-  constructor({ owner, spec, state, revision }: StoredRun, { store, scheduler, metrics }: RunParts) {
+  constructor({ owner, spec, state, revision }: StoredRun, { store, scheduler, metrics }: RunServices) {
     this.store = store;
     this.blobs = store.blobs.ofRun(state.id, owner.project);
     this.metrics = metrics;
@@ -76,7 +76,7 @@ export class Run {
   }
 
   get signal(): AbortSignal {
-    return this.#stopper.signal;
+    return this.#abortController.signal;
   }
 
   get isHalted(): boolean {
@@ -97,7 +97,7 @@ export class Run {
     return this.progress;
   }
 
-  /** Lets jobs start again. Those that were under way at the halt must have ended. */
+  /** Lets jobs start again. The jobs that were running at the halt must have ended. */
   clearHalt(): void {
     this.#halt = undefined;
   }
@@ -130,7 +130,7 @@ export class Run {
 
   /** Ends the workflow at its next job, and has its sandboxes killed. */
   stop(): void {
-    this.#stopper.abort();
+    this.#abortController.abort();
     this.#scheduler.withdraw(this.id, this.signal.reason);
   }
 
@@ -147,10 +147,10 @@ export class Run {
     return lane;
   }
 
-  /** Starts no more jobs. Those under way may have been paid for, and so are left to finish. */
-  #haltFor(cause: string, job: JobKey): Halted {
+  /** Starts no more jobs. Running jobs may already have been paid for, so they finish. */
+  #haltFor(cause: string, job: JobKey): HaltedError {
     if (this.#halt) return this.#halt;
-    this.#halt = new Halted(cause, job);
+    this.#halt = new HaltedError(cause, job);
     this.#scheduler.withdrawWaiting(this.id, this.#halt);
     return this.#halt;
   }

@@ -11,17 +11,17 @@ function unsplit(cases: string): string {
 }
 
 /**
- * A resumed run keeps its own split, `--limit` sample and folders, where the submitter would now choose
- * otherwise from the same files.
+ * The CLI may now draw another split or `--limit` sample from the same files than it did when the run was stored, or
+ * filter its folders differently. This puts the stored choices back, so that the run can resume.
  */
 export async function withStoredChoices(stored: RunSpec, submitted: RunSpec, blobs: Blobs): Promise<RunSpec> {
   const { choices } = submitted;
-  // Version 0.1.0, which stored no choices, left credential files in every folder.
+  // Runs stored by version 0.1.0 have no `choices`, and kept credential files in every folder.
   const unfiltered = (stored.choices ? undefined : choices?.unfiltered_trees) ?? {};
   const restore = (json: string): string => json.replace(HASH, (hash) => unfiltered[hash] ?? hash);
   const asked = {
     ...(JSON.parse(restore(JSON.stringify(submitted))) as RunSpec),
-    // It stays a run of that version, for the next time that it is resumed.
+    // A run without `choices` stays without them, so that its next resume is handled the same way.
     choices: stored.choices && choices,
   };
 

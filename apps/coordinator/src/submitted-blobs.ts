@@ -16,14 +16,14 @@ const BLOBS_AT_ONCE = 1000;
 
 const caseFoldersSchema = z.object({ files: hashSchema, grader_files: hashSchema }).partial();
 
-function lacking(project: string, hash: Hash): ApiRefusal {
+function missingBlob(project: string, hash: Hash): ApiRefusal {
   return new ApiRefusal(
     409,
     `The project ${project} has no blob ${hash}. Submit the run again, which uploads it.`,
   );
 }
 
-async function namedBy(spec: RunSpec, store: Store, project: string): Promise<Hash[]> {
+async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promise<Hash[]> {
   const { origin, workspace, sandbox, climb } = spec;
   const folder = store.blobs.folderOf(project);
   const { cases, grading } = subjectTraits(spec);
@@ -41,14 +41,14 @@ async function namedBy(spec: RunSpec, store: Store, project: string): Promise<Ha
   const hashes = new Set(
     [origin.config, cases ?? [], kind.name === "regrade" ? kind.outputs : [], climb?.from ?? []].flat(),
   );
-  for (const hash of hashes) if (!folder.has(hash)) throw lacking(project, hash);
+  for (const hash of hashes) if (!folder.has(hash)) throw missingBlob(project, hash);
   for await (const line of cases ? linesOf(folder.open(cases)) : []) {
     const { data, error } = caseFoldersSchema.safeParse(parseJson(line));
     if (error) throw new ApiRefusal(409, "The blob of cases holds a line that is no case of a run.");
     for (const hash of Object.values(data)) trees.add(hash);
   }
   for (const hash of trees) {
-    if (!folder.has(hash)) throw lacking(project, hash);
+    if (!folder.has(hash)) throw missingBlob(project, hash);
     hashes.add(hash);
     const tree = await readTree(hash, folder).catch(() => {
       throw new ApiRefusal(409, `The blob ${hash} is not the listing of a folder.`);
@@ -59,21 +59,20 @@ async function namedBy(spec: RunSpec, store: Store, project: string): Promise<Ha
 }
 
 /**
- * Keeps every blob that a spec names for as long as its run. Workers cache blobs by hash alone, so this is also
- * what stops a run from naming another project's.
- * @throws ApiRefusal where the project lacks one.
+ * Retains every blob that a spec names for the life of its run. Workers cache blobs by hash alone, so this check also
+ * stops a run from naming another project's blobs. @throws ApiRefusal if the project lacks one.
  */
-export async function holdSubmitted(
+export async function retainSubmittedBlobs(
   store: Store,
   run: string,
   project: string,
   spec: RunSpec,
 ): Promise<void> {
-  const hashes = await namedBy(spec, store, project);
+  const hashes = await blobsNamedBy(spec, store, project);
   while (hashes.length > 0) {
     store.db.transaction(() => {
       for (const hash of hashes.splice(-BLOBS_AT_ONCE)) {
-        if (!store.blobs.hold({ run, project, hash })) throw lacking(project, hash);
+        if (!store.blobs.hold({ run, project, hash })) throw missingBlob(project, hash);
       }
     });
     await yieldToOthers();

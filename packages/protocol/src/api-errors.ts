@@ -1,6 +1,6 @@
 import { UserError } from "@evalfarm/util";
 
-/** A request that the API turns down, with the HTTP status that says how. */
+/** A request that the API rejects, with its HTTP status. */
 export class ApiRefusal extends UserError {
   override readonly name = "ApiRefusal";
   readonly status: number;

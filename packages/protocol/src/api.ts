@@ -2,7 +2,7 @@ import * as z from "zod";
 import { hashSchema } from "./blobs.ts";
 import { runSpecSchema } from "./run-spec.ts";
 import { progressSchema, runEntrySchema } from "./run-state.ts";
-import { projectSchema } from "./team.ts";
+import { projectSchema } from "./tokens.ts";
 
 export const hashListSchema = z.object({ hashes: z.array(hashSchema) });
 

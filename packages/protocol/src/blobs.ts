@@ -5,7 +5,7 @@ import * as z from "zod";
 export const hashSchema = z.string().regex(/^[0-9a-f]{64}$/, { abort: true });
 export type Hash = z.infer<typeof hashSchema>;
 
-/** A text of any size: itself where it is short, else the blob that holds it. */
+/** A text of any size: inline if it is short, and otherwise the hash of its blob. */
 export const textRefSchema = z.union([z.string(), z.object({ blob: hashSchema })]);
 export type TextRef = z.infer<typeof textRefSchema>;
 

@@ -3,12 +3,15 @@ import type { Config } from "./config.ts";
 /** Where a worker puts the built-in proposer, for a command that names it. */
 export const BUILT_IN_PROPOSER = "/evalfarm/proposer/main.mjs";
 
-/** The built-in proposer is a command like any other. Of its settings, only the model and effort may hold placeholders. */
+/**
+ * The proposer's command line. The built-in proposer runs as a command too; of its settings, only the model and effort
+ * may hold placeholders.
+ */
 export function proposeCommand(propose: NonNullable<Config["propose"]>): string[] {
   if (Array.isArray(propose)) return propose;
   const { model, upstream, effort, max_tokens, guidance } = propose;
   const brief = ["failures", "allowed", "history", "traces"].map((name) => [name, `{${name}}`]);
-  // Encoded, so that braces in it stay text.
+  // `guidance` is URI-encoded, so that braces in it are not taken for placeholders.
   const settings = {
     model,
     upstream,

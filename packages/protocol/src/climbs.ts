@@ -4,17 +4,17 @@ import { splitSchema } from "./cases.ts";
 import { jsonSchema } from "./json.ts";
 import { finalVerdictSchema, leakSchema, noiseSchema, stepSchema } from "./verdicts.ts";
 
-/** The workspace as it was submitted. A sweep has no other version. */
+/** The name of the version that was submitted. A sweep has no other. */
 export const BASELINE = "00-baseline";
 
-/** The measurement of a sweep, and of a climb until it first has to measure a version afresh. */
+/** The name of a sweep's only measurement, and of a climb's first measurement of each version. */
 export const MAIN = "main";
 
 export function versionAt(iteration: number): string {
   return String(iteration).padStart(2, "0");
 }
 
-/** Where the `strict` rules run the sealed cases, for the baseline and the kept version. */
+/** The name of the measurement in which the `strict` rules run the sealed cases, for the baseline and the kept version. */
 export function sealedMeasurement(kept: string): string {
   return `sealed-${kept}`;
 }
@@ -29,7 +29,7 @@ export type KeptVersion = z.infer<typeof keptVersionSchema>;
 const finalSourcesSchema = z.object({
   baseline: z.string(),
   kept: z.string(),
-  /** Null where the sealed cases had none of their own. */
+  /** Null if the sealed cases were not measured separately. */
   sealed: z.string().nullable(),
 });
 export type FinalSources = z.infer<typeof finalSourcesSchema>;
@@ -43,13 +43,13 @@ export const climbReportSchema = z.object({
   kept: z.tuple([keptVersionSchema], keptVersionSchema),
   /** The measurement behind each result file, by its path in the run folder. */
   results: z.record(relativePathSchema, z.object({ measurement: z.string(), version: z.string() })),
-  /** Each measurement of the sealed cases that a verdict has rested on. */
+  /** The measurements of the sealed cases that verdicts have used. */
   sealed_tests: z.array(z.string()),
-  /** Unseen text in the final files. */
+  /** Held-out or sealed text that was found in the kept version. */
   leaks: z.array(leakSchema),
   stopped: z.enum(["max_iterations", "stopped_below_noise"]).nullable(),
   final: finalVerdictSchema.nullable(),
-  /** A stored climb may lack it. */
+  /** Absent from climbs that version 0.1.0 stored. */
   final_sources: finalSourcesSchema.optional(),
 });
 export type ClimbReport = z.infer<typeof climbReportSchema>;
@@ -58,7 +58,7 @@ export function lastKept(climb: ClimbReport): KeptVersion {
   return climb.kept.at(-1) ?? climb.kept[0];
 }
 
-/** The split that a case has been in. `input` is a fingerprint of its input, where it has one. */
+/** The split that a case had in a climb. `input` is a fingerprint of the case's input, if it has one. */
 const splitAssignmentSchema = z.object({ id: z.string(), input: z.string().nullable(), split: splitSchema });
 export type SplitAssignment = z.infer<typeof splitAssignmentSchema>;
 
@@ -67,14 +67,14 @@ export const inheritanceSchema = z.object({
   splits: z.array(splitAssignmentSchema),
   /** The earlier steps, as the proposer reads them. */
   history: z.array(z.record(z.string(), jsonSchema)),
-  /** How many verdicts the sealed cases have given. */
+  /** How many verdicts have already used the sealed cases. */
   sealed_tests: z.int(),
 });
 export type Inheritance = z.infer<typeof inheritanceSchema>;
 
 export const HANDOVER_FILE = "handover.json";
 
-/** What a climb leaves in its folder for `--from`. The trees are of the allowed files. */
+/** What a climb leaves in its folder for `--from`. The two trees list only the files that `allow` matches. */
 export const handoverSchema = inheritanceSchema.extend({
   schema_version: z.literal("evalfarm.handover.v1"),
   original: treeSchema,

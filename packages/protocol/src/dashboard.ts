@@ -18,7 +18,7 @@ export const previewSchema = z.object({
   truncated: z.boolean(),
   input: z.string(),
   output: z.string(),
-  /** Why it did not pass. */
+  /** Why the attempt did not pass. */
   reason: z.string(),
   /** Where the whole attempt is. From the API, a path below `/v1/`. */
   trace: z.string(),
@@ -26,15 +26,15 @@ export const previewSchema = z.object({
 export type Preview = z.infer<typeof previewSchema>;
 
 const watchedRunSchema = listedRunSchema.extend({
-  /** Why no worker can take its jobs, while none can. */
+  /** Why no worker can take the run's jobs, while none can. */
   waiting: z.string().nullable(),
-  /** Why its last resume did not begin. */
+  /** Why the run's last resume was refused. */
   refusal: z.string().nullable(),
-  /** Of the model calls that have ended. Null where one has no price. */
+  /** The cost of the finished model calls. Null if one has no price. */
   spent_usd: z.number().nullable(),
   calls: z.int(),
   budget_usd: z.number().nullable(),
-  /** Those that a comparison can choose among. */
+  /** The variants that a comparison can choose among. */
   variants: z.array(z.string()),
 });
 export type WatchedRun = z.infer<typeof watchedRunSchema>;

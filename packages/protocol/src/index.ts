@@ -21,7 +21,7 @@ export * from "./run-spec.ts";
 export * from "./run-state.ts";
 export * from "./sandbox.ts";
 export * from "./statuses.ts";
-export * from "./team.ts";
+export * from "./tokens.ts";
 export * from "./upstreams.ts";
 export * from "./verdicts.ts";
 export { containerHint } from "@evalfarm/util";

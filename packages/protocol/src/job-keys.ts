@@ -7,7 +7,7 @@ export const jobKindSchema = z.enum(["prepare", "run", "grade", "ask", "judge", 
 /** With a job's kind, this names one piece of work. The first result for it is the only one accepted. */
 export const jobKeySchema = z.object({
   run: runIdSchema,
-  /** One pass over a version. Measuring it afresh takes another name. */
+  /** The name of one pass over a version. Measuring the version again takes a new name. */
   measurement: z.string(),
   version: z.string(),
   variant: z.string(),
@@ -17,7 +17,7 @@ export const jobKeySchema = z.object({
 });
 export type JobKey = z.infer<typeof jobKeySchema>;
 
-/** Enough of a job to answer it, even where the rest is from another version of evalfarm. */
+/** The part of a job that a worker needs to report an error, even if it cannot parse the rest. */
 export const jobNameSchema = z.object({ kind: jobKindSchema, key: jobKeySchema });
 
 export function jobIdOf({ kind, key }: z.infer<typeof jobNameSchema>): string {

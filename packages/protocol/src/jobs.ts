@@ -10,7 +10,7 @@ import { imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
 const commandJobSchema = z.object({
   key: jobKeySchema,
   command: commandSchema,
-  /** The placeholders that do not depend on the sandbox. */
+  /** The values of the placeholders that do not depend on the sandbox. */
   values: z.record(z.string(), z.string()),
   /** The snapshot that is the command's working folder. */
   folder: hashSchema,
@@ -28,7 +28,7 @@ export const jobSchema = z.discriminatedUnion("kind", [
     sandbox: sandboxSettingsSchema,
     /** The first word of each command that will run there. */
     programs: z.array(z.string()),
-    /** Set where the image is already pinned, and is only to be checked. */
+    /** Set if the image is already pinned, and only needs checking. */
     image: imagePinSchema.nullable(),
   }),
   commandJobSchema.extend({
@@ -36,7 +36,10 @@ export const jobSchema = z.discriminatedUnion("kind", [
     input: textRefSchema,
     seed: z.int(),
     collect: globsSchema,
-    /** Whether to collect what the app changed, deletions too, in place of what it left. */
+    /**
+     * Whether to collect the app's changes to its workspace, deletions included, in place of the files that `collect`
+     * matches.
+     */
     changes: z.boolean(),
   }),
   commandJobSchema.extend({
@@ -46,10 +49,13 @@ export const jobSchema = z.discriminatedUnion("kind", [
     item: textRefSchema,
     output: textRefSchema,
     artifacts: hashSchema.nullable(),
-    /** For `tests`: the folder with none of the app's changes, then with only those to code. They show which tests must run. */
+    /**
+     * For `tests`: the folder without the app's changes, then with only its changes to code. Running them shows which
+     * tests must exist.
+     */
     references: z.array(hashSchema).default([]),
   }),
-  /** Our own questions to a model. No code of the user's runs, so it takes no sandbox. */
+  /** Questions that the worker itself puts to a model. No user code runs, so it needs no sandbox. */
   commandJobSchema.pick({ key: true, sandbox: true, image: true }).extend({
     kind: z.literal("ask"),
     model: modelChoiceSchema,
@@ -82,11 +88,11 @@ export const BRIEF_PATHS = {
   traces: "traces",
 } as const;
 
-/** One way in which a command went wrong by itself. */
+/** A failure of the command itself, as opposed to one of evalfarm or a provider. */
 const commandFailureSchema = z.object({ status: appFailureSchema, message: z.string() });
 export type CommandFailure = z.infer<typeof commandFailureSchema>;
 
-/** A path that a command changed, as it left it. */
+/** A path that a command changed, in its final state. */
 export const editSchema = z.discriminatedUnion("kind", [
   ...treeEntrySchema.options,
   z.object({ kind: z.enum(["deleted", "special"]), path: relativePathSchema }),
@@ -112,11 +118,11 @@ const finishedCommandSchema = z.object({
 });
 
 const jobResultSchema = z.discriminatedUnion("kind", [
-  /** A fault that is not the command's and outlasted its retries. */
+  /** A fault of evalfarm, a provider or a grader that outlasted its retries. */
   z.object({
     kind: z.literal("error"),
     message: z.string(),
-    /** Whether every other job would meet it too, so that the run stops and nothing is recorded. */
+    /** Whether every other job would fail the same way. If so, the run stops and this result is not stored. */
     halts: z.boolean(),
     /** The end of a grader's stderr, where the grader itself failed. */
     grader_stderr: z.string().optional(),
@@ -154,9 +160,9 @@ const deliverySchema = jobNameSchema
   .extend({
     worker: z.string(),
     execution: z.object({
-      /** Under which the ledger has its calls. */
+      /** The id under which the ledger has this execution's model calls. */
       id: z.uuid(),
-      /** Of the whole job from its turn, and the parts of that spent waiting on a model and on the limiter. */
+      /** The job's running time, and the parts of it spent waiting for a model and for the rate limiter. */
       duration_ms: z.int(),
       model_ms: z.int().nonnegative().default(0),
       limiter_ms: z.int().nonnegative().default(0),

@@ -6,10 +6,10 @@ import type { Finding, Interval } from "./verdicts.ts";
 const judgingModeSchema = z.enum(["pairwise", "grader"]);
 export type JudgingMode = z.infer<typeof judgingModeSchema>;
 
-/** The last of each takes no side. */
+/** In each mode, the last verdict means undecided. */
 export const ALLOWED_VERDICTS = { pairwise: ["A", "B", "tie"], grader: ["pass", "fail", "unsure"] } as const;
 
-/** With no verdict, the reason says why there is none. */
+/** A judge's answer on one item. If `verdict` is null, `reason` says why. */
 export const judgementSchema = z.object({ verdict: z.string().nullable(), reason: z.string().default("") });
 export type Judgement = z.infer<typeof judgementSchema>;
 
@@ -47,7 +47,7 @@ const keyEntrySchema = z.object({
   group: z.string().nullable(),
   /** The side that shows the current result, in a pairwise packet. */
   current: z.enum(["A", "B"]).nullable(),
-  /** What the eval's own grader made of it, as one of the allowed verdicts. */
+  /** The eval's own grade, expressed as one of the allowed verdicts. */
   recorded: z.string(),
 });
 export type KeyEntry = z.infer<typeof keyEntrySchema>;
@@ -56,7 +56,7 @@ export const packetKeySchema = z.object({
   schema_version: z.literal("evalfarm.judge-key.v1"),
   packet: z.string(),
   sources: z.array(z.object({ name: z.string(), hash: z.string() })),
-  /** Those under test. */
+  /** The models under test. */
   models: z.array(z.string()),
   /** Cases that were left out because both sides gave the same output. */
   identical: z.int(),
@@ -70,14 +70,14 @@ export const verdictsSchema = z.object({
   schema_version: z.literal(VERDICTS_SCHEMA_VERSION),
   packet: z.string(),
   judge: z.object({ name: z.string(), kind: z.enum(["model", "person"]) }),
-  /** The run that began the file, which tells a copy from a second pass. A person's file has none. */
+  /** The run that began this file, which distinguishes a copied file from a second pass. A person's file has none. */
   run: z.string().optional(),
   /** By the item's id. */
   verdicts: z.record(z.string(), judgementSchema),
 });
 export type Verdicts = z.infer<typeof verdictsSchema>;
 
-/** So many of so many. The rate is null where that is none. */
+/** A proportion, `count` out of `of`. The rate is null if `of` is 0. */
 export interface Share {
   count: number;
   of: number;
@@ -85,7 +85,7 @@ export interface Share {
   interval_95: Interval | null;
 }
 
-/** Kappa is null where chance alone would have both always agree. */
+/** Agreement between two raters. Cohen's kappa is null if they would always agree by chance. */
 export interface Agreement extends Share {
   kappa: number | null;
 }
@@ -96,10 +96,10 @@ export interface JudgeScore {
   unassessed: number;
   /** `tie` or `unsure`. */
   undecided: number;
-  /** Of the decided items: those for the current result, or those passed. */
+  /** The share of the decided items that prefer the current result, or that the judge passed. */
   preference: Share;
   position: (Share & { p_value: number; biased: boolean }) | null;
-  /** With the eval's own grader, where both took a side. */
+  /** Agreement with the eval's own grader, over the items that both decided. */
   agreement: Agreement;
   current_preferred: boolean;
 }

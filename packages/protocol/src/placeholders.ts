@@ -8,7 +8,7 @@ export const PLACEHOLDERS = {
   propose: [...EVERY_COMMAND, "iteration", "failures", "allowed", "history", "traces", "usage"],
 } as const;
 
-/** A judge has no variants. */
+/** The placeholders of a judge command, which has no variants. */
 export const JUDGE_PLACEHOLDERS: readonly string[] = [...EVERY_COMMAND, "config_dir", "model"];
 
 function substitute(argument: string, valueOf: (name: string) => string): string {
@@ -37,7 +37,7 @@ export function placeholdersIn(command: readonly string[]): Set<string> {
   return names;
 }
 
-/** One pass, so braces inside a value stay text. */
+/** Substitutes in a single pass, so that braces inside a value stay text. */
 export function fillPlaceholders(
   command: readonly string[],
   values: Readonly<Record<string, string>>,

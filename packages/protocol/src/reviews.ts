@@ -4,12 +4,12 @@ import type { Split } from "./cases.ts";
 import { rulesSchema } from "./config.ts";
 import type { Change, CostChange, FinalVerdict, Finding, Noise, RunHealth, Step } from "./verdicts.ts";
 
-// What the commands over saved results take and give.
+// The options and results of the commands that review saved results.
 
 /** The stop reason of a test that failed by an exception, and not by an assertion. */
 export const THREW = "exception";
 
-/** Less those that only a live climb can follow. */
+/** The climb rules, without those that only a live climb can follow. */
 export const reviewRulesSchema = rulesSchema.omit({
   max_iterations: true,
   paste_check: true,
@@ -26,7 +26,7 @@ export const healthOptionsSchema = z.object({
 });
 export type HealthSettings = z.infer<typeof healthOptionsSchema>;
 
-/** Losses first. */
+/** The ways in which a check can change between two results, worst first. */
 export const CHECK_CHANGE_KINDS = [
   "regressed",
   "less_reliable",
@@ -51,7 +51,7 @@ export interface CheckChange {
   /** Null where that result lacks the check. */
   baseline: CheckCount | null;
   current: CheckCount | null;
-  /** Why it does not pass now. */
+  /** Why the check does not pass in the current result. */
   evidence: string | null;
 }
 
@@ -98,7 +98,7 @@ export interface Problem {
 
 export interface Verification {
   verified: boolean;
-  /** What wrote the folder. */
+  /** The command that wrote the folder. */
   command: string;
   files: number;
   problems: Problem[];

@@ -6,7 +6,7 @@ import { jobAverageSchema, runSpendSchema } from "./ledger.ts";
 import { imagePinSchema } from "./sandbox.ts";
 import { regradeSchema, sweepReportSchema } from "./verdicts.ts";
 
-/** `incomplete` and `interrupted` runs wait for a resume; `failed` ones met something that only the user can mend. */
+/** An `incomplete` or `interrupted` run can be resumed as it is. A `failed` run needs a fix from the user first. */
 export const runStatusSchema = z.enum(["running", "complete", "incomplete", "interrupted", "failed"]);
 
 export const runStateSchema = z.object({
@@ -21,11 +21,11 @@ export const runStateSchema = z.object({
       cases: z.array(z.tuple([z.string(), imagePinSchema])),
     })
     .nullable(),
-  /** False from a start or resume until the images are found to be the pinned ones. Nothing has run meanwhile. */
+  /** False from a start or resume until a worker has confirmed the pinned images. Nothing runs before that. */
   prepared: z.boolean(),
-  /** Why the last resume did not begin, which left the run as it was. */
+  /** Why the last resume was refused. The run was left unchanged. */
   refusal: z.string().nullable(),
-  /** Things the user should read, in order. */
+  /** Messages for the user, in order. */
   notices: z.array(z.string()),
   /** Blobs that belong in the run folder, by their path there. */
   files: z.record(relativePathSchema, hashSchema),
@@ -34,7 +34,7 @@ export const runStateSchema = z.object({
   graded_twice: z.object({ outputs: z.int(), flipped: z.array(z.string()) }).nullable(),
   regrade: regradeSchema.nullable(),
   climb: climbReportSchema.nullable(),
-  /** These two are brought up to date whenever the run stops. Null where no sandbox has an upstream. */
+  /** `spend` and `averages` are updated whenever the run stops. `spend` is null if no sandbox has an upstream. */
   spend: runSpendSchema.nullable(),
   averages: z.array(jobAverageSchema),
 });
@@ -50,7 +50,7 @@ export const progressSchema = z.object({
 export type Progress = z.infer<typeof progressSchema>;
 
 export const runViewSchema = z.object({
-  /** Differs whenever `state` does. */
+  /** Changes whenever `state` does. */
   revision: z.int(),
   state: runStateSchema,
   progress: progressSchema.nullable(),

@@ -7,21 +7,21 @@ interface Entry<Item, Result> {
   reject(reason: unknown): void;
 }
 
-/** Does many items' work in one go, and one batch at a time. Nothing waits for a batch to fill. */
+/** Groups concurrent calls into batches, one batch at a time, and never waits for a batch to fill. */
 export class Batcher<Item, Result> {
   readonly #perform: (items: Item[]) => Result[] | Promise<Result[]>;
   readonly #maxSize: number;
   readonly #waiting: Entry<Item, Result>[] = [];
   #isBusy = false;
 
-  /** @param perform gives each item's outcome, in order. */
+  /** @param perform returns each item's result, in order. */
   constructor(perform: (items: Item[]) => Result[] | Promise<Result[]>, maxSize = Infinity) {
     this.#perform = perform;
     this.#maxSize = maxSize;
   }
 
   add(item: Item): Promise<Result> {
-    // After the promises that are due now, and before any timer or signal.
+    // nextTick lets the promises that are ready add their items first, without waiting for a timer.
     if (!this.#isBusy) process.nextTick(() => void this.#drain());
     this.#isBusy = true;
     return new Promise((resolve, reject) => this.#waiting.push({ item, resolve, reject }));

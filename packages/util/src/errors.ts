@@ -1,4 +1,4 @@
-/** A failure that the user can mend. Its message gives the cause and the cure, and is shown without a stack. */
+/** A failure that the user can fix. Its message gives the cause and the fix, and is shown without a stack. */
 export class UserError extends Error {
   override readonly name: string = "UserError";
 }
@@ -30,7 +30,7 @@ export function isDiskFull(error: unknown): boolean {
   return HINTS.get(codeOf(error)) === DISK_FULL;
 }
 
-/** The message, with the cure where it is a system error that has a usual one. */
+/** The error's message, with the usual fix if it is a known system error. */
 export function explain(error: unknown): string {
   const hint = HINTS.get(codeOf(error));
   return hint ? `${messageOf(error)}. ${hint}` : messageOf(error);

@@ -22,7 +22,7 @@ export function pValue(p: number): string {
   return p < 0.001 ? "p < 0.001" : `p = ${p.toFixed(3)}`;
 }
 
-/** Precise enough to tell a fraction of a cent from nothing. */
+/** Formats a cost precisely enough to tell a fraction of a cent from zero. */
 export function dollars(amount: number | null): string {
   if (amount === null) return "unknown";
   return `$${amount > 0 && amount < 0.0001 ? amount.toFixed(6) : amount.toFixed(amount < 100 ? 4 : 2)}`;

@@ -12,7 +12,7 @@ export function globMatcher(globs: readonly string[]): Matcher {
   const matches = picomatch(patterns, {
     bash: true,
     dot: true,
-    // Its shortcut escapes only the first of a run such as `$$`.
+    // picomatch's fast path escapes only the first character of a run such as `$$`.
     fastpaths: false,
     nonegate: true,
     noextglob: true,

@@ -1,12 +1,12 @@
 import { LIMITS } from "./limits.ts";
 import { type Excess, type ParseLimits, PARSED_BYTES } from "./parsed-size.ts";
 
-/** Far past the limit on a value, which is checked later and can name its case. */
-const DEEPEST_TEXT = 100 * LIMITS.nesting;
+/** Far above the nesting limit of one value, which is checked after parsing, when the error can name its case. */
+const MAX_TEXT_DEPTH = 100 * LIMITS.nesting;
 
-/** `JSON.parse` has no limits of its own. The text need not be valid, and may be several lines of JSON. */
+/** Checks a text against the parse limits, since `JSON.parse` has none. The text need not be valid, and may be JSONL. */
 export function excessInJson(json: string, { entries, parsedBytes }: ParseLimits = LIMITS): Excess | null {
-  if (json.length <= DEEPEST_TEXT) return null;
+  if (json.length <= MAX_TEXT_DEPTH) return null;
   const outerCommas: number[] = [];
   let commas = 0;
   let bytes = 0;
@@ -19,7 +19,7 @@ export function excessInJson(json: string, { entries, parsedBytes }: ParseLimits
       if (commas >= entries) return "wide";
       bytes += PARSED_BYTES.value;
     } else if (character === "[" || character === "{") {
-      if (outerCommas.push(commas) > DEEPEST_TEXT) return "deep";
+      if (outerCommas.push(commas) > MAX_TEXT_DEPTH) return "deep";
       commas = 0;
       bytes += PARSED_BYTES.container;
     } else if (character === "]" || character === "}") {

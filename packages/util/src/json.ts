@@ -3,7 +3,7 @@ import type { ParseLimits } from "./parsed-size.ts";
 
 export type Json = string | number | boolean | null | Json[] | { [key: string]: Json };
 
-/** How a value reaches a command or a reader: text as it is, anything else as JSON. */
+/** A string as it is, and any other value as JSON. */
 export function asText(value: Json): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
@@ -25,7 +25,7 @@ export function parseJson(text: string, limits?: ParseLimits): unknown {
   }
 }
 
-/** For a run folder's documents, which are as large as their run. */
+/** Parses without size limits, for evalfarm's own documents, which grow with their run. */
 export function parseOwnJson(text: string): unknown {
   return parseJson(text, { entries: Infinity, parsedBytes: Infinity });
 }

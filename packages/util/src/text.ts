@@ -1,10 +1,15 @@
-/** By code unit, so that no locale can change a result. */
+/** Compares by UTF-16 code unit, so that no locale can change a result. */
 export function compareText(a: string, b: string): number {
   return Number(a > b) - Number(a < b);
 }
-/** Cuts between characters: half of an emoji cannot be written as UTF-8, and so breaks whoever passes it on. */
+/** Truncates without splitting a surrogate pair, since half of one cannot be encoded as UTF-8. */
 export function truncate(text: string, maxLength: number, mark = "…"): string {
   return text.length > maxLength
     ? `${text.slice(0, maxLength).replace(/[\ud800-\udbff]$/, "")}${mark}`
     : text;
+}
+
+/** Quotes a word for a POSIX shell, unless it is safe as it is. */
+export function shellQuote(word: string): string {
+  return /^[\w./@+=,:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }

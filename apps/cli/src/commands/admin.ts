@@ -26,11 +26,11 @@ export interface NewTokenFlags extends KeeperFlags {
   project?: string[];
 }
 
-/** Whoever can write the store needs no token, which is how a farm gets its first. */
-function withKeeper(
+/** Manages tokens in the store or through the API. Writing the store needs no token, which is how a farm gets its first. */
+function withTokenManager(
   flags: KeeperFlags,
   mayMakeStore: boolean,
-  work: (keeper: TokenKeeper, output: Output) => Promise<void>,
+  work: (manager: TokenKeeper, output: Output) => Promise<void>,
 ): Promise<ExitCode> {
   return withCleanup(async (defer) => {
     if (flags.store !== undefined) {
@@ -74,8 +74,8 @@ export function createToken({ name, role, project, ...flags }: NewTokenFlags): P
     );
     throw new UserError(problems.join(" "));
   }
-  return withKeeper(flags, true, async (keeper, output) => {
-    const token = await keeper.createToken(data);
+  return withTokenManager(flags, true, async (manager, output) => {
+    const token = await manager.createToken(data);
     if (!output.json) output.result(token.secret);
     output.note(`The token's id is ${token.id}. Its secret is not stored, and cannot be shown again.`);
     output.document(token);
@@ -83,16 +83,16 @@ export function createToken({ name, role, project, ...flags }: NewTokenFlags): P
 }
 
 export function listTokens(flags: KeeperFlags): Promise<ExitCode> {
-  return withKeeper(flags, false, async (keeper, output) => {
-    const tokens = await keeper.listTokens();
+  return withTokenManager(flags, false, async (manager, output) => {
+    const tokens = await manager.listTokens();
     printTokens(tokens, output);
     output.document({ tokens });
   });
 }
 
 export function revokeToken(id: string, flags: KeeperFlags): Promise<ExitCode> {
-  return withKeeper(flags, false, async (keeper, output) => {
-    const token = await keeper.revokeToken(id);
+  return withTokenManager(flags, false, async (manager, output) => {
+    const token = await manager.revokeToken(id);
     printTokens([token], output);
     output.document(token);
   });

@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { type Blobs, type RunSpec, type RunState, lastKept, recommendsMerge } from "@evalfarm/protocol";
-import { listSome, messageOf } from "@evalfarm/util";
 import type { RunFolder } from "@evalfarm/run-folder";
+import { listSome, messageOf, shellQuote } from "@evalfarm/util";
 import { applyTree, editsBetween, patchBetween, readTree } from "@evalfarm/workspace";
 import type { Output } from "../terminal/output.ts";
 
@@ -13,10 +13,6 @@ interface Destination {
   folder: RunFolder;
   blobs: Blobs;
   output: Output;
-}
-
-function shellWord(word: string): string {
-  return /^[\w./@+=,:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 /** The shell command that applies a patch to the workspace, from any folder. */
@@ -32,7 +28,7 @@ async function applyCommand(
   if (!isFinalDiff) await writeFile(path, patch);
   // Inside a repository, git would read the paths in its own headers from the repository's root.
   const outsideRepository = patch.includes("\ndiff --git ") ? ["--git-dir=/dev/null"] : [];
-  return ["git", "-C", root, ...outsideRepository, "apply", resolve(path)].map(shellWord).join(" ");
+  return ["git", "-C", root, ...outsideRepository, "apply", resolve(path)].map(shellQuote).join(" ");
 }
 
 function reasonNotToApply({ status, climb }: RunState, origin: RunSpec["origin"]): string | null {
@@ -44,14 +40,14 @@ function reasonNotToApply({ status, climb }: RunState, origin: RunSpec["origin"]
 }
 
 /**
- * The one change to the user's workspace, made only on a merge. Any other climb prints the command that makes it.
- * Returns whether the workspace now has the kept version.
+ * Applies a climb's kept edits to the user's workspace if its verdict is to merge, and otherwise prints the command
+ * that would. Returns whether the workspace now has the kept version.
  */
 export async function applyKept(state: RunState, destination: Destination): Promise<boolean> {
   if (!state.climb) return false;
   const { spec, root, folder, blobs, output } = destination;
   const expected = await readTree(spec.origin.expected, blobs);
-  // A climb that version 0.1.0 began has these in its snapshots. They are no edit.
+  // Climbs stored by version 0.1.0 have credential files in their snapshots, which must not count as edits.
   const credentials = new Set(spec.choices?.credential_files);
   const kept = (await readTree(lastKept(state.climb).tree, blobs)).filter(
     ({ path }) => !credentials.has(path),

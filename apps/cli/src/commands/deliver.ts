@@ -1,8 +1,8 @@
 import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
 import { requireEmptyFolder } from "@evalfarm/run-folder";
-import { type Report, toMarkdown } from "@evalfarm/ui";
-import type { Output } from "../terminal/output.ts";
+import { type Report, toMarkdown, toText } from "@evalfarm/ui";
+import { Output } from "../terminal/output.ts";
 
 export interface ReportFlags {
   output?: string;
@@ -10,27 +10,31 @@ export interface ReportFlags {
   json?: boolean;
 }
 
-/** Into `--output`, where that is given, with these JSON files beside it. */
-export async function writeReport(
-  report: Report,
-  documents: Record<string, object>,
-  { output }: ReportFlags,
-): Promise<void> {
-  if (output === undefined) return;
-  const folder = await requireEmptyFolder(output);
-  for (const [name, document] of Object.entries(documents)) await folder.writeJson(name, document);
-  await folder.writeReport(report);
-  await folder.close(null);
-}
-
-/** The last step of a command that runs nothing. */
-export async function deliver(
-  report: Report,
-  document: object,
-  flags: ReportFlags,
-  output: Output,
-): Promise<void> {
+/** The last step of a command that runs nothing: appends the report to `--markdown`, and prints its document for `--json`. */
+export async function announceReport(report: Report, document: object, flags: ReportFlags): Promise<void> {
+  const output = new Output(flags);
   if (flags.markdown !== undefined) await appendFile(flags.markdown, `${toMarkdown(report)}\n`);
   if (flags.output !== undefined) output.note(`Report: ${join(flags.output, "index.html")}`);
   output.document(document);
+}
+
+/**
+ * Writes a report into `--output` if that is given, and prints it.
+ * @param files the JSON files to write beside it. The first is the command's document.
+ * @param stream `note` prints to stderr.
+ */
+export async function deliverReport(
+  report: Report,
+  files: Record<string, object>,
+  flags: ReportFlags,
+  stream: "result" | "note" = "result",
+): Promise<void> {
+  if (flags.output !== undefined) {
+    const folder = await requireEmptyFolder(flags.output);
+    for (const [name, document] of Object.entries(files)) await folder.writeJson(name, document);
+    await folder.writeReport(report);
+    await folder.close(null);
+  }
+  new Output(flags)[stream]((screen) => toText(report, screen));
+  await announceReport(report, Object.values(files)[0] ?? {}, flags);
 }

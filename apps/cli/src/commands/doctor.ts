@@ -17,13 +17,13 @@ import { INSTALL_REDIS, findRedisProgram, startRedis } from "../farm/redis.ts";
 import { scratchFolder } from "../farm/scratch.ts";
 import { Output } from "../terminal/output.ts";
 
-interface Observation {
+interface CheckDetail {
   detail: string[];
   /** For a driver: whether it can run `image = "host"`, which needs no download. */
   host_image?: boolean;
 }
 
-interface Check extends Observation {
+interface DoctorCheck extends CheckDetail {
   name: string;
   ok: boolean;
 }
@@ -33,7 +33,7 @@ export interface DoctorFlags {
   driver?: DriverChoice;
 }
 
-/** Pulls nothing: where the host image cannot be had, the driver is reported untried. */
+/** Runs a trial command in the host image. It pulls nothing, so a driver without that image is reported as untried. */
 async function tryHostImage(sandbox: Sandbox): Promise<{ ran: boolean; account: string }> {
   const image = await sandbox.pinImage(HOST_IMAGE).catch(messageOf);
   if (typeof image === "string") return { ran: false, account: `no sandbox was tried: ${image}` };
@@ -47,7 +47,7 @@ async function tryHostImage(sandbox: Sandbox): Promise<{ ran: boolean; account: 
   return { ran: true, account: `ran a command in image ${describeImage(image)}` };
 }
 
-function checkDriver(name: DriverName, logger: Logger): Promise<Observation> {
+function checkDriver(name: DriverName, logger: Logger): Promise<CheckDetail> {
   return withCleanup(async (defer) => {
     const { sandbox } = await openSandbox(name, { logger });
     defer(() => sandbox.close());
@@ -68,7 +68,7 @@ function checkDriver(name: DriverName, logger: Logger): Promise<Observation> {
   });
 }
 
-async function checkRedis(hasEngine: boolean, logger: Logger): Promise<Observation> {
+async function checkRedis(hasEngine: boolean, logger: Logger): Promise<CheckDetail> {
   const program = findRedisProgram();
   if (!program && hasEngine) {
     return { detail: [`not on PATH, so each run starts it in a container. To spare that: ${INSTALL_REDIS}`] };
@@ -84,7 +84,7 @@ async function checkRedis(hasEngine: boolean, logger: Logger): Promise<Observati
   });
 }
 
-function outcomeOf(name: string, checking: Promise<Observation>): Promise<Check> {
+function outcomeOf(name: string, checking: Promise<CheckDetail>): Promise<DoctorCheck> {
   return checking.then(
     (found) => ({ name, ok: true, ...found }),
     (error: unknown) => ({ name, ok: false, detail: [messageOf(error)] }),
@@ -104,9 +104,9 @@ export async function doctorCommand({ driver = "auto", ...flags }: DoctorFlags):
       logger,
     ),
   );
-  const taken =
+  const chosen =
     drivers.find((check) => check.ok && (driver === "auto" || check.name === driver))?.name ?? null;
-  const ready = redis.ok && taken !== null;
+  const ready = redis.ok && chosen !== null;
 
   const checks = [...drivers, redis];
   for (const { name, ok, detail } of checks) {
@@ -114,9 +114,9 @@ export async function doctorCommand({ driver = "auto", ...flags }: DoctorFlags):
   }
   output.result(
     ready
-      ? `Ready: --driver ${driver} takes ${taken}.`
-      : "Not ready: a run needs Redis and a driver. Each NO above names its cure.",
+      ? `Ready: --driver ${driver} takes ${chosen}.`
+      : "Not ready: a run needs Redis and a driver. Each NO above says how to fix it.",
   );
-  output.document({ ready, driver: taken, checks });
+  output.document({ ready, driver: chosen, checks });
   return ready ? EXIT.done : EXIT.failure;
 }

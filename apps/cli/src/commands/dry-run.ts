@@ -13,7 +13,7 @@ import { pluralize } from "@evalfarm/util";
 import { DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
 import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
-import { type Estimate, type Outlook, estimate } from "./estimate.ts";
+import { type Estimate, type EstimateInputs, estimate } from "./estimate.ts";
 
 /** How many app sandboxes the run takes; for a climb, if every step is kept and measured afresh. */
 function sandboxesOf({ spec, cases }: Submission): number {
@@ -29,7 +29,7 @@ function sandboxesOf({ spec, cases }: Submission): number {
   return (open * 2 * climb.max_iterations + tested * 2 * FINAL_REPEATS_FACTOR) * repeats;
 }
 
-/** A key may rightly be missing on a machine that only counts the cost, so that is a note. */
+/** Checks the run's upstreams. A missing API key is only a note, since a dry run may be made on a machine without keys. */
 async function checkUpstreams(spec: RunSpec, flags: SubmissionFlags, output: Output): Promise<void> {
   const upstreams = upstreamsOf(await readOperatorConfig(flags.operatorConfig), process.env);
   for (const name of upstreamNamesOf(spec)) {
@@ -39,10 +39,10 @@ async function checkUpstreams(spec: RunSpec, flags: SubmissionFlags, output: Out
   }
 }
 
-/** @param pilot a small run that would give the estimate something to rest on. */
+/** @param pilot describes a small run that would provide data for an estimate. */
 async function printEstimate(
   spec: RunSpec,
-  { beside, pilot, ...size }: Omit<Outlook, "concurrency"> & { pilot: string },
+  { beside, pilot, ...size }: Omit<EstimateInputs, "concurrency"> & { pilot: string },
   flags: SubmissionFlags,
   output: Output,
 ): Promise<Estimate> {

@@ -4,10 +4,10 @@ import { type Average, findAverages, fingerprintOf } from "@evalfarm/run-folder"
 import { dollars, duration, listSome, pluralize } from "@evalfarm/util";
 
 export interface Estimate {
-  /** Each is null unless earlier runs tell it for all of the work. */
+  /** Cost and time are null unless earlier runs cover all of the work. */
   cost_usd: number | null;
   seconds: number | null;
-  /** The run folders that it rests on. */
+  /** The run folders that the estimate is based on. */
   from: string[];
   /** The work whose cost is not known. */
   unknown: string[];
@@ -16,13 +16,13 @@ export interface Estimate {
 interface Work {
   name: string;
   count: number;
-  /** How many of them run at one time. */
+  /** How many of these jobs run at one time. */
   parallel: number;
   isMetered: boolean;
   average: Average | undefined;
 }
 
-export interface Outlook {
+export interface EstimateInputs {
   configPath: string;
   /** Paths beside which earlier runs may lie. */
   beside: readonly string[];
@@ -39,10 +39,13 @@ function nameOf(spec: RunSpec, kind: string, variant: string): string {
 
 async function workOf(
   spec: RunSpec,
-  { configPath, beside, sandboxes, concurrency }: Outlook,
+  { configPath, beside, sandboxes, concurrency }: EstimateInputs,
 ): Promise<Work[]> {
-  const homes = [dirname(configPath), "."].flatMap((folder) => [resolve(folder), resolve(folder, "runs")]);
-  const averages = await findAverages([...beside.map((path) => dirname(resolve(path))), ...homes]);
+  const searchFolders = [dirname(configPath), "."].flatMap((folder) => [
+    resolve(folder),
+    resolve(folder, "runs"),
+  ]);
+  const averages = await findAverages([...beside.map((path) => dirname(resolve(path))), ...searchFolders]);
   const { climb, variants } = spec;
   const jobKinds = [...subjectTraits(spec).jobKinds, ...(climb ? ["propose"] : [])];
   return variants.flatMap(({ name }) =>
@@ -59,12 +62,12 @@ async function workOf(
   );
 }
 
-/** Scales what the same commands took in earlier runs. Also gives the lines that say so. */
+/** Estimates cost and time from what the same commands took in earlier runs. `lines` is the estimate as text. */
 export async function estimate(
   spec: RunSpec,
-  outlook: Outlook,
+  inputs: EstimateInputs,
 ): Promise<{ figures: Estimate; lines: string[] }> {
-  const work = await workOf(spec, outlook);
+  const work = await workOf(spec, inputs);
   const metered = work.filter(({ isMetered }) => isMetered);
   const unknown = metered
     .filter(({ average }) => (average?.cost_usd ?? null) === null)
@@ -101,7 +104,7 @@ export async function estimate(
     ...(untimed.length === work.length
       ? []
       : [
-          `Time: ${about} ${duration(seconds)} at ${outlook.concurrency} at a time${untimed.length > 0 ? `, and unknown for ${listSome(untimed, 5)}` : ""}`,
+          `Time: ${about} ${duration(seconds)} at ${inputs.concurrency} at a time${untimed.length > 0 ? `, and unknown for ${listSome(untimed, 5)}` : ""}`,
         ]),
     ...(from.length > 0
       ? [`Estimated from ${listSome(from, 5)}, with at least ${pluralize(fewest, "run")} of each command`]

@@ -3,18 +3,11 @@ import { UserError } from "@evalfarm/util";
 import { csvOf, junitOf } from "@evalfarm/run-folder/exports";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
-import { writeWhole } from "./write-whole.ts";
+import { writeAtomically } from "./write-atomically.ts";
 
 export interface ExportFlags {
   csv?: string;
   junit?: string;
-}
-
-async function writeExport(path: string, content: AsyncIterable<string>): Promise<void> {
-  if (lstatSync(path, { throwIfNoEntry: false })?.isFile() === false) {
-    throw new UserError(`${path} is a folder, a link or a device. Name a file to write.`);
-  }
-  await writeWhole(path, content);
 }
 
 export async function exportCommand(folder: string, { csv, junit }: ExportFlags): Promise<ExitCode> {
@@ -25,7 +18,10 @@ export async function exportCommand(folder: string, { csv, junit }: ExportFlags)
     [junit, junitOf],
   ] as const) {
     if (!path) continue;
-    await writeExport(path, contentOf(folder));
+    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() === false) {
+      throw new UserError(`${path} is a folder, a link or a device. Name a file to write.`);
+    }
+    await writeAtomically(path, contentOf(folder));
     new Output({}).note(`Wrote ${path}`);
   }
   return EXIT.done;

@@ -5,23 +5,23 @@ import type { Output } from "../terminal/output.ts";
 import { ProgressBar } from "../terminal/progress.ts";
 import { printStep } from "../terminal/results.ts";
 
-export interface Following {
+export interface FollowOptions {
   client: FarmClient;
   output: Output;
   interruption: AbortSignal;
-  /** Whether this command started or resumed the run, so that a refusal is its own and not an old one. */
+  /** Whether this command started or resumed the run. If not, a stored refusal belongs to an earlier command. */
   hasStarted: boolean;
   /** Called with each new state. */
   onChange?: (state: RunState) => Promise<void>;
 }
 
-/** Prints a run's news until it stops, and stops it on an interruption. */
+/** Prints a run's progress and notices until it stops. Cancels the run on an interruption. */
 export async function follow(
   first: RunView,
-  { client, output, interruption, hasStarted, onChange }: Following,
+  { client, output, interruption, hasStarted, onChange }: FollowOptions,
 ): Promise<RunState> {
   const bar = new ProgressBar(output);
-  const told = new Set<string>();
+  const printed = new Set<string>();
   let printedSteps = 0;
   let revision: number | undefined;
 
@@ -31,13 +31,13 @@ export async function follow(
       bar.show(null);
       throw new UserError(state.refusal);
     }
-    const news = [
+    const messages = [
       ...(state.prepared && state.images ? [`Image: ${describeImage(state.images.app)}`] : []),
       ...(view.waiting ? [`The run waits. ${view.waiting}`] : []),
       ...state.notices,
     ];
-    for (const text of news.filter((item) => !told.has(item))) {
-      told.add(text);
+    for (const text of messages.filter((item) => !printed.has(item))) {
+      printed.add(text);
       output.note(text);
     }
     for (const step of state.prepared && state.climb ? state.climb.steps.slice(printedSteps) : []) {

@@ -8,7 +8,7 @@ import { connectFarm } from "../farm/connect.ts";
 import { catchInterruption, exitIfInterrupted } from "../interruption.ts";
 import { prepareJudging } from "../submission/judge-submission.ts";
 import { Output } from "../terminal/output.ts";
-import { exitCodeOf } from "./collect.ts";
+import { exitCodeOf } from "./download.ts";
 import { follow } from "./follow.ts";
 import { type RunFlags, announceDetached, checkSharedFlags } from "./run.ts";
 import { saveVerdicts } from "./verdict-file.ts";
@@ -66,11 +66,11 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
     const file = state.prepared
       ? await saveVerdicts({ path, judging, earlier }, state, client, output)
       : null;
-    // A packet may be another's, and read-only. That costs only a later estimate.
+    // The packet's folder may be read-only. Only later estimates depend on this.
     await addAverages(folder, spec, state).catch(() => undefined);
     const code = exitCodeOf(state, output, "add --resume");
     if (code === EXIT.done && !Object.values(file?.verdicts ?? {}).some(({ verdict }) => verdict)) {
-      throw new UserError("The judge gave no verdict at all. Mend it, then add --resume.");
+      throw new UserError("The judge gave no verdict at all. Fix it, then add --resume.");
     }
     return code;
   }).catch((error: unknown) => exitIfInterrupted(error, interruption));

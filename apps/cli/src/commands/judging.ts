@@ -9,21 +9,21 @@ import {
 } from "@evalfarm/decision";
 import { SPLIT_FILE, parseResults } from "@evalfarm/formats";
 import type { Verdicts } from "@evalfarm/protocol";
-import { UserError, pluralize } from "@evalfarm/util";
 import {
   PACKET_FILES,
-  requireEmptyFolder,
   readKey,
   readPacket,
   readVerdicts,
+  requireEmptyFolder,
   resultSources,
   writePacket,
 } from "@evalfarm/run-folder";
-import { judgingReport, toText } from "@evalfarm/ui";
+import { judgingReport } from "@evalfarm/ui";
+import { UserError, pluralize } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
-import { type ReportFlags, deliver, writeReport } from "./deliver.ts";
+import { type ReportFlags, deliverReport } from "./deliver.ts";
 
 export interface PacketFlags {
   output: string;
@@ -39,7 +39,7 @@ export interface ScoreFlags extends ReportFlags {
   requireCurrentPreferred?: boolean;
 }
 
-/** One result makes a grader packet, and two a pairwise one. */
+/** Writes a grader packet from one result, or a pairwise packet from two. */
 export async function packetCommand(names: readonly string[], flags: PacketFlags): Promise<ExitCode> {
   const folder = await requireEmptyFolder(flags.output);
   const sources: { name: string; hash: string }[] = [];
@@ -48,7 +48,7 @@ export async function packetCommand(names: readonly string[], flags: PacketFlags
     read,
   }: {
     name: string;
-    read(this: void): Promise<Uint8Array>;
+    read: () => Promise<Uint8Array>;
   }): Promise<SavedResult> => {
     const content = await read();
     sources.push({ name, hash: hashOf(content) });
@@ -91,7 +91,7 @@ export async function packetCommand(names: readonly string[], flags: PacketFlags
   return EXIT.done;
 }
 
-function refuseRepeats(paths: readonly string[], files: readonly Verdicts[]): void {
+function requireDistinctFiles(paths: readonly string[], files: readonly Verdicts[]): void {
   const seen = new Map<string, string>();
   for (const [index, path] of paths.entries()) {
     const origin = files[index]?.run ?? resolve(path);
@@ -121,12 +121,9 @@ export async function scoreCommand(
     throw new UserError("--require-current-preferred needs a pairwise packet.");
   }
   const files = await Promise.all(paths.map((path) => readVerdicts(path, packet)));
-  refuseRepeats(paths, files);
+  requireDistinctFiles(paths, files);
   const score = scoreJudging(packet.mode, key, files);
-  const [report, document] = [judgingReport(score), { schema_version: "evalfarm.judging.v1", ...score }];
-  await writeReport(report, { "judging.json": document }, flags);
-  const output = new Output(flags);
-  output.result((screen) => toText(report, screen));
-  await deliver(report, document, flags, output);
+  const document = { schema_version: "evalfarm.judging.v1", ...score };
+  await deliverReport(judgingReport(score), { "judging.json": document }, flags);
   return flags.requireCurrentPreferred && !score.current_preferred ? EXIT.notRecommended : EXIT.done;
 }

@@ -4,16 +4,15 @@ import { caseSetFindings, declaredSplit, seededSplit, splitFileOf } from "@evalf
 import { SPLIT_FILE, guessColumns, readCases, readConfig } from "@evalfarm/formats";
 import { defaultCheck } from "@evalfarm/graders";
 import { type Case, type Columns, splitSizes } from "@evalfarm/protocol";
+import { inputsReport } from "@evalfarm/ui";
 import { LIMITS, UserError, listSome } from "@evalfarm/util";
-import { inputsReport, toText } from "@evalfarm/ui";
-import { filesOf, takeSnapshot, bytesOf } from "@evalfarm/workspace";
+import { bytesOf, filesOf, takeSnapshot } from "@evalfarm/workspace";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { withFolderPaths } from "../submission/case-folders.ts";
 import { drawnSplit, withoutFittedCases } from "../submission/drawn-split.ts";
-import { Parcel } from "../submission/parcel.ts";
 import { evalPaths, ownFiles } from "../submission/paths.ts";
-import { Output } from "../terminal/output.ts";
-import { type ReportFlags, deliver, writeReport } from "./deliver.ts";
+import { UploadSet } from "../submission/upload-set.ts";
+import { type ReportFlags, deliverReport } from "./deliver.ts";
 
 export interface ColumnFlags {
   inputColumn?: string;
@@ -29,7 +28,7 @@ interface CaseSet {
   cases: Case[];
   splitPath?: string;
   seed?: number;
-  /** The text of the app's own files, where a config says which they are. */
+  /** The text of the app's files. Null without a config, or if they are too large. */
   prompts: string | null;
   /** The split that a climb would use, given the one that the user wrote, if any. */
   split(declared: Case[] | null, seed: number): Promise<readonly Case[]>;
@@ -89,7 +88,7 @@ async function fromConfig(
   }
   const check = defaultCheck(config.grader, cases);
   const checked = cases.map((item) => ({ check, ...item }));
-  const parcel = new Parcel();
+  const parcel = new UploadSet();
   parcel.addSnapshot(paths.workspace, workspace);
   const notices: string[] = [];
   return {
@@ -130,14 +129,8 @@ export async function reviewInputsCommand(path: string, flags: InputsFlags): Pro
     findings,
     notices,
   };
-  const [report, split] = [inputsReport(path, cases, findings, notices), splitFileOf(cases)];
-  await writeReport(
-    report,
-    { "inputs-review.json": document, ...(split.held_out.length > 0 && { "split.json": split }) },
-    flags,
-  );
-  const output = new Output(flags);
-  output.result((screen) => toText(report, screen));
-  await deliver(report, document, flags, output);
+  const split = splitFileOf(cases);
+  const files = { "inputs-review.json": document, ...(split.held_out.length > 0 && { "split.json": split }) };
+  await deliverReport(inputsReport(path, cases, findings, notices), files, flags);
   return EXIT.done;
 }

@@ -1,11 +1,11 @@
 import type { ResultFormat, Rules } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
 import { type ReviewPlan, type Sources, diffSources, resultSources, review } from "@evalfarm/run-folder";
 import { toText } from "@evalfarm/ui";
+import { UserError } from "@evalfarm/util";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
 import { printStep } from "../terminal/results.ts";
-import { type ReportFlags, deliver } from "./deliver.ts";
+import { type ReportFlags, announceReport } from "./deliver.ts";
 import { type SourceFlags, sourcesOf } from "./review-sources.ts";
 
 interface ReadingFlags extends ReportFlags, SourceFlags {
@@ -41,7 +41,7 @@ function readingOf({ format, threshold, excludeCases = [] }: ReadingFlags): Read
   return { format, threshold, exclude_cases: excludeCases };
 }
 
-async function carryOut(plan: ReviewPlan & { inputs: Sources }, flags: ReportFlags): Promise<ExitCode> {
+async function runReview(plan: ReviewPlan & { inputs: Sources }, flags: ReportFlags): Promise<ExitCode> {
   const { isFavourable, document, report, steps } = await review(plan, flags.output);
   const output = new Output(flags);
   // A review's steps are printed as a live climb prints them, in place of their wide table.
@@ -49,7 +49,7 @@ async function carryOut(plan: ReviewPlan & { inputs: Sources }, flags: ReportFla
   output.result((screen) =>
     toText(steps.length > 0 ? { ...report, tables: report.tables.slice(0, 1) } : report, screen),
   );
-  await deliver(report, document, flags, output);
+  await announceReport(report, document, flags);
   return isFavourable ? EXIT.done : EXIT.notRecommended;
 }
 
@@ -69,7 +69,7 @@ export async function climbReviewCommand(
     ...readingOf(flags),
   };
   const inputs = await sourcesOf(await resultSources(results, false), flags);
-  return carryOut({ command: "hillclimb-review", options, inputs }, flags);
+  return runReview({ command: "hillclimb-review", options, inputs }, flags);
 }
 
 export async function diffCommand(
@@ -78,7 +78,7 @@ export async function diffCommand(
 ): Promise<ExitCode> {
   const options = { rules: flags.rules, cost_metric: flags.costMetric, ...readingOf(flags) };
   const { results, variants } = await diffSources(baseline, current);
-  return carryOut({ command: "diff", options, variants, inputs: await sourcesOf(results, flags) }, flags);
+  return runReview({ command: "diff", options, variants, inputs: await sourcesOf(results, flags) }, flags);
 }
 
 export async function healthCommand(results: readonly string[], flags: HealthFlags): Promise<ExitCode> {
@@ -90,6 +90,6 @@ export async function healthCommand(results: readonly string[], flags: HealthFla
     );
   }
   const options = { ordered, min_effect: minEffect, saturation, ...readingOf(flags) };
-  const code = await carryOut({ command: "eval-health", options, inputs }, flags);
+  const code = await runReview({ command: "eval-health", options, inputs }, flags);
   return flags.requireHealthy ? code : EXIT.done;
 }

@@ -8,8 +8,8 @@ import { connectFarm } from "../farm/connect.ts";
 import { catchInterruption, exitIfInterrupted } from "../interruption.ts";
 import { type Submission, type SubmissionFlags, prepareSubmission } from "../submission/submission.ts";
 import { Output } from "../terminal/output.ts";
-import { beginFolder, exitCodeOf, finishFolder, updateFolder } from "./collect.ts";
-import { type Following, follow } from "./follow.ts";
+import { beginFolder, exitCodeOf, finishFolder, updateFolder } from "./download.ts";
+import { type FollowOptions, follow } from "./follow.ts";
 
 export interface RunFlags extends SubmissionFlags {
   json?: boolean;
@@ -21,18 +21,18 @@ export interface RunFlags extends SubmissionFlags {
 
 interface Invocation {
   submission: Submission;
-  /** Only a detached run can do without. */
+  /** Null only for a detached run. */
   folder: RunFolder | null;
   flags: RunFlags;
   output: Output;
   interruption: AbortSignal;
 }
 
-/** Stays until the farm has taken or refused the run, so that a mistake in the config shows now. */
+/** Waits until the farm has accepted or refused the run, so that a mistake in the config shows at once. */
 export async function announceDetached(
   first: RunView,
-  { client, output, interruption }: Pick<Following, "client" | "output" | "interruption">,
-  onTaken: () => Promise<void>,
+  { client, output, interruption }: Pick<FollowOptions, "client" | "output" | "interruption">,
+  onAccepted: () => Promise<void>,
 ): Promise<ExitCode> {
   const { id } = first.state;
   let view = first;
@@ -41,7 +41,7 @@ export async function announceDetached(
   }
   if (view.state.refusal) throw new UserError(view.state.refusal);
   if (view.state.status === "failed" && !view.state.prepared) return exitCodeOf(view.state, output, "");
-  await onTaken();
+  await onAccepted();
   if (view.waiting) output.note(`The run waits. ${view.waiting}`);
   output.result(id);
   output.note(`Follow it with: evalfarm runs watch ${id}`);
@@ -64,10 +64,10 @@ async function execute(
   await parcel.send(client, chosen, interruption);
   const first = await (earlier ? client.resume(earlier, spec) : client.submit(chosen, randomUUID(), spec));
 
-  const collection = folder && { client, farm: flags.farm || null, spec, folder, output };
-  if (flags.detach || !collection) {
+  const download = folder && { client, farm: flags.farm || null, spec, folder, output };
+  if (flags.detach || !download) {
     return announceDetached(first, { client, output, interruption }, async () => {
-      if (collection) await beginFolder(collection, first.state.id);
+      if (download) await beginFolder(download, first.state.id);
     });
   }
   if (flags.farm) output.note(`Run: ${first.state.id}`);
@@ -76,9 +76,9 @@ async function execute(
     output,
     interruption,
     hasStarted: true,
-    onChange: (news) => updateFolder(collection, news),
+    onChange: (latest) => updateFolder(download, latest),
   }).catch(explain);
-  if (state.prepared) await finishFolder(collection, state, spec.origin.root);
+  if (state.prepared) await finishFolder(download, state, spec.origin.root);
   return exitCodeOf(state, output, "add --resume");
 }
 
@@ -94,7 +94,7 @@ async function openFolder(
   );
 }
 
-/** Those of every command that runs jobs. */
+/** Checks the flags that every command that runs jobs has. */
 export function checkSharedFlags(
   { farm, detach, trustLocal, operatorConfig }: RunFlags,
   output: Output,

@@ -17,7 +17,7 @@ import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectTo } from "../farm/shared.ts";
 import { Output } from "../terminal/output.ts";
 import { printEnding, printStep } from "../terminal/results.ts";
-import { exitCodeOf, finishFolder, updateFolder } from "./collect.ts";
+import { exitCodeOf, finishFolder, updateFolder } from "./download.ts";
 import { follow } from "./follow.ts";
 import { saveVerdicts } from "./verdict-file.ts";
 
@@ -67,7 +67,7 @@ export function listRuns(flags: RunsFlags): Promise<ExitCode> {
   });
 }
 
-async function wholeId(client: FarmClient, start: string): Promise<string> {
+async function resolveRunId(client: FarmClient, start: string): Promise<string> {
   if (runIdSchema.safeParse(start).success) return start.toLowerCase();
   const [only, another] =
     start.length >= 4 && start.length <= 36
@@ -85,17 +85,7 @@ async function documentOf(
 ): Promise<ListedRun & Record<string, unknown>> {
   const { spec: _, ...entry } = await client.submitted(id);
   const { status, error, notices, sweep, climb, spend } = state;
-  return {
-    ...entry,
-    status,
-    progress,
-    waiting,
-    error,
-    notices,
-    sweep,
-    climb,
-    spend,
-  };
+  return { ...entry, status, progress, waiting, error, notices, sweep, climb, spend };
 }
 
 async function show(context: Context): Promise<ExitCode> {
@@ -110,23 +100,21 @@ async function show(context: Context): Promise<ExitCode> {
   return EXIT.done;
 }
 
-/** Ctrl-C ends only the watching. */
+/** Ctrl-C stops watching, and leaves the run going. */
 async function watch(context: Context, isResumed = false): Promise<ExitCode> {
   const { client, id, output } = context;
   const interruption = new AbortController().signal;
-  const state = await follow(await client.view(id), {
-    client,
-    output,
-    interruption,
-    hasStarted: isResumed,
-  });
+  const state = await follow(await client.view(id), { client, output, interruption, hasStarted: isResumed });
   output.status("");
   printEnding(state, output);
   output.document(await documentOf(context, await client.view(id)));
   return exitCodeOf(state, output, `use \`evalfarm runs resume ${id}\``);
 }
 
-/** Another user's run names a path of their choosing, and so must not be the one to say where files go. */
+/**
+ * The folder for --apply. The path in a spec is trusted only from the same user, or one user could choose where
+ * another's files are written.
+ */
 async function workspaceOf({ user, spec }: Submitted, { client, flags }: Context): Promise<string> {
   const isOwn = (await client.identity()).name === user;
   const root = flags.workspace ?? (isOwn ? spec.origin.root : undefined);
@@ -141,7 +129,7 @@ async function fetch(context: Context): Promise<ExitCode> {
   const [submitted, { state }] = [await client.submitted(id), await client.view(id)];
   const { spec } = submitted;
   if (state.status === "running") {
-    throw new UserError(`The run is still going. Wait for it with: evalfarm runs watch ${id}`);
+    throw new UserError(`The run is still running. Wait for it with: evalfarm runs watch ${id}`);
   }
   if (!state.images) throw new UserError(`The run stopped before anything ran. ${state.error ?? ""}`.trim());
   if (flags.apply && !spec.climb) {
@@ -156,9 +144,9 @@ async function fetch(context: Context): Promise<ExitCode> {
   }
   const workspace = flags.apply ? await workspaceOf(submitted, context) : null;
   const folder = await RunFolder.ofRun(flags.output ?? `runs/${id}`, spec.climb ? "climb" : "sweep", id);
-  const collection = { client, farm: flags.farm, spec, folder, output };
-  await updateFolder(collection, { ...state, prepared: true, refusal: null });
-  const isApplied = await finishFolder(collection, state, workspace);
+  const download = { client, farm: flags.farm, spec, folder, output };
+  await updateFolder(download, { ...state, prepared: true, refusal: null });
+  const isApplied = await finishFolder(download, state, workspace);
   if (flags.apply && !isApplied) {
     if (state.status === "complete" && !recommendsMerge(state.climb?.final ?? null)) {
       return EXIT.notRecommended;
@@ -171,26 +159,26 @@ async function fetch(context: Context): Promise<ExitCode> {
   return EXIT.done;
 }
 
-function tell({ id, output }: Context, status: string): ExitCode {
+function printStatus({ id, output }: Context, status: string): ExitCode {
   output.result(`${id} is ${status}.`);
   output.document({ run_id: id, status });
   return EXIT.done;
 }
 
 async function cancel(context: Context): Promise<ExitCode> {
-  return tell(context, (await context.client.cancel(context.id)).state.status);
+  return printStatus(context, (await context.client.cancel(context.id)).state.status);
 }
 
 async function resume(context: Context): Promise<ExitCode> {
   const { client, id, flags } = context;
   const { spec } = await client.submitted(id);
   const { state } = await client.resume(id, { ...spec, budget_usd: flags.budgetUsd ?? spec.budget_usd });
-  return flags.detach ? tell(context, state.status) : watch(context, true);
+  return flags.detach ? printStatus(context, state.status) : watch(context, true);
 }
 
 async function remove(context: Context): Promise<ExitCode> {
   await context.client.delete(context.id);
-  return tell(context, "deleted");
+  return printStatus(context, "deleted");
 }
 
 const ACTIONS = { show, watch, fetch, cancel, resume, delete: remove };
@@ -200,6 +188,11 @@ export type RunAction = keyof typeof ACTIONS;
 export function actOnRun(action: RunAction, start: string, flags: RunsFlags): Promise<ExitCode> {
   return withCleanup(async (defer) => {
     const client = connectTo(flags.farm, defer);
-    return ACTIONS[action]({ client, id: await wholeId(client, start), flags, output: new Output(flags) });
+    return ACTIONS[action]({
+      client,
+      id: await resolveRunId(client, start),
+      flags,
+      output: new Output(flags),
+    });
   });
 }

@@ -27,25 +27,14 @@ function describeCall({ by, upstream, path, model, usage, request, response, ...
 }
 
 function describe(attempt: Attempt): string {
-  const {
-    case_id,
-    version,
-    variant,
-    repeat,
-    split,
-    status,
-    message,
-    checks,
-    input,
-    expected,
-    output,
-    stderr,
-    transcript,
-  } = attempt;
-  const verdicts = Object.entries(checks).map(
-    ([name, { pass, reason }]) =>
-      `${name}: ${pass === null ? "unassessed" : pass ? "pass" : "fail"}${reason ? `, ${reason}` : ""}`,
-  );
+  const { case_id, version, variant, repeat, split, status, message, checks } = attempt;
+  const { input, expected, output, stderr, transcript } = attempt;
+  const results = Object.entries(checks)
+    .map(
+      ([name, { pass, reason }]) =>
+        `${name}: ${pass === null ? "unassessed" : pass ? "pass" : "fail"}${reason ? `, ${reason}` : ""}`,
+    )
+    .join("\n");
   const calls = Object.fromEntries(
     attempt.calls.map((call, index) => [`call ${index + 1}`, describeCall(call)]),
   );
@@ -55,16 +44,7 @@ function describe(attempt: Attempt): string {
       text === "" ? "(empty)" : (text ?? (base64 === undefined ? "(deleted)" : "(binary)")),
     ]),
   );
-  const parts = {
-    input,
-    expected,
-    output,
-    ...files,
-    checks: verdicts.join("\n"),
-    stderr,
-    transcript,
-    ...calls,
-  };
+  const parts = { input, expected, output, ...files, checks: results, stderr, transcript, ...calls };
   return [
     `${case_id} (${split ? `${splitNames([split])}, ` : ""}version ${version}, variant ${variant}, repeat ${repeat}): ${status}${message ? `, ${message}` : ""}`,
     ...Object.entries(parts).flatMap(([name, value]) =>

@@ -4,18 +4,18 @@ import { asJsonFile, pluralize } from "@evalfarm/util";
 import type { JudgingIds } from "../submission/judge-submission.ts";
 import type { Output } from "../terminal/output.ts";
 import { printEnding } from "../terminal/results.ts";
-import { writeWhole } from "./write-whole.ts";
+import { writeAtomically } from "./write-atomically.ts";
 
-export interface VerdictFile {
+export interface VerdictTarget {
   path: string;
   judging: JudgingIds;
-  /** What a resume already has. */
+  /** The verdicts so far, on a resume. */
   earlier?: Verdicts;
 }
 
-/** Writes what a judging has come to, whole or not at all. */
+/** Writes a judge-run's verdicts to their file, atomically. */
 export async function saveVerdicts(
-  { path, judging, earlier }: VerdictFile,
+  { path, judging, earlier }: VerdictTarget,
   state: RunState,
   client: FarmClient,
   output: Output,
@@ -34,7 +34,7 @@ export async function saveVerdicts(
     run: earlier?.run ?? state.id,
     verdicts,
   };
-  await writeWhole(path, [asJsonFile(file)]);
+  await writeAtomically(path, [asJsonFile(file)]);
 
   const unassessed = Object.values(verdicts).filter(({ verdict }) => verdict === null);
   printEnding(state, output);

@@ -1,21 +1,19 @@
 import { requireEmptyFolder, verifyFolder } from "@evalfarm/run-folder";
-import { toText, verificationReport } from "@evalfarm/ui";
+import { verificationReport } from "@evalfarm/ui";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
-import { Output } from "../terminal/output.ts";
-import { type ReportFlags, deliver, writeReport } from "./deliver.ts";
+import { type ReportFlags, deliverReport } from "./deliver.ts";
 
 export async function verifyCommand(folder: string, flags: ReportFlags): Promise<ExitCode> {
-  // Refused now, since verifying a large run takes long.
+  // Checked first, since verifying a large run is slow.
   if (flags.output !== undefined) await requireEmptyFolder(flags.output);
   const verification = await verifyFolder(folder);
-  const report = verificationReport(verification);
-  const document = { schema_version: "evalfarm.verification.v1", ...verification };
-  await writeReport(report, { "verification.json": document }, flags);
-
-  const output = new Output(flags);
-  if (verification.verified) output.result((screen) => toText(report, screen));
-  else output.note((screen) => toText(report, screen));
-  await deliver(report, document, flags, output);
-  // As in EvalArc: a folder that does not hold together is no verdict of any kind.
+  const files = { "verification.json": { schema_version: "evalfarm.verification.v1", ...verification } };
+  await deliverReport(
+    verificationReport(verification),
+    files,
+    flags,
+    verification.verified ? "result" : "note",
+  );
+  // Exit code 1 means an unfavourable verdict. A folder that fails verification has no verdict, so it is an error.
   return verification.verified ? EXIT.done : EXIT.failure;
 }

@@ -4,12 +4,15 @@ import { allowMatcher, hiddenPaths, isNamedIn, isProse } from "@evalfarm/workspa
 import { appCode } from "./app-code.ts";
 import { type CaseScan, type CaseSearch, isUnseen } from "./case-search.ts";
 import type { Draft } from "./draft.ts";
-import { type Finding, diskFiles } from "./scan.ts";
+import { type FileMatches, diskFiles } from "./scan.ts";
 
 const MAX_SUGGESTED_PATHS = 50;
 
-/** Whether a file with unseen text can stay in the workspace, hidden from the proposer. */
-function corpusTest({ kind, config, workspace }: Draft): (finding: Finding) => boolean {
+/**
+ * Builds a test of whether a file with unseen text is a document that the app answers from, which may stay if the
+ * proposer cannot see it.
+ */
+function corpusTest({ kind, config, workspace }: Draft): (finding: FileMatches) => boolean {
   const { allow = [], hide, propose, propose_sees = null } = config;
   const isAllowed = allowMatcher(allow);
   const hidden = hiddenPaths(workspace, { allow, hide, propose_sees }, new Set());
@@ -21,7 +24,7 @@ function corpusTest({ kind, config, workspace }: Draft): (finding: Finding) => b
   };
 }
 
-function cureFor({ config }: Draft, paths: readonly string[], place: "workspace" | "build"): string {
+function suggestFix({ config }: Draft, paths: readonly string[], place: "workspace" | "build"): string {
   if (place === "build") return "Name it in a .dockerignore there, or give the image a folder of its own.";
   if (allowMatcher(config.allow ?? [])(paths[0] ?? "")) {
     return "Take that text out of the file, or make the case a tuning case.";
@@ -37,8 +40,8 @@ function cureFor({ config }: Draft, paths: readonly string[], place: "workspace"
 }
 
 /**
- * A case's folder rightly holds its own question and answer, but not a copy of the other cases.
- * @throws UserError for one that does.
+ * A case's folder may hold its own question and answer, but no copy of the other cases. @throws UserError for a folder
+ * that has one.
  */
 export async function requireNoCopyInCaseFiles(draft: Draft, search: CaseSearch): Promise<void> {
   const { config, paths, parcel, caseFiles, isResumed } = draft;
@@ -66,12 +69,12 @@ export function requireNoAnswers(
   place: "workspace" | "build",
 ): void {
   const { config, cases, isResumed } = draft;
-  // Its files cannot have changed, and leaving one out now would keep it from resuming.
+  // A resumed run's files cannot have changed, and removing one now would block the resume.
   if (isResumed) return;
   const isAllowed = allowMatcher(config.allow ?? []);
   const isNeeded = pathMatcher(place === "workspace" ? config.app_needs : []);
-  const isExcused = (path: string): boolean => isNeeded(path) && !(draft.kind === "climb" && isAllowed(path));
-  // What the app's own program and prompt know is what a plain sweep measures.
+  const isExempt = (path: string): boolean => isNeeded(path) && !(draft.kind === "climb" && isAllowed(path));
+  // Without a split, answers inside the app's own code and prompt are part of what the sweep measures.
   const hasUnseen = cases?.some(isUnseen);
   const run = config.run ?? [];
   const code = appCode(run, copies.size > 0 && !hasUnseen ? diskFiles(draft.workspace, draft.parcel) : []);
@@ -79,21 +82,21 @@ export function requireNoAnswers(
   const others = (paths: readonly string[], verb: string): string =>
     paths.length > 1 ? ` (so ${verb} ${listSome(paths.slice(1), 5)})` : "";
 
-  const copied = [...copies].filter((path) => !isExcused(path) && (hasUnseen || !isTheApp(path)));
+  const copied = [...copies].filter((path) => !isExempt(path) && (hasUnseen || !isTheApp(path)));
   if (copied.length > 0) {
     throw new UserError(
-      `The ${place} file ${copied[0]} is a copy of the case file, whole or in part${others(copied, "are")}, where the app could read the answers. ${cureFor(draft, copied, place)}`,
+      `The ${place} file ${copied[0]} is a copy of the case file, whole or in part${others(copied, "are")}, where the app could read the answers. ${suggestFix(draft, copied, place)}`,
     );
   }
 
   const isCorpus = place === "workspace" ? corpusTest(draft) : (): boolean => false;
-  const telling = findings.filter(
-    (file) => file.unseen.length > 0 && !isExcused(file.path) && !isCorpus(file),
+  const revealing = findings.filter(
+    (file) => file.unseen.length > 0 && !isExempt(file.path) && !isCorpus(file),
   );
-  const [hit] = telling[0]?.unseen ?? [];
-  if (!hit) return;
-  const paths = telling.map(({ path }) => path);
+  const [leak] = revealing[0]?.unseen ?? [];
+  if (!leak) return;
+  const paths = revealing.map(({ path }) => path);
   throw new UserError(
-    `The ${place} file ${paths[0]} holds the ${hit.role} text of ${hit.split} case "${hit.case_id}"${others(paths, "do")}, where the app could read it. ${cureFor(draft, paths, place)}`,
+    `The ${place} file ${paths[0]} holds the ${leak.role} text of ${leak.split} case "${leak.case_id}"${others(paths, "do")}, where the app could read it. ${suggestFix(draft, paths, place)}`,
   );
 }

@@ -5,12 +5,12 @@ import type { Case, Hash } from "@evalfarm/protocol";
 import { LIMITS, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
 import { serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import type { Draft } from "./draft.ts";
-import { type EvalPaths, ownFiles, real } from "./paths.ts";
+import { type EvalPaths, ownFiles, realPath } from "./paths.ts";
 
 const FIELDS = ["files", "grader_files"] as const;
 
-/** Cases with one input are duplicates where their `files` are the same, so folders of equal content get one path. */
-async function withCopiesJoined(cases: readonly Case[]): Promise<Case[]> {
+/** Gives folders with equal content the same path, so that cases with equal input and files are detected as duplicates. */
+async function withEqualFoldersMerged(cases: readonly Case[]): Promise<Case[]> {
   const withFiles = groupBy(cases, (item) => (item.files === undefined ? null : asText(item.input)));
   const paths = [...withFiles.values()].flatMap((alike) =>
     alike.length > 1 ? alike.flatMap(({ files }) => files ?? []) : [],
@@ -25,7 +25,10 @@ async function withCopiesJoined(cases: readonly Case[]): Promise<Case[]> {
   return cases.map((item) => (joined.has(item.files) ? { ...item, files: joined.get(item.files) } : item));
 }
 
-/** Makes each case's folders real, absolute paths. A case file may come from anywhere, so it reaches no further than the eval does. */
+/**
+ * Resolves each case's folders to real, absolute paths. A case file may be untrusted, so they must lie inside the
+ * eval's folder.
+ */
 export async function withFolderPaths(
   cases: readonly Case[],
   { base, cases: file = "" }: EvalPaths,
@@ -36,20 +39,20 @@ export async function withFolderPaths(
     const paths = FIELDS.flatMap((field) => {
       const written = item[field];
       if (written === undefined) return [];
-      const refusal = (problem: string): UserError =>
+      const invalid = (problem: string): UserError =>
         new UserError(`Case "${item.id}" has ${field} = "${written}", ${problem}`);
-      const path = real(resolve(home, written.replaceAll("\\", "/")));
+      const path = realPath(resolve(home, written.replaceAll("\\", "/")));
       if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) {
-        throw refusal(
+        throw invalid(
           "which is not a folder beside the case file. Correct it, or rename the column if it is plain data.",
         );
       }
       if (!foldersAbove(path).some((folder) => folder === home || folder === base)) {
-        throw refusal("which is not inside the eval's own folder. Move it there.");
+        throw invalid("which is not inside the eval's own folder. Move it there.");
       }
       if ((uses.get(path) ?? field) !== field) {
-        throw refusal(
-          "a folder that is both files and grader_files, so the app could read its tests. Part them.",
+        throw invalid(
+          "a folder that is both files and grader_files, so the app could read its tests. Use separate folders.",
         );
       }
       uses.set(path, field);
@@ -59,7 +62,9 @@ export async function withFolderPaths(
   });
   for (const [path, field] of uses) {
     if (field === "files" && foldersAbove(path).some((folder) => uses.get(folder) === "grader_files")) {
-      throw new UserError(`${path} is a case's files, and lies inside a case's grader_files. Part them.`);
+      throw new UserError(
+        `${path} is a case's files, and lies inside a case's grader_files. Use separate folders.`,
+      );
     }
   }
   if (new Set(cases.map(({ image }) => image)).size > LIMITS.caseImages) {
@@ -67,10 +72,10 @@ export async function withFolderPaths(
       `The cases name over ${formatCount(LIMITS.caseImages)} images. Run a part of them at a time.`,
     );
   }
-  return { cases: await withCopiesJoined(located), folders: [...uses.keys()] };
+  return { cases: await withEqualFoldersMerged(located), folders: [...uses.keys()] };
 }
 
-/** Puts a snapshot's hash in place of each folder's path. */
+/** Snapshots each case's folders, and replaces their paths with the snapshots' hashes. */
 export async function withFolderTrees(
   cases: readonly Case[],
   { paths, parcel, credentials, caseFiles }: Draft,

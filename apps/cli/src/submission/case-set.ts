@@ -9,7 +9,7 @@ export interface CaseChoice {
   limit?: number;
 }
 
-/** A climb needs a split, and makes one where none is given. A sweep only carries it along. */
+/** A climb needs a split, and draws one if none is given. A sweep only reports by the split that it is given. */
 async function splitCases(
   draft: Omit<Draft, "cases">,
   cases: readonly Case[],
@@ -25,7 +25,7 @@ async function splitCases(
   return inherited.cases;
 }
 
-/** Split before any is excluded, so that excluding one moves no other across the split. */
+/** Splits the cases before applying `exclude_cases`, so that excluding one case never moves another across the split. */
 export async function caseSetOf(
   draft: Omit<Draft, "cases">,
   read: readonly Case[],
@@ -46,9 +46,9 @@ export function chooseCases(
   seed: number,
 ): readonly Case[] {
   const ids = cases.map((item) => item.id);
-  const idle = globs?.find((glob) => !ids.some(globMatcher([glob])));
-  if (idle !== undefined) {
-    throw new UserError(`--case "${idle}" matches no case. The ids are ${listSome(ids, 5)}.`);
+  const unmatched = globs?.find((glob) => !ids.some(globMatcher([glob])));
+  if (unmatched !== undefined) {
+    throw new UserError(`--case "${unmatched}" matches no case. The ids are ${listSome(ids, 5)}.`);
   }
   const matches = globs ? globMatcher(globs) : (): boolean => true;
   return sampleCases(

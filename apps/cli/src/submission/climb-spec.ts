@@ -36,7 +36,10 @@ export async function contextOf({ paths }: Draft): Promise<Map<string, Tree>> {
   return context;
 }
 
-/** The built-in proposer is not the user's code, and so needs none of the app's image, mounts or caps. No proposer inherits a credential. */
+/**
+ * The proposer's sandbox inherits the app's settings, except variables that hold credentials. The built-in proposer
+ * runs none of the user's code, so it inherits only the runtime.
+ */
 function proposerTable({ propose, sandbox, propose_sandbox }: Config): SandboxTable {
   const { image, dockerfile, requirements, ...rest } = sandbox;
   const hasOwnImage = propose_sandbox.image ?? propose_sandbox.dockerfile ?? propose_sandbox.requirements;

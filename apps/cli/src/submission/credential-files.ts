@@ -11,19 +11,19 @@ import {
 } from "@evalfarm/workspace";
 import { type DiskFile, holdsOnlyKey } from "./scan.ts";
 
-/** A file that is nothing but a credential. No sandbox gets it, since what an app prints reaches the proposer. */
+/** Whether a file holds only credentials. No sandbox gets such a file, since what an app prints reaches the proposer. */
 export function isCredentialFile(file: DiskFile): boolean {
   return isCredentialStore(file.path) || holdsOnlyKey(file);
 }
 
-/** Parts a snapshot into what a sandbox gets, and the paths of the credential files. */
+/** Removes the credential files from a snapshot, and lists their paths. */
 export function withoutCredentials(
   root: string,
   tree: Tree,
   isNeeded: Matcher,
 ): { tree: Tree; leftOut: string[] } {
   let isIgnored: Matcher | undefined;
-  // A key that is committed with the tests was made for them, and they fail without it.
+  // A key that is committed with the tests is a fixture, and they fail without it.
   const isTestKey = (path: string): boolean =>
     isInTestFolder(path) && !isCredentialStore(path) && !(isIgnored ??= gitIgnoreMatcher(root))(path);
   const leftOut = filesOf(tree)
@@ -44,7 +44,7 @@ export function leftOutNotice(paths: readonly string[]): string[] {
 export class CredentialFilter {
   /** Relative to the config, as `app_needs` names them. */
   readonly leftOut = new Set<string>();
-  /** The hash that each filtered snapshot had before. */
+  /** Maps each filtered snapshot's hash to its hash before filtering. */
   readonly unfiltered: Record<Hash, Hash> = {};
   readonly #base: string;
   readonly #isNeeded: Matcher;

@@ -1,29 +1,29 @@
 import type { Case, Config, Tree } from "@evalfarm/protocol";
 import type { EarlierClimb, FolderKind } from "@evalfarm/run-folder";
 import type { CredentialFilter } from "./credential-files.ts";
-import type { Parcel } from "./parcel.ts";
+import type { UploadSet } from "./upload-set.ts";
 import type { EvalPaths } from "./paths.ts";
 
-/** An eval as read from the user's disk, while its spec is being put together. */
+/** An eval as read from the user's disk, while its run spec is being built. */
 export interface Draft {
   kind: FolderKind;
   config: Config;
   paths: EvalPaths;
   workspace: Tree;
-  /** The paths that were left out of it as credentials. */
+  /** The credential files that were removed from the workspace. */
   credentialFiles: readonly string[];
-  /** For its other folders. */
+  /** Removes credential files from the eval's other folders. */
   credentials: CredentialFilter;
   isResumed: boolean;
-  /** All of a `run` config's, split and less the excluded ones. Null for a suite. */
+  /** The cases with their splits, without the excluded ones. Null for a suite. */
   cases: readonly Case[] | null;
-  /** The same with the excluded ones. */
+  /** The cases as the file has them, excluded ones included. */
   allCases: readonly Case[];
   /** The snapshots of the cases' `files`, by their folders. Filled in as the cases are packed. */
   caseFiles: Map<string, Tree>;
-  parcel: Parcel;
+  parcel: UploadSet;
   /** The climb that `--from` names. */
   earlier: EarlierClimb | null;
-  /** What the report should say. Added to along the way. */
+  /** Notices for the run's report. Each step of the submission may add to them. */
   notices: string[];
 }

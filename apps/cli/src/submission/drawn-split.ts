@@ -8,20 +8,26 @@ import { isUnseen } from "./case-search.ts";
 import type { Draft } from "./draft.ts";
 import { diskFiles, scanFiles } from "./scan.ts";
 
-/** More cases than this in files that are not being edited are a copy, not examples. */
+/** Files that the proposer cannot edit and that quote more cases than this count as a copy of the cases, not as examples. */
 const MAX_EXAMPLES = 50;
 
-type Known = Pick<Draft, "config" | "paths" | "workspace" | "parcel" | "isResumed" | "notices">;
+type SplitContext = Pick<Draft, "config" | "paths" | "workspace" | "parcel" | "isResumed" | "notices">;
 
-interface Neighbour {
+interface SiblingClimb {
   folder: string;
   placements: SplitAssignment[];
-  /** Whether it kept edits, and the workspace has changed in those files since it started. */
+  /**
+   * Whether the climb kept edits to files that have since changed in the workspace, so that the user may have applied
+   * them.
+   */
   mayBeMerged: boolean;
 }
 
-/** The climbs in the folders beside this run's that had some of these cases. A resumed climb goes by its own record. */
-async function neighbours({ paths, workspace }: Known, cases: readonly Case[]): Promise<Neighbour[]> {
+/** The climbs in sibling folders of --output that used some of these cases. A resumed climb consults only its own folder. */
+async function siblingClimbs(
+  { paths, workspace }: SplitContext,
+  cases: readonly Case[],
+): Promise<SiblingClimb[]> {
   const all = paths.output === undefined ? [] : await readClimbsIn(dirname(paths.output));
   const own = all.filter(({ folder }) => folder === paths.output);
   const climbs = own.length > 0 ? own : all;
@@ -38,19 +44,19 @@ async function neighbours({ paths, workspace }: Known, cases: readonly Case[]): 
   });
 }
 
-function foldersOf(climbs: readonly Neighbour[]): string {
+function foldersOf(climbs: readonly SiblingClimb[]): string {
   return listSome(
     climbs.map(({ folder }) => folder),
     3,
   );
 }
 
-function asPlacedBy(climbs: readonly Neighbour[], cases: readonly Case[]): readonly Case[] {
+function withSplitsOf(climbs: readonly SiblingClimb[], cases: readonly Case[]): readonly Case[] {
   const placements = climbs.flatMap((climb) => climb.placements);
   return placements.length > 0 ? inheritSplit(cases, placements, []).cases : cases;
 }
 
-function requireUnread(cases: readonly Case[], climbs: readonly Neighbour[]): void {
+function requireUnread(cases: readonly Case[], climbs: readonly SiblingClimb[]): void {
   if (cases.some(isUnseen)) return;
   throw new UserError(
     `The proposers of the climbs in ${foldersOf(climbs)} have read every case that could be held out. Add new cases.`,
@@ -59,7 +65,7 @@ function requireUnread(cases: readonly Case[], climbs: readonly Neighbour[]): vo
 
 /** The ids of the cases that the proposer will read anyway, as examples in a prompt. */
 async function examplesIn(
-  { config, workspace, parcel }: Known,
+  { config, workspace, parcel }: SplitContext,
   cases: readonly Case[],
 ): Promise<Set<string>> {
   const { allow = [], hide, propose_sees = null } = config;
@@ -74,12 +80,12 @@ async function examplesIn(
   return edited.size <= cases.length / 2 ? edited : new Set();
 }
 
-/** The split of a climb whose config gives none. No case that a proposer has read, or will read, is unseen in it. */
-export async function drawnSplit(draft: Known, cases: readonly Case[]): Promise<readonly Case[]> {
+/** Draws the split for a climb whose config gives none. Any case that a proposer has read, or will read, goes to tuning. */
+export async function drawnSplit(draft: SplitContext, cases: readonly Case[]): Promise<readonly Case[]> {
   const examples = await examplesIn(draft, cases);
   const drawn = seededSplit(cases, draft.config.seed, dirname(draft.paths.cases ?? ""), examples);
-  const climbs = await neighbours(draft, cases);
-  const remembered = asPlacedBy(climbs, drawn);
+  const climbs = await siblingClimbs(draft, cases);
+  const remembered = withSplitsOf(climbs, drawn);
   if (draft.isResumed && climbs[0]?.folder === draft.paths.output) return remembered;
   if (remembered.some((item, index) => isUnseen(item) !== isUnseen(drawn[index] ?? item))) {
     requireUnread(remembered, climbs);
@@ -91,13 +97,16 @@ export async function drawnSplit(draft: Known, cases: readonly Case[]): Promise<
   return withTuningCases(remembered, examples);
 }
 
-/** A split that the user wrote, but for the cases that the workspace may have been fitted to, which are for tuning. */
-export async function withoutFittedCases(draft: Known, cases: readonly Case[]): Promise<readonly Case[]> {
-  const readIn = (climbs: readonly Neighbour[], split: readonly Case[]): string[] => {
-    const placed = asPlacedBy(climbs, split);
+/** Applies the user's own split, but moves to tuning the cases that an earlier climb may have fitted the workspace to. */
+export async function withoutFittedCases(
+  draft: SplitContext,
+  cases: readonly Case[],
+): Promise<readonly Case[]> {
+  const readIn = (climbs: readonly SiblingClimb[], split: readonly Case[]): string[] => {
+    const placed = withSplitsOf(climbs, split);
     return split.filter((item, at) => isUnseen(item) && placed[at]?.split === "tuning").map(({ id }) => id);
   };
-  const climbs = await neighbours(draft, cases);
+  const climbs = await siblingClimbs(draft, cases);
   const merged = climbs.filter(({ folder, mayBeMerged }) => mayBeMerged || folder === draft.paths.output);
   const fitted = new Set(readIn(merged, cases));
   const split = fitted.size > 0 ? withTuningCases(cases, fitted) : cases;

@@ -18,8 +18,8 @@ export function inheritanceFrom({ splits, history, sealed_tests }: EarlierClimb)
 }
 
 /**
- * Lays what an earlier climb changed over the workspace.
- * @param own what this run has left there, where it is being resumed.
+ * Applies the edits that an earlier climb kept to the workspace's snapshot. @param own this run's own handover, if it
+ * is being resumed.
  */
 export function startingPoint(
   onDisk: Tree,
@@ -31,16 +31,17 @@ export function startingPoint(
     const paths = new Set(editsBetween(onDisk, tree).map((edit) => edit.path));
     return ({ path }) => paths.has(path);
   };
-  const lacking = editsBetween(earlier.original, earlier.kept)
+  const unapplied = editsBetween(earlier.original, earlier.kept)
     .filter(differsFrom(earlier.kept))
     .filter(own ? differsFrom(own.kept) : () => true);
-  // Passed off as already there, the user's own edits are never written over.
-  const edited = lacking.filter(differsFrom(earlier.original));
+  // Where the user has edited one of those files too, the earlier edit counts as already applied, so that the user's
+  // version is never overwritten.
+  const edited = unapplied.filter(differsFrom(earlier.original));
   const names = listSome(edited.map((edit) => edit.path));
   return {
-    workspace: withEdits(onDisk, lacking),
+    workspace: withEdits(onDisk, unapplied),
     expected: withEdits(onDisk, edited),
-    unmergedEdits: lacking.length > edited.length && !earlier.merge_recommended,
+    unmergedEdits: unapplied.length > edited.length && !earlier.merge_recommended,
     notices: [
       "The baseline is the version that the earlier climb kept, with that climb's split. The verdict covers only what this climb adds.",
       ...(edited.length > 0

@@ -13,7 +13,7 @@ export interface Evaluation {
   defaults: Pick<RunSpec, "repeats" | "timeout_seconds">;
   /** Null for a suite, whose cases are known only once it has run. */
   cases: readonly Case[] | null;
-  /** Of a regrade. */
+  /** The earlier run's outputs, for a regrade. */
   outputs?: EarlierOutputs;
 }
 
@@ -27,7 +27,7 @@ async function addCases(cases: readonly Case[], draft: Draft): Promise<Hash> {
   return draft.parcel.addText(lines.join(""));
 }
 
-/** Version 0.1.0 took the first cases for `--limit`, and its sweeps resume with those. */
+/** Sweeps stored by version 0.1.0 took the first cases for `--limit`, not a sample, and must resume with the same cases. */
 export async function firstCasesOf(draft: Draft, { case: globs, limit }: CaseChoice): Promise<Hash | null> {
   if (!draft.isResumed || !draft.cases || limit === undefined) return null;
   return addCases(chooseCases(draft.cases, { case: globs }, 0).slice(0, limit), draft);

@@ -7,7 +7,7 @@ import { mountMasks } from "./mount-masks.ts";
 import { diskFiles } from "./scan.ts";
 import { withheldInContext, withheldInWorkspace } from "./withheld-files.ts";
 
-interface Reach {
+interface SandboxInputs {
   mounts: Record<"app" | "proposer", readonly Mount[]>;
   /** The `propose_context` snapshots, by their folders. */
   context: ReadonlyMap<string, Tree>;
@@ -22,7 +22,7 @@ interface Reach {
 export async function limitExposure(
   draft: Draft,
   search: CaseSearch,
-  { mounts, context, masks }: Reach,
+  { mounts, context, masks }: SandboxInputs,
 ): Promise<Pick<RunSpec, "masks" | "withheld">> {
   const isClimb = draft.kind === "climb";
   const scan = await search.scan(diskFiles(draft.workspace, draft.parcel), search.hasUnseen || isClimb);

@@ -5,24 +5,24 @@ import type { Build, FileEntry, SandboxTable, Tree } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { filesOf, hashFile, isNamedIn, overlaid, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import type { CredentialFilter } from "./credential-files.ts";
-import type { Parcel } from "./parcel.ts";
-import { real } from "./paths.ts";
+import type { UploadSet } from "./upload-set.ts";
+import { realPath } from "./paths.ts";
 
 const PYTHON_IMAGE = "python:3.12-slim";
-const OWN_DOCKERFILE = "evalfarm.Dockerfile";
-/** A line that names another file or folder. */
+const GENERATED_DOCKERFILE = "evalfarm.Dockerfile";
+/** A line of a requirements file that refers to another local file or folder. */
 const LOCAL_REQUIREMENT =
   /^\s*(?:-[rcef]|--(?:requirement|constraint|editable|find-links)|\.|file:|[^\s:#]+\.(?:whl|zip|tar\.gz)\s*$)/m;
 
 export interface BuildContext {
   /** The config's folder. */
   base: string;
-  parcel: Parcel;
-  /** What no snapshot may hold. */
+  parcel: UploadSet;
+  /** Paths to leave out of every snapshot. */
   omit: readonly string[];
   credentials: CredentialFilter;
   /** Refuses a folder that would put answers into the image. */
-  vet(tree: Tree): Promise<void>;
+  requireNoAnswers(tree: Tree): Promise<void>;
 }
 
 async function locate(
@@ -30,7 +30,7 @@ async function locate(
   written: string,
   base: string,
 ): Promise<{ folder: string; entry: FileEntry }> {
-  const path = real(resolve(base, written));
+  const path = realPath(resolve(base, written));
   const stats = await stat(path).catch(() => null);
   if (!stats?.isFile()) {
     throw new UserError(
@@ -49,7 +49,7 @@ async function locate(
   };
 }
 
-/** The engine leaves `.dockerignore` to its client. */
+/** Snapshots a build context. Docker expects its client to apply `.dockerignore`. */
 async function contextOf(folder: string, entry: FileEntry, { omit }: BuildContext): Promise<Tree> {
   const rules = await readFile(join(folder, ".dockerignore"), "utf8").catch(() => "");
   const ignored = dockerignore.default({ ignorecase: false }).add(rules);
@@ -67,7 +67,7 @@ function dockerfileFor(requirements: string, image: string): string {
   return `FROM ${image}\nUSER root\nCOPY . /opt/requirements\nWORKDIR /opt/requirements\nRUN ${JSON.stringify(install)}\n`;
 }
 
-/** The image that a sandbox table asks to have built, from its file's own folder. */
+/** The image build that a [sandbox] table asks for, with the folder of its Dockerfile or requirements file as the context. */
 export async function buildOf(
   { dockerfile, requirements, image = PYTHON_IMAGE }: SandboxTable,
   context: BuildContext,
@@ -81,16 +81,16 @@ export async function buildOf(
   const own = standsAlone ? [entry] : await contextOf(folder, entry, context);
   const generated = (dockerfile ? [] : [dockerfileFor(entry.path, image)]).map((text) => ({
     ...entry,
-    path: OWN_DOCKERFILE,
+    path: GENERATED_DOCKERFILE,
     size: Buffer.byteLength(text),
     hash: parcel.addText(text),
   }));
-  // `COPY . .` would show the credential files to every sandbox. One that the Dockerfile names, the build needs.
+  // `COPY . .` would put credential files into every sandbox, so only those that the Dockerfile names are kept.
   const tree = context.credentials.apply(folder, overlaid(own, generated), (path) =>
     isNamedIn([recipe], path),
   );
   const onDisk = filesOf(tree).filter(({ hash }) => hash !== generated[0]?.hash);
   parcel.addSnapshot(folder, onDisk);
-  await context.vet(onDisk);
+  await context.requireNoAnswers(onDisk);
   return { context: parcel.addText(serialiseTree(tree)), dockerfile: generated[0]?.path ?? entry.path };
 }

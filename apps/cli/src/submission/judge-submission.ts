@@ -5,15 +5,15 @@ import { readJudgeConfig } from "@evalfarm/formats";
 import type { Case, FileEntry, Packet, PacketKey, RunSpec, Tree } from "@evalfarm/protocol";
 import { serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { CredentialFilter, withoutCredentials } from "./credential-files.ts";
-import { Parcel } from "./parcel.ts";
-import { projectUnderUsr, real } from "./paths.ts";
+import { UploadSet } from "./upload-set.ts";
+import { projectUnderUsr, realPath } from "./paths.ts";
 import { requireScript } from "./preflight.ts";
 import { sandboxSettings } from "./sandbox-settings.ts";
 import { type SubmissionFlags, windowFor } from "./submission.ts";
 
 const HEAD_BYTES = 200;
-/** Our keys, packets, verdicts and results, wherever they have been copied to. */
-const TELLS_THE_SIDES = /"schema_version":\s*"evalfarm\./;
+/** Matches evalfarm's own JSON files (packet keys, verdicts, results), which would tell a judge which output is which. */
+const UNBLINDING_FILE = /"schema_version":\s*"evalfarm\./;
 
 /** The id of a packet, and the name of its judge. */
 export interface JudgingIds {
@@ -21,13 +21,13 @@ export interface JudgingIds {
   judge: string;
 }
 
-export interface Judging {
+export interface PacketFolder {
   folder: string;
   packet: Packet;
   key: PacketKey | null;
 }
 
-/** The judge's folder, less every file from which it could learn which side is which. */
+/** Snapshots the judge's folder without the files that would unblind it. */
 async function blindTree(
   root: string,
   ignore: readonly string[],
@@ -35,38 +35,29 @@ async function blindTree(
   key: PacketKey | null,
 ): Promise<Tree> {
   const sources = new Set(key?.sources.map(({ hash }) => hash));
-  const tells = async ({ path, hash }: FileEntry): Promise<boolean> =>
+  const unblinds = async ({ path, hash }: FileEntry): Promise<boolean> =>
     sources.has(hash) ||
-    TELLS_THE_SIDES.test(
+    UNBLINDING_FILE.test(
       (await buffer(createReadStream(resolve(root, path), { end: HEAD_BYTES }))).toString(),
     );
   const tree = [];
   for (const entry of withoutCredentials(root, await takeSnapshot(root, { ignore, omit }), () => false)
     .tree) {
-    if (entry.kind !== "file" || !(await tells(entry))) tree.push(entry);
+    if (entry.kind !== "file" || !(await unblinds(entry))) tree.push(entry);
   }
   return tree;
 }
 
-/** A judging is a run whose cases are the packet's items. */
+/** Builds the spec of a judge-run, whose cases are the packet's items. */
 export async function prepareJudging(
-  { folder, packet, key }: Judging,
+  { folder, packet, key }: PacketFolder,
   configPath: string,
   flags: SubmissionFlags,
-): Promise<{ spec: RunSpec; parcel: Parcel; judging: JudgingIds }> {
+): Promise<{ spec: RunSpec; parcel: UploadSet; judging: JudgingIds }> {
   const { config, text } = await readJudgeConfig(configPath);
-  const {
-    command,
-    model,
-    upstream,
-    effort,
-    max_tokens,
-    sandbox,
-    timeout_seconds,
-    budget_usd = null,
-  } = config;
-  const base = real(dirname(resolve(configPath)));
-  const omit = [folder, flags.operatorConfig || []].flat().map((path) => real(resolve(path)));
+  const { command, model, upstream, effort, max_tokens, sandbox, timeout_seconds } = config;
+  const base = realPath(dirname(resolve(configPath)));
+  const omit = [folder, flags.operatorConfig || []].flat().map((path) => realPath(resolve(path)));
   const tree = command ? await blindTree(base, config.ignore, omit, key) : [];
   requireScript(
     "command",
@@ -75,7 +66,7 @@ export async function prepareJudging(
     base,
   );
 
-  const parcel = new Parcel();
+  const parcel = new UploadSet();
   const { mode, instructions, allowed_verdicts, items } = packet;
   const cases = items.map(({ id, ...item }): Case => ({
     id,
@@ -90,7 +81,7 @@ export async function prepareJudging(
     parcel,
     omit,
     credentials: new CredentialFilter(base, []),
-    vet: () => Promise.resolve(),
+    requireNoAnswers: () => Promise.resolve(),
   };
   const judging = { packet: packet.id, judge: model };
   const spec: RunSpec = {
@@ -122,7 +113,7 @@ export async function prepareJudging(
     min_effect: null,
     timeout_seconds,
     sandbox: await sandboxSettings({ ...sandbox, upstreams }, context),
-    budget_usd,
+    budget_usd: config.budget_usd ?? null,
     climb: null,
     masks: [base, ...omit, ...projectUnderUsr(base)],
     notices: [],

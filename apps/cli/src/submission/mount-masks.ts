@@ -17,15 +17,18 @@ import { type DiskFile, holdsOnlyKey, isTableOrText } from "./scan.ts";
 
 /** How many files and folders of one mount are listed. */
 const MAX_ENTRIES = 200_000;
-/** Each mask is a mount of its own in every sandbox. */
+/** Masks are limited because each is a separate mount in every sandbox. */
 const MAX_MASKS = 100;
-/** Beyond this many files, nearest the top first, one is opened to look for a key only if its name hints at one. */
+/**
+ * The first files of a mount are all opened to look for private keys. Later ones are opened only if their name suggests
+ * a key.
+ */
 const MAX_OPENED_FOR_KEYS = 2000;
 const KEY_NAME = /key|priv|\.(?:pem|p8|asc|npmrc)$/i;
 const ENV_FILE = /(?:^|\/)(?:\.envrc|\.env\.[^/]*|[^/]*\.env)$/;
-const HISTORY = /^\.(?:git|hg|svn|jj)$/;
+const VCS_FOLDER = /^\.(?:git|hg|svn|jj)$/;
 
-/** Absolute paths that show as empty. */
+/** Absolute paths to mask, so that they appear empty in a sandbox. */
 export interface MountMasks {
   everyone: string[];
   proposer: string[];
@@ -42,12 +45,12 @@ function childrenOf(folder: string): Dirent[] {
   try {
     return readdirSync(folder, { withFileTypes: true });
   } catch {
-    // A sandbox cannot list it either.
+    // A folder that this user cannot list is hidden from the sandbox too.
     return [];
   }
 }
 
-/** Breadth first, so that the limit cuts off the deepest files. Paths start with the mount's own name. */
+/** Lists a mount breadth first, so that the limit cuts off the deepest files. Paths start with the mount's own name. */
 function listMount(source: string, masked: ReadonlySet<string>): Listing {
   const listing: Listing = { files: [], runFolders: [], histories: [], isComplete: true };
   const addFile = (location: string, path: string): void => {
@@ -68,7 +71,7 @@ function listMount(source: string, masked: ReadonlySet<string>): Listing {
       const [location, path] = [join(folder.location, child.name), `${folder.path}/${child.name}`];
       if (++entries > MAX_ENTRIES) return { ...listing, isComplete: false };
       if (masked.has(location) || isDependency(path)) continue;
-      if (HISTORY.test(child.name)) listing.histories.push(location);
+      if (VCS_FOLDER.test(child.name)) listing.histories.push(location);
       else if (child.isDirectory()) folders.push({ location, path });
       else if (child.isFile() && !isMedia(path)) addFile(location, path);
     }
@@ -76,15 +79,15 @@ function listMount(source: string, masked: ReadonlySet<string>): Listing {
   return listing;
 }
 
-/** Masks the folders of the deepest paths in their place, until the masks are few enough. */
-function fewEnough(paths: readonly string[]): string[] {
+/** Replaces the deepest paths with their parent folders until there are at most MAX_MASKS. */
+function limitMasks(paths: readonly string[]): string[] {
   const listed = new Set(paths);
   // Nothing can be mounted inside a folder that shows as empty.
   const masks = [...listed].filter((path) => !foldersAbove(path).some((folder) => listed.has(folder)));
   if (masks.length <= MAX_MASKS) return masks;
   const depthOf = (path: string): number => path.split("/").length;
   const deepest = masks.reduce((depth, path) => Math.max(depth, depthOf(path)), 0);
-  return fewEnough(masks.map((path) => (depthOf(path) === deepest ? dirname(path) : path)));
+  return limitMasks(masks.map((path) => (depthOf(path) === deepest ? dirname(path) : path)));
 }
 
 function isSecretFile(file: DiskFile, index: number): boolean {
@@ -92,7 +95,7 @@ function isSecretFile(file: DiskFile, index: number): boolean {
   return (index < MAX_OPENED_FOR_KEYS || KEY_NAME.test(basename(file.path))) && holdsOnlyKey(file);
 }
 
-/** Also gives what the search left unread, which may hold cases. */
+/** Finds what to mask in one mount. `unread` lists what the search had no budget for, which may hold cases. */
 async function masksOfMount(
   draft: Draft,
   search: CaseSearch,
@@ -114,23 +117,23 @@ async function masksOfMount(
     ...files.filter((file, index) => copies.has(file.path) || isSecretFile(file, index)),
     ...findings.filter(({ path, answered }) => !isProse(path) && [...answered].some(isUnseen)),
   ];
-  const telling = [
+  const revealing = [
     ...secret,
     ...files.filter(({ path }) => hasCredentialName(path) && !isCode(path)),
-    // The proposer's own program may be mounted, so a mere hint does not mask code.
+    // The proposer's own program may be in the mount, so a code file is masked only for a certain credential.
     ...findings.filter(
       ({ path, unseen, credentials }) =>
         unseen.length > 0 || credentials.some(({ isCertain }) => isCertain || !isCode(path)),
     ),
   ];
   const locations = (found: readonly DiskFile[]): string[] => found.map(({ location }) => location);
-  const everyone = fewEnough([...runFolders, ...locations(secret.filter(({ path }) => !isNeeded(path)))]);
+  const everyone = limitMasks([...runFolders, ...locations(secret.filter(({ path }) => !isNeeded(path)))]);
   const forEveryone = new Set(everyone);
   const unreadData = new Set(unfinished.filter(isTableOrText));
   return {
     everyone,
     unread: isComplete ? locations(files.filter(({ path }) => unreadData.has(path))) : [source],
-    proposer: [...histories, ...locations(telling)].filter((path) => !forEveryone.has(path)),
+    proposer: [...histories, ...locations(revealing)].filter((path) => !forEveryone.has(path)),
   };
 }
 
@@ -154,9 +157,9 @@ export async function mountMasks(
     const target = proposer.find((mount) => mount.source === source)?.target;
     if (target === undefined) continue;
     const isAskedFor = config.propose_sandbox.mounts || JSON.stringify(config.propose).includes(`${target}/`);
-    // A mount that it merely inherits from the app may well hold the cases, which only a search could rule out.
+    // A mount that the proposer only inherits from the app may hold the cases, so whatever was not searched is masked.
     const unsearched = found && cases ? found.unread : [source];
-    masks.proposer.push(...fewEnough([...(found?.proposer ?? []), ...(isAskedFor ? [] : unsearched)]));
+    masks.proposer.push(...limitMasks([...(found?.proposer ?? []), ...(isAskedFor ? [] : unsearched)]));
   }
   if (masks.everyone.length > 0) {
     notices.push(

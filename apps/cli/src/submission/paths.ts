@@ -13,7 +13,7 @@ export interface EvalPaths {
   split: string | undefined;
   grader: string | undefined;
   context: string[];
-  /** What cases name in `files` and `grader_files`. */
+  /** The folders that cases name in `files` and `grader_files`. */
   caseFolders: string[];
   output: string | undefined;
   /** The operator's config, whose headers may hold secrets. */
@@ -21,8 +21,8 @@ export interface EvalPaths {
 }
 
 /** Resolves the links in as much of a path as exists. */
-export function real(path: string): string {
-  return existsSync(path) ? realpathSync(path) : join(real(dirname(path)), basename(path));
+export function realPath(path: string): string {
+  return existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
 }
 
 export function evalPaths(
@@ -30,11 +30,11 @@ export function evalPaths(
   config: Config,
   { output, operatorConfig }: { output?: string; operatorConfig?: string },
 ): EvalPaths {
-  const base = real(dirname(resolve(configPath)));
+  const base = realPath(dirname(resolve(configPath)));
   const file = (path: string | undefined): string | undefined =>
-    path === undefined ? undefined : real(resolve(base, path));
+    path === undefined ? undefined : realPath(resolve(base, path));
   const folder = (key: string, path: string): string => {
-    const found = real(resolve(base, path));
+    const found = realPath(resolve(base, path));
     if (statSync(found, { throwIfNoEntry: false })?.isDirectory()) return found;
     throw new UserError(
       `${configPath}: ${key} = "${path}" is not a folder (${found}). Create it, or correct the path, which is relative to the config.`,
@@ -42,15 +42,15 @@ export function evalPaths(
   };
   const paths: EvalPaths = {
     base,
-    config: real(resolve(configPath)),
+    config: realPath(resolve(configPath)),
     workspace: folder("workspace", config.workspace),
     cases: file(config.cases),
     split: file(config.held_out),
     grader: config.grader.dir === undefined ? undefined : folder("grader.dir", config.grader.dir),
     caseFolders: [],
     context: config.propose_context.map((path) => folder("propose_context", path)),
-    output: output === undefined ? undefined : real(resolve(output)),
-    operator: operatorConfig ? real(resolve(operatorConfig)) : undefined,
+    output: output === undefined ? undefined : realPath(resolve(output)),
+    operator: operatorConfig ? realPath(resolve(operatorConfig)) : undefined,
   };
   if (paths.grader === paths.workspace) {
     throw new UserError(
@@ -60,29 +60,20 @@ export function evalPaths(
   return paths;
 }
 
-/** What no snapshot may hold, except the one that is taken of that very folder. */
-export function ownFiles({
-  config,
-  workspace,
-  cases,
-  split,
-  grader,
-  output,
-  operator,
-  caseFolders,
-}: EvalPaths): string[] {
-  return [config, workspace, cases, split, grader, output, operator, ...caseFolders].filter(
-    (path) => path !== undefined,
-  );
+/** The eval's own files and folders. Each is left out of every snapshot except its own. */
+export function ownFiles(paths: EvalPaths): string[] {
+  const { config, workspace, cases, split, grader, output, operator, caseFolders } = paths;
+  const all = [config, workspace, cases, split, grader, output, operator, ...caseFolders];
+  return all.filter((path) => path !== undefined);
 }
 
 /** Folders under /usr that hold programs, and so are never one project's. */
 const SYSTEM_FOLDER = /^\/usr(?:\/local)?(?:\/(?:s?bin|lib\w*|share|include|etc))?$/;
-/** Shared by many packages, of which the project is one. */
+/** Folders that hold many installed packages, of which the project may be just one. */
 const INTERPRETER_FOLDER = /\/(?:python[\d.]*|node_modules|nodejs|perl\d*|ruby|jvm|[^/]*-linux-[^/]*)$/;
 const PROJECT_SIGNS = [".git", ".env", ".gitignore", "package.json", "pyproject.toml"];
 
-/** The folder to mask so that the `host` image, which shows /usr, shows nothing of the project that a path is in. */
+/** The `host` image shows all of /usr. If a path lies in a project under /usr, this is the project's folder, to be masked. */
 export function projectUnderUsr(path: string): string[] {
   const folders = [...foldersAbove(path), path].filter(
     (folder) => folder.startsWith("/usr/") && !SYSTEM_FOLDER.test(folder),
@@ -93,7 +84,7 @@ export function projectUnderUsr(path: string): string[] {
   return folders.filter((folder) => PROJECT_SIGNS.some((name) => existsSync(join(folder, name)))).slice(0, 1);
 }
 
-/** What a sandbox must not reach through the host's own folders: the eval, and the project and history that it may be part of. */
+/** The host paths to mask in every sandbox: the eval itself, and the project and git history around it. */
 export function masksFor(paths: EvalPaths): string[] {
   const outside = paths.caseFolders.filter((folder) => !folder.startsWith(`${paths.base}/`));
   const own = [paths.base, ...ownFiles({ ...paths, caseFolders: outside })];

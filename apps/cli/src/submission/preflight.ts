@@ -6,7 +6,7 @@ import { allowMatcher, bytesOf, filesOf } from "@evalfarm/workspace";
 const INTERPRETER = /^(?:\{python\}|\{node\}|python3?|node|sh|bash)$/;
 const SCRIPT = /^[^-/{][^{]*\.(?:py|[cm]?js|sh)$/;
 
-/** A script that is not there would show as a crash on every case, which reads like a score of zero. */
+/** Rejects a command whose script is missing. It would crash on every case, which looks like a score of zero. */
 export function requireScript(key: string, command: readonly string[], tree: Tree, folder: string): void {
   const [program = "", argument = ""] = command.map((part) => part.replace(/^\{workspace\}\//, "./"));
   if (

@@ -12,9 +12,12 @@ import {
   isProse,
   textWindows,
 } from "@evalfarm/workspace";
-import type { Parcel } from "./parcel.ts";
+import type { UploadSet } from "./upload-set.ts";
 
-/** Of a bounded scan, which keeps the start of a run quick however large its data is. Of a file that is neither a table nor text, the start shows whether it is a copy. */
+/**
+ * Limits on a scan that is not exhaustive, so that a run starts quickly however large its data is. For a file that is
+ * neither a table nor text, the first bytes show whether it is a copy.
+ */
 const BUDGET = { files: 20_000, bytes: 128 * MIB, bytesOfOtherFile: MIB };
 const CHUNK_BYTES = 256 * KIB;
 const MAX_KEY_FILE_BYTES = 16 * KIB;
@@ -22,14 +25,14 @@ const TABLE = /\.(?:[ct]sv|jsonl|ndjson|xls[xm]?|ods|zip|t?gz|bz2|xz|zst|db|sqli
 const TEXT = /\.(?:json|ya?ml|xml|sql|txt|md|log|tar)$/i;
 
 export interface DiskFile {
-  /** As messages and globs name it. */
+  /** The path that messages show and globs match. */
   path: string;
   size: number;
-  /** Absolute. */
+  /** The absolute path on disk. */
   location: string;
 }
 
-export interface Search {
+export interface ScanOptions {
   copies?: CopyFinder;
   unseen?: CaseText;
   credentials?: boolean;
@@ -37,7 +40,7 @@ export interface Search {
   exhaustive?: boolean;
 }
 
-export interface Finding extends DiskFile {
+export interface FileMatches extends DiskFile {
   /** Text of held-out and sealed cases, with inputs before answers. */
   unseen: Leak[];
   asked: Set<Case>;
@@ -46,8 +49,8 @@ export interface Finding extends DiskFile {
 }
 
 export interface Scan {
-  /** Only of files in which something was found. */
-  findings: Finding[];
+  /** One for each file in which something was found. */
+  findings: FileMatches[];
   /** Files that the budget left unread, or read in part. */
   unfinished: string[];
 }
@@ -56,17 +59,17 @@ export function isTableOrText(path: string): boolean {
   return TABLE.test(path) || TEXT.test(path);
 }
 
-export function diskFiles(tree: Tree, parcel: Parcel): DiskFile[] {
+export function diskFiles(tree: Tree, parcel: UploadSet): DiskFile[] {
   return filesOf(tree).map(({ path, size, hash }) => ({ path, size, location: parcel.locationOf(hash) }));
 }
 
-/** Synchronous, since a stream for each of many small files costs several times the search. */
+/** Reads synchronously, since opening a stream for each of many small files costs several times as much as searching them. */
 function* readChunks({ location, size }: DiskFile, maxBytes: number): Generator<Buffer> {
   let descriptor: number;
   try {
     descriptor = openSync(location, "r");
   } catch (error) {
-    // What this user cannot open, a sandbox cannot either.
+    // A file that this user cannot open is hidden from the sandbox too.
     if (codeOf(error) === "EACCES" || codeOf(error) === "ENOENT") return;
     throw error;
   }
@@ -88,13 +91,23 @@ export function holdsOnlyKey(file: DiskFile): boolean {
   return isKeyFile(file.path, () => Buffer.concat([...readChunks(file, Infinity)]).toString());
 }
 
-async function scanFile(file: DiskFile, search: Search, maxBytes: number): Promise<[Finding, number]> {
-  const finding: Finding = { unseen: [], asked: new Set(), answered: new Set(), credentials: [], ...file };
+async function scanFile(
+  file: DiskFile,
+  search: ScanOptions,
+  maxBytes: number,
+): Promise<[FileMatches, number]> {
+  const finding: FileMatches = {
+    unseen: [],
+    asked: new Set(),
+    answered: new Set(),
+    credentials: [],
+    ...file,
+  };
   let wantsCredentials = search.credentials && !isDependency(file.path) && !isMedia(file.path);
   let chars = 0;
   for await (const text of textWindows(file, readChunks(file, maxBytes), maxBytes)) {
     chars += text.length;
-    // A compiled program has strings of every shape.
+    // Executables are full of strings that only look like credentials.
     wantsCredentials &&= !text.startsWith("\x7fELF", file.path.length + 1);
     if (wantsCredentials) finding.credentials = finding.credentials.concat(credentialsIn(file.path, text));
     if (!search.copies) continue;
@@ -108,7 +121,7 @@ async function scanFile(file: DiskFile, search: Search, maxBytes: number): Promi
   return [finding, chars];
 }
 
-/** Tables first, then the files nearest the top: where a copy of the cases is most likely to be. */
+/** Orders files by how likely they are to copy the cases: tables first, then the shallowest paths. */
 function byLikelihood(files: readonly DiskFile[]): DiskFile[] {
   return files
     .filter(({ path }) => !isDependency(path) && !isMedia(path))
@@ -117,16 +130,16 @@ function byLikelihood(files: readonly DiskFile[]): DiskFile[] {
     .map(({ file }) => file);
 }
 
-/** Searches files for cases and credentials. Under the budget, each gets an equal share of what smaller ones left. */
-export async function scanFiles(files: readonly DiskFile[], search: Search): Promise<Scan> {
+/** Searches files for cases and credentials, smallest first. Each file gets an equal share of the remaining byte budget. */
+export async function scanFiles(files: readonly DiskFile[], search: ScanOptions): Promise<Scan> {
   const queue = search.exhaustive ? [...files] : byLikelihood(files);
   const unfinished = search.exhaustive ? [] : queue.splice(BUDGET.files).map(({ path }) => path);
   let bytesLeft = search.exhaustive ? Infinity : BUDGET.bytes;
-  const findings: Finding[] = [];
+  const findings: FileMatches[] = [];
   for (const [index, file] of queue.sort((a, b) => a.size - b.size).entries()) {
-    const readsOn = search.exhaustive || isTableOrText(file.path);
+    const readsWholeFile = search.exhaustive || isTableOrText(file.path);
     const fairShare = Math.max(KIB, Math.floor(bytesLeft / (queue.length - index)));
-    const share = Math.min(fairShare, readsOn ? Infinity : BUDGET.bytesOfOtherFile);
+    const share = Math.min(fairShare, readsWholeFile ? Infinity : BUDGET.bytesOfOtherFile);
     const [finding, chars] = await scanFile(file, search, share);
     const used = Math.max(file.size, chars);
     bytesLeft -= Math.min(used, share);

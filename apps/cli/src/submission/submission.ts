@@ -15,7 +15,7 @@ import type { Draft } from "./draft.ts";
 import { startingPoint } from "./earlier-climb.ts";
 import { evaluationOf, firstCasesOf } from "./evaluation.ts";
 import { limitExposure } from "./exposure.ts";
-import { Parcel } from "./parcel.ts";
+import { UploadSet } from "./upload-set.ts";
 import { evalPaths, masksFor, ownFiles } from "./paths.ts";
 import { sandboxSettings } from "./sandbox-settings.ts";
 import { diskFiles } from "./scan.ts";
@@ -34,14 +34,14 @@ export interface SubmissionFlags extends CaseChoice {
   dryRun?: boolean;
   from?: string;
   operatorConfig?: string;
-  /** The run folder whose outputs stand in for the app. */
+  /** For `regrade`: the run folder whose outputs are graded again. */
   regrade?: string;
 }
 
 /** A run, checked and ready to be sent. */
 export interface Submission {
   spec: RunSpec;
-  parcel: Parcel;
+  parcel: UploadSet;
   /** What the user's folder must hold for a kept version to be written there. */
   tree: Tree;
   cases: readonly Case[] | null;
@@ -60,7 +60,10 @@ function chooseVariants(variants: Variant[], kind: FolderKind, name: string | un
   return chosen;
 }
 
-/** A local worker has its own limit, and needs jobs queued ahead of it. On a shared farm the window is the limit. */
+/**
+ * How many attempts may be in flight. A local worker limits its own concurrency and needs jobs queued ahead; on a
+ * shared farm the window is the only limit.
+ */
 export function windowFor({ farm, concurrency }: SubmissionFlags): number {
   return farm
     ? (concurrency ?? DEFAULT_WINDOW.shared)
@@ -95,7 +98,7 @@ export async function prepareSubmission(
   const own = flags.resume && paths.output ? await readHandover(paths.output) : null;
   const { workspace, expected, notices, unmergedEdits } = startingPoint(onDisk, earlier, own);
   const credentials = new CredentialFilter(paths.base, config.app_needs);
-  const parcel = new Parcel();
+  const parcel = new UploadSet();
   parcel.addSnapshot(paths.workspace, onDisk);
   if (earlier) parcel.addSnapshot(earlier.keptFolder, earlier.kept);
   const isResumed = flags.resume ?? false;
@@ -124,7 +127,7 @@ export async function prepareSubmission(
     parcel,
     omit: ownFiles(paths),
     credentials,
-    vet: async (tree: Tree) =>
+    requireNoAnswers: async (tree: Tree) =>
       requireNoAnswers(draft, await search.scan(diskFiles(tree, parcel), search.hasUnseen), "build"),
   };
 

@@ -3,7 +3,7 @@ import { type Config, placeholdersIn, proposeCommand, type Tree, type Variant } 
 import { listSome } from "@evalfarm/util";
 import { allowMatcher } from "@evalfarm/workspace";
 
-/** A variant's values reach a command only as placeholders. */
+/** Warns of variant keys that no command uses, since a variant's values reach a command only through placeholders. */
 function unusedVariantKeys(
   { run = [], evaluate = [], propose = [], grader }: Config,
   variants: readonly Variant[],
@@ -14,31 +14,27 @@ function unusedVariantKeys(
     .map((key) => `No command has {${key}}, so variants that differ only in it run the same thing.`);
 }
 
-function idleAllowGlobs({ allow = [] }: Config, workspace: Tree): string[] {
+function unmatchedAllowGlobs({ allow = [] }: Config, workspace: Tree): string[] {
   const paths = workspace.map((entry) => entry.path);
   return allow
     .filter((glob) => !paths.some(allowMatcher([glob])))
     .map((glob) => `allow's "${glob}" matches no file of the workspace. The proposer may still create one.`);
 }
 
-/** An absolute link may well lead into the image, as a venv's do. */
+/** Warns of relative symlinks that leave the workspace. Absolute ones may point into the image, as a venv's do. */
 function linksOutside(workspace: Tree): string[] {
-  const leaving = workspace.filter(
-    (entry) =>
-      entry.kind === "link" &&
-      `${posix.join(posix.dirname(entry.path), entry.target)}/`.startsWith("../") &&
-      !entry.target.startsWith("/"),
+  const leaves = (path: string, target: string): boolean =>
+    !target.startsWith("/") && `${posix.join(posix.dirname(path), target)}/`.startsWith("../");
+  const paths = workspace.flatMap((entry) =>
+    entry.kind === "link" && leaves(entry.path, entry.target) ? entry.path : [],
   );
-  if (leaving.length === 0) return [];
+  if (paths.length === 0) return [];
   return [
-    `Links are not followed out of the workspace, so a sandbox finds nothing at ${listSome(
-      leaving.map((entry) => entry.path),
-      5,
-    )}. Copy those files in, or use mounts.`,
+    `Links are not followed out of the workspace, so a sandbox finds nothing at ${listSome(paths, 5)}. Copy those files in, or use mounts.`,
   ];
 }
 
-function idleBudget({ budget_usd, grader, sandbox, propose_sandbox, propose = [] }: Config): string[] {
+function unusedBudget({ budget_usd, grader, sandbox, propose_sandbox, propose = [] }: Config): string[] {
   const hasUpstream =
     grader.upstream ||
     sandbox.upstreams?.length ||
@@ -50,12 +46,12 @@ function idleBudget({ budget_usd, grader, sandbox, propose_sandbox, propose = []
   ];
 }
 
-/** Settings that are valid, and more likely a slip than meant. */
+/** Warnings about settings that are valid but probably a mistake. */
 export function warningsAbout(config: Config, variants: readonly Variant[], workspace: Tree): string[] {
   return [
     ...unusedVariantKeys(config, variants),
-    ...idleAllowGlobs(config, workspace),
+    ...unmatchedAllowGlobs(config, workspace),
     ...linksOutside(workspace),
-    ...idleBudget(config),
+    ...unusedBudget(config),
   ];
 }

@@ -18,12 +18,15 @@ import { diskFiles } from "./scan.ts";
 
 type Withheld = NonNullable<RunSpec["withheld"]>;
 
-/** Git-ignored files are where a project keeps its private settings, under any name. */
+/**
+ * Matches files that probably hold private settings: those named like credentials, and git-ignored ones that the
+ * proposer does not need to run.
+ */
 function likelyPrivateTest(root: string, tree: Tree, { propose }: Config): Matcher {
   const isIgnored = gitIgnoreMatcher(root);
   const command = Array.isArray(propose) ? propose : [];
   const code = tree.map(({ path }) => path).filter((path) => isCode(path) && !isDependency(path));
-  // The folder of its script, or the package that it runs, has the modules that it imports.
+  // The proposer needs the modules beside its script, or in the package that it runs.
   const ownFolders = new Set(
     code.filter((path) => isNamedIn(command, path) || isNamedIn(command, dirname(path))).map(dirname),
   );
@@ -34,12 +37,12 @@ function likelyPrivateTest(root: string, tree: Tree, { propose }: Config): Match
   return (path) => hasCredentialName(path) || (!mayRun(path) && isIgnored(path));
 }
 
-/** Names a folder in place of its files where all of them are meant, which keeps the list short. */
-function collapsed(tree: Tree, isMeant: Matcher): string[] {
-  const meant = new Set(tree.map(({ path }) => path).filter(isMeant));
-  const mixed = new Set(tree.flatMap(({ path }) => (meant.has(path) ? [] : foldersAbove(path))));
+/** Lists the matching paths. A folder stands for its files where all of them match, which keeps the list short. */
+function collapseFolders(tree: Tree, matches: Matcher): string[] {
+  const matched = new Set(tree.map(({ path }) => path).filter(matches));
+  const mixed = new Set(tree.flatMap(({ path }) => (matched.has(path) ? [] : foldersAbove(path))));
   return [
-    ...new Set([...meant].map((path) => foldersAbove(path).find((folder) => !mixed.has(folder)) ?? path)),
+    ...new Set([...matched].map((path) => foldersAbove(path).find((folder) => !mixed.has(folder)) ?? path)),
   ];
 }
 
@@ -68,8 +71,8 @@ export function withheldInWorkspace(
   const withCredentials = findings
     .filter(({ credentials }) => credentials.length > 0)
     .map(({ path }) => path);
-  const telling = [...withToken, ...findings.filter(({ unseen }) => unseen.length > 0)];
-  const certain = new Set([...copies, ...telling.map(({ path }) => path)]);
+  const revealing = [...withToken, ...findings.filter(({ unseen }) => unseen.length > 0)];
+  const certain = new Set([...copies, ...revealing.map(({ path }) => path)]);
   const [suspect, isLikelyPrivate] = [
     new Set(withCredentials),
     likelyPrivateTest(paths.workspace, workspace, config),
@@ -79,12 +82,12 @@ export function withheldInWorkspace(
     (suspect.has(path) && !isCode(path) && !isProse(path)) ||
     (!isAllowed(path) && (isNeeded(path) || suspect.has(path) || (isLikelyPrivate(path) && !isListed(path))));
   return {
-    workspace: collapsed(workspace, (path) => isWithheld(path) && !mustSee(path)),
+    workspace: collapseFolders(workspace, (path) => isWithheld(path) && !mustSee(path)),
     with_credentials: withCredentials,
   };
 }
 
-/** Of a `propose_context` folder, as NAME/PATH. */
+/** The files of a `propose_context` folder that the proposer does not get, as NAME/PATH. */
 export async function withheldInContext(
   { config, parcel }: Draft,
   search: CaseSearch,
@@ -99,7 +102,7 @@ export async function withheldInContext(
   ];
   const found = new Set([...copies, ...secret.map(({ path }) => path)]);
   const isLikelyPrivate = likelyPrivateTest(folder, tree, config);
-  return collapsed(tree, (path) => found.has(path) || isLikelyPrivate(path)).map(
+  return collapseFolders(tree, (path) => found.has(path) || isLikelyPrivate(path)).map(
     (path) => `${basename(folder)}/${path}`,
   );
 }

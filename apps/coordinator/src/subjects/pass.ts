@@ -13,14 +13,14 @@ import type { Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
 import type { PlannedJob } from "./plan.ts";
 
-/** One measurement of some versions, over all of the run's variants. */
+/** One measurement of some versions of the workspace, over all of the run's variants. */
 export interface Pass extends Pick<Order, "measurement" | "includes" | "label"> {
   versions: readonly Version[];
   repeats: number;
   image: ImagePin;
 }
 
-/** The blanks of an attempt that gave no output. */
+/** The fields of an attempt that produced no output. */
 export const NOTHING_RAN = {
   output: "",
   stderr: "",
@@ -44,7 +44,7 @@ export function scopesOf(run: Run, { measurement, versions }: Pass): Scope[] {
   );
 }
 
-/** What the app's job and its grader's have in common. */
+/** The fields that the app's job and its grader's job share. */
 export function commandJob(
   run: Run,
   pass: Pass,
@@ -63,7 +63,7 @@ export function commandJob(
   };
 }
 
-/** Questions to the run's own judge, which needs its upstream alone. */
+/** A job that puts questions to the run's judge model. It needs only the judge's upstream. */
 export async function askJob(
   run: Run,
   { key, sandbox, image }: CommandJob,
@@ -90,15 +90,15 @@ export function callsOf(...logs: (CallLog | null | undefined)[]): Pick<StoredAtt
   return { calls: logs.flatMap((log) => log?.calls ?? []), bodies: logs.flatMap((log) => log?.bodies ?? []) };
 }
 
-/** Draws from `plan` only as places in the run's window come free. */
+/** Runs the plan's work with at most `window` items in flight, so that the plan is never held in memory. */
 export async function inWindow<Work>(
   run: Run,
   plan: AsyncIterableIterator<Work> | IterableIterator<Work>,
   perform: (work: Work) => Promise<void>,
 ): Promise<void> {
-  const lane = async (): Promise<void> => {
+  const drain = async (): Promise<void> => {
     for await (const work of plan) await perform(work);
   };
-  const lanes = Array.from({ length: run.spec.window }, lane);
-  await Promise.all(lanes).finally(() => run.isHalted && Promise.allSettled(lanes));
+  const drains = Array.from({ length: run.spec.window }, drain);
+  await Promise.all(drains).finally(() => run.isHalted && Promise.allSettled(drains));
 }

@@ -1,6 +1,6 @@
 import type { Variant, Version } from "@evalfarm/protocol";
 
-/** One command of a pass. */
+/** One run of the subject's command within a pass. */
 export interface PlannedJob {
   version: Version;
   variant: Variant;
@@ -16,21 +16,21 @@ export interface PassSize {
 }
 
 /**
- * The commands of a pass, made as they are drawn. Drift at a provider or a stop at any point treats all alike:
- * every place comes once before any comes twice, its versions and variants come side by side, and they take turns to go first.
- * @param places the cases or shards, walked anew for each repeat.
+ * Generates a pass's jobs lazily, in an order that keeps provider drift or an early stop from favouring any version or
+ * variant: every case runs once before any runs twice, its versions and variants run side by side, and they rotate in
+ * going first. @param places the cases or shards, iterated again for each repeat.
  */
 export async function* interleaved<Place extends { position: number }>(
   { versions, variants, repeats }: PassSize,
   places: () => AsyncIterable<Place> | Iterable<Place>,
 ): AsyncGenerator<PlannedJob & Place> {
-  const rivals = versions.flatMap((version) => variants.map((variant) => ({ version, variant })));
+  const arms = versions.flatMap((version) => variants.map((variant) => ({ version, variant })));
   for (let repeat = 1; repeat <= repeats; repeat++) {
     let lead = repeat - 1;
     for await (const place of places()) {
-      const first = lead++ % rivals.length;
-      for (const rival of [...rivals.slice(first), ...rivals.slice(0, first)]) {
-        yield { repeat, ...place, ...rival };
+      const first = lead++ % arms.length;
+      for (const arm of [...arms.slice(first), ...arms.slice(0, first)]) {
+        yield { repeat, ...place, ...arm };
       }
     }
   }

@@ -1,15 +1,15 @@
 import { type Scores, countStatus, describeErrors } from "@evalfarm/decision";
 import { APP_FAILURES, type Status } from "@evalfarm/protocol";
 import { containerHint, pluralize } from "@evalfarm/util";
-import { Incomplete, type Run } from "../run.ts";
+import { IncompleteError, type Run } from "../run.ts";
 import type { Scope } from "../store/attempts.ts";
 
-/** A test that its suite skipped is no fault. */
+/** The cases that have attempts with this status. A skipped test does not count as an error. */
 function withStatus(part: Scores, status: Status): Scores {
   return part.filter((tally) => (tally.statuses[status] ?? 0) > (status === "error" ? tally.skipped : 0));
 }
 
-/** Taken from `part` alone, so that it tells nothing of a sealed case. */
+/** The message of one such attempt. It comes from `part` alone, so that it reveals nothing of a sealed case. */
 function exampleOf(run: Run, scope: Scope, part: Scores, status: Status): string {
   const first = withStatus(part, status)[0];
   return (first && run.store.attempts.firstWith(scope, first.id, status)?.message) ?? "no check was assessed";
@@ -20,14 +20,14 @@ export function explainErrors(run: Run, scope: Scope, part: Scores, partName: st
   return `${describeErrors(part, partName)} The first: ${example}.${containerHint(example)}`;
 }
 
-/** What ends a run where too much of `part` is `error` to draw anything from the rest. */
-export function tooManyErrors(run: Run, scope: Scope, part: Scores, partName: string): Incomplete {
-  // A suite's attempts cannot be run again one by one.
+/** The error that stops a run when too many attempts in `part` are errors for the rest to be trusted. */
+export function tooManyErrors(run: Run, scope: Scope, part: Scores, partName: string): IncompleteError {
+  // A suite's attempts cannot be retried one by one, so a resume runs it again whole.
   run.store.results.redoOnResume(scope, "evaluate");
-  return new Incomplete(explainErrors(run, scope, part, partName));
+  return new IncompleteError(explainErrors(run, scope, part, partName));
 }
 
-/** One line for each way in which attempts went ungraded, with an example. */
+/** One notice for each status other than passed and failed, with a count and an example. */
 export function ungradedNotices(run: Run, scope: Scope, part: Scores, name: string): string[] {
   return [...APP_FAILURES, "error" as const].flatMap((status) => {
     const count = countStatus(withStatus(part, status), status);

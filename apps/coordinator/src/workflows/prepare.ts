@@ -13,7 +13,7 @@ import type { PlacedCase } from "../store/cases.ts";
 
 const CASES_PER_COMMIT = 1000;
 
-/** These tell apart the jobs that pin images. The judge's only shows that some worker has its upstream. */
+/** The `item` numbers that tell the prepare jobs apart. The judge's job only checks that some worker has its upstream. */
 const JUDGE_ITEM = PROPOSER_ITEM + 1;
 const FIRST_CASE_ITEM = JUDGE_ITEM + 1;
 
@@ -29,7 +29,7 @@ async function loadCases(run: Run, blob: Hash): Promise<void> {
   run.store.cases.add(run.id, batch);
 }
 
-/** What an earlier run of the project built from the same files, if the farm still has it. */
+/** The image that an earlier run of the project built from the same files, if the farm still has it. */
 function builtBefore({ store, owner: { project }, id }: Run, { build }: SandboxSettings): ImagePin | null {
   const pin = build && store.builds.find(project, build);
   return pin?.kind === "named" && pin.archive && store.blobs.hold({ run: id, project, hash: pin.archive })
@@ -84,7 +84,7 @@ async function pinImages(run: Run): Promise<Images> {
       ),
     ]);
   }
-  // Where every case names its own, no other need be there.
+  // If every case names its own image, the default image need not exist.
   const app = (!hasOthers && cases[0]?.[1]) || (await pinImage(run, 0, sandbox, commands, pinned?.app));
   if (grading?.model) {
     await pinImage(run, JUDGE_ITEM, { ...sandbox, upstreams: [grading.model.upstream] }, [], app);
@@ -98,7 +98,7 @@ async function pinImages(run: Run): Promise<Images> {
   };
 }
 
-/** Loads the cases, and has a worker say what the run's images are, which pins them for good. */
+/** Loads the cases, and has a worker resolve the run's images, which stay pinned from then on. */
 export async function prepare(run: Run): Promise<Images> {
   const { cases } = subjectTraits(run.spec);
   run.notice(...run.spec.notices);

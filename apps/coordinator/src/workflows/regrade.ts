@@ -11,7 +11,7 @@ import {
   toTextRef,
 } from "@evalfarm/protocol";
 import { linesOf } from "@evalfarm/util";
-import { artifactsOf } from "../artifacts.ts";
+import { writeArtifacts } from "../artifacts.ts";
 import type { Run } from "../run.ts";
 import type { PlacedCase } from "../store/cases.ts";
 import type { Pass } from "../subjects/pass.ts";
@@ -30,20 +30,20 @@ async function* earlierAttempts(run: Run, blob: Hash): AsyncGenerator<{ earlier:
 }
 
 async function resultOf(earlier: Attempt, { blobs }: Run): Promise<JobResult> {
-  const mishap = appFailureSchema.safeParse(earlier.status).data;
+  const failure = appFailureSchema.safeParse(earlier.status).data;
   return {
     kind: "run",
-    failure: mishap ? { status: mishap, message: earlier.message ?? "" } : null,
+    failure: failure ? { status: failure, message: earlier.message ?? "" } : null,
     output: await toTextRef(earlier.output, blobs),
     stderr: await toTextRef(earlier.stderr, blobs),
     transcript: await toTextRef(JSON.stringify(earlier.transcript), blobs),
-    artifacts: earlier.files ? await artifactsOf(earlier.files, blobs) : null,
+    artifacts: earlier.files ? await writeArtifacts(earlier.files, blobs) : null,
     spend: spendSchema.parse(earlier),
     log: null,
   };
 }
 
-/** Stores an earlier run's outputs as this one's, so that a sweep finds nothing left to do but grade them. */
+/** Stores an earlier run's outputs as this run's results, so that only grading is left to do. */
 async function loadOutputs(run: Run, blob: Hash): Promise<void> {
   for await (const { earlier, position } of earlierAttempts(run, blob)) {
     if (earlier.status === "error" && earlier.duration_ms === null && earlier.output === "") continue;
@@ -55,7 +55,7 @@ async function loadOutputs(run: Run, blob: Hash): Promise<void> {
       item: position,
       repeat: earlier.repeat,
     };
-    // With no execution, it counts in no estimate of a later run.
+    // The empty execution id keeps this result out of the averages from which later runs are estimated.
     run.store.results.accept([
       {
         kind: "run",
@@ -68,7 +68,7 @@ async function loadOutputs(run: Run, blob: Hash): Promise<void> {
   }
 }
 
-async function reportMoves(run: Run, blob: Hash): Promise<void> {
+async function reportChanges(run: Run, blob: Hash): Promise<void> {
   const regrading = new Regrading();
   for await (const { earlier, position, item } of earlierAttempts(run, blob)) {
     const scope = { run: run.id, measurement: MAIN, version: BASELINE, variant: earlier.variant };
@@ -81,5 +81,5 @@ async function reportMoves(run: Run, blob: Hash): Promise<void> {
 /** Grades an earlier run's outputs again, and reports which grades changed. */
 export async function regrade(run: Run, subject: Subject, pass: Pass, outputs: Hash): Promise<void> {
   await loadOutputs(run, outputs);
-  await sweep(run, subject, pass).finally(() => reportMoves(run, outputs));
+  await sweep(run, subject, pass).finally(() => reportChanges(run, outputs));
 }

@@ -13,35 +13,22 @@ import { type Pass, scopesOf } from "../subjects/pass.ts";
 import type { Subject } from "../subjects/subject.ts";
 import { tooManyErrors } from "./attempt-errors.ts";
 
-/** Without its logs, as all the attempts at a case are held at once. */
+/** Drops an attempt's logs and long output, since all the attempts at a case are held in memory at once. */
 function surveyed(attempt: StoredAttempt, isGradedOnFiles: boolean): SurveyedAttempt {
-  const { status, checks, message, output, calls, usage, cost_usd, duration_ms, stop_reason, model } =
-    attempt;
-  const standIn = isGradedOnFiles ? "" : typeof output === "string" ? output : output.blob;
-  return {
-    status,
-    checks,
-    message,
-    output: standIn,
-    calls,
-    usage,
-    cost_usd,
-    duration_ms,
-    stop_reason,
-    model,
-  };
+  const { output, stderr: _stderr, transcript: _transcript, bodies: _bodies, ...rest } = attempt;
+  return { output: isGradedOnFiles ? "" : typeof output === "string" ? output : output.blob, ...rest };
 }
 
-/** Reports on what the store has. Returns what keeps the sweep from being complete. */
+/** Reports on the stored attempts. Returns an error for each variant that has too many errors to be scored. */
 async function report(
   run: Run,
   subject: Subject,
   scopes: readonly Scope[],
-  isWhole: boolean,
+  isFinished: boolean,
 ): Promise<Error[]> {
   const { store, spec } = run;
   const { gradesFiles } = subjectTraits(spec);
-  const survey = sweepSurvey(spec.variants, spec.min_effect, isWhole);
+  const survey = sweepSurvey(spec.variants, spec.min_effect, isFinished);
   for await (const { position, item } of store.cases.inOrder(run.id)) {
     const attempts = scopes.map((scope) =>
       Array.from(store.attempts.ofCase(scope, position), (attempt) => surveyed(attempt, gradesFiles)),
@@ -54,8 +41,8 @@ async function report(
     ...scored.findings,
     ...(await subject.findings(scopes, scored.findings)),
   ];
-  // Part of the data gives no verdict on which variant is better.
-  const comparisons = isWhole ? scored.comparisons : [];
+  // An unfinished sweep does not compare its variants.
+  const comparisons = isFinished ? scored.comparisons : [];
   run.update({ sweep: { ...scored, comparisons, findings: warningsFirst(findings) } });
   const { measurements } = survey;
   return scopes.flatMap((scope, index) => {
@@ -66,11 +53,11 @@ async function report(
   });
 }
 
-/** Every case, repeat and variant of the workspace as it is. A sweep that stops early still reports what it has. */
+/** Measures every case, repeat and variant of the workspace. A sweep that stops early still reports what it has. */
 export async function sweep(run: Run, subject: Subject, pass: Pass): Promise<void> {
-  const obstacles: unknown[] = [];
-  await subject.measure(pass).catch((error: unknown) => obstacles.push(error));
+  const errors: unknown[] = [];
+  await subject.measure(pass).catch((error: unknown) => errors.push(error));
   await subject.publishFiles();
-  obstacles.push(...(await report(run, subject, scopesOf(run, pass), obstacles.length === 0)));
-  if (obstacles.length > 0) throw obstacles[0];
+  errors.push(...(await report(run, subject, scopesOf(run, pass), errors.length === 0)));
+  if (errors.length > 0) throw errors[0];
 }

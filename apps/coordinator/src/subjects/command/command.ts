@@ -17,7 +17,7 @@ import { CaseRunner, type OutputSource } from "./case-runner.ts";
 import { gradeTwice } from "./grade-twice.ts";
 import { GraderFailures } from "./grader-failures.ts";
 
-/** All that the app could have been told, or null where the workspace is too large to be read for that. */
+/** All the text that could be in the app's prompts, or null if the workspace is too large to read. */
 async function promptsOf({ spec, blobs }: Run): Promise<string | null> {
   const files = filesOf(await readTree(spec.workspace, blobs));
   if (bytesOf(files) > LIMITS.harnessBytes) return null;
@@ -26,7 +26,10 @@ async function promptsOf({ spec, blobs }: Run): Promise<string | null> {
   return texts.join("\n");
 }
 
-/** A sweep's health findings cover this, but a climb has none. Any version may be the first to call the judge's model. */
+/**
+ * Warns if the judge is the model under test. Checked after every pass of a climb, since any edit may switch models. A
+ * sweep's health findings cover this.
+ */
 async function warnOfSelfGrading(run: Run, pass: Pass): Promise<void> {
   for await (const { attempt } of firstAttempts(run, pass)) {
     const [check] = selfJudgedChecks({ ...attempt, output: "" });
@@ -37,7 +40,10 @@ async function warnOfSelfGrading(run: Run, pass: Pass): Promise<void> {
   }
 }
 
-/** The app sees one case at a time, and the CLI has already searched its workspace, so little is left to guard. */
+/**
+ * The app sees one case at a time and the CLI has already searched its workspace, so only `propose_context` is left to
+ * search.
+ */
 function leakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]): LeakGuard {
   const caseText = new CaseText(cases, climb.leak_min_chars);
   const unsearchable = describeUnsearchable(cases, caseText);

@@ -3,25 +3,25 @@ import { asText } from "@evalfarm/util";
 import type { Run } from "../../run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
 
-/** For each pass. The rest are counted when it ends. */
+/** Notices for each pass. Further failures are only counted, when the pass ends. */
 const MAX_NOTICES = 3;
 const WORD = /[\p{L}\p{N}_]+/gu;
 
-/** `text` less every word of `secret`, since a traceback may quote any part of it. */
+/** Blanks out every word of `secret` in `text`, since a traceback may quote any part of it. */
 export function withoutWordsOf(secret: string, text: string): string {
   const words = new Set(secret.match(WORD));
   return text.replace(WORD, (word) => (words.has(word) ? "…" : word));
 }
 
 /**
- * Reports at once a grader that fails on one output in every try while it grades others.
- * No retry or resume will mend that.
+ * Reports at once a grader that crashes on one output in every try while it grades others. No retry or resume will fix
+ * that.
  */
 export class GraderFailures {
   readonly #run: Run;
   readonly #label: string;
   readonly #causes = new Set<string>();
-  /** Held back until some output is graded: a grader that fails on all of them is simply broken. */
+  /** Notices are held until some output is graded, since a grader that fails on every output gets another message. */
   readonly #pending: string[] = [];
   #hasGraded: boolean;
 

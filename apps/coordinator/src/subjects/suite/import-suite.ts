@@ -22,7 +22,7 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, containerHint, globMatcher } from "@evalfarm/util";
 import { inheritanceOf } from "../../inheritance.ts";
-import { Incomplete, type Run } from "../../run.ts";
+import { IncompleteError, type Run } from "../../run.ts";
 import type { Scope, StoredAttempt } from "../../store/attempts.ts";
 import { NOTHING_RAN } from "../pass.ts";
 
@@ -33,10 +33,10 @@ export interface SuiteResult {
 
 type Unnumbered = Omit<StoredAttempt, "repeat">;
 
-/** What the shards of one repeat gave together. */
+/** The combined results of one repeat's shards. */
 interface Repeat {
   attempts: ImportedAttempt[];
-  /** Why a shard gave nothing, if one did. It fails the cases that the others lack. */
+  /** Why a shard produced no result, if one did not. Every case that the other shards lack fails with it. */
   failure: CommandFailure | undefined;
 }
 
@@ -63,15 +63,15 @@ async function stored(
   };
 }
 
-/** The first result of a run says which cases there are. */
-async function recordCases(run: Run, form: SuiteSpec, found: readonly Case[]): Promise<void> {
-  const described = withManifest(found, form.manifest);
-  const declared = declaredSplit(described, form.split) ?? described;
+/** Stores a suite's cases, which are known only from its first result. */
+async function recordCases(run: Run, spec: SuiteSpec, found: readonly Case[]): Promise<void> {
+  const described = withManifest(found, spec.manifest);
+  const declared = declaredSplit(described, spec.split) ?? described;
   const split = run.spec.climb?.from
-    ? inheritSplit(declared, (await inheritanceOf(run)).splits, form.exclude_cases)
+    ? inheritSplit(declared, (await inheritanceOf(run)).splits, spec.exclude_cases)
     : { cases: declared, notices: [] };
   run.notice(...split.notices);
-  const { cases } = excludeCases(split.cases, form.exclude_cases);
+  const { cases } = excludeCases(split.cases, spec.exclude_cases);
   if (run.spec.climb) requireClimbableSplit(cases);
   run.store.cases.add(
     run.id,
@@ -81,24 +81,24 @@ async function recordCases(run: Run, form: SuiteSpec, found: readonly Case[]): P
 
 async function requireKnownCases(
   run: Run,
-  form: SuiteSpec,
+  spec: SuiteSpec,
   name: string,
   shards: readonly (ImportedResults | CommandFailure)[],
 ): Promise<void> {
   const known = await run.store.cases.all(run.id);
-  const matchesExclusion = globMatcher(form.exclude_cases);
+  const matchesExclusion = globMatcher(spec.exclude_cases);
   const knownIds = new Set(known.map((item) => item.id));
   const isExcluded = (id: string): boolean => !knownIds.has(id) && matchesExclusion(id);
   const finished = shards.flatMap((read, index) =>
     "status" in read ? [] : { number: index + 1, cases: read.cases },
   );
   const found = casesOfShards(finished, isExcluded, name);
-  if (known.length === 0) return recordCases(run, form, found);
+  if (known.length === 0) return recordCases(run, spec, found);
   const foundIds = new Set(found.map((item) => item.id));
-  const owed = finished.length === shards.length ? known : known.filter(({ id }) => foundIds.has(id));
+  const expected = finished.length === shards.length ? known : known.filter(({ id }) => foundIds.has(id));
   run.notice(
     ...requireSameCases(
-      owed,
+      expected,
       found.filter(({ id }) => !isExcluded(id)),
       name,
     ),
@@ -118,20 +118,20 @@ async function refuseContainers(
 
 async function parseFile(
   run: Run,
-  form: SuiteSpec,
+  spec: SuiteSpec,
   name: string,
   result: ResultOf<"evaluate">,
 ): Promise<ImportedResults> {
   if (result.file === null) {
     await refuseContainers(run, name, result);
     throw new UserError(
-      `${name} wrote no result file: it ${result.failure?.message ?? "exited with code 0"}. It must write its results to {output}, or one ${form.result_suffix} file (see result_suffix) to {output_dir}; its logs are in the run folder's suite/.`,
+      `${name} wrote no result file: it ${result.failure?.message ?? "exited with code 0"}. It must write its results to {output}, or one ${spec.result_suffix} file (see result_suffix) to {output_dir}; its logs are in the run folder's suite/.`,
     );
   }
   const imported = await parseResults(await run.blobs.read(result.file), {
     name: `the result of ${name}`,
-    threshold: form.threshold,
-    format: form.format,
+    threshold: spec.threshold,
+    format: spec.format,
   }).catch(async (error: unknown) => {
     await refuseContainers(run, name, result);
     throw error;
@@ -142,7 +142,7 @@ async function parseFile(
       `${name} stopped before its end: ${imported.incomplete}. Its logs are in the run folder's suite/.${containerHint(imported.incomplete)}`,
     );
   }
-  // A test runner reports a missing engine as tests that failed, which would pass for a score of 0%.
+  // A test runner reports a missing Docker engine as failed tests, which would look like a score of 0%.
   if (imported.attempts.every(({ status, output }) => status !== "passed" && output === "")) {
     const [first] = imported.attempts;
     await refuseContainers(run, name, result, JSON.stringify([first?.message, first?.checks]));
@@ -152,13 +152,14 @@ async function parseFile(
 
 async function readShard(
   run: Run,
-  form: SuiteSpec,
+  spec: SuiteSpec,
   { key, result }: SuiteResult,
 ): Promise<ImportedResults | CommandFailure> {
-  const name = nameOf(run, key, form.shards > 1 ? `shard ${key.item + 1} of ${form.shards}` : "");
-  if (result.kind === "error") throw new Incomplete(`${name} could not be run: ${result.message}.`);
-  return parseFile(run, form, name, result).catch((error: unknown): CommandFailure => {
-    // An edit that keeps the suite from finishing has failed. A kept version has finished before, so it is not to blame.
+  const name = nameOf(run, key, spec.shards > 1 ? `shard ${key.item + 1} of ${spec.shards}` : "");
+  if (result.kind === "error") throw new IncompleteError(`${name} could not be run: ${result.message}.`);
+  return parseFile(run, spec, name, result).catch((error: unknown): CommandFailure => {
+    // A candidate edit that keeps the suite from finishing counts as failing. A kept version has finished before, so
+    // its failure stops the run.
     if (!isCandidate(run, key.version) || !(error instanceof UserError)) throw error;
     return (result.file === null && result.failure) || { status: "crashed", message: error.message };
   });
@@ -166,13 +167,13 @@ async function readShard(
 
 async function readRepeat(
   run: Run,
-  form: SuiteSpec,
+  spec: SuiteSpec,
   name: string,
   results: readonly SuiteResult[],
 ): Promise<Repeat> {
   const shards: (ImportedResults | CommandFailure)[] = [];
-  for (const result of results) shards.push(await readShard(run, form, result));
-  await requireKnownCases(run, form, name, shards);
+  for (const result of results) shards.push(await readShard(run, spec, result));
+  await requireKnownCases(run, spec, name, shards);
   return {
     attempts: shards.flatMap((read) => ("status" in read ? [] : read.attempts)),
     failure: shards.find((read) => "status" in read),
@@ -180,30 +181,29 @@ async function readRepeat(
 }
 
 /**
- * Turns the files of a suite's repeats into attempts, numbered on through the repeats.
- * @param repeats the results of each one's shards, in order.
- * @returns what kept any of them from being read.
+ * Turns a suite's result files into attempts, numbered consecutively across its repeats. @param repeats for each
+ * repeat, its shards' results in order. @returns the errors that kept any of them from being read.
  */
 export async function importSuite(
   run: Run,
-  form: SuiteSpec,
+  spec: SuiteSpec,
   scope: Scope,
   repeats: readonly (readonly SuiteResult[])[],
 ): Promise<unknown[]> {
   const byCase = new Map<string, Unnumbered[]>();
-  const failures: { attempt: Unnumbered; spared: ReadonlySet<string> }[] = [];
-  const obstacles: unknown[] = [];
+  const failures: { attempt: Unnumbered; reported: ReadonlySet<string> }[] = [];
+  const errors: unknown[] = [];
   for (const results of repeats) {
     const [first] = results;
     if (!first) continue;
-    const read = await readRepeat(run, form, nameOf(run, first.key), results).catch((error: unknown) => {
-      obstacles.push(error);
+    const read = await readRepeat(run, spec, nameOf(run, first.key), results).catch((error: unknown) => {
+      errors.push(error);
       if (error instanceof UserError) run.store.results.redoOnResume(first.key, "evaluate");
     });
     if (!read) continue;
     if (read.failure) {
-      const spared = new Set(read.attempts.map((attempt) => attempt.case_id));
-      failures.push({ attempt: { ...NOTHING_RAN, ...read.failure, checks: {} }, spared });
+      const reported = new Set(read.attempts.map((attempt) => attempt.case_id));
+      failures.push({ attempt: { ...NOTHING_RAN, ...read.failure, checks: {} }, reported });
     }
     for (const attempt of read.attempts.toSorted((a, b) => a.repeat - b.repeat)) {
       const attempts = byCase.get(attempt.case_id) ?? [];
@@ -212,7 +212,7 @@ export async function importSuite(
     }
   }
   const failuresOf = (id: string): Unnumbered[] =>
-    failures.flatMap(({ attempt, spared }) => (spared.has(id) ? [] : attempt));
+    failures.flatMap(({ attempt, reported }) => (reported.has(id) ? [] : attempt));
   const rows = (await run.store.cases.all(run.id)).flatMap((item, position) =>
     [...(byCase.get(item.id) ?? []), ...failuresOf(item.id)].map((attempt, index) => ({
       position,
@@ -220,5 +220,5 @@ export async function importSuite(
     })),
   );
   for (const status of run.store.attempts.replaceAll(scope, rows)) run.metrics.attempts.inc({ status });
-  return obstacles;
+  return errors;
 }

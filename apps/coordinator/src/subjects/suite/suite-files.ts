@@ -2,15 +2,12 @@ import { type Hash, type SuiteSpec, toBlob } from "@evalfarm/protocol";
 import { callFile } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 
-/** A suite's own files hold its sealed results too, so they wait for the verdict. */
+/** A suite's result files include its sealed cases, so a climb withholds them until its verdict. */
 function awaitsVerdict({ spec, state, store, id }: Run): boolean {
   return spec.climb !== null && !state.climb?.final && store.cases.countIn(id, "sealed") > 0;
 }
 
-/**
- * Puts a suite's own result files and logs in the run folder.
- * A file that holds a whole version of a climb is that version's result.
- */
+/** Publishes a suite's result files and logs. In a climb, a file that holds all of a version's results goes to `results/`. */
 export async function publishSuiteFiles(run: Run, { shards, result_suffix }: SuiteSpec): Promise<void> {
   if (awaitsVerdict(run)) return;
   const results = Object.entries(run.state.climb?.results ?? {});

@@ -9,7 +9,7 @@ import { type SuiteResult, importSuite } from "./import-suite.ts";
 import { suiteLeakGuard } from "./leak-guard.ts";
 import { publishSuiteFiles } from "./suite-files.ts";
 
-/** What each repeat's shards gave. A repeat that still lacks one covers too few cases to count. */
+/** The shards' results for each repeat. A repeat that lacks a shard is left out, since it covers only some cases. */
 function finishedRepeats(run: Run, scope: Scope, repeats: number, shards: number): SuiteResult[][] {
   const resultsOf = (repeat: number): SuiteResult[] =>
     Array.from({ length: shards }, (_, item) => ({ ...scope, item, repeat })).flatMap((key) => {
@@ -21,27 +21,27 @@ function finishedRepeats(run: Run, scope: Scope, repeats: number, shards: number
   );
 }
 
-async function measure(run: Run, form: SuiteSpec, pass: Pass): Promise<void> {
+async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
   const scopes = scopesOf(run, pass);
-  const progress = run.startProgress(pass.label, pass.repeats * form.shards * scopes.length);
-  const obstacles: unknown[] = [];
-  const shards = Array.from({ length: form.shards }, (_, position) => ({ position }));
+  const progress = run.startProgress(pass.label, pass.repeats * spec.shards * scopes.length);
+  const errors: unknown[] = [];
+  const shards = Array.from({ length: spec.shards }, (_, position) => ({ position }));
   const plan = interleaved({ ...pass, variants: run.spec.variants }, () => shards);
-  await inWindow(run, plan, async (turn) => {
-    const job = commandJob(run, pass, turn);
-    const values = { ...job.values, shard: String(turn.position + 1), shards: String(form.shards) };
-    // One seed for all shards, or a suite that shuffles before it divides would have them overlap.
-    const seed = seedFrom(run.spec.seed, pass.measurement, turn.repeat);
-    await run.execute({ ...job, values, kind: "evaluate", seed, suffix: form.result_suffix });
+  await inWindow(run, plan, async (planned) => {
+    const job = commandJob(run, pass, planned);
+    const values = { ...job.values, shard: String(planned.position + 1), shards: String(spec.shards) };
+    // All shards share a seed, or a suite that shuffles before it shards would run some cases twice.
+    const seed = seedFrom(run.spec.seed, pass.measurement, planned.repeat);
+    await run.execute({ ...job, values, kind: "evaluate", seed, suffix: spec.result_suffix });
     progress.done += 1;
-  }).catch((error: unknown) => obstacles.push(error));
+  }).catch((error: unknown) => errors.push(error));
   // Whatever has finished is reported, even where the rest has not.
   for (const scope of scopes) {
-    obstacles.push(
-      ...(await importSuite(run, form, scope, finishedRepeats(run, scope, pass.repeats, form.shards))),
+    errors.push(
+      ...(await importSuite(run, spec, scope, finishedRepeats(run, scope, pass.repeats, spec.shards))),
     );
   }
-  if (obstacles.length > 0) throw obstacles[0];
+  if (errors.length > 0) throw errors[0];
 }
 
 /** A suite's model calls belong to a whole run of it, and to none of its attempts. */

@@ -6,11 +6,11 @@ import { isCode, isDependency, isInTestFolder, isMedia, isNamedIn } from "@evalf
 
 const TEST_NAME =
   /(?:^|\/)(?:test[_.-]|conftest\.)[^/]*$|(?:[_.-](?:tests?|spec)|[a-z\d](?:Tests?|Spec))\.[^/]+$|\.(?:snap|bats|feature)$/;
-/** A shorter name is a word that any file may have. */
+/** A shorter test name is too likely to appear in unrelated files. */
 const MIN_NAME_CHARS = 6;
 const WORD = /[\p{L}\p{N}_]+/gu;
 
-export interface Suite {
+export interface SuiteTests {
   /** Tests as JUnit names them: `classname::name`. */
   tests: readonly Pick<Case, "id" | "split">[];
   command: readonly string[];
@@ -26,7 +26,10 @@ function withoutExtension(path: string): string {
   return path.replace(/\.[^./]+$/, "");
 }
 
-/** Finds a classname's files. It is a path, or a dotted module that may end in a class; either may lack leading folders. */
+/**
+ * Builds a lookup from a JUnit classname to its files. A classname is a path, or a dotted module that may end in a
+ * class; either may lack leading folders.
+ */
 function classFinder(paths: readonly string[]): (classname: string) => string[] {
   const byName = groupBy(paths, (path) => withoutExtension(posix.basename(path)));
   const endingIn = (name: string): string[] =>
@@ -42,7 +45,7 @@ function classFinder(paths: readonly string[]): (classname: string) => string[] 
   };
 }
 
-/** A test's name and its parameters' id, each as its words, since source code may quote or escape them. */
+/** A test's name and its parameter ids, each reduced to its words, since source code may quote or escape them. */
 function namesOf(id: string): string[] {
   const name = id.replace(/^.*?::/, "");
   return [name, ...name.split(/[[\]]| > |::/)]
@@ -61,11 +64,11 @@ function wordsOf(text: string): string {
 export async function unseenTestFiles(
   files: readonly FileEntry[],
   read: (file: FileEntry) => Promise<string>,
-  { tests, command, isWanted }: Suite,
+  { tests, command, isWanted }: SuiteTests,
 ): Promise<Set<string>> {
   const own = files.filter(({ path }) => !isDependency(path) && !isMedia(path));
   const filesOfClass = classFinder(own.map(({ path }) => path).filter(isCode));
-  const defining = (some: Suite["tests"]): Set<string> =>
+  const defining = (some: SuiteTests["tests"]): Set<string> =>
     new Set([...new Set(some.map(({ id }) => id.split("::")[0] ?? ""))].flatMap(filesOfClass));
   const [tuning, unseen] = [
     tests.filter(({ split }) => split === "tuning"),

@@ -35,7 +35,7 @@ async function readTuning({ spec, filter, referee }: Climb): Promise<{ failures:
   return { failures, traces };
 }
 
-/** An earlier climb's patches were checked against its own cases, and more may be unseen now. */
+/** The steps of an earlier climb, redacted again since cases that were tuning cases then may be unseen now. */
 function earlierSteps({ inherited, filter }: Climb): Json[] {
   return inherited.history.map((step) => redact({ ...step, earlier_climb: true }, filter.texts));
 }
@@ -52,7 +52,7 @@ function usageOf({ referee }: Climb): Json {
   return { cases };
 }
 
-/** Step 1: all that the proposer is told, as a tree. The run folder gets a copy. */
+/** Writes the proposer's input files, and returns their tree. The run folder gets a copy. */
 export async function writeBrief(climb: Climb, iteration: number, view: Tree): Promise<Hash> {
   const { run, spec, report } = climb;
   const { failures, traces } = await readTuning(climb);

@@ -60,7 +60,7 @@ export function saveStep(climb: Climb, step: Step): Promise<void> {
   });
 }
 
-/** What a resume starts from. Until a step is decided, nothing is fixed. */
+/** The report to start or resume from. A climb that has decided no step starts afresh. */
 function reportSoFar(run: Run, subject: Subject): ClimbReport {
   const open = { stopped: null, final: null, final_sources: undefined, leaks: [] };
   const earlier = run.state.climb;
@@ -80,7 +80,7 @@ function reportSoFar(run: Run, subject: Subject): ClimbReport {
   };
 }
 
-/** Measures the baseline, and on a resume takes up the steps that were already decided. */
+/** Measures the baseline. On a resume, also replays the steps that were already decided. */
 export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images: Images): Promise<Climb> {
   const { subject } = lab;
   const report = reportSoFar(run, subject);

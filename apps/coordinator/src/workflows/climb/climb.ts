@@ -19,7 +19,7 @@ import { LiveLab } from "./live-lab.ts";
 import { propose, proposerView } from "./propose.ts";
 import { editableText } from "./proposer-filter.ts";
 
-/** Steps 1 to 4: brief the proposer, run it, check its patch, then evaluate and compare. */
+/** One step of a climb: brief the proposer, run it, check its patch, then measure the edit and decide on it. */
 async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
   const { run, spec, filter, lab, referee, report } = climb;
   const view = await proposerView(climb);
@@ -45,7 +45,7 @@ async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
   return step;
 }
 
-/** Step 5: lists what still fails, with its likely cause. */
+/** Lists the tuning cases that still fail, each with its likely cause. */
 async function publishTriage({ run, referee }: Climb, iteration: number): Promise<void> {
   const failures: { case_id: string; category: TriageCategory; next_step: string }[] = [];
   for await (const { item, attempts, categoryOf } of referee.tuningCases()) {

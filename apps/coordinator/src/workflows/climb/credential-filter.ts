@@ -10,7 +10,7 @@ export function credentialRedactor(
   known: ReadonlySet<string>,
   cases: readonly Case[],
 ): (value: Json) => Json {
-  // An eval about credentials has them in its cases, and the proposer must read those.
+  // An eval about credentials has them in its cases, and those must stay readable.
   const isCaseText = memoize((secret: string) =>
     cases.some(({ input, expected }) => asText([input, expected ?? ""]).includes(secret)),
   );

@@ -31,7 +31,10 @@ export function allowedFiles(tree: Tree, { allow }: ClimbSpec): FileEntry[] {
   return filesOf(tree).filter((file) => allowed(file.path));
 }
 
-/** A step's reason and held-out figures stay out: they speak of unseen cases. So does a patch that quotes one. */
+/**
+ * The climb's steps as the proposer may read them. Reasons, held-out figures and patches that quote an unseen case are
+ * left out.
+ */
 export function historyOf(run: Run, report: ClimbReport): Promise<Inheritance["history"]> {
   return Promise.all(
     report.steps.map(async ({ iteration, decision, tuning, tuning_delta }) => {
@@ -52,7 +55,7 @@ export function historyOf(run: Run, report: ClimbReport): Promise<Inheritance["h
   );
 }
 
-/** The files from which a later climb can go on, by their paths in the run folder. */
+/** The files that a later climb needs for `--from`, by their paths in the run folder. */
 export async function handoverFiles(
   { run, spec, inherited, splits, report }: HandoverParts,
   baseline: Tree,
@@ -60,7 +63,8 @@ export async function handoverFiles(
 ): Promise<Record<string, Hash>> {
   const { origin } = run.spec;
   const kept = allowedFiles(keptTree, spec);
-  // Down a chain of climbs, the edits that the user's folder still lacks must be handed on too.
+  // In a chain of climbs, `original` is what the user's folder holds, so that edits that were never applied are handed
+  // on too.
   const original = origin.from === null ? baseline : await readTree(origin.expected, run.blobs);
   const handover: Handover = {
     schema_version: "evalfarm.handover.v1",

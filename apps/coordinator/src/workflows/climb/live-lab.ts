@@ -6,7 +6,7 @@ import type { Scope } from "../../store/attempts.ts";
 import { type Pass, scopeOf } from "../../subjects/pass.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { ungradedNotices } from "../attempt-errors.ts";
-import { faultOfEdit } from "./blame.ts";
+import { faultOfEdit } from "./control-run.ts";
 
 /** Measures a climb's versions in sandboxes. */
 export class LiveLab implements Lab<Attempt> {
@@ -15,9 +15,9 @@ export class LiveLab implements Lab<Attempt> {
   readonly gradesFiles: boolean;
   readonly subject: Subject;
   readonly variant: Variant;
-  /** The snapshot of each version that may be ordered. */
+  /** The snapshot of each version that can be measured. */
   readonly trees = new Map<string, Hash>();
-  /** While a resume takes its decided steps again, their measurements are only read. */
+  /** True while a resume replays decided steps, whose measurements are only read from the store. */
   isReplaying = false;
   readonly #run: Run;
   readonly #image: ImagePin;
@@ -48,7 +48,7 @@ export class LiveLab implements Lab<Attempt> {
     for (const version of order.versions) {
       const scope = this.scopeOf({ measurement: order.measurement, version });
       const tallies = await readMeasurement(this.#run.store, scope, order.through);
-      // What a sealed case printed stays out of the notices, which are read while the climb goes on.
+      // Notices are shown while the climb runs, so they must not quote a sealed case.
       const open = tallies.filter((tally) => tally.split !== "sealed" && order.includes(tally));
       const name = order.versions.length > 1 ? `${order.label}, version ${version}` : order.label;
       this.#run.notice(...ungradedNotices(this.#run, scope, open, name));

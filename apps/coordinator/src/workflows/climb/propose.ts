@@ -2,10 +2,10 @@ import { type Hash, MAIN, type Tree, lastKept, toBlob, versionAt } from "@evalfa
 import { UserError, listSome } from "@evalfarm/util";
 import { forbiddenEdits, patchBetween, readTree, withEdits, writeTree } from "@evalfarm/workspace";
 import { callFile } from "../../attempt-reader.ts";
-import { Incomplete } from "../../run.ts";
+import { IncompleteError } from "../../run.ts";
 import type { Climb } from "./climb-state.ts";
 
-export type Proposal =
+export type ProposerOutcome =
   | { kind: "failed"; reason: string }
   | { kind: "unchanged" }
   | { kind: "edited"; tree: Hash };
@@ -15,11 +15,13 @@ export async function proposerView({ run, report, filter }: Climb): Promise<Tree
   return (await readTree(lastKept(report).tree, run.blobs)).filter((entry) => !filter.hidden.has(entry.path));
 }
 
-/**
- * Step 2: runs the proposer, and lays its edits over the whole kept version.
- * @throws UserError where it changed something that it may not.
- */
-export async function propose(climb: Climb, iteration: number, view: Tree, brief: Hash): Promise<Proposal> {
+/** Runs the proposer, and applies its edits to the kept version. @throws UserError if it changed a file that it may not. */
+export async function propose(
+  climb: Climb,
+  iteration: number,
+  view: Tree,
+  brief: Hash,
+): Promise<ProposerOutcome> {
   const { run, spec, report, filter, lab } = climb;
   const { blobs } = run;
   const folder = `steps/${versionAt(iteration)}`;
@@ -41,7 +43,7 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
     scratch: spec.propose_scratch,
   });
   if (result.kind === "error") {
-    throw new Incomplete(`propose (step ${iteration}) could not be run: ${result.message}.`);
+    throw new IncompleteError(`propose (step ${iteration}) could not be run: ${result.message}.`);
   }
 
   run.publish({
@@ -51,7 +53,7 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
   });
   const calls = result.log?.calls ?? [];
   if (result.failure && calls.length > 0 && calls.every(({ status }) => (status ?? 0) >= 400)) {
-    // Each further step would fail alike, and the climb would seem to have found nothing.
+    // Every further step would fail the same way, and the climb would seem to have found nothing.
     run.store.results.redoOnResume(key, "propose");
     throw new UserError(
       `No model call of the proposer succeeded in step ${iteration}. The last: ${calls.at(-1)?.error}`,

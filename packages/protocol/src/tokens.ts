@@ -9,12 +9,12 @@ export const projectSchema = z
 export const roleSchema = z.enum(["admin", "member", "viewer", "worker"]);
 export type Role = z.infer<typeof roleSchema>;
 
-/** Tokens of one name are one user, for fair share and for whose runs are whose. */
+/** Tokens with the same name belong to one user, for fair share and for the ownership of runs. */
 const userSchema = z
   .string()
   .regex(/^[\p{L}\p{N}][\p{L}\p{N} .@+_-]{0,79}$/u, "must be a name of up to 80 plain characters");
 
-/** Who holds a token. An admin's and a worker's span all projects, and list none. */
+/** The holder of a token. Admin and worker tokens cover all projects, and so list none. */
 export const identitySchema = z.object({
   name: userSchema,
   role: roleSchema,
@@ -38,13 +38,13 @@ export const tokenSchema = identitySchema.extend({
 });
 export type Token = z.infer<typeof tokenSchema>;
 
-/** The one time that the secret is told. */
+/** The only response that includes the token's secret. */
 export const newTokenSchema = tokenSchema.extend({ secret: z.string() });
 export type NewToken = z.infer<typeof newTokenSchema>;
 
 export const tokenListSchema = z.object({ tokens: z.array(tokenSchema) });
 
-/** The same through the API and on the store itself. */
+/** Token management, implemented by both the API's client and the store. */
 export interface TokenKeeper {
   createToken(identity: Identity): NewToken | Promise<NewToken>;
   listTokens(): Token[] | Promise<Token[]>;

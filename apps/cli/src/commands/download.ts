@@ -8,8 +8,8 @@ import type { Output } from "../terminal/output.ts";
 import { printEnding } from "../terminal/results.ts";
 import { applyKept } from "./apply-kept.ts";
 
-/** What brings a run from its farm to the user's disk. */
-export interface Collection {
+/** What is needed to download a run from its farm into a run folder. */
+export interface RunDownload {
   client: FarmClient;
   /** Null for a private farm. */
   farm: string | null;
@@ -19,29 +19,29 @@ export interface Collection {
 }
 
 export async function beginFolder(
-  { client, farm, spec: { origin }, folder }: Collection,
+  { client, farm, spec: { origin }, folder }: RunDownload,
   id: string,
 ): Promise<void> {
   await folder.begin({ run_id: id, farm, from: origin.from }, () => client.blobsOf(id).read(origin.config));
 }
 
-/** A run that is refused its images must not make a folder, or touch the one that it has. */
-export async function updateFolder(collection: Collection, state: RunState): Promise<void> {
+/** Writes the run's latest state. A run that never got its images must not create a folder or change an existing one. */
+export async function updateFolder(download: RunDownload, state: RunState): Promise<void> {
   if (!state.prepared || state.refusal) return;
-  await beginFolder(collection, state.id);
-  await collection.folder.update(state, collection.client.blobsOf(state.id));
+  await beginFolder(download, state.id);
+  await download.folder.update(state, download.client.blobsOf(state.id));
 }
 
 /**
- * Writes the rest of the folder, and prints the run's end. Returns whether a kept version was applied.
- * @param workspace where to apply one, if anywhere.
+ * Completes the run folder and prints the result. Returns whether a kept version was applied. @param workspace where to
+ * apply a climb's edits, or null to apply none.
  */
 export async function finishFolder(
-  collection: Collection,
+  download: RunDownload,
   state: RunState,
   workspace: string | null,
 ): Promise<boolean> {
-  const { client, spec, folder, output } = collection;
+  const { client, spec, folder, output } = download;
   const document = await folder.finish(spec, state, client);
   printEnding(state, output);
   const isApplied =
@@ -58,7 +58,7 @@ export async function finishFolder(
   return isApplied;
 }
 
-/** @param resume how the user goes on with it, as in "add --resume". */
+/** @param resume how to resume the run, as in "add --resume". */
 export function exitCodeOf(state: RunState, output: Output, resume: string): ExitCode {
   switch (state.status) {
     case "complete":
@@ -73,7 +73,7 @@ export function exitCodeOf(state: RunState, output: Output, resume: string): Exi
       return EXIT.interrupted;
     case "incomplete":
       throw new UserError(
-        `The run is incomplete: ${state.error} Mend the cause, then ${resume} to run only what is missing. If that changes the eval's own files or config, use a new --output.`,
+        `The run is incomplete: ${state.error} Fix the cause, then ${resume} to run only what is missing. If that changes the eval's own files or config, use a new --output.`,
       );
     case "failed":
       throw new UserError(state.error ?? "The run failed.");

@@ -7,36 +7,39 @@ import {
   countFaults,
 } from "@evalfarm/decision";
 import { UserError } from "@evalfarm/util";
-import { Halted, Incomplete, type Run } from "../../run.ts";
+import { HaltedError, IncompleteError, type Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import { explainErrors } from "../attempt-errors.ts";
 
 /** About how many attempts each version gets in a control run of cases. A suite runs once. */
 const CONTROL_ATTEMPTS = 8;
-/** One error could be the chance failure of a flaky provider. */
+/** A single error could be a flaky provider's. */
 const MIN_ERRORS_TO_BLAME = 2;
 
 type ControlLab = Pick<Lab, "fromSuite" | "advance" | "firstRepeats"> & { scopeOf(source: Source): Scope };
 
-/** Anything else is a bug of ours, or an interruption. */
-function stopsRun(error: unknown): error is UserError | Incomplete {
-  return error instanceof UserError || error instanceof Incomplete;
+/** Any other error is a bug in evalfarm, or an interruption. */
+function stopsRun(error: unknown): error is UserError | IncompleteError {
+  return error instanceof UserError || error instanceof IncompleteError;
 }
 
-/** The cases at which the fault showed, less those that the kept version has errors on too. */
+/** The cases that showed the fault, except those on which the kept version has errors too. */
 function suspectCases(run: Run, lab: ControlLab, error: Error, kept: Measured): Set<string> {
   const open = kept.tallies.filter((tally) => tally.split !== "sealed" && countFaults([tally]) === 0);
-  const sound = new Set(open.map(({ id }) => id));
-  // A suite runs whole.
-  if (lab.fromSuite) return sound;
+  const errorFree = new Set(open.map(({ id }) => id));
+  // A suite cannot run single cases.
+  if (lab.fromSuite) return errorFree;
   const ids =
     error instanceof TooManyErrors
       ? error.part.filter((tally) => countFaults([tally]) > 0).map(({ id }) => id)
-      : [error instanceof Halted && run.store.cases.at(run.id, error.job.item)?.id];
-  return new Set(ids.flatMap((id) => (id && sound.has(id) ? id : [])).slice(0, CONTROL_ATTEMPTS));
+      : [error instanceof HaltedError && run.store.cases.at(run.id, error.job.item)?.id];
+  return new Set(ids.flatMap((id) => (id && errorFree.has(id) ? id : [])).slice(0, CONTROL_ATTEMPTS));
 }
 
-/** A control run that was made before a resume says nothing about today's outage, so it is never reused. */
+/**
+ * A fresh name for the control run's measurement. One from before a resume says nothing about the current fault, so it
+ * is never reused.
+ */
 function unusedName(run: Run, lab: ControlLab, kept: Measured, version: string): string {
   for (let count = 1; ; count++) {
     const measurement = `control-${version}${count > 1 ? `-${count}` : ""}`;
@@ -58,10 +61,10 @@ async function errorsOf(run: Run, lab: ControlLab, order: Order, version: string
 }
 
 /**
- * Tells whether an edit brought a run-stopping fault on itself, as by calling a model that has no price,
- * crashing the grader or changing a suite's cases. A spent budget, an outage or a suite with unstable ids looks the
- * same, but meets the kept version too. So both run again, and the edit is blamed only if the fault returns for it alone.
- * @returns the reason to roll the edit back, or null where the run must stop.
+ * Tells whether an edit itself caused a fault that stops the run, as by calling a model that has no price, crashing the
+ * grader or changing a suite's cases. A spent budget, an outage or a suite with unstable ids looks the same, but
+ * affects the kept version too. So a control run measures both again, and blames the edit only if it alone fails.
+ * @returns the reason to roll the edit back, or null if the run must stop.
  */
 export async function faultOfEdit(
   run: Run,

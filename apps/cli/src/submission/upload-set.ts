@@ -9,10 +9,9 @@ import pMap from "p-map";
 
 const PARALLEL_UPLOADS = 8;
 
-/** The blobs that a run's spec names, and where each can be read. */
-export class Parcel {
+/** The blobs to upload for a run, and where to read each of them. */
+export class UploadSet {
   readonly #sources = new Map<Hash, () => Readable | Uint8Array>();
-
   readonly #paths = new Map<Hash, string>();
 
   addText(text: string): Hash {
@@ -47,9 +46,6 @@ export class Parcel {
           `Cannot send ${this.#paths.get(hash) ?? "the cases"}. ${error.message} Leave it out with ignore, or mount it.`,
         );
       });
-    await pMap(wanted, upload, {
-      concurrency: PARALLEL_UPLOADS,
-      signal,
-    });
+    await pMap(wanted, upload, { concurrency: PARALLEL_UPLOADS, signal });
   }
 }

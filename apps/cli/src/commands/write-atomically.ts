@@ -3,17 +3,17 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 
-/** A failure on the way leaves the file as it was. */
-export async function writeWhole(
+/** Writes to a temporary file and renames it, so that a failure leaves the target unchanged. */
+export async function writeAtomically(
   path: string,
   content: Iterable<string> | AsyncIterable<string>,
 ): Promise<void> {
-  const draft = `${path}.${process.pid}.part`;
+  const temporary = `${path}.${process.pid}.part`;
   await mkdir(dirname(path), { recursive: true });
   try {
-    await pipeline(content, createWriteStream(draft));
-    await rename(draft, path);
+    await pipeline(content, createWriteStream(temporary));
+    await rename(temporary, path);
   } finally {
-    await rm(draft, { force: true });
+    await rm(temporary, { force: true });
   }
 }
