@@ -1,9 +1,9 @@
+import { strictCaseSchema } from "@evalfarm/graders";
 import {
   type Hash,
   type ImagePin,
   type RunState,
   type SandboxSettings,
-  caseSchema,
   describeImage,
   subjectTraits,
 } from "@evalfarm/protocol";
@@ -23,7 +23,7 @@ async function loadCases(run: Run, blob: Hash): Promise<void> {
   const batch: PlacedCase[] = [];
   let position = 0;
   for await (const line of linesOf(run.blobs.open(blob))) {
-    batch.push({ position: position++, item: caseSchema.parse(JSON.parse(line)) });
+    batch.push({ position: position++, item: strictCaseSchema.parse(JSON.parse(line)) });
     if (batch.length === CASES_PER_COMMIT) run.store.cases.add(run.id, batch.splice(0));
   }
   run.store.cases.add(run.id, batch);
