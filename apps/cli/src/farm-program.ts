@@ -9,32 +9,34 @@ import {
   driver,
   farm,
   json,
-  numberIn,
+  numberMatching,
   operatorConfig,
   project,
   repeatable,
-  wholeNumber,
+  intInRange,
 } from "./options.ts";
 
-const port = wholeNumber(0, 65_535);
+const port = intInRange(0, 65_535);
 const redis = (): Option =>
   new Option("--redis <url>", "the farm's Redis: redis:// or rediss://, with any password")
     .env("EVALFARM_REDIS_URL")
     .makeOptionMandatory();
 
-// Loaded when they are needed, so that other commands start without the farm's code.
+// Imported lazily, so that the other commands start without loading the farm's code.
 const admin = (): Promise<typeof Admin> => import("./commands/admin.ts");
 const serve = (): Promise<typeof Serve> => import("./commands/serve.ts");
 
 function addServices(program: Command, finish: Finish): void {
   program
     .command("coordinator")
-    .description("serve a shared farm")
+    .description(
+      "serve a shared farm's API and dashboard; also accepts EVALFARM_TOKEN as an admin token and EVALFARM_WORKER_TOKEN as a worker token",
+    )
     .requiredOption("--store <dir>", "where runs, blobs and tokens are kept")
     .addOption(redis())
     .addOption(operatorConfig())
     .option("--host <address>", "the address to listen on", "127.0.0.1")
-    .option("--port <n>", "the port to listen on; 0 takes a free one", port, 7400)
+    .option("--port <n>", "the port to listen on; 0 picks a free one", port, 7400)
     .action(async (flags: Serve.CoordinatorFlags) => finish(await (await serve()).coordinatorCommand(flags)));
 
   program
@@ -49,11 +51,11 @@ function addServices(program: Command, finish: Finish): void {
     .option("--allow-mount <dir>", "let runs mount this folder, read-only; may be repeated", repeatable)
     .option("--allow-runtime <name>", "let runs choose this Docker runtime; may be repeated", repeatable)
     .option("--metrics-port <n>", "serve /metrics, /healthz and /readyz on this port", port)
-    .option("--metrics-host <address>", "the address for those", "127.0.0.1")
+    .option("--metrics-host <address>", "the address to serve them on", "127.0.0.1")
     .option(
       "--drain-seconds <n>",
-      "how long after SIGTERM it goes on with the jobs in hand",
-      wholeNumber(0, 7 * 86_400),
+      "how long running jobs may take to finish after SIGTERM",
+      intInRange(0, 7 * 86_400),
       600,
     )
     .action(async (flags: Serve.WorkerFlags) => finish(await (await serve()).workerCommand(flags)));
@@ -61,57 +63,63 @@ function addServices(program: Command, finish: Finish): void {
 
 function addRuns(program: Command, finish: Finish): void {
   const runs = program.command("runs").description("list and manage the runs of a shared farm");
-  const onFarm = (name: string, about: string): Command =>
+  const farmCommand = (name: string, description: string): Command =>
     runs
       .command(name)
-      .description(about)
+      .description(description)
       .addOption(farm("the coordinator").makeOptionMandatory())
       .addOption(json());
-  const onRun = (action: RunAction, about: string): Command =>
-    onFarm(action, about)
-      .argument("<id>", "a run's id, or its first few characters")
+  const runIdCommand = (action: RunAction, description: string): Command =>
+    farmCommand(action, description)
+      .argument("<id>", "a run's id, or its first four or more characters")
       .action((id: string, flags: RunsFlags) => actOnRun(action, id, flags).then(finish));
 
-  onFarm("list", "list runs, newest first")
-    .addOption(project("only this project's"))
-    .option("--limit <n>", "at most this many", wholeNumber(1, 10_000), 50)
+  farmCommand("list", "list runs, newest first")
+    .addOption(project("list only this project's runs"))
+    .option("--limit <n>", "the maximum number of runs", intInRange(1, 10_000), 50)
     .action((flags: RunsFlags) => listRuns(flags).then(finish));
-  onRun("show", "print a run's state and results so far");
-  onRun("watch", "follow a run to its end, and exit as it would have");
-  onRun("fetch", "write the folder of a run that has stopped")
+  runIdCommand("show", "print a run's state and results so far");
+  runIdCommand("watch", "follow a run to its end, and exit with its exit code");
+  runIdCommand("fetch", "write the folder of a run that has stopped")
     .option("--output <dir>", "a new folder, or the run's own (default: runs/ID)")
     .option("--apply", "also apply a climb's kept edits, if it recommends a merge")
-    .option("--workspace <dir>", "the folder for --apply (default: the one that you submitted)");
-  onRun("cancel", "stop a run and kill its sandboxes; it can be resumed");
-  onRun("resume", "run what is missing, and follow it")
+    .option("--workspace <dir>", "where --apply writes (default: the one that you submitted)");
+  runIdCommand("cancel", "stop a run and kill its sandboxes; it can be resumed");
+  runIdCommand("resume", "run what is missing, and follow it")
     .option(
       "--budget-usd <dollars>",
-      "in place of the run's budget",
-      numberIn(configSchema.shape.budget_usd, "an amount above 0"),
+      "replaces the run's budget",
+      numberMatching(configSchema.shape.budget_usd, "an amount above 0"),
     )
-    .option("--detach", "do not follow it");
-  onRun("delete", "delete a run that has stopped, and free its blobs");
+    .option("--detach", "exit without following the run");
+  runIdCommand("delete", "delete a run that has stopped, and free its blobs");
 }
 
 function addAdministration(program: Command, finish: Finish): void {
   const token = program.command("token").description("manage who may use a shared farm");
-  const keeping = (name: string, about: string): Command =>
+  const tokenCommand = (name: string, description: string): Command =>
     token
       .command(name)
-      .description(about)
-      .option("--store <dir>", "work on the coordinator's store itself, which takes no token")
-      .addOption(farm("or through the coordinator, as an admin"))
+      .description(description)
+      .option("--store <dir>", "edit the coordinator's store directly, which needs no token")
+      .addOption(farm("or go through the coordinator, as an admin"))
       .addOption(json());
-  keeping("create", "make a token, and print its secret once")
-    .requiredOption("--name <user>", "whose it is; tokens of one name are one user")
-    .addOption(new Option("--role <role>", "what it may do").choices(roleSchema.options).default("member"))
-    .option("--project <name>", "of a member or viewer; may be repeated (default: default)", repeatable)
+  tokenCommand("create", "create a token, and print its secret once")
+    .requiredOption("--name <user>", "the token's owner; tokens with one name count as one user")
+    .addOption(
+      new Option("--role <role>", "what the token may do").choices(roleSchema.options).default("member"),
+    )
+    .option(
+      "--project <name>",
+      "a project that a member or viewer may use; may be repeated (default: default)",
+      repeatable,
+    )
     .action(async (flags: Admin.NewTokenFlags) => finish(await (await admin()).createToken(flags)));
-  keeping("list", "list the tokens").action(async (flags: Admin.KeeperFlags) =>
+  tokenCommand("list", "list the tokens").action(async (flags: Admin.KeeperFlags) =>
     finish(await (await admin()).listTokens(flags)),
   );
-  keeping("revoke", "end a token at once")
-    .argument("<id>", "from `token list`")
+  tokenCommand("revoke", "revoke a token, with immediate effect")
+    .argument("<id>", "the token's id, from `token list`")
     .action(async (id: string, flags: Admin.KeeperFlags) =>
       finish(await (await admin()).revokeToken(id, flags)),
     );
@@ -127,7 +135,7 @@ function addAdministration(program: Command, finish: Finish): void {
     );
   program
     .command("restore")
-    .description("make a store from a backup")
+    .description("create a store from a backup")
     .argument("<backup>", "a folder that `backup` wrote")
     .requiredOption("--store <dir>", "a new or empty folder")
     .addOption(json())

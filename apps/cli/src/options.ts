@@ -4,23 +4,23 @@ import type * as z from "zod";
 
 const MAX_CONCURRENCY = 1000;
 
-export function wholeNumber(least: number, most: number): (text: string) => number {
+export function intInRange(min: number, max: number): (text: string) => number {
   return (text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-    throw new InvalidArgumentError(`Give a whole number from ${least} to ${most}.`);
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
   };
 }
 
-/** @param wanted as in "a share between 0 and 1". */
-export function numberIn(schema: z.ZodType, wanted: string): (text: string) => number {
+/** @param expected completes the error message "Give …", as in "a number above 0". */
+export function numberMatching(schema: z.ZodType, expected: string): (text: string) => number {
   return (text) => {
     if (text.trim() !== "" && schema.safeParse(Number(text)).success) return Number(text);
-    throw new InvalidArgumentError(`Give ${wanted}.`);
+    throw new InvalidArgumentError(`Give ${expected}.`);
   };
 }
 
-export function repeatable(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
+export function repeatable(value: string, previous: string[] = []): string[] {
+  return [...previous, value];
 }
 
 export function json(): Option {
@@ -28,7 +28,7 @@ export function json(): Option {
 }
 
 export function driver(): Option {
-  return new Option("--driver <name>", "what makes the sandboxes (default: auto)").choices(
+  return new Option("--driver <name>", "the sandbox driver; auto, the default, prefers Docker").choices(
     driverChoiceSchema.options,
   );
 }
@@ -36,8 +36,8 @@ export function driver(): Option {
 export function concurrency(): Option {
   return new Option(
     "--concurrency <n>",
-    "sandboxes at one time (default: twice the cores, and more for apps that wait on a model)",
-  ).argParser(wholeNumber(1, MAX_CONCURRENCY));
+    "maximum sandboxes at once (default: twice the cores, and more while apps wait on a model; 2048 attempts with --farm)",
+  ).argParser(intInRange(1, MAX_CONCURRENCY));
 }
 
 export function operatorConfig(): Option {
@@ -46,14 +46,14 @@ export function operatorConfig(): Option {
   );
 }
 
-export function farm(about: string): Option {
-  return new Option("--farm <url>", `${about}; the token is read from EVALFARM_TOKEN`)
+export function farm(description: string): Option {
+  return new Option("--farm <url>", `${description}; the token is read from EVALFARM_TOKEN`)
     .env("EVALFARM_URL")
     .argParser((url) => url.trim().replace(/(?:\/v1)?\/*$/, ""));
 }
 
-export function project(about: string): Option {
-  return new Option("--project <name>", about).env("EVALFARM_PROJECT").argParser((text) => {
+export function project(description: string): Option {
+  return new Option("--project <name>", description).env("EVALFARM_PROJECT").argParser((text) => {
     if (text === "" || projectSchema.safeParse(text).success) return text;
     throw new InvalidArgumentError("Give up to 40 lower-case letters, digits, - and _.");
   });
@@ -66,18 +66,18 @@ export function withReportOptions(command: Command): Command {
     .addOption(json());
 }
 
-/** Those of every command that runs jobs. */
+/** The options of every command that runs jobs. */
 export function withFarmOptions(command: Command): Command {
   return command
     .addOption(concurrency())
     .addOption(driver())
     .addOption(operatorConfig())
-    .addOption(farm("submit to this coordinator, in place of a private one"))
-    .addOption(project("the farm's project, where the token has several"))
-    .option("--detach", "leave the run to the farm, and print its id")
+    .addOption(farm("submit to this shared farm instead of running locally"))
+    .addOption(project("the project on the farm, if the token has several"))
+    .option("--detach", "submit the run to the farm, print its id and exit; needs no --output")
     .addOption(json());
 }
 
 export function trustLocal(): Option {
-  return new Option("--trust-local", "accepted for EvalArc's scripts; commands are sandboxed anyway");
+  return new Option("--trust-local", "ignored, and accepted so that EvalArc's scripts run");
 }

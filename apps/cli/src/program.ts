@@ -9,36 +9,54 @@ import { addStartingCommands, addJudgingCommands } from "./eval-program.ts";
 import { addExamples } from "./examples.ts";
 import type { Finish } from "./exit-codes.ts";
 import { addFarmCommands } from "./farm-program.ts";
-import { driver, json, repeatable, trustLocal, wholeNumber, withFarmOptions } from "./options.ts";
+import { driver, json, repeatable, trustLocal, intInRange, withFarmOptions } from "./options.ts";
 import { addReviewCommands } from "./review-program.ts";
 
-function withFolderOptions(command: Command): Command {
+function withRunFolderOptions(command: Command): Command {
   return withFarmOptions(
     command
       .option("--output <dir>", "a new or empty folder for the results")
-      .option("--resume", "go on with the run in --output")
-      .option("--dry-run", "check the config and print the run's size and likely cost, and run nothing")
-      .option("--variant <name>", "only this one of the variants"),
+      .option("--resume", "continue the run in --output: run what is missing or ended in error")
+      .option(
+        "--dry-run",
+        "only check the config, and print the run's size and its cost as estimated from earlier runs",
+      )
+      .option("--variant <name>", "run only this variant; a climb needs it if there are several"),
   );
 }
 
 function withRunOptions(command: Command): Command {
-  return withFolderOptions(
+  return withRunFolderOptions(
     command
       .argument("<config>", "a TOML file")
       .option(
         "--repeats <n>",
-        "attempts at each case, in place of the config's",
-        wholeNumber(1, repeatsSchema.maxValue ?? 1),
+        "attempts per case, overriding the config",
+        intInRange(1, repeatsSchema.maxValue ?? 1),
       ),
   );
 }
 
-/** @param finish takes the exit code of whichever command ran. */
+const ROOT_HELP = `
+Exit codes:
+  0    the sweep is complete, whatever its scores; a gate passed; or a merge is recommended
+  1    a gate failed, or a merge is not recommended
+  2    a config, command, safety or infrastructure failure, or an incomplete run
+  130  interrupted; continue with --resume
+
+Environment, besides the variables that options name:
+  EVALFARM_LOG          the log level: info by default; debug adds a line per result
+  EVALFARM_DEBUG        if set, a failure prints its stack trace
+  EVALFARM_REDIS_IMAGE  the image of a local run's Redis if none is on PATH (redis:7-alpine); needs busybox
+  EVALFARM_RELAY_IMAGE  an image with Node, for the container that relays model calls on Docker
+  DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS_VERIFY, DOCKER_CERT_PATH and NO_COLOR have their usual meanings.`;
+
+/** @param finish receives the exit code of the command that ran. */
 export function buildProgram(finish: Finish): Command {
   const program = new Command("evalfarm")
     .description("Run evals and hill climbs with every command in a fresh sandbox.")
     .version(manifest.version)
+    .addHelpText("after", ROOT_HELP)
     .enablePositionalOptions()
     .configureOutput({
       outputError: (text, write) =>
@@ -50,8 +68,12 @@ export function buildProgram(finish: Finish): Command {
 
   withRunOptions(program.command("sweep"))
     .description("run every case × repeat × variant")
-    .option("--limit <n>", "only a sample of n cases", wholeNumber(1, Number.MAX_SAFE_INTEGER))
-    .option("--case <glob>", "only the cases whose id matches; may be repeated", repeatable)
+    .option(
+      "--limit <n>",
+      "run only a seeded, stratified sample of n cases; a larger n adds to it",
+      intInRange(1, Number.MAX_SAFE_INTEGER),
+    )
+    .option("--case <glob>", "run only the cases whose id matches; may be repeated", repeatable)
     .action((config: string, flags: RunFlags) => runCommand("sweep", config, flags).then(finish));
 
   withRunOptions(program.command("hillclimb-run"))
@@ -60,11 +82,11 @@ export function buildProgram(finish: Finish): Command {
     .addOption(trustLocal())
     .action((config: string, flags: RunFlags) => runCommand("climb", config, flags).then(finish));
 
-  withFolderOptions(program.command("regrade"))
+  withRunFolderOptions(program.command("regrade"))
     .description("grade a run's stored outputs again, without running the app")
     .argument("<dir>", "a run folder")
     .requiredOption("--config <file>", "the config with the new grader or answers")
-    .option("--case <glob>", "only the cases whose id matches; may be repeated", repeatable)
+    .option("--case <glob>", "run only the cases whose id matches; may be repeated", repeatable)
     .action((regrade: string, { config, ...flags }: RunFlags & { config: string }) =>
       runCommand("sweep", config, { ...flags, regrade }).then(finish),
     );
@@ -77,10 +99,10 @@ export function buildProgram(finish: Finish): Command {
     .description("print one attempt from a run folder")
     .argument("<dir>", "a run folder")
     .argument("<case>", "a case's id")
-    .option("--repeat <n>", "counts from 1", wholeNumber(1, Number.MAX_SAFE_INTEGER))
+    .option("--repeat <n>", "the repeat, counted from 1", intInRange(1, Number.MAX_SAFE_INTEGER))
     .option("--variant <name>", "the variant's name")
     .option("--version <name>", "a climb's version, such as 00-baseline or 03")
-    .option("--measurement <name>", "one of a climb's passes over the version, such as main or final-03")
+    .option("--measurement <name>", "a climb's measurement of the version, such as main or final-03")
     .addOption(json())
     .action((folder: string, caseId: string, flags: TraceFlags) =>
       traceCommand(folder, caseId, flags).then(finish),
@@ -88,7 +110,9 @@ export function buildProgram(finish: Finish): Command {
 
   program
     .command("doctor")
-    .description("say what works on this machine, and how to mend the rest")
+    .description(
+      "check the drivers, Redis and resource limits on this machine, and say how to fix what fails",
+    )
     .addOption(driver())
     .addOption(json())
     .action(async (flags: DoctorFlags) =>
@@ -97,8 +121,10 @@ export function buildProgram(finish: Finish): Command {
 
   program
     .command("schema")
-    .description("print a config's JSON Schema, from which editors complete it")
-    .addArgument(new Argument("[kind]", "whose config").choices(Object.keys(CONFIG_KINDS)).default("eval"))
+    .description("print a config's JSON Schema, for completion in editors")
+    .addArgument(
+      new Argument("[kind]", "the kind of config").choices(Object.keys(CONFIG_KINDS)).default("eval"),
+    )
     .action((kind: ConfigKind) => void process.stdout.write(jsonSchemaOf(kind)));
 
   addFarmCommands(program, finish);

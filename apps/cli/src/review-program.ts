@@ -13,7 +13,7 @@ import {
 } from "./commands/reviews.ts";
 import { verifyCommand } from "./commands/verify.ts";
 import type { Finish } from "./exit-codes.ts";
-import { numberIn, repeatable, wholeNumber, withReportOptions } from "./options.ts";
+import { numberMatching, repeatable, intInRange, withReportOptions } from "./options.ts";
 
 const RESULT =
   "an Inspect log, promptfoo's JSON, JUnit XML, a climb's results/NN.json, or a sweep's DIR or DIR#variant";
@@ -21,39 +21,40 @@ const SHARE = "a share between 0 and 1, such as 0.05";
 const { shape } = rulesSchema;
 const DEFAULTS = rulesSchema.parse({});
 
-function choice(flag: string, about: string, key: "rules" | "objective" | "cost_metric"): Option {
-  return new Option(flag, about).choices(shape[key].unwrap().options).default(DEFAULTS[key]);
+function choice(flag: string, description: string, key: "rules" | "objective" | "cost_metric"): Option {
+  return new Option(flag, description).choices(shape[key].unwrap().options).default(DEFAULTS[key]);
 }
 
-const rules = (): Option => choice("--rules <name>", "what counts as a gain or a loss", "rules");
+const rules = (): Option =>
+  choice("--rules <name>", "paired allows for noise; strict fails on any lost pass", "rules");
 const costMetric = (): Option => choice("--cost-metric <name>", "what counts as cost", "cost_metric");
 const heldOut = (): Option =>
-  new Option("--held-out <split>", "a split file, unless the results have their own splits");
+  new Option("--held-out <split>", "a split file, unless the results record their splits");
 const minEffect = (): Option =>
   new Option("--min-effect <share>", "the smallest change that matters").argParser(
-    numberIn(shape.min_effect, SHARE),
+    numberMatching(shape.min_effect, SHARE),
   );
 
-function withReadingOptions(command: Command): Command {
+function withResultOptions(command: Command): Command {
   return withReportOptions(
     command
       .option("--cases <manifest>", "a case manifest, for suites, groups and sources")
       .option("--exclude-cases <glob>", "leave out the cases whose id matches; may be repeated", repeatable)
       .addOption(
-        new Option("--format <name>", "refuse results of any other")
+        new Option("--format <name>", "reject results in any other format")
           .choices(resultFormatSchema.options)
           .default("auto"),
       )
       .option(
         "--threshold <n>",
-        "the least numeric score that passes",
-        numberIn(configSchema.shape.threshold, "a number"),
+        "the lowest numeric score that passes",
+        numberMatching(configSchema.shape.threshold, "a number"),
         1,
       ),
   );
 }
 
-/** The commands that run nothing, and read saved results. */
+/** The commands that only read saved results, and so need neither Redis nor a sandbox. */
 export function addReviewCommands(program: Command, finish: Finish): void {
   const review = program
     .command("hillclimb-review")
@@ -62,72 +63,72 @@ export function addReviewCommands(program: Command, finish: Finish): void {
     .argument("<steps...>", "the result after each proposed change, in order")
     .addOption(heldOut())
     .addOption(rules())
-    .addOption(choice("--objective <name>", "what the climb is for", "objective"))
+    .addOption(choice("--objective <name>", "what the climb optimises", "objective"))
     .addOption(costMetric())
     .option(
       "--max-cost-ratio <n>",
-      "the most that a merge may cost, against the baseline",
-      numberIn(shape.max_cost_ratio, "a number above 0"),
+      "the maximum cost of a merge, as a multiple of the baseline's",
+      numberMatching(shape.max_cost_ratio, "a number above 0"),
       DEFAULTS.max_cost_ratio,
     )
     .option(
       "--max-quality-drop <share>",
-      "the quality that a saving may cost",
-      numberIn(shape.max_quality_drop, SHARE),
+      "the maximum loss of pass rate that a saving may cause",
+      numberMatching(shape.max_quality_drop, SHARE),
       DEFAULTS.max_quality_drop,
     )
     .addOption(minEffect())
     .option(
       "--stall-after <n>",
-      "triage after so many steps with no keep",
-      wholeNumber(1, 1000),
+      "triage the failures after this many steps without a keep",
+      intInRange(1, 1000),
       DEFAULTS.stall_after,
     )
-    .option("--harness <paths...>", "the final prompts and code, to search for unseen case text")
+    .option("--harness <paths...>", "the final prompts and code, to search for held-out and sealed case text")
     .option(
       "--leak-min-chars <n>",
-      "the shortest text to search for",
-      wholeNumber(4, 10_000),
+      "the minimum length of case text that counts as a leak",
+      intInRange(4, 10_000),
       DEFAULTS.leak_min_chars,
     );
-  withReadingOptions(review).action((baseline: string, steps: string[], flags: ClimbReviewFlags) =>
+  withResultOptions(review).action((baseline: string, steps: string[], flags: ClimbReviewFlags) =>
     climbReviewCommand([baseline, ...steps], flags).then(finish),
   );
 
   const diff = program
     .command("diff")
-    .description("compare two results case by case, and fail where the second does worse")
+    .description("compare two results case by case, and exit with 1 if the second is worse")
     .argument("<baseline>", RESULT)
     .argument("<current>", "a result of the same eval. Two sweeps' variants are matched by name")
     .addOption(heldOut())
     .addOption(rules())
     .addOption(costMetric());
-  withReadingOptions(diff).action((baseline: string, current: string, flags: DiffFlags) =>
+  withResultOptions(diff).action((baseline: string, current: string, flags: DiffFlags) =>
     diffCommand([baseline, current], flags).then(finish),
   );
 
   const health = program
     .command("eval-health")
-    .description("say whether an eval can be trusted")
+    .description("report findings that could make an eval's score misleading")
     .argument("<results...>", RESULT)
-    .option("--ordered", "the results go from the weakest model or effort to the strongest")
+    .option("--ordered", "the results are listed from the weakest model or effort to the strongest")
     .addOption(minEffect())
     .option(
       "--saturation <share>",
-      "the pass rate from which there is no headroom",
-      numberIn(healthOptionsSchema.shape.saturation, SHARE),
+      "the pass rate at which an eval counts as saturated",
+      numberMatching(healthOptionsSchema.shape.saturation, SHARE),
       DEFAULT_SATURATION,
     )
     .option("--harness <paths...>", "the app's prompts and code, to search for what the grader requires")
-    .option("--require-healthy", "exit with 1 where there is a warning");
-  withReadingOptions(health).action((results: string[], flags: HealthFlags) =>
+    .option("--require-healthy", "exit with 1 if there is a warning");
+  withResultOptions(health).action((results: string[], flags: HealthFlags) =>
     healthCommand(results, flags).then(finish),
   );
 
   const verify = program
     .command("verify")
     .description("check a finished folder's hashes, and recompute its verdicts")
-    .argument("<dir>", "the --output of a sweep, a climb or one of the three commands above");
+    .argument("<dir>", "the --output of a sweep, a climb or hillclimb-review, diff or eval-health");
   withReportOptions(verify).action((folder: string, flags: ReportFlags) =>
     verifyCommand(folder, flags).then(finish),
   );
@@ -136,8 +137,11 @@ export function addReviewCommands(program: Command, finish: Finish): void {
     .command("export")
     .description("write a run's attempts for a spreadsheet or a CI server")
     .argument("<dir>", "a run folder")
-    .option("--csv <file>", "a row for each attempt")
-    .option("--junit <file>", "JUnit XML, with a test for each attempt")
+    .option(
+      "--csv <file>",
+      "write CSV, with a row per attempt; text that starts like a formula gets a leading '",
+    )
+    .option("--junit <file>", "write JUnit XML, with a testsuite per variant and a testcase per attempt")
     .action(async (folder: string, flags: ExportFlags) =>
       finish(await (await import("./commands/export.ts")).exportCommand(folder, flags)),
     );

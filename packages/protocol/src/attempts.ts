@@ -7,32 +7,27 @@ import { APP_FAILURES, STATUSES, type Status } from "./statuses.ts";
 export const appFailureSchema = z.enum(APP_FAILURES);
 export const statusSchema = z.enum(STATUSES);
 
-/** By name. `pass` is null for a check that was not assessed, and `judge` is the model that graded it, if one did. */
 export const checksSchema = z.record(
   z.string(),
   z.object({
-    pass: z.boolean().nullable(),
-    reason: z.string().optional(),
-    judge: z.string().optional(),
-    /** Tries that failed before this one, where a test runner ran the test again. */
-    failed_tries: z.int().positive().optional(),
+    pass: z.boolean().nullable().describe("Null if the check was not assessed."),
+    reason: z.string().optional().describe("The grader's evidence."),
+    judge: z.string().optional().describe("The model that graded it, if one did."),
+    failed_tries: z.int().positive().optional().describe("Earlier failures, if a test runner retried it."),
   }),
 );
 export type Checks = z.infer<typeof checksSchema>;
 
-/** Counts by name, such as `input_tokens`, `output_tokens`, `reasoning_tokens` and `total_tokens`. */
 export const usageSchema = z.record(z.string(), z.number());
 export type Usage = z.infer<typeof usageSchema>;
 
-/** The model under test. */
 const modelSchema = z.object({
-  asked: z.string().nullable(),
-  answered: z.string().nullable(),
-  /** The effort or token budget that was asked for. */
-  reasoning: z.string().nullable(),
+  asked: z.string().nullable().describe("The model in the request."),
+  answered: z.string().nullable().describe("The model in the reply."),
+  reasoning: z.string().nullable().describe("The requested effort or thinking budget."),
 });
 
-/** The stop reason of a test that its suite chose not to run. It is unassessed, and no fault. */
+/** The stop reason of a skipped test, which is unassessed but does not count toward the error limit. */
 export const SKIPPED = "skipped";
 
 const TRUNCATING_STOPS: ReadonlySet<string | null> = new Set([
@@ -47,7 +42,7 @@ export function wasTruncated({ stop_reason }: Pick<Spend, "stop_reason">): boole
   return TRUNCATING_STOPS.has(stop_reason);
 }
 
-/** As OpenAI, Anthropic, Gemini and Bedrock name them, also behind a router. */
+/** The stop reasons with which OpenAI, Anthropic, Gemini and Bedrock report filtered content. */
 const FILTERING_STOP =
   /^(?:content_filter|refusal$|safety$|recitation$|prohibited_content$|blocklist$|spii$|guardrail_intervened$)/i;
 
@@ -56,46 +51,47 @@ export function wasFiltered({ stop_reason }: Pick<Spend, "stop_reason">): boolea
   return FILTERING_STOP.test(stop_reason ?? "");
 }
 
-/** A harness's own budget has a stop reason such as `message_limit` or `time_limit`. */
+/** Whether an eval harness stopped the attempt at a limit of its own, such as `message_limit`. */
 export function reachedLimit({ stop_reason }: Pick<Spend, "stop_reason">): boolean {
   return stop_reason?.endsWith("_limit") ?? false;
 }
 
-/** What an attempt took, as far as it is known. */
+/** The time, tokens and money that an attempt or a call used. Unknown values are null, never 0. */
 export const spendSchema = z.object({
-  duration_ms: z.number().nullable(),
-  usage: usageSchema.nullable(),
-  cost_usd: z.number().nullable(),
-  stop_reason: z.string().nullable(),
-  model: modelSchema.nullable(),
+  duration_ms: z.number().nullable().describe("Wall time, less waits on rate limits and retries."),
+  usage: usageSchema
+    .nullable()
+    .describe(
+      "Token counts: `input_tokens` (uncached), `input_tokens_cache_read`, `input_tokens_cache_write`, `output_tokens` (with reasoning), `reasoning_tokens` and `total_tokens`.",
+    ),
+  cost_usd: z.number().nullable().describe("Null if any part of it is unknown."),
+  stop_reason: z.string().nullable().describe("Why the model or the harness stopped."),
+  model: modelSchema.nullable().describe("The model under test."),
 });
 export type Spend = z.infer<typeof spendSchema>;
 
-/** The `error` of a call whose client left before its end. */
+/** The `error` of a model call whose client disconnected before the reply ended. */
 export const HUNG_UP = "the sandbox hung up";
 
-/** One call through the gateway. Its duration leaves out `waited_ms`. */
+/** One model call through the gateway, without its request and response bodies. */
 export const meteredCallSchema = spendSchema.extend({
-  by: z.enum(["app", "grader", "proposer"]),
-  upstream: z.string(),
-  path: z.string(),
-  /** What the sandbox was answered. Null where it had hung up. */
-  status: z.int().nullable(),
-  /** Why the call was refused, or gave no whole answer. */
-  error: z.string().nullable(),
-  /** Whether the usage and cost are ours, for want of the provider's own count. */
-  estimated: z.boolean(),
-  /** The effort and thinking settings as they were sent, such as `effort=low`. */
-  settings: z.string(),
-  /** Whether the reply shows reasoning, which not every provider counts. */
-  reasoned: z.boolean(),
-  tries: z.int(),
-  /** On the limiter, and on tries that failed. */
-  waited_ms: z.number(),
+  by: z.enum(["app", "grader", "proposer"]).describe("Who made the call."),
+  upstream: z.string().describe("The upstream that was called."),
+  path: z.string().describe("The request's path."),
+  status: z.int().nullable().describe("The HTTP status that the sandbox got. Null if it had hung up."),
+  error: z.string().nullable().describe("Why the call was rejected or did not complete."),
+  estimated: z.boolean().describe("Whether usage is our estimate, as the provider reported none."),
+  settings: z.string().describe("The effort and thinking settings that were sent."),
+  reasoned: z.boolean().describe("Whether the reply shows reasoning, which not all providers count."),
+  tries: z.int().describe("How many times the call was sent."),
+  waited_ms: z.number().describe("Time spent on rate limits and failed tries."),
 });
 export type MeteredCall = z.infer<typeof meteredCallSchema>;
 
-const modelCallSchema = meteredCallSchema.extend({ request: jsonSchema, response: jsonSchema });
+const modelCallSchema = meteredCallSchema.extend({
+  request: jsonSchema.describe("The request's body."),
+  response: jsonSchema.describe("The reply's body."),
+});
 export type ModelCall = z.infer<typeof modelCallSchema>;
 export type CallBodies = Pick<ModelCall, "request" | "response">;
 
@@ -103,40 +99,39 @@ export function withoutBodies({ request, response, ...metered }: ModelCall): Met
   return metered;
 }
 
-/** A file that the app left for its grader. With neither content, the app deleted it. */
+/** A file that the app changed or deleted, collected for its grader. */
 const artifactSchema = z.object({
-  path: relativePathSchema,
-  executable: z.boolean().optional(),
-  text: z.string().optional(),
-  base64: z.string().optional(),
+  path: relativePathSchema.describe("Relative to the workspace."),
+  executable: z.boolean().optional().describe("Whether the file is executable."),
+  text: z.string().optional().describe("Its content, if it is text."),
+  base64: z.string().optional().describe("Its content otherwise. With neither, it was deleted."),
 });
 export type Artifact = z.infer<typeof artifactSchema>;
 
 export const attemptSchema = z.object({
-  version: z.string(),
-  /** One pass over the version. A climb may make several. */
-  measurement: z.string(),
-  variant: z.string(),
-  case_id: z.string(),
-  /** Counts from 1. */
-  repeat: z.int(),
-  split: splitSchema.nullable(),
-  group: z.string().nullable(),
-  suite: suiteSchema.nullable(),
-  status: statusSchema,
-  checks: checksSchema,
-  /** Why the attempt was not graded. */
-  message: z.string().nullable(),
-  input: jsonSchema,
-  expected: jsonSchema,
-  /** The hash of the case's own `files`, which tells apart cases with one input. */
-  case_files: z.string().optional(),
-  output: z.string(),
-  stderr: z.string(),
-  transcript: jsonSchema,
-  calls: z.array(modelCallSchema).default([]),
-  /** Absent where none were collected. */
-  files: z.array(artifactSchema).optional(),
+  version: z.string().describe("`00-baseline`, or the climb step that produced the workspace."),
+  measurement: z
+    .string()
+    .describe(
+      "A pass over the version: `main`, or in a climb also `after-NN` (a kept version, measured again), `recheck-NN` and `final-recheck-NN` (regression cases), `confirm-NN` (a saving's quality), `final-NN` or `sealed-NN` (the final test).",
+    ),
+  variant: z.string().describe("The variant's name."),
+  case_id: z.string().describe("The case's id."),
+  repeat: z.int().describe("Counted from 1."),
+  split: splitSchema.nullable().describe("The case's split."),
+  group: z.string().nullable().describe("The case's group."),
+  suite: suiteSchema.nullable().describe("The case's suite."),
+  status: statusSchema.describe("`passed` if every assessed check passed."),
+  checks: checksSchema.describe("The result of each check, by name."),
+  message: z.string().nullable().describe("Why the attempt was not graded."),
+  input: jsonSchema.describe("The case's input."),
+  expected: jsonSchema.describe("The case's expected answer."),
+  case_files: z.string().optional().describe("The hash of the case's own `files`, if it has any."),
+  output: z.string().describe("The app's answer."),
+  stderr: z.string().describe("What the app wrote to stderr."),
+  transcript: jsonSchema.describe("The conversation, if the app or suite reported one."),
+  calls: z.array(modelCallSchema).default([]).describe("The model calls made through the gateway."),
+  files: z.array(artifactSchema).optional().describe("The files collected from the app, if any."),
   ...spendSchema.shape,
 });
 export type Attempt = z.infer<typeof attemptSchema>;
@@ -147,7 +142,7 @@ export function statusOf(checks: Checks): Status {
   return assessed.every((check) => check.pass) ? "passed" : "failed";
 }
 
-/** Of the checks that were assessed, and 0 where none was. */
+/** The share of the assessed checks that passed, or 0 if none was assessed. */
 export function passedShare(checks: Checks): number {
   const assessed = Object.values(checks).filter(({ pass }) => pass !== null);
   return assessed.filter(({ pass }) => pass).length / Math.max(1, assessed.length);
@@ -161,7 +156,7 @@ export type ImportedAttempt = Pick<
 
 export const RESULTS_SCHEMA_VERSION = "evalfarm.results.v1";
 
-/** Our own result file. */
+/** evalfarm's own result format, as in a climb's `results/NN.json`. */
 export const resultsFileSchema = z.object({
   schema_version: z.literal(RESULTS_SCHEMA_VERSION),
   form: z.enum(["run", "evaluate"]),
@@ -170,14 +165,14 @@ export const resultsFileSchema = z.object({
   attempts: z.array(attemptSchema).min(1),
 });
 
-/** A result file, in our terms. */
+/** A result file of any supported format, converted to cases and attempts. */
 export interface ImportedResults {
   format: "inspect" | "promptfoo" | "junit" | "evalfarm";
   /** Whether a suite graded itself, so that the code under test could have skipped or broken a check. */
   fromSuite: boolean;
-  /** Why the tool stopped before its end, if it did. */
+  /** Why the tool that wrote the file stopped early, if it did. */
   incomplete: string | null;
-  /** Where all that it lacks is the tests of modules or hooks that failed, their names. */
+  /** The modules or hooks that failed, if their tests are all that an incomplete file lacks. */
   failedModules?: string[];
   /** The repeat after which a climb dropped this version, if it did. */
   droppedAfter?: number;

@@ -7,6 +7,8 @@ export * from "./cases.ts";
 export * from "./climbs.ts";
 export * from "./config.ts";
 export * from "./dashboard.ts";
+export * from "./described-enum.ts";
+export * from "./finding-ids.ts";
 export * from "./fleet.ts";
 export * from "./job-keys.ts";
 export * from "./jobs.ts";

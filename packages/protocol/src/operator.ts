@@ -6,58 +6,79 @@ import { type DriverName, capsSchema, driverNameSchema } from "./sandbox.ts";
 import { upstreamTableSchema } from "./upstreams.ts";
 
 const name = z.string().min(1);
+const absolutePath = z.string().startsWith("/", "must be an absolute path");
+const memorySchema = sizeSchema.pipe(capsSchema.shape.memory);
 const bytes = sizeSchema.pipe(z.int().positive());
 
-const offerSchema = z
+const allowedSandboxSchema = z
   .strictObject({
-    default_image: name,
-    /** Globs over the names of the images that a run may choose. */
-    images: z.array(name),
-    host_image: z.boolean(),
-    builds: z.boolean(),
-    mounts: z.array(z.string().startsWith("/", "must be an absolute path")),
-    runtimes: z.array(name),
-    /** For every sandbox whose run chooses none of `runtimes`. */
-    runtime: name,
-    weakest_driver: driverNameSchema,
+    default_image: name.describe(
+      "The image of a run that names none. Default: `host` if it is allowed, else `node:22-bookworm`.",
+    ),
+    images: z.array(name).describe("Globs of the other images that a run may name. Default: any."),
+    host_image: z.boolean().describe("Allow the `host` image, which is the only one that bubblewrap has."),
+    builds: z.boolean().describe("Allow image builds. A build runs as root, with the network and no limits."),
+    mounts: z.array(absolutePath).describe("Folders that a run may mount, whole or in part."),
+    runtimes: z.array(name).describe("Docker runtimes that a run may choose."),
+    runtime: name.describe("The Docker runtime of a run that chooses none, such as gVisor's `runsc`."),
+    weakest_driver: driverNameSchema.describe("`docker` keeps bubblewrap workers out of the farm."),
   })
   .partial();
 
 const ceilingsSchema = z
   .strictObject({
-    memory: sizeSchema.pipe(capsSchema.shape.memory),
-    cpus: z.number().positive(),
-    pids: z.int().positive(),
-    disk: bytes,
-    output_limit: bytes,
-    timeout_seconds: secondsSchema,
+    memory: memorySchema.describe("The highest `memory`."),
+    cpus: z.number().positive().describe("The highest `cpus`."),
+    pids: z.int().positive().describe("The highest `pids`."),
+    disk: bytes.describe("The highest `disk`."),
+    output_limit: bytes.describe("The highest `output_limit`."),
+    timeout_seconds: secondsSchema.describe("The longest timeout."),
   })
   .partial();
 export type Ceilings = z.infer<typeof ceilingsSchema>;
 
-/** What an operator decides, and no submitted config can. A coordinator and its workers may share one file. */
-export const operatorConfigSchema = z.strictObject({
-  upstreams: z.record(z.string(), upstreamTableSchema).default({}),
-  sandbox: offerSchema.prefault({}),
-  ceilings: ceilingsSchema.prefault({}),
-  worker: z
-    .strictObject({
-      memory: sizeSchema.pipe(capsSchema.shape.memory).optional(),
-      cpus: z.number().positive().optional(),
-      cache: bytes.default(8 * GIB),
-    })
-    .prefault({}),
-  coordinator: z
-    .strictObject({
-      retention_days: z.number().positive().optional(),
-      requests_per_second: z.int().positive().default(500),
-      upload_limit: bytes.pipe(z.int().max(LIMITS.snapshotBytes)).default(LIMITS.snapshotBytes),
-    })
-    .prefault({}),
+const workerSchema = z.strictObject({
+  memory: memorySchema.optional().describe("The memory that its jobs may reserve. Default: the machine's."),
+  cpus: z.number().positive().optional().describe("The cores that they may reserve. Default: the machine's."),
+  cache: bytes.default(8 * GIB).describe("The blob cache's size. Blobs used in the last ten minutes stay."),
 });
+
+const coordinatorSchema = z.strictObject({
+  retention_days: z.number().positive().optional().describe("Delete runs this long after they stop."),
+  requests_per_second: z
+    .int()
+    .positive()
+    .default(500)
+    .describe("The rate limit per token, except workers', and per address without a valid token."),
+  upload_limit: bytes
+    .pipe(z.int().max(LIMITS.snapshotBytes))
+    .default(LIMITS.snapshotBytes)
+    .describe("The maximum size of one uploaded file. It can only be lowered."),
+});
+
+export const operatorConfigSchema = z
+  .strictObject({
+    upstreams: z
+      .record(z.string(), upstreamTableSchema)
+      .default({})
+      .describe("Model endpoints, by name. `anthropic` and `openai` exist without an entry."),
+    sandbox: allowedSandboxSchema
+      .prefault({})
+      .describe(
+        "What runs may use. By default a farm allows no host image, build, mount or runtime, and a local run allows them all.",
+      ),
+    ceilings: ceilingsSchema
+      .prefault({})
+      .describe("A worker rejects a run whose limits are higher than these, even by default."),
+    worker: workerSchema.prefault({}).describe("A worker's resources."),
+    coordinator: coordinatorSchema.prefault({}).describe("The coordinator's limits."),
+  })
+  .describe(
+    "The settings that no submitted config can change. A coordinator and its workers may share one file.",
+  );
 export type OperatorConfig = z.infer<typeof operatorConfigSchema>;
 
-/** Why a worker with this driver may not serve, if it may not. */
+/** The error message for a worker whose driver the operator's config forbids, or undefined if it is allowed. */
 export function driverRefusal(driver: DriverName, { sandbox }: OperatorConfig): string | undefined {
   if (driver === "docker" || (sandbox.weakest_driver !== "docker" && !sandbox.runtime)) return undefined;
   const key = sandbox.runtime ? `runtime = "${sandbox.runtime}"` : 'weakest_driver = "docker"';

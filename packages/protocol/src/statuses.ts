@@ -1,4 +1,4 @@
-// Apart from the schemas, so that a report's page can use these and bundle no zod.
+// Kept apart from the schemas, so that browser code can import these without bundling zod.
 
 /** The ways in which the app itself can fail. Each counts as a failed attempt and is never retried. */
 export const APP_FAILURES = ["crashed", "timed_out", "out_of_memory", "output_too_large"] as const;

@@ -1,261 +1,254 @@
 import * as z from "zod";
 import { statusSchema } from "./attempts.ts";
 import { splitSchema } from "./cases.ts";
+import { describedEnum } from "./described-enum.ts";
 
 const intervalSchema = z.tuple([z.number(), z.number()]);
 export type Interval = z.infer<typeof intervalSchema>;
 
 /**
- * Raised whenever the same attempts could get another verdict. What was decided records it,
- * so that `verify` and a resume take old decisions again as they were taken. Version 1 decided only once,
- * with errors left out.
+ * Increment this whenever the same attempts could lead to a different decision. Decisions record it, so that
+ * `verify` and a resume can replay them under their own rules. Version 1 never counted errors as failures.
  */
 export const RULES_VERSION = 2;
-export const rulesVersionSchema = z.int().min(1).max(RULES_VERSION).default(1);
+export const rulesVersionSchema = z
+  .int()
+  .min(1)
+  .max(RULES_VERSION)
+  .default(1)
+  .describe("The version of the decision rules, under which `verify` replays the decision.");
 
-/** The attempts that lack a verdict, wholly or on some check. */
 const leftOutSchema = z.object({
-  attempts: z.int(),
-  of: z.int(),
-  /** The pass rate had they all failed, and had they all passed. */
-  range: intervalSchema,
+  attempts: z.int().describe("How many attempts lack a result, wholly or on some check."),
+  of: z.int().describe("How many attempts there are in all."),
+  range: intervalSchema.describe("The pass rate if they had all failed, and if they had all passed."),
 });
 export type LeftOut = z.infer<typeof leftOutSchema>;
 
-/** A mean over cases. Null where no case was assessed. */
-const rateSchema = z.object({
-  cases: z.int(),
-  pass_rate: z.number().nullable(),
-  interval_95: intervalSchema.nullable(),
-  /** Absent where nothing was left out. */
-  left_out: leftOutSchema.optional(),
+export const rateSchema = z.object({
+  cases: z.int().describe("How many cases were assessed."),
+  pass_rate: z.number().nullable().describe("The mean of the cases' scores. Null if none was assessed."),
+  interval_95: intervalSchema.nullable().describe("The 95% interval of the pass rate."),
+  left_out: leftOutSchema.optional().describe("Present only if the rate leaves attempts out."),
 });
 export type Rate = z.infer<typeof rateSchema>;
 
-/** The later version's rate beside the earlier one's, on the cases that both had assessed. */
-const changeSchema = rateSchema.extend({
-  baseline: rateSchema,
-  delta: z.number(),
-  delta_interval_95: intervalSchema,
-  /** How many cases. */
-  rose: z.int(),
-  fell: z.int(),
-  /** Of the sign-flip test: two-sided, then for a rise and for a fall. */
-  p_value: z.number(),
-  p_rise: z.number(),
-  p_fall: z.number(),
+/** A paired comparison of a later version with an earlier one, on the cases that were assessed in both. */
+export const changeSchema = rateSchema.extend({
+  baseline: rateSchema.describe("The earlier version's rate."),
+  delta: z.number().describe("The mean change of score per case."),
+  delta_interval_95: intervalSchema.describe("The 95% interval of `delta`."),
+  rose: z.int().describe("How many cases scored higher."),
+  fell: z.int().describe("How many cases scored lower."),
+  p_value: z.number().describe("The sign-flip test's two-sided p-value."),
+  p_rise: z.number().describe("The one-sided p-value of a rise."),
+  p_fall: z.number().describe("The one-sided p-value of a fall."),
 });
 export type Change = z.infer<typeof changeSchema>;
 
 const variantSummarySchema = z.object({
-  name: z.string(),
+  name: z.string().describe("The variant's name."),
   ...rateSchema.shape,
-  attempts: z.int(),
-  passed: z.int(),
-  /** With the app's own mishaps. */
-  failed: z.int(),
-  unassessed: z.int(),
-  statuses: z.partialRecord(statusSchema, z.int()),
-  /** Null where any graded attempt's cost is unknown. */
-  cost_usd: z.number().nullable(),
+  attempts: z.int().describe("The sum of `passed`, `failed` and `unassessed`."),
+  passed: z.int().describe("How many attempts passed."),
+  failed: z.int().describe("How many failed, app failures included."),
+  unassessed: z.int().describe("How many ended in `error`."),
+  statuses: z.partialRecord(statusSchema, z.int()).describe("The count of each status that occurred."),
+  cost_usd: z.number().nullable().describe("The total cost. Null if any graded attempt's is unknown."),
 });
 export type VariantSummary = z.infer<typeof variantSummarySchema>;
 
 export const findingSchema = z.object({
-  id: z.string(),
-  severity: z.enum(["info", "warning"]),
-  /** What was seen, then what to do about it. */
-  message: z.string(),
-  /** The first few of the cases that it is about. */
-  cases: z.array(z.string()),
+  id: z.string().describe("The kind of finding."),
+  severity: z.enum(["info", "warning"]).describe("Only a warning fails `--require-healthy`."),
+  message: z.string().describe("What was seen, and what to do about it."),
+  cases: z.array(z.string()).describe("Up to 20 of the cases concerned."),
 });
 export type Finding = z.infer<typeof findingSchema>;
 
-/** One result, or one variant of a sweep, as a health check sees it. */
+/** The health check's summary of one result file, or of one variant of a sweep. */
 export const runHealthSchema = z.object({
   name: z.string(),
   ...rateSchema.shape,
   attempts: z.int(),
   checks: z.object({ passed: z.int(), failed: z.int(), unassessed: z.int() }),
-  /** Null where no case has two assessed attempts. */
+  /** Null if no case has two assessed attempts to estimate the noise from. */
   resolvable_change: z.number().nullable(),
-  /** By k: the chance that a case passes in any of k attempts, and in all of them. */
-  pass_at_k: z.record(z.string(), z.number()),
-  pass_hat_k: z.record(z.string(), z.number()),
+  pass_at_k: z.record(z.string(), z.number()).describe("By k, the chance of a pass in any of k attempts."),
+  pass_hat_k: z.record(z.string(), z.number()).describe("By k, the chance of a pass in all k attempts."),
 });
 export type RunHealth = z.infer<typeof runHealthSchema>;
 
-/** Two variants of a sweep, on the same cases. */
 const variantComparisonSchema = z.object({
-  baseline_variant: z.string(),
-  variant: z.string(),
+  baseline_variant: z.string().describe("The variant that is compared against."),
+  variant: z.string().describe("The variant that is compared with it."),
   ...changeSchema.shape,
-  /** `p_value` after Holm's correction for the number of comparisons, or that with errors counted as failures if it is larger. */
-  p_adjusted: z.number(),
-  verdict: z.enum(["better", "worse", "within_noise"]),
-  /** Set where the difference is beyond noise only while errors are left out. */
-  rests_on_left_out: z.literal(true).optional(),
+  p_adjusted: z.number().describe("`p_value` after Holm's correction, or with errors as failures if larger."),
+  verdict: z.enum(["better", "worse", "within_noise"]).describe("How `variant` compares."),
+  rests_on_left_out: z.literal(true).optional().describe("Set if only left-out errors make it significant."),
 });
 export type VariantComparison = z.infer<typeof variantComparisonSchema>;
 
-/** `assessment` is an attempt that only one of the two gradings has a verdict on. */
+/** Why a regraded attempt changed result. `assessment` means that only one of the two gradings assessed it. */
 export const MOVE_CAUSES = ["grader", "expected", "assessment"] as const;
 const causeSchema = z.enum(MOVE_CAUSES);
 
 const moveSchema = z.object({
-  variant: z.string(),
-  case_id: z.string(),
-  repeat: z.int(),
-  cause: causeSchema,
-  before: z.string(),
-  after: z.string(),
-  reason: z.string().nullable(),
+  variant: z.string().describe("The attempt's variant."),
+  case_id: z.string().describe("The attempt's case."),
+  repeat: z.int().describe("The attempt's repeat."),
+  cause: causeSchema.describe("What changed: the grader, the expected answer, or whether it was assessed."),
+  before: z.string().describe("The earlier result."),
+  after: z.string().describe("The new result."),
+  reason: z.string().nullable().describe("The grader's reason."),
 });
 export type Move = z.infer<typeof moveSchema>;
 
-/** What grading the same outputs again changed. None of it is the app's doing. */
+/** The differences that a regrade made. The outputs are the same, so none is due to the app. */
 export const regradeSchema = z.object({
-  variants: z.array(changeSchema.extend({ name: z.string() })),
-  moved: z.record(causeSchema, z.int()),
-  /** The first of them. */
-  moves: z.array(moveSchema),
+  variants: z
+    .array(changeSchema.extend(variantSummarySchema.pick({ name: true }).shape))
+    .describe("Each variant's change of rate."),
+  moved: z.record(causeSchema, z.int()).describe("How many attempts changed result, by cause."),
+  moves: z.array(moveSchema).describe("The first 200 of those attempts."),
 });
 export type Regrade = z.infer<typeof regradeSchema>;
 
 export const sweepReportSchema = z.object({
-  variants: z.array(
-    variantSummarySchema.extend(runHealthSchema.pick({ pass_at_k: true, pass_hat_k: true }).shape),
-  ),
-  comparisons: z.array(variantComparisonSchema),
-  findings: z.array(findingSchema),
+  variants: z
+    .array(variantSummarySchema.extend(runHealthSchema.pick({ pass_at_k: true, pass_hat_k: true }).shape))
+    .describe("Each variant's results."),
+  comparisons: z
+    .array(variantComparisonSchema)
+    .describe("Every pair of variants, or each with the first if over 10."),
+  findings: z.array(findingSchema).describe("Health findings, warnings first."),
   rules_version: rulesVersionSchema,
 });
 export type SweepReport = z.infer<typeof sweepReportSchema>;
 
-export const decisionSchema = z.enum([
-  "keep",
-  "no_change",
-  "propose_failed",
-  "rollback_leakage",
-  "rollback_pasted_case",
-  "rollback_fault",
-  "rollback_regression",
-  "rollback_overfit",
-  "rollback_no_gain",
-]);
+export const decisionSchema = describedEnum({
+  keep: "The tuning and held-out rates both rose, or a cost or latency objective's measure fell.",
+  no_change: "The proposer changed nothing.",
+  propose_failed: "The proposer exited with an error or hit a limit.",
+  rollback_leakage: "The edit adds the text of a held-out or sealed case.",
+  rollback_pasted_case: "The edit adds the text of a tuning case.",
+  rollback_fault: "The edit causes a fault that would stop the run, and the kept version does not.",
+  rollback_regression: "A regression case now fails, or the tuning or held-out rate fell.",
+  rollback_overfit: "The tuning rate rose and the held-out rate did not.",
+  rollback_no_gain: "The edit gains nothing, or does not report the cost that the objective needs.",
+});
 
-export const recommendationSchema = z.enum([
-  "merge",
-  "merge_cost",
-  "merge_latency",
-  "no_change_kept",
-  "do_not_merge_regression",
-  "do_not_merge_regression_suite",
-  "do_not_merge_within_noise",
-  "do_not_merge_cost",
-  "do_not_merge_leakage",
-]);
+export const recommendationSchema = describedEnum({
+  merge: "The pass rate rose beyond noise.",
+  merge_cost: "The cost fell beyond noise, and the loss of quality is within `max_quality_drop`.",
+  merge_latency: "The latency fell beyond noise, and the loss of quality is within `max_quality_drop`.",
+  no_change_kept: "No step was kept.",
+  do_not_merge_regression: "The pass rate fell.",
+  do_not_merge_regression_suite: "A regression case that always passed now fails.",
+  do_not_merge_within_noise: "The evidence is too weak. The reason says what would settle it.",
+  do_not_merge_cost: "The cost or latency did not fall enough.",
+  do_not_merge_leakage: "The allowed files contain the text of a held-out or sealed case.",
+});
 export type Recommendation = z.infer<typeof recommendationSchema>;
 
-const triageCategorySchema = z.enum([
-  "pipeline",
-  "truncated",
-  "grader_inconsistent",
-  "regressed",
-  "never_passes",
-  "variable",
-  "consistent_failure",
-]);
+export const triageCategorySchema = describedEnum({
+  pipeline: "An attempt ended in an error or an app failure.",
+  truncated: "A failing output stopped at a token limit.",
+  grader_inconsistent: "The same output both passed and failed.",
+  regressed: "The case always passed in an earlier kept version.",
+  never_passes: "The case has failed in two or more kept versions: suspect the case or the grader.",
+  variable: "The case passes in some attempts.",
+  consistent_failure: "The case fails for none of the reasons above.",
+});
 export type TriageCategory = z.infer<typeof triageCategorySchema>;
 
-/** Case text found where it should not be. */
+/** Case text that was found in an edit or in the allowed files. */
 export const leakSchema = z.object({
-  case_id: z.string(),
-  split: splitSchema,
-  role: z.enum(["input", "expected", "id"]),
+  case_id: z.string().describe("The case whose text was found."),
+  split: splitSchema.describe("That case's split."),
+  role: z.enum(["input", "expected", "id"]).describe("The part of the case that was found."),
 });
 export type Leak = z.infer<typeof leakSchema>;
 
 const stallSchema = z.object({
-  categories: z.partialRecord(triageCategorySchema, z.int()),
-  tuning_headroom: z.number(),
-  headroom_below_noise: z.boolean(),
+  categories: z
+    .partialRecord(triageCategorySchema, z.int())
+    .describe("Failing tuning cases, by triage category."),
+  tuning_headroom: z.number().describe("One minus the tuning pass rate."),
+  headroom_below_noise: z.boolean().describe("Whether that is below the resolvable change."),
 });
 export type Stall = z.infer<typeof stallSchema>;
 
 const costChangeSchema = z.object({
-  metric: z.enum(["cost", "tokens", "duration"]),
-  baseline_mean: z.number(),
-  current_mean: z.number(),
-  ratio: z.number(),
-  /** Of the sign-flip test on each case's mean. For a duration, the larger of that and a t test over repeats. */
-  p_fall: z.number(),
+  metric: z.enum(["cost", "tokens", "duration"]).describe("What was compared."),
+  baseline_mean: z.number().describe("The earlier version's mean."),
+  current_mean: z.number().describe("The later version's mean."),
+  ratio: z.number().describe("The later mean divided by the earlier one."),
+  p_fall: z
+    .number()
+    .describe("The sign-flip test's p-value, or for a duration a t test's over repeats if larger."),
 });
 export type CostChange = z.infer<typeof costChangeSchema>;
 
 export const stepSchema = z.object({
-  iteration: z.int(),
-  decision: decisionSchema,
-  reason: z.string(),
-  hits: z.array(leakSchema).default([]),
-  /** Null in a review, which runs nothing. */
-  repeats: z.int().nullable(),
-  /** The repeats that were made, where the step was rolled back without the rest. */
-  dropped_after: z.int().nullable().default(null),
-  /** The rest, but for `stall`, is null for a step that was not evaluated. */
-  measurement: z.string().nullable().default(null),
-  result: z.string().nullable().default(null),
-  tuning_delta: z.number().nullable().default(null),
-  held_out_delta: z.number().nullable().default(null),
-  tuning: changeSchema.nullable().default(null),
-  held_out: changeSchema.nullable().default(null),
-  cost: costChangeSchema.nullable().default(null),
-  stall: stallSchema.nullable().default(null),
+  iteration: z.int().describe("The step, counted from 1."),
+  decision: decisionSchema.describe("Whether the edit was kept."),
+  reason: z.string().describe("The decision in words."),
+  hits: z.array(leakSchema).default([]).describe("Case text that was found in the edit."),
+  repeats: z.int().nullable().describe("The planned repeats. Null in a review."),
+  dropped_after: z.int().nullable().default(null).describe("The repeat after which it was dropped early."),
+  measurement: z.string().nullable().default(null).describe("Null, like the figures, if not evaluated."),
+  result: z.string().nullable().default(null).describe("The step's file in `results/`."),
+  tuning_delta: z.number().nullable().default(null).describe("The change of the tuning rate."),
+  held_out_delta: z.number().nullable().default(null).describe("The change of the held-out rate."),
+  tuning: changeSchema.nullable().default(null).describe("The tuning cases against the kept version."),
+  held_out: changeSchema.nullable().default(null).describe("The held-out cases, likewise."),
+  cost: costChangeSchema.nullable().default(null).describe("The change of cost or latency."),
+  stall: stallSchema.nullable().default(null).describe("Set if the climb stalled at this step."),
   rules_version: rulesVersionSchema,
 });
 export type Step = z.infer<typeof stepSchema>;
 
-const splitNoiseSchema = rateSchema.extend({ headroom: z.number(), resolvable_change: z.number() });
+const splitNoiseSchema = rateSchema.extend({
+  headroom: z.number().describe("One minus the pass rate."),
+  resolvable_change: z.number().describe("The smallest change that can be told from noise."),
+});
 export type SplitNoise = z.infer<typeof splitNoiseSchema>;
 
 export const noiseSchema = z.object({
-  tuning: splitNoiseSchema,
-  held_out: splitNoiseSchema,
-  min_effect: z.number().nullable(),
+  tuning: splitNoiseSchema.describe("The baseline on the tuning cases."),
+  held_out: splitNoiseSchema.describe("The baseline on the held-out cases."),
+  min_effect: z.number().nullable().describe("The config's `min_effect`."),
 });
 export type Noise = z.infer<typeof noiseSchema>;
 
-/** The measurement that a recommendation rests on. */
 const headlineSchema = changeSchema.extend({
-  splits: z.array(splitSchema),
-  /** Its name, where it was made for the verdict alone. */
-  measurement: z.string().nullable(),
-  /** The one-sided 95% bound on how much quality was lost. */
-  loss_bound: z.number(),
+  splits: z.array(splitSchema).describe("The splits that it covers."),
+  measurement: z.string().nullable().describe("Its name, if it was made for the verdict alone."),
+  loss_bound: z.number().describe("The one-sided 95% bound on the loss of pass rate."),
 });
 export type Headline = z.infer<typeof headlineSchema>;
 
-/** For a verdict within noise: any one of these would be likely to settle it. */
 const settlingSchema = z.object({
-  cases: z.int().nullable(),
-  /** By how much to multiply them. */
-  repeats_factor: z.int().nullable(),
-  max_quality_drop: z.number().nullable(),
+  cases: z.int().nullable().describe("This many cases."),
+  repeats_factor: z.int().nullable().describe("This many times the repeats."),
+  max_quality_drop: z.number().nullable().describe("This `max_quality_drop`."),
 });
 export type Settling = z.infer<typeof settlingSchema>;
 
-/** The kept version against the baseline. */
+/** A climb's verdict, which compares the last kept version with the baseline. */
 export const finalVerdictSchema = z.object({
-  recommendation: recommendationSchema,
-  reason: z.string(),
-  headline: headlineSchema,
-  to_settle: settlingSchema.nullable(),
-  /** What limits the trust in it. */
-  caveats: z.array(z.string()),
-  tuning: changeSchema,
-  held_out: changeSchema,
-  sealed: changeSchema.nullable(),
-  cost: costChangeSchema.nullable(),
+  recommendation: recommendationSchema.describe("Whether to merge the kept version."),
+  reason: z.string().describe("The recommendation in words."),
+  headline: headlineSchema.describe("The comparison that the recommendation rests on."),
+  to_settle: settlingSchema
+    .nullable()
+    .describe("If within noise: changes, any one of which should settle it."),
+  caveats: z.array(z.string()).describe("Reasons to trust the verdict less."),
+  tuning: changeSchema.describe("The change on the tuning cases."),
+  held_out: changeSchema.describe("The change on the held-out cases."),
+  sealed: changeSchema.nullable().describe("The change on the sealed cases."),
+  cost: costChangeSchema.nullable().describe("The change of cost or latency."),
   rules_version: rulesVersionSchema,
 });
 export type FinalVerdict = z.infer<typeof finalVerdictSchema>;

@@ -2,43 +2,32 @@ export const KIB = 1024;
 export const MIB = 1024 * KIB;
 export const GIB = 1024 * MIB;
 
-/** Input past one of these is refused, unless its comment says otherwise. docs/limits.md lists them for users. */
+/** Input over a limit is rejected, unless its comment says otherwise. `npm run docs` prints the comments. */
 export const LIMITS = {
-  configBytes: MIB,
-  caseFileBytes: 256 * MIB,
-  cases: 1_000_000,
-  splitFileBytes: 64 * MIB,
-  resultFileBytes: 256 * MIB,
-  /** Levels of lists and objects inside one case or output. */
-  nesting: 100,
-  /** Of one list, object, row or XML element. No fewer than `cases`. */
-  entries: 1_000_000,
-  /** What the values of one text come to, by `PARSED_BYTES`. */
-  parsedBytes: 512 * MIB,
-  jsonBodyBytes: 64 * MIB,
-  snapshotFiles: 200_000,
-  snapshotBytes: 4 * GIB,
-  /** Of what a worker uploads. Only a built image comes near it. */
-  jobBlobBytes: 32 * GIB,
-  /** All the files that `allow` matches, together. */
-  allowedBytes: 8 * MIB,
-  /** All the files of `--harness`, together. */
-  harnessBytes: 16 * MIB,
-  /** Result files in one review or health check. */
-  results: 1001,
-  outputBytes: 64 * MIB,
-  variants: 1000,
-  shards: 1000,
-  /** Different ones among the cases of a run. */
-  caseImages: 1000,
-  rubricStatements: 50,
-  packetItems: 10_000,
-  /** Of one model call. */
-  requestBytes: 32 * MIB,
-  replyBytes: 64 * MIB,
-  /** Of one command's model calls, in its trace. All of them are metered. */
-  tracedCalls: 10_000,
-  tracedCallChars: 8 * MIB,
-  /** A longer text travels as a blob, so that Redis and the store's rows stay small. */
-  inlineChars: 16_000,
+  configBytes: MIB, // A config file
+  caseFileBytes: 256 * MIB, // A case file, other than YAML
+  cases: 1_000_000, // Cases in a file
+  splitFileBytes: 64 * MIB, // A split file or a case manifest
+  resultFileBytes: 256 * MIB, // A result, packet or verdict file, an entry of an `.eval`, or a regrade's traces
+  nesting: 100, // Levels of nesting in a config, case, output, model call or result file
+  entries: 1_000_000, // Entries in one list, object, row or XML element; never fewer than the cases
+  parsedBytes: 512 * MIB, // The estimated memory of one text's values once parsed
+  jsonBodyBytes: 64 * MIB, // A JSON request to a farm
+  snapshotFiles: 200_000, // Files in a workspace snapshot
+  snapshotBytes: 4 * GIB, // A workspace snapshot
+  jobBlobBytes: 32 * GIB, // A worker's upload, such as a built image
+  allowedBytes: 8 * MIB, // The files that `allow` matches, together
+  harnessBytes: 16 * MIB, // The files of `--harness`, together
+  results: 1001, // Result files in one review or health check
+  outputBytes: 64 * MIB, // The highest `output_limit`, and the report of a `tests` check
+  variants: 1000, // Variants in a run
+  shards: 1000, // Shards of a suite
+  caseImages: 1000, // Different images among a run's cases
+  rubricStatements: 50, // Statements in a rubric, with a case's own
+  packetItems: 10_000, // Items in a judging packet
+  requestBytes: 32 * MIB, // A model call's request
+  replyBytes: 64 * MIB, // A model call's reply
+  tracedCalls: 10_000, // Model calls in one command's trace; further calls are only metered
+  tracedCallChars: 8 * MIB, // Characters of their bodies; further bodies are left out of the trace
+  inlineChars: 16_000, // Characters of a text inside a job; longer ones travel as blobs, to keep Redis small
 } as const;

@@ -1,19 +1,17 @@
 import { formatBytes, formatCount } from "./format.ts";
 import { LIMITS } from "./limits.ts";
 
-// A parser takes many times a text's size for tiny values, and cannot be stopped. So each text is weighed before it.
-
-/** About what each takes in memory, beside its text. docs/limits.md lists them. */
+/**
+ * The approximate memory that each parsed value takes, besides its text. Tiny values take many times their size,
+ * and a parser cannot be interrupted, so each text's parsed size is estimated first. `npm run docs` prints these.
+ */
 export const PARSED_BYTES = {
-  value: 16,
-  /** A list, an object or a table's row. */
-  container: 64,
-  /** A comment, a control character or a reference such as `&lt;`. */
-  xmlDetail: 32,
-  xmlAttribute: 64,
-  xmlElement: 256,
-  /** A scalar or a mark such as `-` or `:`. */
-  yamlToken: 256,
+  value: 16, // An entry of a list or object, or a table cell
+  container: 64, // A list, an object or a table row
+  xmlDetail: 32, // An XML comment, control character or reference
+  xmlAttribute: 64, // An XML attribute
+  xmlElement: 256, // An XML element
+  yamlToken: 256, // A YAML scalar, or a mark such as `-` or `:`
 } as const;
 
 export interface ParseLimits {
@@ -21,10 +19,10 @@ export interface ParseLimits {
   parsedBytes: number;
 }
 
-/** Past the limit on nesting, on the entries of one list or object, or on the parsed size. */
+/** Which limit a text exceeds: `nesting`, `entries` or `parsedBytes`. */
 export type Excess = "deep" | "wide" | "large";
 
-/** The rest of a sentence that starts with what was read. */
+/** The end of an error message, which the caller starts with the input's name. */
 export function describeExcess(excess: Excess): string {
   switch (excess) {
     case "deep":
