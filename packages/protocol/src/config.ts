@@ -24,7 +24,7 @@ export const globsSchema = z.array(
 );
 
 const UNITS: Readonly<Record<string, number>> = { "": 1, k: KIB, m: MIB, g: GIB };
-/** With no `i` flag, which a JSON Schema's pattern would lose. */
+/** Spells out both letter cases, since a JSON Schema pattern cannot carry the `i` flag. */
 const SIZE = /^(\d+(?:\.\d+)?) ?(?:([kmgKMG])[iI]?)?[bB]?$/;
 const NOT_A_SIZE = 'must be a size, such as "512m", "2g" or a number of bytes';
 
@@ -37,54 +37,73 @@ export const sizeSchema = z
   .union([z.int(), z.string().regex(SIZE, NOT_A_SIZE)], NOT_A_SIZE)
   .transform(toBytes);
 
+const mountTableSchema = z.strictObject({
+  source: path.describe("A path on the worker's machine."),
+  target: path.startsWith("/").describe("Its absolute path in the sandbox."),
+});
+
 const sandboxTableSchema = z
   .strictObject({
-    driver: driverChoiceSchema,
-    image: path,
-    dockerfile: path,
-    requirements: path,
-    memory: sizeSchema.pipe(capsSchema.shape.memory),
-    cpus: capsSchema.shape.cpus,
-    pids: capsSchema.shape.pids,
-    disk: sizeSchema.pipe(capsSchema.shape.disk),
-    output_limit: sizeSchema.pipe(capsSchema.shape.output_limit),
-    reserve_memory: sizeSchema.pipe(capsSchema.shape.memory),
-    reserve_cpus: capsSchema.shape.cpus,
-    runtime: path,
-    mounts: z.array(
-      z.union(
-        [path, z.strictObject({ source: path, target: path.startsWith("/") })],
-        'must be a path, or { source = "data", target = "/data" } with an absolute target',
+    driver: driverChoiceSchema.describe("The sandbox driver. Default: `auto`, which prefers Docker."),
+    image: path.describe("An image's name, or `host` for this machine's `/usr`, Python and Node."),
+    dockerfile: path.describe("A Dockerfile to build the image from, in its own folder."),
+    requirements: path.describe("A pip requirements file to install on `image`, or on `python:3.12-slim`."),
+    memory: sizeSchema
+      .pipe(capsSchema.shape.memory)
+      .describe("Memory, counting written files. Default: 2 GiB. Above it: `out_of_memory`."),
+    cpus: capsSchema.shape.cpus.describe("CPU time per second. Default: 2."),
+    pids: capsSchema.shape.pids.describe("Processes and threads at once. Default: 512."),
+    disk: sizeSchema.pipe(capsSchema.shape.disk).describe("Space in each writable folder. Default: 1 GiB."),
+    output_limit: sizeSchema
+      .pipe(capsSchema.shape.output_limit)
+      .describe(
+        "Each of stdout, stderr, `{output}` and the collected files. Default: 8 MiB. Above it: `output_too_large`.",
       ),
+    reserve_memory: sizeSchema
+      .pipe(capsSchema.shape.memory)
+      .describe("Memory that a worker sets aside. Default: one slot's share."),
+    reserve_cpus: capsSchema.shape.cpus.describe(
+      "Cores that a worker sets aside. Default: one slot's share.",
     ),
-    env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), scalar),
-    writable: z.boolean(),
-    upstreams: z.array(upstreamNameSchema),
+    runtime: path.describe("A Docker runtime, such as gVisor's `runsc`."),
+    mounts: z
+      .array(
+        z.union(
+          [path, mountTableSchema],
+          'must be a path, or { source = "data", target = "/data" } with an absolute target',
+        ),
+      )
+      .describe("Read-only data. A plain path appears at its own absolute path."),
+    env: z
+      .record(z.string().regex(/^[A-Za-z_]\w*$/), scalar)
+      .describe("Environment variables. None of yours is inherited."),
+    writable: z.boolean().describe("Give the app and the grader a private, writable copy of their folder."),
+    upstreams: z.array(upstreamNameSchema).describe("The model upstreams that commands may call."),
   })
   .partial();
 export type SandboxTable = z.infer<typeof sandboxTableSchema>;
 
-/** For each field of a case, the column that holds it where the file has another name. */
+/** Each value is a column's name. The descriptions are of the case fields themselves. */
 const columnsSchema = z
   .strictObject({
-    id: path,
-    input: path,
-    expected: path,
-    check: path,
-    labels: path,
-    tags: path,
-    group: path,
-    split: path,
-    held_out: path,
-    suite: path,
-    source: path,
-    difficulty: path,
-    expect_action: path,
-    timeout_seconds: path,
-    image: path,
-    files: path,
-    grader_files: path,
-    rubric: path,
+    id: path.describe("Unique. Default: a hash of the input, with `-2`, `-3` and so on for duplicates."),
+    input: path.describe("Required. The app's stdin: text as written, anything else as JSON."),
+    expected: path.describe("The answer that the grader compares with."),
+    check: path.describe("This case's check, overriding the one under `[grader]`."),
+    labels: path.describe("The labels that this case chooses from."),
+    tags: path.describe("Shown by `review-inputs`. The first one stratifies `--limit`."),
+    group: path.describe("Related cases, which count once in statistics and share a side of the split."),
+    split: path.describe("`tuning`, `held_out` or `sealed`."),
+    held_out: path.describe("`true` or `false`, instead of `split`."),
+    suite: path.describe("`capability`, or `regression` for a case that must never break."),
+    source: path.describe("Where the case came from, as in a case manifest."),
+    difficulty: path.describe("How hard the case is, in your own terms."),
+    expect_action: path.describe("Whether the app should act, or decline. The health check reads it."),
+    timeout_seconds: path.describe("This case's timeout, overriding the config's."),
+    image: path.describe("The image of this case's app and grader."),
+    files: path.describe("A folder, relative to the case file, to lay over the workspace."),
+    grader_files: path.describe("A folder that only this case's grader gets."),
+    rubric: path.describe("Statements to add to the config's rubric, one per line."),
   })
   .partial();
 export type Columns = z.infer<typeof columnsSchema>;
@@ -97,25 +116,59 @@ export type ResultFormat = z.infer<typeof resultFormatSchema>;
 
 /** The keys that the decision engine reads. */
 export const rulesSchema = z.object({
-  rules: z.enum(["paired", "strict"]).default("paired"),
-  objective: z.enum(["quality", "cost", "latency"]).default("quality"),
-  cost_metric: z.enum(["auto", "cost", "tokens", "duration"]).default("auto"),
-  max_cost_ratio: z.number().positive().default(1),
-  max_quality_drop: z.number().min(0).lt(1).default(0.05),
-  min_effect: z.number().gt(0).lt(1).optional(),
-  max_iterations: z.int().min(1).max(1000).default(5),
-  stall_after: z.int().min(1).default(2),
-  early_dropping: z.boolean().default(true),
-  leak_min_chars: z.int().min(4).default(12),
-  paste_check: z.boolean().default(true),
+  rules: z
+    .enum(["paired", "strict"])
+    .default("paired")
+    .describe("`paired` allows for noise. `strict` rolls back on any lost held-out pass."),
+  objective: z
+    .enum(["quality", "cost", "latency"])
+    .default("quality")
+    .describe("What to improve: the pass rate, the cost or the duration."),
+  cost_metric: z
+    .enum(["auto", "cost", "tokens", "duration"])
+    .default("auto")
+    .describe("What counts as cost. `auto` is dollars if known, else tokens."),
+  max_cost_ratio: z
+    .number()
+    .positive()
+    .default(1)
+    .describe("The maximum cost of a merge, as a multiple of the baseline's."),
+  max_quality_drop: z
+    .number()
+    .min(0)
+    .lt(1)
+    .default(0.05)
+    .describe("The maximum loss of pass rate that a saving may cause."),
+  min_effect: z
+    .number()
+    .gt(0)
+    .lt(1)
+    .optional()
+    .describe("The smallest gain worth finding, to compare with the noise."),
+  max_iterations: z.int().min(1).max(1000).default(5).describe("The maximum number of steps."),
+  stall_after: z
+    .int()
+    .min(1)
+    .default(2)
+    .describe("Triage the failures after this many steps without a keep."),
+  early_dropping: z
+    .boolean()
+    .default(true)
+    .describe("Stop measuring a step that is no better after a repeat."),
+  leak_min_chars: z
+    .int()
+    .min(4)
+    .default(12)
+    .describe("The minimum length of case text that counts as a leak."),
+  paste_check: z.boolean().default(true).describe("Roll back edits that paste the text of a tuning case."),
 });
 export type Rules = z.infer<typeof rulesSchema>;
 
 export const modelChoiceSchema = z.strictObject({
-  model: path,
-  upstream: upstreamNameSchema,
-  effort: path.optional(),
-  max_tokens: z.int().positive().optional(),
+  model: path.describe("The model's name."),
+  upstream: upstreamNameSchema.describe("The upstream that serves the model."),
+  effort: path.optional().describe("Sent as the API's reasoning effort."),
+  max_tokens: z.int().positive().optional().describe("The maximum length of a reply."),
 });
 export type ModelChoice = z.infer<typeof modelChoiceSchema>;
 
@@ -144,65 +197,90 @@ const graderTableSchema = z
   .partial();
 
 export const builtInProposerSchema = modelChoiceSchema.extend({
-  /** What the model should know of the app or the goal. */
-  guidance: text.max(10_000).optional(),
+  guidance: text.max(10_000).optional().describe("What the model should know about the app or the goal."),
 });
 
-/** A config file as users write it. Its paths are relative to the file. */
+/** An eval's config file, as users write it. */
 export const configSchema = z.strictObject({
-  workspace: path.default("."),
-  ignore: globsSchema.default([]),
-  app_needs: globsSchema.default([]),
-  cases: path.optional(),
-  columns: columnsSchema.default({}),
-  held_out: path.optional(),
-  exclude_cases: z.array(path).default([]),
-  seed: z.int().default(0),
+  workspace: path.default(".").describe("The folder that commands get a snapshot of."),
+  ignore: globsSchema.default([]).describe("Globs to leave out of the snapshot."),
+  app_needs: globsSchema
+    .default([])
+    .describe("Globs that the app gets even though they look like credentials or cases."),
+  cases: path.optional().describe("The case file, or with `evaluate` a case manifest."),
+  columns: columnsSchema
+    .default({})
+    .describe("The column that holds each case field, if it has another name."),
+  held_out: path.optional().describe("A split file."),
+  exclude_cases: z.array(path).default([]).describe("Ids or globs of cases to leave out. Each must match."),
+  seed: z.int().default(0).describe("Seeds `EVALFARM_SEED`, the automatic split and `--limit`."),
 
-  run: commandSchema.optional(),
-  collect: globsSchema.default([]),
-  grader: graderTableSchema.default({}),
+  run: commandSchema
+    .optional()
+    .describe("The app's command, run once per attempt. It may use `{repeat}` and `{output}`."),
+  collect: globsSchema.default([]).describe("Globs of the files that the app leaves for its grader."),
+  grader: graderTableSchema.default({}).describe("How the outputs of `run` are graded."),
 
-  evaluate: commandSchema.optional(),
-  shards: shardsSchema.default(1),
-  result_suffix: resultSuffixSchema.default(".json"),
-  format: resultFormatSchema.default("auto"),
-  threshold: z.number().default(1),
+  evaluate: commandSchema
+    .optional()
+    .describe(
+      "Instead of `run`: a suite that grades itself, and writes a result file to `{output}` or into `{output_dir}`. It may use `{repeat}`, `{shard}` and `{shards}`.",
+    ),
+  shards: shardsSchema.default(1).describe("How many sandboxes share a suite's cases."),
+  result_suffix: resultSuffixSchema.default(".json").describe("The extension of a suite's `{output}`."),
+  format: resultFormatSchema.default("auto").describe("The format of a suite's result file."),
+  threshold: z.number().default(1).describe("The lowest numeric score that passes in a suite's results."),
 
-  repeats: repeatsSchema.optional(),
-  timeout_seconds: secondsSchema.optional(),
-  budget_usd: z.number().positive().optional(),
-  matrix: z.record(z.string(), z.array(scalar).min(1)).optional(),
+  repeats: repeatsSchema.optional().describe("Attempts per case. Default: 3 with `run`, 1 with `evaluate`."),
+  timeout_seconds: secondsSchema
+    .optional()
+    .describe("Per command. Default: 60 with `run`, 3600 with `evaluate`."),
+  budget_usd: z.number().positive().optional().describe("The maximum cost of the run's model calls."),
+  matrix: z
+    .record(z.string(), z.array(scalar).min(1))
+    .optional()
+    .describe(
+      "Lists of placeholder values, whose combinations are the variants. These are named like `small` for one key, and `model=small,effort=low` for several.",
+    ),
   variants: z
-    .array(z.object({ name: path }).catchall(scalar))
+    .array(z.object({ name: path.describe("The variant's name.") }).catchall(scalar))
     .min(1)
-    .optional(),
-  sandbox: sandboxTableSchema.default({}),
+    .optional()
+    .describe("Instead of `matrix`: a name and placeholder values for each variant."),
+  sandbox: sandboxTableSchema.default({}).describe("What commands run in, and their resource limits."),
 
-  allow: globsSchema.min(1).optional(),
+  allow: globsSchema.min(1).optional().describe("Globs of the files that a climb may edit, add or delete."),
   propose: z
     .union(
       [commandSchema, builtInProposerSchema],
       'must be a list of arguments, such as ["{python}", "propose.py"], or { model = "…", upstream = "…" }',
     )
-    .optional(),
-  hide: globsSchema.default([]),
-  propose_sees: globsSchema.optional(),
-  propose_context: z.array(path).default([]),
-  propose_scratch: globsSchema.default([]),
-  propose_timeout_seconds: secondsSchema.optional(),
-  propose_sandbox: sandboxTableSchema.omit({ driver: true, writable: true }).default({}),
+    .optional()
+    .describe("A climb's proposer: a command, or a table for the built-in one."),
+  hide: globsSchema.default([]).describe("Globs that the proposer does not get."),
+  propose_sees: globsSchema
+    .optional()
+    .describe("If set, the only globs that the proposer gets besides `allow`."),
+  propose_context: z.array(path).default([]).describe("More folders for the proposer, at `/context/NAME`."),
+  propose_scratch: globsSchema.default([]).describe("Globs whose changes by the proposer are discarded."),
+  propose_timeout_seconds: secondsSchema.optional().describe("Default: `timeout_seconds` if set, else 900."),
+  propose_sandbox: sandboxTableSchema
+    .omit({ driver: true, writable: true })
+    .default({})
+    .describe("Overrides keys of `[sandbox]` for the proposer, except `driver` and `writable`."),
   ...rulesSchema.shape,
 });
 export type Config = z.infer<typeof configSchema>;
 
-/** A judge is a command, or else a model that an upstream serves. */
+/** The config of `judge-run`. The judge is `command` if that is set, and otherwise `model`. */
 export const judgeConfigSchema = modelChoiceSchema.partial({ upstream: true }).extend({
-  command: commandSchema.optional(),
-  timeout_seconds: secondsSchema.default(300),
+  command: commandSchema
+    .optional()
+    .describe("Your own judge, which `model` then only names. It may use `{config_dir}` and `{model}`."),
+  timeout_seconds: secondsSchema.default(300).describe("The timeout per item."),
   budget_usd: configSchema.shape.budget_usd,
-  ignore: globsSchema.default([]),
-  sandbox: sandboxTableSchema.default({}),
+  ignore: globsSchema.default([]).describe("Globs to leave out of the judge's copy of this folder."),
+  sandbox: sandboxTableSchema.default({}).describe("The same keys as an eval's `[sandbox]`."),
 });
 export type JudgeConfig = z.infer<typeof judgeConfigSchema>;
 
