@@ -8,7 +8,7 @@ import {
   subjectTraits,
 } from "@evalfarm/protocol";
 import { asJsonFile, parseJson } from "@evalfarm/util";
-import { hashOf } from "./hashing.ts";
+import { hashOf } from "@evalfarm/workspace";
 import * as z from "zod";
 
 export const AVERAGES_FILE = `${RUN_FOLDER_MARK}/averages.json`;

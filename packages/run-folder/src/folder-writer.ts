@@ -1,9 +1,9 @@
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Hash, RULES_VERSION, RUN_FOLDER_MARK } from "@evalfarm/protocol";
-import { UserError, codeOf, asJsonFile, compareText } from "@evalfarm/util";
+import { MIB, UserError, codeOf, asJsonFile, compareText } from "@evalfarm/util";
 import { type Report, toHtml, toMarkdown } from "@evalfarm/ui";
-import { hashOf, hashOfFile } from "./hashing.ts";
+import { hashFile, hashOf } from "@evalfarm/workspace";
 import { PARAMS_FILE, PARAMS_SCHEMA_VERSION } from "./params.ts";
 
 export async function entriesOf(path: string): Promise<string[]> {
@@ -46,7 +46,7 @@ export class FolderWriter {
 
   /** Takes a file that was written to the same path in `staging`. */
   async adopt(path: string): Promise<void> {
-    await this.#moveIn(path, path, await hashOfFile(join(this.staging, path)));
+    await this.#moveIn(path, path, await hashFile(join(this.staging, path), MIB));
   }
 
   async remove(path: string): Promise<void> {

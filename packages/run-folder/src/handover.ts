@@ -3,7 +3,7 @@ import { readFile, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { HANDOVER_FILE, type Handover, handoverSchema } from "@evalfarm/protocol";
 import { UserError, parseOwnJson } from "@evalfarm/util";
-import { hashOf } from "./hashing.ts";
+import { hashOf } from "@evalfarm/workspace";
 
 export interface EarlierClimb extends Handover {
   /** Holds the kept version of the allowed files. */

@@ -13,7 +13,7 @@ import {
 import { UserError } from "@evalfarm/util";
 import { JUDGING_SCRIPT, judgingPage } from "@evalfarm/ui";
 import type { FolderWriter } from "./folder-writer.ts";
-import { policyDigest } from "./hashing.ts";
+import { cspHash } from "./csp.ts";
 
 /** `share/` is all that a judge may be given. */
 export const PACKET_FILES = {
@@ -27,7 +27,7 @@ export async function writePacket(folder: FolderWriter, packet: Packet, key: Pac
   await folder.write(`${RUN_FOLDER_MARK}/packet`, `${packet.id}\n`);
   await folder.writeJson(PACKET_FILES.key, key);
   await folder.writeJson(PACKET_FILES.packet, packet);
-  await folder.write(PACKET_FILES.page, judgingPage(packet, policyDigest(JUDGING_SCRIPT)));
+  await folder.write(PACKET_FILES.page, judgingPage(packet, cspHash(JUDGING_SCRIPT)));
   await folder.close(null);
 }
 

@@ -2,12 +2,12 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 
-export interface Move {
+interface Move {
   from: string;
   to: string;
 }
 
-/** A move whose source is gone was made by an earlier process, which may still be running. */
+/** The script that renames the files. It skips a move whose source is gone: an earlier process, which may still be running, has made it. */
 const MOVER = `
 const fs = require("node:fs"), path = require("node:path");
 const { moves, journal } = JSON.parse(fs.readFileSync(0, "utf8"));
@@ -19,16 +19,16 @@ try {
     if (find(to)?.isDirectory()) fs.rmSync(to, { recursive: true });
     try { fs.renameSync(from, to); } catch (error) { if (find(from)) throw error; }
   }
-  // One rename ends the journal, so that none is ever found with some of its files removed.
-  const spent = path.join(path.dirname(journal), ".evalfarm-staging-" + process.pid);
-  if (find(journal)) fs.renameSync(journal, spent);
-  fs.rmSync(spent, { recursive: true, force: true });
+  // Rename the journal before deleting it, so that recovery never finds a half-deleted one.
+  const trash = path.join(path.dirname(journal), ".evalfarm-staging-" + process.pid);
+  if (find(journal)) fs.renameSync(journal, trash);
+  fs.rmSync(trash, { recursive: true, force: true });
 } catch (error) {
   console.error(error.message);
   process.exitCode = 1;
 }`;
 
-/** Makes the moves and removes the journal, in a process of its own session, which a kill of ours does not reach. */
+/** Makes the moves and removes the journal in a detached process, which finishes even if our process group is killed. */
 export async function moveAll(moves: readonly Move[], journal: string): Promise<void> {
   const mover = spawn(process.execPath, ["--eval", MOVER], {
     detached: true,

@@ -67,14 +67,14 @@ test.for([0, 1, 2, 3, 4, 5])("a change that crashed after %i moves is carried th
   expect(contentOf(root)).toEqual(KEPT);
 });
 
-test("recovery writes over no edit that the user has made since", async () => {
+test("recovery does not overwrite an edit that the user made after the crash", async () => {
   const root = await crashedAfter(3);
   writeFileSync(join(root, "sub/b"), "mine");
   await expect(recoverApply(root)).rejects.toThrow("sub/b changed since");
   expect(contentOf(root)).toMatchObject({ "sub/b": "mine" });
 });
 
-test("recovery leaves the old version where the user has put it back", async () => {
+test("recovery keeps the old version if the user has restored it", async () => {
   const root = await crashedAfter(3);
   for (const [path, content] of Object.entries(OLD)) writeFileSync(join(root, path), content);
   expect([await recoverApply(root), contentOf(root)]).toEqual([[], OLD]);

@@ -1,52 +1,41 @@
-// No file system replaces several files in one step. So the new files are staged beside the workspace's,
-// one rename turns that folder into a journal, and from then on the change is always carried through.
+// Applies a climb's edits to the user's files atomically. No file system can replace several files in one step, so the new
+// files are staged in a folder, one rename turns it into a journal, and from then on the change completes even after a crash.
 import { randomUUID } from "node:crypto";
 import { type Stats, constants, existsSync } from "node:fs";
-import {
-  access,
-  chmod,
-  chown,
-  mkdir,
-  readFile,
-  readdir,
-  rename,
-  rm,
-  stat,
-  writeFile,
-} from "node:fs/promises";
+import * as fs from "node:fs/promises";
 import { join } from "node:path";
 import { type Blobs, type Edit, type FileEntry, type Tree, editSchema, treeSchema } from "@evalfarm/protocol";
 import { UserError, foldersAbove, listSome, parseOwnJson } from "@evalfarm/util";
 import pMap from "p-map";
 import * as z from "zod";
-import { conflictingPaths, isApplied, statOrNull } from "./apply-check.ts";
+import { conflictingPaths, isApplied, statOrNull } from "./apply-conflicts.ts";
 import { moveAll } from "./apply-moves.ts";
-import { isNeverShipped } from "./exclusions.ts";
+import { isAlwaysExcluded } from "./exclusions.ts";
 import { byPath, editsBetween } from "./trees.ts";
 
-export type Applied = { kind: "applied"; paths: string[] } | { kind: "conflict"; paths: string[] };
+type ApplyOutcome = { kind: "applied" | "conflict"; paths: string[] };
 
 const STAGING_PREFIX = ".evalfarm-staging-";
 const JOURNAL = ".evalfarm-apply";
 const PLAN_FILE = "plan.json";
 
-/** The journal holds the new content of `edits[n]` as the file `n`. A deleted file is moved there. */
+/** The journal's file `n` has the new content of `edits[n]`. For a deletion, the old file is moved to that name. */
 const planSchema = z.object({
   before: treeSchema,
-  // A journal could come with a cloned repository, and must not reach into its .git.
-  edits: z.array(editSchema.refine(({ path }) => !isNeverShipped(path))),
+  // A cloned repository could contain a forged journal, which must not be able to write into .git.
+  edits: z.array(editSchema.refine(({ path }) => !isAlwaysExcluded(path))),
 });
 type Plan = z.infer<typeof planSchema>;
 
-/** The nearest folder above `path` that exists. It must take a rename, or the change would stop halfway. */
+/** The nearest existing folder above `path`. Throws if a rename into it would fail, which would leave the change half applied. */
 async function writableParent(root: string, path: string): Promise<Stats> {
   let parent = root;
   for (const folder of foldersAbove(path).toSorted()) {
     if ((await statOrNull(join(root, folder)))?.isDirectory()) parent = join(root, folder);
   }
-  await access(parent, constants.W_OK);
-  const stats = await stat(parent);
-  if (stats.dev !== (await stat(root)).dev) throw new Error(`${parent} is on another file system`);
+  await fs.access(parent, constants.W_OK);
+  const stats = await fs.stat(parent);
+  if (stats.dev !== (await fs.stat(root)).dev) throw new Error(`${parent} is on another file system`);
   return stats;
 }
 
@@ -57,13 +46,13 @@ async function stageFile(
   like: Stats,
 ): Promise<void> {
   const mode = like.isFile() ? like.mode : 0o644;
-  await writeFile(staged, content, { mode, flush: true });
-  // Under sudo the file must stay its owner's. Others may not give a file away, and need not.
-  await chown(staged, like.uid, like.gid).catch(() => undefined);
-  await chmod(staged, executable ? mode | ((mode & 0o444) >> 2) : mode & ~0o111);
+  await fs.writeFile(staged, content, { mode, flush: true });
+  // Keep the file's owner when run under sudo. For other users chown fails, which is harmless.
+  await fs.chown(staged, like.uid, like.gid).catch(() => undefined);
+  await fs.chmod(staged, executable ? mode | ((mode & 0o444) >> 2) : mode & ~0o111);
 }
 
-/** Changes none of the user's files. */
+/** Stages the new files and commits the journal, without changing any of the user's files. */
 export async function writeJournal(root: string, plan: Plan, blobs: Blobs): Promise<void> {
   const staging = join(root, `${STAGING_PREFIX}${randomUUID()}`);
   const stage = async (edit: Edit, index: number): Promise<void> => {
@@ -72,13 +61,13 @@ export async function writeJournal(root: string, plan: Plan, blobs: Blobs): Prom
     const like = (await statOrNull(join(root, edit.path))) ?? parent;
     await stageFile(join(staging, String(index)), edit, await blobs.read(edit.hash), like);
   };
-  await mkdir(staging);
+  await fs.mkdir(staging);
   try {
     await pMap(plan.edits, stage, { concurrency: 8 });
-    await writeFile(join(staging, PLAN_FILE), JSON.stringify(plan), { flush: true });
-    await rename(staging, join(root, JOURNAL));
+    await fs.writeFile(join(staging, PLAN_FILE), JSON.stringify(plan), { flush: true });
+    await fs.rename(staging, join(root, JOURNAL));
   } finally {
-    await rm(staging, { recursive: true, force: true, maxRetries: 3 });
+    await fs.rm(staging, { recursive: true, force: true, maxRetries: 3 });
   }
 }
 
@@ -99,19 +88,19 @@ async function pendingEdits(root: string, edits: readonly Edit[]): Promise<Edit[
 }
 
 /**
- * Carries through a change that a crash cut short, so that no run reads half a version. Returns its paths.
- * @throws UserError where the user has changed those files since.
+ * Completes a change that a crash interrupted, so that no run reads a half-applied version. Returns the changed paths.
+ * @throws UserError if the user has changed those files since.
  */
 export async function recoverApply(root: string): Promise<string[]> {
-  for (const name of await readdir(root).catch(() => [])) {
+  for (const name of await fs.readdir(root).catch(() => [])) {
     if (!name.startsWith(STAGING_PREFIX)) continue;
-    // Renamed first: if its writer still lives, it must not make a journal of what is half removed.
+    // Rename before deleting: if its writer is still running, it must not commit a half-deleted folder as a journal.
     const discarded = join(root, `${STAGING_PREFIX}${randomUUID()}`);
-    await rename(join(root, name), discarded).catch(() => undefined);
-    await rm(discarded, { recursive: true, force: true });
+    await fs.rename(join(root, name), discarded).catch(() => undefined);
+    await fs.rm(discarded, { recursive: true, force: true });
   }
   const journal = join(root, JOURNAL);
-  const text = await readFile(join(journal, PLAN_FILE), "utf8").catch(() => null);
+  const text = await fs.readFile(join(journal, PLAN_FILE), "utf8").catch(() => null);
   if (text === null) return [];
   const plan = planSchema.safeParse(parseOwnJson(text)).data;
   if (!plan) throw new UserError(`${journal} is not as evalfarm left it. Check your files, then delete it.`);
@@ -123,10 +112,10 @@ export async function recoverApply(root: string): Promise<string[]> {
   const conflicts = await conflictingPaths(root, plan.before, pending);
   if (undone.length > 0 && pending.length === plan.edits.length) {
     // The user has put the old version back.
-    await rm(journal, { recursive: true });
+    await fs.rm(journal, { recursive: true });
     return [];
   }
-  // The process that moves the files outlives a killed command, and may be at work right now.
+  // Check again: the detached process that moves the files outlives a killed command, and may be running right now.
   const stillPending = new Set((await pendingEdits(root, pending)).map((edit) => edit.path));
   const changed = [...new Set([...undone, ...conflicts])].filter((path) => stillPending.has(path));
   if (changed.length > 0) {
@@ -139,8 +128,13 @@ export async function recoverApply(root: string): Promise<string[]> {
   return plan.edits.map((edit) => edit.path);
 }
 
-/** Turns a folder that held `before` into `after`. If the user has since touched any of those files, changes none. */
-export async function applyTree(root: string, before: Tree, after: Tree, blobs: Blobs): Promise<Applied> {
+/** Changes a folder from `before` to `after`. Changes nothing if the user has since modified any of the affected files. */
+export async function applyTree(
+  root: string,
+  before: Tree,
+  after: Tree,
+  blobs: Blobs,
+): Promise<ApplyOutcome> {
   await recoverApply(root);
   const edits = await pendingEdits(root, editsBetween(before, after));
   const conflicts = await conflictingPaths(root, before, edits);

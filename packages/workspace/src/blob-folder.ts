@@ -10,12 +10,12 @@ import { hashOf } from "./hashing.ts";
 
 type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
-/** Blobs as files named by their hash. A file appears only once it is whole and verified. */
+/** Stores blobs as files named by their hash. A file appears only once it is complete and its hash is verified. */
 export class BlobFolder implements Blobs {
   readonly #root: string;
   readonly #durable: boolean;
 
-  /** @param durable whether a blob must be on the disk, not only in its cache, before it counts as stored. */
+  /** @param durable whether to fsync each blob before it counts as stored. */
   constructor(root: string, { durable }: { durable: boolean }) {
     this.#root = root;
     this.#durable = durable;
@@ -41,12 +41,12 @@ export class BlobFolder implements Blobs {
     return hash;
   }
 
-  /** At once, so that nothing comes between a caller's look at its users and its end. */
+  /** Synchronous, so that nothing can start to use the blob between the caller's check that it is unused and its removal. */
   remove(hash: Hash): void {
     rmSync(this.#pathOf(hash), { force: true });
   }
 
-  /** The names of the files last written before this time. Those of uploads that a crash cut short are among them. */
+  /** The names of the files last written before `time`, including partial uploads that a crash left behind. */
   async *olderThan(time: number): AsyncGenerator<string> {
     for (const shard of await readdir(this.#root).catch(() => [])) {
       for (const name of await readdir(join(this.#root, shard))) {
@@ -57,8 +57,8 @@ export class BlobFolder implements Blobs {
   }
 
   /**
-   * Returns its size.
-   * @throws UserError where the content is not what `hash` names.
+   * Stores a streamed blob and returns its size.
+   * @throws UserError if the content does not match `hash`.
    */
   async receive(hash: Hash, chunks: Chunks): Promise<number> {
     const path = this.#pathOf(hash);
@@ -87,6 +87,8 @@ async function* verified(hash: Hash, chunks: Chunks): AsyncGenerator<Uint8Array>
     yield chunk;
   }
   if (actual.digest("hex") !== hash) {
-    throw new UserError("A file changed while it was being sent. Run the command again once it is at rest.");
+    throw new UserError(
+      "A file changed while it was being sent. Run the command again once nothing is writing to it.",
+    );
   }
 }

@@ -14,7 +14,7 @@ test.each([
   ["vars", "STRIPE_KEY=abcDEF123456", "abcDEF123456"],
   ["remote.cfg", `url = https://${RANDOM}@git.internal/app`, RANDOM],
   ["db.toml", 'url = "postgres://app:pw4prod@db/main"', "pw4prod"],
-])("%s: %s holds a credential", (path, text, value) => {
+])("%s: %s contains a credential", (path, text, value) => {
   expect(credentialsIn(path, text).map((found) => found.value)).toContain(value);
 });
 
@@ -27,6 +27,6 @@ test.each([
   ["intents.json", '{"reset_password": "account", "pad_token": "endoftext", "password": "required"}'],
   ["app.py", 'SORT_KEY = "created_at_descending"'],
   ["config.yml", "api_key: ${API_KEY}\nmax_token: 100000\neos_token: '<|endoftext|>'"],
-])("%s: %s holds none", (path, text) => {
+])("%s: %s contains no credential", (path, text) => {
   expect(credentialsIn(path, text)).toEqual([]);
 });

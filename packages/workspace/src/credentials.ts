@@ -3,7 +3,7 @@ import { isCode, isDependency, isProse } from "./file-kinds.ts";
 const anyOf = (patterns: readonly RegExp[]): string =>
   patterns.map(({ source }) => `(?:${source})`).join("|");
 
-/** Where tools keep logins. A sandbox has no network, so no app has a use for them. */
+/** Paths where tools store logins. A sandbox has no network, so no app needs these files. */
 const STORE = new RegExp(
   `(?:^|/)(?:${anyOf([
     /\.(?:ssh|aws|azure|gnupg|kube|secrets|config\/(?:gcloud|gh))\/.*/,
@@ -17,16 +17,16 @@ const STORE = new RegExp(
   "i",
 );
 
-/** Most hold only a project's settings, which its scripts may need. */
+/** An .npmrc counts only if it has a login. Most have only project settings, which scripts may need. */
 const NPMRC = /(?:^|\/)\.npmrc$/;
 const NPM_LOGIN = /(?:_auth\w*|_password)[ \t]*=[ \t]*(?!["']?\$\{)\S|:\/\/[^\s/]+@/i;
 
-/** Names that often mean a credential, and sometimes data of the app's. */
+/** File names that often mean a credential, but are sometimes the app's own data. */
 const SUSPECT_NAME =
   /(?:^|[/._-])(?:secrets?|credentials?|creds|passw(?:or)?ds?|api[_-]?keys?|token|auth)(?:[/._-]|$)|\.(?:key|jks|keystore|tfvars)$/i;
 const SETTINGS_MODULE = /(?:^|\/)(?:local_settings|secrets|credentials)\.\w+$/;
 
-/** The header alone is in any code that parses keys, so a body must follow. */
+/** Requires a body after the PEM header, since any code that parses keys contains the header alone. */
 const PRIVATE_KEY =
   /-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\s"',+]|\\[nr]){0,40}(?:Proc-Type|Version|Comment|[\w+/]{10})(?:[^-]|-(?!----)){0,8000}/g;
 const KEY_FILE = /^(?:Bag Attributes|-----BEGIN |PuTTY-User-Key-File)|"private_key"\s*:/m;
@@ -44,15 +44,15 @@ const TOKEN = new RegExp(
 );
 const LOGIN = /:\/\/(?:[^\s:/@"']{0,64}:|(?=\w{20}))([^\s/@"']{4,200})@|\b(?:Bearer|Basic) ([\w.+/=-]{20,})/g;
 
-/** Not the name of an action or of a tokenizer's marker, as in `reset_password` and `eos_token`. */
+/** A setting's name that suggests a secret. Excludes actions such as `reset_password` and tokenizer markers such as `eos_token`. */
 const SECRET_KEY =
   /(?:(?<!(?:reset|forgot|change|confirm)[_ -]?)passw(?:or)?d|_pass|secret|(?<!(?:pad|[be]os|unk|sep|cls|mask|stop)_)token|(?:api|secret|access|private|account)[_-]?key)["']?[ \t]*[:=][ \t]*/;
 const QUOTED_SETTING = new RegExp(`${SECRET_KEY.source}["']([^\\s"']{6,500})["']`, "gi");
 const BARE_SETTING = new RegExp(`${SECRET_KEY.source}([^\\s"',;]{6,500})[ \\t]*\\r?(?:$|#|;)`, "gim");
-/** A service's own variable, such as `STRIPE_KEY`. The digit tells it from `SORT_KEY = "created_at"`. */
+/** A variable such as `STRIPE_KEY`. Its value must have a digit, which rules out `SORT_KEY = "created_at"`. */
 const KEY_VARIABLE = /_(?:KEY|PAT|PWD|AUTH)["']?[ \t]*[:=][ \t]*["']?(?=[\w+/-]{0,200}\d)([\w+/=-]{12,500})/g;
 
-/** Templates, references to variables, and the examples of manuals. */
+/** Values that are not real secrets: templates, variable references and documentation examples. */
 const PLACEHOLDER =
   /^[$%{<[(/~]|[{(]|\.\.\.|xxxx|\*\*\*|example|your[-_]|changeme|placeholder|_(?:key|token|secret|password)$|^(?:passw(?:or)?d|pass|secret|string|required|optional|[\d.]+)$/i;
 const PLAIN_WORDS = /^[A-Za-z][a-z]*(?:[-_.][a-z]+)*$/;
@@ -61,7 +61,7 @@ export function isCredentialStore(path: string): boolean {
   return STORE.test(path) && !isDependency(path);
 }
 
-/** A private key, a service account's file or npm's login, as opposed to code or a manual that has a key in it. */
+/** Whether the file is itself a private key, a service account file or an npm login, and not code or documentation that contains a key. */
 export function isKeyFile(path: string, read: () => string): boolean {
   if (isCode(path) || /\.(?:md|rst|html?|jsonl|csv)$/.test(path)) return false;
   const text = read();
@@ -76,7 +76,7 @@ export function hasCredentialName(path: string): boolean {
 
 export interface Credential {
   value: string;
-  /** A key or a token, and not merely some value that a setting calls a password. */
+  /** True for a recognizable key or token. False for a value that is only suspect because of its setting's name. */
   isCertain: boolean;
 }
 

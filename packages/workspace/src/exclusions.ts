@@ -5,11 +5,11 @@ const HISTORY_AND_SECRETS = /(?:^|\/)(?:\.(?:git|hg|svn|jj|envrc)|\.env(?:\.[^/]
 const TOOL_CACHES =
   /(?:^|\/)(?:__pycache__|\.(?:pytest|ruff|mypy)_cache|\.hypothesis|\.ipynb_checkpoints|\.DS_Store|node_modules\/\.(?:cache|vite))(?:\/|$)/;
 
-/** Where a merge is staged before it is moved into place. */
+/** The staging and journal folders of `applyTree`. */
 const STAGED_FILES = /(?:^|\/)\.evalfarm-/;
 
-/** Ours; a copy of a run's or a review's that has lost its hidden folder; EvalArc's. All of them hold answers. */
-const RUN_FOLDER_SIGNS = [
+/** Sets of file names that identify an output folder, which contains answers: ours, a copy of ours without its hidden folder, or EvalArc's. */
+const RUN_FOLDER_SIGNATURES = [
   [RUN_FOLDER_MARK],
   ["attempts.jsonl", "traces"],
   ["params.json", "inputs", "summary.md"],
@@ -19,22 +19,21 @@ const RUN_FOLDER_SIGNS = [
   ["loop.json", "steps", "results"],
 ];
 
-/** Takes the entries of a folder. */
 export function isRunFolder(children: readonly { name: string }[]): boolean {
   const present = new Set(children.map(({ name }) => name));
-  return RUN_FOLDER_SIGNS.some((names) => names.every((name) => present.has(name)));
+  return RUN_FOLDER_SIGNATURES.some((names) => names.every((name) => present.has(name)));
 }
 
 export function isToolCache(path: string): boolean {
   return TOOL_CACHES.test(path);
 }
 
-/** No snapshot holds these, and no `allow` glob reaches them. */
-export function isNeverShipped(path: string): boolean {
+/** Version control data, env files and caches are left out of every snapshot, and no `allow` glob matches them. */
+export function isAlwaysExcluded(path: string): boolean {
   return HISTORY_AND_SECRETS.test(path) || STAGED_FILES.test(path) || isToolCache(path);
 }
 
 export function allowMatcher(allow: readonly string[]): Matcher {
   const matches = globMatcher(allow.map(plainGlob));
-  return (path) => matches(path) && !isNeverShipped(path);
+  return (path) => matches(path) && !isAlwaysExcluded(path);
 }

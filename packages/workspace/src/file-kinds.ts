@@ -8,7 +8,7 @@ const PROSE = /\.(?:mdx?|markdown|txt|rst|adoc|html?|tex|docx|odt|pptx|epub|pdf)
 const MEDIA =
   /\.(?:png|jpe?g|gif|webp|bmp|ico|tiff?|mp[34]|wav|flac|ogg|mov|webm|mkv|woff2?|[ot]tf|safetensors|gguf|onnx|pth?|ckpt|so|dylib|dll|wasm|node|jar|whl)$/i;
 
-/** Installed packages: other people's published code, and most of the files of many a workspace. */
+/** Whether the path is in an installed package. These are published third-party code, and often most of a workspace's files. */
 export function isDependency(path: string): boolean {
   return DEPENDENCY.test(path);
 }
@@ -29,7 +29,7 @@ export function isProse(path: string): boolean {
   return PROSE.test(path);
 }
 
-/** Pictures, sound, model weights and compiled libraries: large, and with no text to search. */
+/** Images, audio, model weights and compiled libraries, which are large and have no text to search. */
 export function isMedia(path: string): boolean {
   return MEDIA.test(path);
 }

@@ -6,8 +6,9 @@ export function hashOf(content: Uint8Array | string): Hash {
   return createHash("sha256").update(content).digest("hex");
 }
 
-export async function hashFile(path: string): Promise<Hash> {
+/** @param highWaterMark bytes per read. Larger reads are faster for large files. */
+export async function hashFile(path: string, highWaterMark?: number): Promise<Hash> {
   const hash = createHash("sha256");
-  for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
+  for await (const chunk of createReadStream(path, { highWaterMark })) hash.update(chunk as Buffer);
   return hash.digest("hex");
 }

@@ -5,12 +5,12 @@ import { byPath, editsBetween, filesOf } from "./trees.ts";
 /** Past this many changed lines a minimal diff takes too long, and the file is replaced whole. */
 const MAX_EDITS = 2000;
 
-/** One character a byte, so that any encoding survives the diff. */
+/** Decodes as Latin-1, one character per byte, so that any encoding survives the diff. */
 function asBytes(content: Uint8Array | string): string {
   return Buffer.from(content).toString("latin1");
 }
 
-/** Git's quoting, for every name that is not plain. */
+/** Quotes a path as git does, if it has unusual characters. */
 function quoted(name: string): string {
   if (/^[\w./@+=,-]+$/.test(name)) return name;
   const escaped = asBytes(name).replace(
@@ -42,9 +42,9 @@ function range(start: number, lines: number): string {
 
 function wholeFile(sign: string, text: string): { count: number; lines: string[] } {
   const lines = text.split("\n");
-  const unended = lines.at(-1) !== "";
-  const signed = (unended ? lines : lines.slice(0, -1)).map((line) => sign + line);
-  return { count: signed.length, lines: unended ? [...signed, "\\ No newline at end of file"] : signed };
+  const lacksNewline = lines.at(-1) !== "";
+  const signed = (lacksNewline ? lines : lines.slice(0, -1)).map((line) => sign + line);
+  return { count: signed.length, lines: lacksNewline ? [...signed, "\\ No newline at end of file"] : signed };
 }
 
 function hunkLines(before: string, after: string): string[] {
@@ -64,8 +64,8 @@ const WITH_GIT_HEADERS =
   'This patch has file modes or empty files. In the workspace, run: git apply --directory="$(git rev-parse --show-prefix)" FILE\n\n';
 
 /**
- * The change between two trees as a patch that `git apply` takes in the workspace. It has git's own
- * headers only where it must: with them, git reads paths from the repository's root and silently skips the rest.
+ * The change between two trees as a patch that `git apply` takes in the workspace. `diff --git` headers are added only
+ * if needed: with them, git resolves paths from the repository's root, and silently skips those outside the current folder.
  */
 export async function patchBetween(before: Tree, after: Tree, blobs: Blobs): Promise<Buffer> {
   const earlier = byPath(filesOf(before));

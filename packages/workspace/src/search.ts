@@ -5,16 +5,14 @@ import { filesOf } from "./trees.ts";
 import { type Chunks, unpacked } from "./unpack.ts";
 
 const WINDOW_CHARS = 8_000_000;
-/** A longer text than this is missed where it straddles two windows. */
+/** Windows overlap by this much. A longer match is missed if it spans two windows. */
 const OVERLAP_CHARS = 1_000_000;
-/** How much more than its own size an archive is unpacked to. */
+/** An archive is unpacked to at most this much more than its own size. */
 const MAX_INFLATION_BYTES = 256 * MIB;
-
-export type FindHits = (text: string) => Leak[];
 
 /**
  * A file's path and text, in overlapping pieces of bounded size. Archives are unpacked, and other binary files
- * are read as they are: databases and pickles keep text whole.
+ * are read as they are, since databases and pickles store strings intact.
  */
 export async function* textWindows(
   { path, size }: Pick<FileEntry, "path" | "size">,
@@ -35,11 +33,11 @@ export async function* textWindows(
   yield window;
 }
 
-/** The files that hold case text, each with one hit. */
+/** The files in which `find` reports a leak, each with its first one. */
 export async function searchTree(
   tree: Tree,
   open: (file: FileEntry) => Chunks,
-  find: FindHits,
+  find: (text: string) => Leak[],
 ): Promise<Map<string, Leak>> {
   const hits = new Map<string, Leak>();
   for (const file of filesOf(tree)) {

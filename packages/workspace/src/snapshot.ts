@@ -3,16 +3,16 @@ import { join } from "node:path";
 import type { Tree, TreeEntry } from "@evalfarm/protocol";
 import { LIMITS, UserError, codeOf, formatBytes, formatCount, messageOf, pathMatcher } from "@evalfarm/util";
 import pMap from "p-map";
-import { isNeverShipped, isRunFolder } from "./exclusions.ts";
+import { isAlwaysExcluded, isRunFolder } from "./exclusions.ts";
 import { hashFile } from "./hashing.ts";
 
-export interface SnapshotOptions {
+interface SnapshotOptions {
   ignore: readonly string[];
   /** Absolute, real paths to leave out, whether or not they exist yet. */
   omit: readonly string[];
 }
 
-type Found =
+type UnhashedEntry =
   | Exclude<TreeEntry, { kind: "file" }>
   | { kind: "file"; path: string; size: number; executable: boolean };
 
@@ -21,17 +21,17 @@ async function* walk(
   folder: string,
   options: SnapshotOptions,
   ignored: (path: string) => boolean,
-): AsyncGenerator<Found> {
+): AsyncGenerator<UnhashedEntry> {
   const children = await readdir(join(root, folder), { withFileTypes: true });
   if (folder !== "" && isRunFolder(children)) return;
-  // A folder that waits for this run's output would be empty now and not on a resume.
+  // Do not record an empty folder that will hold this run's output, or the snapshot would differ on a resume.
   const awaitsOutput = options.omit.some((path) => path.startsWith(`${join(root, folder)}/`));
   if (folder !== "" && children.length === 0 && !awaitsOutput) yield { kind: "empty_folder", path: folder };
 
   for (const child of children) {
     const path = folder === "" ? child.name : `${folder}/${child.name}`;
     const absolute = join(root, path);
-    if (isNeverShipped(path) || ignored(path) || options.omit.includes(absolute)) continue;
+    if (isAlwaysExcluded(path) || ignored(path) || options.omit.includes(absolute)) continue;
     if (child.isSymbolicLink()) {
       yield { kind: "link", path, target: await readlink(absolute) };
     } else if (child.isFile()) {
@@ -43,8 +43,8 @@ async function* walk(
   }
 }
 
-async function listWithinLimits(root: string, options: SnapshotOptions): Promise<Found[]> {
-  const found: Found[] = [];
+async function listWithinLimits(root: string, options: SnapshotOptions): Promise<UnhashedEntry[]> {
+  const found: UnhashedEntry[] = [];
   let bytes = 0;
   for await (const entry of walk(root, "", options, pathMatcher(options.ignore))) {
     found.push(entry);

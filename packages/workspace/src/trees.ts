@@ -11,7 +11,7 @@ import {
 } from "@evalfarm/protocol";
 import { compareText, foldersAbove } from "@evalfarm/util";
 
-/** One spelling for each tree, so that equal trees have equal hashes. */
+/** Canonical JSON, so that equal trees have equal hashes. */
 export function serialiseTree(tree: Tree): string {
   return JSON.stringify(treeSchema.parse(tree).sort((a, b) => compareText(a.path, b.path)));
 }
@@ -57,7 +57,7 @@ function isSame(before: TreeEntry | undefined, after: Edit): boolean {
   return before?.kind === "link" && after.kind === "link" && before.target === after.target;
 }
 
-/** What turns one listing into the other. Empty folders come and go unnoticed. */
+/** The edits that turn `before` into `after`. Empty folders are ignored. */
 export function editsBetween<Entry extends Edit>(
   before: Tree,
   after: readonly Entry[],
@@ -71,7 +71,7 @@ export function editsBetween<Entry extends Edit>(
   ];
 }
 
-/** Takes only deletions and regular files. */
+/** Applies edits to a tree. Only deletions and regular files are supported. */
 export function withEdits(tree: Tree, edits: readonly Edit[]): Tree {
   const files = edits.filter((edit) => edit.kind === "file");
   const touched = byPath(edits);
@@ -81,7 +81,7 @@ export function withEdits(tree: Tree, edits: readonly Edit[]): Tree {
   return [...tree.filter(stays), ...files];
 }
 
-/** Lays one folder over another. Whatever is in the way of an upper entry goes, a file in place of a folder too. */
+/** Lays one tree over another. An upper entry replaces whatever conflicts with it, even a folder with a file or the reverse. */
 export function overlaid(lower: Tree, upper: Tree): Tree {
   const [taken, folders] = [byPath(upper), new Set(upper.flatMap(({ path }) => foldersAbove(path)))];
   const hasContent = new Set(lower.flatMap(({ path }) => foldersAbove(path)));
@@ -97,7 +97,7 @@ export async function readEdits(hash: Hash, blobs: Blobs): Promise<Edit[]> {
   return editSchema.array().parse(JSON.parse(decodeText(await blobs.read(hash))));
 }
 
-/** Parsing drops any content, which must have gone ahead as blobs. */
+/** Stores the list only. Parsing strips each file's content, so upload that first. */
 export function writeEdits(edits: readonly Edit[], blobs: Blobs): Promise<Hash> {
   return blobs.write(JSON.stringify(editSchema.array().parse(edits)));
 }

@@ -7,18 +7,18 @@ import { fromBufferPromise } from "yauzl";
 export type Chunks = AsyncIterable<Buffer> | Iterable<Buffer>;
 type Unpacker = (packed: Chunks, depth: number) => AsyncIterable<Buffer>;
 
-/** Of what cannot be streamed, such as a zip, whose index is at its end. */
+/** The limit for formats that cannot be streamed, such as zip, whose index is at the end. */
 const MAX_BUFFERED_BYTES = 256 * MIB;
-/** Of archives within archives. It also ends one that contains itself. */
+/** How deeply archives may nest. This also stops an archive that contains itself. */
 const MAX_DEPTH = 4;
 const XML_TAG = /<[^<>]*>/g;
 
 function piped(packed: Chunks, decoder: NodeJS.ReadWriteStream): Readable {
-  // An error reaches the reader through the decoder.
+  // The callback can ignore errors, since `pipeline` passes them on to whoever reads the decoder.
   return pipeline(Readable.from(packed), decoder as Transform, () => undefined);
 }
 
-/** Office formats cut a cell's or a paragraph's text into tagged runs. */
+/** Strips XML tags, since Office formats split the text of a cell or paragraph across several elements. */
 async function* withoutTags(xml: Chunks): AsyncGenerator<Buffer> {
   let unclosed = "";
   for await (const chunk of xml) {
@@ -54,7 +54,7 @@ async function* untar(packed: Chunks, depth: number): AsyncGenerator<Buffer> {
 async function* unbzip2(packed: Chunks): AsyncGenerator<Buffer> {
   const decoder = (await import("unbzip2-stream")).default();
   const blocks: Buffer[] = [];
-  // It decodes all that it is given at once. After an error, its own or this one, it decodes no more.
+  // The decoder has no backpressure, so throw to cap its output. After any error, its own or that one, it stops decoding.
   decoder.on("error", () => undefined);
   decoder.on("data", (block: Buffer) => {
     blocks.push(block);
@@ -81,7 +81,7 @@ async function* unzstd(packed: Chunks): AsyncGenerator<Buffer> {
   const blocks: Buffer[] = [];
   const decoder = new Decompress((block) => blocks.push(Buffer.from(block)));
   for await (const chunk of packed) {
-    // In small steps, since four bytes can stand for a block of 128 KiB.
+    // Feed it small pieces, since four bytes can expand to a block of 128 KiB.
     for (let at = 0; at < chunk.length; at += 1024) {
       decoder.push(chunk.subarray(at, at + 1024));
       yield* blocks.splice(0);
@@ -89,7 +89,7 @@ async function* unzstd(packed: Chunks): AsyncGenerator<Buffer> {
   }
 }
 
-/** By the first bytes in hex, since a backup may have any name. */
+/** Formats are recognized by their magic bytes, in hex, since a backup may have any file name. */
 const FORMATS: readonly (readonly [RegExp, Unpacker])[] = [
   [/^504b0304/, unzip],
   [/^1f8b08/, (packed) => piped(packed, createGunzip())],
@@ -99,7 +99,7 @@ const FORMATS: readonly (readonly [RegExp, Unpacker])[] = [
   [/^.{514}7573746172/, untar],
 ];
 
-/** A file's content, with any compression undone. Of a damaged archive, it gives what comes before the damage. */
+/** A file's content, decompressed and unarchived. For a corrupt archive, yields what comes before the corruption. */
 export async function* unpacked(content: Chunks, depth = 0): AsyncGenerator<Buffer> {
   const chunks = (async function* (): AsyncGenerator<Buffer> {
     yield* content;
@@ -117,7 +117,7 @@ export async function* unpacked(content: Chunks, depth = 0): AsyncGenerator<Buff
     try {
       yield* unpacked(unpack(whole, depth + 1), depth + 1);
     } catch (error) {
-      // A file that cannot be read must not pass for a clean one.
+      // Rethrow I/O errors, so that an unreadable file is not reported as free of leaks.
       if (error instanceof Error && "syscall" in error) throw error;
     }
   } finally {

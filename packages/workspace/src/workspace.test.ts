@@ -20,7 +20,7 @@ import { patchBetween } from "./patch.ts";
 import { searchTree } from "./search.ts";
 import { takeSnapshot } from "./snapshot.ts";
 import { filesOf, serialiseTree } from "./trees.ts";
-import { hiddenPaths } from "./view.ts";
+import { hiddenPaths } from "./proposer-view.ts";
 
 type Files = Record<string, string | Buffer>;
 
@@ -67,7 +67,7 @@ async function expectBothWaysToWork(before: Files, after: Files) {
   expect(await listing(other)).toBe(await listing(wanted));
 }
 
-test("a snapshot leaves out history, secrets, caches, run folders and what it is told to, and follows no link", async () => {
+test("a snapshot excludes version control, secrets, caches, run folders and ignored paths, and follows no symlink", async () => {
   const left = [
     ".git/HEAD",
     "lib/.git",
@@ -128,7 +128,7 @@ test("a rewrite too large to diff, and a file that becomes a folder or the rever
   );
 });
 
-test("nothing is applied where the user has touched one of the files, or a link stands in the way", async () => {
+test("nothing is applied if the user has changed one of the files, or a path leads through a symlink", async () => {
   const { root, trees } = await versions({ a: "1", b: "1" }, { a: "2", b: "2", "sub/c": "2" });
   const elsewhere = folderWith({});
   writeFileSync(join(root, "b"), "mine");
@@ -137,7 +137,7 @@ test("nothing is applied where the user has touched one of the files, or a link 
   expect([readFileSync(join(root, "a"), "utf8"), readdirSync(elsewhere)]).toEqual(["1", []]);
 });
 
-test("a blob whose content is not its hash is not stored", async () => {
+test("a blob whose content does not match its hash is not stored", async () => {
   const blobs = new BlobFolder(folderWith({}), { durable: false });
   await expect(blobs.receive(hashOf("promised"), [Buffer.from("sent")])).rejects.toThrow("changed while");
   expect(blobs.has(hashOf("promised"))).toBe(false);
@@ -156,7 +156,7 @@ test("a search finds text that straddles two windows of a large file", async () 
   expect(found).toEqual(new Map([["big", hit]]));
 });
 
-test("with propose_sees, the proposer gets those paths and the allowed ones, less what holds unseen text", async () => {
+test("with propose_sees, the proposer gets those paths and the allowed ones, except files that contain held-out text", async () => {
   const tree = await snapshotOf(
     folderWith({ "prompt.md": "", "tools/a.py": "", "tools/answers.json": "", "app.py": "" }),
   );

@@ -1,9 +1,9 @@
 import type { Blobs, FileEntry } from "@evalfarm/protocol";
 import pMap from "p-map";
 
-export type KeptFile = FileEntry & { content: Buffer };
+type KeptFile = FileEntry & { content: Buffer };
 
-/** The regular files whose content came back. */
+/** The collected entries that are regular files and came back with their content. */
 export function keptFiles(entries: readonly { kind: string }[]): KeptFile[] {
   return entries.filter((entry): entry is KeptFile => "content" in entry && entry.content !== undefined);
 }

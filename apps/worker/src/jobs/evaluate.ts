@@ -4,10 +4,10 @@ import { SANDBOX_PATHS } from "@evalfarm/sandbox";
 import { keptFiles } from "./collected.ts";
 import { type Tools, finishedCommand, repeatVariables, runCommand } from "./command.ts";
 
-/** A whole suite, which writes its own results. */
+/** Runs a self-grading suite, and uploads the result file that it writes. */
 export async function runSuite(job: JobOf<"evaluate">, tools: Tools): Promise<ResultOf<"evaluate">> {
   const resultFile = `result${job.suffix}`;
-  const namesItsOwn = !placeholdersIn(job.command).has("output");
+  const choosesFileName = !placeholdersIn(job.command).has("output");
   const result = await runCommand(
     job,
     {
@@ -16,7 +16,7 @@ export async function runSuite(job: JobOf<"evaluate">, tools: Tools): Promise<Re
       writable: true,
       collect: {
         workspace: false,
-        keep: (_folder, path) => (namesItsOwn ? path.endsWith(job.suffix) : path === resultFile),
+        keep: (_folder, path) => (choosesFileName ? path.endsWith(job.suffix) : path === resultFile),
         maxBytes: LIMITS.resultFileBytes,
       },
     },

@@ -13,18 +13,21 @@ import { type CommandResult, type Tools, ownFailure, runCommand, tellingLine } f
 import { GraderFailure } from "./grader-failure.ts";
 import { runTests } from "./tests.ts";
 
-/** The calls cannot be told apart by check, so the grader's model stands for all of them. */
+/** Records the model that the grader called as the judge of every check, since its calls cannot be attributed to single checks. */
 function withJudge(checks: Checks, { spent }: CommandResult): Checks {
   const judge = spent?.model?.answered ?? spent?.model?.asked;
   if (!judge) return checks;
   return Object.fromEntries(Object.entries(checks).map(([name, check]) => [name, { ...check, judge }]));
 }
 
-/** A grader command, on one output. Whatever goes wrong here is a fault to retry, never the app's failure. */
-export async function runGrader(asked: JobOf<"grade">, tools: Tools): Promise<ResultOf<"grade">> {
-  // A tight cap on the app's answer says nothing about how much its grader may log.
-  const output_limit = Math.max(asked.sandbox.caps.output_limit, DEFAULT_CAPS.output_limit);
-  const job = { ...asked, sandbox: { ...asked.sandbox, caps: { ...asked.sandbox.caps, output_limit } } };
+/** Runs a grader command on one output. If the grader fails, that is an error to retry, never a failure of the app. */
+export async function runGrader(requested: JobOf<"grade">, tools: Tools): Promise<ResultOf<"grade">> {
+  // A low output_limit is meant for the app's answer, and must not cut off the grader's logs.
+  const output_limit = Math.max(requested.sandbox.caps.output_limit, DEFAULT_CAPS.output_limit);
+  const job = {
+    ...requested,
+    sandbox: { ...requested.sandbox, caps: { ...requested.sandbox.caps, output_limit } },
+  };
   if (job.check === "tests") return runTests(job, tools);
   const item = caseSchema.parse(JSON.parse(await fromTextRef(job.item, tools.blobs)));
   const result = await runCommand(
@@ -39,10 +42,10 @@ export async function runGrader(asked: JobOf<"grade">, tools: Tools): Promise<Re
   );
   const checks = parseGraderOutput(decodeText(result.stdout));
   const failure = ownFailure(job, result);
-  // Test runners exit non-zero on a failure. A pass from a grader that then died is not believed.
-  const believed =
+  // Test runners exit non-zero when a test fails, so accept a failing result after a crash. Do not accept a passing one.
+  const isTrusted =
     !failure || (failure.status === "crashed" && Object.values(checks ?? {}).some((check) => !check.pass));
-  if (checks && believed) return { kind: "grade", checks: withJudge(checks, result), log: result.log };
+  if (checks && isTrusted) return { kind: "grade", checks: withJudge(checks, result), log: result.log };
   if (failure) throw new GraderFailure(`the grader ${failure.message}`, result);
   throw new GraderFailure(
     `the grader's last line must be like {"pass": true}, and was: ${tellingLine(result.stdout) || "empty"}`,

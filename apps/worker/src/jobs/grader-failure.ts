@@ -2,7 +2,7 @@ import { decodeText } from "@evalfarm/protocol";
 
 const STDERR_BYTES = 2000;
 
-/** A grader's command ran and gave no verdict. */
+/** A grader's command ran, but produced no usable result. Carries the end of its stderr for the user. */
 export class GraderFailure extends Error {
   readonly stderr: string;
 

@@ -3,7 +3,7 @@ import { type JobOf, type ResultOf, decodeText, fromTextRef } from "@evalfarm/pr
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
 import { type Tools, ownFailure, runCommand, tellingLine } from "./command.ts";
 
-/** A judge command, on one blinded item. Whatever goes wrong is a fault to retry, and never a verdict. */
+/** Runs a judge command on one blinded item. If the judge fails, that is an error to retry, never a verdict. */
 export async function runJudge(job: JobOf<"judge">, tools: Tools): Promise<ResultOf<"judge">> {
   const stdin = Buffer.from(await fromTextRef(job.request, tools.blobs));
   const result = await runCommand(
@@ -13,8 +13,8 @@ export async function runJudge(job: JobOf<"judge">, tools: Tools): Promise<Resul
   );
   const failure = ownFailure(job, result);
   if (failure) throw new Error(`the judge ${failure.message}`);
-  const ruling = parseJudgeOutput(decodeText(result.stdout), job.allowed);
-  if (ruling) return { kind: "judge", ruling, log: result.log };
+  const judgement = parseJudgeOutput(decodeText(result.stdout), job.allowed);
+  if (judgement) return { kind: "judge", ruling: judgement, log: result.log };
   throw new Error(
     `the judge's last line must be {"verdict": …} with one of ${job.allowed.join(", ")}, and was: ${tellingLine(result.stdout) || "empty"}`,
   );

@@ -1,4 +1,4 @@
-import type { Job, JobResult } from "@evalfarm/protocol";
+import type { JobKind, JobOf, ResultOf } from "@evalfarm/protocol";
 import { askModel } from "./ask.ts";
 import type { Tools } from "./command.ts";
 import { runSuite } from "./evaluate.ts";
@@ -8,22 +8,20 @@ import { prepare } from "./prepare.ts";
 import { runProposer } from "./propose.ts";
 import { runApp } from "./run.ts";
 
-/** Rejects for a fault that is not the command's own. */
-export function perform(job: Job, tools: Tools): Promise<JobResult> {
-  switch (job.kind) {
-    case "prepare":
-      return prepare(job, tools);
-    case "run":
-      return runApp(job, tools);
-    case "grade":
-      return runGrader(job, tools);
-    case "ask":
-      return askModel(job, tools);
-    case "judge":
-      return runJudge(job, tools);
-    case "evaluate":
-      return runSuite(job, tools);
-    case "propose":
-      return runProposer(job, tools);
-  }
+const HANDLERS: { [Kind in JobKind]: (job: JobOf<Kind>, tools: Tools) => Promise<ResultOf<Kind>> } = {
+  prepare,
+  run: runApp,
+  grade: runGrader,
+  ask: askModel,
+  judge: runJudge,
+  evaluate: runSuite,
+  propose: runProposer,
+};
+
+/** Resolves with the job's result, even if the user's command failed. Rejects for any other error, which may be retried. */
+export function perform<Kind extends JobKind>(
+  job: JobOf<Kind> & { kind: Kind },
+  tools: Tools,
+): Promise<ResultOf<Kind>> {
+  return HANDLERS[job.kind as Kind](job, tools);
 }

@@ -16,23 +16,23 @@ import { type Tools, interpretersOf } from "./command.ts";
 const NOT_FOUND = 3;
 const FIND_PROGRAMS = `for program; do command -v "$program" >/dev/null || { printf %s "$program"; exit ${NOT_FOUND}; }; done`;
 
-/** A program that cannot be started would show as a crash on every case, which reads like a score of zero. */
+/** Checks that the image has the run's programs. A missing one would crash every attempt, which looks like a pass rate of zero. */
 async function requirePrograms(
   job: JobOf<"prepare">,
   image: ImagePin,
   admitted: Pick<SandboxSettings, "mounts" | "runtime">,
   { sandbox, signal }: Tools,
 ): Promise<void> {
-  // The probe has no workspace, so it cannot judge what may lie in one.
-  const ofImage = job.programs.filter((program) =>
+  // The probe runs without the workspace, so skip programs that may be in it.
+  const inImage = job.programs.filter((program) =>
     /^(?:\{python\}|\{node\}|\/(?!workspace\/)[^{]+|[^/{]+)$/.test(program),
   );
-  if (ofImage.length === 0 || "PATH" in job.sandbox.env) return;
-  const command = ["/bin/sh", "-c", FIND_PROGRAMS, "sh", ...fillPlaceholders(ofImage, interpretersOf(image))];
+  if (inImage.length === 0 || "PATH" in job.sandbox.env) return;
+  const command = ["/bin/sh", "-c", FIND_PROGRAMS, "sh", ...fillPlaceholders(inImage, interpretersOf(image))];
   const probed = await sandbox
     .run({ ...probeRequest(image, command), ...admitted }, signal)
     .catch((error: unknown) => {
-      // An image may have no shell, and any real fault will show in the attempts.
+      // The image may simply have no shell. A real fault will show up in the attempts.
       if (error instanceof UserError) throw error;
       return null;
     });
@@ -43,8 +43,8 @@ async function requirePrograms(
   );
 }
 
-/** Has the driver make ready what it needs to reach the gateway, so that a lack shows before the first attempt. */
-async function requireWayOut(
+/** Starts one sandbox with a gateway, so that a driver that cannot connect the two fails before the first attempt. */
+async function requireGatewayAccess(
   image: ImagePin,
   runtime: string | null,
   { sandbox, signal }: Tools,
@@ -66,7 +66,7 @@ async function imageFor(
   };
 }
 
-/** Says what a run's sandbox will be on this worker, or refuses it with the reason. */
+/** Pins a run's image and checks that this worker can run its sandbox. @throws UserError with the reason if it cannot. */
 export async function prepare(job: JobOf<"prepare">, tools: Tools): Promise<ResultOf<"prepare">> {
   const { sandbox, policy } = tools;
   const { upstreams } = job.sandbox;
@@ -74,7 +74,7 @@ export async function prepare(job: JobOf<"prepare">, tools: Tools): Promise<Resu
   const admitted = await admit({ sandbox: job.sandbox, image, timeout_seconds: 0 }, sandbox.driver, policy);
   const { runtime } = admitted;
   await requirePrograms(job, image, admitted, tools);
-  if (upstreams.length > 0 && job.programs.length > 0) await requireWayOut(image, runtime, tools);
+  if (upstreams.length > 0 && job.programs.length > 0) await requireGatewayAccess(image, runtime, tools);
   if (upstreams.length > 0 && runtime !== null) {
     notices.push(
       `The runtime ${runtime} reaches the model gateway only if it uses the container's own network namespace. gVisor does so with --network=host.`,

@@ -1,14 +1,26 @@
-import { BRIEF_PATHS, type JobOf, type ResultOf, editSchema } from "@evalfarm/protocol";
+import { readFile } from "node:fs/promises";
+import { posix } from "node:path";
+import { BRIEF_PATHS, BUILT_IN_PROPOSER, type JobOf, type ResultOf, editSchema } from "@evalfarm/protocol";
 import { LIMITS, pathMatcher } from "@evalfarm/util";
-import { SANDBOX_PATHS } from "@evalfarm/sandbox";
+import { SANDBOX_PATHS, type Snapshot, snapshotOf } from "@evalfarm/sandbox";
 import { allowMatcher, editsBetween, isToolCache, readTree } from "@evalfarm/workspace";
-import { builtInProposerFor } from "./built-in-proposer.ts";
 import { keptFiles, uploadFiles } from "./collected.ts";
 import { type Tools, finishedCommand, runCommand } from "./command.ts";
 
 const CONTEXT_FOLDER = "/context";
 
-/** The proposer, in its own copy of the workspace. The coordinator judges what it changed there. */
+let builtInProposer: Promise<Snapshot> | undefined;
+
+/** The folder to mount if the command starts the built-in proposer, whose bundle is installed beside the worker's. */
+async function builtInProposerFor(command: readonly string[]): Promise<Record<string, Snapshot>> {
+  if (!command.includes(BUILT_IN_PROPOSER)) return {};
+  builtInProposer ??= readFile(new URL("proposer.js", import.meta.url), "utf8").then((code) =>
+    snapshotOf({ [posix.basename(BUILT_IN_PROPOSER)]: code }),
+  );
+  return { [posix.dirname(BUILT_IN_PROPOSER)]: await builtInProposer };
+}
+
+/** Runs the proposer in its own copy of the workspace, and returns its edits. The coordinator checks whether they are allowed. */
 export async function runProposer(job: JobOf<"propose">, tools: Tools): Promise<ResultOf<"propose">> {
   const { blobs } = tools;
   const allowed = allowMatcher(job.allow);
@@ -39,6 +51,6 @@ export async function runProposer(job: JobOf<"propose">, tools: Tools): Promise<
   const changed = editsBetween(await readTree(job.folder, blobs), result.collected.workspace);
   const edits = changed.filter(({ path }) => !isToolCache(path) && !scratch(path));
   await uploadFiles(keptFiles(edits), blobs);
-  // Parsing drops the content, which has gone ahead as blobs.
+  // Parsing strips each file's content, which was just uploaded as a blob.
   return { kind: "propose", ...finished, edits: edits.map((edit) => editSchema.parse(edit)) };
 }

@@ -22,10 +22,10 @@ import { type CommandResult, type Tools, ownFailure, repeatVariables, runCommand
 
 const ANSWER_FILE = "output.json";
 
-/** Any other key is dropped: an app has no say in its own verdict. */
+/** The JSON that an app may write to {output}. Other keys are dropped, so that an app cannot set its own grade. */
 const answerSchema = z.object({
   output: jsonSchema,
-  // Providers nest details beside the counts.
+  // Keep only the numbers: providers nest objects of details beside their token counts.
   usage: z
     .record(z.string(), z.unknown())
     .transform((usage) =>
@@ -40,11 +40,11 @@ const answerSchema = z.object({
 });
 type Answer = z.infer<typeof answerSchema>;
 
-/** @param before the workspace as the app gets it, where only its changes are wanted. */
+/** @param before the workspace at the start, if only the app's changes are to be collected. */
 function collectFor(job: JobOf<"run">, before: Tree | null): Collect | undefined {
   const workspace = job.changes || job.collect.length > 0;
   if (!workspace && !placeholdersIn(job.command).has("output")) return undefined;
-  const isWanted = wantedBy(job);
+  const isWanted = artifactMatcher(job);
   return {
     workspace,
     keep: (folder, path) => (folder === "outputs" ? path === ANSWER_FILE : isWanted(path)),
@@ -53,20 +53,20 @@ function collectFor(job: JobOf<"run">, before: Tree | null): Collect | undefined
   };
 }
 
-function wantedBy({ collect, changes }: JobOf<"run">): Matcher {
+function artifactMatcher({ collect, changes }: JobOf<"run">): Matcher {
   const isCollected = pathMatcher(collect.length > 0 ? collect : ["*"]);
   const isSource = allowMatcher(["*"]);
   return changes ? (path) => isCollected(path) && isSource(path) : isCollected;
 }
 
-/** Links and special files are never taken out of a sandbox. */
-async function artifactsOf(
+/** Uploads the collected files and returns the hash of their list. Symlinks and special files never leave a sandbox. */
+async function uploadArtifacts(
   job: JobOf<"run">,
   before: Tree | null,
   { collected }: SandboxResult,
   blobs: Blobs,
 ): Promise<Hash> {
-  const isWanted = wantedBy(job);
+  const isWanted = artifactMatcher(job);
   const edits = editsBetween(before ?? [], collected.workspace).filter(
     ({ kind, path }) => isWanted(path) && (kind === "file" || kind === "deleted"),
   );
@@ -82,11 +82,11 @@ function answerOf(result: SandboxResult): { answer: Answer; malformed: CommandFa
   const parsed = answerSchema.safeParse(parseJson(written));
   if (parsed.success) return { answer: parsed.data, malformed: null };
   const [key] = parsed.error.issues[0]?.path ?? [];
-  const fault = key === undefined ? "no JSON object" : `a missing or wrong "${String(key)}"`;
+  const problem = key === undefined ? "no JSON object" : `a missing or wrong "${String(key)}"`;
   const excess = excessInJson(written);
   const message = excess
     ? `wrote JSON to {output} that ${describeExcess(excess)}`
-    : `wrote ${fault} to {output}, which takes {"output": …}`;
+    : `wrote ${problem} to {output}, which takes {"output": …}`;
   return { answer: { output: written }, malformed: { status: "crashed", message } };
 }
 
@@ -105,7 +105,7 @@ function withReadOnlyHint(failure: CommandFailure | null, result: SandboxResult)
   };
 }
 
-/** With a gateway the app has no say in what it spent, or an edit could make itself look cheap. */
+/** The gateway's metering overrides the usage that the app reports. Otherwise an edit could claim to be cheap. */
 function spentBy(answer: Answer, { spent }: CommandResult): Omit<Spend, "duration_ms"> {
   const stop_reason = answer.stop_reason ?? null;
   if (!spent) {
@@ -118,7 +118,7 @@ function spentBy(answer: Answer, { spent }: CommandResult): Omit<Spend, "duratio
   };
 }
 
-/** The app under test, on one input. */
+/** Runs the app under test on one input. */
 export async function runApp(job: JobOf<"run">, tools: Tools): Promise<ResultOf<"run">> {
   const { blobs } = tools;
   const before = job.changes ? await readTree(job.folder, blobs) : null;
@@ -143,7 +143,7 @@ export async function runApp(job: JobOf<"run">, tools: Tools): Promise<ResultOf<
     output: await toTextRef(asText(answer.output), blobs),
     stderr: await toTextRef(decodeText(result.stderr), blobs),
     transcript: await toTextRef(JSON.stringify(answer.transcript ?? null), blobs),
-    artifacts: collect?.workspace && !failure ? await artifactsOf(job, before, result, blobs) : null,
+    artifacts: collect?.workspace && !failure ? await uploadArtifacts(job, before, result, blobs) : null,
     spend: { duration_ms: Math.round(result.durationMs), ...spentBy(answer, result) },
     log: result.log,
   };

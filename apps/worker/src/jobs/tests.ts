@@ -21,17 +21,17 @@ import { type CommandResult, type Tools, ownFailure, runCommand, tellingLine } f
 import { GraderFailure } from "./grader-failure.ts";
 
 const REPORT = "report.xml";
-/** A shell's codes for a program that it cannot start, before any of the app's code has run. */
+/** A shell's exit codes for a program that is not executable or not found, so none of the app's code has run. */
 const NOT_STARTED = [126, 127];
 
-/** Holds results and not promises, so that a job that is killed takes no other with it. */
+/** Caches the tests of each reference folder. It stores results, not promises, so that a cancelled job cannot fail others that wait on it. */
 const referenceCache = memoize((): { tests?: ExecutedTest[] } => ({}));
 
 function failed(reason: string): Checks {
   return { tests: { pass: false, reason } };
 }
 
-function runSuite(job: JobOf<"grade">, tools: Tools): Promise<CommandResult> {
+function runTestCommand(job: JobOf<"grade">, tools: Tools): Promise<CommandResult> {
   return runCommand(
     job,
     {
@@ -54,13 +54,13 @@ async function reportOf(result: CommandResult): Promise<ImportedResults | UserEr
   }
 }
 
-/** The tests that run in a folder. Their results do not matter, so they get no model to call. */
-async function testsIn(folder: Hash, job: JobOf<"grade">, tools: Tools): Promise<ExecutedTest[]> {
+/** Lists the tests that run in a reference folder. Whether they pass does not matter, so they get no access to models. */
+async function referenceTests(folder: Hash, job: JobOf<"grade">, tools: Tools): Promise<ExecutedTest[]> {
   const values = [...placeholdersIn(job.command)].map((name) => job.values[name]);
   const cached = referenceCache(JSON.stringify([job.key.run, folder, job.image, values]));
   if (cached.tests !== undefined) return cached.tests;
   const offline = { ...job, folder, sandbox: { ...job.sandbox, upstreams: [] } };
-  const report = await reportOf(await runSuite(offline, tools));
+  const report = await reportOf(await runTestCommand(offline, tools));
   cached.tests = report === null || report instanceof UserError ? [] : executedTests(report);
   return cached.tests;
 }
@@ -74,8 +74,11 @@ async function checksOf(job: JobOf<"grade">, result: CommandResult, tools: Tools
     const hasNoRunner =
       NOT_STARTED.includes(result.exitCode ?? 0) ||
       /^\S*python\S*: No module named/.test(tellingLine(result.stderr));
-    // Where it starts on the untouched code, the app is what stopped it.
-    if (hasNoRunner && (untouched === undefined || (await testsIn(untouched, job, tools)).length === 0)) {
+    // If the runner does start on the unedited code, the app broke it, and that counts as a failure.
+    if (
+      hasNoRunner &&
+      (untouched === undefined || (await referenceTests(untouched, job, tools)).length === 0)
+    ) {
       throw new GraderFailure(`the test command ${failure?.message}`, result);
     }
     return failed(`the tests wrote no report: they ${failure?.message ?? "exited with code 0"}`);
@@ -85,16 +88,16 @@ async function checksOf(job: JobOf<"grade">, result: CommandResult, tools: Tools
   if (failure) return failed(`the tests ${failure.message}`);
   const ran = executedTests(report);
   const loss =
-    (untouched && testsLostToCode(ran, await testsIn(untouched, job, tools))) ??
-    (sameCode && testsLostToConfig(ran, await testsIn(sameCode, job, tools)));
+    (untouched && testsLostToCode(ran, await referenceTests(untouched, job, tools))) ??
+    (sameCode && testsLostToConfig(ran, await referenceTests(sameCode, job, tools)));
   return loss ? failed(loss) : checks;
 }
 
 /**
- * A task's tests, on the app's changes. The code under test can exit or hang, so those are its failures,
- * and only a report in which every test ran and passed is a pass.
+ * Runs a task's tests on the app's changes. The code under test can make them crash or hang, so that fails the attempt
+ * and is not an error. Only a report in which every test ran and passed is a pass.
  */
 export async function runTests(job: JobOf<"grade">, tools: Tools): Promise<ResultOf<"grade">> {
-  const result = await runSuite(job, tools);
+  const result = await runTestCommand(job, tools);
   return { kind: "grade", checks: await checksOf(job, result, tools), log: result.log };
 }

@@ -2,7 +2,7 @@ import type { Attempt } from "@evalfarm/protocol";
 import { asText } from "@evalfarm/util";
 import { stringify } from "csv-stringify/sync";
 import { readAttempts } from "../traces.ts";
-import { evidenceOf } from "./evidence.ts";
+import { failureReasons } from "./failure-reasons.ts";
 
 const COLUMNS: Readonly<Record<string, (attempt: Attempt) => string | number | null | undefined>> = {
   version: ({ version }) => version,
@@ -16,7 +16,7 @@ const COLUMNS: Readonly<Record<string, (attempt: Attempt) => string | number | n
   input: ({ input }) => asText(input),
   expected: ({ expected }) => (expected === null ? null : asText(expected)),
   output: ({ output }) => output,
-  reason: evidenceOf,
+  reason: failureReasons,
   duration_ms: ({ duration_ms }) => duration_ms,
   input_tokens: ({ usage }) => usage?.["input_tokens"],
   output_tokens: ({ usage }) => usage?.["output_tokens"],

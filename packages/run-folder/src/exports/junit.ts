@@ -1,7 +1,7 @@
 import { type Attempt, BASELINE, MAIN, SKIPPED } from "@evalfarm/protocol";
 import { truncate } from "@evalfarm/util";
 import { readAttempts } from "../traces.ts";
-import { evidenceOf } from "./evidence.ts";
+import { failureReasons } from "./failure-reasons.ts";
 
 const MESSAGE_CHARS = 200;
 /** XML 1.0 cannot hold these, even as references. */
@@ -35,8 +35,8 @@ function outcomeOf(attempt: Attempt): string {
   const { status } = attempt;
   const tag = tagOf(attempt);
   if (tag === null) return "";
-  const evidence = evidenceOf(attempt) || status;
-  return `<${tag}${attributes({ type: status, message: truncate(evidence, MESSAGE_CHARS, "") })}>${escaped(evidence)}</${tag}>`;
+  const reasons = failureReasons(attempt) || status;
+  return `<${tag}${attributes({ type: status, message: truncate(reasons, MESSAGE_CHARS, "") })}>${escaped(reasons)}</${tag}>`;
 }
 
 function testcase(attempt: Attempt, classname: string): string {

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { Assets } from "@evalfarm/ui/pages";
-import { policyDigest } from "../hashing.ts";
+import { cspHash } from "../csp.ts";
 
 /** The build puts them beside the command. */
 export async function readAssets(name: "report" | "dashboard"): Promise<Assets> {
@@ -9,6 +9,6 @@ export async function readAssets(name: "report" | "dashboard"): Promise<Assets> 
   return {
     script: await read("js"),
     style: await read("css"),
-    digest: policyDigest,
+    digest: cspHash,
   };
 }

@@ -2,7 +2,7 @@ import type { Hash } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { MAIN_DOCUMENT } from "../documents.ts";
 import { FolderWriter, entriesOf } from "../folder-writer.ts";
-import { hashOf } from "../hashing.ts";
+import { hashOf } from "@evalfarm/workspace";
 import { type ReviewPlan } from "../params.ts";
 import { type Computed, computeReview } from "./compute.ts";
 import type { Source } from "./sources.ts";

@@ -5,7 +5,7 @@ import { parseResults, readResultFile } from "@evalfarm/formats";
 import { type Attempt, type Case, type Problem, isAppFailure } from "@evalfarm/protocol";
 import { LIMITS, groupBy } from "@evalfarm/util";
 import { ATTEMPTS_FILE, rowOf } from "../attempt-files.ts";
-import { hashOf } from "../hashing.ts";
+import { hashOf } from "@evalfarm/workspace";
 import type { ClimbPlan } from "../params.ts";
 import { readAttempts } from "../traces.ts";
 

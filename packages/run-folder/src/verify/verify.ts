@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Problem, Verification } from "@evalfarm/protocol";
-import { UserError, messageOf, parseOwnJson } from "@evalfarm/util";
+import { MIB, UserError, messageOf, parseOwnJson } from "@evalfarm/util";
 import * as z from "zod";
 import { ATTEMPTS_FILE } from "../attempt-files.ts";
 import { MAIN_DOCUMENT } from "../documents.ts";
-import { hashOfFile } from "../hashing.ts";
+import { hashFile } from "@evalfarm/workspace";
 import { PARAMS_FILE, type Params, hasEarlierRules, paramsSchema } from "../params.ts";
 import { differences } from "./differences.ts";
 import { recompute } from "./recompute.ts";
@@ -66,7 +66,7 @@ async function changedFiles(folder: string, params: Params): Promise<Problem[]> 
   for (const file of new Set([...Object.keys(params.files), ...neededFiles(params)])) {
     const path = join(folder, file);
     const isThere = (await stat(path).catch(() => null))?.isFile();
-    if (isThere && (await hashOfFile(path)) === params.files[file]) continue;
+    if (isThere && (await hashFile(path, MIB)) === params.files[file]) continue;
     const [, kind = "file"] = KINDS.find(([pattern]) => pattern.test(file)) ?? [];
     const what = names.has(file) ? `${file}, the copy of ${names.get(file)},` : file;
     problems.push({

@@ -5,8 +5,8 @@ import { allowMatcher } from "./exclusions.ts";
 type ViewRules = Pick<ClimbSpec, "allow" | "hide" | "propose_sees">;
 
 /**
- * The paths that the proposer does not get. A file that `allow` names outright stays visible
- * even with case text in it: that text is in the very thing being edited.
+ * The paths that are hidden from the proposer. A file that `allow` names without a glob stays visible
+ * even if it contains case text, since it is the file that the user wants edited.
  */
 export function hiddenPaths(tree: Tree, rules: ViewRules, withUnseenText: ReadonlySet<string>): Set<string> {
   const allowed = allowMatcher(rules.allow);
@@ -18,7 +18,7 @@ export function hiddenPaths(tree: Tree, rules: ViewRules, withUnseenText: Readon
   return new Set(tree.map((entry) => entry.path).filter(isHidden));
 }
 
-/** Each edit that a proposer may not make, with what is wrong with it. */
+/** Describes each edit that the proposer was not allowed to make. */
 export function forbiddenEdits(
   edits: readonly Edit[],
   { allow, left_out }: Pick<ClimbSpec, "allow" | "left_out">,

@@ -3,7 +3,7 @@ import { dirname, join, relative } from "node:path";
 import { type Matcher, foldersAbove } from "@evalfarm/util";
 import ignore, { type Ignore } from "ignore";
 
-/** Only a rule for all the files of a folder matches this. */
+/** A made-up file name, which only a rule that ignores all of a folder's files can match. */
 const ANY_NAME = "evalfarm-any-file";
 
 function rulesIn(folder: string): Ignore | null {
@@ -36,7 +36,7 @@ export function gitIgnoreMatcher(root: string): Matcher {
     if (!rules.has(folder)) rules.set(folder, rulesIn(folder));
     return rules.get(folder) ?? null;
   };
-  // That git ignores the whole folder says nothing about which of its files are private. The other rules still do.
+  // If git ignores all of `root`, that does not show which of its files are private. Cancel such rules, and keep the others.
   const above = repositoryAbove(root).filter((folder) => {
     const path = relative(folder, root);
     const exceptions = [...foldersAbove(path), path].map((part) => `!/${part.replace(/[*?[\\]/g, "\\$&")}/`);

@@ -10,7 +10,7 @@ export function statOrNull(path: string): Promise<Stats | null> {
   return lstat(path).catch(() => null);
 }
 
-async function holdsOnly(root: string, folder: string, paths: ReadonlySet<string>): Promise<boolean> {
+async function containsOnly(root: string, folder: string, paths: ReadonlySet<string>): Promise<boolean> {
   const entries = await readdir(join(root, folder), { recursive: true, withFileTypes: true });
   return entries.every(
     (entry) => entry.isDirectory() || paths.has(relative(root, join(entry.parentPath, entry.name))),
@@ -26,14 +26,14 @@ export async function isApplied(root: string, edit: Edit): Promise<boolean> {
   );
 }
 
-/** The edits' paths that are no longer as in `before`, or that lead through a link or a file. */
+/** The edited paths that have changed on disk since `before`, or whose parent is a symlink or a file. */
 export async function conflictingPaths(
   root: string,
   before: Tree,
   edits: readonly Edit[],
 ): Promise<string[]> {
   const earlier = byPath(filesOf(before));
-  // Deletions come first, so these files are in the way of nothing.
+  // Deletions are applied first, so a deleted file does not block a folder of the same name.
   const deleted = new Set(edits.filter((edit) => edit.kind === "deleted").map((edit) => edit.path));
   const isUnchanged = async (path: string): Promise<boolean> => {
     for (const folder of foldersAbove(path)) {
@@ -43,7 +43,7 @@ export async function conflictingPaths(
     }
     const [was, stats] = [earlier.get(path), await statOrNull(join(root, path))];
     if (!stats) return !was;
-    if (!was) return stats.isDirectory() && holdsOnly(root, path, deleted);
+    if (!was) return stats.isDirectory() && containsOnly(root, path, deleted);
     return stats.isFile() && (await hashFile(join(root, path))) === was.hash;
   };
   const conflicts: string[] = [];

@@ -1,7 +1,7 @@
 import type { Attempt } from "@evalfarm/protocol";
 
 /** Why an attempt did not pass: a line for each check that it failed, after any message. */
-export function evidenceOf({ message, checks }: Attempt): string {
+export function failureReasons({ message, checks }: Attempt): string {
   const failed = Object.entries(checks).flatMap(([name, { pass, reason }]) =>
     pass === false ? `${name}: ${reason ?? "failed"}` : [],
   );
