@@ -5,9 +5,9 @@ import { STOP_AT_FIRST_PROBLEM, describeExcess, excessInJson, listSome } from "@
 import type { FastifyInstance, FastifyReply } from "fastify";
 import type * as z from "zod";
 
-/** Has JSON parsed and checked in bounded memory. */
-export function readBodies(api: FastifyInstance): void {
-  // Users' names, such as those of checks, are keys in these bodies; zod reads them as plain data.
+/** Makes the API parse and validate JSON bodies in bounded memory. */
+export function configureBodyParsing(api: FastifyInstance): void {
+  // Allow keys like `__proto__`: users choose keys such as check names, and zod treats them as plain data.
   const parseBody = api.getDefaultJsonParser("ignore", "ignore");
   api.addContentTypeParser<string>("application/json", { parseAs: "string" }, (request, body, done) => {
     const excess = excessInJson(body);
@@ -25,10 +25,10 @@ export function readBodies(api: FastifyInstance): void {
 }
 
 /**
- * Answers at once, but ends only when the request has. A connection that closes under a sender
- * gives it EPIPE or a reset, and many clients then never read the answer.
+ * Sends an error at once, but ends the response only when the request has ended. Closing the connection during an
+ * upload gives the client EPIPE or a reset, and many clients then never read the response.
  */
-export function sendRefusal(reply: FastifyReply, message: string): FastifyReply {
+export function sendError(reply: FastifyReply, message: string): FastifyReply {
   const { raw } = reply.request;
   const answer = Buffer.from(JSON.stringify({ message }));
   async function* answerThenWait(): AsyncGenerator<Buffer> {

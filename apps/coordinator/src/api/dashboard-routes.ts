@@ -7,17 +7,15 @@ import {
 } from "@evalfarm/protocol";
 import { readAssets } from "@evalfarm/run-folder/pages";
 import { type Comparison, type Page, dashboardHtml } from "@evalfarm/ui/pages";
-import type { FastifyPluginAsyncZod } from "fastify-type-provider-zod";
 import * as z from "zod";
 import { compareRuns } from "../dashboard/comparison.ts";
-import { overviewOf } from "../dashboard/overview.ts";
+import { type SpendSoFar, overviewOf } from "../dashboard/overview.ts";
 import { attemptAddressSchema, attemptAt, previewsOf } from "../dashboard/previews.ts";
-import { Recent } from "../dashboard/recent.ts";
+import { responseCache } from "../dashboard/response-cache.ts";
 import { runPage } from "../dashboard/run-page.ts";
-import type { Spent } from "../store/dashboard-queries.ts";
 import { ANYONE, READERS as config, visibleProjects } from "./access.ts";
-import { LINES, asLines, eachLine } from "./lines.ts";
-import type { ApiParts } from "./parts.ts";
+import { JSON_LINES, streamLines, linesResponse } from "./json-lines.ts";
+import type { Api, ApiParts } from "./parts.ts";
 
 const params = z.object({ run: runIdSchema });
 const sidesSchema = z.object({
@@ -26,93 +24,93 @@ const sidesSchema = z.object({
   variant: z.string().optional(),
 });
 
-/** The team's page, which holds no data, and the routes that it reads with its user's token. */
-export function dashboardRoutes(parts: ApiParts): FastifyPluginAsyncZod {
+/** The dashboard's page, which contains no data, and the routes that it calls with the user's token. */
+export async function dashboardRoutes(api: Api, parts: ApiParts): Promise<void> {
   const { store, runs, gate } = parts;
-  const [spend, pages, comparisons] = [new Recent<Spent>(), new Recent<Page>(), new Recent<Comparison>()];
-  return async (api) => {
-    const { html, policy } = dashboardHtml(await readAssets("dashboard"));
-    api.get("/", { config: ANYONE, schema: { summary: "The dashboard" } }, (_request, reply) =>
-      reply
-        .type("text/html; charset=utf-8")
-        .headers({
-          "content-security-policy": policy,
-          "cache-control": "no-cache",
-          "referrer-policy": "no-referrer",
-        })
-        .send(html),
-    );
+  const spend = responseCache<SpendSoFar>();
+  const pages = responseCache<Page>();
+  const comparisons = responseCache<Comparison>();
+  const { html, policy } = dashboardHtml(await readAssets("dashboard"));
+  api.get("/", { config: ANYONE, schema: { summary: "The dashboard" } }, (_request, reply) =>
+    reply
+      .type("text/html; charset=utf-8")
+      .headers({
+        "content-security-policy": policy,
+        "cache-control": "no-cache",
+        "referrer-policy": "no-referrer",
+      })
+      .send(html),
+  );
 
-    api.get(
-      "/v1/overview",
-      {
-        config,
-        schema: {
-          summary: "Runs with their spend, the queue and the workers",
-          querystring: runFilterSchema,
-          response: { 200: overviewSchema },
-        },
+  api.get(
+    "/v1/overview",
+    {
+      config,
+      schema: {
+        summary: "Runs with their spend, the queue and the workers",
+        querystring: runFilterSchema,
+        response: { 200: overviewSchema },
       },
-      ({ caller, query }) => overviewOf(parts, store.runs.list(query, visibleProjects(caller)), spend),
-    );
+    },
+    ({ caller, query }) => overviewOf(parts, store.runs.list(query, visibleProjects(caller)), spend),
+  );
 
-    api.get(
-      "/v1/runs/:run/page",
-      { config, schema: { summary: "A run's report so far, in the dashboard's own form", params } },
-      ({ run }) => {
-        const stored = runs.find(run.id);
-        return pages.get(`${run.id} ${stored.revision}`, () => runPage(store, stored));
-      },
-    );
+  api.get(
+    "/v1/runs/:run/page",
+    { config, schema: { summary: "A run's report so far, in the dashboard's own form", params } },
+    ({ run }) => {
+      const stored = runs.find(run.id);
+      return pages(`${run.id} ${stored.revision}`, () => runPage(store, stored));
+    },
+  );
 
-    api.get(
-      "/v1/runs/:run/previews",
-      {
-        config,
-        schema: {
-          summary: "The start of every attempt, or of one column's",
-          params,
-          querystring: z.object({ column: z.string().optional() }),
-          response: eachLine(previewSchema),
-        },
+  api.get(
+    "/v1/runs/:run/previews",
+    {
+      config,
+      schema: {
+        summary: "The start of every attempt, or of one column's",
+        params,
+        querystring: z.object({ column: z.string().optional() }),
+        response: linesResponse(previewSchema),
       },
-      ({ run, query }, reply) =>
-        reply.type(LINES).send(asLines(previewsOf(store, runs.find(run.id), query.column))),
-    );
+    },
+    ({ run, query }, reply) =>
+      reply.type(JSON_LINES).send(streamLines(previewsOf(store, runs.find(run.id), query.column))),
+  );
 
-    api.get(
-      "/v1/runs/:run/attempt",
-      {
-        config,
-        schema: {
-          summary: "One attempt, at the address that its preview gives",
-          params,
-          querystring: attemptAddressSchema,
-          response: { 200: attemptSchema },
-        },
+  api.get(
+    "/v1/runs/:run/attempt",
+    {
+      config,
+      schema: {
+        summary: "One attempt, at the address that its preview gives",
+        params,
+        querystring: attemptAddressSchema,
+        response: { 200: attemptSchema },
       },
-      ({ run, query }) => attemptAt(store, runs.find(run.id), query),
-    );
+    },
+    ({ run, query }) => attemptAt(store, runs.find(run.id), query),
+  );
 
-    api.get(
-      "/v1/runs/:run/comparison",
-      {
-        config,
-        schema: {
-          summary: "A run against another, in the dashboard's own form",
-          params,
-          querystring: sidesSchema,
-        },
+  api.get(
+    "/v1/runs/:run/comparison",
+    {
+      config,
+      schema: {
+        summary: "A run against another, in the dashboard's own form",
+        params,
+        querystring: sidesSchema,
       },
-      ({ caller, run, query }) => {
-        const baseline = {
-          run: runs.find(gate.runFor(caller, query.baseline).id),
-          variant: query.baseline_variant,
-        };
-        const current = { run: runs.find(run.id), variant: query.variant };
-        const key = JSON.stringify([run.id, query, baseline.run.revision, current.run.revision]);
-        return comparisons.get(key, () => compareRuns(store, baseline, current));
-      },
-    );
-  };
+    },
+    ({ caller, run, query }) => {
+      const baseline = {
+        run: runs.find(gate.runFor(caller, query.baseline).id),
+        variant: query.baseline_variant,
+      };
+      const current = { run: runs.find(run.id), variant: query.variant };
+      const key = JSON.stringify([run.id, query, baseline.run.revision, current.run.revision]);
+      return comparisons(key, () => compareRuns(store, baseline, current));
+    },
+  );
 }

@@ -3,7 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
 import { ANYONE } from "./access.ts";
 
-/** Must come before the routes, whose own schemas and access rules it describes. */
+/** Serves the OpenAPI document. Call it before adding routes, as it collects their schemas and access rules. */
 export async function describeApi(api: FastifyInstance): Promise<void> {
   await api.register(swagger, {
     openapi: {

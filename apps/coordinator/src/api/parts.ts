@@ -1,4 +1,5 @@
 import type { OperatorConfig } from "@evalfarm/protocol";
+import type { FastifyPluginCallbackZod } from "fastify-type-provider-zod";
 import type { Logger } from "pino";
 import type { FarmLedger } from "../ledger/farm-ledger.ts";
 import type { Metrics } from "../metrics.ts";
@@ -7,7 +8,10 @@ import type { Scheduler } from "../scheduling/scheduler.ts";
 import type { Store } from "../store/store.ts";
 import type { Gate } from "./access.ts";
 
-/** What the routes work on. */
+/** A Fastify instance that types each handler from its route's zod schemas. */
+export type Api = Parameters<FastifyPluginCallbackZod>[0];
+
+/** The dependencies of the routes. */
 export interface ApiParts {
   store: Store;
   storeFolder: string;

@@ -3,9 +3,9 @@ import { UserError, explain, formatBytes, isDiskFull, LIMITS } from "@evalfarm/u
 import Fastify, { type FastifyBaseLogger, type FastifyError, type FastifyInstance } from "fastify";
 import { serializerCompiler } from "fastify-type-provider-zod";
 import { blobRoutes } from "./blob-routes.ts";
-import { readBodies, sendRefusal } from "./bodies.ts";
+import { configureBodyParsing, sendError } from "./bodies.ts";
 import { healthRoutes } from "./health-routes.ts";
-import type { ApiParts } from "./parts.ts";
+import type { Api, ApiParts } from "./parts.ts";
 import { runRoutes } from "./run-routes.ts";
 import { tokenRoutes } from "./token-routes.ts";
 import { workerRoutes } from "./worker-routes.ts";
@@ -21,23 +21,20 @@ function messageFor(error: FastifyError): string {
   return `The request's body is too large: the farm takes at most ${formatBytes(LIMITS.jsonBodyBytes)} of JSON. In a run, look to its split file and case manifest.`;
 }
 
-/** @param isShared a private farm spares itself the start-up time of describing its API, and has no dashboard. */
+/** @param isShared false for a private farm, which starts faster without the OpenAPI document and the dashboard. */
 export async function buildApi(parts: ApiParts, isShared: boolean): Promise<FastifyInstance> {
   const { gate, metrics } = parts;
   const logger: FastifyBaseLogger = parts.logger;
   const api = Fastify({
-    // At `warn`, so that a line is not written for every request.
+    // Level `warn`, as Fastify logs every request at `info`.
     loggerInstance: logger.child({}, { level: logger.level === "silent" ? "silent" : "warn" }),
     bodyLimit: LIMITS.jsonBodyBytes,
     forceCloseConnections: true,
   });
-  readBodies(api);
+  configureBodyParsing(api);
   api.setSerializerCompiler(serializerCompiler);
 
-  api.addHook("onRequest", (request, _reply, done) => {
-    gate.admit(request);
-    done();
-  });
+  await gate.protect(api);
   api.addHook("onResponse", (request, { statusCode }, done) => {
     const route = request.is404 ? "unknown" : `${request.method} ${request.routeOptions.url}`;
     metrics.requests.inc({ route, code: statusCode });
@@ -48,14 +45,18 @@ export async function buildApi(parts: ApiParts, isShared: boolean): Promise<Fast
     if (statusCode >= 500) request.log.error({ err: error }, "request failed");
     if (statusCode === 429) reply.header("retry-after", 1);
     if (statusCode === 401) reply.header("www-authenticate", "Bearer");
-    return sendRefusal(reply.code(statusCode), messageFor(error));
+    return sendError(reply.code(statusCode), messageFor(error));
   });
 
-  if (isShared) await (await import("./openapi.ts")).describeApi(api);
-  if (isShared) void api.register((await import("./dashboard-routes.ts")).dashboardRoutes(parts));
-  void api.register(healthRoutes(parts));
-  for (const routes of [runRoutes, blobRoutes, tokenRoutes, workerRoutes]) {
-    void api.register(routes(parts), { prefix: "/v1" });
+  // Each group of routes is a plugin, so that its body parsers apply to it alone.
+  const register = (routes: (api: Api, parts: ApiParts) => Promise<void> | void, prefix = ""): void =>
+    void api.register(async (scope) => routes(scope.withTypeProvider(), parts), { prefix });
+  if (isShared) {
+    await (await import("./openapi.ts")).describeApi(api);
+    register((await import("./dashboard-routes.ts")).dashboardRoutes);
   }
+  register(healthRoutes);
+  for (const routes of [runRoutes, blobRoutes, tokenRoutes]) register(routes, "/v1");
+  void api.register(workerRoutes(parts), { prefix: "/v1" });
   return api;
 }

@@ -1,24 +1,26 @@
 import type { Overview, RunEntry, WatchedRun } from "@evalfarm/protocol";
-import type { ApiParts } from "../api/parts.ts";
-import { type Spent, factsOf, spentSoFar } from "../store/dashboard-queries.ts";
-import type { Recent } from "./recent.ts";
+import type { RunManager } from "../run-manager.ts";
+import type { Scheduler } from "../scheduling/scheduler.ts";
+import type { Store } from "../store/store.ts";
+import type { ResponseCache } from "./response-cache.ts";
+
+export type SpendSoFar = Pick<WatchedRun, "calls" | "spent_usd"> | undefined;
 
 export async function overviewOf(
-  { store, runs, scheduler }: ApiParts,
+  { store, runs, scheduler }: { store: Store; runs: RunManager; scheduler: Scheduler },
   entries: readonly RunEntry[],
-  recentSpend: Recent<Spent>,
+  cachedSpend: ResponseCache<SpendSoFar>,
 ): Promise<Overview> {
   const watched: WatchedRun[] = [];
   for (const entry of entries) {
     const { id, status } = entry;
-    const known = factsOf(store.db, id);
-    if (!known) continue;
-    const { recorded, ...facts } = known;
-    const spent = status === "running" ? await recentSpend.get(id, () => spentSoFar(store.db, id)) : recorded;
+    const stored = store.runs.overviewOf(id);
+    if (!stored) continue;
+    const live = status === "running" ? await cachedSpend(id, () => store.calls.closedSpend(id)) : undefined;
     watched.push({
       ...entry,
-      ...facts,
-      ...spent,
+      ...stored,
+      ...live,
       progress: runs.progressOf(id),
       waiting: scheduler.obstacleTo(id),
     });

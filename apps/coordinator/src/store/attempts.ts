@@ -1,58 +1,78 @@
-import type { Attempt, Hash, JobKey, MeteredCall, Spend, Status, TextRef } from "@evalfarm/protocol";
+import type { Attempt, Hash, MeteredCall, Spend, Status, TextRef } from "@evalfarm/protocol";
 import { Batcher } from "@evalfarm/util";
-import type { StoreDatabase } from "./database.ts";
+import type { SelectQueryBuilder } from "kysely";
+import type { Scope, Tables } from "./schema.ts";
+import { type NewRow, PAGE_ROWS, type Queries, StoreTable, jsonField, paginate, parseBody } from "./table.ts";
 
-const PAGE = 200;
-const BY_SCOPE = "run = :run AND measurement = :measurement AND version = :version AND variant = :variant";
-
-/** The attempts of one variant of one version in one measurement. */
-export type Scope = Pick<JobKey, "run" | "measurement" | "version" | "variant">;
+export type { Scope };
 
 export interface StoredAttempt extends Spend, Pick<Attempt, "repeat" | "status" | "checks" | "message"> {
   output: TextRef;
   stderr: TextRef;
-  /** JSON. */
+  /** JSON text. */
   transcript: TextRef;
-  /** A list of edits, where files were collected. */
+  /** The blob that lists the collected files, if there are any. */
   artifacts?: Hash | null;
-  /** The app's, then its grader's. */
+  /** The app's model calls, followed by its grader's. */
   calls: readonly MeteredCall[];
-  /** The bodies of those calls, as the `CallLog` of each command has them. */
+  /** The request and response bodies of `calls`: one `CallLog` for each command. */
   bodies: readonly TextRef[];
 }
 
-/** Graded attempts, as worked out from the results. */
-export class AttemptTable {
-  readonly #db: StoreDatabase;
+function scopeColumns({ run, measurement, version, variant }: Scope): Scope {
+  return { run, measurement, version, variant };
+}
+
+function inScope(q: Queries, scope: Scope): SelectQueryBuilder<Tables, "attempts", object> {
+  return q.selectFrom("attempts").where((eb) => eb.and(scopeColumns(scope)));
+}
+
+/** Graded attempts, which workflows derive from job results. */
+export class AttemptTable extends StoreTable {
   readonly #commits = new Batcher((writes: (() => boolean)[]) =>
-    this.#db.transaction(() => writes.map((write) => write())),
+    this.db.transaction(() => writes.map((write) => write())),
   );
 
-  constructor(db: StoreDatabase) {
-    this.#db = db;
-  }
+  readonly #upsert = this.change((q, row: NewRow<"attempts">) =>
+    q
+      .insertInto("attempts")
+      .values(row)
+      .onConflict((conflict) =>
+        conflict
+          .columns(["run", "measurement", "version", "variant", "position", "repeat"])
+          .doUpdateSet((eb) => ({ status: eb.ref("excluded.status"), body: eb.ref("excluded.body") }))
+          .where("attempts.status", "=", "error")
+          .whereRef("attempts.body", "!=", "excluded.body"),
+      ),
+  );
 
-  /** Replaces nothing but an `error`. */
+  /** Overwrites an existing attempt only if that is an `error`. */
   #write(scope: Scope, position: number, attempt: StoredAttempt): boolean {
-    const changed = this.#db.change(
-      `INSERT INTO attempts VALUES (:run, :measurement, :version, :variant, :position, :repeat, :status, :body)
-       ON CONFLICT DO UPDATE SET status = :status, body = :body WHERE status = 'error' AND body != :body`,
-      { position, repeat: attempt.repeat, status: attempt.status, body: JSON.stringify(attempt), ...scope },
+    const { repeat, status } = attempt;
+    return (
+      this.#upsert({ position, repeat, status, body: JSON.stringify(attempt), ...scopeColumns(scope) }) > 0
     );
-    return changed > 0;
   }
 
-  /** In one commit with the others that are made at this moment. Returns whether the attempt is news. */
+  /** Concurrent calls share one commit. Resolves to whether the stored attempt changed. */
   record(scope: Scope, position: number, attempt: StoredAttempt): Promise<boolean> {
     return this.#commits.add(() => this.#write(scope, position, attempt));
   }
 
-  /** For a suite, whose attempts stand and fall with the files that they were read from. Returns the statuses that are news. */
+  readonly #deleteScope = this.change((q, scope: Scope) =>
+    q.deleteFrom("attempts").where((eb) => eb.and(scopeColumns(scope))),
+  );
+  readonly #statuses = this.rows((q, scope: Scope) =>
+    inScope(q, scope).select(["position", "repeat", "status"]),
+  );
+
+  /** For a suite, whose attempts are all read again from its result files. Returns the statuses that are new. */
   replaceAll(scope: Scope, attempts: readonly { position: number; attempt: StoredAttempt }[]): Status[] {
-    const sql = `SELECT position || ' ' || repeat || ' ' || status AS known FROM attempts WHERE ${BY_SCOPE}`;
-    const earlier = new Set(this.#db.rows<{ known: string }>(sql, scope).map(({ known }) => known));
-    this.#db.transaction(() => {
-      this.#db.change(`DELETE FROM attempts WHERE ${BY_SCOPE}`, scope);
+    const earlier = new Set(
+      this.#statuses(scope).map((row) => `${row.position} ${row.repeat} ${row.status}`),
+    );
+    this.db.transaction(() => {
+      this.#deleteScope(scope);
       for (const { position, attempt } of attempts) this.#write(scope, position, attempt);
     });
     return attempts.flatMap(({ position, attempt: { repeat, status } }) =>
@@ -60,51 +80,74 @@ export class AttemptTable {
     );
   }
 
+  readonly #count = this.row((q, scope: Scope) =>
+    inScope(q, scope).select((eb) => eb.fn.countAll<number>().as("n")),
+  );
+
   count(scope: Scope): number {
-    const sql = `SELECT count(*) AS count FROM attempts WHERE ${BY_SCOPE}`;
-    return this.#db.row<{ count: number }>(sql, scope)?.count ?? 0;
+    return this.#count(scope)?.n ?? 0;
   }
+
+  readonly #any = this.row((q, scope: Scope) => inScope(q, scope).select("position").limit(1));
 
   hasAny(scope: Scope): boolean {
-    return this.#db.row(`SELECT 1 FROM attempts WHERE ${BY_SCOPE} LIMIT 1`, scope) !== undefined;
+    return this.#any(scope) !== undefined;
   }
 
+  readonly #status = this.row((q, scope: Scope, position: number, repeat: number) =>
+    inScope(q, scope)
+      .select("status")
+      .where((eb) => eb.and({ position, repeat })),
+  );
+
+  /** Whether the attempt is stored with a final status, which is any but `error`. */
   isSettled(scope: Scope, position: number, repeat: number): boolean {
-    const sql = `SELECT 1 FROM attempts WHERE ${BY_SCOPE} AND position = :position AND repeat = :repeat AND status != 'error'`;
-    return this.#db.row(sql, { position, repeat, ...scope }) !== undefined;
+    return (this.#status(scope, position, repeat)?.status ?? "error") !== "error";
   }
+
+  readonly #find = this.row((q, scope: Scope, position: number, repeat: number) =>
+    inScope(q, scope)
+      .select("body")
+      .where((eb) => eb.and({ position, repeat })),
+  );
 
   find(scope: Scope, position: number, repeat: number): StoredAttempt | undefined {
-    const sql = `SELECT body FROM attempts WHERE ${BY_SCOPE} AND position = :position AND repeat = :repeat`;
-    const row = this.#db.row<{ body: string }>(sql, { ...scope, position, repeat });
-    return row && (JSON.parse(row.body) as StoredAttempt);
+    return parseBody(this.#find(scope, position, repeat));
   }
+
+  readonly #page = this.rows((q, scope: Scope, position: number, after: number) =>
+    inScope(q, scope)
+      .select(["repeat", "body"])
+      .where("position", "=", position)
+      .where("repeat", ">", after)
+      .orderBy("repeat")
+      .limit(PAGE_ROWS),
+  );
 
   *ofCase(scope: Scope, position: number): Generator<StoredAttempt> {
-    for (let after = 0; ;) {
-      const rows = this.#db.rows<{ repeat: number; body: string }>(
-        `SELECT repeat, body FROM attempts WHERE ${BY_SCOPE} AND position = :position AND repeat > :after ORDER BY repeat LIMIT ${PAGE}`,
-        { position, after, ...scope },
-      );
-      for (const { repeat, body } of rows) {
-        after = repeat;
-        yield JSON.parse(body) as StoredAttempt;
-      }
-      if (rows.length < PAGE) return;
-    }
+    const rows = paginate((after) => this.#page(scope, position, after), "repeat");
+    for (const { body } of rows) yield JSON.parse(body) as StoredAttempt;
   }
+
+  readonly #firstWith = this.row((q, scope: Scope, caseId: string, status: Status) => {
+    const cases = q.selectFrom("cases").select("position").where("run", "=", scope.run);
+    const position = cases.where(jsonField("body", "id"), "=", caseId);
+    return inScope(q, scope)
+      .select("body")
+      .where((eb) => eb.and({ position, status }))
+      .orderBy("repeat")
+      .limit(1);
+  });
 
   firstWith(scope: Scope, caseId: string, status: Status): StoredAttempt | undefined {
-    const position = "SELECT position FROM cases WHERE run = :run AND body ->> 'id' = :caseId";
-    const sql = `SELECT body FROM attempts WHERE ${BY_SCOPE} AND position = (${position}) AND status = :status ORDER BY repeat LIMIT 1`;
-    const row = this.#db.row<{ body: string }>(sql, { ...scope, caseId, status });
-    return row && (JSON.parse(row.body) as StoredAttempt);
+    return parseBody(this.#firstWith(scope, caseId, status));
   }
 
-  scopes(run: string): Scope[] {
-    return this.#db.rows<Scope>(
-      "SELECT DISTINCT run, measurement, version, variant FROM attempts WHERE run = :run",
-      { run },
-    );
-  }
+  readonly scopes = this.rows((q, run: string) =>
+    q
+      .selectFrom("attempts")
+      .select(["run", "measurement", "version", "variant"])
+      .distinct()
+      .where("run", "=", run),
+  );
 }

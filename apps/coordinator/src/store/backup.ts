@@ -6,19 +6,19 @@ import { BlobFolder } from "@evalfarm/workspace";
 import { DATABASE_FILE } from "./database.ts";
 import { type Store, openStore, requireStore, visitStore } from "./store.ts";
 
-export interface Copied {
+export interface CopyCounts {
   runs: number;
   blobs: number;
 }
 
-interface Source {
+interface CopySource {
   folder: string;
   copyDatabase(path: string): unknown;
-  /** Whether it has been deleted since the copy began. */
-  hasLost(run: string): boolean;
+  /** Whether the run has been deleted since the copy began. */
+  isDeleted(run: string): boolean;
 }
 
-async function copyBlobs(source: Source, copy: Store): Promise<number> {
+async function copyBlobs(source: CopySource, copy: Store): Promise<number> {
   let copied = 0;
   for (const { run, project, hash } of copy.blobs.uses()) {
     const folder = copy.blobs.folderOf(project);
@@ -31,7 +31,7 @@ async function copyBlobs(source: Source, copy: Store): Promise<number> {
       copied += 1;
     } catch (error) {
       if (codeOf(error) !== "ENOENT" && !(error instanceof UserError)) throw error;
-      if (!source.hasLost(run)) {
+      if (!source.isDeleted(run)) {
         throw new UserError(
           `${source.folder} is damaged: the blob ${hash} of run ${run} is missing or has changed.`,
         );
@@ -42,31 +42,31 @@ async function copyBlobs(source: Source, copy: Store): Promise<number> {
   return copied;
 }
 
-async function copyInto(source: Source, staging: string): Promise<Copied> {
+async function copyInto(source: CopySource, staging: string): Promise<CopyCounts> {
   await mkdir(staging, { mode: 0o700 });
   await source.copyDatabase(join(staging, DATABASE_FILE));
   const copy = openStore(staging, "copier");
   try {
     copy.db.check();
     const blobs = await copyBlobs(source, copy);
-    copy.db.row("PRAGMA wal_checkpoint(TRUNCATE)", {});
+    copy.db.row("PRAGMA wal_checkpoint(TRUNCATE)");
     return { runs: copy.runs.list({ limit: -1 }, null).length, blobs };
   } finally {
     copy.close();
   }
 }
 
-/** Checks the database, and every blob against its hash. */
-async function copyStore(source: Source, to: string): Promise<Copied> {
+/** Copies a store, and verifies the database and every blob's hash. */
+async function copyStore(source: CopySource, to: string): Promise<CopyCounts> {
   const staging = join(to, "unfinished");
   await mkdir(to, { recursive: true, mode: 0o700 });
-  // A fresh volume has this folder.
+  // A newly formatted volume has `lost+found`.
   if ((await readdir(to)).some((name) => name !== "lost+found")) {
     throw new UserError(`${to} is not empty. Choose a new or empty folder.`);
   }
   try {
     const copied = await copyInto(source, staging);
-    // The database comes last: without it, a folder is not taken for a store.
+    // Move the database last, so that an interrupted copy is not mistaken for a store.
     for (const name of copied.blobs > 0 ? ["blobs", DATABASE_FILE] : [DATABASE_FILE]) {
       await rename(join(staging, name), join(to, name));
     }
@@ -76,24 +76,24 @@ async function copyStore(source: Source, to: string): Promise<Copied> {
   }
 }
 
-/** In one read transaction, so the copy is of one moment, and the coordinator goes on writing. */
-export async function backUp(folder: string, to: string): Promise<Copied> {
+/** `VACUUM INTO` copies a consistent snapshot, while the coordinator goes on writing. */
+export async function backUp(folder: string, to: string): Promise<CopyCounts> {
   const live = visitStore(folder, "copier");
-  const copyDatabase = (path: string): unknown => live.db.change("VACUUM INTO :path", { path });
-  return copyStore({ folder, copyDatabase, hasLost: (run) => !live.runs.entryOf(run) }, to).finally(() =>
+  const copyDatabase = (path: string): unknown => live.db.change("VACUUM INTO ?", [path]);
+  return copyStore({ folder, copyDatabase, isDeleted: (run) => !live.runs.entryOf(run) }, to).finally(() =>
     live.close(),
   );
 }
 
-/** Only reads the backup, which may well be mounted so. */
-export function restore(folder: string, to: string): Promise<Copied> {
+/** Never writes to the backup, which may be mounted read-only. */
+export function restore(folder: string, to: string): Promise<CopyCounts> {
   requireStore(folder);
   async function copyDatabase(path: string): Promise<void> {
-    // A stopped store that was copied by hand may have its last writes in the log.
-    for (const suffix of ["", "-wal"].filter((one) => existsSync(join(folder, DATABASE_FILE + one)))) {
+    // A store that was copied by hand may still have its last writes in the write-ahead log.
+    for (const suffix of ["", "-wal"].filter((ending) => existsSync(join(folder, DATABASE_FILE + ending)))) {
       await copyFile(join(folder, DATABASE_FILE + suffix), path + suffix);
       await chmod(path + suffix, 0o600);
     }
   }
-  return copyStore({ folder, copyDatabase, hasLost: () => false }, to);
+  return copyStore({ folder, copyDatabase, isDeleted: () => false }, to);
 }

@@ -4,8 +4,7 @@ import type { Readable } from "node:stream";
 import type { Blobs, Hash } from "@evalfarm/protocol";
 import { BlobFolder } from "@evalfarm/workspace";
 import type { StoreDatabase } from "./database.ts";
-
-const PAGE = 500;
+import { PAGE_ROWS, StoreTable } from "./table.ts";
 
 export interface BlobUse {
   run: string;
@@ -13,19 +12,18 @@ export interface BlobUse {
   hash: Hash;
 }
 
-/** Blobs as one run has them: it reads its project's, and whatever it writes stays for as long as it does. */
+/** One run's view of the blobs: it can read all of its project's, and what it writes is kept until it is deleted. */
 export interface RunBlobs extends Blobs {
   read(hash: Hash): Promise<Buffer>;
   open(hash: Hash): Readable;
 }
 
-/** A folder of blobs for each project, so that none can reach another's by its hash, and which runs use them. */
-export class BlobStore {
-  readonly #db: StoreDatabase;
+/** Blob files, and the runs that use each. A folder for each project keeps one from reading another's by hash. */
+export class BlobStore extends StoreTable {
   readonly #root: string;
 
   constructor(db: StoreDatabase, root: string) {
-    this.#db = db;
+    super(db);
     this.#root = root;
   }
 
@@ -39,7 +37,7 @@ export class BlobStore {
       read: (hash) => folder.read(hash),
       open: (hash) => folder.open(hash),
       write: async (content) => {
-        // The last other run to use it may be deleted meanwhile.
+        // Retry if the blob was removed meanwhile, along with the last other run that used it.
         for (;;) {
           const hash = await folder.write(content);
           if (this.hold({ run, project, hash })) return hash;
@@ -48,57 +46,70 @@ export class BlobStore {
     };
   }
 
-  /** False where the project has no such blob. */
+  readonly #addUse = this.change((q, { run, hash, project }: BlobUse) =>
+    q
+      .insertInto("blob_uses")
+      .values({ run, hash, project })
+      .onConflict((conflict) => conflict.doNothing()),
+  );
+
+  /** Records that a run uses a blob, which keeps it from being removed. False if the project has no such blob. */
   hold(use: BlobUse): boolean {
     if (!this.folderOf(use.project).has(use.hash)) return false;
-    this.#db.change("INSERT OR IGNORE INTO blob_uses VALUES (:run, :hash, :project)", { ...use });
+    this.#addUse(use);
     return true;
   }
 
-  /** For a run that was refused. Its uploads stay, for another try. */
-  forget(run: string): void {
-    this.#db.change("DELETE FROM blob_uses WHERE run = :run", { run });
-  }
+  /** Drops a rejected run's references. The files stay, so that a resubmission need not upload them again. */
+  readonly forget = this.change((q, run: string) => q.deleteFrom("blob_uses").where("run", "=", run));
 
-  isHeld(run: string, hash: Hash): boolean {
-    return (
-      this.#db.row("SELECT 1 FROM blob_uses WHERE run = :run AND hash = :hash", { run, hash }) !== undefined
-    );
-  }
+  readonly findUse = this.row((q, run: string, hash: Hash) =>
+    q
+      .selectFrom("blob_uses")
+      .selectAll()
+      .where((eb) => eb.and({ run, hash })),
+  );
+
+  readonly #usesAfter = this.rows((q, run: string, hash: Hash) =>
+    q
+      .selectFrom("blob_uses")
+      .selectAll()
+      .where((eb) => eb(eb.refTuple("run", "hash"), ">", eb.tuple(run, hash)))
+      .orderBy("run")
+      .orderBy("hash")
+      .limit(PAGE_ROWS),
+  );
 
   *uses(): Generator<BlobUse> {
-    for (let after = { run: "", hash: "" }; ;) {
-      const page = this.#db.rows<BlobUse>(
-        `SELECT * FROM blob_uses WHERE (run, hash) > (:run, :hash) ORDER BY run, hash LIMIT ${PAGE}`,
-        after,
-      );
+    for (let last: Omit<BlobUse, "project"> | undefined = { run: "", hash: "" }; last;) {
+      const page = this.#usesAfter(last.run, last.hash);
       yield* page;
-      const last = page.at(-1);
-      if (!last) return;
-      after = { run: last.run, hash: last.hash };
+      last = page.at(-1);
     }
   }
 
-  usersWithNoRun(): string[] {
-    return this.#db
-      .rows<{ run: string }>("SELECT DISTINCT run FROM blob_uses EXCEPT SELECT id FROM runs", {})
-      .map(({ run }) => run);
-  }
+  /** Ids that hold blobs but are not in the `runs` table. */
+  readonly orphanedRuns = this.rows((q) =>
+    q.selectFrom("blob_uses").select("run").distinct().except(q.selectFrom("runs").select("id as run")),
+  );
 
-  /** Lets go of some of a run's blobs, and removes those that no other run uses. False once it has none. */
-  releaseSome(run: string): boolean {
-    const uses = this.#db.rows<BlobUse>(`SELECT * FROM blob_uses WHERE run = :run LIMIT ${PAGE}`, { run });
-    // The files go first: on a full disk, that makes room to record it.
+  readonly #someUses = this.rows((q, run: string) =>
+    q.selectFrom("blob_uses").selectAll().where("run", "=", run).limit(PAGE_ROWS),
+  );
+  readonly #deleteUse = this.change((q, { run, hash }: BlobUse) =>
+    q.deleteFrom("blob_uses").where((eb) => eb.and({ run, hash })),
+  );
+
+  /** Releases a batch of a run's blobs, and removes those that no other run uses. False once none are left. */
+  releaseBatch(run: string): boolean {
+    const uses = this.#someUses(run);
+    // Remove the files first: on a full disk, that makes room for the commit.
     for (const use of uses) this.#removeUnlessShared(use);
-    this.#db.transaction(() => {
-      for (const { hash } of uses) {
-        this.#db.change("DELETE FROM blob_uses WHERE run = :run AND hash = :hash", { run, hash });
-      }
-    });
+    this.db.transaction(() => uses.forEach((use) => this.#deleteUse(use)));
     return uses.length > 0;
   }
 
-  /** Those of uploads that no run followed. */
+  /** Removes old uploads that no run was ever submitted for. */
   async removeUnused(writtenBefore: number): Promise<void> {
     for (const project of await readdir(this.#root).catch(() => [])) {
       for await (const hash of this.folderOf(project).olderThan(writtenBefore)) {
@@ -107,8 +118,15 @@ export class BlobStore {
     }
   }
 
+  readonly #otherUse = this.row((q, { run, hash, project }: BlobUse) =>
+    q
+      .selectFrom("blob_uses")
+      .select("run")
+      .where((eb) => eb.and({ hash, project }))
+      .where("run", "!=", run),
+  );
+
   #removeUnlessShared(use: BlobUse): void {
-    const others = "SELECT 1 FROM blob_uses WHERE hash = :hash AND project = :project AND run != :run";
-    if (!this.#db.row(others, { ...use })) this.folderOf(use.project).remove(use.hash);
+    if (!this.#otherUse(use)) this.folderOf(use.project).remove(use.hash);
   }
 }

@@ -1,29 +1,31 @@
 import type { Build, ImagePin } from "@evalfarm/protocol";
-import type { StoreDatabase } from "./database.ts";
+import { type NewRow, StoreTable, parseBody } from "./table.ts";
 
-function nameOf({ context, dockerfile }: Build): string {
+function keyOf({ context, dockerfile }: Build): string {
   return `${context} ${dockerfile}`;
 }
 
-/** What each project's builds came to. One is of use for as long as a run keeps its archive. */
-export class BuildTable {
-  readonly #db: StoreDatabase;
-
-  constructor(db: StoreDatabase) {
-    this.#db = db;
-  }
+/** The image that each project's builds produced. An entry is usable as long as some run keeps the image's archive. */
+export class BuildTable extends StoreTable {
+  readonly #upsert = this.change((q, row: NewRow<"builds">) =>
+    q
+      .insertInto("builds")
+      .values(row)
+      .onConflict((conflict) => conflict.columns(["project", "build"]).doUpdateSet({ pin: row.pin })),
+  );
 
   save(project: string, build: Build, pin: ImagePin): void {
-    this.#db.change("INSERT OR REPLACE INTO builds VALUES (:project, :build, :pin)", {
-      project,
-      build: nameOf(build),
-      pin: JSON.stringify(pin),
-    });
+    this.#upsert({ project, build: keyOf(build), pin: JSON.stringify(pin) });
   }
 
+  readonly #find = this.row((q, project: string, build: string) =>
+    q
+      .selectFrom("builds")
+      .select("pin as body")
+      .where((eb) => eb.and({ project, build })),
+  );
+
   find(project: string, build: Build): ImagePin | undefined {
-    const sql = "SELECT pin FROM builds WHERE project = :project AND build = :build";
-    const row = this.#db.row<{ pin: string }>(sql, { project, build: nameOf(build) });
-    return row && (JSON.parse(row.pin) as ImagePin);
+    return parseBody(this.#find(project, keyOf(build)));
   }
 }

@@ -8,22 +8,9 @@ import {
   type Settlement,
   type SpendTotal,
 } from "@evalfarm/protocol";
-import type { StoreDatabase } from "./database.ts";
-
-const PAGE = 1000;
-
-/** Beside each call, the accepted result that it led to, if there is one. */
-const WITH_RESULTS =
-  "calls LEFT JOIN results USING (run, measurement, kind, version, variant, item, repeat, execution)";
-
-const PART = `CASE WHEN wasted OR worker IS NULL THEN 'retries'
-  WHEN kind IN ('grade', 'ask', 'judge') THEN 'graders' WHEN kind = 'propose' THEN 'proposer' ELSE 'app' END`;
-
-/** Rounded, so that twenty dimes make two dollars. */
-const TOTALS = `count(*) AS calls, total(estimated) AS estimated_calls, count(*) - count(cost_usd) AS unpriced_calls,
-  total(tokens) AS tokens, iif(count(*) = count(cost_usd), round(total(cost_usd), 10), NULL) AS cost_usd`;
-
-const NOTHING: SpendTotal = { calls: 0, estimated_calls: 0, unpriced_calls: 0, tokens: 0, cost_usd: 0 };
+import { type SelectQueryBuilder, expressionBuilder, sql } from "kysely";
+import type { Tables } from "./schema.ts";
+import { type NewRow, PAGE_ROWS, type Queries, StoreTable, paginate } from "./table.ts";
 
 export interface StoredCall extends Charge {
   id: string;
@@ -31,100 +18,199 @@ export interface StoredCall extends Charge {
   upstream: string;
 }
 
-/**
- * The ledger. A call is written before it is sent, as an estimate, so that no killed process can leave spend unrecorded.
- * Only estimates are looked up by id, which keeps that index small.
- */
-export class CallTable {
-  readonly #db: StoreDatabase;
+const eb = expressionBuilder<Tables, "calls" | "results">();
 
-  constructor(db: StoreDatabase) {
-    this.#db = db;
-  }
+/** Raw SQL: SQLite uses the partial index `estimated_calls` only if a query repeats its condition exactly. */
+const IS_ESTIMATE = sql<boolean>`estimated`;
+const STORED_CALL = ["id", "run", "upstream", "tokens", "cost_usd"] as const;
+const EXECUTION_KEY = [
+  "run",
+  "measurement",
+  "kind",
+  "version",
+  "variant",
+  "item",
+  "repeat",
+  "execution",
+] as const;
 
-  together(work: () => void): void {
-    this.#db.transaction(work);
-  }
-
-  open({ id, kind, key, execution, upstream, model, tokens, cost_usd }: Reservation): void {
-    this.#db.change(
-      `INSERT INTO calls VALUES (:id, :run, :measurement, :kind, :version, :variant, :item, :repeat, :execution,
-       :upstream, :model, :tokens, :cost_usd, 1, 0, 1)`,
-      { ...key, id, kind, execution, upstream, model, tokens, cost_usd },
+/** Each of a run's calls, joined with the accepted result that it led to, if any. */
+function callsWithResults(q: Queries, run: string): SelectQueryBuilder<Tables, "calls" | "results", object> {
+  const joined = q
+    .selectFrom("calls")
+    .leftJoin("results", (join) =>
+      EXECUTION_KEY.reduce((on, column) => on.onRef(`calls.${column}`, "=", `results.${column}`), join),
     );
+  return joined.where("calls.run", "=", run) as SelectQueryBuilder<Tables, "calls" | "results", object>;
+}
+
+const PART = eb
+  .case()
+  .when(eb("wasted", "=", 1).or("worker", "is", null))
+  .then("retries" as const)
+  .when("calls.kind", "in", ["grade", "ask", "judge"])
+  .then("graders" as const)
+  .when("calls.kind", "=", "propose")
+  .then("proposer" as const)
+  .else("app" as const)
+  .end();
+
+const UNPRICED = eb(eb.fn.countAll<number>(), "-", eb.fn.count<number>("cost_usd"));
+const SUM_USD = eb.fn<number>("total", ["cost_usd"]);
+/** Null if any call has no price. Rounded, so that twenty calls at $0.10 make exactly $2. */
+const COST_USD = eb
+  .case()
+  .when(UNPRICED, "=", 0)
+  .then(eb.fn<number>("round", [SUM_USD, eb.lit(10)]))
+  .end();
+const TOTALS = [
+  eb.fn.countAll<number>().as("calls"),
+  eb.fn<number>("total", ["estimated"]).as("estimated_calls"),
+  UNPRICED.as("unpriced_calls"),
+  eb.fn<number>("total", ["tokens"]).as("tokens"),
+  COST_USD.as("cost_usd"),
+] as const;
+
+const NO_SPEND: SpendTotal = { calls: 0, estimated_calls: 0, unpriced_calls: 0, tokens: 0, cost_usd: 0 };
+
+/**
+ * The ledger of model calls. A call is written as an estimate before it is sent, so that a killed process cannot
+ * leave spend unrecorded. Only estimates are looked up by id, which keeps that index small.
+ */
+export class CallTable extends StoreTable {
+  together(work: () => void): void {
+    this.db.transaction(work);
   }
+
+  readonly #insert = this.change((q, key: Reservation["key"], call: Omit<Reservation, "key">) => {
+    const { id, kind, execution, upstream, model, tokens, cost_usd } = call;
+    const row = { ...key, id, kind, execution, upstream, model, tokens, cost_usd };
+    return q.insertInto("calls").values({ ...row, estimated: 1, wasted: 0, open: 1 });
+  });
+
+  open(reservation: Reservation): void {
+    this.#insert(reservation.key, reservation);
+  }
+
+  readonly #delete = this.change((q, id: string) =>
+    q.deleteFrom("calls").where(IS_ESTIMATE).where("id", "=", id),
+  );
+  readonly #update = this.change(
+    (
+      q,
+      id: string,
+      charge: Pick<NewRow<"calls">, "model" | "tokens" | "cost_usd" | "estimated" | "wasted">,
+    ) =>
+      q
+        .updateTable("calls")
+        .set({ ...charge, open: 0 })
+        .where(IS_ESTIMATE)
+        .where("id", "=", id),
+  );
 
   settle({ id, charge }: Settlement): void {
-    if (!charge) return void this.#db.change("DELETE FROM calls WHERE estimated AND id = :id", { id });
-    this.#db.change(
-      `UPDATE calls SET model = :model, tokens = :tokens, cost_usd = :cost_usd, estimated = :estimated, wasted = :wasted,
-       open = 0 WHERE estimated AND id = :id`,
-      { ...charge, id, estimated: Number(charge.estimated), wasted: Number(charge.wasted) },
-    );
+    if (!charge) return void this.#delete(id);
+    const { model, tokens, cost_usd, estimated, wasted } = charge;
+    this.#update(id, { model, tokens, cost_usd, estimated: Number(estimated), wasted: Number(wasted) });
   }
 
-  /** Leaves a call that was never settled at its estimate. */
-  abandon(id: string): void {
-    this.#db.change("UPDATE calls SET open = 0 WHERE estimated AND id = :id", { id });
-  }
+  /** Closes a call that was never settled, and keeps its estimate as its cost. */
+  readonly abandon = this.change((q, id: string) =>
+    q.updateTable("calls").set({ open: 0 }).where(IS_ESTIMATE).where("id", "=", id),
+  );
 
-  find(id: string): StoredCall | undefined {
-    return this.#db.row(
-      "SELECT id, run, upstream, tokens, cost_usd FROM calls WHERE estimated AND id = :id",
-      { id },
-    );
-  }
+  readonly find = this.row((q, id: string) =>
+    q.selectFrom("calls").select(STORED_CALL).where(IS_ESTIMATE).where("id", "=", id),
+  );
 
-  stillOpen(): StoredCall[] {
-    return this.#db.rows(
-      "SELECT id, run, upstream, tokens, cost_usd FROM calls WHERE estimated AND open",
-      {},
-    );
-  }
+  readonly stillOpen = this.rows((q) =>
+    q.selectFrom("calls").select(STORED_CALL).where(IS_ESTIMATE).where("open", "=", 1),
+  );
 
-  /** With the open calls at their reservations. */
+  readonly #committed = this.row((q, run: string) =>
+    q
+      .selectFrom("calls")
+      .select([SUM_USD.as("usd"), UNPRICED.as("unpriced")])
+      .where("run", "=", run),
+  );
+
+  /** A run's spend, with open calls counted at their reserved maximum. */
   committed(run: string): { usd: number; unpriced: number } {
-    const sql =
-      "SELECT total(cost_usd) AS usd, count(*) - count(cost_usd) AS unpriced FROM calls WHERE run = :run";
-    return this.#db.row(sql, { run }) ?? { usd: 0, unpriced: 0 };
+    return this.#committed(run) ?? { usd: 0, unpriced: 0 };
   }
+
+  /** A run's spend without the open calls, whose reserved maximum would overstate it. */
+  readonly closedSpend = this.row((q, run: string) =>
+    q
+      .selectFrom("calls")
+      .select([TOTALS[0], COST_USD.as("spent_usd")])
+      .where("run", "=", run)
+      .where("open", "=", 0),
+  );
+
+  readonly #total = this.rows((q, run: string) =>
+    q.selectFrom("calls").select(TOTALS).where("run", "=", run),
+  );
+  readonly #totalByPart = this.rows((q, run: string) =>
+    callsWithResults(q, run)
+      .select([PART.as("part"), ...TOTALS])
+      .groupBy("part"),
+  );
 
   spendOf(run: string): Omit<RunSpend, "budget_usd"> {
-    const [whole = NOTHING] = this.#db.rows<SpendTotal>(`SELECT ${TOTALS} FROM calls WHERE run = :run`, {
-      run,
-    });
-    const rows = this.#db.rows<SpendTotal & { part: string }>(
-      `SELECT ${PART} AS part, ${TOTALS} FROM ${WITH_RESULTS} WHERE run = :run GROUP BY part`,
-      { run },
-    );
-    const byPart = new Map(rows.map(({ part, ...total }) => [part, total]));
-    const parts = Object.fromEntries(SPEND_PARTS.map((part) => [part, byPart.get(part) ?? NOTHING]));
+    const [whole = NO_SPEND] = this.#total(run);
+    const byPart = new Map(this.#totalByPart(run).map(({ part, ...total }) => [part, total]));
+    const parts = Object.fromEntries(SPEND_PARTS.map((part) => [part, byPart.get(part) ?? NO_SPEND]));
     return { ...whole, parts: parts as RunSpend["parts"] };
   }
 
+  readonly #jobsByKind = this.rows((q, run: string) =>
+    q
+      .selectFrom("results")
+      .select([
+        "kind",
+        "variant",
+        eb.fn.countAll<number>().as("jobs"),
+        eb.fn.avg<number>("duration_ms").as("duration_ms"),
+      ])
+      .where("run", "=", run)
+      .where("execution", "!=", "")
+      .where("kind", "!=", "prepare")
+      .groupBy(["kind", "variant"]),
+  );
+  readonly #costByKind = this.rows((q, run: string) =>
+    callsWithResults(q, run)
+      .select(["calls.kind", "calls.variant", COST_USD.as("usd")])
+      .where(PART, "!=", "retries")
+      .groupBy(["calls.kind", "calls.variant"]),
+  );
+
   averagesOf(run: string): JobAverage[] {
-    return this.#db.rows(
-      `SELECT kind, variant, jobs, duration_ms, iif(calls IS NULL, 0, cost_usd / jobs) AS cost_usd
-       FROM (SELECT kind, variant, count(*) AS jobs, avg(duration_ms) AS duration_ms FROM results
-             WHERE run = :run AND execution != '' AND kind != 'prepare' GROUP BY kind, variant)
-       LEFT JOIN (SELECT kind, variant, ${TOTALS} FROM ${WITH_RESULTS}
-                  WHERE run = :run AND ${PART} != 'retries' GROUP BY kind, variant) USING (kind, variant)`,
-      { run },
-    );
+    const costs = new Map(this.#costByKind(run).map(({ kind, variant, usd }) => [`${kind} ${variant}`, usd]));
+    return this.#jobsByKind(run).map((group) => {
+      const usd = costs.get(`${group.kind} ${group.variant}`);
+      return { ...group, cost_usd: usd === null ? null : (usd ?? 0) / group.jobs };
+    });
   }
 
+  readonly #page = this.rows((q, run: string, after: number) =>
+    callsWithResults(q, run)
+      .select([
+        "calls.rowid as position",
+        PART.as("part"),
+        "calls.measurement",
+        "calls.version",
+        "calls.variant",
+      ])
+      .select(["calls.repeat", "upstream", "model", "tokens", "cost_usd", "estimated"])
+      .where("calls.rowid", ">", after)
+      .orderBy("calls.rowid")
+      .limit(PAGE_ROWS),
+  );
+
   *entriesOf(run: string): Generator<LedgerEntry> {
-    for (let after = 0; ;) {
-      const rows = this.#db.rows<Omit<LedgerEntry, "estimated"> & { estimated: number; position: number }>(
-        `SELECT calls.rowid AS position, ${PART} AS part, measurement, version, variant, repeat, upstream, model, tokens,
-         cost_usd, estimated FROM ${WITH_RESULTS} WHERE run = :run AND calls.rowid > :after ORDER BY calls.rowid LIMIT ${PAGE}`,
-        { run, after },
-      );
-      for (const { position, estimated, ...entry } of rows) {
-        after = position;
-        yield { ...entry, estimated: estimated === 1 };
-      }
-      if (rows.length < PAGE) return;
+    for (const { position, estimated, ...entry } of paginate((after) => this.#page(run, after), "position")) {
+      yield { ...entry, estimated: estimated === 1 };
     }
   }
 }

@@ -1,74 +1,94 @@
-import { setImmediate as yieldToOthers } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import type { Case, Split } from "@evalfarm/protocol";
-import type { StoreDatabase } from "./database.ts";
+import type { SelectQueryBuilder } from "kysely";
+import type { Tables } from "./schema.ts";
+import { type NewRow, type Queries, StoreTable, jsonField, parseBody } from "./table.ts";
 
-const PAGE = 100;
+/** Cases can be large, so their pages are small. */
+const PAGE_CASES = 100;
 
-/** A case with its place in the run's case set. Jobs name a case by that alone. */
+/** A case with its position in the run's case set, which is how jobs refer to it. */
 export interface PlacedCase {
   position: number;
   item: Case;
 }
 
-export class CaseTable {
-  readonly #db: StoreDatabase;
+function casesOf(q: Queries, run: string): SelectQueryBuilder<Tables, "cases", object> {
+  return q.selectFrom("cases").where("run", "=", run);
+}
 
-  constructor(db: StoreDatabase) {
-    this.#db = db;
-  }
+export class CaseTable extends StoreTable {
+  readonly #insert = this.change((q, row: NewRow<"cases">) =>
+    q
+      .insertInto("cases")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing()),
+  );
 
   add(run: string, cases: readonly PlacedCase[]): void {
-    this.#db.transaction(() => {
-      for (const { position, item } of cases) {
-        this.#db.change("INSERT OR IGNORE INTO cases VALUES (:run, :position, :body)", {
-          run,
-          position,
-          body: JSON.stringify(item),
-        });
-      }
+    this.db.transaction(() => {
+      for (const { position, item } of cases) this.#insert({ run, position, body: JSON.stringify(item) });
     });
   }
 
+  readonly #page = this.rows((q, run: string, from: number) =>
+    casesOf(q, run)
+      .select(["position", "body"])
+      .where("position", ">=", from)
+      .orderBy("position")
+      .limit(PAGE_CASES),
+  );
+
   async *inOrder(run: string): AsyncGenerator<PlacedCase> {
-    for (let from = 0; ; from += PAGE) {
-      const rows = this.#db.rows<{ position: number; body: string }>(
-        `SELECT position, body FROM cases WHERE run = :run AND position >= :from ORDER BY position LIMIT ${PAGE}`,
-        { run, from },
-      );
+    for (let from = 0; ; from += PAGE_CASES) {
+      const rows = this.#page(run, from);
       for (const { position, body } of rows) yield { position, item: JSON.parse(body) as Case };
-      if (rows.length < PAGE) return;
-      await yieldToOthers();
+      if (rows.length < PAGE_CASES) return;
+      await yieldToEventLoop();
     }
-  }
-
-  at(run: string, position: number): Case | undefined {
-    const sql = "SELECT body FROM cases WHERE run = :run AND position = :position";
-    const row = this.#db.row<{ body: string }>(sql, { run, position });
-    return row && (JSON.parse(row.body) as Case);
-  }
-
-  countIn(run: string, split: Split): number {
-    const sql = "SELECT count(*) AS count FROM cases WHERE run = :run AND body ->> 'split' = :split";
-    return this.#db.row<{ count: number }>(sql, { run, split })?.count ?? 0;
-  }
-
-  /** The images that cases name, and whether any names none. */
-  imagesOf(run: string): { named: string[]; hasOthers: boolean } {
-    const sql = "SELECT DISTINCT body ->> 'image' AS image FROM cases WHERE run = :run ORDER BY image";
-    const images = this.#db.rows<{ image: string | null }>(sql, { run });
-    const named = images.flatMap(({ image }) => image ?? []);
-    return { named, hasOthers: named.length < images.length };
-  }
-
-  /** 0 where no case has its own. */
-  longestTimeout(run: string): number {
-    const sql = "SELECT max(body ->> 'timeout_seconds') AS seconds FROM cases WHERE run = :run";
-    return this.#db.row<{ seconds: number | null }>(sql, { run })?.seconds ?? 0;
   }
 
   async all(run: string): Promise<Case[]> {
     const cases: Case[] = [];
     for await (const { item } of this.inOrder(run)) cases.push(item);
     return cases;
+  }
+
+  readonly #at = this.row((q, run: string, position: number) =>
+    casesOf(q, run).select("body").where("position", "=", position),
+  );
+
+  at(run: string, position: number): Case | undefined {
+    return parseBody(this.#at(run, position));
+  }
+
+  readonly #count = this.row((q, run: string, split: Split) =>
+    casesOf(q, run)
+      .select((eb) => eb.fn.countAll<number>().as("n"))
+      .where(jsonField("body", "split"), "=", split),
+  );
+
+  countIn(run: string, split: Split): number {
+    return this.#count(run, split)?.n ?? 0;
+  }
+
+  readonly #images = this.rows((q, run: string) =>
+    casesOf(q, run).select(jsonField<string | null>("body", "image").as("image")).distinct().orderBy("image"),
+  );
+
+  /** The images that cases ask for, and whether any case uses the default image. */
+  imagesOf(run: string): { named: string[]; hasOthers: boolean } {
+    const images = this.#images(run);
+    const named = images.flatMap(({ image }) => image ?? []);
+    return { named, hasOthers: named.length < images.length };
+  }
+
+  readonly #maxTimeout = this.row((q, run: string) =>
+    casesOf(q, run).select((eb) => eb.fn.max(jsonField<number>("body", "timeout_seconds")).as("seconds")),
+  );
+
+  /** In seconds; 0 if no case sets its own timeout. */
+  longestTimeout(run: string): number {
+    return this.#maxTimeout(run)?.seconds ?? 0;
   }
 }

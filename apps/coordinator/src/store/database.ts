@@ -1,19 +1,19 @@
 import { join } from "node:path";
 import { UserError, codeOf, messageOf } from "@evalfarm/util";
 import Database from "libsql";
-import { MIGRATIONS } from "./migrations.ts";
+import { MIGRATIONS } from "./schema.ts";
 
 export const DATABASE_FILE = "store.db";
 
-/** Another process may be writing a token. */
-const BUSY_MS = 5000;
+/** How long to wait for the write lock, which another process may hold to create or revoke a token. */
+const BUSY_TIMEOUT_MS = 5000;
 
-const SETTINGS = `PRAGMA busy_timeout = ${BUSY_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL`;
+const PRAGMAS = `PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL`;
 
-type Bindings = Readonly<Record<string, string | number | null>>;
-type Statement = Database.Statement<[Bindings]>;
+export type SqlValue = string | number | null;
+type Statement = Database.Statement<[SqlValue[]]>;
 
-/** The system frees this lock when its process ends, so a crash leaves none behind. */
+/** The operating system releases this lock when the process ends, so a crash leaves no stale lock. */
 function takeLock(folder: string): Database.Database {
   const lock = new Database(join(folder, "lock"));
   try {
@@ -28,26 +28,26 @@ function takeLock(folder: string): Database.Database {
   }
 }
 
-export interface Opening {
-  /** A `guest` works beside a running coordinator, which is the store's one `owner`. So does a `copier`, who leaves it in the format that it has. */
-  as: "owner" | "guest" | "copier";
-  migrations?: readonly string[];
-}
+/**
+ * The `owner` is the coordinator, and holds the folder's lock. A `guest` can work while a coordinator runs.
+ * A `copier` is a guest that does not migrate the store.
+ */
+export type OpenMode = "owner" | "guest" | "copier";
 
-/** The store's SQLite file. */
+/** The connection to the store's SQLite file. Tables query it through `StoreTable`; pragmas and migrations are raw SQL. */
 export class StoreDatabase {
   readonly #lock: Database.Database | null;
   readonly #path: string;
   readonly #statements = new Map<string, Statement>();
   #sqlite: Database.Database;
 
-  constructor(folder: string, { as, migrations = MIGRATIONS }: Opening) {
-    this.#lock = as === "owner" ? takeLock(folder) : null;
+  constructor(folder: string, mode: OpenMode, migrations = MIGRATIONS) {
+    this.#lock = mode === "owner" ? takeLock(folder) : null;
     this.#path = join(folder, DATABASE_FILE);
     this.#sqlite = new Database(this.#path);
     try {
-      this.#sqlite.exec(SETTINGS);
-      this.#migrate(folder, migrations, as);
+      this.#sqlite.exec(PRAGMAS);
+      this.#migrate(folder, migrations, mode);
     } catch (error) {
       this.#sqlite.close();
       this.#lock?.close();
@@ -58,35 +58,35 @@ export class StoreDatabase {
     }
   }
 
-  /** Reads all of it. @throws UserError where it is damaged. */
+  /** Reads the whole database. @throws UserError if it is corrupt. */
   check(): void {
-    const { quick_check: found = "" } = this.row<{ quick_check: string }>("PRAGMA quick_check(1)", {}) ?? {};
+    const { quick_check: found = "" } = this.row<{ quick_check: string }>("PRAGMA quick_check(1)") ?? {};
     if (found !== "ok") {
       throw new UserError(`The store is damaged (${found.replace(/\s+/g, " ")}). Restore it from a backup.`);
     }
   }
 
   /** Returns how many rows changed. */
-  change(sql: string, bindings: Bindings): number {
-    return this.#execute(sql, (statement) => statement.run(bindings).changes);
+  change(sql: string, values: SqlValue[] = []): number {
+    return this.#execute(sql, (statement) => statement.run(values).changes);
   }
 
-  row<Row>(sql: string, bindings: Bindings): Row | undefined {
-    return this.#execute(sql, (statement) => statement.get(bindings) as Row | undefined);
+  row<Row>(sql: string, values: SqlValue[] = []): Row | undefined {
+    return this.#execute(sql, (statement) => statement.get(values) as Row | undefined);
   }
 
-  rows<Row>(sql: string, bindings: Bindings): Row[] {
-    return this.#execute(sql, (statement) => statement.all(bindings) as Row[]);
+  rows<Row>(sql: string, values: SqlValue[] = []): Row[] {
+    return this.#execute(sql, (statement) => statement.all(values) as Row[]);
   }
 
-  transaction<Outcome>(work: () => Outcome): Outcome {
+  transaction<Result>(work: () => Result): Result {
     this.#sqlite.exec("BEGIN IMMEDIATE");
     try {
-      const outcome = work();
+      const result = work();
       this.#sqlite.exec("COMMIT");
-      return outcome;
+      return result;
     } finally {
-      // On a full disk SQLite has rolled back by itself, and a second try would hide the cause.
+      // On a full disk SQLite has already rolled back, and a second ROLLBACK would throw and hide the cause.
       if (this.#sqlite.inTransaction) this.#sqlite.exec("ROLLBACK");
     }
   }
@@ -100,20 +100,19 @@ export class StoreDatabase {
     }
   }
 
-  /** All or none of them, so that a failed upgrade leaves a store that the older release still opens. */
-  #migrate(folder: string, migrations: readonly string[], as: Opening["as"]): void {
-    const format = (): number =>
-      this.row<{ user_version: number }>("PRAGMA user_version", {})?.user_version ?? 0;
+  /** Applies pending migrations in one transaction, so that the older release can still open the store if one fails. */
+  #migrate(folder: string, migrations: readonly string[], mode: OpenMode): void {
+    const format = (): number => this.row<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
     if (format() > migrations.length) {
       throw new UserError(
         `The store in ${folder} has format ${format()}, and this evalfarm reads up to format ${migrations.length}. Upgrade evalfarm.`,
       );
     }
-    if (as === "copier" && format() === 0) {
+    if (mode === "copier" && format() === 0) {
       throw new UserError("The store is damaged: its database is empty. Use another backup.");
     }
-    if (as === "copier" || format() === migrations.length) return;
-    // An older coordinator must not have its tables changed under it.
+    if (mode === "copier" || format() === migrations.length) return;
+    // Take the lock, so that an older coordinator that is still running does not have its tables changed.
     const lock = this.#lock ? null : takeLock(folder);
     try {
       this.transaction(() => {
@@ -125,17 +124,17 @@ export class StoreDatabase {
     }
   }
 
-  /** libsql does not reset a statement that failed, and has no call to reset or finalize one. */
-  #execute<Outcome>(sql: string, use: (statement: Statement) => Outcome): Outcome {
-    const statement = this.#statements.get(sql) ?? this.#sqlite.prepare<Bindings>(sql);
+  /** Runs a cached prepared statement. libsql does not reset one that failed, and has no call to reset or finalize it. */
+  #execute<Result>(sql: string, use: (statement: Statement) => Result): Result {
+    const statement = this.#statements.get(sql) ?? this.#sqlite.prepare<[SqlValue[]]>(sql);
     this.#statements.set(sql, statement);
     try {
       return use(statement);
     } catch (error) {
-      // Used again, it would keep the values that it failed with.
+      // If reused, the statement would keep the values that it failed with.
       this.#statements.delete(sql);
-      // One that found the store busy is still running, and until it ends its connection commits nothing.
-      // A transaction has its lock from the start, so none is under way.
+      // A statement that hit SQLITE_BUSY stays active, which blocks every later commit on its connection. Reconnecting
+      // loses no transaction: one takes the write lock when it begins, so none can be open here.
       if (String(codeOf(error)).startsWith("SQLITE_BUSY")) this.#reconnect();
       throw error;
     }
@@ -146,6 +145,6 @@ export class StoreDatabase {
     this.#sqlite = new Database(this.#path);
     this.#statements.clear();
     stuck.close();
-    this.#sqlite.exec(SETTINGS);
+    this.#sqlite.exec(PRAGMAS);
   }
 }

@@ -1,82 +1,100 @@
 import type { Delivery, JobKey, JobKind, JobResult, ResultOf } from "@evalfarm/protocol";
-import type { Scope } from "./attempts.ts";
-import type { StoreDatabase } from "./database.ts";
+import type { Scope } from "./schema.ts";
+import { type NewRow, StoreTable, parseBody } from "./table.ts";
 
-const BY_KEY =
-  "run = :run AND measurement = :measurement AND kind = :kind AND version = :version AND variant = :variant AND item = :item AND repeat = :repeat";
-
-/** A rubric with a statement that got no verdict, and none that failed. Its attempt is an error. */
+/** Whether a rubric has an unanswered statement and no failed one, which makes its attempt an error. */
 function isUndecided(result: JobResult): boolean {
   if (result.kind !== "ask") return false;
   const verdicts = Object.values(result.rulings).map(({ verdict }) => verdict);
   return verdicts.includes(null) && !verdicts.includes("fail");
 }
 
-/** What workers sent back: one row for each piece of work, however often it was delivered. */
-export class ResultTable {
-  readonly #db: StoreDatabase;
+/** Job results from workers: one row for each job, however often it was delivered. */
+export class ResultTable extends StoreTable {
+  readonly #insert = this.change((q, row: NewRow<"results">) => {
+    const ifRunExists = q
+      .selectFrom("runs")
+      .select((eb) => Object.entries(row).map(([column, value]) => eb.val(value).as(column)))
+      .where("id", "=", row.run)
+      .where("status", "!=", "deleted");
+    return q
+      .insertInto("results")
+      .columns(Object.keys(row) as (keyof typeof row)[])
+      .expression(ifRunExists)
+      .onConflict((conflict) => conflict.doNothing());
+  });
 
-  constructor(db: StoreDatabase) {
-    this.#db = db;
-  }
-
-  /** In one commit. False for each whose work already has a result, or whose run is unknown. */
+  /** Stores all in one commit. Returns false for each whose job already has a result, or whose run is unknown. */
   accept(deliveries: readonly Delivery[]): boolean[] {
-    return this.#db.transaction(() => deliveries.map((delivery) => this.#add(delivery)));
+    return this.db.transaction(() => deliveries.map((delivery) => this.#add(delivery)));
   }
 
   #add({ kind, key, worker, execution, result }: Delivery): boolean {
-    // What an error spent went to waste, so it claims none of the ledger's calls.
     const isError = result.kind === "error";
-    // A resume also checks again that the images are still the pinned ones.
-    const redo = Number(isError || kind === "prepare" || isUndecided(result));
-    const added = this.#db.change(
-      `INSERT OR IGNORE INTO results
-       SELECT id, :measurement, :kind, :version, :variant, :item, :repeat, :worker, :execution, :duration_ms, :redo, :body
-       FROM runs WHERE id = :run AND status != 'deleted'`,
-      {
-        kind,
-        worker,
-        execution: isError ? "" : execution.id,
-        duration_ms: execution.duration_ms,
-        redo,
-        body: JSON.stringify(result),
-        ...key,
-      },
-    );
+    const added = this.#insert({
+      kind,
+      worker,
+      // With no execution id, an error matches no ledger calls, so its spend counts as retries.
+      execution: isError ? "" : execution.id,
+      duration_ms: execution.duration_ms,
+      // `prepare` is redone so that a resume checks that the images are still the pinned ones.
+      redo_on_resume: Number(isError || kind === "prepare" || isUndecided(result)),
+      body: JSON.stringify(result),
+      ...key,
+    });
     return added > 0;
   }
 
+  readonly #find = this.row(
+    (q, kind: JobKind, { run, measurement, version, variant, item, repeat }: JobKey) =>
+      q
+        .selectFrom("results")
+        .select("body")
+        .where((eb) => eb.and({ run, measurement, kind, version, variant, item, repeat })),
+  );
+
   find(kind: JobKind, key: JobKey): JobResult | undefined {
-    const row = this.#db.row<{ body: string }>(`SELECT body FROM results WHERE ${BY_KEY}`, { kind, ...key });
-    return row && (JSON.parse(row.body) as JobResult);
+    return parseBody(this.#find(kind, key));
   }
 
-  /** Each run of a suite that came to an end. */
+  readonly #ofKind = this.rows((q, run: string, kind: JobKind) =>
+    q
+      .selectFrom("results")
+      .select(["run", "measurement", "version", "variant", "item", "repeat", "body"])
+      .where((eb) => eb.and({ run, kind })),
+  );
+
+  /** The suite jobs that finished without an error. */
   suiteRuns(run: string): { key: JobKey; result: ResultOf<"evaluate"> }[] {
-    const rows = this.#db.rows<JobKey & { body: string }>(
-      "SELECT run, measurement, version, variant, item, repeat, body FROM results WHERE run = :run AND kind = 'evaluate'",
-      { run },
-    );
-    return rows.flatMap(({ body, ...key }) => {
+    return this.#ofKind(run, "evaluate").flatMap(({ body, ...key }) => {
       const result = JSON.parse(body) as JobResult;
       return result.kind === "evaluate" ? { key, result } : [];
     });
   }
 
-  /** For work that turned out to be of no use, such as a suite whose file cannot be read: one repeat, or all. */
-  redoOnResume(
-    { run, measurement, version, variant, repeat = -1 }: Scope & { repeat?: number },
-    kind: JobKind,
-  ): void {
-    this.#db.change(
-      `UPDATE results SET redo_on_resume = 1 WHERE run = :run AND measurement = :measurement AND kind = :kind
-       AND version = :version AND variant = :variant AND :repeat IN (-1, repeat)`,
-      { run, measurement, kind, version, variant, repeat },
-    );
+  readonly #markRedo = this.change(
+    (q, { run, measurement, version, variant }: Scope, kind: JobKind, repeat: number | null) =>
+      q
+        .updateTable("results")
+        .set({ redo_on_resume: 1 })
+        .where((eb) =>
+          eb.and({
+            run,
+            measurement,
+            kind,
+            version,
+            variant,
+            repeat: eb.fn.coalesce(eb.val(repeat), "repeat"),
+          }),
+        ),
+  );
+
+  /** Marks results that proved unusable, such as a suite's unreadable file: one repeat, or all if none is given. */
+  redoOnResume(scope: Scope & { repeat?: number }, kind: JobKind): void {
+    this.#markRedo(scope, kind, scope.repeat ?? null);
   }
 
-  clearForResume(run: string): void {
-    this.#db.change("DELETE FROM results WHERE run = :run AND redo_on_resume", { run });
-  }
+  readonly clearForResume = this.change((q, run: string) =>
+    q.deleteFrom("results").where((eb) => eb.and({ run, redo_on_resume: 1 })),
+  );
 }

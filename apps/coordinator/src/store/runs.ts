@@ -6,12 +6,13 @@ import {
   runSpecSchema,
   type RunState,
   runStateSchema,
+  type WatchedRun,
 } from "@evalfarm/protocol";
-import type { StoreDatabase } from "./database.ts";
+import { type SelectQueryBuilder, sql } from "kysely";
+import type { Tables } from "./schema.ts";
+import { type NewRow, type Queries, StoreTable, jsonField } from "./table.ts";
 
-const ENTRY = "id, project, user, command, name, status, created_at, ended_at";
-/** The status of a run that is gone for everyone, while its rows and blobs are being removed. */
-const DELETED = "'deleted'";
+const DELETE_BATCH_ROWS = 2000;
 
 export type Owner = Pick<RunEntry, "project" | "user">;
 
@@ -22,39 +23,54 @@ export interface StoredRun {
   state: RunState;
 }
 
-export class RunTable {
-  readonly #db: StoreDatabase;
+/** Leaves out deleted runs. */
+function entries(q: Queries): SelectQueryBuilder<Tables, "runs", RunEntry> {
+  return q
+    .selectFrom("runs")
+    .select(["id", "project", "user", "command", "name", "status", "created_at", "ended_at"])
+    .where("status", "!=", "deleted")
+    .$castTo<RunEntry>();
+}
 
-  constructor(db: StoreDatabase) {
-    this.#db = db;
-  }
+export class RunTable extends StoreTable {
+  readonly #upsert = this.change((q, row: NewRow<"runs">) => {
+    const { status, ended_at, revision, spec, state } = row;
+    return q
+      .insertInto("runs")
+      .values(row)
+      .onConflict((conflict) =>
+        conflict
+          .column("id")
+          .doUpdateSet({ status, ended_at, revision, spec, state })
+          .where("runs.status", "!=", "deleted"),
+      );
+  });
 
   save({ owner, revision, spec, state }: StoredRun): void {
     const now = new Date().toISOString();
-    this.#db.change(
-      `INSERT INTO runs VALUES (:id, :project, :user, :command, :name, :status, :now, :ended_at, :revision, :spec, :state)
-       ON CONFLICT (id) DO UPDATE SET status = :status, ended_at = :ended_at, revision = :revision, spec = :spec, state = :state
-       WHERE status != ${DELETED}`,
-      {
-        ...owner,
-        id: state.id,
-        command: commandOf(spec),
-        name: spec.origin.name,
-        status: state.status,
-        now,
-        ended_at: state.status === "running" ? null : now,
-        revision,
-        spec: JSON.stringify(spec),
-        state: JSON.stringify(state),
-      },
-    );
+    this.#upsert({
+      id: state.id,
+      project: owner.project,
+      user: owner.user,
+      command: commandOf(spec),
+      name: spec.origin.name,
+      status: state.status,
+      created_at: now,
+      ended_at: state.status === "running" ? null : now,
+      revision,
+      spec: JSON.stringify(spec),
+      state: JSON.stringify(state),
+    });
   }
 
+  readonly entryOf = this.row((q, id: string) => entries(q).where("id", "=", id));
+
+  readonly #find = this.row((q, id: string) =>
+    entries(q).select(["revision", "spec", "state"]).where("id", "=", id),
+  );
+
   find(id: string): StoredRun | undefined {
-    const row = this.#db.row<Owner & { revision: number; spec: string; state: string }>(
-      `SELECT project, user, revision, spec, state FROM runs WHERE id = :id AND status != ${DELETED}`,
-      { id },
-    );
+    const row = this.#find(id);
     return (
       row && {
         owner: { project: row.project, user: row.user },
@@ -65,44 +81,81 @@ export class RunTable {
     );
   }
 
-  entryOf(id: string): RunEntry | undefined {
-    return this.#db.row(`SELECT ${ENTRY} FROM runs WHERE id = :id AND status != ${DELETED}`, { id });
-  }
+  readonly #findAny = this.row((q, id: string) => q.selectFrom("runs").select("id").where("id", "=", id));
 
+  /** Also true of a deleted run that has not been purged yet. */
   isTaken(id: string): boolean {
-    return this.#db.row("SELECT 1 FROM runs WHERE id = :id", { id }) !== undefined;
+    return this.#findAny(id) !== undefined;
   }
 
-  /** Newest first, of the `visible` projects: null for all. */
+  readonly #list = this.rows(
+    (q, project: string | null, prefix: string, visible: string | null, limit: number) =>
+      entries(q)
+        .where((eb) => eb(eb.fn("instr", ["id", eb.val(prefix)]), "=", 1))
+        .where((eb) => eb("project", "=", eb.fn.coalesce(eb.val(project), "project")))
+        // Raw SQL, as only SQLite has `json_each`. It lets one prepared statement take a list of any length.
+        .where(sql<boolean>`(${visible} IS NULL OR project IN (SELECT value FROM json_each(${visible})))`)
+        .orderBy("rowid", "desc")
+        .limit(limit),
+  );
+
+  /** Newest first. `visible` lists the projects that the caller may see, or is null for all. */
   list({ project, prefix = "", limit }: RunFilter, visible: readonly string[] | null): RunEntry[] {
-    return this.#db.rows(
-      `SELECT ${ENTRY} FROM runs WHERE status != ${DELETED} AND instr(id, :prefix) = 1 AND project = coalesce(:project, project)
-       AND (:visible IS NULL OR project IN (SELECT value FROM json_each(:visible))) ORDER BY rowid DESC LIMIT :limit`,
-      { project: project ?? null, prefix, limit, visible: visible && JSON.stringify(visible) },
-    );
+    return this.#list(project ?? null, prefix, visible && JSON.stringify(visible), limit);
   }
+
+  readonly #overview = this.row((q, id: string) =>
+    q
+      .selectFrom("runs")
+      .where("id", "=", id)
+      .select((eb) => [
+        jsonField<number | null>("spec", "budget_usd").as("budget_usd"),
+        jsonField<WatchedRun["refusal"]>("state", "refusal").as("refusal"),
+        eb.fn.coalesce(jsonField<number | null>("state", "$.spend.calls"), eb.lit(0)).as("calls"),
+        jsonField<number | null>("state", "$.spend.cost_usd").as("spent_usd"),
+        // Raw SQL, as only SQLite has these JSON functions.
+        sql<string>`(SELECT json_group_array(value ->> 'name') FROM json_each(spec, '$.variants'))`.as(
+          "variants",
+        ),
+      ]),
+  );
+
+  /** What the dashboard's run list shows. Extracted in SQL, since the list is polled and specs and states are large. */
+  overviewOf(
+    id: string,
+  ): Pick<WatchedRun, "budget_usd" | "refusal" | "calls" | "spent_usd" | "variants"> | undefined {
+    const row = this.#overview(id);
+    return row && { ...row, variants: JSON.parse(row.variants) as string[] };
+  }
+
+  readonly withStatus = this.rows((q, status: Tables["runs"]["status"]) =>
+    q.selectFrom("runs").select("id").where("status", "=", status).orderBy("rowid"),
+  );
 
   running(): StoredRun[] {
-    const rows = this.#db.rows<{ id: string }>(
-      "SELECT id FROM runs WHERE status = 'running' ORDER BY rowid",
-      {},
-    );
-    return rows.flatMap(({ id }) => this.find(id) ?? []);
+    return this.withStatus("running").flatMap(({ id }) => this.find(id) ?? []);
   }
 
-  markDeleted(id: string): void {
-    this.#db.change(`UPDATE runs SET status = ${DELETED} WHERE id = :id`, { id });
-  }
+  readonly markDeleted = this.change((q, id: string) =>
+    q.updateTable("runs").set({ status: "deleted" }).where("id", "=", id),
+  );
 
-  markDeletedIfEndedBefore(time: Date): void {
-    this.#db.change(`UPDATE runs SET status = ${DELETED} WHERE ended_at < :time`, {
-      time: time.toISOString(),
-    });
-  }
+  readonly markDeletedIfEndedBefore = this.change((q, isoTime: string) =>
+    q.updateTable("runs").set({ status: "deleted" }).where("ended_at", "<", isoTime),
+  );
 
-  deleted(): string[] {
-    return this.#db
-      .rows<{ id: string }>(`SELECT id FROM runs WHERE status = ${DELETED}`, {})
-      .map(({ id }) => id);
+  readonly #deleteBatches = (["attempts", "results", "calls", "cases"] as const).map((table) =>
+    this.change((q, run: string) => {
+      const batch = q.selectFrom(table).select("rowid").where("run", "=", run).limit(DELETE_BATCH_ROWS);
+      return q.deleteFrom(table).where("rowid", "in", batch);
+    }),
+  );
+  readonly #delete = this.change((q, id: string) => q.deleteFrom("runs").where("id", "=", id));
+
+  /** Deletes a batch of a run's rows, and the run itself once they are all gone. Returns whether more remain. */
+  purgeBatch(run: string): boolean {
+    if (this.#deleteBatches.some((deleteBatch) => deleteBatch(run) > 0)) return true;
+    this.#delete(run);
+    return false;
   }
 }

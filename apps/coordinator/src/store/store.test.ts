@@ -6,7 +6,7 @@ import type { JobResult } from "@evalfarm/protocol";
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
 import { StoreDatabase } from "./database.ts";
-import { MIGRATIONS } from "./migrations.ts";
+import { MIGRATIONS } from "./schema.ts";
 import type { StoredRun } from "./runs.ts";
 import { openStore } from "./store.ts";
 
@@ -21,7 +21,7 @@ const graded = (pass: boolean): JobResult => ({
   checks: { grader: { pass, reason: "a NUL \0 survives" } },
 });
 
-test("the first result for a key is the only one, and a resume frees only the errors", () => {
+test("only the first result for a job is accepted, and a resume clears only the errors", () => {
   const store = openStore(newFolder());
   onTestFinished(() => store.close());
   const run = randomUUID();
@@ -58,7 +58,7 @@ test("the first result for a key is the only one, and a resume frees only the er
 function twoConnections() {
   const folder = newFolder();
   const [db, other] = (["owner", "guest"] as const).map(
-    (as) => new StoreDatabase(folder, { as, migrations: ["CREATE TABLE notes (text TEXT)"] }),
+    (mode) => new StoreDatabase(folder, mode, ["CREATE TABLE notes (text TEXT)"]),
   );
   onTestFinished(() => (other.close(), db.close()));
   return { db, other };
@@ -66,22 +66,22 @@ function twoConnections() {
 
 test("after a write that found the store busy, later writes are committed", () => {
   const { db, other } = twoConnections();
-  db.row("PRAGMA busy_timeout = 0", {});
+  db.row("PRAGMA busy_timeout = 0");
   other.transaction(() => {
-    expect(() => db.change("INSERT INTO notes VALUES ('refused')", {})).toThrow("locked");
+    expect(() => db.change("INSERT INTO notes VALUES ('refused')")).toThrow("locked");
   });
 
-  const add = (text: string) => db.change("INSERT INTO notes VALUES (:text)", { text });
-  const stored = () => other.rows<{ text: string }>("SELECT text FROM notes", {}).map(({ text }) => text);
+  const add = (text: string) => db.change("INSERT INTO notes VALUES (?)", [text]);
+  const stored = () => other.rows<{ text: string }>("SELECT text FROM notes").map(({ text }) => text);
   add("alone");
   expect(stored()).toEqual(["alone"]);
   db.transaction(() => add("in a transaction"));
   expect(stored()).toEqual(["alone", "in a transaction"]);
 });
 
-test.for(["row", "rows"] as const)("a query that failed takes its next values, through %s", (method) => {
+test.for(["row", "rows"] as const)("a query that failed can run again with other values, through %s", (method) => {
   const { db } = twoConnections();
-  const read = (text: string) => [db[method]("SELECT json(:text) AS value", { text })].flat();
+  const read = (text: string) => [db[method]("SELECT json(?) AS value", [text])].flat();
   expect(() => read("{")).toThrow("malformed JSON");
   expect(read("1")).toMatchObject([{ value: "1" }]);
 });
@@ -98,22 +98,20 @@ test("migrations run once each, keep what was stored, and leave no trace where o
   const store = openStore(folder);
   const { id } = store.tokens.createToken({ name: "first", role: "admin", projects: [] });
   const migrations = [...MIGRATIONS, "ALTER TABLE tokens ADD COLUMN note TEXT DEFAULT 'kept'"];
-  expect(() => new StoreDatabase(folder, { as: "guest", migrations })).toThrow("Another evalfarm process");
+  expect(() => new StoreDatabase(folder, "guest", migrations)).toThrow("Another evalfarm process");
   store.close();
 
-  expect(() => new StoreDatabase(folder, { as: "owner", migrations: [...migrations, "NONSENSE"] })).toThrow(
-    "NONSENSE",
-  );
+  expect(() => new StoreDatabase(folder, "owner", [...migrations, "NONSENSE"])).toThrow("NONSENSE");
   openStore(folder).close();
-  for (const as of ["guest", "owner"] as const) {
-    const db = new StoreDatabase(folder, { as, migrations });
-    expect(db.rows("SELECT id, note FROM tokens", {})).toEqual([{ id, note: "kept" }]);
+  for (const mode of ["guest", "owner"] as const) {
+    const db = new StoreDatabase(folder, mode, migrations);
+    expect(db.rows("SELECT id, note FROM tokens")).toEqual([{ id, note: "kept" }]);
     db.close();
   }
   expect(() => openStore(folder)).toThrow("Upgrade evalfarm");
 });
 
-test("an upload that no run followed is removed once it is old, and one that a run holds is not", async () => {
+test("an old upload is removed unless a run uses it", async () => {
   const store = openStore(newFolder());
   onTestFinished(() => store.close());
   const folder = store.blobs.folderOf("p");

@@ -6,12 +6,12 @@ import { BlobStore } from "./blobs.ts";
 import { BuildTable } from "./builds.ts";
 import { CallTable } from "./calls.ts";
 import { CaseTable } from "./cases.ts";
-import { DATABASE_FILE, type Opening, StoreDatabase } from "./database.ts";
+import { DATABASE_FILE, type OpenMode, StoreDatabase } from "./database.ts";
 import { ResultTable } from "./results.ts";
 import { RunTable } from "./runs.ts";
 import { TokenTable } from "./tokens.ts";
 
-/** The record of every run. Nothing else needs to survive for a run to go on. */
+/** The durable record of every run. A run can resume from this alone. */
 export interface Store {
   db: StoreDatabase;
   runs: RunTable;
@@ -25,16 +25,16 @@ export interface Store {
   close(): void;
 }
 
-/** Makes one where there is none. */
-export function openStore(folder: string, as: Opening["as"] = "owner"): Store {
-  // An empty database would have every blob taken for unused.
+/** Creates the store if the folder has none. */
+export function openStore(folder: string, mode: OpenMode = "owner"): Store {
+  // With a new, empty database, every blob would look unused and be removed.
   if (existsSync(join(folder, "blobs")) && !existsSync(join(folder, DATABASE_FILE))) {
     throw new UserError(
       `${folder} has blobs, and its ${DATABASE_FILE} is gone. Put it back, or restore a backup to a new folder.`,
     );
   }
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const db = new StoreDatabase(folder, { as });
+  const db = new StoreDatabase(folder, mode);
   return {
     db,
     runs: new RunTable(db),
@@ -49,10 +49,10 @@ export function openStore(folder: string, as: Opening["as"] = "owner"): Store {
   };
 }
 
-/** Opens a store that must be there, whether or not its coordinator is running. */
-export function visitStore(folder: string, as: Opening["as"] = "guest"): Store {
+/** Opens an existing store, whether or not its coordinator is running. */
+export function visitStore(folder: string, mode: OpenMode = "guest"): Store {
   requireStore(folder);
-  return openStore(folder, as);
+  return openStore(folder, mode);
 }
 
 export function requireStore(folder: string): void {

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { ApiRefusal, type Identity, type NewToken, type Token, type TokenKeeper } from "@evalfarm/protocol";
 import { hashOf } from "@evalfarm/workspace";
-import type { StoreDatabase } from "./database.ts";
+import { type NewRow, StoreTable } from "./table.ts";
 
-const COLUMNS = "id, name, role, projects, created_at, revoked_at";
+const COLUMNS = ["id", "name", "role", "projects", "created_at", "revoked_at"] as const;
 
 type Row = Omit<Token, "projects"> & { projects: string };
 
@@ -11,13 +11,9 @@ function tokenOf({ id, name, role, projects, created_at, revoked_at }: Row): Tok
   return { id, name, role, projects: JSON.parse(projects) as string[], created_at, revoked_at };
 }
 
-/** A secret is 256 random bits, so a plain hash keeps it as well as a slow one would. */
-export class TokenTable implements TokenKeeper {
-  readonly #db: StoreDatabase;
-
-  constructor(db: StoreDatabase) {
-    this.#db = db;
-  }
+/** API tokens. A secret is 256 random bits, so a plain hash protects it as well as a slow password hash would. */
+export class TokenTable extends StoreTable implements TokenKeeper {
+  readonly #insert = this.change((q, row: NewRow<"tokens">) => q.insertInto("tokens").values(row));
 
   createToken({ name, role, projects }: Identity): NewToken {
     const secret = `evalfarm_${randomBytes(32).toString("hex")}`;
@@ -29,31 +25,35 @@ export class TokenTable implements TokenKeeper {
       created_at: new Date().toISOString(),
       revoked_at: null,
     };
-    this.#db.change(
-      `INSERT INTO tokens (hash, ${COLUMNS}) VALUES (:hash, :id, :name, :role, :projects, :created_at, :revoked_at)`,
-      { ...row, hash: hashOf(secret) },
-    );
+    this.#insert({ ...row, hash: hashOf(secret) });
     return { ...tokenOf(row), secret };
   }
 
+  readonly #all = this.rows((q) => q.selectFrom("tokens").select(COLUMNS).orderBy("rowid"));
+
   listTokens(): Token[] {
-    return this.#db.rows<Row>(`SELECT ${COLUMNS} FROM tokens ORDER BY rowid`, {}).map(tokenOf);
+    return this.#all().map(tokenOf);
   }
 
+  readonly #revoke = this.change((q, id: string, revoked_at: string) =>
+    q.updateTable("tokens").set({ revoked_at }).where("id", "=", id).where("revoked_at", "is", null),
+  );
+
   revokeToken(id: string): Token {
-    const now = new Date().toISOString();
-    this.#db.change("UPDATE tokens SET revoked_at = :now WHERE id = :id AND revoked_at IS NULL", { id, now });
+    this.#revoke(id, new Date().toISOString());
     const token = this.listTokens().find((candidate) => candidate.id === id);
-    // The id is not quoted: it may be a secret, given by mistake.
+    // The message omits the id, since the user may have passed the secret by mistake.
     if (!token) throw new ApiRefusal(404, "No token has that id. `evalfarm token list` shows the ids.");
     return token;
   }
 
-  /** Read each time, so that a token that another process revokes stops working at once. */
-  findLive(hash: string): Token | undefined {
-    const row = this.#db.row<Row>(`SELECT ${COLUMNS} FROM tokens WHERE hash = :hash AND revoked_at IS NULL`, {
-      hash,
-    });
+  readonly #findActive = this.row((q, hash: string) =>
+    q.selectFrom("tokens").select(COLUMNS).where("hash", "=", hash).where("revoked_at", "is", null),
+  );
+
+  /** Not cached, so that a token revoked by another process stops working at once. */
+  findActive(hash: string): Token | undefined {
+    const row = this.#findActive(hash);
     return row && tokenOf(row);
   }
 }

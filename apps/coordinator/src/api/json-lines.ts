@@ -1,16 +1,16 @@
 import { Readable } from "node:stream";
 import type * as z from "zod";
 
-export const LINES = "application/jsonl";
+export const JSON_LINES = "application/jsonl";
 
-export function eachLine(schema: z.ZodType): object {
-  return { 200: { description: "One of these on each line.", content: { [LINES]: { schema } } } };
+export function linesResponse(schema: z.ZodType): object {
+  return { 200: { description: "One of these on each line.", content: { [JSON_LINES]: { schema } } } };
 }
 
-/** A write for each line would cost more than the line does. */
+/** Lines are sent in chunks, since a write costs more than serialising a line. */
 const CHUNK_CHARS = 64_000;
 
-export function asLines(values: AsyncIterable<object> | Iterable<object>): Readable {
+export function streamLines(values: AsyncIterable<object> | Iterable<object>): Readable {
   async function* lines(): AsyncGenerator<string> {
     let unsent = "";
     for await (const value of values) {

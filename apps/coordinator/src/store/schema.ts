@@ -1,7 +1,59 @@
-/**
- * A store's format is the number of these that it has been through. One that has been released never changes:
- * add another.
- */
+import type { JobKey, JobKind, Role, RunEntry, Status } from "@evalfarm/protocol";
+import type { Generated } from "kysely";
+
+/** SQLite has no boolean type, so a flag is 0 or 1. */
+type Flag = number;
+type JsonText = string;
+
+/** SQLite's implicit column, which gives the order of insertion. */
+interface WithRowId {
+  rowid: Generated<number>;
+}
+
+/** The attempts of one variant of one version in one measurement. */
+export type Scope = Pick<JobKey, "run" | "measurement" | "version" | "variant">;
+
+export type JobColumns = JobKey & { kind: JobKind };
+
+/** The tables as `MIGRATIONS` leaves them. Every query is type-checked against this. */
+export interface Tables {
+  runs: WithRowId &
+    Omit<RunEntry, "status"> & {
+      /** A `deleted` run is already hidden from users, while its rows and blobs are being removed. */
+      status: RunEntry["status"] | "deleted";
+      revision: number;
+      spec: JsonText;
+      state: JsonText;
+    };
+  cases: WithRowId & { run: string; position: number; body: JsonText };
+  results: WithRowId &
+    JobColumns & {
+      worker: string;
+      execution: string;
+      duration_ms: number;
+      redo_on_resume: Flag;
+      body: JsonText;
+    };
+  attempts: WithRowId & Scope & { position: number; repeat: number; status: Status; body: JsonText };
+  calls: WithRowId &
+    JobColumns &
+    Record<"id" | "execution" | "upstream", string> &
+    Record<"estimated" | "wasted" | "open", Flag> & {
+      model: string | null;
+      tokens: number;
+      cost_usd: number | null;
+    };
+  blob_uses: { run: string; hash: string; project: string };
+  builds: { project: string; build: string; pin: JsonText };
+  tokens: WithRowId &
+    Record<"id" | "hash" | "name" | "created_at", string> & {
+      role: Role;
+      projects: JsonText;
+      revoked_at: string | null;
+    };
+}
+
+/** A store's format version is the number of these that have been applied. Never edit a released migration: add one. */
 export const MIGRATIONS: readonly string[] = [
   `CREATE TABLE runs (
   id TEXT PRIMARY KEY, project TEXT NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, name TEXT NOT NULL,
