@@ -1,10 +1,11 @@
-import type { Attempt, Hash, MeteredCall, Spend, Status, TextRef } from "@evalfarm/protocol";
+import type { Attempt, Hash, JobKey, MeteredCall, Spend, Status, TextRef } from "@evalfarm/protocol";
 import { Batcher } from "@evalfarm/util";
 import type { SelectQueryBuilder } from "kysely";
-import type { Scope, Tables } from "./schema.ts";
+import type { Tables } from "./schema.ts";
 import { type NewRow, PAGE_ROWS, type Queries, StoreTable, jsonField, paginate, parseBody } from "./table.ts";
 
-export type { Scope };
+/** The attempts of one variant of one version in one measurement. */
+export type Scope = Pick<JobKey, "run" | "measurement" | "version" | "variant">;
 
 export interface StoredAttempt extends Spend, Pick<Attempt, "repeat" | "status" | "checks" | "message"> {
   output: TextRef;

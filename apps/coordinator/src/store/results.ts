@@ -1,5 +1,5 @@
 import type { Delivery, JobKey, JobKind, JobResult, ResultOf } from "@evalfarm/protocol";
-import type { Scope } from "./schema.ts";
+import type { Scope } from "./attempts.ts";
 import { type NewRow, StoreTable, parseBody } from "./table.ts";
 
 /** Whether a rubric has an unanswered statement and no failed one, which makes its attempt an error. */

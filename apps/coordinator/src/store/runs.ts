@@ -1,5 +1,5 @@
 import {
-  commandOf,
+  runKindOf,
   type RunEntry,
   type RunFilter,
   type RunSpec,
@@ -52,7 +52,7 @@ export class RunTable extends StoreTable {
       id: state.id,
       project: owner.project,
       user: owner.user,
-      command: commandOf(spec),
+      command: runKindOf(spec).name,
       name: spec.origin.name,
       status: state.status,
       created_at: now,

@@ -10,10 +10,7 @@ interface WithRowId {
   rowid: Generated<number>;
 }
 
-/** The attempts of one variant of one version in one measurement. */
-export type Scope = Pick<JobKey, "run" | "measurement" | "version" | "variant">;
-
-export type JobColumns = JobKey & { kind: JobKind };
+type JobColumns = JobKey & { kind: JobKind };
 
 /** The tables as `MIGRATIONS` leaves them. Every query is type-checked against this. */
 export interface Tables {
@@ -34,7 +31,7 @@ export interface Tables {
       redo_on_resume: Flag;
       body: JsonText;
     };
-  attempts: WithRowId & Scope & { position: number; repeat: number; status: Status; body: JsonText };
+  attempts: WithRowId & Omit<JobKey, "item"> & { position: number; status: Status; body: JsonText };
   calls: WithRowId &
     JobColumns &
     Record<"id" | "execution" | "upstream", string> &

@@ -79,12 +79,15 @@ test("after a write that found the store busy, later writes are committed", () =
   expect(stored()).toEqual(["alone", "in a transaction"]);
 });
 
-test.for(["row", "rows"] as const)("a query that failed can run again with other values, through %s", (method) => {
-  const { db } = twoConnections();
-  const read = (text: string) => [db[method]("SELECT json(?) AS value", [text])].flat();
-  expect(() => read("{")).toThrow("malformed JSON");
-  expect(read("1")).toMatchObject([{ value: "1" }]);
-});
+test.for(["row", "rows"] as const)(
+  "a query that failed can run again with other values, through %s",
+  (method) => {
+    const { db } = twoConnections();
+    const read = (text: string) => [db[method]("SELECT json(?) AS value", [text])].flat();
+    expect(() => read("{")).toThrow("malformed JSON");
+    expect(read("1")).toMatchObject([{ value: "1" }]);
+  },
+);
 
 test("a store of a newer format is refused", () => {
   const folder = newFolder();

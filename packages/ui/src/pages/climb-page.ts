@@ -10,6 +10,7 @@ import {
   type RunState,
   lastKept,
   sealedMeasurement,
+  subjectTraits,
   versionAt,
 } from "@evalfarm/protocol";
 import { truncate, groupBy } from "@evalfarm/util";
@@ -30,16 +31,13 @@ function reasonsOf({ reason, cost, caveats }: FinalVerdict): string[] {
 }
 
 /** For a climb that does not record them: right unless a version was measured anew after its step. */
-function presumedSources(
-  { evaluation }: RunSpec,
-  climb: ClimbReport,
-  { headline }: FinalVerdict,
-): FinalSources {
+function presumedSources(spec: RunSpec, climb: ClimbReport, { headline }: FinalVerdict): FinalSources {
   const stepped = ({ result }: KeptVersion): string =>
     climb.results[`results/${result}`]?.measurement ?? MAIN;
   const kept = lastKept(climb);
   // A suite has run its sealed cases all along.
-  const sealed = headline.measurement ?? (evaluation.form === "run" ? sealedMeasurement(kept.name) : null);
+  const sealed =
+    headline.measurement ?? (subjectTraits(spec).gradesItself ? null : sealedMeasurement(kept.name));
   return { baseline: stepped(climb.kept[0]), kept: stepped(kept), sealed };
 }
 
