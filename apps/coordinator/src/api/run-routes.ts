@@ -1,3 +1,4 @@
+import { strictRunSpecSchema } from "@evalfarm/graders";
 import {
   attemptSchema,
   ledgerEntrySchema,
@@ -5,7 +6,6 @@ import {
   runFilterSchema,
   runIdSchema,
   runListSchema,
-  runSpecSchema,
   runViewSchema,
   submittedSchema,
 } from "@evalfarm/protocol";
@@ -26,7 +26,7 @@ export function runRoutes(api: Api, { store, runs, logger }: ApiParts): void {
       schema: {
         summary: "Submit a run, under an id of your choosing",
         params: z.object({ project: projectSchema, id: runIdSchema }),
-        body: runSpecSchema,
+        body: strictRunSpecSchema,
         response,
       },
     },
@@ -95,7 +95,7 @@ export function runRoutes(api: Api, { store, runs, logger }: ApiParts): void {
     "/runs/:run/resume",
     {
       config: RUN_OWNER,
-      schema: { summary: "Run what is missing", params, body: runSpecSchema, response },
+      schema: { summary: "Run what is missing", params, body: strictRunSpecSchema, response },
     },
     async ({ run, body }) => {
       await runs.resume(run.id, body);
