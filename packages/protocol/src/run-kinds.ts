@@ -76,5 +76,3 @@ export function upstreamNamesOf(spec: RunSpec): Set<string> {
   const judge = subjectTraits(spec).grading?.model?.upstream ?? [];
   return new Set([spec.sandbox.upstreams, judge, spec.climb?.propose_sandbox.upstreams ?? []].flat());
 }
-
-export const commandOf = (spec: RunSpec): RunKind["name"] => runKindOf(spec).name;
