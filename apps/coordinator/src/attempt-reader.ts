@@ -30,7 +30,7 @@ export async function loadCalls(
 }
 
 /** Joins a stored attempt with its case, and reads its long texts from their blobs. */
-export async function wholeAttempt(
+export async function loadAttempt(
   scope: Scope,
   item: Case,
   { bodies, artifacts, ...stored }: StoredAttempt,
@@ -104,7 +104,7 @@ export async function* exportAttempts(store: Store, run: StoredRun): AsyncGenera
   const blobs = store.blobs.folderOf(run.owner.project);
   for await (const { scope, position, item } of readableCases(store, run)) {
     for (const stored of store.attempts.ofCase(scope, position)) {
-      yield await wholeAttempt(scope, item, stored, blobs);
+      yield await loadAttempt(scope, item, stored, blobs);
     }
   }
 }

@@ -9,7 +9,7 @@ import {
   type RunFilter,
   type RunSpec,
   type RunView,
-  type Submitted,
+  type SubmittedRun,
   type Token,
   type TokenKeeper,
   attemptSchema,
@@ -93,7 +93,7 @@ export class FarmClient implements TokenKeeper {
     return view;
   }
 
-  submitted(id: string): Promise<Submitted> {
+  submitted(id: string): Promise<SubmittedRun> {
     return this.#transport.ask({ method: "GET", path: `${runPath(id)}/spec` }, submittedSchema);
   }
 

@@ -22,7 +22,7 @@ export type ListedRun = z.infer<typeof listedRunSchema>;
 export const runListSchema = z.object({ runs: z.array(listedRunSchema) });
 
 export const submittedSchema = runEntrySchema.extend({ spec: runSpecSchema });
-export type Submitted = z.infer<typeof submittedSchema>;
+export type SubmittedRun = z.infer<typeof submittedSchema>;
 
 /** The body of every reply that is not a success. */
 export const apiErrorSchema = z.object({ message: z.string() });

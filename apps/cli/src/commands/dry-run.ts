@@ -15,7 +15,7 @@ import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
 import { type Estimate, type EstimateInputs, estimate } from "./estimate.ts";
 
-/** How many app sandboxes the run takes; for a climb, if every step is kept and measured afresh. */
+/** How many app sandboxes the run takes; for a climb, if every step is kept and measured again. */
 function sandboxesOf({ spec, cases }: Submission): number {
   const { climb, repeats, variants } = spec;
   const { shards } = subjectTraits(spec);

@@ -33,7 +33,7 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
   const packet = await readPacket(folder);
   const earlier = resume ? await readVerdicts(path, packet) : undefined;
   const items = packet.items.filter(({ id }) => !earlier?.verdicts[id]?.verdict);
-  const { spec, parcel, judging } = await prepareJudging(
+  const { spec, uploads, judging } = await prepareJudging(
     { folder, packet: { ...packet, items }, key: await readKey(folder, packet) },
     flags.config,
     flags,
@@ -59,7 +59,7 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
       defer,
     );
     const chosen = await project();
-    await parcel.send(client, chosen, interruption);
+    await uploads.send(client, chosen, interruption);
     const first = await client.submit(chosen, randomUUID(), spec);
     if (detach) return announceDetached(first, { client, output, interruption }, () => Promise.resolve());
     const state = await follow(first, { client, output, interruption, hasStarted: true }).catch(explain);

@@ -9,7 +9,7 @@ import { LIMITS, UserError, listSome } from "@evalfarm/util";
 import { bytesOf, filesOf, takeSnapshot } from "@evalfarm/workspace";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { withFolderPaths } from "../submission/case-folders.ts";
-import { drawnSplit, withoutFittedCases } from "../submission/drawn-split.ts";
+import { drawSplit, withoutFittedCases } from "../submission/drawn-split.ts";
 import { evalPaths, ownFiles } from "../submission/paths.ts";
 import { UploadSet } from "../submission/upload-set.ts";
 import { type ReportFlags, deliverReport } from "./deliver.ts";
@@ -88,16 +88,16 @@ async function fromConfig(
   }
   const check = defaultCheck(config.grader, cases);
   const checked = cases.map((item) => ({ check, ...item }));
-  const parcel = new UploadSet();
-  parcel.addSnapshot(paths.workspace, workspace);
+  const uploads = new UploadSet();
+  uploads.addSnapshot(paths.workspace, workspace);
   const notices: string[] = [];
   return {
     cases: checked,
     splitPath: paths.split,
     seed: config.seed,
     split: (declared, seed) => {
-      const known = { config: { ...config, seed }, paths, workspace, parcel, isResumed: false, notices };
-      return declared ? withoutFittedCases(known, declared) : drawnSplit(known, checked);
+      const known = { config: { ...config, seed }, paths, workspace, uploads, isResumed: false, notices };
+      return declared ? withoutFittedCases(known, declared) : drawSplit(known, checked);
     },
     prompts: isReadable ? texts.join("\n") : null,
     notices,

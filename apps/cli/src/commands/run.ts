@@ -50,7 +50,7 @@ export async function announceDetached(
 }
 
 async function execute(
-  { submission: { spec, parcel }, folder, flags, output, interruption }: Invocation,
+  { submission: { spec, uploads }, folder, flags, output, interruption }: Invocation,
   defer: Defer,
 ): Promise<ExitCode> {
   defer(() => folder?.discardIfUnbegun());
@@ -61,7 +61,7 @@ async function execute(
   );
   const earlier = folder?.earlier?.run_id;
   const chosen = earlier ? (await client.submitted(earlier)).project : await project();
-  await parcel.send(client, chosen, interruption);
+  await uploads.send(client, chosen, interruption);
   const first = await (earlier ? client.resume(earlier, spec) : client.submit(chosen, randomUUID(), spec));
 
   const download = folder && { client, farm: flags.farm || null, spec, folder, output };

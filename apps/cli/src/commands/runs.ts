@@ -4,7 +4,7 @@ import type { FarmClient } from "@evalfarm/client";
 import {
   type ListedRun,
   type RunView,
-  type Submitted,
+  type SubmittedRun,
   recommendsMerge,
   runIdSchema,
   runKindOf,
@@ -115,7 +115,7 @@ async function watch(context: Context, isResumed = false): Promise<ExitCode> {
  * The folder for --apply. The path in a spec is trusted only from the same user, or one user could choose where
  * another's files are written.
  */
-async function workspaceOf({ user, spec }: Submitted, { client, flags }: Context): Promise<string> {
+async function workspaceOf({ user, spec }: SubmittedRun, { client, flags }: Context): Promise<string> {
   const isOwn = (await client.identity()).name === user;
   const root = flags.workspace ?? (isOwn ? spec.origin.root : undefined);
   if (root !== undefined && existsSync(root)) return resolve(root);

@@ -3,7 +3,7 @@ import { UserError, listSome, pathMatcher } from "@evalfarm/util";
 import { allowMatcher, hiddenPaths, isNamedIn, isProse } from "@evalfarm/workspace";
 import { appCode } from "./app-code.ts";
 import { type CaseScan, type CaseSearch, isUnseen } from "./case-search.ts";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { type FileMatches, diskFiles } from "./scan.ts";
 
 const MAX_SUGGESTED_PATHS = 50;
@@ -12,7 +12,7 @@ const MAX_SUGGESTED_PATHS = 50;
  * Builds a test of whether a file with unseen text is a document that the app answers from, which may stay if the
  * proposer cannot see it.
  */
-function corpusTest({ kind, config, workspace }: Draft): (finding: FileMatches) => boolean {
+function corpusTest({ kind, config, workspace }: RunDraft): (finding: FileMatches) => boolean {
   const { allow = [], hide, propose, propose_sees = null } = config;
   const isAllowed = allowMatcher(allow);
   const hidden = hiddenPaths(workspace, { allow, hide, propose_sees }, new Set());
@@ -24,7 +24,7 @@ function corpusTest({ kind, config, workspace }: Draft): (finding: FileMatches) 
   };
 }
 
-function suggestFix({ config }: Draft, paths: readonly string[], place: "workspace" | "build"): string {
+function suggestFix({ config }: RunDraft, paths: readonly string[], place: "workspace" | "build"): string {
   if (place === "build") return "Name it in a .dockerignore there, or give the image a folder of its own.";
   if (allowMatcher(config.allow ?? [])(paths[0] ?? "")) {
     return "Take that text out of the file, or make the case a tuning case.";
@@ -43,12 +43,15 @@ function suggestFix({ config }: Draft, paths: readonly string[], place: "workspa
  * A case's folder may hold its own question and answer, but no copy of the other cases. @throws UserError for a folder
  * that has one.
  */
-export async function requireNoCopyInCaseFiles(draft: Draft, search: CaseSearch): Promise<void> {
-  const { config, paths, parcel, caseFiles, isResumed } = draft;
+export async function requireNoCopyInCaseFiles(draft: RunDraft, search: CaseSearch): Promise<void> {
+  const { config, paths, uploads, caseFiles, isResumed } = draft;
   if (isResumed) return;
   const isNeeded = pathMatcher(config.app_needs);
   const files = [...caseFiles].flatMap(([folder, tree]) =>
-    diskFiles(tree, parcel).map((file) => ({ ...file, path: relative(paths.base, join(folder, file.path)) })),
+    diskFiles(tree, uploads).map((file) => ({
+      ...file,
+      path: relative(paths.base, join(folder, file.path)),
+    })),
   );
   // Cases often share most of their files.
   const distinct = new Map(files.filter(({ path }) => !isNeeded(path)).map((file) => [file.location, file]));
@@ -64,7 +67,7 @@ export async function requireNoCopyInCaseFiles(draft: Draft, search: CaseSearch)
  * @throws UserError for a copy of the cases, or for a file with an unseen case's input.
  */
 export function requireNoAnswers(
-  draft: Draft,
+  draft: RunDraft,
   { copies, findings }: CaseScan,
   place: "workspace" | "build",
 ): void {
@@ -77,7 +80,7 @@ export function requireNoAnswers(
   // Without a split, answers inside the app's own code and prompt are part of what the sweep measures.
   const hasUnseen = cases?.some(isUnseen);
   const run = config.run ?? [];
-  const code = appCode(run, copies.size > 0 && !hasUnseen ? diskFiles(draft.workspace, draft.parcel) : []);
+  const code = appCode(run, copies.size > 0 && !hasUnseen ? diskFiles(draft.workspace, draft.uploads) : []);
   const isTheApp = (path: string): boolean => isAllowed(path) || isNamedIn(run, path) || code.has(path);
   const others = (paths: readonly string[], verb: string): string =>
     paths.length > 1 ? ` (so ${verb} ${listSome(paths.slice(1), 5)})` : "";

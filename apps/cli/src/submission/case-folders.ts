@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import type { Case, Hash } from "@evalfarm/protocol";
 import { LIMITS, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
 import { serialiseTree, takeSnapshot } from "@evalfarm/workspace";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { type EvalPaths, ownFiles, realPath } from "./paths.ts";
 
 const FIELDS = ["files", "grader_files"] as const;
@@ -78,16 +78,16 @@ export async function withFolderPaths(
 /** Snapshots each case's folders, and replaces their paths with the snapshots' hashes. */
 export async function withFolderTrees(
   cases: readonly Case[],
-  { paths, parcel, credentials, caseFiles }: Draft,
+  { paths, uploads, credentials, caseFiles }: RunDraft,
 ): Promise<Case[]> {
   const hashes = new Map<string, Hash>();
   const omit = ownFiles(paths);
   const add = async (path: string, field: (typeof FIELDS)[number]): Promise<Hash> => {
     const tree = await takeSnapshot(path, { ignore: [], omit });
-    if (field === "grader_files") return parcel.addSnapshot(path, tree);
+    if (field === "grader_files") return uploads.addSnapshot(path, tree);
     const filtered = credentials.apply(path, tree);
     caseFiles.set(path, filtered);
-    return parcel.addSnapshot(path, filtered);
+    return uploads.addSnapshot(path, filtered);
   };
   const packed: Case[] = [];
   for (const item of cases) {

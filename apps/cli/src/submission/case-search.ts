@@ -3,7 +3,7 @@ import { basename, dirname, extname } from "node:path";
 import { CaseText, CopyFinder, sampleCases } from "@evalfarm/decision";
 import type { Case } from "@evalfarm/protocol";
 import { hashFile, isProse } from "@evalfarm/workspace";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { type DiskFile, type Scan, type ScanOptions, scanFiles } from "./scan.ts";
 
 /** A copy of the case file holds a large share of the cases, so searching for a sample is enough. */
@@ -30,7 +30,7 @@ export class CaseSearch {
   readonly #search: ScanOptions;
   readonly #caseFile: string | undefined;
 
-  constructor({ kind, config, paths, cases }: Draft) {
+  constructor({ kind, config, paths, cases }: RunDraft) {
     this.hasUnseen = cases?.some(isUnseen) ?? false;
     this.#caseFile = cases ? paths.cases : undefined;
     const minChars = config.leak_min_chars;

@@ -1,8 +1,8 @@
 import { excludeCases, inheritSplit, requireClimbableSplit, sampleCases } from "@evalfarm/decision";
 import type { Case } from "@evalfarm/protocol";
 import { UserError, globMatcher, listSome } from "@evalfarm/util";
-import type { Draft } from "./draft.ts";
-import { drawnSplit, withoutFittedCases } from "./drawn-split.ts";
+import type { RunDraft } from "./draft.ts";
+import { drawSplit, withoutFittedCases } from "./drawn-split.ts";
 
 export interface CaseChoice {
   case?: readonly string[];
@@ -11,14 +11,14 @@ export interface CaseChoice {
 
 /** A climb needs a split, and draws one if none is given. A sweep only reports by the split that it is given. */
 async function splitCases(
-  draft: Omit<Draft, "cases">,
+  draft: Omit<RunDraft, "cases">,
   cases: readonly Case[],
   declared: readonly Case[] | null,
 ): Promise<readonly Case[]> {
   const { kind, config, earlier, notices } = draft;
   if (kind === "sweep") return declared ?? cases;
   if (declared && !earlier) return withoutFittedCases(draft, declared);
-  const split = declared ?? (await drawnSplit(draft, cases));
+  const split = declared ?? (await drawSplit(draft, cases));
   if (!earlier) return split;
   const inherited = inheritSplit(split, earlier.splits, config.exclude_cases);
   notices.push(...inherited.notices);
@@ -27,7 +27,7 @@ async function splitCases(
 
 /** Splits the cases before applying `exclude_cases`, so that excluding one case never moves another across the split. */
 export async function caseSetOf(
-  draft: Omit<Draft, "cases">,
+  draft: Omit<RunDraft, "cases">,
   read: readonly Case[],
   declared: readonly Case[] | null,
 ): Promise<readonly Case[]> {

@@ -9,7 +9,7 @@ import {
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { credentialsIn, hiddenPaths, takeSnapshot } from "@evalfarm/workspace";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { inheritanceFrom } from "./earlier-climb.ts";
 import { ownFiles } from "./paths.ts";
 import { requireEditable, requireScript } from "./preflight.ts";
@@ -18,7 +18,7 @@ import { type SettingsContext, sandboxSettings } from "./sandbox-settings.ts";
 const DEFAULT_PROPOSE_SECONDS = 900;
 
 /** The snapshots of the `propose_context` folders, by their paths. */
-export async function contextOf({ paths }: Draft): Promise<Map<string, Tree>> {
+export async function contextOf({ paths }: RunDraft): Promise<Map<string, Tree>> {
   const context = new Map<string, Tree>();
   for (const folder of paths.context) {
     if (folder === paths.grader) {
@@ -54,7 +54,7 @@ function proposerTable({ propose, sandbox, propose_sandbox }: Config): SandboxTa
 }
 
 export async function climbSpecOf(
-  draft: Draft,
+  draft: RunDraft,
   settings: SettingsContext,
   context: ReadonlyMap<string, Tree>,
 ): Promise<ClimbSpec> {
@@ -91,7 +91,7 @@ export async function climbSpecOf(
       ...inside.map((path) => relative(paths.workspace, path)),
     ],
     propose_context: Object.fromEntries(
-      [...context].map(([folder, tree]) => [basename(folder), draft.parcel.addSnapshot(folder, tree)]),
+      [...context].map(([folder, tree]) => [basename(folder), draft.uploads.addSnapshot(folder, tree)]),
     ),
     propose_scratch: config.propose_scratch,
     propose_timeout_seconds:
@@ -99,6 +99,6 @@ export async function climbSpecOf(
       (Array.isArray(config.propose) ? config.timeout_seconds : undefined) ??
       DEFAULT_PROPOSE_SECONDS,
     propose_sandbox: await sandboxSettings(proposerTable(config), settings),
-    from: draft.earlier && draft.parcel.addText(JSON.stringify(inheritanceFrom(draft.earlier))),
+    from: draft.earlier && draft.uploads.addText(JSON.stringify(inheritanceFrom(draft.earlier))),
   };
 }

@@ -5,7 +5,7 @@ import type { UploadSet } from "./upload-set.ts";
 import type { EvalPaths } from "./paths.ts";
 
 /** An eval as read from the user's disk, while its run spec is being built. */
-export interface Draft {
+export interface RunDraft {
   kind: FolderKind;
   config: Config;
   paths: EvalPaths;
@@ -21,7 +21,7 @@ export interface Draft {
   allCases: readonly Case[];
   /** The snapshots of the cases' `files`, by their folders. Filled in as the cases are packed. */
   caseFiles: Map<string, Tree>;
-  parcel: UploadSet;
+  uploads: UploadSet;
   /** The climb that `--from` names. */
   earlier: EarlierClimb | null;
   /** Notices for the run's report. Each step of the submission may add to them. */

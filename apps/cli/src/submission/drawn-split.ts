@@ -5,13 +5,13 @@ import { UserError, pluralize, listSome, pathMatcher } from "@evalfarm/util";
 import { readClimbsIn } from "@evalfarm/run-folder";
 import { allowMatcher, editsBetween, hiddenPaths } from "@evalfarm/workspace";
 import { isUnseen } from "./case-search.ts";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { diskFiles, scanFiles } from "./scan.ts";
 
 /** Files that the proposer cannot edit and that quote more cases than this count as a copy of the cases, not as examples. */
 const MAX_EXAMPLES = 50;
 
-type SplitContext = Pick<Draft, "config" | "paths" | "workspace" | "parcel" | "isResumed" | "notices">;
+type SplitContext = Pick<RunDraft, "config" | "paths" | "workspace" | "uploads" | "isResumed" | "notices">;
 
 interface SiblingClimb {
   folder: string;
@@ -65,13 +65,13 @@ function requireUnread(cases: readonly Case[], climbs: readonly SiblingClimb[]):
 
 /** The ids of the cases that the proposer will read anyway, as examples in a prompt. */
 async function examplesIn(
-  { config, workspace, parcel }: SplitContext,
+  { config, workspace, uploads }: SplitContext,
   cases: readonly Case[],
 ): Promise<Set<string>> {
   const { allow = [], hide, propose_sees = null } = config;
   const [isAllowed, isNeeded] = [allowMatcher(allow), pathMatcher(config.app_needs)];
   const hidden = hiddenPaths(workspace, { allow, hide, propose_sees }, new Set());
-  const visible = diskFiles(workspace, parcel).filter(({ path }) => !hidden.has(path) && !isNeeded(path));
+  const visible = diskFiles(workspace, uploads).filter(({ path }) => !hidden.has(path) && !isNeeded(path));
   const { findings } = await scanFiles(visible, { copies: new CopyFinder(cases, config.leak_min_chars) });
   const idsIn = (files: typeof findings): Set<string> =>
     new Set(files.flatMap(({ asked }) => [...asked].map(({ id }) => id)));
@@ -81,7 +81,7 @@ async function examplesIn(
 }
 
 /** Draws the split for a climb whose config gives none. Any case that a proposer has read, or will read, goes to tuning. */
-export async function drawnSplit(draft: SplitContext, cases: readonly Case[]): Promise<readonly Case[]> {
+export async function drawSplit(draft: SplitContext, cases: readonly Case[]): Promise<readonly Case[]> {
   const examples = await examplesIn(draft, cases);
   const drawn = seededSplit(cases, draft.config.seed, dirname(draft.paths.cases ?? ""), examples);
   const climbs = await siblingClimbs(draft, cases);

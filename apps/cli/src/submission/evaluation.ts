@@ -4,7 +4,7 @@ import { type EarlierOutputs, earlierOutputs } from "@evalfarm/run-folder";
 import { UserError, listSome } from "@evalfarm/util";
 import { withFolderTrees } from "./case-folders.ts";
 import { type CaseChoice, chooseCases } from "./case-set.ts";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { gradingOf } from "./grading.ts";
 import { requireScript } from "./preflight.ts";
 
@@ -22,19 +22,22 @@ export interface Selection extends CaseChoice {
   regrade?: { folder: string; values: Record<string, string> };
 }
 
-async function addCases(cases: readonly Case[], draft: Draft): Promise<Hash> {
+async function addCases(cases: readonly Case[], draft: RunDraft): Promise<Hash> {
   const lines = (await withFolderTrees(cases, draft)).map((item) => `${JSON.stringify(item)}\n`);
-  return draft.parcel.addText(lines.join(""));
+  return draft.uploads.addText(lines.join(""));
 }
 
 /** Sweeps stored by version 0.1.0 took the first cases for `--limit`, not a sample, and must resume with the same cases. */
-export async function firstCasesOf(draft: Draft, { case: globs, limit }: CaseChoice): Promise<Hash | null> {
+export async function firstCasesOf(
+  draft: RunDraft,
+  { case: globs, limit }: CaseChoice,
+): Promise<Hash | null> {
   if (!draft.isResumed || !draft.cases || limit === undefined) return null;
   return addCases(chooseCases(draft.cases, { case: globs }, 0).slice(0, limit), draft);
 }
 
 async function suiteEvaluation(
-  draft: Draft,
+  draft: RunDraft,
   command: string[],
   split: SplitFile | null,
   choice: Selection,
@@ -74,8 +77,8 @@ async function suiteEvaluation(
   };
 }
 
-async function commandEvaluation(draft: Draft, command: string[], choice: Selection): Promise<Evaluation> {
-  const { config, paths, workspace, parcel } = draft;
+async function commandEvaluation(draft: RunDraft, command: string[], choice: Selection): Promise<Evaluation> {
+  const { config, paths, workspace, uploads } = draft;
   const chosen = chooseCases(draft.cases ?? [], choice, config.seed);
   const outputs = choice.regrade && (await earlierOutputs(choice.regrade.folder, chosen, choice.regrade));
   const cases = outputs?.cases ?? chosen;
@@ -84,7 +87,7 @@ async function commandEvaluation(draft: Draft, command: string[], choice: Select
     requireScript("run", command, workspace, paths.workspace);
   }
   const grading = await gradingOf(draft, cases);
-  const replay = outputs ? parcel.addText(outputs.lines) : null;
+  const replay = outputs ? uploads.addText(outputs.lines) : null;
   return {
     spec: {
       form: "run",
@@ -102,7 +105,11 @@ async function commandEvaluation(draft: Draft, command: string[], choice: Select
 }
 
 /** Turns the config's `run` or `evaluate` into the part of the spec that says what is evaluated. */
-export function evaluationOf(draft: Draft, split: SplitFile | null, choice: Selection): Promise<Evaluation> {
+export function evaluationOf(
+  draft: RunDraft,
+  split: SplitFile | null,
+  choice: Selection,
+): Promise<Evaluation> {
   const { run = [], evaluate } = draft.config;
   return evaluate ? suiteEvaluation(draft, evaluate, split, choice) : commandEvaluation(draft, run, choice);
 }

@@ -2,7 +2,7 @@ import type { Mount, RunSpec, Tree } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
 import { requireNoAnswers, requireNoCopyInCaseFiles } from "./answer-check.ts";
 import type { CaseSearch } from "./case-search.ts";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { mountMasks } from "./mount-masks.ts";
 import { diskFiles } from "./scan.ts";
 import { withheldInContext, withheldInWorkspace } from "./withheld-files.ts";
@@ -20,12 +20,12 @@ interface SandboxInputs {
  * @throws UserError where the workspace has answers, or a credential that cannot be withheld.
  */
 export async function limitExposure(
-  draft: Draft,
+  draft: RunDraft,
   search: CaseSearch,
   { mounts, context, masks }: SandboxInputs,
 ): Promise<Pick<RunSpec, "masks" | "withheld">> {
   const isClimb = draft.kind === "climb";
-  const scan = await search.scan(diskFiles(draft.workspace, draft.parcel), search.hasUnseen || isClimb);
+  const scan = await search.scan(diskFiles(draft.workspace, draft.uploads), search.hasUnseen || isClimb);
   requireNoAnswers(draft, scan, "workspace");
   await requireNoCopyInCaseFiles(draft, search);
   if (scan.unfinished.length > 0) {

@@ -11,7 +11,7 @@ import {
 } from "@evalfarm/graders";
 import { type Case, type CommandSpec, jsonSchema } from "@evalfarm/protocol";
 import { takeSnapshot } from "@evalfarm/workspace";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { ownFiles } from "./paths.ts";
 import { requireScript } from "./preflight.ts";
 
@@ -19,7 +19,7 @@ const DEFAULT_GRADE_TWICE = 10;
 
 /** @param mustHaveScript false if the command's script may come from a case's `grader_files` or from the workspace. */
 async function snapshotGrader(
-  { config, paths, parcel, credentials }: Draft,
+  { config, paths, uploads, credentials }: RunDraft,
   mustHaveScript: boolean,
 ): Promise<GradingSpec["grader"]> {
   const { command } = config.grader;
@@ -30,12 +30,12 @@ async function snapshotGrader(
     requireScript("grader.command", command, tree, paths.grader ?? "grader.dir, which is not set,");
   }
   const root = paths.grader ?? paths.base;
-  return { command, folder: parcel.addSnapshot(root, credentials.apply(root, tree)) };
+  return { command, folder: uploads.addSnapshot(root, credentials.apply(root, tree)) };
 }
 
 /** @throws UserError for an ambiguous `[grader]` table, or for the first case that its grader cannot grade. */
 export async function gradingOf(
-  draft: Draft,
+  draft: RunDraft,
   cases: readonly Case[],
 ): Promise<GradingSpec & Pick<CommandSpec, "grade_twice" | "has_tests">> {
   const table = draft.config.grader;

@@ -17,7 +17,7 @@ const LOCAL_REQUIREMENT =
 export interface BuildContext {
   /** The config's folder. */
   base: string;
-  parcel: UploadSet;
+  uploads: UploadSet;
   /** Paths to leave out of every snapshot. */
   omit: readonly string[];
   credentials: CredentialFilter;
@@ -74,7 +74,7 @@ export async function buildOf(
 ): Promise<Build | null> {
   const written = dockerfile ?? requirements;
   if (written === undefined) return null;
-  const { base, parcel } = context;
+  const { base, uploads } = context;
   const { folder, entry } = await locate(dockerfile ? "dockerfile" : "requirements", written, base);
   const recipe = await readFile(join(folder, entry.path), "utf8");
   const standsAlone = !dockerfile && !LOCAL_REQUIREMENT.test(recipe);
@@ -83,14 +83,14 @@ export async function buildOf(
     ...entry,
     path: GENERATED_DOCKERFILE,
     size: Buffer.byteLength(text),
-    hash: parcel.addText(text),
+    hash: uploads.addText(text),
   }));
   // `COPY . .` would put credential files into every sandbox, so only those that the Dockerfile names are kept.
   const tree = context.credentials.apply(folder, overlaid(own, generated), (path) =>
     isNamedIn([recipe], path),
   );
   const onDisk = filesOf(tree).filter(({ hash }) => hash !== generated[0]?.hash);
-  parcel.addSnapshot(folder, onDisk);
+  uploads.addSnapshot(folder, onDisk);
   await context.requireNoAnswers(onDisk);
-  return { context: parcel.addText(serialiseTree(tree)), dockerfile: generated[0]?.path ?? entry.path };
+  return { context: uploads.addText(serialiseTree(tree)), dockerfile: generated[0]?.path ?? entry.path };
 }

@@ -53,7 +53,7 @@ export async function prepareJudging(
   { folder, packet, key }: PacketFolder,
   configPath: string,
   flags: SubmissionFlags,
-): Promise<{ spec: RunSpec; parcel: UploadSet; judging: JudgingIds }> {
+): Promise<{ spec: RunSpec; uploads: UploadSet; judging: JudgingIds }> {
   const { config, text } = await readJudgeConfig(configPath);
   const { command, model, upstream, effort, max_tokens, sandbox, timeout_seconds } = config;
   const base = realPath(dirname(resolve(configPath)));
@@ -66,7 +66,7 @@ export async function prepareJudging(
     base,
   );
 
-  const parcel = new UploadSet();
+  const uploads = new UploadSet();
   const { mode, instructions, allowed_verdicts, items } = packet;
   const cases = items.map(({ id, ...item }): Case => ({
     id,
@@ -78,7 +78,7 @@ export async function prepareJudging(
     base,
     driver: flags.driver ?? sandbox.driver ?? "auto",
     isLocal: !flags.farm,
-    parcel,
+    uploads,
     omit,
     credentials: new CredentialFilter(base, []),
     requireNoAnswers: () => Promise.resolve(),
@@ -87,16 +87,16 @@ export async function prepareJudging(
   const spec: RunSpec = {
     origin: {
       name: folder,
-      config: parcel.addText(text),
+      config: uploads.addText(text),
       root: base,
-      expected: parcel.addText(serialiseTree([])),
+      expected: uploads.addText(serialiseTree([])),
       from: null,
     },
-    workspace: parcel.addSnapshot(base, tree),
+    workspace: uploads.addSnapshot(base, tree),
     evaluation: {
       form: "run",
       command: command ?? [model],
-      cases: parcel.addText(cases.map((item) => `${JSON.stringify(item)}\n`).join("")),
+      cases: uploads.addText(cases.map((item) => `${JSON.stringify(item)}\n`).join("")),
       check: "exact",
       grader: null,
       collect: [],
@@ -119,5 +119,5 @@ export async function prepareJudging(
     notices: [],
     window: windowFor(flags),
   };
-  return { spec, parcel, judging };
+  return { spec, uploads, judging };
 }

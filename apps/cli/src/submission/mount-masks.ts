@@ -12,7 +12,7 @@ import {
   isRunFolder,
 } from "@evalfarm/workspace";
 import { type CaseSearch, isUnseen } from "./case-search.ts";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { type DiskFile, holdsOnlyKey, isTableOrText } from "./scan.ts";
 
 /** How many files and folders of one mount are listed. */
@@ -97,7 +97,7 @@ function isSecretFile(file: DiskFile, index: number): boolean {
 
 /** Finds what to mask in one mount. `unread` lists what the search had no budget for, which may hold cases. */
 async function masksOfMount(
-  draft: Draft,
+  draft: RunDraft,
   search: CaseSearch,
   source: string,
   masked: ReadonlySet<string>,
@@ -142,7 +142,7 @@ async function masksOfMount(
  * @param masked the eval's own paths, which no mount shows anyway.
  */
 export async function mountMasks(
-  draft: Draft,
+  draft: RunDraft,
   search: CaseSearch,
   { app, proposer }: Record<"app" | "proposer", readonly Mount[]>,
   masked: readonly string[],

@@ -59,8 +59,8 @@ export function isTableOrText(path: string): boolean {
   return TABLE.test(path) || TEXT.test(path);
 }
 
-export function diskFiles(tree: Tree, parcel: UploadSet): DiskFile[] {
-  return filesOf(tree).map(({ path, size, hash }) => ({ path, size, location: parcel.locationOf(hash) }));
+export function diskFiles(tree: Tree, uploads: UploadSet): DiskFile[] {
+  return filesOf(tree).map(({ path, size, hash }) => ({ path, size, location: uploads.locationOf(hash) }));
 }
 
 /** Reads synchronously, since opening a stream for each of many small files costs several times as much as searching them. */

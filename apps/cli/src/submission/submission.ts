@@ -11,7 +11,7 @@ import { CaseSearch } from "./case-search.ts";
 import { type CaseChoice, caseSetOf } from "./case-set.ts";
 import { climbSpecOf, contextOf } from "./climb-spec.ts";
 import { CredentialFilter, leftOutNotice, withoutCredentials } from "./credential-files.ts";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { startingPoint } from "./earlier-climb.ts";
 import { evaluationOf, firstCasesOf } from "./evaluation.ts";
 import { limitExposure } from "./exposure.ts";
@@ -41,7 +41,7 @@ export interface SubmissionFlags extends CaseChoice {
 /** A run, checked and ready to be sent. */
 export interface Submission {
   spec: RunSpec;
-  parcel: UploadSet;
+  uploads: UploadSet;
   /** What the user's folder must hold for a kept version to be written there. */
   tree: Tree;
   cases: readonly Case[] | null;
@@ -98,9 +98,9 @@ export async function prepareSubmission(
   const own = flags.resume && paths.output ? await readHandover(paths.output) : null;
   const { workspace, expected, notices, unmergedEdits } = startingPoint(onDisk, earlier, own);
   const credentials = new CredentialFilter(paths.base, config.app_needs);
-  const parcel = new UploadSet();
-  parcel.addSnapshot(paths.workspace, onDisk);
-  if (earlier) parcel.addSnapshot(earlier.keptFolder, earlier.kept);
+  const uploads = new UploadSet();
+  uploads.addSnapshot(paths.workspace, onDisk);
+  if (earlier) uploads.addSnapshot(earlier.keptFolder, earlier.kept);
   const isResumed = flags.resume ?? false;
   const allCases = read?.cases ?? [];
   const known = {
@@ -113,22 +113,22 @@ export async function prepareSubmission(
     credentialFiles,
     credentials,
     isResumed,
-    parcel,
+    uploads,
     earlier,
     notices,
   };
   const declared = read && declaredSplit(read.cases, split);
-  const draft: Draft = { ...known, cases: read && (await caseSetOf(known, read.cases, declared)) };
+  const draft: RunDraft = { ...known, cases: read && (await caseSetOf(known, read.cases, declared)) };
   const search = new CaseSearch(draft);
   const settings = {
     base: paths.base,
     driver: flags.driver ?? config.sandbox.driver ?? "auto",
     isLocal: !flags.farm,
-    parcel,
+    uploads,
     omit: ownFiles(paths),
     credentials,
     requireNoAnswers: async (tree: Tree) =>
-      requireNoAnswers(draft, await search.scan(diskFiles(tree, parcel), search.hasUnseen), "build"),
+      requireNoAnswers(draft, await search.scan(diskFiles(tree, uploads), search.hasUnseen), "build"),
   };
 
   const regrade =
@@ -146,13 +146,13 @@ export async function prepareSubmission(
   const spec: RunSpec = {
     origin: {
       name: configPath,
-      config: parcel.addText(text),
+      config: uploads.addText(text),
       root: paths.workspace,
-      expected: parcel.addText(serialiseTree(expected)),
+      expected: uploads.addText(serialiseTree(expected)),
       from,
       unmerged_edits: unmergedEdits,
     },
-    workspace: parcel.addText(serialiseTree(workspace)),
+    workspace: uploads.addText(serialiseTree(workspace)),
     evaluation: evaluation.spec,
     variants: chooseVariants(evaluation.outputs?.variants ?? variants, kind, flags.variant),
     repeats: evaluation.outputs?.repeats ?? flags.repeats ?? config.repeats ?? defaults.repeats,
@@ -174,7 +174,7 @@ export async function prepareSubmission(
   };
   return {
     spec,
-    parcel,
+    uploads,
     tree: expected,
     cases: evaluation.cases,
     warnings: [

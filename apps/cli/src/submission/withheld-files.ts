@@ -13,7 +13,7 @@ import {
 } from "@evalfarm/workspace";
 import type { CaseScan, CaseSearch } from "./case-search.ts";
 import { isCredentialFile } from "./credential-files.ts";
-import type { Draft } from "./draft.ts";
+import type { RunDraft } from "./draft.ts";
 import { diskFiles } from "./scan.ts";
 
 type Withheld = NonNullable<RunSpec["withheld"]>;
@@ -51,7 +51,7 @@ function collapseFolders(tree: Tree, matches: Matcher): string[] {
  * @throws UserError where a file that the proposer must have holds a key or a token.
  */
 export function withheldInWorkspace(
-  { config, paths, workspace, isResumed }: Draft,
+  { config, paths, workspace, isResumed }: RunDraft,
   { findings, copies }: CaseScan,
 ): Pick<Withheld, "workspace" | "with_credentials"> {
   const { allow = [], propose } = config;
@@ -89,12 +89,12 @@ export function withheldInWorkspace(
 
 /** The files of a `propose_context` folder that the proposer does not get, as NAME/PATH. */
 export async function withheldInContext(
-  { config, parcel }: Draft,
+  { config, uploads }: RunDraft,
   search: CaseSearch,
   folder: string,
   tree: Tree,
 ): Promise<string[]> {
-  const files = diskFiles(tree, parcel);
+  const files = diskFiles(tree, uploads);
   const { findings, copies } = await search.scan(files, true);
   const secret = [
     ...findings.filter(({ credentials }) => credentials.length > 0),

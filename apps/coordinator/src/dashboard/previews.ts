@@ -2,7 +2,7 @@ import { ApiRefusal, type Attempt, type Preview, type TextRef, decodeText } from
 import { columnOf, previewOf } from "@evalfarm/ui/pages";
 import type { BlobFolder } from "@evalfarm/workspace";
 import * as z from "zod";
-import { isWithheld, readableCases, wholeAttempt } from "../attempt-reader.ts";
+import { isWithheld, readableCases, loadAttempt } from "../attempt-reader.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
@@ -55,5 +55,5 @@ export function attemptAt(
   if (!item || !stored || isWithheld(run, item)) {
     throw new ApiRefusal(404, "The run has no such attempt, or withholds it until the climb is complete.");
   }
-  return wholeAttempt(scope, item, stored, store.blobs.folderOf(run.owner.project));
+  return loadAttempt(scope, item, stored, store.blobs.folderOf(run.owner.project));
 }

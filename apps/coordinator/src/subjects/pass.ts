@@ -21,7 +21,7 @@ export interface Pass extends Pick<Order, "measurement" | "includes" | "label"> 
 }
 
 /** The fields of an attempt that produced no output. */
-export const NOTHING_RAN = {
+export const NO_OUTPUT = {
   output: "",
   stderr: "",
   transcript: "null",

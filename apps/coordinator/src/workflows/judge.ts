@@ -4,7 +4,7 @@ import { asText } from "@evalfarm/util";
 import type { Run } from "../run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 import { type PlannedAttempt, attemptCases } from "../subjects/cases.ts";
-import { NOTHING_RAN, type Pass, askJob, callsOf, commandJob } from "../subjects/pass.ts";
+import { NO_OUTPUT, type Pass, askJob, callsOf, commandJob } from "../subjects/pass.ts";
 
 /** A judged item is stored as an attempt: its output is the judge's verdict, and it passes if there is one. */
 async function judgeItem(run: Run, pass: Pass, planned: PlannedAttempt): Promise<StoredAttempt> {
@@ -28,7 +28,7 @@ async function judgeItem(run: Run, pass: Pass, planned: PlannedAttempt): Promise
         request: await toTextRef(asText(item.input), run.blobs),
         allowed,
       });
-  const common = { repeat, ...NOTHING_RAN, ...callsOf(result.log) };
+  const common = { repeat, ...NO_OUTPUT, ...callsOf(result.log) };
   if (result.kind === "error") return { ...common, status: "error", checks: {}, message: result.message };
   const { verdict, reason } = (result.kind === "judge" ? result.ruling : result.rulings["item"]) ?? {};
   return {

@@ -16,7 +16,7 @@ import { overlaid, readTree, writeTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
 import type { PlannedAttempt } from "../cases.ts";
-import { NOTHING_RAN, type Pass, askJob, callsOf, commandJob } from "../pass.ts";
+import { NO_OUTPUT, type Pass, askJob, callsOf, commandJob } from "../pass.ts";
 
 const MAX_CACHED_OVERLAYS = 1000;
 
@@ -66,7 +66,7 @@ export class CaseRunner {
         status: "error",
         checks: {},
         message: ran.message,
-        ...NOTHING_RAN,
+        ...NO_OUTPUT,
         ...callsOf(ran.log),
       };
     }

@@ -24,7 +24,7 @@ import { UserError, containerHint, globMatcher } from "@evalfarm/util";
 import { inheritanceOf } from "../../inheritance.ts";
 import { IncompleteError, type Run } from "../../run.ts";
 import type { Scope, StoredAttempt } from "../../store/attempts.ts";
-import { NOTHING_RAN } from "../pass.ts";
+import { NO_OUTPUT } from "../pass.ts";
 
 export interface SuiteResult {
   key: JobKey;
@@ -203,7 +203,7 @@ export async function importSuite(
     if (!read) continue;
     if (read.failure) {
       const reported = new Set(read.attempts.map((attempt) => attempt.case_id));
-      failures.push({ attempt: { ...NOTHING_RAN, ...read.failure, checks: {} }, reported });
+      failures.push({ attempt: { ...NO_OUTPUT, ...read.failure, checks: {} }, reported });
     }
     for (const attempt of read.attempts.toSorted((a, b) => a.repeat - b.repeat)) {
       const attempts = byCase.get(attempt.case_id) ?? [];

@@ -60,7 +60,7 @@ export function saveStep(climb: Climb, step: Step): Promise<void> {
   });
 }
 
-/** The report to start or resume from. A climb that has decided no step starts afresh. */
+/** The report to start or resume from. A climb that has decided no step starts over. */
 function reportSoFar(run: Run, subject: Subject): ClimbReport {
   const open = { stopped: null, final: null, final_sources: undefined, leaks: [] };
   const earlier = run.state.climb;

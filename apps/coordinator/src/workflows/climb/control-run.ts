@@ -66,7 +66,7 @@ async function errorsOf(run: Run, lab: ControlLab, order: Order, version: string
  * affects the kept version too. So a control run measures both again, and blames the edit only if it alone fails.
  * @returns the reason to roll the edit back, or null if the run must stop.
  */
-export async function faultOfEdit(
+export async function isEditAtFault(
   run: Run,
   lab: ControlLab,
   error: unknown,

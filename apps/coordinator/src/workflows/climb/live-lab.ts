@@ -1,12 +1,12 @@
 import type { CaseAttempts, Lab, Measured, Measurement, Order, Source } from "@evalfarm/decision";
 import { type Attempt, type Hash, type ImagePin, type Variant, subjectTraits } from "@evalfarm/protocol";
-import { readMeasurement, wholeAttempt } from "../../attempt-reader.ts";
+import { readMeasurement, loadAttempt } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import { type Pass, scopeOf } from "../../subjects/pass.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { ungradedNotices } from "../attempt-errors.ts";
-import { faultOfEdit } from "./control-run.ts";
+import { isEditAtFault } from "./control-run.ts";
 
 /** Measures a climb's versions in sandboxes. */
 export class LiveLab implements Lab<Attempt> {
@@ -58,7 +58,7 @@ export class LiveLab implements Lab<Attempt> {
   }
 
   faultOfEdit(error: unknown, kept: Measured, version: string): Promise<string | null> {
-    return faultOfEdit(this.#run, this, error, kept, version);
+    return isEditAtFault(this.#run, this, error, kept, version);
   }
 
   resultName(): null {
@@ -77,7 +77,7 @@ export class LiveLab implements Lab<Attempt> {
       const stored = [...store.attempts.ofCase(scope, position)];
       yield {
         item,
-        attempts: await Promise.all(stored.map((one) => wholeAttempt(scope, item, one, blobs))),
+        attempts: await Promise.all(stored.map((one) => loadAttempt(scope, item, one, blobs))),
       };
     }
   }
