@@ -1,11 +1,11 @@
 import type { Change, LeftOut, Rate, Split } from "@evalfarm/protocol";
-import { pluralize, formatCount, percent, points } from "@evalfarm/util";
+import { formatCount, percent, pluralize, points } from "@evalfarm/util";
 
 export function describeLeftOut({ attempts, of, range: [low, high] }: LeftOut): string {
   return `${percent(low)} to ${percent(high)} with the ${formatCount(attempts)} of ${pluralize(of, "attempt")} left out`;
 }
 
-/** What follows a rate's interval, so that no rate stands alone where attempts were left out. */
+/** The text after a rate's interval, so that a rate is never shown without its left-out attempts. */
 export function leftOutSuffix({ left_out }: Rate): string {
   return left_out ? `; ${describeLeftOut(left_out)}` : "";
 }

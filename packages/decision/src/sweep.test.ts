@@ -3,21 +3,21 @@ import { attemptsOf, casesOf } from "./climb/scripted.test-support.ts";
 import { reportOnSweep, sweepSurvey } from "./sweep.ts";
 
 function sweepOver(variants: [values: Record<string, string>, words: string][]) {
-  const survey = sweepSurvey(
+  const healthCheck = sweepSurvey(
     variants.map(([values]) => ({ name: Object.values(values).join("-"), values })),
     null,
   );
   const attempts = variants.map(([, tuning]) => attemptsOf({ tuning }));
   for (const item of casesOf({ tuning: variants[0]![1] })) {
-    survey.add(
+    healthCheck.add(
       item,
       attempts.map((byCase) => byCase.get(item.id)!),
     );
   }
-  return reportOnSweep(survey);
+  return reportOnSweep(healthCheck);
 }
 
-test("every pair of variants is compared, and many comparisons raise the bar", () => {
+test("every pair of variants is compared, with a correction for multiple comparisons", () => {
   const variants: Parameters<typeof sweepOver>[0] = [
     [{ prompt: "a" }, "20*f"],
     [{ prompt: "b" }, "6*p 14*f"],
@@ -33,7 +33,7 @@ test("every pair of variants is compared, and many comparisons raise the bar", (
   ]);
 });
 
-test("past ten variants each meets the first alone, and one full of errors meets none", () => {
+test("above ten variants each is compared with the first only, and one with too many errors with none", () => {
   const many = Array.from({ length: 12 }, (_, index): [Record<string, string>, string] => [
     { n: `${index}` },
     index === 5 ? "p e" : "p f",

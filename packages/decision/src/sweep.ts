@@ -1,18 +1,19 @@
 import { RULES_VERSION, type SweepReport, type Variant, type VariantComparison } from "@evalfarm/protocol";
-import { SIGNIFICANT, changeBetween, changeOf, pairUp } from "./comparison.ts";
-import { hasTooManyErrors } from "./error-rule.ts";
+import type { NamedScores } from "./health/detector.ts";
+import { HealthCheck } from "./health/health-check.ts";
 import { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
-import { Survey } from "./health/survey.ts";
-import type { SurveyedRun } from "./health/surveyed.ts";
-import { hasLeftOut } from "./left-out.ts";
-import { summarise } from "./rates.ts";
+import { changeBetween, changeOf, pairUp } from "./scores/comparison.ts";
+import { hasTooManyErrors } from "./scores/error-limit.ts";
+import { hasLeftOut } from "./scores/left-out.ts";
+import { summarise } from "./scores/rates.ts";
+import { SIGNIFICANCE_LEVEL } from "./stats/intervals.ts";
 
 /** With more variants than this, each is compared with the first alone. */
 const MAX_FOR_ALL_PAIRS = 10;
 /** Matrix keys whose values are listed weakest first. */
 const CAPABILITY_KEY = /model|effort|reasoning|thinking/i;
 
-/** Each variant with the next one that differs from it in one capability alone. */
+/** Pairs each variant with the next one that differs from it only in one `CAPABILITY_KEY`, and so should score higher. */
 export function ladderOf(variants: readonly Variant[]): [weaker: number, stronger: number][] {
   const names = Object.keys(variants[0]?.values ?? {});
   return names
@@ -28,20 +29,24 @@ export function ladderOf(variants: readonly Variant[]): [weaker: number, stronge
     });
 }
 
-export function sweepSurvey(variants: readonly Variant[], min_effect: number | null, isWhole = true): Survey {
+export function sweepSurvey(
+  variants: readonly Variant[],
+  min_effect: number | null,
+  isFinished = true,
+): HealthCheck {
   const names = variants.map((variant) => variant.name);
-  return new Survey({
+  return new HealthCheck({
     names,
     min_effect,
     saturation: DEFAULT_SATURATION,
-    ladder: ladderOf(variants),
-    ladderIsConfigured: true,
-    unfinished: isWhole ? [] : names,
+    capabilityPairs: ladderOf(variants),
+    pairsAreConfigured: true,
+    unfinished: isFinished ? [] : names,
   });
 }
 
-/** Holm's correction: among many comparisons, some would look real by chance. */
-function adjusted(pValues: readonly number[]): Map<number, number> {
+/** The Holm–Bonferroni correction for multiple comparisons. Maps each p-value to its adjusted value. */
+function holmAdjusted(pValues: readonly number[]): Map<number, number> {
   const byValue = new Map<number, number>();
   let highest = 0;
   for (const [rank, p] of pValues.toSorted((a, b) => a - b).entries()) {
@@ -51,8 +56,11 @@ function adjusted(pValues: readonly number[]): Map<number, number> {
   return byValue;
 }
 
-/** A variant is better or worse only if that holds too with the leader's errors counted as failures. */
-function compareVariants(variants: readonly SurveyedRun[], rulesVersion: number): VariantComparison[] {
+/**
+ * Paired tests between variants. A difference is significant only if it also is with the leader's errors counted as
+ * failures.
+ */
+function compareVariants(variants: readonly NamedScores[], rulesVersion: number): VariantComparison[] {
   const baselines = variants.length <= MAX_FOR_ALL_PAIRS ? variants : variants.slice(0, 1);
   const compared = baselines
     .flatMap((baseline, index) =>
@@ -67,25 +75,24 @@ function compareVariants(variants: readonly SurveyedRun[], rulesVersion: number)
       }),
     )
     .filter(({ change }) => change.cases > 0);
-  const leftOut = adjusted(compared.map(({ change }) => change.p_value));
-  const failed = adjusted(compared.map(({ pCounted }) => pCounted));
+  const leftOut = holmAdjusted(compared.map(({ change }) => change.p_value));
+  const failed = holmAdjusted(compared.map(({ pCounted }) => pCounted));
   return compared.map(({ change, pCounted, ...names }) => {
     const pLeftOut = leftOut.get(change.p_value) ?? 1;
     const p_adjusted = Math.max(pLeftOut, failed.get(pCounted) ?? 1);
     const figures = { ...names, ...change, p_adjusted };
-    if (p_adjusted <= SIGNIFICANT) return { ...figures, verdict: change.delta > 0 ? "better" : "worse" };
-    return {
-      ...figures,
-      verdict: "within_noise",
-      ...(pLeftOut <= SIGNIFICANT && { rests_on_left_out: true }),
-    };
+    if (p_adjusted <= SIGNIFICANCE_LEVEL) {
+      return { ...figures, verdict: change.delta > 0 ? "better" : "worse" };
+    }
+    const dependsOnErrors = pLeftOut <= SIGNIFICANCE_LEVEL;
+    return { ...figures, verdict: "within_noise", ...(dependsOnErrors && { rests_on_left_out: true }) };
   });
 }
 
-/** @param survey has been given every case. */
-export function reportOnSweep(survey: Survey, rules_version: number = RULES_VERSION): SweepReport {
-  const { measurements } = survey;
-  const runs = survey.runs().map((run, index) => ({ ...run, measurement: measurements[index] ?? [] }));
+/** @param healthCheck must already have every case. */
+export function reportOnSweep(healthCheck: HealthCheck, rules_version: number = RULES_VERSION): SweepReport {
+  const { measurements } = healthCheck;
+  const runs = healthCheck.runs().map((run, index) => ({ ...run, measurement: measurements[index] ?? [] }));
   return {
     variants: runs.map(({ name, measurement, pass_at_k, pass_hat_k }) => ({
       ...summarise(name, measurement),
@@ -96,7 +103,7 @@ export function reportOnSweep(survey: Survey, rules_version: number = RULES_VERS
       runs.filter((run) => !hasTooManyErrors(run.measurement)),
       rules_version,
     ),
-    findings: survey.findings(),
+    findings: healthCheck.findings(),
     rules_version,
   };
 }

@@ -21,7 +21,7 @@ test("a dropped step's figures and reason are of the repeats up to its drop", as
   ]);
 });
 
-test("an edit that changes nothing is not blamed for the seeds of its one repeat", async () => {
+test("an edit that changes nothing is compared on the same seeds as its one repeat", async () => {
   const unchanged = both("6*fpp 6*ppp");
   expect((await climbOver([unchanged, unchanged])).steps).toMatchObject([
     { dropped_after: 1, decision: "rollback_no_gain", tuning_delta: 0, held_out_delta: 0 },

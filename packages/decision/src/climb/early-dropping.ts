@@ -1,15 +1,18 @@
 import type { Rules } from "@evalfarm/protocol";
-import { pluralize } from "@evalfarm/util";
-import { pairUp, withoutRounding } from "../comparison.ts";
-import { hasTooManyErrors } from "../error-rule.ts";
-import { sum } from "../intervals.ts";
-import { type Measurement, byId, inSplit } from "../measurement.ts";
-import type { Lab, Measured, Order } from "./lab.ts";
-import type { Judgement } from "./rule-set.ts";
+import { pairUp } from "../scores/comparison.ts";
+import { hasTooManyErrors } from "../scores/error-limit.ts";
+import { type Measurement, byId, inSplit } from "../scores/tally.ts";
+import { sum, withoutRounding } from "../stats/intervals.ts";
+import type { Lab, Measured, Order } from "./measurement-source.ts";
 
-/** A suite's repeats need not be its attempts, and a saving may be kept without a rise. */
-export function dropsEarly({ early_dropping, rules, objective }: Rules, lab: Lab): boolean {
-  return early_dropping && rules === "paired" && objective === "quality" && lab.canRerun && !lab.fromSuite;
+/**
+ * Not for suites, whose repeats need not match their attempts, nor for cost or latency, where a step is kept without a
+ * gain.
+ */
+export function dropsEarly({ early_dropping, rules, objective }: Rules, source: Lab): boolean {
+  return (
+    early_dropping && rules === "paired" && objective === "quality" && source.canRerun && !source.fromSuite
+  );
 }
 
 function isHigher(candidate: Measurement, kept: Measurement): boolean {
@@ -17,42 +20,33 @@ function isHigher(candidate: Measurement, kept: Measurement): boolean {
   return withoutRounding(gain) > 0;
 }
 
-/** Too many errors are no ground to drop, and none to stop the run: later repeats may dilute them. */
-function canBeJudged(soFar: Measurement): boolean {
+/** Too many errors so far neither drop the candidate nor stop the climb, since later repeats may dilute them. */
+function isWithinErrorLimit(soFar: Measurement): boolean {
   return !hasTooManyErrors(inSplit(soFar, "tuning")) && !hasTooManyErrors(inSplit(soFar, "held_out"));
 }
 
 /**
- * Makes a candidate's attempts one repeat at a time, short of the last.
- * @param order for the candidate alone, with all its repeats.
- * @returns the repeat that left it no higher than the kept version, or null where it has earned them all.
+ * Early stopping: runs a candidate one repeat at a time, up to the last but one. Returns the first repeat after which
+ * it scores no higher than the kept version, or null if it should be measured in full.
  */
-export async function repeatThatDrops(lab: Lab, order: Order, kept: Measured): Promise<number | null> {
-  const { measurement, versions, repeats, label } = order;
+export async function runUntilDropped(source: Lab, request: Order, kept: Measured): Promise<number | null> {
+  const { measurement, versions, repeats, label } = request;
   const [version = ""] = versions;
   for (let through = 1; through < (repeats ?? 0); through++) {
-    await lab.advance({ ...order, through, label: `${label}, repeat ${through} of ${repeats}` });
-    const soFar = await lab.firstRepeats({ measurement, version }, through);
-    if (!canBeJudged(soFar) || isHigher(soFar, kept.tallies)) continue;
-    // An app that follows its seeds shares their bad luck with the kept version, in every step alike.
-    if (!isHigher(soFar, await lab.firstRepeats(kept, through))) return through;
+    await source.advance({ ...request, through, label: `${label}, repeat ${through} of ${repeats}` });
+    const soFar = await source.firstRepeats({ measurement, version }, through);
+    if (!isWithinErrorLimit(soFar) || isHigher(soFar, kept.tallies)) continue;
+    // Also compare on the same repeats: unlucky seeds hurt the kept version and every candidate alike.
+    if (!isHigher(soFar, await source.firstRepeats(kept, through))) return through;
   }
   return null;
 }
 
 /**
- * The kept version as a dropped candidate is compared with it. Against all its repeats, an edit that changed
- * nothing would be blamed for its seeds. A regression case stays whole, as it must have passed every attempt.
+ * The kept version's first `repeats` repeats, to compare a dropped candidate with on equal seeds. A regression case
+ * keeps all its repeats, since it is protected only if it passed every one.
  */
-export async function onSameRepeats(lab: Lab, kept: Measured, repeats: number): Promise<Measurement> {
-  const early = byId(await lab.firstRepeats(kept, repeats));
+export async function onSameRepeats(source: Lab, kept: Measured, repeats: number): Promise<Measurement> {
+  const early = byId(await source.firstRepeats(kept, repeats));
   return kept.tallies.map((tally) => (tally.suite === "regression" ? tally : (early.get(tally.id) ?? tally)));
-}
-
-/** Stopping early may only roll back, even in a review that compares with another version or by other rules. */
-export function asDropped({ decision, reason }: Judgement, repeats: number): Judgement {
-  const dropped = `dropped after ${pluralize(repeats, "repeat")}`;
-  return decision === "keep"
-    ? { decision: "rollback_no_gain", reason: `${dropped}, so it was not measured in full` }
-    : { decision, reason: `${dropped}: ${reason}` };
 }

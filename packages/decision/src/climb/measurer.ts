@@ -1,115 +1,133 @@
 import { BASELINE, MAIN, RULES_VERSION, type Rules, SPLITS } from "@evalfarm/protocol";
 import { splitNames } from "../figures.ts";
-import { costMetricFor } from "../cost.ts";
-import { requireAssessed } from "../error-rule.ts";
-import { type ErrorReading, hasLeftOut } from "../left-out.ts";
-import { inSplit } from "../measurement.ts";
-import { hasRepeats, varianceWithin } from "../noise.ts";
-import { onSameChecks } from "../same-checks.ts";
-import { dropsEarly, repeatThatDrops } from "./early-dropping.ts";
-import type { CaseLabels, Lab, Measured, Order } from "./lab.ts";
+import { costMetricFor } from "../scores/cost.ts";
+import { requireAssessed } from "../scores/error-limit.ts";
+import { type ErrorPolicy, hasLeftOut } from "../scores/left-out.ts";
+import { hasRepeats, withinCaseVariance } from "../scores/noise.ts";
+import { onSameChecks } from "../scores/same-checks.ts";
+import { inSplit } from "../scores/tally.ts";
+import { dropsEarly, runUntilDropped } from "./early-dropping.ts";
+import type { CaseLabels, Lab, Measured, Order } from "./measurement-source.ts";
 
-export function isOpen({ split }: CaseLabels): boolean {
+export function isUnsealed({ split }: CaseLabels): boolean {
   return split !== "sealed";
 }
 
-type Request = Pick<Order, "measurement" | "includes" | "label" | "through"> & {
+type MeasureOptions = Pick<Order, "measurement" | "includes" | "label" | "through"> & {
   repeatsFactor?: number;
-  /** Where errors count as failures, no number of them stands in the way of a verdict. */
-  errors?: ErrorReading;
+  /** With `failed`, the limit on errors is not enforced. */
+  errors?: ErrorPolicy;
 };
 
-/** Orders a climb's measurements from its lab, and holds each to the rules on errors and lost checks. */
+/** Requests a climb's measurements, enforces the error limit on each, and rescores a suite on its reference's checks. */
 export class Measurer {
-  readonly lab: Lab;
-  /** With the cost metric that the baseline settled. */
+  readonly source: Lab;
+  /** The rules, with the cost metric fixed once the baseline is measured. */
   rules: Rules;
   repeats: number | null;
-  /** Lower only while an earlier release's decisions are taken again. */
+  /** Below `RULES_VERSION` only while replaying the decisions of an earlier release. */
   rulesVersion: number = RULES_VERSION;
   readonly #firstRepeats: number | null;
   #hasVaried = false;
 
-  constructor(lab: Lab, rules: Rules, repeats: number | null) {
-    this.lab = lab;
+  constructor(source: Lab, rules: Rules, repeats: number | null) {
+    this.source = source;
     this.rules = rules;
     this.repeats = repeats;
     this.#firstRepeats = repeats;
   }
 
-  /** A measurement that has decided a step never changes, so more repeats take another name. */
+  /** A measurement that decided a step is immutable, so a different number of repeats gets a different name. */
   nameOf(measurement: string): string {
     return this.repeats === this.#firstRepeats ? measurement : `${measurement}-x${this.repeats}`;
   }
 
-  /** Whether fresh attempts at this version can be had, and might tell anything new. */
+  /** Whether remeasuring is possible and useful. It is useless if repeats have shown the app to be deterministic. */
   isWorthRepeating({ tallies }: Measured): boolean {
-    return this.lab.canRerun && (this.#hasVaried || !hasRepeats(tallies));
+    return this.source.canRerun && (this.#hasVaried || !hasRepeats(tallies));
   }
 
-  /** Whether a verdict in favour of this version must hold with its errors counted as failures, too. */
-  needsSecondReading({ tallies }: Measured): boolean {
+  /** Whether a decision in favour of this version must be confirmed with its errors counted as failures. */
+  needsErrorCheck({ tallies }: Measured): boolean {
     return this.rulesVersion > 1 && tallies.some(hasLeftOut);
   }
 
-  async baseline(): Promise<Measured> {
-    const baseline = await this.one(BASELINE, null, {
+  async measureBaseline(): Promise<Measured> {
+    const baseline = await this.measureVersion(BASELINE, null, {
       measurement: MAIN,
-      includes: isOpen,
+      includes: isUnsealed,
       label: "baseline",
     });
-    this.rules = { ...this.rules, cost_metric: costMetricFor(baseline.tallies.filter(isOpen), this.rules) };
+    this.rules = {
+      ...this.rules,
+      cost_metric: costMetricFor(baseline.tallies.filter(isUnsealed), this.rules),
+    };
     this.#noteVariation(baseline);
     return baseline;
   }
 
-  /** @param reference what it will be compared with. */
-  async one(version: string, reference: Measured | null, request: Request): Promise<Measured> {
-    const [measured] = await this.lab.measure(this.#orderOf([version], request));
-    return this.#accepted(measured, reference, request);
+  /** @param reference the measurement that this version will be compared with. */
+  async measureVersion(
+    version: string,
+    reference: Measured | null,
+    options: MeasureOptions,
+  ): Promise<Measured> {
+    const [measured] = await this.source.measure(this.#requestFor([version], options));
+    return this.#validate(measured, reference, options);
   }
 
-  /** A step's version: in full, or up to the repeat after which it is dropped. */
-  async challenger(
+  /** Measures a step's candidate: in full, or up to the repeat after which it is dropped early. */
+  async measureCandidate(
     version: string,
     kept: Measured,
-    request: Request,
+    options: MeasureOptions,
   ): Promise<{ candidate: Measured; droppedAfter: number | null }> {
-    const droppedAfter = dropsEarly(this.rules, this.lab)
-      ? await repeatThatDrops(this.lab, this.#orderOf([version], request), kept)
+    const droppedAfter = dropsEarly(this.rules, this.source)
+      ? await runUntilDropped(this.source, this.#requestFor([version], options), kept)
       : null;
-    const candidate = await this.one(version, kept, { ...request, through: droppedAfter ?? undefined });
+    const candidate = await this.measureVersion(version, kept, {
+      ...options,
+      through: droppedAfter ?? undefined,
+    });
     return { candidate, droppedAfter };
   }
 
-  async besideBaseline(version: string, request: Request): Promise<{ before: Measured; after: Measured }> {
-    const [first, second] = await this.lab.measure(this.#orderOf([BASELINE, version], request));
-    const label = `${request.label} of the baseline`;
-    const before = this.#accepted(first, null, { ...request, label, errors: "left_out" });
-    return { before, after: this.#accepted(second, before, request) };
+  async measureWithBaseline(
+    version: string,
+    options: MeasureOptions,
+  ): Promise<{ before: Measured; after: Measured }> {
+    const [first, second] = await this.source.measure(this.#requestFor([BASELINE, version], options));
+    const label = `${options.label} of the baseline`;
+    const before = this.#validate(first, null, { ...options, label, errors: "left_out" });
+    return { before, after: this.#validate(second, before, options) };
   }
 
-  /** @throws UserError where too little of a split was assessed. */
-  requireAssessed(measured: Measured, { includes, label }: Pick<Request, "includes" | "label">): void {
-    const where = this.lab.resultName(measured.version) ?? label;
+  /** @throws UserError if a split has too many errors, or no score at all. */
+  requireAssessed(measured: Measured, { includes, label }: Pick<MeasureOptions, "includes" | "label">): void {
+    const where = this.source.resultName(measured.version) ?? label;
     for (const split of SPLITS) {
       const part = inSplit(measured.tallies, split).filter(includes);
       requireAssessed(part, `the ${splitNames([split])} cases (${where})`, measured);
     }
   }
 
-  #orderOf(versions: string[], { measurement, includes, label, through, repeatsFactor = 1 }: Request): Order {
+  #requestFor(
+    versions: string[],
+    { measurement, includes, label, through, repeatsFactor = 1 }: MeasureOptions,
+  ): Order {
     const repeats = this.repeats && this.repeats * repeatsFactor;
     return { measurement: this.nameOf(measurement), versions, repeats, through, includes, label };
   }
 
-  #accepted(raw: Measured | undefined, reference: Measured | null, request: Request): Measured {
-    if (!raw) throw new Error("The lab left out a version");
+  #validate(raw: Measured | undefined, reference: Measured | null, options: MeasureOptions): Measured {
+    if (!raw) throw new Error("The measurement source left out a version");
     const relation = reference?.version === raw.version ? "rerun" : "edit";
     const tallies =
-      this.lab.fromSuite && reference ? onSameChecks(reference.tallies, raw.tallies, relation) : raw.tallies;
+      this.source.fromSuite && reference
+        ? onSameChecks(reference.tallies, raw.tallies, relation)
+        : raw.tallies;
     const measured = { ...raw, tallies };
-    if (request.errors !== "failed") this.requireAssessed(measured, request);
+    if (options.errors !== "failed") this.requireAssessed(measured, options);
     this.#noteVariation(measured);
     return measured;
   }
@@ -118,7 +136,7 @@ export class Measurer {
     const { objective, cost_metric } = this.rules;
     const metric = objective === "quality" || cost_metric === "auto" ? null : cost_metric;
     this.#hasVaried ||= tallies
-      .filter(isOpen)
-      .some((tally) => varianceWithin(tally) > 0 || (metric !== null && tally.spend[metric].varied));
+      .filter(isUnsealed)
+      .some((tally) => withinCaseVariance(tally) > 0 || (metric !== null && tally.spend[metric].varied));
   }
 }

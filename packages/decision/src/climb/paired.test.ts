@@ -57,12 +57,12 @@ describe("fresh measurements", () => {
     ]);
   });
 
-  test("none is made where no case has ever varied", async () => {
+  test("nothing is remeasured if no case has ever varied", async () => {
     const { orders } = await climbOver([version("6*ff", "6*ff"), lucky[1], lucky[2]]);
     expect(orders).toEqual(["main 00-baseline ×3", "main 01 ×3", "main 02 ×3", "final-01 00-baseline+01 ×6"]);
   });
 
-  test("one attempt at each case does not show that none varies", async () => {
+  test("a single attempt per case does not prove that the app is deterministic", async () => {
     const { orders } = await climbOver([version("f", "f"), version("p", "p"), version("p", "p")]);
     expect(orders).toContain("after-01 01 ×3");
   });
@@ -79,7 +79,7 @@ describe("the regression suite", () => {
     expect(orders).toContain("recheck-01 01 ×3");
   });
 
-  test("one that does not was noise", async () => {
+  test("a break that does not recur is treated as noise", async () => {
     const passing = version("9*pp", "8*pp");
     const { decisions, final } = await climbOver(
       versions,
@@ -99,7 +99,7 @@ describe("the regression suite", () => {
     expect(decisions).toEqual(["keep", "rollback_regression"]);
   });
 
-  test("a sealed one that breaks bars the merge", async () => {
+  test("a broken sealed regression case blocks the merge", async () => {
     const { final } = await climbOver([
       { tuning: "ff", held_out: "ff", sealed: "PP 20*ff" },
       { tuning: "pp", held_out: "pp", sealed: "ff 20*pp" },
@@ -120,7 +120,7 @@ describe("the final test on quality", () => {
       ])
     ).final;
 
-  test("it rests on the sealed cases alone", async () => {
+  test("uses only the sealed cases", async () => {
     expect(await finalWith("7*pp 13*ff")).toMatchObject({
       recommendation: "merge",
       headline: {
@@ -136,7 +136,7 @@ describe("the final test on quality", () => {
     expect((await finalWith("pp 19*ff")).recommendation).toBe("do_not_merge_regression");
   });
 
-  test("within noise, it names a number of cases that does settle it", async () => {
+  test("when within noise, names a number of cases that is enough to decide", async () => {
     const { recommendation, reason, to_settle } = await finalWith("6*pp 14*ff");
     expect(recommendation).toBe("do_not_merge_within_noise");
     expect(to_settle).toEqual({ cases: 31, repeats_factor: null, max_quality_drop: null });
@@ -148,7 +148,7 @@ describe("the final test on quality", () => {
     expect(larger.final.recommendation).toBe("merge");
   });
 
-  test("where the noise is within cases, more repeats would do too", async () => {
+  test("suggests more repeats if the variance is within cases", async () => {
     const { final } = await climbOver(
       [version("ff", "8*pff 6*ppf"), version("pp", "8*ppf 3*ppf 3*pff")],
       {},
@@ -157,7 +157,7 @@ describe("the final test on quality", () => {
     expect(final.to_settle).toMatchObject({ cases: expect.any(Number), repeats_factor: expect.any(Number) });
   });
 
-  test("a gain that was luck does not survive it", async () => {
+  test("rejects a gain that was luck", async () => {
     const baseline = version("8*pf", "8*pf");
     const { decisions, final } = await climbOver(
       [baseline, version("8*pp", "8*pp")],
@@ -172,7 +172,7 @@ describe("the final test on quality", () => {
     expect(final.caveats).toEqual([expect.stringContaining("took part in choosing")]);
   });
 
-  test("with nothing kept, the sealed cases stay unspent", async () => {
+  test("does not run the sealed cases if nothing was kept", async () => {
     const same = { tuning: "ff", held_out: "ff", sealed: "ff" };
     const { final, orders } = await climbOver([same, same]);
     expect([final.recommendation, final.sealed, orders.length]).toEqual(["no_change_kept", null, 2]);
@@ -233,7 +233,7 @@ describe("a climb on cost", () => {
       { tuning: "8*pp", held_out, sealed, cost: 0.5 },
     ] as const;
 
-  test("a run of zeros on 14 cases proves nothing, and the margin that it does support merges", async () => {
+  test("no change on 14 cases does not bound the loss, and the suggested margin gives a merge", async () => {
     const { final } = await climbOver(halved("14*pp"), COST);
     expect(final).toMatchObject({
       recommendation: "do_not_merge_within_noise",
@@ -307,14 +307,14 @@ describe("the noise check", () => {
       "about 34 unseen cases, or max_quality_drop = 0.122",
     ],
     ["there are no repeats", version("9*f", "9*f"), {}, "the noise is unknown"],
-  ])("it warns where %s", async (_, baseline, rules, warning) => {
+  ])("warns where %s", async (_, baseline, rules, warning) => {
     expect(await adviceOn([baseline], rules)).toContain(warning);
   });
 
   test.each([
     [version("9*ff", "5*ff pp"), {}],
     [version("9*pp", "60*pp", 1), COST],
-  ])("it does not where a merge is in reach", async (baseline, rules) => {
+  ])("does not warn if a merge is achievable", async (baseline, rules) => {
     expect((await climbOver([baseline], rules)).advice).toHaveLength(2);
   });
 

@@ -1,35 +1,35 @@
 import type { Settling } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
-import { type Pair, differencesOf, side } from "../comparison.ts";
-import { clustersOf, quantileOf, sum } from "../intervals.ts";
-import { varianceOfScores } from "../noise.ts";
+import { type Pair, differencesOf, side } from "../scores/comparison.ts";
+import { samplingVariance } from "../scores/noise.ts";
+import { cachedTQuantile, clustersOf, sum } from "../stats/intervals.ts";
 
-/** The sign-flip test cannot reach 5% on fewer: 1/2⁴ is above it. */
+/** The sign-flip test needs this many improved clusters to be significant, since 1/2⁴ is above 5%. */
 export const MIN_RISES = 5;
 
 const Z_ONE_SIDED = 1.6448536269514722;
-/** For four chances in five that a test finds what is there. */
+/** The z-score for a power of 80%. */
 const Z_POWER = 0.8416212335729143;
 const MAX_CASES = 1_000_000;
 const MAX_REPEATS_FACTOR = 20;
 
-/** What a test would be run on. Cases of one group count as one. */
-export interface Design {
+/** The inputs of a power analysis. A cluster is a group of cases, or a single case. */
+export interface TestDesign {
   clusters: number;
   casesPerCluster: number;
-  /** Of one cluster's mean change of score. */
+  /** The variance of one cluster's mean change of score. */
   variance: number;
-  /** The part of `variance` that repeats shrink. */
+  /** The part of `variance` that is sampling noise, which more repeats reduce. */
   sampling: number;
 }
 
-export function designOf(pairs: readonly Pair[]): Design {
+export function designOf(pairs: readonly Pair[]): TestDesign {
   const clusters = clustersOf(differencesOf(pairs));
   const casesPerCluster = pairs.length / clusters.length;
   const mean = sum(clusters, (cluster) => cluster.score) / pairs.length;
   const squares = sum(clusters, (cluster) => ((cluster.score - mean * cluster.cases) / casesPerCluster) ** 2);
   const variance = squares / Math.max(1, clusters.length - 1);
-  const within = varianceOfScores(side(pairs, "before")) + varianceOfScores(side(pairs, "after"));
+  const within = samplingVariance(side(pairs, "before")) + samplingVariance(side(pairs, "after"));
   return {
     clusters: clusters.length,
     casesPerCluster,
@@ -38,27 +38,27 @@ export function designOf(pairs: readonly Pair[]): Design {
   };
 }
 
-/** Whether the sign-flip test would be likely to find a gain of this size. */
-export function findsGain({ clusters, variance }: Design, gain: number): boolean {
+/** Whether the sign-flip test has 80% power to detect this gain, by the normal approximation. */
+export function canDetectGain({ clusters, variance }: TestDesign, gain: number): boolean {
   const needed = Z_ONE_SIDED * Math.sqrt(variance + gain ** 2) + Z_POWER * Math.sqrt(variance);
   const rises = (clusters * gain ** 2) / (variance + gain ** 2);
   return rises >= MIN_RISES - 1e-9 && gain * Math.sqrt(clusters) >= needed;
 }
 
-/** The padded bound on the loss, were the observed change exactly zero. */
-export function boundAtNoChange({ clusters, variance }: Design): number {
-  return quantileOf(0.95, clusters) * Math.sqrt((variance * clusters + 1) / (clusters * (clusters + 1)));
+/** The one-sided 95% bound on the loss that `differenceInterval` would give for an observed change of zero. */
+export function boundAtNoChange({ clusters, variance }: TestDesign): number {
+  return cachedTQuantile(0.95, clusters) * Math.sqrt((variance * clusters + 1) / (clusters * (clusters + 1)));
 }
 
-/** Whether the bound on the loss would be likely to stay within `room`. */
-export function boundsLoss(design: Design, room: number): boolean {
-  return boundAtNoChange(design) + Z_POWER * Math.sqrt(design.variance / design.clusters) <= room;
+/** Whether a non-inferiority test has 80% power to bound the loss within `margin`. */
+export function canBoundLoss(design: TestDesign, margin: number): boolean {
+  return boundAtNoChange(design) + Z_POWER * Math.sqrt(design.variance / design.clusters) <= margin;
 }
 
-/** The least whole number in the range that suffices, given that all above it do. */
-function leastSufficient(least: number, most: number, suffices: (count: number) => boolean): number | null {
-  if (!suffices(most)) return null;
-  let [low, high] = [least, most];
+/** Binary search for the smallest integer in the range that suffices. Null if even `max` does not. */
+function minSufficient(min: number, max: number, suffices: (count: number) => boolean): number | null {
+  if (!suffices(max)) return null;
+  let [low, high] = [min, max];
   while (low < high) {
     const middle = Math.floor((low + high) / 2);
     if (suffices(middle)) high = middle;
@@ -67,15 +67,18 @@ function leastSufficient(least: number, most: number, suffices: (count: number) 
   return low;
 }
 
-/** The cases, or else the repeats, with which a design would suffice. Null where no number within reason would. */
-export function sizeFor(
-  design: Design,
-  suffices: (design: Design) => boolean,
+/**
+ * The number of cases, or alternatively the multiple of repeats, that gives enough power. Each is null if its maximum
+ * is not enough.
+ */
+export function requiredSize(
+  design: TestDesign,
+  suffices: (design: TestDesign) => boolean,
 ): Pick<Settling, "cases" | "repeats_factor"> {
-  const clusters = leastSufficient(design.clusters + 1, MAX_CASES, (count) =>
+  const clusters = minSufficient(design.clusters + 1, MAX_CASES, (count) =>
     suffices({ ...design, clusters: count }),
   );
-  const repeats_factor = leastSufficient(2, MAX_REPEATS_FACTOR, (factor) =>
+  const repeats_factor = minSufficient(2, MAX_REPEATS_FACTOR, (factor) =>
     suffices({ ...design, variance: design.variance - design.sampling * (1 - 1 / factor) }),
   );
   return {
@@ -84,8 +87,8 @@ export function sizeFor(
   };
 }
 
-/** As in "about 40 sealed cases, or 3× the repeats". Empty where nothing would do. */
-export function describeSettling(
+/** As in "about 40 sealed cases, or 3× the repeats". Empty if no option is enough. */
+export function describeRequiredSize(
   { cases, repeats_factor, max_quality_drop }: Settling,
   kind: string,
 ): string {
@@ -98,7 +101,7 @@ export function describeSettling(
     .join(", or ");
 }
 
-/** Upward to a tenth of a point, so that the figure, copied into a config, is enough. */
-export function roundedUp(share: number): number {
+/** Rounds up to 0.1 percentage points, so that the printed value is large enough when copied into a config. */
+export function roundUp(share: number): number {
   return Math.ceil(share * 1000) / 1000;
 }

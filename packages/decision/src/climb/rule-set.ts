@@ -1,56 +1,70 @@
 import type { Change, CostChange, FinalVerdict, Headline, Rules, Split, Step } from "@evalfarm/protocol";
-import { listSome } from "@evalfarm/util";
-import { type Pair, changeBetween, changeOf, differencesOf, pairUp, pairsIn } from "../comparison.ts";
-import { costChange } from "../cost.ts";
-import { clustersOf, differenceInterval } from "../intervals.ts";
-import type { ErrorReading } from "../left-out.ts";
-import type { Measurement } from "../measurement.ts";
-import type { Measured } from "./lab.ts";
+import { pluralize } from "@evalfarm/util";
+import {
+  type Pair,
+  changeBetween,
+  changeOf,
+  differencesOf,
+  listIds,
+  pairUp,
+  pairsIn,
+} from "../scores/comparison.ts";
+import { costChange } from "../scores/cost.ts";
+import type { ErrorPolicy } from "../scores/left-out.ts";
+import type { Measurement } from "../scores/tally.ts";
+import { clustersOf, differenceInterval } from "../stats/intervals.ts";
+import type { Measured } from "./measurement-source.ts";
 import type { Measurer } from "./measurer.ts";
 
-export type Judgement = Pick<Step, "decision" | "reason">;
-export type Verdict = Pick<FinalVerdict, "recommendation" | "reason"> &
+export type StepDecision = Pick<Step, "decision" | "reason">;
+export type MergeDecision = Pick<FinalVerdict, "recommendation" | "reason"> &
   Partial<Pick<FinalVerdict, "to_settle">>;
 
-/** Two versions on the tuning and held-out cases. */
-export interface Comparison {
+/** Two versions compared on the tuning and held-out cases. */
+export interface VersionComparison {
   pairs: Pair[];
   tuning: Change;
   held_out: Change;
   cost: CostChange | null;
 }
 
-export interface Standing {
+export interface ClimbVersions {
   baseline: Measured;
   kept: Measured;
 }
 
-export interface Trial extends Standing {
+export interface StepContext extends ClimbVersions {
   candidate: Measured;
-  /** The kept version's attempts that the candidate is compared with: fewer, if it was dropped early. */
+  /** The kept version's tallies to compare with. They have fewer repeats if the candidate was dropped early. */
   reference: Measurement;
-  /** Of the candidate with the kept version. */
-  comparison: Comparison;
+  /** The candidate against `reference`. */
+  comparison: VersionComparison;
 }
 
-export interface Conclusion extends Omit<FinalVerdict, "rules_version"> {
-  /** The measurement of both versions that was made for the sealed cases, if one was. */
+export interface ClimbConclusion extends Omit<FinalVerdict, "rules_version"> {
+  /** The name of the measurement that was run for the sealed cases, if there was one. */
   sealedIn: string | null;
 }
 
-/** What `strict` and `paired` each define. */
+/** The decision rules that the `rules` setting chooses between: `paired` or `strict`. */
 export interface RuleSet {
-  judgeStep(trial: Trial, measurer: Measurer): Judgement | Promise<Judgement>;
-  judgeClimb(standing: Standing, measurer: Measurer): Promise<Conclusion>;
+  decideStep(step: StepContext, measurer: Measurer): StepDecision | Promise<StepDecision>;
+  decideMerge(versions: ClimbVersions, measurer: Measurer): Promise<ClimbConclusion>;
 }
 
 export const CHOSEN_ON_HELD_OUT =
   "The held-out cases took part in choosing what to keep, so their figure may flatter the result.";
 
-/** Opens the reason of a verdict that only the second reading gave. */
+export const OVERFIT: StepDecision = {
+  decision: "rollback_overfit",
+  reason: "the tuning rate rose and the held-out rate did not",
+};
+export const NO_GAIN: StepDecision = { decision: "rollback_no_gain", reason: "the tuning rate did not rise" };
+
+/** The prefix of a reason that holds only with errors counted as failures. */
 export const WITH_ERRORS_AS_FAILURES = "with its errors counted as failures";
 
-function changeIn(before: Measurement, after: Measurement, splits: Split[], errors: ErrorReading): Change {
+function changeIn(before: Measurement, after: Measurement, splits: Split[], errors: ErrorPolicy): Change {
   return errors === "left_out"
     ? changeBetween(before, after, splits)
     : changeOf(pairsIn(pairUp(before, after, errors), ...splits));
@@ -60,8 +74,8 @@ export function compare(
   before: Measurement,
   after: Measurement,
   rules: Rules,
-  errors: ErrorReading = "left_out",
-): Comparison {
+  errors: ErrorPolicy = "left_out",
+): VersionComparison {
   const pairs = pairsIn(pairUp(before, after, errors), "tuning", "held_out");
   return {
     pairs,
@@ -72,18 +86,18 @@ export function compare(
 }
 
 export function namesOf(pairs: readonly Pair[]): string {
-  return listSome([...new Set(pairs.map((pair) => pair.before.id))].sort(), 5);
+  return listIds(pairs.map((pair) => pair.before.id));
 }
 
-export function brokenSuite(broken: readonly Pair[]): string {
+export function describeBrokenSuite(broken: readonly Pair[]): string {
   return `regression cases that always passed now fail: ${namesOf(broken)}`;
 }
 
-export function unknownMeasure({ objective }: Rules): string {
+export function describeUnknownCost({ objective }: Rules): string {
   return `an attempt reported no ${objective}, or the ${objective} rose from zero`;
 }
 
-export function mergeOfSaving({ objective }: Rules): FinalVerdict["recommendation"] {
+export function mergeForObjective({ objective }: Rules): FinalVerdict["recommendation"] {
   return objective === "latency" ? "merge_latency" : "merge_cost";
 }
 
@@ -91,11 +105,19 @@ export function describeRatio({ ratio }: CostChange, { objective, max_cost_ratio
   return `${objective} is ${ratio.toFixed(3)}× the baseline's, and max_cost_ratio is ${max_cost_ratio}`;
 }
 
+/** An early-dropped step is always rolled back, even in a review that uses another reference or other rules. */
+export function asDropped({ decision, reason }: StepDecision, repeats: number): StepDecision {
+  const dropped = `dropped after ${pluralize(repeats, "repeat")}`;
+  return decision === "keep"
+    ? { decision: "rollback_no_gain", reason: `${dropped}, so it was not measured in full` }
+    : { decision, reason: `${dropped}: ${reason}` };
+}
+
 export function headlineOf(
   before: Measurement,
   after: Measurement,
   splits: Split[],
-  errors: ErrorReading = "left_out",
+  errors: ErrorPolicy = "left_out",
 ): Headline {
   const tested = pairsIn(pairUp(before, after, errors), ...splits);
   const [low] = differenceInterval(clustersOf(differencesOf(tested)), 0.95);

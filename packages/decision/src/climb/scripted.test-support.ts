@@ -1,17 +1,19 @@
 import {
   type Case,
   type FinalVerdict,
+  type ImportedAttempt,
   type Leak,
   type Rules,
   type Split,
   type Step,
   rulesSchema,
 } from "@evalfarm/protocol";
-import type { SavedAttempt } from "../saved/saved-results.ts";
-import { Referee } from "./referee.ts";
-import { savedLab } from "./saved-lab.ts";
+import { Referee } from "./decider.ts";
+import { savedLab } from "./measurement-source.ts";
 
-const STATUSES: Readonly<Record<string, SavedAttempt["status"]>> = {
+type ScriptedAttempt = Omit<ImportedAttempt, "transcript">;
+
+const STATUSES: Readonly<Record<string, ScriptedAttempt["status"]>> = {
   p: "passed",
   f: "failed",
   c: "crashed",
@@ -24,12 +26,12 @@ const STATUSES: Readonly<Record<string, SavedAttempt["status"]>> = {
  * An upper-case word at the baseline is a regression case, and `12*pf` is twelve cases.
  */
 export interface Script extends Partial<Record<Split, string>> {
-  /** Of each attempt, in dollars and in milliseconds. */
+  /** Each attempt's cost in dollars, and also its duration in milliseconds. */
   cost?: number | ((index: number, repeat: number) => number | null);
 }
 
-export interface Staging {
-  /** By "measurement version". Any other measurement of a version repeats its first. */
+export interface ClimbSetup {
+  /** Scripts for remeasurements, keyed by "measurement version". Without one, a version's first script is reused. */
   fresh?: Readonly<Record<string, Script>>;
   fromSuite?: boolean;
   canRerun?: boolean;
@@ -53,7 +55,7 @@ function wordsOf(script: Script): { item: Case; word: string }[] {
   );
 }
 
-export function attemptOf(case_id: string, letter: string, cost: number | null = null): SavedAttempt {
+export function attemptOf(case_id: string, letter: string, cost: number | null = null): ScriptedAttempt {
   return {
     case_id,
     repeat: 1,
@@ -73,7 +75,7 @@ export function casesOf(script: Script): Case[] {
   return wordsOf(script).map(({ item }) => item);
 }
 
-export function attemptsOf(script: Script): Map<string, SavedAttempt[]> {
+export function attemptsOf(script: Script): Map<string, ScriptedAttempt[]> {
   const { cost = null } = script;
   return new Map(
     wordsOf(script).map(({ item, word }, index) => [
@@ -98,10 +100,10 @@ export interface Climbed {
 export async function climbOver(
   scripts: readonly [Script, ...Script[]],
   rules: Partial<Rules> = {},
-  { fresh = {}, fromSuite = false, canRerun = true, leaks = [] }: Staging = {},
+  { fresh = {}, fromSuite = false, canRerun = true, leaks = [] }: ClimbSetup = {},
 ): Promise<Climbed> {
   const orders: string[] = [];
-  const lab = savedLab({
+  const source = savedLab({
     cases: casesOf(scripts[0]),
     canRerun,
     fromSuite,
@@ -110,19 +112,19 @@ export async function climbOver(
     attemptsOf: (measurement, version) =>
       attemptsOf(fresh[`${measurement} ${version}`] ?? scripts[Number.parseInt(version)] ?? {}),
   });
-  const measure: typeof lab.measure = (order) => {
+  const measure: typeof source.measure = (order) => {
     orders.push(`${order.measurement} ${order.versions.join("+")} ×${order.repeats}`);
-    return lab.measure(order);
+    return source.measure(order);
   };
-  const referee = await Referee.begin({ ...lab, measure }, rulesSchema.parse(rules), 3);
-  const advice = Object.values(await referee.advice()).flat();
-  for (let step = 1; step < scripts.length; step++) await referee.judge(`${step}.json`);
-  const { steps } = referee;
+  const decider = await Referee.begin({ ...source, measure }, rulesSchema.parse(rules), 3);
+  const advice = Object.values(await decider.advice()).flat();
+  for (let step = 1; step < scripts.length; step++) await decider.judge(`${step}.json`);
+  const { steps } = decider;
   return {
     advice,
     steps,
     decisions: steps.map((step) => step.decision),
-    final: await referee.finish(leaks),
+    final: await decider.finish(leaks),
     orders,
   };
 }

@@ -1,12 +1,12 @@
 import type { Rules } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
-import { type Outcome, tallyCase } from "../measurement.ts";
-import { pooledChecks } from "../rates.ts";
-import { type Script, type Staging, climbOver } from "./scripted.test-support.ts";
+import { pooledChecks } from "../scores/rates.ts";
+import { type Outcome, tallyCase } from "../scores/tally.ts";
+import { type ClimbSetup, type Script, climbOver } from "./scripted.test-support.ts";
 
 const COST = { objective: "cost" } as const;
 const version = (tuning: string, held_out: string, cost?: number): Script => ({ tuning, held_out, cost });
-const climb = (scripts: [Script, ...Script[]], rules: Partial<Rules> = {}, staging?: Staging) =>
+const climb = (scripts: [Script, ...Script[]], rules: Partial<Rules> = {}, staging?: ClimbSetup) =>
   climbOver(scripts, { rules: "strict", ...rules }, staging);
 
 test.each([
@@ -109,13 +109,13 @@ test("crashing on hard cases leaves as large a pool of checks as failing them", 
   });
 });
 
-test("errors on failing cases bring a merge no nearer", async () => {
+test("errors on failing cases do not make a merge more likely", async () => {
   const { final } = await climb([version("f", "8*ppp 12*fff"), version("p", "12*ppp 6*fff 2*eee")]);
   expect(final.recommendation).toBe("do_not_merge_within_noise");
 });
 
 test("a merge takes held-out intervals that do not overlap, and files free of unseen text", async () => {
-  const verdict = async (heldOut: string, staging?: Staging) =>
+  const verdict = async (heldOut: string, staging?: ClimbSetup) =>
     (await climb([version("f", "pp 5*ff"), version("p", heldOut)], {}, staging)).final.recommendation;
   expect(await verdict("5*pp ff")).toBe("merge");
   expect(await verdict("4*pp 2*ff")).toBe("do_not_merge_within_noise");

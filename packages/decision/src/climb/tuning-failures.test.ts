@@ -5,7 +5,7 @@ import { mendableFailure } from "./tuning-failures.ts";
 
 const ODD_EMOJI = `a${"🙂".repeat(20_000)}b`;
 
-test("a long output reaches the proposer without half a character at its cut", () => {
+test("a long output is truncated for the proposer without splitting a character", () => {
   const failure = mendableFailure({
     item: { id: "c", input: "", fields: {} },
     attempts: [{ ...attemptOf("c", "f"), output: ODD_EMOJI }],
@@ -14,6 +14,6 @@ test("a long output reaches the proposer without half a character at its cut", (
   expect(failure).toMatchObject({ outputs: [`a${"🙂".repeat(9999)}… [cut]`] });
 });
 
-test("a finding's excerpt has half a character at neither cut", () => {
+test("a finding's excerpt splits no character at either cut", () => {
   expect(excerpt(ODD_EMOJI, 8)).toBe("a🙂 … 🙂b");
 });

@@ -1,7 +1,6 @@
-import type { Case, TriageCategory } from "@evalfarm/protocol";
 import { type Json, truncate } from "@evalfarm/util";
-import { type Evidence, NEXT_STEPS } from "../triage.ts";
-import type { TuningCase } from "./referee.ts";
+import type { TuningCase } from "./decider.ts";
+import { NEXT_STEPS, type TriageEvidence } from "./triage.ts";
 
 const OUTPUTS_PER_FAILURE = 5;
 const SHOWN_CHARS = 20_000;
@@ -17,7 +16,7 @@ export function shortened(text: string): string {
   return truncate(text, SHOWN_CHARS, "… [cut]");
 }
 
-function evidenceOf(failing: readonly Evidence[]): Record<string, string[]> {
+function evidenceOf(failing: readonly TriageEvidence[]): Record<string, string[]> {
   const evidence = new Map<string, Set<string>>();
   for (const { checks, status, message } of failing) {
     const failed = Object.entries(checks).filter(([, check]) => check.pass === false);
@@ -32,7 +31,15 @@ function evidenceOf(failing: readonly Evidence[]): Record<string, string[]> {
   return Object.fromEntries([...evidence].map(([name, reasons]) => [name, [...reasons]]));
 }
 
-function failureOf(item: Case, failing: readonly Evidence[], category: TriageCategory): Json {
+/**
+ * A tuning failure as the proposer reads it. Null if the case passes, or fails only through errors or inconsistent
+ * grading, which no edit can fix.
+ */
+export function mendableFailure({ item, attempts, categoryOf }: TuningCase<TriageEvidence>): Json {
+  const assessed = attempts.filter((attempt) => attempt.status !== "error");
+  const category = categoryOf(assessed);
+  if (category === null || category === "grader_inconsistent") return null;
+  const failing = assessed.filter((attempt) => attempt.status !== "passed");
   return {
     case_id: item.id,
     category,
@@ -42,18 +49,6 @@ function failureOf(item: Case, failing: readonly Evidence[], category: TriageCat
     checks: evidenceOf(failing),
     outputs: [...new Set(failing.map((attempt) => shortened(attempt.output)))].slice(0, OUTPUTS_PER_FAILURE),
   };
-}
-
-/** Null where the case passes, or fails only by our own errors or a grader's two minds, which no edit can mend. */
-export function mendableFailure({ item, attempts, categoryOf }: TuningCase<Evidence>): Json {
-  const assessed = attempts.filter((attempt) => attempt.status !== "error");
-  const category = categoryOf(assessed);
-  if (category === null || category === "grader_inconsistent") return null;
-  return failureOf(
-    item,
-    assessed.filter((attempt) => attempt.status !== "passed"),
-    category,
-  );
 }
 
 export function tuningFailuresJson(iteration: number, failures: readonly Json[]): object {

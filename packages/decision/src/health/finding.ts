@@ -6,7 +6,7 @@ const MAX_CASES = 20;
 export const MAX_NAMED = 5;
 
 export function finding(
-  id: string,
+  id: Finding["id"],
   severity: Finding["severity"],
   message: string,
   cases: Iterable<string> = [],
@@ -18,10 +18,10 @@ export function warningsFirst(findings: readonly Finding[]): Finding[] {
   return findings.toSorted((a, b) => Number(b.severity === "warning") - Number(a.severity === "warning"));
 }
 
-/** One line of about `most` characters at most. The middle goes, as a cause tends to come first and its cure last. */
-export function excerpt(text: string, most: number): string {
-  const end = text.slice(-most / 2).replace(/^[\udc00-\udfff]/, "");
-  const short = text.length > most ? truncate(text, most / 2, ` … ${end}`) : text;
+/** Shortens text to one line of about `maxLength`. Cuts the middle, since a cause tends to come first and its fix last. */
+export function excerpt(text: string, maxLength: number): string {
+  const end = text.slice(-maxLength / 2).replace(/^[\udc00-\udfff]/, "");
+  const short = text.length > maxLength ? truncate(text, maxLength / 2, ` … ${end}`) : text;
   return short.trim().split(/\s+/).join(" ");
 }
 

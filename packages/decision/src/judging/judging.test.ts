@@ -45,7 +45,7 @@ const score = (count: number, ...rules: Parameters<typeof judge>[1][]) => {
   );
 };
 
-test("a pairwise packet puts each result first equally often, in an order that only its seed tells", () => {
+test("a pairwise packet puts each result first equally often, in an order set by its seed", () => {
   const { packet, key } = pairs(20);
   expect([key.identical, key.items.filter(({ current }) => current === "A").length]).toEqual([3, 10]);
   expect(packet.items.map(({ output_a }) => (output_a!.startsWith("passed") ? "A" : "B"))).toEqual(
@@ -75,7 +75,7 @@ test.each<[string, number, Parameters<typeof judge>[1], boolean]>([
   expect([current_preferred, judges[0]!.position!.biased]).toEqual([passes, false]);
 });
 
-test("two judges are compared, and one that is under test is named", () => {
+test("two judges are compared, and a judge that is a model under test is reported", () => {
   const { between_judges, findings, disagreements } = score(
     10,
     ({ current }) => current,

@@ -16,7 +16,7 @@ import {
   describedCases,
   requireComparable,
 } from "../saved/saved-results.ts";
-import { seedFrom } from "../seeds.ts";
+import { seedFrom } from "../stats/seeds.ts";
 
 const INSTRUCTIONS: Readonly<Record<JudgingMode, string>> = {
   pairwise:
@@ -27,15 +27,15 @@ const INSTRUCTIONS: Readonly<Record<JudgingMode, string>> = {
 
 export interface PacketOptions {
   id: string;
-  /** A secret: whoever has it can tell the sides. */
+  /** Must stay secret, since it reveals which side is which. */
   seed: string;
   sample: number;
   instructions: string | undefined;
-  /** With a split, only the cases that no proposer has read are taken. */
+  /** If the notes have a split, only held-out and sealed cases are sampled. */
   notes: CaseNotes;
 }
 
-export interface Blinded {
+interface Blinded {
   packet: Packet;
   key: Omit<PacketKey, "sources">;
   notices: string[];
@@ -67,8 +67,8 @@ function blind(
   options: PacketOptions,
   identical = 0,
 ): Omit<Blinded, "notices"> {
-  const { id, seed, instructions = INSTRUCTIONS[mode] } = options;
-  // A case's own id may tell its split or its answer.
+  const { seed, instructions = INSTRUCTIONS[mode] } = options;
+  // Items get new ids, since a case id may reveal its split or its answer.
   const named = shuffled(entries, seed, "order").map((entry, index) => ({
     ...entry,
     id: `item-${String(index + 1).padStart(4, "0")}`,
@@ -79,33 +79,28 @@ function blind(
   return {
     packet: {
       schema_version: "evalfarm.judge-packet.v1",
-      id,
+      id: options.id,
       mode,
       instructions,
       allowed_verdicts: [...ALLOWED_VERDICTS[mode]],
-      items: named.map((entry) => ({
-        id: entry.id,
-        input: entry.item.input,
-        expected: entry.item.expected ?? null,
-        ...entry.shown,
+      items: named.map(({ id, item, shown }) => ({
+        id,
+        input: item.input,
+        expected: item.expected ?? null,
+        ...shown,
       })),
     },
     key: {
       schema_version: "evalfarm.judge-key.v1",
-      packet: id,
+      packet: options.id,
       models: [...new Set(used)].filter((name) => typeof name === "string"),
       identical,
-      items: named.map((entry) => ({
-        id: entry.id,
-        case_id: entry.item.id,
-        group: entry.item.group ?? null,
-        ...entry.key,
-      })),
+      items: named.map(({ id, item, key }) => ({ id, case_id: item.id, group: item.group ?? null, ...key })),
     },
   };
 }
 
-/** A case's attempts side by side, repeat by repeat. The side with fewer starts over, so that none is left out. */
+/** Pairs a case's attempts by repeat. The side with fewer attempts wraps around, so that every attempt is used. */
 function pairsOf(
   item: Case,
   baseline: SavedResult,
@@ -120,7 +115,7 @@ function pairsOf(
   });
 }
 
-/** One of the pairs that differ for each case, since repeats are no further evidence. Each side comes first equally often. */
+/** A blinded A/B packet with one differing pair per case, since repeats are not independent. Each side is A equally often. */
 export function pairwisePacket(baseline: SavedResult, current: SavedResult, options: PacketOptions): Blinded {
   const cases = casesOf([baseline, current], options.notes);
   const notices = requireComparable([baseline, current], cases);
@@ -148,13 +143,14 @@ export function pairwisePacket(baseline: SavedResult, current: SavedResult, opti
         key: { repeat: after.repeat, current: isCurrentFirst ? "A" : "B", recorded },
       };
     });
-  return {
-    ...blind("pairwise", entries, [baseline, current], options, paired.length - differing.length),
-    notices,
-  };
+  const identical = paired.length - differing.length;
+  return { ...blind("pairwise", entries, [baseline, current], options, identical), notices };
 }
 
-/** As many passes as failures where there are enough, so that a mistake of either kind can show. */
+/**
+ * A blinded packet to audit the grader. Passes and failures are balanced where possible, so that both kinds of mistake
+ * can show.
+ */
 export function graderPacket(result: SavedResult, options: PacketOptions): Blinded {
   const graded = casesOf([result], options.notes).flatMap((item) => {
     const attempts: SavedAttempt[] = result.attempts.get(item.id)?.filter(wasGraded) ?? [];

@@ -12,32 +12,25 @@ import {
   type Verdicts,
 } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
-import { SIGNIFICANT } from "../comparison.ts";
+import { isSameModel } from "../health/detectors/model-names.ts";
 import { finding } from "../health/finding.ts";
-import { isSameModel } from "../health/watches/model-names.ts";
-import { clusteredInterval, clustersOf, sum } from "../intervals.ts";
-import { signFlipTest } from "../sign-flip.ts";
+import { SIGNIFICANCE_LEVEL, clusteredInterval, clustersOf, sum } from "../stats/intervals.ts";
+import { signFlipTest } from "../stats/sign-flip.ts";
 
-/** With more than this unjudged, the rest may be the easy ones. */
+/** The maximum share of items without a judgement. Above it, the judged ones may be just the easy ones. */
 const MAX_UNASSESSED = 0.1;
 
 type Rater = (entry: KeyEntry) => string | null;
 
 function shareOf(entries: readonly KeyEntry[], counts: (entry: KeyEntry) => boolean): Share {
-  const clusters = clustersOf(
-    entries.map((entry) => ({ group: entry.group ?? undefined, value: Number(counts(entry)) })),
-  );
+  const values = entries.map((entry) => ({ group: entry.group ?? undefined, value: Number(counts(entry)) }));
   const count = entries.filter(counts).length;
   const rate = entries.length === 0 ? null : count / entries.length;
-  return {
-    count,
-    of: entries.length,
-    rate,
-    interval_95: rate === null ? null : clusteredInterval(clusters, rate),
-  };
+  const interval_95 = rate === null ? null : clusteredInterval(clustersOf(values), rate);
+  return { count, of: entries.length, rate, interval_95 };
 }
 
-/** Cohen's, over the items that both rated. */
+/** Raw agreement and Cohen's kappa, over the items that both raters rated. */
 function agreementOf(entries: readonly KeyEntry[], first: Rater, second: Rater): Agreement {
   const both = entries.filter((entry) => first(entry) !== null && second(entry) !== null);
   const share = shareOf(both, (entry) => first(entry) === second(entry));
@@ -47,13 +40,11 @@ function agreementOf(entries: readonly KeyEntry[], first: Rater, second: Rater):
     [...new Set(both.map(first))],
     (verdict) => portion(first, verdict) * portion(second, verdict),
   );
-  return {
-    ...share,
-    kappa: share.rate === null || byChance === 1 ? null : (share.rate - byChance) / (1 - byChance),
-  };
+  const kappa = share.rate === null || byChance === 1 ? null : (share.rate - byChance) / (1 - byChance);
+  return { ...share, kappa };
 }
 
-/** Sides are random, so only what they stood for can be compared. */
+/** Maps "A" or "B" back to "current" or "baseline", since sides are assigned at random. */
 function unblinded(verdict: string | null, { current }: KeyEntry): string | null {
   if (verdict !== "A" && verdict !== "B") return verdict;
   return verdict === current ? "current" : "baseline";
@@ -73,10 +64,11 @@ function positionOf(entries: readonly KeyEntry[], { verdicts }: Verdicts): Judge
   const isA = ({ id }: KeyEntry): boolean => verdicts[id]?.verdict === "A";
   const share = shareOf(entries, isA);
   const { p_value } = signFlipTest(entries.map((entry) => (isA(entry) ? 1 : -1)));
-  // Too few items can show nothing by a test, yet one side throughout, whichever result stood there, is plain enough.
+  // A test on few items is never significant, but always picking one side, whichever result is there, still shows
+  // position bias.
   const isOneSided =
     (share.rate === 0 || share.rate === 1) && new Set(entries.map(({ current }) => current)).size > 1;
-  return { ...share, p_value, biased: p_value <= SIGNIFICANT || isOneSided };
+  return { ...share, p_value, biased: p_value <= SIGNIFICANCE_LEVEL || isOneSided };
 }
 
 function scoreJudge(mode: JudgingMode, entries: readonly KeyEntry[], file: Verdicts): JudgeScore {
@@ -106,7 +98,7 @@ function findingsOn({ name, kind, position, unassessed }: JudgeScore, key: Packe
   const warnings = {
     position_bias:
       position?.biased &&
-      `${name} is biased: it chose A in ${position.count} of ${pluralize(position.of, "decided pair")}, though each result stood there equally often. Its preference says nothing. Mend its prompt, or take another judge.`,
+      `${name} is biased: it chose A in ${position.count} of ${pluralize(position.of, "decided pair")}, though each result was A equally often. Its preference says nothing. Fix its prompt, or use another judge.`,
     self_graded:
       kind === "model" &&
       key.models.some((model) => isSameModel(model, name)) &&
@@ -116,11 +108,11 @@ function findingsOn({ name, kind, position, unassessed }: JudgeScore, key: Packe
       `${name} gave no verdict on ${unassessed} of ${pluralize(key.items.length, "item")}. They are left out, and the gate fails. Judge them too.`,
   };
   return Object.entries(warnings).flatMap(([id, message]) =>
-    message ? finding(id, "warning", message) : [],
+    message ? finding(id as keyof typeof warnings, "warning", message) : [],
   );
 }
 
-/** Only the runs that two files name can tell a second pass from a copy. */
+/** Warns of identical files from one judge, unless both name the run that produced them and so are separate passes. */
 function possibleCopies(entries: readonly KeyEntry[], files: readonly Verdicts[]): Finding[] {
   const mayBeOne = (first: Verdicts, second: Verdicts): boolean =>
     first.judge.name === second.judge.name &&
@@ -131,13 +123,10 @@ function possibleCopies(entries: readonly KeyEntry[], files: readonly Verdicts[]
       ),
     );
   const doubled = files.filter((file, index) => files.slice(0, index).some((other) => mayBeOne(other, file)));
-  return [...new Set(doubled.map(({ judge }) => judge.name))].map((name) =>
-    finding(
-      "possible_copy",
-      "warning",
-      `Two files of ${name} have the same verdicts and reasons throughout. If one is a copy, their agreement says nothing: leave it out.`,
-    ),
-  );
+  return [...new Set(doubled.map(({ judge }) => judge.name))].map((name) => {
+    const message = `Two files of ${name} have the same verdicts and reasons throughout. If one is a copy, their agreement says nothing: leave it out.`;
+    return finding("possible_copy", "warning", message);
+  });
 }
 
 function disagreementsOf(entries: readonly KeyEntry[], files: readonly Verdicts[]): Disagreement[] {

@@ -1,15 +1,17 @@
-import { type CheckChange, type CheckCount, CHECK_CHANGE_KINDS, type Case } from "@evalfarm/protocol";
-import { compareText } from "@evalfarm/util";
-import { tallyCase } from "../measurement.ts";
+import { CHECK_CHANGE_KINDS, type Case, type CheckChange, type CheckCount } from "@evalfarm/protocol";
+import { compareText, pluralize, truncate } from "@evalfarm/util";
+import { tallyCase } from "../scores/tally.ts";
 import type { SavedAttempt, SavedResult } from "./saved-results.ts";
 
-/** Null where no attempt names the check, and every attempt got as far as grading. */
+/** Returns a lookup of a check's counts. It gives null if every attempt was graded and none has that check. */
 function countsOf(item: Case, attempts: readonly SavedAttempt[]): (check: string) => CheckCount | null {
-  const { checks, mishaps, statuses } = tallyCase(item, attempts);
+  const { checks, appFailures, statuses } = tallyCase(item, attempts);
   return (check) => {
     const isKnown =
-      mishaps > 0 || statuses.error || attempts.some((attempt) => Object.hasOwn(attempt.checks, check));
-    return isKnown ? { passed: 0, assessed: mishaps, ...checks.get(check), attempts: attempts.length } : null;
+      appFailures > 0 || statuses.error || attempts.some((attempt) => Object.hasOwn(attempt.checks, check));
+    return isKnown
+      ? { passed: 0, assessed: appFailures, ...checks.get(check), attempts: attempts.length }
+      : null;
   };
 }
 
@@ -23,30 +25,23 @@ function kindOf(before: CheckCount | null, after: CheckCount | null): CheckChang
   return after.assessed < before.assessed ? "less_covered" : null;
 }
 
-/** How each of one case's checks fared, with a null kind where nothing changed. */
+/** How each check of one case changed between two results. `kind` is null for no change. */
 export function checkChanges(
   item: Case,
   earlier: SavedResult,
   later: SavedResult,
 ): (Omit<CheckChange, "kind"> & { kind: CheckChange["kind"] | null })[] {
   const [before, after] = [earlier.attempts.get(item.id) ?? [], later.attempts.get(item.id) ?? []];
-  const [was, is] = [countsOf(item, before), countsOf(item, after)];
+  const [oldCounts, newCounts] = [countsOf(item, before), countsOf(item, after)];
   const names = new Set([...before, ...after].flatMap((attempt) => Object.keys(attempt.checks)));
   return [...names].map((check) => {
     const failing = after.filter(({ checks }) => checks[check]?.pass !== true);
     const [evidence = null] = failing
       .flatMap(({ checks, message }) => checks[check]?.reason ?? message ?? [])
       .sort();
-    const [baseline, current] = [was(check), is(check)];
-    return {
-      case_id: item.id,
-      split: item.split ?? null,
-      check,
-      kind: kindOf(baseline, current),
-      baseline,
-      current,
-      evidence,
-    };
+    const [baseline, current] = [oldCounts(check), newCounts(check)];
+    const kind = kindOf(baseline, current);
+    return { case_id: item.id, split: item.split ?? null, check, kind, baseline, current, evidence };
   });
 }
 
@@ -54,4 +49,22 @@ export function worstFirst(a: CheckChange, b: CheckChange): number {
   const rank = ({ kind }: CheckChange): number => CHECK_CHANGE_KINDS.indexOf(kind);
   const place = ({ case_id, check }: CheckChange): string => `${case_id}\n${check}`;
   return rank(a) - rank(b) || compareText(place(a), place(b));
+}
+
+/**
+ * Reports the checks that count as failed only because they went missing, since an outage or a broken fixture would
+ * look like a worse app.
+ */
+export function lostCheckNotices(cases: readonly Case[], before: SavedResult, after: SavedResult): string[] {
+  if (!after.fromSuite) return [];
+  const lost = cases
+    .flatMap((item) => checkChanges(item, before, after))
+    .filter((change): change is CheckChange => change.kind === "unassessed" || change.kind === "removed")
+    .sort(worstFirst);
+  const [first] = lost;
+  if (!first) return [];
+  const cause = truncate(first.evidence?.replace(/\s+/g, " ") ?? "it is not in the file", 200, "");
+  return [
+    `Counted as failed in ${after.name}: ${pluralize(lost.length, "check")} that ${before.name} assessed, now missing, skipped or in error. If the change is not to blame, run it again. The first, in "${first.case_id}": ${cause}`,
+  ];
 }

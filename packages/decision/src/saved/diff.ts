@@ -7,18 +7,18 @@ import {
   SPLITS,
   type Split,
 } from "@evalfarm/protocol";
-import { UserError, pluralize, listSome, pValue } from "@evalfarm/util";
+import { UserError, groupBy, listSome, pValue, pluralize } from "@evalfarm/util";
 import { splitNames } from "../figures.ts";
-import { SIGNIFICANT, changeBetween, changeOf, pairUp } from "../comparison.ts";
-import { costChange } from "../cost.ts";
-import { requireAssessed } from "../error-rule.ts";
-import { type Measurement, tallyCase } from "../measurement.ts";
-import { onSameChecks } from "../same-checks.ts";
-import { checkChanges, worstFirst } from "./check-changes.ts";
-import { type MatchedCases, matchCases } from "./diff-cases.ts";
-import { type GateVerdict, gateVariants } from "./gate/gate.ts";
-import { lostCheckNotices } from "./lost-checks.ts";
-import { type CaseNotes, type SavedResult, isTestSuite, withRerunsAsRepeats } from "./saved-results.ts";
+import { changeBetween, changeOf, pairUp } from "../scores/comparison.ts";
+import { costChange } from "../scores/cost.ts";
+import { requireAssessed } from "../scores/error-limit.ts";
+import { onSameChecks } from "../scores/same-checks.ts";
+import { type Measurement, tallyCase } from "../scores/tally.ts";
+import { SIGNIFICANCE_LEVEL } from "../stats/intervals.ts";
+import { checkChanges, lostCheckNotices, worstFirst } from "./check-changes.ts";
+import { type GateResult, gateVariants } from "./gate/gate.ts";
+import { type MatchedCases, matchCases } from "./match-cases.ts";
+import { type CaseNotes, type SavedResult, isTestSuite, withRetriesAsRepeats } from "./saved-results.ts";
 
 /** One variant, as two runs measured it. */
 export interface VariantResults {
@@ -39,14 +39,12 @@ function measure(
     shared.map((item) => tallyCase(item, result.attempts.get(item.id) ?? []));
   const before = tally(baseline);
   const after = current.fromSuite ? onSameChecks(before, tally(current), "edit") : tally(current);
-  // A suite's tests are no sample, so those that ran need not stand for those in error.
+  // A test suite is not a sample, so the error limit does not apply: the tests that ran need not represent the rest.
   if (options.rules === "paired" && isTestSuite(baseline) && pairUp(before, after).length > 0) {
     return [before, after];
   }
-  for (const [{ name }, tallies] of [
-    [baseline, before],
-    [current, after],
-  ] as const) {
+  for (const [at, tallies] of [before, after].entries()) {
+    const { name } = at === 0 ? baseline : current;
     for (const split of [undefined, ...SPLITS]) {
       const part = tallies.filter((item) => item.split === split);
       requireAssessed(part, `the ${split ? `${splitNames([split])} ` : ""}cases of ${name}`);
@@ -69,22 +67,22 @@ function strictFailure(losses: readonly CheckChange[]): string | undefined {
 }
 
 /**
- * One-sided, as the test of a fall is, so that swapping the two results mirrors the words.
- * @param readings the change with the current result's errors left out, and with them counted as failures.
+ * The reason for a passed gate. A rise is tested one-sided, like a drop, so that swapping the results mirrors the
+ * wording. `readings` is the change with the current result's errors left out, and with them counted as failures.
  */
 function describePass(readings: readonly [Change, Change], losses: number, variants: number): string {
   const pRise = Math.max(...readings.map(({ p_rise }) => p_rise));
-  if (pRise <= SIGNIFICANT / variants) return `the pass rate rose beyond noise (${pValue(pRise)})`;
+  if (pRise <= SIGNIFICANCE_LEVEL / variants) return `the pass rate rose beyond noise (${pValue(pRise)})`;
   if (losses === 0) return "no check lost a pass";
   const p = Math.min(pRise, readings[0].p_fall);
-  // A p-value that was not small enough for its share of the 5% would read as a contradiction.
-  return `the change is within noise${p > SIGNIFICANT ? ` (${pValue(p)})` : ", allowing for the number of tests made"}`;
+  // Omit a p-value that is below 5% but above its Bonferroni threshold, since it would read as a contradiction.
+  return `the change is within noise${p > SIGNIFICANCE_LEVEL ? ` (${pValue(p)})` : ", allowing for the number of tests made"}`;
 }
 
-/** @param verdict of the `paired` gate. Without one, the rules are `strict`. */
+/** @param gate the result of the `paired` gate, or undefined under the `strict` rules. */
 function diffOf(
   matched: MatchedCases,
-  verdict: GateVerdict | undefined,
+  gate: GateResult | undefined,
   options: DiffSettings,
   variants: number,
 ): Diff {
@@ -98,12 +96,10 @@ function diffOf(
 
   const checks = [...shared, ...removed, ...added].flatMap((item) => checkChanges(item, baseline, current));
   const changes = checks.filter((check): check is CheckChange => check.kind !== null).sort(worstFirst);
-  const counts = CHECK_CHANGE_KINDS.map((kind) => [
-    kind,
-    changes.filter((change) => change.kind === kind).length,
-  ]);
+  const byKind = groupBy(changes, ({ kind }) => kind);
+  const counts = CHECK_CHANGE_KINDS.map((kind) => [kind, byKind.get(kind)?.length ?? 0]);
   const losses = changes.filter(isLoss);
-  const failure = verdict ? verdict.failure : strictFailure(losses);
+  const failure = gate ? gate.failure : strictFailure(losses);
   const overfit =
     (splits.tuning?.delta ?? 0) > 0 && splits.held_out !== undefined && splits.held_out.delta <= 0;
   return {
@@ -126,7 +122,7 @@ function diffOf(
       ...matched.notices,
       ...[baseline, current].flatMap(dropNotice),
       ...lostCheckNotices(shared, baseline, current),
-      ...(verdict?.notices ?? []),
+      ...(gate?.notices ?? []),
     ],
   };
 }
@@ -142,12 +138,12 @@ export function diffVariants(
   options: DiffSettings,
 ): Diff {
   const isPaired = options.rules === "paired";
-  const read = (result: SavedResult): SavedResult => (isPaired ? withRerunsAsRepeats(result) : result);
+  const read = (result: SavedResult): SavedResult => (isPaired ? withRetriesAsRepeats(result) : result);
   const matched = variants.map(({ baseline, current }) => matchCases(read(baseline), read(current), notes));
-  const verdicts = isPaired ? gateVariants(matched) : [];
+  const gates = isPaired ? gateVariants(matched) : [];
   const diffs = matched.map((cases, index) => ({
     name: variants[index]?.name ?? "",
-    diff: diffOf(cases, verdicts[index], options, variants.length),
+    diff: diffOf(cases, gates[index], options, variants.length),
   }));
   const [worst] = diffs.toSorted(
     ({ diff: a }, { diff: b }) =>
@@ -171,7 +167,7 @@ export function diffVariants(
   };
 }
 
-/** Compares two results of one eval, as a gate: does the later one do worse? */
+/** The regression gate for two results of one eval: fails if `current` is worse than `baseline`. */
 export function diffResults(
   baseline: SavedResult,
   current: SavedResult,

@@ -1,7 +1,7 @@
 import type { Finding, Health, HealthSettings } from "@evalfarm/protocol";
 import { caseSetFindings } from "../health/case-set/case-set-findings.ts";
 import { finding, warningsFirst } from "../health/finding.ts";
-import { Survey } from "../health/survey.ts";
+import { HealthCheck } from "../health/health-check.ts";
 import { type CaseNotes, type SavedResult, describedCases } from "./saved-results.ts";
 
 function unfinished({ name, incomplete }: SavedResult): Finding[] {
@@ -10,7 +10,7 @@ function unfinished({ name, incomplete }: SavedResult): Finding[] {
   return [finding("incomplete_run", "warning", message)];
 }
 
-/** @param prompts the text of the app's own files, where it is known. */
+/** @param prompts the text of the app's prompt and code files, if known. */
 export function healthOfResults(
   results: readonly [SavedResult, ...SavedResult[]],
   notes: CaseNotes,
@@ -18,29 +18,27 @@ export function healthOfResults(
   { ordered, min_effect, saturation }: HealthSettings,
 ): Health {
   const { cases, notices } = describedCases(results, notes);
-  const ladder = ordered ? results.slice(1).map((_, index) => [index, index + 1] as const) : [];
-  const survey = new Survey({
+  const capabilityPairs = ordered ? results.slice(1).map((_, index) => [index, index + 1] as const) : [];
+  const healthCheck = new HealthCheck({
     names: results.map((result) => result.name),
     min_effect,
     saturation,
-    ladder,
+    capabilityPairs,
     unfinished: results.flatMap(({ name, incomplete }) => (incomplete === null ? [] : name)),
   });
   for (const item of cases) {
-    survey.add(
-      item,
-      results.map((result) => result.attempts.get(item.id) ?? []),
-    );
+    const attempts = results.map((result) => result.attempts.get(item.id) ?? []);
+    healthCheck.add(item, attempts);
   }
   const splitsKnown = results.every((result) => !result.fromSuite);
   const findings = warningsFirst([
     ...results.flatMap(unfinished),
-    ...survey.findings(),
+    ...healthCheck.findings(),
     ...caseSetFindings(cases, { splitsKnown, prompts }),
   ]);
   return {
     healthy: findings.every(({ severity }) => severity !== "warning"),
-    runs: survey.runs().map((run, index) => ({ format: (results[index] ?? results[0]).format, ...run })),
+    runs: healthCheck.runs().map((run, index) => ({ format: (results[index] ?? results[0]).format, ...run })),
     findings,
     notices,
   };

@@ -1,6 +1,6 @@
 import { UserError, listSome } from "@evalfarm/util";
 
-export interface VariantMatch {
+interface VariantMatch {
   /** The variant's name in the baseline, and in the current run. */
   pairs: [baseline: string, current: string][];
   oneSided: string[];
@@ -13,8 +13,8 @@ export interface VariantChoice {
 }
 
 /**
- * Pairs two runs' variants by name, never by position. Two that stand alone are compared whatever their names.
- * @param howToChoose ends the refusal where no name is shared.
+ * Pairs two runs' variants by name, never by position. If each run has just one, they are paired whatever their names.
+ * `howToChoose` ends the error message if no name matches.
  */
 export function matchVariants(
   baseline: VariantChoice,

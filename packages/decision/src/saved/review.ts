@@ -1,25 +1,28 @@
-import { type ClimbOutcome, recommendsMerge, type Rules, type Leak } from "@evalfarm/protocol";
+import { type ClimbOutcome, type Leak, type Rules, recommendsMerge } from "@evalfarm/protocol";
 import { type Json, UserError } from "@evalfarm/util";
-import { isOpen } from "../climb/measurer.ts";
-import type { CaseText } from "../case-text.ts";
-import { redact, suiteTexts } from "../climb/redaction.ts";
-import { Referee } from "../climb/referee.ts";
-import { savedLab } from "../climb/saved-lab.ts";
+import { requireClimbableSplit } from "../cases/splits.ts";
+import { Referee } from "../climb/decider.ts";
+import { savedLab } from "../climb/measurement-source.ts";
+import { isUnsealed } from "../climb/measurer.ts";
 import { mendableFailure, tuningFailuresJson } from "../climb/tuning-failures.ts";
-import { requireClimbableSplit } from "../splits.ts";
-import { lostCheckNotices } from "./lost-checks.ts";
+import type { CaseText } from "../leaks/leak-detector.ts";
+import { redact, suiteTexts } from "../leaks/redaction.ts";
+import { lostCheckNotices } from "./check-changes.ts";
 import { type CaseNotes, type SavedResult, describedCases, requireComparable } from "./saved-results.ts";
+
+const NOTHING_TO_SEARCH =
+  "The results hold no text of unseen cases to search the harness for, so a leak would go unnoticed.";
 
 export interface Review extends ClimbOutcome {
   /** The name of the result that was kept last. */
   kept: string;
-  /** What a proposer may read for the next step. */
+  /** The redacted tuning failures, for a proposer to base the next step on. */
   tuningFailures: object;
 }
 
 /**
- * A climb's rules over a baseline and the result of each step.
- * @param harness the text of the final prompts and code, by file.
+ * Applies a climb's rules to saved results: a baseline, then one result per step. `harness` is the text of the final
+ * prompts and code, by file name, which is searched for leaks.
  */
 export async function reviewResults(
   results: readonly [SavedResult, ...SavedResult[]],
@@ -34,7 +37,7 @@ export async function reviewResults(
   }
   requireClimbableSplit(cases);
   const resultOf = (version: string): SavedResult => results[Number.parseInt(version)] ?? results[0];
-  const lab = savedLab({
+  const source = savedLab({
     cases,
     canRerun: false,
     fromSuite: results.some((result) => result.fromSuite),
@@ -43,47 +46,33 @@ export async function reviewResults(
     attemptsOf: (_measurement, version) => resultOf(version).attempts,
   });
 
-  const referee = await Referee.begin(lab, rules, null);
-  const { figures, forecast } = await referee.advice();
+  const decider = await Referee.begin(source, rules, null);
+  const { figures, forecast } = await decider.advice();
   for (const result of results.slice(1)) {
-    notices.push(...lostCheckNotices(cases.filter(isOpen), resultOf(referee.kept.version), result));
-    await referee.judge(result.name, result.droppedAfter);
+    notices.push(...lostCheckNotices(cases.filter(isUnsealed), resultOf(decider.kept.version), result));
+    await decider.judge(result.name, result.droppedAfter);
   }
 
-  const texts = suiteTexts(cases, rules.leak_min_chars);
-  const hitsOf = (caseText: CaseText): (Leak & { file: string })[] =>
-    [...harness].flatMap(([file, text]) => caseText.unseenIn(text).map((hit) => ({ ...hit, file })));
-  // Only a whole text bars a merge. An input without its guessed template is named all the same.
-  const leaks = hitsOf(texts[0]);
+  const detectors = suiteTexts(cases, rules.leak_min_chars);
+  const hitsOf = (detector: CaseText): (Leak & { file: string })[] =>
+    [...harness].flatMap(([file, text]) => detector.unseenIn(text).map((hit) => ({ ...hit, file })));
+  // Only a whole case text blocks a merge. An input without its inferred template just gets a notice.
+  const leaks = hitsOf(detectors[0]);
   const leakNotices = [
-    ...new Map([...texts.slice(1).flatMap(hitsOf), ...leaks].map((hit) => [hit.file, hit])).values(),
+    ...new Map([...detectors.slice(1).flatMap(hitsOf), ...leaks].map((hit) => [hit.file, hit])).values(),
   ].map(({ file, role, split, case_id }) => `${file} holds the ${role} text of ${split} case "${case_id}".`);
-  const blind = harness.size > 0 && (results[0].format === "junit" || texts[0].searchableUnseenCases === 0);
+  const cannotSearch =
+    harness.size > 0 && (results[0].format === "junit" || detectors[0].searchableUnseenCases === 0);
 
   const failures: Json[] = [];
-  for await (const tuningCase of referee.tuningCases()) {
-    failures.push(redact(mendableFailure(tuningCase), texts));
+  for await (const tuningCase of decider.tuningCases()) {
+    const failure = mendableFailure(tuningCase);
+    if (failure !== null) failures.push(redact(failure, detectors));
   }
-  const final = await referee.finish(leaks);
-  return {
-    noise: referee.noise,
-    steps: referee.steps,
-    final,
-    kept: resultOf(referee.kept.version).name,
-    notices: [
-      ...notices,
-      ...figures,
-      ...(recommendsMerge(final) ? [] : forecast),
-      ...leakNotices,
-      ...(blind
-        ? [
-            "The results hold no text of unseen cases to search the harness for, so a leak would go unnoticed.",
-          ]
-        : []),
-    ],
-    tuningFailures: tuningFailuresJson(
-      results.length,
-      failures.filter((failure) => failure !== null),
-    ),
-  };
+  const final = await decider.finish(leaks);
+  notices.push(...figures, ...(recommendsMerge(final) ? [] : forecast), ...leakNotices);
+  if (cannotSearch) notices.push(NOTHING_TO_SEARCH);
+  const tuningFailures = tuningFailuresJson(results.length, failures);
+  const { noise, steps, kept } = decider;
+  return { noise, steps, final, kept: resultOf(kept.version).name, notices, tuningFailures };
 }

@@ -1,8 +1,8 @@
 import type { Case, ImportedAttempt, ImportedResults, Manifest, SplitFile } from "@evalfarm/protocol";
 import { UserError, globMatcher, groupBy } from "@evalfarm/util";
-import { excludeCases, idsOf, withManifest } from "../case-selection.ts";
-import { requireSameCases } from "../same-cases.ts";
-import { declaredSplit } from "../splits.ts";
+import { requireSameCases } from "../cases/same-cases.ts";
+import { excludeCases, idsOf, withManifest } from "../cases/selection.ts";
+import { declaredSplit } from "../cases/splits.ts";
 
 export type SavedAttempt = Omit<ImportedAttempt, "transcript">;
 
@@ -10,11 +10,11 @@ export type SavedAttempt = Omit<ImportedAttempt, "transcript">;
 export interface SavedResult extends Omit<ImportedResults, "attempts"> {
   name: string;
   attempts: Map<string, SavedAttempt[]>;
-  /** Whether it is made of another harness's rows, which need not show its model calls. */
+  /** Whether the result was built from another harness's rows, which may omit model calls. */
   fromRows?: boolean;
 }
 
-/** What the user says of the cases, beside what the results do. */
+/** The user's split, manifest and exclusions, applied on top of the cases in the results. */
 export interface CaseNotes {
   split: SplitFile | null;
   manifest: Manifest | null;
@@ -26,15 +26,15 @@ export function savedResult(name: string, { attempts, ...rest }: ImportedResults
   return { ...rest, name, attempts: groupBy(kept, (attempt) => attempt.case_id) };
 }
 
-/** A JUnit report, or a run folder's copy of one, whose cases have no input but their names. */
+/** Whether the result is a JUnit report, or a run folder's copy of one, in which each case's input is just its name. */
 export function isTestSuite({ format, fromSuite, cases }: SavedResult): boolean {
   return (
     format === "junit" || (format === "evalfarm" && fromSuite && cases.every(({ id, input }) => input === id))
   );
 }
 
-/** Each failed try that a test runner recorded becomes an attempt, before the one that gave the outcome. */
-export function withRerunsAsRepeats(result: SavedResult): SavedResult {
+/** Turns each failed try that a test runner retried into an attempt of its own, before the final one. */
+export function withRetriesAsRepeats(result: SavedResult): SavedResult {
   if (!isTestSuite(result)) return result;
   const triesOf = (attempt: SavedAttempt): SavedAttempt[] =>
     Object.entries(attempt.checks).flatMap(([name, { failed_tries = 0, reason }]) =>
@@ -50,13 +50,13 @@ export function withRerunsAsRepeats(result: SavedResult): SavedResult {
   return { ...result, attempts: new Map(expanded) };
 }
 
-/** A live climb keeps its sealed cases out of its steps' results, though its split names them. */
+/** Drops the split's sealed entries for a climb's step results, which never contain the sealed cases. */
 function splitFor(cases: readonly Case[], split: SplitFile, { format }: SavedResult): SplitFile {
   const isSealed = globMatcher(split.sealed ?? []);
   return format !== "evalfarm" || cases.some((item) => isSealed(item.id)) ? split : { ...split, sealed: [] };
 }
 
-/** Every case of any of the results, as the notes describe it. A split file replaces the results' own splits. */
+/** The union of the results' cases, with the notes applied. A split file overrides the results' own splits. */
 export function describedCases(
   results: readonly [SavedResult, ...SavedResult[]],
   { split, manifest, exclude }: CaseNotes,
@@ -76,10 +76,7 @@ export function requireFinished({ name, incomplete }: SavedResult): void {
   );
 }
 
-/**
- * @returns notices of lesser differences.
- * @throws UserError unless all are finished runs of the same cases.
- */
+/** Throws a UserError unless all results are finished runs of the same cases. Returns notices of minor differences. */
 export function requireComparable(
   results: readonly [SavedResult, ...SavedResult[]],
   cases: readonly Case[],

@@ -110,7 +110,7 @@ describe("a diff", () => {
     expect(diff("20*pp", "ff 19*pp").notices).toEqual([]);
   });
 
-  test("swapping the two mirrors its reason", () => {
+  test("swapping the results mirrors the reason", () => {
     expect([diff("5*f 9*p", "14*p").reason, diff("14*p", "5*f 9*p").reason]).toEqual([
       "the pass rate rose beyond noise (p = 0.031)",
       "the pass rate fell beyond noise (p = 0.031)",
@@ -162,7 +162,7 @@ describe("properties", () => {
       { minLength: 6, maxLength: 40 },
     );
   const rows = rowsOf(word);
-  // A dodged check counts against the later version alone, so these are not for the mirror.
+  // A dropped check counts against the later version only, so such results are not symmetric.
   const gappyRows = rowsOf(
     fc
       .tuple(word, fc.constantFrom("e", "s", "s", ...Array<string>(20).fill("")))

@@ -1,7 +1,7 @@
-import fc from "fast-check";
-import { describe, expect, test } from "vitest";
 import type { Case } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
 import { type CaseSetContext, caseSetFindings } from "./case-set-findings.ts";
 
 type Draft = Partial<Case>;

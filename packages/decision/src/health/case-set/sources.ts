@@ -1,12 +1,12 @@
 import type { Case, Finding } from "@evalfarm/protocol";
-import { pluralize, groupBy, formatCount } from "@evalfarm/util";
-import { sum } from "../../intervals.ts";
+import { formatCount, groupBy, pluralize } from "@evalfarm/util";
+import { sum } from "../../stats/intervals.ts";
 import { finding } from "../finding.ts";
-import { type Source, sourceOf, statesDifficulty } from "./declared.ts";
+import { type CaseOrigin, sourceOf, statesDifficulty } from "./fields.ts";
 
-const REAL_SOURCES: readonly Source[] = ["production", "bug_report", "support_ticket", "user_traffic"];
+const REAL_SOURCES: readonly CaseOrigin[] = ["production", "bug_report", "support_ticket", "user_traffic"];
 
-/** Shares are of the cases that declare a source. */
+/** Findings about where the cases came from. Only cases that declare a source are counted. */
 export function sourceFindings(cases: readonly Case[]): Finding[] {
   const bySource = groupBy(cases, sourceOf);
   const declared = sum([...bySource.values()], (some) => some.length);

@@ -1,14 +1,14 @@
 import type { Finding } from "@evalfarm/protocol";
-import { pluralize, formatCount, listSome, percent } from "@evalfarm/util";
-import { sum } from "../../intervals.ts";
-import type { Scores } from "../../measurement.ts";
+import { formatCount, listSome, percent, pluralize } from "@evalfarm/util";
+import type { ScoreTally, Scores } from "../../scores/tally.ts";
+import { sum } from "../../stats/intervals.ts";
+import type { NamedScores } from "../detector.ts";
 import { MAX_NAMED, finding } from "../finding.ts";
-import type { SurveyedRun } from "../surveyed.ts";
 
-/** A model that samples always has a few checks on the edge. */
+/** The share of flaky checks that is normal for a sampling model. More is a warning. */
 const TOLERABLE_FLAKY_SHARE = 0.1;
 
-/** How many checks were assessed twice or more, and a case's id for each of them that both passed and failed. */
+/** Counts the checks assessed at least twice, and lists the case id of each that both passed and failed. */
 function repeatedChecks(measurement: Scores): { repeated: number; flaky: string[] } {
   let repeated = 0;
   const flaky: string[] = [];
@@ -21,7 +21,7 @@ function repeatedChecks(measurement: Scores): { repeated: number; flaky: string[
   return { repeated, flaky };
 }
 
-export function flakyChecks(runs: readonly SurveyedRun[]): Finding[] {
+export function flakyChecks(runs: readonly NamedScores[]): Finding[] {
   const byRun = runs.map(({ name, measurement }) => ({ name, ...repeatedChecks(measurement) }));
   const ids = byRun.flatMap(({ flaky }) => flaky);
   if (ids.length === 0) return [];
@@ -36,18 +36,54 @@ export function flakyChecks(runs: readonly SurveyedRun[]): Finding[] {
   return [finding("flaky_checks", share > TOLERABLE_FLAKY_SHARE ? "warning" : "info", message, ids)];
 }
 
-export function regressionCaseFailing(runs: readonly SurveyedRun[]): Finding[] {
+export function regressionCaseFailing(runs: readonly NamedScores[]): Finding[] {
   const byRun = runs.flatMap(({ name, measurement }) => {
-    const guards = measurement.filter(({ suite }) => suite === "regression");
-    const failing = guards.filter(({ statuses, moments }) => (statuses.passed ?? 0) < moments.count);
+    const regressionCases = measurement.filter(({ suite }) => suite === "regression");
+    const failing = regressionCases.filter(({ statuses, moments }) => (statuses.passed ?? 0) < moments.count);
     if (failing.length === 0) return [];
-    return { failing, figures: `${formatCount(failing.length)} of ${formatCount(guards.length)} in ${name}` };
+    return {
+      failing,
+      figures: `${formatCount(failing.length)} of ${formatCount(regressionCases.length)} in ${name}`,
+    };
   });
   if (byRun.length === 0) return [];
   const where = byRun.map(({ figures }) => figures);
   const message =
     `Regression cases must pass every attempt, and some did not: ${listSome(where, MAX_NAMED)}. ` +
-    'Mend what broke them, or set suite = "capability" on any that never passed reliably.';
+    'Fix what broke them, or set suite = "capability" on any that never passed reliably.';
   const ids = byRun.flatMap(({ failing }) => failing.map(({ id }) => id));
   return [finding("regression_case_failing", "warning", message, ids)];
+}
+
+/** A check needs this many failures to count as always failing. */
+const MIN_FAILURES = 2;
+
+/** A case with only app failures has no checks. The `app_mishaps` finding reports it instead. */
+function hasUnpassedCheck(tallies: readonly ScoreTally[]): boolean {
+  const isUnpassed = (name: string): boolean =>
+    tallies.every(({ checks }) => !checks.get(name)?.passed) &&
+    sum(tallies, ({ checks }) => checks.get(name)?.assessed ?? 0) >= MIN_FAILURES;
+  for (const { checks } of tallies) {
+    for (const name of checks.keys()) if (isUnpassed(name)) return true;
+  }
+  return false;
+}
+
+export class AlwaysFailing {
+  readonly #ids: string[] = [];
+  #cases = 0;
+
+  /** @param tallies the case's tally in each run that has it. */
+  observe(id: string, tallies: readonly ScoreTally[]): void {
+    this.#cases += Number(tallies.length > 0);
+    if (hasUnpassedCheck(tallies)) this.#ids.push(id);
+  }
+
+  findings(names: readonly string[]): Finding[] {
+    if (this.#ids.length === 0) return [];
+    const message =
+      `In ${formatCount(this.#ids.length)} of ${pluralize(this.#cases, "case")}, a check failed every assessed attempt of ${listSome(names, MAX_NAMED)}. ` +
+      "Read those cases and their grader before tuning: the expected answer may be wrong, or ask for something that the task does not.";
+    return [finding("always_failing", "warning", message, this.#ids)];
+  }
 }

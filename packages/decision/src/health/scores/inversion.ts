@@ -1,11 +1,12 @@
 import type { Finding } from "@evalfarm/protocol";
-import { pluralize, formatCount, listSome, points, pValue } from "@evalfarm/util";
-import { SIGNIFICANT, changeOf, differencesOf, pairUp } from "../../comparison.ts";
-import { hasLeftOut } from "../../left-out.ts";
+import { formatCount, listSome, pValue, pluralize, points } from "@evalfarm/util";
+import { changeOf, differencesOf, pairUp } from "../../scores/comparison.ts";
+import { hasLeftOut } from "../../scores/left-out.ts";
+import { SIGNIFICANCE_LEVEL } from "../../stats/intervals.ts";
+import type { NamedScores } from "../detector.ts";
 import { MAX_NAMED, finding } from "../finding.ts";
-import type { SurveyedRun } from "../surveyed.ts";
 
-export type Ladder = readonly (readonly [weaker: number, stronger: number])[];
+export type CapabilityPairs = readonly (readonly [weaker: number, stronger: number])[];
 
 interface Inversion {
   p_fall: number;
@@ -14,11 +15,11 @@ interface Inversion {
   fallen: string[];
 }
 
-function inversionOf(weaker: SurveyedRun, stronger: SurveyedRun): Inversion | null {
+function inversionOf(weaker: NamedScores, stronger: NamedScores): Inversion | null {
   const pairs = pairUp(weaker.measurement, stronger.measurement);
   const { delta, p_fall: pLeftOut, fell, rose } = changeOf(pairs);
   if (delta >= 0) return null;
-  // The weaker run's lead must not rest on its own errors.
+  // The weaker run's lead must also hold with its errors counted as failures.
   const p_fall = weaker.measurement.some(hasLeftOut)
     ? Math.max(pLeftOut, changeOf(pairUp(stronger.measurement, weaker.measurement, "failed")).p_rise)
     : pLeftOut;
@@ -30,20 +31,20 @@ function inversionOf(weaker: SurveyedRun, stronger: SurveyedRun): Inversion | nu
   };
 }
 
-export function capabilityInversion(runs: readonly SurveyedRun[], ladder: Ladder): Finding[] {
-  const inversions = ladder
+export function capabilityInversion(runs: readonly NamedScores[], pairs: CapabilityPairs): Finding[] {
+  const inversions = pairs
     .flatMap(([lower, upper]) => {
       const [weaker, stronger] = [runs[lower], runs[upper]];
       return (weaker && stronger && inversionOf(weaker, stronger)) ?? [];
     })
     .sort((a, b) => a.p_fall - b.p_fall);
   if (inversions.length === 0) return [];
-  const isReal = inversions.some(({ p_fall }) => p_fall <= SIGNIFICANT);
+  const isSignificant = inversions.some(({ p_fall }) => p_fall <= SIGNIFICANCE_LEVEL);
   const steps = inversions.map(({ figures }) => figures);
-  const nextStep = isReal
+  const nextStep = isSignificant
     ? "Read its answers to the cases that fell: the grader may be refusing better ones."
     : "That is within noise. Add cases or repeats to learn whether it is real.";
   const message = `A run that should be stronger scores lower: ${listSome(steps, MAX_NAMED)}. ${nextStep}`;
   const ids = inversions.flatMap(({ fallen }) => fallen);
-  return [finding("capability_inversion", isReal ? "warning" : "info", message, ids)];
+  return [finding("capability_inversion", isSignificant ? "warning" : "info", message, ids)];
 }

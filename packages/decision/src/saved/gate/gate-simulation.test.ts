@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { attemptOf } from "../../climb/scripted.test-support.ts";
-import { seedFrom } from "../../seeds.ts";
-import { matchCases } from "../diff-cases.ts";
-import { type SavedAttempt, type SavedResult, withRerunsAsRepeats } from "../saved-results.ts";
-import { binomialTail } from "./chance.ts";
+import { seedFrom } from "../../stats/seeds.ts";
+import { matchCases } from "../match-cases.ts";
+import { type SavedAttempt, type SavedResult, withRetriesAsRepeats } from "../saved-results.ts";
+import { binomialTail } from "./exact-tests.ts";
 import { gateVariants } from "./gate.ts";
 
 const TRIALS = Number(process.env["GATE_TRIALS"] ?? 200);
@@ -56,7 +56,7 @@ function draw(shape: Shape, edit: Edit, random: () => number): SavedResult {
     return [id, Array.from({ length: repeats }, () => attemptAt(id, rate))] as const;
   });
   const format = shape.isModel ? "inspect" : "junit";
-  return withRerunsAsRepeats({
+  return withRetriesAsRepeats({
     name: "",
     format,
     fromSuite: true,

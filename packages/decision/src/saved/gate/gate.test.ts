@@ -4,7 +4,7 @@ import { attemptOf, attemptsOf, casesOf } from "../../climb/scripted.test-suppor
 import { diffResults, diffVariants } from "../diff.ts";
 import { matchVariants } from "../match-variants.ts";
 import type { CaseNotes, SavedResult } from "../saved-results.ts";
-import { binomialTail, fallChances } from "./chance.ts";
+import { barnardTest, binomialTail } from "./exact-tests.ts";
 
 const NO_NOTES: CaseNotes = { split: null, manifest: null, exclude: [] };
 const PAIRED = { rules: "paired", cost_metric: "auto" } as const;
@@ -47,10 +47,10 @@ describe.each<[string, Make, [what: string, before: string, after: string, passe
     "a test suite run once",
     suite,
     [
-      ["a mend", "f 9*p", "10*p", true],
-      ["a break beside nine mends", "p 9*f", "f 9*p", false],
-      ["a skip beside a mend", "p f 8*p", "s 9*p", false],
-      ["a fixture's error beside a mend", "p f 8*p", "e 9*p", false],
+      ["a fix", "f 9*p", "10*p", true],
+      ["a break beside nine fixes", "p 9*f", "f 9*p", false],
+      ["a skip beside a fix", "p f 8*p", "s 9*p", false],
+      ["a fixture's error beside a fix", "p f 8*p", "e 9*p", false],
       ["a passing test that is gone", "f 9*p", "9*p", false],
       ["a failing test that is gone", "9*p f", "9*p", true],
       ["a failing test that is now skipped", "f 9*p", "s 9*p", true],
@@ -60,7 +60,7 @@ describe.each<[string, Make, [what: string, before: string, after: string, passe
       ["a break in one of three tests that share a name", "ppp 9*p", "ppf 9*p", false],
       ["a skip in one of two tests that share a name", "pp 9*p", "ps 9*p", false],
       ["a retry that passes, in one of two tests that share a name", "pp 9*p", "fpp 9*p", true],
-      ["a mended fixture", "4*e 4*p", "8*p", true],
+      ["a fixed fixture", "4*e 4*p", "8*p", true],
     ],
   ],
   [
@@ -100,7 +100,7 @@ describe.each<[string, Make, [what: string, before: string, after: string, passe
     "a model",
     model,
     [
-      ["repeats that agree, with a break beside mends", "pp 9*ff", "ff 9*pp", false],
+      ["repeats that agree, with a break beside fixes", "pp 9*ff", "ff 9*pp", false],
       ["three falls and no rise, sampled once", "20*p", "3*f 17*p", true],
       ["five falls, sampled once", "20*p", "5*f 15*p", false],
       ["six passes that are now errors", "80*p", "6*e 74*p", false],
@@ -117,9 +117,9 @@ describe.each<[string, Make, [what: string, before: string, after: string, passe
     [
       ["a fall while nothing rose", "10*p", "f 9*p", false],
       ["a crash while nothing rose", "10*p", "c 9*p", false],
-      ["a break beside a mend", "f 9*p", "p f 8*p", false],
-      ["two breaks beside eight mends", "2*p 8*f", "2*f 8*p", false],
-      ["three breaks beside two mends", "3*p 2*f 5*p", "3*f 7*p", false],
+      ["a break beside a fix", "f 9*p", "p f 8*p", false],
+      ["two breaks beside eight fixes", "2*p 8*f", "2*f 8*p", false],
+      ["three breaks beside two fixes", "3*p 2*f 5*p", "3*f 7*p", false],
       ["three flips each way, as sampling gives", "3*p 3*f 4*p", "3*f 7*p", true],
     ],
   ],
@@ -129,11 +129,11 @@ describe.each<[string, Make, [what: string, before: string, after: string, passe
   });
 });
 
-test("the chances are the exact ones", () => {
+test("the p-values are exact", () => {
   expect(binomialTail(3, 4, 0.5)).toBeCloseTo(5 / 16, 12);
   expect(binomialTail(50_000, 100_000, 0.5)).toBeCloseTo(0.50126, 4);
   // Of the 62 ways in which six runs can disagree, one is three passes and then three failures.
-  expect(fallChances()({ passed: 3, total: 3 }, { passed: 0, total: 3 })).toBeCloseTo(1 / 62, 12);
+  expect(barnardTest()({ passed: 3, total: 3 }, { passed: 0, total: 3 })).toBeCloseTo(1 / 62, 12);
 });
 
 test("a run folder's copy of a JUnit report is a test suite too", () => {
@@ -147,7 +147,7 @@ test("another harness's rows may be a model's, and get the paired test", () => {
   expect(diff(rows("10*p"), rows("f 9*p")).gate_passed).toBe(true);
 });
 
-test("a judge is a model too, whatever the app called", () => {
+test("results with a model judge are treated as nondeterministic, even if the app called no model", () => {
   const judged: Make = (words) => {
     const result = app(words);
     for (const { checks } of [...result.attempts.values()].flat()) checks["exact"]!.judge = "small";
@@ -167,7 +167,7 @@ test("checks that always agree with each other are one piece of evidence", () =>
   expect(diff(tripled("ppf ppp"), tripled("ppf fff")).gate_passed).toBe(false);
 });
 
-test("it names what it did not gate, and says when repeats would help", () => {
+test("reports the cases that it did not gate, and when repeats would help", () => {
   const [before, after] = [suite("p e f f"), suite("p e f")];
   for (const { attempts } of [before, after]) {
     attempts.set("tuning2", [{ ...attemptOf("tuning2", "f"), stop_reason: THREW }]);
@@ -198,18 +198,18 @@ test("a rise is not claimed where it rests on attempts that were left out", () =
 });
 
 test("a module that failed to load in the baseline too is no change", () => {
-  const lacking = (words: string, ...failedModules: string[]) => ({
+  const incomplete = (words: string, ...failedModules: string[]) => ({
     ...suite(words),
     incomplete: "no driver",
     failedModules,
   });
-  expect(diff(lacking("2*p", "db"), lacking("2*p", "db")).gate_passed).toBe(true);
-  expect(diff(lacking("2*p", "db"), lacking("p f", "db")).gate_passed).toBe(false);
-  expect(diff(lacking("2*p", "db"), suite("3*p")).gate_passed).toBe(true);
-  expect(() => diff(lacking("2*p", "db"), lacking("2*p", "db", "cart"))).toThrow("no driver");
+  expect(diff(incomplete("2*p", "db"), incomplete("2*p", "db")).gate_passed).toBe(true);
+  expect(diff(incomplete("2*p", "db"), incomplete("p f", "db")).gate_passed).toBe(false);
+  expect(diff(incomplete("2*p", "db"), suite("3*p")).gate_passed).toBe(true);
+  expect(() => diff(incomplete("2*p", "db"), incomplete("2*p", "db", "cart"))).toThrow("no driver");
 });
 
-test("a test whose id gains its suite's name, for a new namesake, is not gone", () => {
+test("a test whose id gains its suite's name after a name clash is not reported as removed", () => {
   const named = (words: string, ...ids: string[]) =>
     withCases(suite(words), (_, at) => ({ id: ids[at]!, input: ids[at]! }));
   const before = named("p", "test::adds");
@@ -217,7 +217,7 @@ test("a test whose id gains its suite's name, for a new namesake, is not gone", 
   expect(diff(before, named("p f", "cart::test::adds", "tax::test::adds")).gate_passed).toBe(false);
 });
 
-test("one promptfoo provider's rise hides no other's fall", () => {
+test("a rise for one promptfoo provider does not hide a drop for another", () => {
   const matrix: Make = (words) =>
     withCases(model(words), (_, at) => ({
       id: `q${at % 8} @ ${at < 8 ? "small" : "large"}`,
@@ -230,7 +230,7 @@ describe("variants", () => {
   const match = (earlier: string[], later: string[], chosen?: string) =>
     matchVariants({ names: earlier, chosen: undefined }, { names: later, chosen }, "Choose.");
 
-  test("are matched by name, and two that stand alone whatever their names", () => {
+  test("are matched by name, or regardless of name if each run has only one", () => {
     expect(match(["a", "b", "c"], ["d", "b", "a"])).toEqual({
       pairs: [
         ["b", "b"],
@@ -243,7 +243,7 @@ describe("variants", () => {
     expect(() => match(["a", "b"], ["c"])).toThrow("Choose.");
   });
 
-  test("are each gated, and the worst leads", () => {
+  test("are each gated, and the diff is of the worst", () => {
     const variants = [
       { name: "small", baseline: model("8*f"), current: model("8*p") },
       { name: "large", baseline: model("8*p"), current: model("8*f") },

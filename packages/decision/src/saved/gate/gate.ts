@@ -1,72 +1,73 @@
 import type { Case } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
-import { SIGNIFICANT } from "../../comparison.ts";
-import type { MatchedCases } from "../diff-cases.ts";
+import type { ErrorPolicy } from "../../scores/left-out.ts";
+import { SIGNIFICANCE_LEVEL } from "../../stats/intervals.ts";
+import type { MatchedCases } from "../match-cases.ts";
 import { type SavedAttempt, type SavedResult, isTestSuite } from "../saved-results.ts";
 import {
-  type CheckRuns,
+  type CheckHistory,
   type CountedCheck,
-  type ErrorPolicy,
   alwaysPassed,
-  checkRunsOf,
+  checkHistories,
   countChecks,
-  disagrees,
   fell,
-  hasUnassessedRun,
+  hasUnassessed,
+  isFlaky,
   isMixed,
   wentFromAlwaysToNever,
-} from "./check-runs.ts";
+} from "./check-history.ts";
 import {
   caseDifferences,
-  caseFall,
-  casesOf,
+  casesOfChecks,
+  findCaseDrop,
+  findRateDrop,
+  findRetryDrop,
   listCases,
-  rateFall,
-  rerunFall,
   varyingChecks,
-} from "./falls.ts";
+} from "./drop-tests.ts";
 
-export interface GateVerdict {
+export interface GateResult {
   /** Why the gate fails, if it does. */
   failure: string | undefined;
   notices: string[];
 }
 
 /**
- * What the results show of whether they can vary.
- * `steady`: repeats that never disagree, or a test suite run once. `flaky`: repeats that disagree.
- * `sampled_once`: anything else that was run once.
+ * How noisy the results are, which selects the gate's test. `steady`: repeats never disagree, or a test suite ran once.
+ * `flaky`: repeats disagree. `sampled_once`: anything else that ran once.
  */
 type Variation = "steady" | "flaky" | "sampled_once";
 
 /** One variant's two results, under one policy for errors. */
-interface Reading {
+interface GateInput {
   matched: MatchedCases;
   checks: CountedCheck[];
   variation: Variation;
-  /** Its share of the rate of false alarms. */
+  /** This variant's share of the significance level. */
   alpha: number;
 }
 
-/** Where some runs were not assessed, the gate is decided twice, and the two decisions share `alpha`. */
-const SHARES: Readonly<Record<ErrorPolicy, number>> = { left_out: 2 / 3, failed: 1 / 3 };
-/** Cases that rose, and as many that fell. */
+/** If some checks were not assessed, the gate runs once under each error policy, and the two runs split `alpha` like this. */
+const ALPHA_SHARES: Readonly<Record<ErrorPolicy, number>> = { left_out: 2 / 3, failed: 1 / 3 };
+/** If this many cases rose and this many fell, the app is assumed to be nondeterministic. */
 const MIN_FLIPS_OF_SAMPLING = 3;
+const RUN_ONCE =
+  "Each case was run once, so one case's fall cannot be told from chance. Repeats would tell more.";
 
 function variationOf({ baseline }: MatchedCases, checks: readonly CountedCheck[]): Variation {
   const repeated = checks.filter(({ before, after }) => Math.max(before.total, after.total) > 1);
   return isTestSuite(baseline) || repeated.length > checks.length / 2 ? "steady" : "sampled_once";
 }
 
-/** The gateway is a sandbox's only way out, so a sweep's attempts show whether its app or a judge called a model. */
+/** Whether neither the app nor a judge called a model. Known only for a sweep, whose calls all go through the gateway. */
 function calledNoModel({ fromSuite, fromRows, attempts }: SavedResult): boolean {
   const calledModel = ({ usage, model, checks }: SavedAttempt): boolean =>
     Boolean(usage ?? model) || Object.values(checks).some(({ judge }) => judge);
   return !fromSuite && !fromRows && ![...attempts.values()].flat().some(calledModel);
 }
 
-/** An app can also sample inside its sandbox, as with a model that it loads. Cases then flip both ways. */
-function mayHaveSampled({ matched, checks }: Reading): boolean {
+/** Whether the results may be random. An app with a local model makes no calls, but its cases flip in both directions. */
+function mayHaveSampled({ matched, checks }: GateInput): boolean {
   const directions = caseDifferences(checks).map(({ value }) => Math.sign(value));
   return (
     ![matched.baseline, matched.current].every(calledNoModel) ||
@@ -81,21 +82,21 @@ function describeLost(cases: readonly Case[], what: string, noun = "case"): stri
 }
 
 function lostPasses(checks: readonly CountedCheck[]): string | undefined {
-  return describeLost(casesOf(checks.filter(fell)), "did not pass now");
+  return describeLost(casesOfChecks(checks.filter(fell)), "did not pass now");
 }
 
 function brokenRegressionCases(checks: readonly CountedCheck[]): string | undefined {
   const broken = checks.filter(
     (check) => check.runs.item.suite === "regression" && wentFromAlwaysToNever(check),
   );
-  return describeLost(casesOf(broken), "did not pass now", "regression case");
+  return describeLost(casesOfChecks(broken), "did not pass now", "regression case");
 }
 
 /**
- * In a suite that ran once, several passes under one name are separate tests, as from a table of parameters.
- * They are no retries, since a runner never tries a passing test again.
+ * In a suite that ran once, several passes under one name are separate tests, such as parameterised ones. They cannot
+ * be retries, since a runner never retries a passing test.
  */
-function brokenNamesakes(checks: readonly CountedCheck[]): string | undefined {
+function brokenSameNameTests(checks: readonly CountedCheck[]): string | undefined {
   if (checks.filter(({ runs }) => runs.before.length === 1).length <= checks.length / 2) return undefined;
   return lostPasses(
     checks.filter(
@@ -104,113 +105,103 @@ function brokenNamesakes(checks: readonly CountedCheck[]): string | undefined {
   );
 }
 
-function flakyFailure({ matched, checks, alpha }: Reading): string | undefined {
-  // The paired test cannot reach its half on a few cases, and then leaves all of `alpha` to the others.
-  const canTestRate = 0.5 ** casesOf(varyingChecks(checks)).length <= alpha / 2;
+function flakyFailure({ matched, checks, alpha }: GateInput): string | undefined {
+  // With few varying cases the sign-flip test cannot reach alpha / 2, so the other tests get all of `alpha`.
+  const canTestRate = 0.5 ** casesOfChecks(varyingChecks(checks)).length <= alpha / 2;
   const share = canTestRate ? alpha / 2 : alpha;
   const isSuite = isTestSuite(matched.baseline);
   const isLostAfterOneRun = (check: CountedCheck): boolean =>
     isSuite && check.runs.before.length === 1 && wentFromAlwaysToNever(check);
   return (
     brokenRegressionCases(checks) ??
-    (isSuite ? brokenNamesakes(checks) : undefined) ??
-    rateFall(checks, alpha / 2) ??
-    rerunFall(checks.filter(isLostAfterOneRun), checks, share) ??
-    caseFall(checks, share)
+    (isSuite ? brokenSameNameTests(checks) : undefined) ??
+    findRateDrop(checks, alpha / 2) ??
+    findRetryDrop(checks.filter(isLostAfterOneRun), checks, share) ??
+    findCaseDrop(checks, share)
   );
 }
 
-function sampledFailure(reading: Reading): string | undefined {
-  const { checks, alpha } = reading;
+function sampledFailure(input: GateInput): string | undefined {
+  const { checks, alpha } = input;
   return (
     brokenRegressionCases(checks) ??
-    rateFall(checks, alpha) ??
-    (mayHaveSampled(reading) ? undefined : lostPasses(checks))
+    findRateDrop(checks, alpha) ??
+    (mayHaveSampled(input) ? undefined : lostPasses(checks))
   );
 }
 
-const FAILURES: Readonly<Record<Variation, (reading: Reading) => string | undefined>> = {
+const TESTS_BY_VARIATION: Readonly<Record<Variation, (input: GateInput) => string | undefined>> = {
   steady: ({ checks }) => lostPasses(checks),
   flaky: flakyFailure,
   sampled_once: sampledFailure,
 };
 
-/** Chance neither skips nor deletes a test, so a flaky test elsewhere in the suite excuses neither. */
-function droppedPasses({ matched, variation }: Reading, runs: readonly CheckRuns[]): string | undefined {
+/**
+ * Finds passing tests that are now skipped or removed. That never happens by chance, so flakiness elsewhere does not
+ * excuse it.
+ */
+function droppedPasses({ matched, variation }: GateInput, runs: readonly CheckHistory[]): string | undefined {
   const { baseline, current, removed } = matched;
   const mustKeepAll = variation === "steady" || isTestSuite(baseline);
-  const dropped = [...runs, ...removed.flatMap((item) => checkRunsOf(item, baseline, current))].filter(
+  const dropped = [...runs, ...removed.flatMap((item) => checkHistories(item, baseline, current))].filter(
     (check) => check.isSkipped && alwaysPassed(check) && (mustKeepAll || check.item.suite === "regression"),
   );
   const lost = describeLost([...new Set(dropped.map(({ item }) => item))], "went missing or got skipped");
   return lost && `${lost} (where that is meant, use --exclude-cases)`;
 }
 
-/** Unless errors come and go between repeats, a check that now errs every time was broken, however flaky the rest. */
-function newErrors({ variation }: Reading, runs: readonly CheckRuns[]): string | undefined {
-  const errsAtTimes = (side: CheckRuns["after"]): boolean =>
+/** Finds checks that always passed and now always end in error, unless errors are themselves flaky between repeats. */
+function newErrors({ variation }: GateInput, runs: readonly CheckHistory[]): string | undefined {
+  const sometimesErrors = (side: CheckHistory["after"]): boolean =>
     side.includes(null) && side.some((run) => run !== null);
-  if (
-    variation === "sampled_once" ||
-    runs.some(({ before, after }) => errsAtTimes(before) || errsAtTimes(after))
-  ) {
-    return undefined;
-  }
+  const hasFlakyErrors = runs.some(({ before, after }) => sometimesErrors(before) || sometimesErrors(after));
+  if (variation === "sampled_once" || hasFlakyErrors) return undefined;
   const broken = runs.filter(
     (check) => alwaysPassed(check) && !check.isSkipped && check.after.every((run) => run === null),
   );
   return describeLost([...new Set(broken.map(({ item }) => item))], "could not be assessed now");
 }
 
-function noticesOf({ checks, variation }: Reading, hasPassed: boolean): string[] {
-  if (variation === "sampled_once") {
-    return [
-      "Each case was run once, so one case's fall cannot be told from chance. Repeats would tell more.",
-    ];
-  }
-  const flaky = casesOf(checks.filter(disagrees));
-  const excused = hasPassed ? casesOf(checks.filter(wentFromAlwaysToNever)) : [];
+function noticesOf({ checks, variation }: GateInput, hasPassed: boolean): string[] {
+  if (variation === "sampled_once") return [RUN_ONCE];
+  const flaky = casesOfChecks(checks.filter(isFlaky));
+  const excused = hasPassed ? casesOfChecks(checks.filter(wentFromAlwaysToNever)) : [];
   return [
-    ...(flaky.length > 0
-      ? [`Repeats disagree on ${pluralize(flaky.length, "case")}: ${listCases(flaky)}.`]
-      : []),
-    ...(excused.length > 0
-      ? [
-          `${pluralize(excused.length, "case")} went from always passing to never, which chance can give among this many flaky ones: ${listCases(excused)}. More repeats would tell.`,
-        ]
-      : []),
-  ];
+    flaky.length > 0 && `Repeats disagree on ${pluralize(flaky.length, "case")}: ${listCases(flaky)}.`,
+    excused.length > 0 &&
+      `${pluralize(excused.length, "case")} went from always passing to never, which chance can give among this many flaky ones: ${listCases(excused)}. More repeats would tell.`,
+  ].filter((notice) => notice !== false);
 }
 
 /**
- * The `paired` gate, with a verdict for each variant. The variants and all of the tests share one
- * rate of false alarms, so that flaky code which has not changed fails at most 5% of the time.
+ * The `paired` regression gate, with a result for each variant. All variants and tests share one significance level, so
+ * that unchanged flaky code fails at most 5% of the time.
  */
-export function gateVariants(variants: readonly MatchedCases[]): GateVerdict[] {
+export function gateVariants(variants: readonly MatchedCases[]): GateResult[] {
   const runs = variants.map(({ shared, baseline, current }) =>
-    shared.flatMap((item) => checkRunsOf(item, baseline, current)),
+    shared.flatMap((item) => checkHistories(item, baseline, current)),
   );
-  const hasErrors = runs.some((own) => own.some(hasUnassessedRun));
-  const read = (errors: ErrorPolicy): Reading[] => {
+  const hasErrors = runs.some((own) => own.some(hasUnassessed));
+  const read = (errors: ErrorPolicy): GateInput[] => {
     const counts = runs.map((own) => countChecks(own, errors));
-    // The variants run the same code, so one whose repeats agree may only have been lucky.
-    const isFlaky = counts.some((checks) => checks.some(disagrees));
-    const alpha = (SIGNIFICANT / variants.length) * (hasErrors ? SHARES[errors] : 1);
+    // All variants run the same code, so if one is flaky, all are treated as flaky.
+    const anyFlaky = counts.some((checks) => checks.some(isFlaky));
+    const alpha = (SIGNIFICANCE_LEVEL / variants.length) * (hasErrors ? ALPHA_SHARES[errors] : 1);
     return variants.map((matched, index) => {
       const checks = counts[index] ?? [];
-      return { matched, checks, alpha, variation: isFlaky ? "flaky" : variationOf(matched, checks) };
+      return { matched, checks, alpha, variation: anyFlaky ? "flaky" : variationOf(matched, checks) };
     });
   };
-  const failureOf = (reading: Reading | undefined): string | undefined =>
-    reading && FAILURES[reading.variation](reading);
+  const failureOf = (input: GateInput | undefined): string | undefined =>
+    input && TESTS_BY_VARIATION[input.variation](input);
   const withErrors = hasErrors ? read("failed") : [];
-  return read("left_out").map((reading, index) => {
+  return read("left_out").map((input, index) => {
     const byErrors = failureOf(withErrors[index]);
     const failure =
-      failureOf(reading) ??
-      droppedPasses(reading, runs[index] ?? []) ??
-      newErrors(reading, runs[index] ?? []) ??
+      failureOf(input) ??
+      droppedPasses(input, runs[index] ?? []) ??
+      newErrors(input, runs[index] ?? []) ??
       (byErrors && `with what was not assessed counted as failed, ${byErrors}`);
-    return { failure, notices: noticesOf(reading, failure === undefined) };
+    return { failure, notices: noticesOf(input, failure === undefined) };
   });
 }

@@ -1,0 +1,39 @@
+import type { Case } from "@evalfarm/protocol";
+import { UserError, listSome, pluralize } from "@evalfarm/util";
+import { idsOf } from "./selection.ts";
+
+function textOf(item: Case, part: "input" | "expected"): string {
+  return JSON.stringify(item[part] ?? null);
+}
+
+/**
+ * Checks that two results cover the same cases, and throws a UserError if not. Ids are often row numbers, so inputs and
+ * answers are compared too. A change of only the input (a new template) or only the answer (shuffled choices) is
+ * allowed, and returned as a notice.
+ */
+export function requireSameCases(first: readonly Case[], found: readonly Case[], name: string): string[] {
+  const before = new Map(first.map((item) => [item.id, item]));
+  const changedIn = (part: "input" | "expected"): Case[] =>
+    found.filter((item) => textOf(before.get(item.id) ?? item, part) !== textOf(item, part));
+  const [reworded, regraded] = [changedIn("input"), changedIn("expected")];
+  const [now, regradedIds] = [idsOf(found), idsOf(regraded)];
+  const earlierInputs = new Set(first.map((item) => textOf(item, "input")));
+  const differing = [
+    ...first.filter(({ id }) => !now.has(id)).map(({ id }) => `${id} is missing`),
+    ...found.filter(({ id }) => !before.has(id)).map(({ id }) => `${id} is new`),
+    ...reworded
+      .filter((item) => regradedIds.has(item.id) || earlierInputs.has(textOf(item, "input")))
+      .map(({ id }) => `${id} now asks another question`),
+  ];
+  if (differing.length > 0) {
+    throw new UserError(
+      `${name} recorded another set of cases than the first result (${listSome(differing, 5)}), so the two cannot be compared. Run the same cases, with the same ids, every time, or exclude those that differ.`,
+    );
+  }
+  return Object.entries({ input: reworded, "expected answer": regraded })
+    .filter(([, cases]) => cases.length > 0)
+    .map(
+      ([part, cases]) =>
+        `In ${name}, the ${part} of ${pluralize(cases.length, "case")} differs from the first result's (${listSome([...idsOf(cases)].sort())}). The comparison holds only if they are still the same cases.`,
+    );
+}

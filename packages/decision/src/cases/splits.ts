@@ -1,0 +1,72 @@
+import { type Case, SPLIT_SCHEMA_VERSION, type Split, type SplitFile } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
+import { idsMatching, idsOf } from "./selection.ts";
+
+function splitsByFile(cases: readonly Case[], file: SplitFile): Map<string, Split> {
+  const ids = idsOf(cases);
+  const splits = new Map<string, Split>();
+  for (const split of ["held_out", "sealed"] as const) {
+    for (const entry of file[split] ?? []) {
+      const matched = idsMatching(entry, ids, `The split's ${split} entry`);
+      const both = matched.find((id) => (splits.get(id) ?? split) !== split);
+      if (both !== undefined) {
+        throw new UserError(
+          `The split makes case "${both}" both held_out and sealed. Narrow the entry "${entry}".`,
+        );
+      }
+      for (const id of matched) splits.set(id, split);
+    }
+  }
+  return splits;
+}
+
+/** Sets each case's split from its own field and the split file. Returns null if neither declares a split. */
+export function declaredSplit(cases: readonly Case[], file: SplitFile | null): Case[] | null {
+  if (!file && cases.every((item) => item.split === undefined)) return null;
+  const byFile = file ? splitsByFile(cases, file) : new Map<string, Split>();
+  return cases.map((item) => {
+    const split = byFile.get(item.id) ?? item.split ?? "tuning";
+    if (item.split !== undefined && item.split !== split) {
+      throw new UserError(
+        `Case "${item.id}" is ${item.split} in the case file and ${split} in the split file. Remove one of the two.`,
+      );
+    }
+    return { ...item, split };
+  });
+}
+
+/** @throws UserError if the split could not detect overfitting: a side is empty, or a group spans two splits. */
+export function requireClimbableSplit(cases: readonly Case[]): void {
+  if (!cases.some((item) => item.split === "tuning")) {
+    throw new UserError(
+      "The split leaves no tuning case, so the proposer has nothing to learn from. Hold out fewer cases.",
+    );
+  }
+  if (!cases.some((item) => item.split === "held_out")) {
+    throw new UserError(
+      "No case is held out, so no change could be checked on unseen cases. Hold some out, or add cases that differ.",
+    );
+  }
+  const firstOfGroup = new Map<string, Case>();
+  for (const item of cases) {
+    if (item.group === undefined) continue;
+    const first = firstOfGroup.get(item.group) ?? item;
+    firstOfGroup.set(item.group, first);
+    if (first.split === item.split) continue;
+    throw new UserError(
+      `Group "${item.group}" lies on two sides of the split: "${first.id}" is ${first.split} and "${item.id}" is ${item.split}. Move them to one side.`,
+    );
+  }
+}
+
+/** The split file that lists every held-out and sealed case by id. */
+export function splitFileOf(cases: readonly Case[]): SplitFile {
+  const idsIn = (split: Split): string[] =>
+    cases.filter((item) => item.split === split).map((item) => item.id);
+  const sealed = idsIn("sealed");
+  return {
+    schema_version: SPLIT_SCHEMA_VERSION,
+    held_out: idsIn("held_out"),
+    ...(sealed.length > 0 && { sealed }),
+  };
+}

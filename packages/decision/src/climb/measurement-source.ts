@@ -1,0 +1,98 @@
+import type { Case } from "@evalfarm/protocol";
+import { type Measurement, type Outcome, tallyCase } from "../scores/tally.ts";
+import type { TriageEvidence } from "./triage.ts";
+
+export type CaseLabels = Pick<Case, "id" | "split" | "suite">;
+
+/** A request to measure one or more versions, with their attempts interleaved. */
+export interface Order {
+  /** The measurement's name. The same name returns the same attempts; a new name runs new ones, with new seeds. */
+  measurement: string;
+  versions: readonly string[];
+  /** Null for saved results. */
+  repeats: number | null;
+  /** If set, only the repeats up to this one are run and read. Never set for a suite. */
+  through?: number;
+  /** Selects the cases to run. A suite ignores this and runs them all. */
+  includes(item: CaseLabels): boolean;
+  /** For the progress bar and messages. */
+  label: string;
+}
+
+/** Identifies one version's results within a measurement. */
+export interface Source {
+  measurement: string;
+  version: string;
+}
+
+export interface Measured extends Source {
+  tallies: Measurement;
+}
+
+export interface CaseAttempts<Recorded> {
+  item: Case;
+  attempts: Recorded[];
+}
+
+/** Where a climb's measurements come from: sandboxes, saved results or a simulation. */
+export interface Lab<Recorded extends TriageEvidence = TriageEvidence> {
+  /** False if each version has just one saved result, which answers every request. */
+  readonly canRerun: boolean;
+  /** Whether a suite grades itself, so that edited code can skip or break a check. */
+  readonly fromSuite: boolean;
+  /** Whether the grader also reads collected files, so that equal outputs may rightly differ. */
+  readonly gradesFiles: boolean;
+  measure(request: Order): Promise<Measured[]>;
+  /** Runs a request's attempts without reading or reporting them, since more repeats may follow. */
+  advance(request: Order): Promise<void>;
+  /** Tallies the first `repeats` repeats, which must already have run. */
+  firstRepeats(ref: Source, repeats: number): Promise<Measurement>;
+  /** Called when measuring an edit throws. Returns why the edit caused the error, or null to have it rethrown. */
+  faultOfEdit?(error: unknown, kept: Measured, version: string): Promise<string | null>;
+  /** A version's name in messages, such as its result file. Null to name it by its step. */
+  resultName(version: string): string | null;
+  /** The number of sealed cases. Valid after the first measurement. */
+  sealedCases(): Promise<number>;
+  tuningAttempts(
+    measured: Measured,
+  ): AsyncIterable<CaseAttempts<Recorded>> | Iterable<CaseAttempts<Recorded>>;
+}
+
+interface SavedMeasurements<Saved> extends Pick<
+  Lab,
+  "canRerun" | "fromSuite" | "gradesFiles" | "resultName"
+> {
+  cases: readonly Case[];
+  /** @throws UserError if that measurement was not saved. */
+  attemptsOf(measurement: string, version: string): ReadonlyMap<string, Saved[]>;
+}
+
+/** A measurement source that reads saved attempts, for reviews and `verify`. */
+export function savedLab<Saved extends Outcome & TriageEvidence>(
+  saved: SavedMeasurements<Saved>,
+): Lab<Saved> {
+  const recorded = (measurement: string, version: string): CaseAttempts<Saved>[] => {
+    const attempts = saved.attemptsOf(measurement, version);
+    return saved.cases.flatMap((item) =>
+      attempts.has(item.id) ? { item, attempts: attempts.get(item.id) ?? [] } : [],
+    );
+  };
+  const talliesOf = ({ measurement, version }: Source, through = Infinity): Measurement =>
+    recorded(measurement, version).map(({ item, attempts }) => {
+      const early = attempts.filter(({ repeat = 1 }) => repeat <= through);
+      return tallyCase(item, early);
+    });
+  const measure = ({ measurement, versions, through }: Order): Measured[] =>
+    versions
+      .map((version) => ({ measurement, version }))
+      .map((ref) => ({ ...ref, tallies: talliesOf(ref, through) }));
+  return {
+    ...saved,
+    measure: (request) => Promise.resolve(measure(request)),
+    advance: () => Promise.resolve(),
+    firstRepeats: (ref, repeats) => Promise.resolve(talliesOf(ref, repeats)),
+    sealedCases: () => Promise.resolve(saved.cases.filter((item) => item.split === "sealed").length),
+    tuningAttempts: ({ measurement, version }) =>
+      recorded(measurement, version).filter(({ item }) => item.split === "tuning"),
+  };
+}

@@ -1,0 +1,48 @@
+import type { ScoreTally } from "../scores/tally.ts";
+
+/** Caps the pool, since nothing is shared if each case has its own check names. */
+const MAX_POOL_SIZE = 10_000;
+
+type Counts = Pick<ScoreTally, "statuses" | "moments" | "checks" | "partlyGraded" | "spend">;
+
+/** Saves memory by interning tallies: most cases have the same counts, such as 3 passes of 3, and can share those objects. */
+export class TallyInterner {
+  readonly #pool = new Map<string, Counts>();
+
+  intern(tally: ScoreTally): ScoreTally {
+    const { id, group, suite, split, attempts, appFailures, skipped, score, costUsd } = tally;
+    const { statuses, moments, checks, partlyGraded, spend } = this.#shared(tally);
+    return {
+      id,
+      group,
+      suite,
+      split,
+      statuses,
+      attempts,
+      appFailures,
+      skipped,
+      moments,
+      checks,
+      partlyGraded,
+      score,
+      costUsd,
+      spend,
+    };
+  }
+
+  #shared({ statuses, moments, checks, partlyGraded, spend: { cost } }: Counts): Counts {
+    const ungraded = partlyGraded && [partlyGraded.attempts, ...partlyGraded.checks];
+    const key = JSON.stringify([statuses, moments, [...checks], ungraded, cost.incomplete]);
+    const known = this.#pool.get(key);
+    if (known) return known;
+    const counts = {
+      statuses,
+      moments,
+      checks,
+      partlyGraded,
+      spend: { cost: { incomplete: cost.incomplete } },
+    };
+    if (this.#pool.size < MAX_POOL_SIZE) this.#pool.set(key, counts);
+    return counts;
+  }
+}

@@ -1,0 +1,111 @@
+import type { Change, Split } from "@evalfarm/protocol";
+import { listSome, pValue } from "@evalfarm/util";
+import {
+  type GroupedValue,
+  SIGNIFICANCE_LEVEL,
+  clustersOf,
+  differenceInterval,
+  withoutRounding,
+} from "../stats/intervals.ts";
+import { signFlipTest } from "../stats/sign-flip.ts";
+import { type ErrorPolicy, withErrorsAsFailures } from "./left-out.ts";
+import { leftOutOf, rateOf } from "./rates.ts";
+import { type CaseTally, type ScoreTally, type Scores, byId } from "./tally.ts";
+
+export interface Pair<Tally extends ScoreTally = CaseTally> {
+  before: Tally;
+  after: Tally;
+}
+
+/** A case whose attempts were all app failures has no checks, so it fails the checks of the other version. */
+function withChecksOf<Tally extends ScoreTally>(tally: Tally, other: Tally): Tally {
+  if (tally.checks.size > 0) return tally;
+  const failed = { passed: 0, assessed: tally.appFailures };
+  return { ...tally, checks: new Map([...other.checks.keys()].map((name) => [name, failed])) };
+}
+
+/** Pairs the cases that have a score in both versions. `errors` applies to `after` only. */
+export function pairUp<Tally extends ScoreTally>(
+  before: readonly Tally[],
+  after: readonly Tally[],
+  errors: ErrorPolicy = "left_out",
+): Pair<Tally>[] {
+  let later: Map<string, Tally> | undefined;
+  const pairs: Pair<Tally>[] = [];
+  for (const [at, tally] of before.entries()) {
+    // Both sides nearly always list the cases in the same order, so the index is built only when needed.
+    const found = after[at]?.id === tally.id ? after[at] : (later ??= byId(after)).get(tally.id);
+    const match = found && errors === "failed" ? withErrorsAsFailures(found, tally) : found;
+    if (!match || tally.score === null || match.score === null) continue;
+    pairs.push({ before: withChecksOf(tally, match), after: withChecksOf(match, tally) });
+  }
+  return pairs;
+}
+
+export function side<Tally extends ScoreTally>(pairs: readonly Pair<Tally>[], which: keyof Pair): Tally[] {
+  return pairs.map((pair) => pair[which]);
+}
+
+/** The paired differences: each case's score after, minus before. */
+export function differencesOf(pairs: readonly Pair<ScoreTally>[]): GroupedValue[] {
+  return pairs.map(({ before, after }) => ({
+    group: before.group,
+    value: withoutRounding((after.score ?? 0) - (before.score ?? 0)),
+  }));
+}
+
+export function changeOf(pairs: readonly Pair<ScoreTally>[]): Change {
+  const baseline = rateOf(side(pairs, "before"));
+  const current = rateOf(side(pairs, "after"));
+  const differences = differencesOf(pairs);
+  const clusters = clustersOf(differences);
+  return {
+    ...current,
+    baseline,
+    delta: withoutRounding((current.pass_rate ?? 0) - (baseline.pass_rate ?? 0)),
+    delta_interval_95: differenceInterval(clusters, 0.975),
+    rose: differences.filter(({ value }) => value > 0).length,
+    fell: differences.filter(({ value }) => value < 0).length,
+    ...signFlipTest(clusters.map((cluster) => cluster.score)),
+  };
+}
+
+/**
+ * The change in pass rate on `splits` (default: all), with errors left out. Unlike `changeOf`, each side's `left_out`
+ * also covers the cases that could not be paired.
+ */
+export function changeBetween(before: Scores, after: Scores, splits?: readonly Split[]): Change {
+  const [earlier = [], later = []] = [before, after].map((scores) =>
+    splits ? scores.filter(({ split = "tuning" }) => splits.includes(split)) : scores,
+  );
+  const change = changeOf(pairUp(earlier, later));
+  return { ...change, ...leftOutOf(later), baseline: { ...change.baseline, ...leftOutOf(earlier) } };
+}
+
+/** The first few distinct case ids, sorted, for a message. */
+export function listIds(ids: readonly string[]): string {
+  return listSome([...new Set(ids)].sort(), 5);
+}
+
+export function pairsIn(pairs: readonly Pair[], ...splits: readonly Split[]): Pair[] {
+  return pairs.filter(({ before }) => splits.includes(before.split ?? "tuning"));
+}
+
+/** Describes the change if it is a regression under the `paired` rules: a significant drop, or a drop with no case up. */
+export function describeFall({ delta, rose, p_fall }: Change, rate: string): string | undefined {
+  if (delta >= 0) return undefined;
+  if (p_fall <= SIGNIFICANCE_LEVEL) return `the ${rate} fell beyond noise (${pValue(p_fall)})`;
+  return rose === 0 ? `the ${rate} fell while no case rose` : undefined;
+}
+
+/** Whether any check's pass rate fell. Rates are compared, as the versions may have different numbers of assessed attempts. */
+export function lostAPass({ before, after }: Pair): boolean {
+  return [...before.checks].some(([name, earlier]) => {
+    const later = after.checks.get(name) ?? { passed: 0, assessed: 1 };
+    return later.passed * earlier.assessed < earlier.passed * later.assessed;
+  });
+}
+
+export function brokeRegressionCase({ before, after }: Pair): boolean {
+  return before.suite === "regression" && before.score === 1 && after.score !== 1;
+}

@@ -1,0 +1,50 @@
+import { extraSkips } from "./left-out.ts";
+import { type CaseTally, type CheckTally, type Measurement, byId, scoreFrom } from "./tally.ts";
+
+/** `edit`: a new version. `rerun`: the same version again, so a newly missing check is an outage and is not penalised. */
+type VersionRelation = "edit" | "rerun";
+
+function rescore(reference: CaseTally, tally: CaseTally, relation: VersionRelation): CaseTally {
+  const { attempts, statuses, moments } = tally;
+  const newSkips = extraSkips(tally, reference);
+  const required = relation === "edit" ? [...reference.checks.keys()] : reference.droppedChecks;
+  const lost = required.filter((name) => !tally.checks.has(name));
+
+  const checks = new Map<string, CheckTally>();
+  for (const name of reference.checks.keys()) {
+    const { passed = 0, assessed = tally.appFailures } = tally.checks.get(name) ?? {};
+    const counted = lost.includes(name) ? attempts : assessed + newSkips;
+    if (counted > 0) checks.set(name, { passed, assessed: counted });
+  }
+  const isAllLost = lost.length === reference.checks.size && statuses.error === attempts;
+  const failures = isAllLost ? attempts : newSkips;
+  return {
+    ...tally,
+    checks,
+    droppedChecks: lost,
+    score: scoreFrom(checks, tally.appFailures),
+    skipped: isAllLost ? 0 : tally.skipped - newSkips,
+    statuses: {
+      ...statuses,
+      failed: (statuses.failed ?? 0) + failures,
+      error: (statuses.error ?? 0) - failures,
+    },
+    moments: { ...moments, count: moments.count + failures },
+  };
+}
+
+/**
+ * Rescores a suite's results on the reference's checks, since edited code can skip or break checks that it would fail,
+ * and add ones that it passes. Added checks are ignored; dropped or newly skipped ones count as failed.
+ */
+export function onSameChecks(
+  reference: Measurement,
+  later: Measurement,
+  relation: VersionRelation,
+): Measurement {
+  const before = byId(reference);
+  return later.map((tally) => {
+    const earlier = before.get(tally.id);
+    return earlier?.checks.size ? rescore(earlier, tally, relation) : tally;
+  });
+}

@@ -1,0 +1,104 @@
+import type { Interval } from "@evalfarm/protocol";
+import tQuantile from "@stdlib/stats-base-dists-t-quantile";
+
+/** The significance level: a change is "beyond noise" if its p-value is at most this. */
+export const SIGNIFICANCE_LEVEL = 0.05;
+export const Z_95 = 1.959963984540054;
+
+/** Snaps floating-point error to zero, so that sums of thirds and the like do not count as a rise or a fall. */
+export function withoutRounding(difference: number): number {
+  return Math.abs(difference) < 1e-10 ? 0 : difference;
+}
+
+/** The Wilson score interval for a proportion. */
+export function wilson(rate: number, size: number, quantile: number = Z_95): Interval {
+  const spread = quantile ** 2 / size;
+  const centre = (rate + spread / 2) / (1 + spread);
+  const half = Math.sqrt(spread * rate * (1 - rate) + spread ** 2 / 4) / (1 + spread);
+  return [rate === 0 ? 0 : Math.max(0, centre - half), rate === 1 ? 1 : Math.min(1, centre + half)];
+}
+
+/** One independent sample: a group of related cases, or a single case. `score` is the sum of their scores. */
+export interface Cluster {
+  cases: number;
+  score: number;
+}
+
+/** One case's score or change of score, with the case's group. */
+export interface GroupedValue {
+  group: string | undefined;
+  value: number;
+}
+
+/** Sums each group's values. A case without a group is a cluster of its own. */
+export function clustersBy<Item extends { group?: string | undefined }>(
+  items: readonly Item[],
+  valueOf: (item: Item) => number,
+): Cluster[] {
+  const clusters: Cluster[] = [];
+  const byGroup = new Map<string, Cluster>();
+  for (const item of items) {
+    const { group } = item;
+    const known = group === undefined ? undefined : byGroup.get(group);
+    const cluster = known ?? { cases: 0, score: 0 };
+    cluster.cases += 1;
+    cluster.score += valueOf(item);
+    if (known) continue;
+    clusters.push(cluster);
+    if (group !== undefined) byGroup.set(group, cluster);
+  }
+  return clusters;
+}
+
+export function clustersOf(values: readonly GroupedValue[]): Cluster[] {
+  return clustersBy(values, ({ value }) => value);
+}
+
+const quantiles = new Map<string, number>();
+
+/** A quantile of Student's t distribution. Cached, since each is found by a numerical search. */
+export function cachedTQuantile(level: number, degreesOfFreedom: number): number {
+  const key = `${level} ${degreesOfFreedom}`;
+  const quantile = quantiles.get(key) ?? tQuantile(level, degreesOfFreedom);
+  quantiles.set(key, quantile);
+  return quantile;
+}
+
+/**
+ * A cluster-robust t confidence interval for the mean paired difference. Half a pseudo-cluster at +1 and half at −1 are
+ * added, or all-zero differences would give a zero-width interval. `level` is per bound: 0.975 for a two-sided 95%
+ * interval.
+ */
+export function differenceInterval(clusters: readonly Cluster[], level: number): Interval {
+  if (clusters.length === 0) return [-1, 1];
+  const padding = sum(clusters, (cluster) => cluster.cases) / clusters.length;
+  const cases = padding * (clusters.length + 1);
+  const mean = sum(clusters, (cluster) => cluster.score) / cases;
+  const squares =
+    sum(clusters, (cluster) => (cluster.score - mean * cluster.cases) ** 2) + padding ** 2 * (1 + mean ** 2);
+  const error = Math.sqrt((squares * (clusters.length + 1)) / clusters.length) / cases;
+  const half = cachedTQuantile(level, clusters.length) * error;
+  return [Math.max(-1, mean - half), Math.min(1, mean + half)];
+}
+
+/**
+ * A 95% Wilson interval for a mean over cases, using the effective sample size of the clusters. Only case scores enter,
+ * so duplicating attempts cannot narrow it.
+ */
+export function clusteredInterval(clusters: readonly Cluster[], rate: number): Interval {
+  const cases = sum(clusters, (cluster) => cluster.cases);
+  // One pseudo-cluster with the maximum variance keeps a few equal scores from giving a narrow interval.
+  const pseudo = 0.25 * (cases / clusters.length) ** 2;
+  const variance =
+    (sum(clusters, (cluster) => (cluster.score - rate * cluster.cases) ** 2) + pseudo) / cases ** 2;
+  const kishSize = cases ** 2 / sum(clusters, (cluster) => cluster.cases ** 2);
+  const size = Math.max(kishSize, (rate * (1 - rate)) / variance);
+  return wilson(rate, size, cachedTQuantile(0.975, Math.max(1, clusters.length - 1)));
+}
+
+export function sum<Item>(items: ArrayLike<Item>, valueOf: (item: Item) => number): number {
+  let total = 0;
+  // An indexed loop: every statistic calls this, and an iterator would double their time.
+  for (let at = 0; at < items.length; at++) total += valueOf(items[at] as Item);
+  return total;
+}

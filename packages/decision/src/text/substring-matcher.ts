@@ -1,0 +1,77 @@
+const FILTER_BITS = 22;
+const PREFIX = 8;
+const MULTIPLIER = 0x9e3779b1;
+
+/**
+ * Multi-pattern string search in one pass. A Rabin–Karp hash of the patterns' prefixes skips most positions, and binary
+ * search in the sorted patterns acts as a trie for the rest.
+ */
+export class NeedleSet {
+  readonly #sorted: string[];
+  readonly #prefix: number;
+  readonly #filter = new Uint8Array(2 ** FILTER_BITS);
+
+  /** The patterns must be distinct and not empty. */
+  constructor(patterns: Iterable<string>) {
+    this.#sorted = [...patterns].sort();
+    this.#prefix = this.#sorted.reduce((shortest, pattern) => Math.min(shortest, pattern.length), PREFIX);
+    for (const pattern of this.#sorted) this.#filter[this.#hash(pattern) >>> (32 - FILTER_BITS)] = 1;
+  }
+
+  foundIn(text: string): Set<string> {
+    return new Set(this.countsIn(text).keys());
+  }
+
+  /** The number of occurrences of each pattern that is found. */
+  countsIn(text: string): Map<string, number> {
+    const counts = new Map<string, number>();
+    const found = (pattern: string): void => void counts.set(pattern, (counts.get(pattern) ?? 0) + 1);
+    const [prefix, filter] = [this.#prefix, this.#filter];
+    // A rolling hash: each step removes the oldest character, whose multiplier has grown to `weight`.
+    const weight = this.#hash("\x01".padEnd(prefix, "\0"));
+    let hash = this.#hash(text);
+    for (let at = 0; at + prefix <= text.length; at++) {
+      if (filter[hash >>> (32 - FILTER_BITS)]) this.#collectAt(text, at, found);
+      if (at + prefix === text.length) break;
+      hash = Math.imul(
+        hash - Math.imul(text.charCodeAt(at), weight) + text.charCodeAt(at + prefix),
+        MULTIPLIER,
+      );
+    }
+    return counts;
+  }
+
+  /** Hashes the first `#prefix` characters. */
+  #hash(text: string): number {
+    let hash = 0;
+    for (let at = 0; at < this.#prefix; at++) hash = Math.imul(hash + text.charCodeAt(at), MULTIPLIER);
+    return hash;
+  }
+
+  #collectAt(text: string, at: number, found: (pattern: string) => void): void {
+    let low = 0;
+    let high = this.#sorted.length;
+    for (let depth = 0; low < high; depth++) {
+      const first = this.#sorted[low] ?? "";
+      if (high - low === 1) {
+        if (text.startsWith(first, at)) found(first);
+        return;
+      }
+      if (first.length === depth) found(first);
+      if (at + depth === text.length) return;
+      const code = text.charCodeAt(at + depth);
+      low = this.#firstFrom(code, depth, low, high);
+      high = this.#firstFrom(code + 1, depth, low, high);
+    }
+  }
+
+  /** Binary search for the first pattern in the range whose character at `depth` is at least `code`. */
+  #firstFrom(code: number, depth: number, low: number, high: number): number {
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((this.#sorted[middle] ?? "").charCodeAt(depth) >= code) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+}
