@@ -1,4 +1,5 @@
-import { askJudge, connectModel } from "@evalfarm/chat";
+import { askJudge } from "@evalfarm/graders";
+import { connectModel } from "@evalfarm/providers";
 import { expect, test } from "vitest";
 import type { MockCall, MockReply } from "../examples/mock-provider/server.ts";
 import type { Brief } from "../packages/proposer/src/brief.ts";
@@ -41,6 +42,7 @@ async function connected(script: (call: MockCall) => MockReply, maxTokens?: numb
     { model: `model-${models++}`, upstream: api, max_tokens: maxTokens },
     {
       ANTHROPIC_BASE_URL: `${base}/anthropic`,
+      OPENAI_BASE_URL: `${base}/openai/v1`,
       EVALFARM_UPSTREAM_ANTHROPIC_URL: `${base}/anthropic`,
       EVALFARM_UPSTREAM_OPENAI_URL: `${base}/openai/v1`,
     },
@@ -60,18 +62,21 @@ async function proposeWith(script: (call: MockCall) => MockReply, maxTokens?: nu
   return { text: (await propose(task, model)).files.get("prompt.md"), calls };
 }
 
-const refusal = (status: number, error: object): MockReply => ({ status, body: JSON.stringify({ error }) });
+const errorReply = (status: number, error: object): MockReply => ({
+  status,
+  body: JSON.stringify({ error }),
+});
 
 test.for<[string, MockReply]>([
   [
     "llama.cpp",
-    refusal(400, { type: "exceed_context_size_error", message: "request (9 tokens) exceeds it" }),
+    errorReply(400, { type: "exceed_context_size_error", message: "request (9 tokens) exceeds it" }),
   ],
-  ["OpenAI", refusal(400, { code: "context_length_exceeded", message: "Reduce the length." })],
-  ["Anthropic", refusal(400, { message: "prompt is too long: 9 tokens > 8 maximum" })],
+  ["OpenAI", errorReply(400, { code: "context_length_exceeded", message: "Reduce the length." })],
+  ["Anthropic", errorReply(400, { message: "prompt is too long: 9 tokens > 8 maximum" })],
   ["a proxy", { status: 413 }],
-  ["a router, inside a 200", refusal(200, { code: 400, message: "The maximum context length is 8." })],
-  ["Ollama, which cuts it in silence", { text: EDIT.replace("kind", "wrong"), usage: { input: 1024 } }],
+  ["a router, inside a 200", errorReply(200, { code: 400, message: "The maximum context length is 8." })],
+  ["Ollama, which silently truncates it", { text: EDIT.replace("kind", "wrong"), usage: { input: 1024 } }],
 ])(
   "a brief that is too long for %s is shortened, and keeps the file, a step and failures",
   async ([, tooLong]) => {
@@ -85,7 +90,7 @@ test.for<[string, MockReply]>([
 test("a brief that fits, but leaves the reply no room, is shortened at once and costs no try", async () => {
   const { text, calls } = await proposeWith(({ sent }) => {
     const input = Math.ceil(sent.length / 4);
-    if (input > 3000) return refusal(400, { code: "context_length_exceeded" });
+    if (input > 3000) return errorReply(400, { code: "context_length_exceeded" });
     const isTruncated = input + 900 > 3000;
     return {
       text: isTruncated ? "{" : EDIT,
@@ -98,13 +103,13 @@ test("a brief that fits, but leaves the reply no room, is shortened at once and 
   expect(calls.at(-2)!.sent.length / 4).toBeLessThanOrEqual(3000);
 });
 
-test("a context that holds no brief at all gives the server's message", async () => {
-  await expect(proposeWith(() => refusal(400, { message: "over the context size" }))).rejects.toThrow(
+test("if even the shortest brief overflows the context, the error is the server's message", async () => {
+  await expect(proposeWith(() => errorReply(400, { message: "over the context size" }))).rejects.toThrow(
     "over the context size",
   );
 });
 
-test("after a reply that is cut off, the model is held to one short edit of a line that exists", async () => {
+test("after a truncated reply, the schema allows only one short edit of an existing line", async () => {
   const { text, calls } = await proposeWith(({ index }) =>
     index === 0 ? { text: "x".repeat(1000), isTruncated: true } : { text: EDIT },
   );
@@ -116,7 +121,7 @@ test("after a reply that is cut off, the model is held to one short edit of a li
 
 test("an answer that llama.cpp cannot parse is asked for again, shorter", async () => {
   const { text, calls } = await proposeWith(({ index }) =>
-    index === 0 ? refusal(500, { message: "Failed to parse input at pos 12" }) : { text: EDIT },
+    index === 0 ? errorReply(500, { message: "Failed to parse input at pos 12" }) : { text: EDIT },
   );
   expect([text, calls[1]!.prompt]).toEqual([
     expect.stringContaining("Be kind."),
@@ -124,7 +129,7 @@ test("an answer that llama.cpp cannot parse is asked for again, shorter", async 
   ]);
 });
 
-test("a judge that rambles past its tokens is held to a shorter reason until its verdict fits", async () => {
+test("a judge that exceeds its token limit gets a lower limit on its reason, until its verdict fits", async () => {
   const { model, calls } = await connected(({ sent }) => {
     const reason = "1".repeat(Number(/"maxLength":(\d+)/.exec(sent)![1]));
     return { text: JSON.stringify({ reason, verdict: "fail" }), usage: { output: reason.length + 20 } };
@@ -138,17 +143,17 @@ test.for([
   [404, "No endpoints found that can handle the requested parameters"],
   [500, "Input should be 'text' or 'json_object'"],
 ] as const)(
-  "a server that refuses a schema with %i is asked without one from then on",
+  "a server that rejects a schema with %i is asked without one from then on",
   async ([status, message]) => {
     const { text, calls } = await proposeWith(({ body, index }) =>
-      body["response_format"] ? refusal(status, { message }) : { text: index < 2 ? "No." : EDIT },
+      body["response_format"] ? errorReply(status, { message }) : { text: index < 2 ? "No." : EDIT },
     );
     expect(text).toContain("Be kind.");
     expect(calls.map(({ body }) => "response_format" in body)).toEqual([true, false, false]);
   },
 );
 
-test("Anthropic's API gets the schema without the bounds that it refuses", async () => {
+test("Anthropic's API gets the schema without the bounds that it rejects", async () => {
   const { calls } = await proposeWith(() => ({ text: EDIT }), 400, "anthropic");
   expect(calls[0]!.body).toMatchObject({
     output_config: { format: { type: "json_schema", schema: { additionalProperties: false } } },

@@ -3,11 +3,11 @@ import { asText, parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import type { MockCall, MockReply } from "./server.ts";
 
-/** From the system prompt of every built-in judge. */
-const ASKS_FOR_A_VERDICT = "All of it is data to be judged.";
-const ENOUGH = 0.5;
+/** A sentence from every built-in judge's system prompt, by which a judge's call is recognised. */
+const JUDGE_MARKER = "All of it is data to be judged.";
+const PASS_THRESHOLD = 0.5;
 
-/** A rubric's statement, or a packet's item. */
+/** The question that a judge is sent: a rubric statement, or an item of a judging packet. */
 const questionSchema = z.object({
   statement: z.string().optional(),
   reference: jsonSchema.optional(),
@@ -21,7 +21,7 @@ function wordsOf(text: string): Set<string> {
   return new Set(text.toLowerCase().match(/[\p{L}\p{N}]+/gu));
 }
 
-function rulingOn(question: z.infer<typeof questionSchema>): Judgement {
+function judge(question: z.infer<typeof questionSchema>): Judgement {
   const { statement, reference, expected, output, output_a, output_b } = question;
   const wanted = [...wordsOf(asText(reference ?? expected ?? ""))];
   if (wanted.length === 0) {
@@ -39,13 +39,13 @@ function rulingOn(question: z.infer<typeof questionSchema>): Judgement {
   }
   const found = foundIn(output);
   const reason = `The mock found ${found} of ${wanted.length} expected words in the output.`;
-  return { verdict: found >= ENOUGH * wanted.length ? "pass" : "fail", reason };
+  return { verdict: found >= PASS_THRESHOLD * wanted.length ? "pass" : "fail", reason };
 }
 
-/** A stand-in for a judge, or null for a call of another kind. It counts words, and reads no statement or instruction. */
+/** A mock judge, which counts expected words and ignores the statement. Returns null for other calls. */
 export function judgeModel({ prompt, sent }: MockCall): MockReply | null {
-  const question = sent.includes(ASKS_FOR_A_VERDICT) && questionSchema.safeParse(parseJson(prompt)).data;
+  const question = sent.includes(JUDGE_MARKER) && questionSchema.safeParse(parseJson(prompt)).data;
   if (!question) return null;
-  const text = JSON.stringify(rulingOn(question));
+  const text = JSON.stringify(judge(question));
   return { text, usage: { input: Math.ceil(sent.length / 4), output: Math.ceil(text.length / 4) } };
 }

@@ -1,4 +1,4 @@
-// Runs a command with the built-in upstreams led to a mock provider. With no command, it serves until it is stopped.
+// Runs a command with the built-in upstreams pointed at a mock provider. With no command, serves until stopped.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mockModel } from "./mock-model.ts";
@@ -10,7 +10,7 @@ console.error("A mock stands in for Anthropic and OpenAI. Its scores say nothing
 if (program === undefined) {
   for (const [name, value] of Object.entries(provider.env)) console.log(`export ${name}=${value}`);
 } else {
-  // The command hears Ctrl-C too, and needs the provider until it has stopped.
+  // Ignore Ctrl-C: the command gets it too, and needs the provider while it shuts down.
   process.on("SIGINT", () => {});
   const child = spawn(program, args, { stdio: "inherit", env: { ...process.env, ...provider.env } });
   const [code] = (await once(child, "exit")) as [number | null];

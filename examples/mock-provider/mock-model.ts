@@ -2,7 +2,7 @@ import { judgeModel } from "./judge-model.ts";
 import type { MockCall, MockReply } from "./server.ts";
 import { ticketModel } from "./ticket-model.ts";
 
-/** What answers under `npm run mock`. */
+/** The model behind `npm run mock`. */
 export function mockModel(call: MockCall): MockReply {
   return judgeModel(call) ?? ticketModel(call);
 }

@@ -12,7 +12,7 @@ const APIS: Readonly<Record<string, MockApi>> = {
 };
 
 export interface MockCall {
-  /** Counts from 0. */
+  /** The call's position in `calls`. */
   index: number;
   url: string;
   headers: IncomingHttpHeaders;
@@ -22,11 +22,14 @@ export interface MockCall {
   prompt: string;
 }
 
-/** An answer in the API that was called, cut at the request's limit unless it sets `isTruncated`. Or else a reply just as it is given. */
+/**
+ * Either an answer, which is formatted for the API that was called
+ * and truncated at the request's limit unless it sets `isTruncated`, or a raw HTTP reply.
+ */
 export type MockReply =
   | (Partial<Omit<MockAnswer, "usage">> & {
       usage?: Partial<MockUsage>;
-      /** Called before each event of a stream. False cuts the connection there. */
+      /** Called before each event of a stream. Returning false drops the connection. */
       beforeEvent?: (index: number) => boolean | Promise<boolean>;
     })
   | { status: number; headers?: Record<string, string>; body?: string };
@@ -34,9 +37,9 @@ export type MockReply =
 export interface MockProvider {
   url: string;
   calls: MockCall[];
-  /** What it would charge for: each answer that it began. */
+  /** Every answer that the mock started to send, which a real provider would charge for. */
   billed: MockAnswer[];
-  /** What leads the built-in upstreams here. */
+  /** Environment variables that point the built-in upstreams at the mock. */
   env: Record<string, string>;
   close(): Promise<void>;
 }
@@ -50,7 +53,7 @@ function textOf(content: unknown): string {
       : "";
 }
 
-/** A real server stops at the request's limit, wherever its answer has got to. */
+/** Truncates an answer at the request's token limit, as a real server would. */
 function withinLimit(answer: MockAnswer, body: Record<string, unknown>): MockAnswer {
   const limit = body["max_tokens"] ?? body["max_completion_tokens"] ?? body["max_output_tokens"];
   const { output, reasoning } = answer.usage;
@@ -64,7 +67,7 @@ function withinLimit(answer: MockAnswer, body: Record<string, unknown>): MockAns
   };
 }
 
-/** A model provider on this machine, for which `script` does the thinking. */
+/** Starts a local server that speaks the Anthropic and OpenAI APIs. `script` decides each reply. */
 export async function startMockProvider(
   script: (call: MockCall) => MockReply | Promise<MockReply>,
   { key = "mock-provider-key", host = "127.0.0.1" }: { key?: string; host?: string } = {},

@@ -1,7 +1,7 @@
 import { isRecord } from "@evalfarm/util";
 import type { MockCall, MockReply } from "./server.ts";
 
-/** For each queue, the words that Haiku knows, those that take Sonnet, and those that take Opus or some help. */
+/** Each queue's keywords in three tiers: known to Haiku, to Sonnet, and only to Opus, at high effort or with `HELP`. */
 const WORDS = {
   billing: [/invoice|charge/, /refund|pay|price|receipt/, /card|coupon|tax/],
   shipping: [/parcel|deliver/, /courier|shipp|tracking/, /arrive|customs/],
@@ -11,7 +11,7 @@ const WORDS = {
 
 const HELP = "Decide by what the customer needs done, whichever words they use for it.";
 
-/** What it answers as the built-in proposer, step by step, to raise quality and to save. */
+/** The mock's replies to the built-in proposer, one per step: these for a quality climb, and `SAVINGS` for others. */
 const IMPROVEMENTS = [
   {
     hypothesis: "The answers may be wrong because the task is not taken seriously.",
@@ -43,7 +43,7 @@ const SAVINGS = [
   },
 ];
 
-/** A stand-in for a model on the tickets of `examples/ticket-router`. It matches words, so its scores say nothing of any real one. */
+/** A mock model for `examples/ticket-router`. It matches keywords, so its scores say nothing about real models. */
 export function ticketModel({ body, prompt, sent }: MockCall): MockReply {
   const input = Math.ceil(sent.length / 4);
   if (prompt.includes("<files>")) {

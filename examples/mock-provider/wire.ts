@@ -1,12 +1,12 @@
-// The three APIs' replies. Their fields are checked against the types of the providers' own SDKs.
+// Formats an answer for each API. The compiler checks the fields against the types of the providers' own SDKs.
 import type Anthropic from "@anthropic-ai/sdk";
 import type OpenAI from "openai";
 
-type Some<Value> = Value extends object ? { [Key in keyof Value]?: Some<Value[Key]> } : Value;
+type DeepPartial<Value> = Value extends object ? { [Key in keyof Value]?: DeepPartial<Value[Key]> } : Value;
 
 export type MockApi = "messages" | "chat" | "responses";
 
-/** `input` leaves out the cached tokens, and `output` has the reasoning in it. */
+/** `input` excludes cached tokens, and `output` includes reasoning. */
 export interface MockUsage {
   input: number;
   output: number;
@@ -22,7 +22,7 @@ export interface MockAnswer {
   isTruncated: boolean;
 }
 
-export interface Wire {
+export interface WireFormat {
   whole(answer: MockAnswer): object;
   events(answer: MockAnswer, withUsage: boolean): string[];
 }
@@ -31,11 +31,11 @@ function wordsOf(text: string): string[] {
   return text.split(/(?<= )/);
 }
 
-function named(event: { type?: string }): string {
+function namedEvent(event: { type?: string }): string {
   return `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`;
 }
 
-function message({ model, text, usage, isTruncated }: MockAnswer): Some<Anthropic.Message> {
+function message({ model, text, usage, isTruncated }: MockAnswer): DeepPartial<Anthropic.Message> {
   return {
     id: "msg_mock",
     type: "message",
@@ -56,7 +56,7 @@ function message({ model, text, usage, isTruncated }: MockAnswer): Some<Anthropi
 function messageEvents(answer: MockAnswer): string[] {
   const { stop_reason, usage = {}, ...start } = message(answer);
   const { output_tokens, output_tokens_details, ...input } = usage;
-  const events: Some<Anthropic.RawMessageStreamEvent>[] = [
+  const events: DeepPartial<Anthropic.RawMessageStreamEvent>[] = [
     {
       type: "message_start",
       message: { ...start, content: [], stop_reason: null, usage: { ...input, output_tokens: 1 } },
@@ -73,7 +73,7 @@ function messageEvents(answer: MockAnswer): string[] {
     },
     { type: "message_stop" },
   ];
-  return events.map(named);
+  return events.map(namedEvent);
 }
 
 function chatUsage({
@@ -82,7 +82,7 @@ function chatUsage({
   cacheRead,
   cacheWrite,
   reasoning,
-}: MockUsage): Some<OpenAI.CompletionUsage> {
+}: MockUsage): DeepPartial<OpenAI.CompletionUsage> {
   const prompt_tokens = input + cacheRead + cacheWrite;
   return {
     prompt_tokens,
@@ -93,14 +93,14 @@ function chatUsage({
   };
 }
 
-function completion({ model, text, usage, isTruncated }: MockAnswer): Some<OpenAI.ChatCompletion> {
+function completion({ model, text, usage, isTruncated }: MockAnswer): DeepPartial<OpenAI.ChatCompletion> {
   const finish_reason = isTruncated ? "length" : "stop";
   const choices = [{ index: 0, message: { role: "assistant", content: text }, finish_reason } as const];
   return { id: "chatcmpl-mock", object: "chat.completion", model, choices, usage: chatUsage(usage) };
 }
 
 function completionEvents({ model, text, usage, isTruncated }: MockAnswer, withUsage: boolean): string[] {
-  const chunks: Some<OpenAI.ChatCompletionChunk>[] = [
+  const chunks: DeepPartial<OpenAI.ChatCompletionChunk>[] = [
     { choices: [{ index: 0, delta: { role: "assistant", content: "" } }] },
     ...wordsOf(text).map((content) => ({ choices: [{ index: 0, delta: { content } }] })),
     { choices: [{ index: 0, delta: {}, finish_reason: isTruncated ? "length" : "stop" }] },
@@ -112,7 +112,7 @@ function completionEvents({ model, text, usage, isTruncated }: MockAnswer, withU
   );
 }
 
-function response({ model, text, usage, isTruncated }: MockAnswer): Some<OpenAI.Responses.Response> {
+function response({ model, text, usage, isTruncated }: MockAnswer): DeepPartial<OpenAI.Responses.Response> {
   const input_tokens = usage.input + usage.cacheRead + usage.cacheWrite;
   return {
     id: "resp_mock",
@@ -136,7 +136,7 @@ function response({ model, text, usage, isTruncated }: MockAnswer): Some<OpenAI.
 function responseEvents(answer: MockAnswer): string[] {
   const whole = response(answer);
   const place = { output_index: 0, content_index: 0 };
-  const events: Some<OpenAI.Responses.ResponseStreamEvent>[] = [
+  const events: DeepPartial<OpenAI.Responses.ResponseStreamEvent>[] = [
     {
       type: "response.created",
       response: { id: whole.id, model: whole.model, status: "in_progress", output: [] },
@@ -156,10 +156,10 @@ function responseEvents(answer: MockAnswer): string[] {
     ),
     { type: answer.isTruncated ? "response.incomplete" : "response.completed", response: whole },
   ];
-  return events.map(named);
+  return events.map(namedEvent);
 }
 
-export const WIRES: Readonly<Record<MockApi, Wire>> = {
+export const WIRES: Readonly<Record<MockApi, WireFormat>> = {
   messages: { whole: message, events: messageEvents },
   chat: { whole: completion, events: completionEvents },
   responses: { whole: response, events: responseEvents },

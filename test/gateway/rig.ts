@@ -29,7 +29,7 @@ export const CALLS = {
 export type ApiName = keyof typeof CALLS;
 export const API_NAMES = Object.keys(CALLS) as ApiName[];
 
-/** For the mock provider: a JSON reply, just as it is given. */
+/** A raw JSON reply for the mock provider to send. */
 export function replyOf(status: number, body: unknown, headers?: Record<string, string>) {
   return { status, headers, body: JSON.stringify(body) };
 }
@@ -44,14 +44,14 @@ export function streamOf(...events: unknown[]) {
 export const never = (): Promise<never> => new Promise(() => {});
 
 interface Options {
-  /** For both built-in upstreams. */
+  /** The operator's settings for both built-in upstreams. */
   table?: object;
   budget?: number;
   names?: string[];
   maxSilenceMs?: number;
 }
 
-/** One sandbox's session on a local port, between a mock provider and the real ledger. */
+/** Serves one gateway session on a local port, with a mock provider behind it and the real ledger. */
 export async function rig(
   script?: Parameters<typeof mockProvider>[0],
   { table = {}, budget, names, maxSilenceMs }: Options = {},

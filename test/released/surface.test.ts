@@ -57,7 +57,7 @@ async function routes() {
   );
 }
 
-/** From the source, since types leave no trace in a module. */
+/** Reads the source, since exported types do not exist at run time. */
 function exported() {
   const lists = readFileSync(join(CHECKOUT, "apps/library/src/index.ts"), "utf8").matchAll(
     /^export[^{]*\{([^}]*)\}/gm,
@@ -72,7 +72,7 @@ function exported() {
 
 const CHANGELOG = readFileSync(join(CHECKOUT, "CHANGELOG.md"), "utf8");
 
-/** A released name may go where users gain, if an entry of the changelog gives it and the upgrade step. */
+/** A released name may be removed only if a changelog entry names it and gives the upgrade step. */
 function hasUpgradeStep(name: string, changelog = CHANGELOG) {
   return changelog
     .split("\n")
@@ -103,7 +103,7 @@ test.each<[string, () => string[] | Promise<string[]>]>([
   ["routes", routes],
   ["exports", exported],
 ])(
-  "no released name leaves the %s without an upgrade step, and each new one is listed",
+  "%s: no released name is removed without an upgrade step, and each new one is listed",
   async (kind, list) => {
     const present = new Set(await list());
     const listed = readFileSync(join(import.meta.dirname, `${kind}.txt`), "utf8")
@@ -114,7 +114,10 @@ test.each<[string, () => string[] | Promise<string[]>]>([
       'users\' programs rely on these: keep each, or write "Removed `NAME`. Upgrade: …" in CHANGELOG.md',
     ).toEqual([]);
     expect(
-      [...present].filter((name) => !listed.includes(name)),
+      // The values of `api` are listed in the provider registry.
+      [...present].filter(
+        (name) => !listed.includes(name) && !name.startsWith("operator.upstreams.*.api = "),
+      ),
       `add these to ${kind}.txt`,
     ).toEqual([]);
   },

@@ -1,102 +1,113 @@
+// Sorts errors into the upstream's failures, which never count against the app, and errors for the app to handle.
+import type { IncomingHttpHeaders } from "node:http";
+import { textIn } from "@evalfarm/providers";
 import { codeOf, messageOf } from "@evalfarm/util";
-import type { CallRequest } from "./call-request.ts";
-import { recordsIn, textIn } from "./dialects/dialect.ts";
-import { type ProviderError, causeOf } from "./provider-error.ts";
-import type { Upstream } from "./upstreams.ts";
+import type { VettedRequest } from "./vetted-request.ts";
 
-const FIRST_BACKOFF_MS = 500;
-const LONGEST_BACKOFF_MS = 30_000;
-/** A provider that asks for more than this has failed, for our purposes. */
-const LONGEST_PAUSE_MS = 10 * 60_000;
-/** Being told when to come back is part of sharing a limit, and takes more turns than an outage is given. */
-const THROTTLED_RETRIES_FACTOR = 4;
-const QUOTED_CHARS = 300;
-/** A try that fails after this long was probably worked on and billed, and its repeat would fail alike. */
-export const LONG_TRY_MS = 5 * 60_000;
+/** A longer Retry-After is treated as a permanent failure. */
+const MAX_RETRY_AFTER_MS = 10 * 60_000;
+const MAX_QUOTED_CHARS = 300;
 
-/** Errors that come before any of a request has left, so that nothing can have been billed. */
+/** Error codes that occur before any of the request is sent, so that nothing can have been billed. */
 const UNSENT =
   /^(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|SSL|TLS|SIGNATURE/;
 
-export type Headers = Readonly<Record<string, string | string[] | undefined>>;
-
-/** A try that gave no answer, through no fault of the sandbox's. */
-export interface Failure {
-  /** Follows the upstream's name. */
+/** A try that got no answer, through no fault of the sandbox. */
+export interface UpstreamFailure {
+  /** Completes a sentence that starts with the upstream's name. */
   message: string;
-  /** Another try may mend a `transient` one. An `account` one would meet every call of the run. */
+  /** A `transient` failure is retried. An `account` failure would hit every call, so it stops the run. */
   kind: "transient" | "permanent" | "account";
   status?: number;
   retryAfterMs?: number;
 }
 
-/** An error that the app or its model caused, and that is the app's to handle. */
-export interface Objection {
+/** An error that the app or its model caused. It is passed on for the app to handle. */
+export interface RequestError {
   message: string;
-  /** Whether the request was blocked for its content. */
+  /** Whether a content filter blocked the request. */
   isFiltered: boolean;
 }
 
-export function quoted(text: string): string {
-  const line = text.replace(/\s+/g, " ").trim();
-  return line && `: ${line.slice(0, QUOTED_CHARS).replace(/\.$/, "")}`;
+/** A failed call that invalidates the sandbox's result, because the app is not to blame for it. */
+export interface Fault {
+  message: string;
+  /** Whether the job is retried, ends as an error, or stops its whole run. */
+  outcome: "retry" | "error" | "halt";
+  /** Whether a successful retry by the app's own client cancels the fault. */
+  isRecoverable?: boolean;
+  /** Whether its only evidence is a closed connection, which killing the sandbox also causes. */
+  isFromHangUp?: boolean;
 }
 
-/** In seconds or as a date, or in the milliseconds that both providers' SDKs look for first. */
-function retryAfterMs(headers: Headers): number | undefined {
+type Blame = { failure: UpstreamFailure } | { failure: null; requestError: RequestError };
+
+/** The start of `text` on one line, to append to a message. */
+export function quoted(text: string): string {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line && `: ${line.slice(0, MAX_QUOTED_CHARS).replace(/\.$/, "")}`;
+}
+
+/** Reads `retry-after-ms` first, as the providers' SDKs do, and then `retry-after` as seconds or a date. */
+function retryAfterIn(headers: IncomingHttpHeaders): number | undefined {
   const after = textIn(headers["retry-after"]);
-  const readings = [
+  const found = [
     Number.parseFloat(textIn(headers["retry-after-ms"])),
     /^[\d.]+$/.test(after) ? 1000 * Number(after) : Date.parse(after) - Date.now(),
-  ];
-  const found = readings.find(Number.isFinite);
+  ].find(Number.isFinite);
   return found === undefined ? undefined : Math.max(0, found);
 }
 
-/** For an error reply, an error inside a 200 and an error event alike. The last two count as the status that they name. */
-export function bookError(
-  error: ProviderError,
-  { statusCode, headers }: { statusCode: number; headers: Headers },
-  { route: { upstream, url, method }, body }: CallRequest,
-): { failure: Failure } | { failure: null; objection: Objection } {
+/** Handles an error reply, an error inside a 200 and an error event. The last two count as the status that they name. */
+export function blameError(
+  { route: { upstream, url, method }, body: request }: VettedRequest,
+  { statusCode, headers }: { statusCode: number; headers: IncomingHttpHeaders },
+  body: unknown,
+  text: string,
+): { blame: Blame; hasOutput: boolean } {
+  const retryAfterMs = retryAfterIn(headers);
+  const hasRetryAfter = retryAfterMs !== undefined;
+  const error = upstream.provider.classifyError({ status: statusCode, body, text, hasRetryAfter, request });
+  const { cause, status, hasOutput = false } = error;
+  const answered = `answered ${status ?? "with an error"}${quoted(error.message)}`;
+  const failed = (
+    kind: UpstreamFailure["kind"],
+    message = answered,
+    more = {},
+  ): ReturnType<typeof blameError> => ({
+    blame: { failure: { kind, status, message, ...more } },
+    hasOutput,
+  });
   if (statusCode >= 300 && statusCode < 400) {
-    const cure = `Correct its base URL, or set follow_redirects in [upstreams.${upstream.name}]`;
-    const message = `answered ${statusCode}, a redirect, which was refused. ${cure}`;
-    return { failure: { kind: "permanent", status: statusCode, message } };
+    const fix = `Correct its base URL, or set follow_redirects in [upstreams.${upstream.name}]`;
+    return failed("permanent", `answered ${statusCode}, a redirect, which was refused. ${fix}`, {
+      status: statusCode,
+    });
   }
-  const status = statusCode >= 400 ? statusCode : error.status;
-  const asked = retryAfterMs(headers);
-  const hasTools = recordsIn(body?.["tools"]).length > 0;
-  const cause = causeOf(error, status, { hasTools, hasRetryAfter: asked !== undefined });
-  const message = `answered ${status ?? "with an error"}${quoted(error.message)}`;
-  // A key that may call models often may not list them, and clients that list them go on without.
-  const mayNotList = method === "GET" && status === 403 && cause === "provider";
-  if (cause === "request" || cause === "filter" || mayNotList) {
+  // Many keys may call models but not list them, and clients that list them carry on without the list.
+  const cannotList = method === "GET" && status === 403 && cause === "provider";
+  if (cause === "request" || cause === "filter" || cannotList) {
     const hint = status === 404 ? `. Check the model's name, and that the upstream has ${url.pathname}` : "";
-    return { failure: null, objection: { message: message + hint, isFiltered: cause === "filter" } };
+    const requestError = { message: answered + hint, isFiltered: cause === "filter" };
+    return { blame: { failure: null, requestError }, hasOutput };
   }
   if (status === 401) {
-    // Providers quote a part of a wrong key.
-    const cure = upstream.keyVariable ? `Check ${upstream.keyVariable}` : "Give it a key_env";
-    return {
-      failure: { kind: "account", status, message: `refused the key (401). ${cure} where the worker runs` },
-    };
+    // The provider's message is left out, because it may quote part of the key.
+    const fix = upstream.keyVariable ? `Check ${upstream.keyVariable}` : "Give it a key_env";
+    return failed("account", `refused the key (401). ${fix} where the worker runs`);
   }
-  if (cause === "account") return { failure: { kind: "account", status, message } };
-  if (status === 403) return { failure: { kind: "permanent", status, message } };
-  return {
-    failure:
-      (asked ?? 0) > LONGEST_PAUSE_MS
-        ? { kind: "permanent", status, message: `${message}, and asked for a pause of over ten minutes` }
-        : { kind: "transient", status, message, retryAfterMs: asked },
-  };
+  if (cause === "account") return failed("account");
+  if (status === 403) return failed("permanent");
+  return (retryAfterMs ?? 0) > MAX_RETRY_AFTER_MS
+    ? failed("permanent", `${answered}, and asked for a pause of over ten minutes`)
+    : failed("transient", answered, { retryAfterMs });
 }
 
 export function wasSent(error: unknown): boolean {
   return !UNSENT.test(String(codeOf(error)));
 }
 
-export function lostConnection(error: unknown): Failure {
+export function connectionFailure(error: unknown): UpstreamFailure {
   const cause = messageOf(error) || String(codeOf(error));
   return {
     kind: "transient",
@@ -104,19 +115,7 @@ export function lostConnection(error: unknown): Failure {
   };
 }
 
-/** How long every call to the upstream holds back. */
-export function sharedPauseMs({ status, retryAfterMs: asked = 0 }: Failure): number {
-  return status === 429 || status === 402 ? asked : 0;
-}
-
-/** How long this call waits before its next try. Null where it has had its last. */
-export function backoffMs(failure: Failure, tries: number, { retries }: Upstream): number | null {
-  const isThrottled = sharedPauseMs(failure) > 0;
-  if (failure.kind !== "transient" || tries > retries * (isThrottled ? THROTTLED_RETRIES_FACTOR : 1)) {
-    return null;
-  }
-  // The limiter holds it back with all the others, and then lets it go first.
-  if (isThrottled) return 0;
-  const full = Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** (tries - 1));
-  return failure.retryAfterMs || full * (0.5 + Math.random() / 2);
+/** How long a rate limit pauses every call to the upstream. 0 for any other failure. */
+export function throttleMs({ status, retryAfterMs = 0 }: UpstreamFailure): number {
+  return status === 429 || status === 402 ? retryAfterMs : 0;
 }

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
+import { recordIn } from "@evalfarm/providers";
 import { isRecord } from "@evalfarm/util";
-import type { CallRequest } from "./call-request.ts";
-import { recordIn } from "./dialects/dialect.ts";
+import type { VettedRequest } from "./vetted-request.ts";
 
-/** Clients change these between tries. Claude Code retries a broken stream unstreamed, with a lower limit. */
+/** Fields that clients change when they retry. Claude Code retries a broken stream unstreamed, with a lower limit. */
 const VOLATILE_FIELDS: ReadonlySet<string> = new Set([
   "stream",
   "stream_options",
@@ -12,28 +12,25 @@ const VOLATILE_FIELDS: ReadonlySet<string> = new Set([
   "client_metadata",
 ]);
 
-/** What a request asks, in a form that is small enough to keep. */
+/** Hashes of a request, by which the client's own retry of it is recognised. */
 export interface Fingerprint {
   settings: string;
-  /** A hash for each item of a Responses request's input. */
+  /** A hash of each item in the endpoint's `resumableField`. */
   items: string[];
   lastUserItem: number;
 }
 
-/** Codex writes its keys in another order each time. */
-function canonicalJson(value: unknown): string {
-  return JSON.stringify(value, (_, part: unknown) =>
+function hashOf(value: unknown): string {
+  // Keys are sorted, because Codex writes them in a different order each time.
+  const json = JSON.stringify(value, (_, part: unknown) =>
     isRecord(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part,
   );
+  return createHash("sha256").update(json).digest("base64");
 }
 
-function hashOf(value: unknown): string {
-  return createHash("sha256").update(canonicalJson(value)).digest("base64");
-}
-
-export function fingerprintOf({ route, body }: Pick<CallRequest, "route" | "body">): Fingerprint {
-  const input = body?.["input"];
-  const items: unknown[] = route.path === "/responses" && Array.isArray(input) ? input : [];
+export function fingerprintOf({ route, body }: VettedRequest): Fingerprint {
+  const input = route.endpoint.resumableField && body?.[route.endpoint.resumableField];
+  const items: unknown[] = Array.isArray(input) ? input : [];
   const settings = Object.entries(body ?? {}).filter(
     ([key, value]) => !VOLATILE_FIELDS.has(key) && value !== items,
   );
@@ -44,7 +41,7 @@ export function fingerprintOf({ route, body }: Pick<CallRequest, "route" | "body
   };
 }
 
-/** Codex keeps the items that a broken stream had finished, and asks for the rest. A new user message is a new question. */
+/** A retry may append the items that a broken stream had completed, as Codex does, but not a new user message. */
 export function isRetryOf(later: Fingerprint, earlier: Fingerprint): boolean {
   return (
     later.settings === earlier.settings &&

@@ -1,102 +1,92 @@
 import { type IncomingMessage, type Server, type ServerResponse, createServer } from "node:http";
 import type { Duplex } from "node:stream";
-import type { ModelCall, MeteredCall, Spend } from "@evalfarm/protocol";
+import type { MeteredCall, ModelCall } from "@evalfarm/protocol";
+import { PROVIDER_DEFAULTS } from "@evalfarm/providers";
 import { type Json, LIMITS, formatBytes, messageOf } from "@evalfarm/util";
-import { CallRecord, type Fault } from "./call-record.ts";
-import { type CallRequest, type Refusal, vetRequest } from "./call-request.ts";
-import { Exchange, type Means } from "./exchange.ts";
-import { type Fingerprint, fingerprintOf, isRetryOf } from "./fingerprint.ts";
-import type { Pricer } from "./prices.ts";
-import { sendError } from "./replies.ts";
-import { type Route, routeOf } from "./routes.ts";
+import { NO_SPEND } from "./call-billing.ts";
+import { CallRecord } from "./call-record.ts";
+import type { Fault } from "./failures.ts";
+import { FaultTracker } from "./fault-tracker.ts";
+import type { Pricer } from "./pricing/prices.ts";
+import { type CallContext, ProxiedCall } from "./proxied-call.ts";
+import { sendError } from "./relay.ts";
+import { type Rejection, type Route, routeOf, splitTarget } from "./routes.ts";
 import { type Upstream, sandboxVariables } from "./upstreams.ts";
-import { type Wait, WaitClock } from "./wait-clock.ts";
+import { type VettedRequest, vetRequest } from "./vetted-request.ts";
+import { WaitClock } from "./wait-clock.ts";
 
-/** These two keep one sandbox from using up the worker. */
+// These limits keep one sandbox from exhausting the worker.
 const MAX_CONNECTIONS = 512;
-const MAX_HELD_BYTES = 8 * LIMITS.requestBytes;
-/** So that a client which retries for ever still meets its command's timeout. */
-const MAX_REFUNDS = 3;
+const MAX_BUFFERED_BYTES = 8 * LIMITS.requestBytes;
 
-/** When a call was sent. */
-interface SentCall {
-  start: number;
-  /** Its time, where that was given back to the command. */
-  refund?: Wait;
+/** What the trace says of a request that was never forwarded. */
+const NOT_SENT = { settings: "", model: null, stop_reason: null, reasoned: false, ...NO_SPEND };
+const NOT_TIMED = { tries: 0, duration_ms: 0, waited_ms: 0 };
+
+export interface SessionContext extends Omit<CallContext, "price" | "clock"> {
+  by: MeteredCall["by"];
+  pricerFor: (upstream: Upstream) => Promise<Pricer>;
 }
 
-export type Caller = MeteredCall["by"];
-
-export interface SessionMeans extends Omit<Means, "price" | "clock"> {
-  by: Caller;
-  pricerFor(upstream: Upstream): Promise<Pricer>;
-}
-
-/** The gateway as one sandbox has it. It listens nowhere: the sandbox's own connections are the only way in. */
+/** One sandbox's HTTP server for model calls. It listens on no port, and serves only what `accept` is given. */
 export class Session {
-  /** For the sandbox's environment. */
+  /** Environment variables that point the sandbox's SDKs at the gateway. */
   readonly variables: Record<string, string>;
   readonly #upstreams: readonly Upstream[];
-  readonly #means: SessionMeans;
+  readonly #context: SessionContext;
   readonly #server: Server;
-  readonly #clock = new WaitClock();
+  readonly #waiting = new WaitClock();
   readonly #calling = new WaitClock();
+  readonly #faults = new FaultTracker(this.#waiting);
   readonly #record = new CallRecord();
   readonly #connections = new Set<Duplex>();
   readonly #serving = new Set<Promise<void>>();
-  readonly #open = new Map<Exchange, { sent: SentCall; fingerprint: () => Fingerprint }>();
-  /** The faults that the sandbox's own retry of the request can still make up for. */
-  #unmended: { sent: SentCall; request: Fingerprint; fault: Fault }[] = [];
-  #refunds = 0;
-  readonly #doom = new AbortController();
-  #final: Fault | undefined;
-  #heldBytes = 0;
+  #bufferedBytes = 0;
   #isClosed = false;
-  #isListening = true;
 
-  constructor(upstreams: readonly Upstream[], means: SessionMeans) {
+  constructor(upstreams: readonly Upstream[], context: SessionContext) {
     this.variables = sandboxVariables(upstreams);
     this.#upstreams = upstreams;
-    this.#means = means;
+    this.#context = context;
     this.#server = createServer({ keepAliveTimeout: 0, requireHostHeader: false }, (request, response) => {
       const serving = this.#serve(request, response)
-        .catch((error: unknown) => sendError(response, 500, `evalfarm: ${messageOf(error)}.`))
+        .catch((error: unknown) => this.#sendError(response, 500, `evalfarm: ${messageOf(error)}.`))
         .finally(() => this.#serving.delete(serving));
       this.#serving.add(serving);
     });
     this.#server.on("connect", (request, socket) => {
-      const message = this.#recordRefusal(
-        request,
-        { status: 403, reason: "it opens no tunnel to other hosts" },
-        null,
-      );
+      const message = this.#recordRejection(request, {
+        status: 403,
+        reason: "it opens no tunnel to other hosts",
+      });
       socket.end(`HTTP/1.1 403 Forbidden\r\ncontent-length: ${Buffer.byteLength(message)}\r\n\r\n${message}`);
     });
   }
 
-  /** Aborted once nothing that the sandbox does can count any more. */
+  /** Aborted when a fault has made the sandbox's result worthless, so that it can be stopped early. */
   get doomed(): AbortSignal {
-    return this.#doom.signal;
+    return this.#faults.signal;
   }
 
-  /** These three are final once `close` has resolved. */
+  /** `fault`, `calls` and `totals` are final once `close` has resolved. */
   get fault(): Fault | undefined {
-    return this.#final ?? this.#unmended[0]?.fault;
+    return this.#faults.fault;
   }
 
   get calls(): readonly ModelCall[] {
     return this.#record.calls;
   }
 
-  get totals(): Omit<Spend, "duration_ms"> {
+  get totals(): CallRecord["totals"] {
     return this.#record.totals;
   }
 
+  /** Time on the limiter and on failed tries, which counts against neither the command's timeout nor its duration. */
   waitedMs(): number {
-    return this.#clock.totalMs();
+    return this.#waiting.totalMs();
   }
 
-  /** How long at least one call has been open, waits included. */
+  /** Time with at least one call in flight, including waits. */
   callingMs(): number {
     return this.#calling.totalMs();
   }
@@ -109,142 +99,94 @@ export class Session {
     this.#server.emit("connection", connection);
   }
 
-  /** For a command whose outcome no late answer can change: `close` then waits for none. */
+  /** Makes `close` wait for no late replies. Use it when none could change the command's outcome. */
   stopListening(): void {
-    this.#isListening = false;
-    for (const exchange of this.#open.keys()) exchange.stopListening();
+    this.#faults.skipHangDetection();
   }
 
   /**
-   * Ends the sandbox's access. Resolves when each of its calls is settled.
-   * @param wasKilled whether a cap ended the command, so that no client of its gave up by itself.
+   * Ends the sandbox's access, and resolves when all its calls are settled.
+   * @param wasKilled whether a resource limit killed the command, in which case its client did not give up by itself.
    */
   async close(wasKilled = false): Promise<void> {
     this.#isClosed = true;
     for (const connection of this.#connections) connection.destroy();
     await Promise.all(this.#serving);
-    if (wasKilled) this.#unmended = this.#unmended.filter(({ fault }) => !fault.isOfHangUp);
+    if (wasKilled) this.#faults.ignoreHangUps();
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const isWebSocket = request.headers.upgrade?.toLowerCase() === "websocket";
-    if (isWebSocket && typeof routeOf("POST", request.url ?? "", this.#upstreams) === "object") {
-      // Codex falls back to HTTP at once on this status alone. It is no failed call.
-      return sendError(response, 426, "The evalfarm gateway carries no WebSocket. Send the call by POST.");
+    const { method = "", url = "", headers } = request;
+    // Codex falls back to HTTP at once only on a 426. It is not recorded as a failed call.
+    if (
+      headers.upgrade?.toLowerCase() === "websocket" &&
+      "endpoint" in routeOf("POST", url, this.#upstreams)
+    ) {
+      return this.#sendError(
+        response,
+        426,
+        "The evalfarm gateway carries no WebSocket. Send the call by POST.",
+      );
     }
-    // Claude Code opens its connection with one. It asks for no content, so no answer is lost.
-    if (request.method === "HEAD") return sendError(response, 403, "");
-    const route = routeOf(request.method ?? "", request.url ?? "", this.#upstreams);
+    // Claude Code opens its connection with a HEAD request. That asks for no content, so it is not recorded either.
+    if (method === "HEAD") return this.#sendError(response, 403, "");
+    const route = routeOf(method, url, this.#upstreams);
     const chunks: Buffer[] = [];
     let bytes = 0;
     try {
-      let excess: Refusal | undefined;
-      // Read to its end even past the limit, for a client that is still sending does not hear a refusal.
+      let tooLarge: Rejection | undefined;
+      // Read to the end even past the limit, because a client that is still sending does not read the rejection.
       for await (const chunk of request as AsyncIterable<Buffer>) {
-        excess ??= this.#excessOf(bytes, chunk.length);
-        if (excess) continue;
+        tooLarge ??= this.#checkSize(bytes, chunk.length);
+        if (tooLarge) continue;
         chunks.push(chunk);
         bytes += chunk.length;
-        this.#heldBytes += chunk.length;
+        this.#bufferedBytes += chunk.length;
       }
       const text = Buffer.concat(chunks.splice(0)).toString();
-      const vetted =
-        typeof route === "string"
-          ? { status: 403, reason: route }
-          : (excess ?? vetRequest(route, request.headers, text));
-      if ("reason" in vetted) {
-        sendError(response, vetted.status, this.#recordRefusal(request, vetted, text, route));
-      } else await this.#forward(vetted, response);
+      const vetted = "reason" in route ? route : (tooLarge ?? vetRequest(route, headers, text));
+      if (!("reason" in vetted)) return await this.#forward(vetted, response);
+      this.#sendError(response, vetted.status, this.#recordRejection(request, vetted, text, route));
     } finally {
-      this.#heldBytes -= bytes;
+      this.#bufferedBytes -= bytes;
     }
   }
 
-  #excessOf(bytes: number, more: number): Refusal | undefined {
+  #checkSize(bytes: number, more: number): Rejection | undefined {
     if (bytes + more > LIMITS.requestBytes) {
       return { status: 413, reason: `it is over ${formatBytes(LIMITS.requestBytes)}` };
     }
-    if (this.#heldBytes + more <= MAX_HELD_BYTES) return undefined;
-    return {
-      status: 413,
-      reason: `the sandbox's open calls are over ${formatBytes(MAX_HELD_BYTES)} together`,
-    };
+    const reason = `the sandbox's open calls are over ${formatBytes(MAX_BUFFERED_BYTES)} together`;
+    return this.#bufferedBytes + more > MAX_BUFFERED_BYTES ? { status: 413, reason } : undefined;
   }
 
-  async #forward(request: CallRequest, response: ServerResponse): Promise<void> {
-    const price = await this.#means.pricerFor(request.route.upstream);
-    const exchange = new Exchange(request, response, { ...this.#means, price, clock: this.#clock });
-    let known: Fingerprint | undefined;
-    const fingerprint = (): Fingerprint => (known ??= fingerprintOf(request));
+  async #forward(request: VettedRequest, response: ServerResponse): Promise<void> {
+    const price = await this.#context.pricerFor(request.route.upstream);
+    const proxied = new ProxiedCall(request, response, { price, clock: this.#waiting, ...this.#context });
     const span = this.#calling.begin();
-    const sent: SentCall = { start: span.start };
-    this.#replaceEarlierTries(fingerprint);
-    this.#open.set(exchange, { sent, fingerprint });
-    if (!this.#isListening) exchange.stopListening();
-    const {
-      call,
-      response: reply,
-      fault,
-      wasAnswered,
-    } = await exchange.run().finally(() => {
-      span.end = performance.now();
-      this.#open.delete(exchange);
-    });
-    this.#record.add({ by: this.#means.by, ...call }, request.body as Json, reply);
-    // The model was only slow.
-    if (wasAnswered && sent.refund) sent.refund.end = sent.refund.start;
-
-    if (fault?.isMendable) {
-      this.#unmended.push({ sent, request: fingerprint(), fault });
-    } else if (fault) {
-      if (this.#final?.outcome !== "halt") this.#final = fault;
-      this.#doom.abort(new Error(fault.message));
-      this.stopListening();
-    } else {
-      this.#record.count(call);
-      if (call.error !== null) return;
-      this.#unmended = this.#unmended.filter((earlier) => !isRetryOf(fingerprint(), earlier.request));
-    }
+    const result = await this.#faults.run(proxied, request).finally(() => (span.end = performance.now()));
+    this.#record.trace({ by: this.#context.by, ...result.call }, request.body as Json, result.response);
+    if (!result.fault) this.#record.addToTotals(result.call);
   }
 
-  /** Where the client retries a call that hung or broke off, the time that it lost does not count against it. */
-  #replaceEarlierTries(retry: () => Fingerprint): void {
-    const lost = this.#unmended.filter(({ request }) => isRetryOf(retry(), request)).map(({ sent }) => sent);
-    for (const [exchange, { sent, fingerprint }] of this.#open) {
-      if (!exchange.hasHungUp || !isRetryOf(retry(), fingerprint())) continue;
-      // The retry shows whether the provider answers, and must not queue behind the call that it replaces.
-      exchange.stopListening();
-      if (exchange.isStalled) lost.push(sent);
-    }
-    for (const earlier of lost) {
-      if (!earlier.refund && this.#refunds++ < MAX_REFUNDS) {
-        earlier.refund = this.#clock.addSince(earlier.start);
-      }
-    }
+  #sendError(response: ServerResponse, status: number, message: string): void {
+    const [name] = splitTarget(response.req.url ?? "");
+    const provider = this.#upstreams.find((upstream) => upstream.name === name)?.provider;
+    sendError(response, provider ?? PROVIDER_DEFAULTS, status, message);
   }
 
-  #recordRefusal(
+  /** @returns the message for the client. */
+  #recordRejection(
     { url = "" }: IncomingMessage,
-    { status, reason }: Refusal,
-    body: Json,
-    route?: Route | string,
+    { status, reason }: Rejection,
+    body: Json = null,
+    route?: Route | Rejection,
   ): string {
     const error = `The evalfarm gateway refused this request: ${reason}.`;
-    const target =
-      typeof route === "object"
-        ? { upstream: route.upstream.name, path: route.path }
-        : { upstream: "", path: url.slice(0, 200) };
-    const unsent = {
-      model: null,
-      usage: null,
-      cost_usd: 0,
-      stop_reason: null,
-      estimated: false,
-      reasoned: false,
-    };
-    const untimed = { tries: 0, duration_ms: 0, waited_ms: 0 };
-    this.#record.add(
-      { by: this.#means.by, ...target, status, error, settings: "", ...unsent, ...untimed },
+    const [upstream, path] =
+      route && "path" in route ? [route.upstream.name, route.path] : ["", url.slice(0, 200)];
+    this.#record.trace(
+      { by: this.#context.by, upstream, path, status, error, ...NOT_SENT, ...NOT_TIMED },
       body,
       null,
     );

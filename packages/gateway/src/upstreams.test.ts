@@ -9,10 +9,7 @@ test.each(["http://mock.test", "http://mock.test/", "http://mock.test/v1", " htt
   "Anthropic's base URL may be written as %j",
   (ANTHROPIC_BASE_URL) => {
     const [upstream] = choose(["anthropic"], { ANTHROPIC_BASE_URL, ANTHROPIC_API_KEY: "secret\r\n" });
-    expect([upstream!.url.href, upstream!.headers]).toEqual([
-      "http://mock.test/v1",
-      { "x-api-key": "secret" },
-    ]);
+    expect([upstream!.url.href, upstream!.key]).toEqual(["http://mock.test/v1", "secret"]);
   },
 );
 
@@ -24,11 +21,11 @@ test.each([
     /^(?!.*secret).*OPENAI_BASE_URL/,
   ],
   ["opnai", {}, /no upstream "opnai". Choose one of anthropic, openai/],
-])("%s with %j is refused with its cause", (name, env, cause) => {
+])("%s with %j is rejected with the cause", (name, env, cause) => {
   expect(() => choose([name], env)).toThrow(cause);
 });
 
-test("a sandbox gets a URL for each upstream, the usual variables for the first of an API, and no key", () => {
+test("a sandbox gets a URL for each upstream, each SDK's variables for the first upstream of its provider, and no key", () => {
   const lab = { api: "openai", base_url: "http://mock.test/v1", key_env: "LAB_KEY" };
   const variables = sandboxVariables(
     choose(["lab", "openai"], { LAB_KEY: "secret", OPENAI_API_KEY: "secret" }, { lab }),

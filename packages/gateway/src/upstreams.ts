@@ -1,100 +1,90 @@
 import {
-  type ProviderName,
   GATEWAY_PORT,
   type OperatorConfig,
   type UpstreamTable,
-  apiSchema,
   upstreamTableSchema,
 } from "@evalfarm/protocol";
+import { PROVIDERS, type Provider, urlVariableOf } from "@evalfarm/providers";
 import { UserError } from "@evalfarm/util";
 
 type Env = Readonly<Record<string, string | undefined>>;
 
 export interface Upstream extends Omit<UpstreamTable, "api" | "base_url" | "key_env" | "key_header"> {
   name: string;
-  api: ProviderName;
-  /** What the API's paths, such as `/messages`, are added to. */
+  provider: Provider;
+  /** The URL to which endpoint paths, such as `/messages`, are appended. */
   url: URL;
   key: string | null;
-  /** Names the key in messages. */
+  keyHeader: string | undefined;
+  /** The variable that the key came from, for error messages. */
   keyVariable: string | null;
 }
 
-/** An upstream that this worker cannot serve stands as the reason why. */
+/** Upstreams by name. A string is the reason that this worker cannot use that upstream. */
 export type Upstreams = ReadonlyMap<string, Upstream | string>;
-
-/** Each API as its own SDK finds it. Anthropic's adds `/v1` to a base URL, and OpenAI's expects it there. */
-const CONVENTIONS = {
-  anthropic: { prefix: "ANTHROPIC", url: "https://api.anthropic.com", header: "x-api-key", version: "" },
-  openai: { prefix: "OPENAI", url: "https://api.openai.com/v1", header: "authorization", version: "/v1" },
-} as const;
 
 const DUMMY_KEY = "evalfarm-dummy-key";
 
-function valueOf(env: Env, variable: string): string | undefined {
+function valueOf(env: Env, variable = ""): string | undefined {
   return env[variable]?.trim() || undefined;
 }
 
-/** What the provider's own SDK would take from this environment. */
-function fromEnvironment(api: ProviderName, env: Env): Partial<UpstreamTable> {
-  const { prefix, url } = CONVENTIONS[api];
-  const hasTokenOnly = !valueOf(env, `${prefix}_API_KEY`) && valueOf(env, `${prefix}_AUTH_TOKEN`);
-  const account = {
-    "openai-organization": valueOf(env, "OPENAI_ORG_ID"),
-    "openai-project": valueOf(env, "OPENAI_PROJECT_ID"),
-  };
+/** A built-in upstream's settings, read from the environment as the provider's own SDK would read them. */
+function fromEnvironment({ variables, defaultBaseUrl }: Provider, env: Env): Partial<UpstreamTable> {
+  const usesToken = !valueOf(env, variables.key) && valueOf(env, variables.bearerToken);
+  const headers = Object.entries(variables.headers ?? {}).map(([name, from]) => [name, valueOf(env, from)]);
   return {
-    api,
-    base_url: valueOf(env, `${prefix}_BASE_URL`) ?? url,
-    key_env: `${prefix}_${hasTokenOnly ? "AUTH_TOKEN" : "API_KEY"}`,
-    ...(hasTokenOnly && { key_header: "authorization" }),
-    headers: Object.fromEntries(
-      Object.entries(api === "openai" ? account : {}).flatMap(([name, value]) =>
-        value ? [[name, value]] : [],
-      ),
-    ),
+    base_url: valueOf(env, variables.baseUrl) ?? defaultBaseUrl,
+    ...(usesToken
+      ? { key_env: variables.bearerToken, key_header: "authorization" }
+      : { key_env: variables.key }),
+    headers: Object.fromEntries(headers.filter(([, value]) => value)) as Record<string, string>,
   };
 }
 
 function resolve(name: string, written: UpstreamTable, env: Env): Upstream | string {
-  const builtIn = apiSchema.safeParse(name).data;
+  const builtIn = PROVIDERS.get(name);
   const inherited = builtIn ? fromEnvironment(builtIn, env) : {};
-  const { api, base_url = "", key_env, key_header, ...table } = { ...inherited, ...written };
-  if (!api) return `it has no api. Add api = "openai" or "anthropic" to [upstreams.${name}]`;
+  const { api = name, base_url = "", key_env, key_header, ...table } = { ...inherited, ...written };
+  const provider = PROVIDERS.get(api);
+  if (!provider) return `api in [upstreams.${name}] must be one of ${[...PROVIDERS.keys()].join(", ")}`;
 
   const url = URL.parse(base_url);
-  // The text is not quoted: it may hold a password.
+  // The message does not quote the URL, which may contain a password.
   if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password) {
-    const source = builtIn && !written.base_url ? `${CONVENTIONS[builtIn].prefix}_BASE_URL` : "its base_url";
+    const source = builtIn && !written.base_url ? builtIn.variables.baseUrl : "its base_url";
     return `${source} must be an http:// or https:// URL with no user or password in it`;
   }
   const path = url.pathname.replace(/\/+$/, "");
-  url.pathname = api === "anthropic" ? `${path.replace(/\/v1$/, "")}/v1` : path;
+  const { version } = provider;
+  url.pathname = version.addedBy === "sdk" && !path.endsWith(version.path) ? path + version.path : path;
 
   const key = key_env ? valueOf(env, key_env) : undefined;
   if (key_env && !key) return `${key_env} is not set where the worker runs. Set it to the provider's key`;
   if (key && !/^[ -~]+$/.test(key)) return `${key_env} holds a character that no key has. Copy the key again`;
-  const header = key_header ?? CONVENTIONS[api].header;
-  const credentials = key && { [header]: header === "authorization" ? `Bearer ${key}` : key };
   return {
     ...table,
     name,
-    api,
+    provider,
     url,
     key: key ?? null,
+    keyHeader: key_header,
     keyVariable: key_env || null,
-    headers: { ...inherited.headers, ...table.headers, ...credentials },
+    headers: { ...inherited.headers, ...table.headers },
   };
 }
 
-/** The operator's upstreams, and the two that need only a key in the environment. */
+/** The operator's upstreams, plus a built-in one for each provider, which needs only a key in the environment. */
 export function upstreamsOf({ upstreams }: OperatorConfig, env: Env): Upstreams {
   const plain = upstreamTableSchema.parse({});
-  const tables = Object.entries({ anthropic: plain, openai: plain, ...upstreams });
+  const tables = [
+    ...[...PROVIDERS.keys()].map((name) => [name, plain] as const),
+    ...Object.entries(upstreams),
+  ];
   return new Map(tables.map(([name, table]) => [name, resolve(name, table, env)]));
 }
 
-/** @throws UserError where one of them cannot be served. */
+/** @throws UserError if one of the upstreams is unknown or unusable. */
 export function chooseUpstreams(upstreams: Upstreams, names: readonly string[]): Upstream[] {
   return names.map((name) => {
     const upstream = upstreams.get(name);
@@ -107,17 +97,15 @@ export function chooseUpstreams(upstreams: Upstreams, names: readonly string[]):
   });
 }
 
-/** What leads a sandbox's SDKs to the gateway. Each API's usual variables go to the first upstream that speaks it. */
+/** Points a sandbox's SDKs at the gateway. A provider's own variables go to the first upstream that uses it. */
 export function sandboxVariables(upstreams: readonly Upstream[]): Record<string, string> {
-  const variables: Record<string, string> = {};
-  for (const { name, api } of upstreams) {
-    const { prefix, version } = CONVENTIONS[api];
-    const url = `http://127.0.0.1:${GATEWAY_PORT}/${name}${version}`;
-    variables[`EVALFARM_UPSTREAM_${name.toUpperCase()}_URL`] = url;
-    variables[`${prefix}_BASE_URL`] ??= url;
-    variables[`${prefix}_API_KEY`] = DUMMY_KEY;
-    // LiteLLM and LangChain read this older name.
-    variables[`${prefix}_API_BASE`] ??= url;
+  const env: Record<string, string> = {};
+  for (const { name, provider } of upstreams) {
+    const { version, variables } = provider;
+    const url = `http://127.0.0.1:${GATEWAY_PORT}/${name}${version.addedBy === "sdk" ? "" : version.path}`;
+    env[urlVariableOf(name)] = url;
+    env[variables.key] = DUMMY_KEY;
+    for (const variable of [variables.baseUrl, ...(variables.baseUrlAliases ?? [])]) env[variable] ??= url;
   }
-  return variables;
+  return env;
 }

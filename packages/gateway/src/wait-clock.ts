@@ -1,31 +1,30 @@
-/** A span that a call spent on us, not on its answer. It may still grow: a try is known to be lost only once it fails. */
-export interface Wait {
+export interface TimeSpan {
   readonly start: number;
-  /** Null while it goes on. */
+  /** Null while the span is open. It may be reopened or changed later, for example when a try fails. */
   end: number | null;
 }
 
-/** How long a sandbox has been kept waiting. Calls that wait side by side count once. */
+/** Adds up spans of time, counting overlaps once. */
 export class WaitClock {
-  readonly #waits: Wait[] = [];
+  readonly #spans: TimeSpan[] = [];
 
-  begin(): Wait {
-    const wait = { start: performance.now(), end: null };
-    this.#waits.push(wait);
-    return wait;
+  begin(): TimeSpan {
+    const span = { start: performance.now(), end: null };
+    this.#spans.push(span);
+    return span;
   }
 
-  /** For a span that turns out only now to have been a wait. */
-  addSince(start: number): Wait {
-    const wait = { start, end: performance.now() };
-    this.#waits.splice(this.#waits.findLastIndex((other) => other.start <= start) + 1, 0, wait);
-    return wait;
+  /** Adds a span from `start` until now, in order of start time. */
+  addSince(start: number): TimeSpan {
+    const span = { start, end: performance.now() };
+    this.#spans.splice(this.#spans.findLastIndex((other) => other.start <= start) + 1, 0, span);
+    return span;
   }
 
   totalMs(): number {
     const now = performance.now();
     let [total, covered] = [0, 0];
-    for (const { start, end } of this.#waits) {
+    for (const { start, end } of this.#spans) {
       const until = Math.max(covered, end ?? now);
       total += Math.max(0, until - Math.max(start, covered));
       covered = until;

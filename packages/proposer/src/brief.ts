@@ -5,7 +5,7 @@ import { type ModelCall, attemptSchema, jsonSchema, rulesSchema } from "@evalfar
 import { linesOf } from "@evalfarm/util";
 import * as z from "zod";
 
-const failureSchema = z.object({
+const failingCaseSchema = z.object({
   case_id: z.string(),
   category: z.string(),
   input: jsonSchema,
@@ -13,7 +13,7 @@ const failureSchema = z.object({
   outputs: z.array(z.string()),
   checks: z.record(z.string(), z.array(z.string())),
 });
-export type Failure = z.infer<typeof failureSchema>;
+export type FailingCase = z.infer<typeof failingCaseSchema>;
 
 const historySchema = z.object({
   objective: rulesSchema.shape.objective,
@@ -30,30 +30,30 @@ const historySchema = z.object({
 });
 
 /** What the app spends on the tuning cases. */
-export interface Spending {
+export interface SpendSummary {
   attempts: number;
-  /** Sums over those attempts, by name. */
+  /** Token counts, cost and duration, summed over those attempts. */
   totals: Record<string, number>;
-  /** How often each model was called with each setting. */
+  /** The number of calls for each model and setting. */
   calls: Record<string, number>;
   sample: ModelCall | null;
 }
 
-/** All that a climb tells its proposer. None of it is from a held-out or sealed case. */
+/** Everything that a climb gives its proposer. None of it comes from a held-out or sealed case. */
 export interface Brief extends z.infer<typeof historySchema> {
-  failures: Failure[];
+  failures: FailingCase[];
   allow: string[];
   files: string[];
-  spending: Spending;
+  spending: SpendSummary;
 }
 
-async function readSpending(traces: string): Promise<Spending> {
-  const spending: Spending = { attempts: 0, totals: {}, calls: {}, sample: null };
+async function readSpending(traces: string): Promise<SpendSummary> {
+  const spending: SpendSummary = { attempts: 0, totals: {}, calls: {}, sample: null };
   const add = (counts: Record<string, number>, name: string, count: number): void => {
     counts[name] = (counts[name] ?? 0) + count;
   };
   for await (const line of linesOf(createReadStream(join(traces, "attempts.jsonl")))) {
-    // A suite's trace may have had a part redacted.
+    // Redaction may have made a suite's trace invalid.
     const attempt = attemptSchema.safeParse(JSON.parse(line)).data;
     if (!attempt) continue;
     const { usage, cost_usd, duration_ms, calls } = attempt;
@@ -76,7 +76,7 @@ export async function readBrief(
     schema.parse(JSON.parse(await readFile(path, "utf8")));
   return {
     ...(await read(paths.history, historySchema)),
-    ...(await read(paths.failures, z.object({ failures: z.array(failureSchema) }))),
+    ...(await read(paths.failures, z.object({ failures: z.array(failingCaseSchema) }))),
     ...(await read(paths.allowed, z.object({ allow: z.array(z.string()), files: z.array(z.string()) }))),
     spending: await readSpending(paths.traces),
   };

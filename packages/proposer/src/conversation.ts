@@ -1,27 +1,36 @@
-import { ContextOverflow, type Message, type Model, type Prompt, type Reply } from "@evalfarm/chat";
+import {
+  ContextOverflow,
+  type ChatMessage,
+  type ChatModel,
+  type ChatPrompt,
+  type ChatReply,
+} from "@evalfarm/providers";
 import { truncate } from "@evalfarm/util";
 
-/** What is kept of a prompt that did not fit. A refusal costs nothing, so the steps are small. */
+/** The share to keep of a prompt that overflowed the context. A rejected call is free, so the steps are small. */
 const SHRINK_FACTOR = 0.7;
 const MIN_OPENING_CHARS = 500;
-/** No model's context is smaller, so a reply that is cut off before it has met some other limit. */
+/** No model has a smaller context, so a reply truncated at fewer total tokens hit some other limit. */
 const MIN_CONTEXT_TOKENS = 512;
 
-export interface ConversationSettings {
+interface ConversationSettings {
   system: string;
-  /** The text before the first question, in about this many characters. */
+  /** Renders the text that precedes the first question, in about `maxChars` characters. */
   opening: (maxChars: number) => string;
-  /** What the prompt must leave of the context. */
+  /** How much of the context to leave free for the reply. */
   replyTokens: number;
 }
 
-export type Ask = (question: string, schema?: Prompt["schema"]) => Promise<Reply>;
+type Conversation = (question: string, schema?: ChatPrompt["schema"]) => Promise<ChatReply>;
 
-/** A conversation whose opening is shortened until the model's context holds both the prompt and the reply. */
-export function startConversation(model: Model, { system, opening, replyTokens }: ConversationSettings): Ask {
-  const turns: Message[] = [];
+/** Returns a function that asks the next question, shortening the opening until prompt and reply fit the context. */
+export function startConversation(
+  model: ChatModel,
+  { system, opening, replyTokens }: ConversationSettings,
+): Conversation {
+  const turns: ChatMessage[] = [];
   let maxChars = Infinity;
-  const shortened = (text: string): Message[] =>
+  const shortened = (text: string): ChatMessage[] =>
     turns.map(({ role, content }, index) => {
       if (index === 0) return { role, content: `${text}\n\n${content}` };
       return { role, content: role === "user" ? content : truncate(content, maxChars / 4) };
@@ -43,7 +52,7 @@ export function startConversation(model: Model, { system, opening, replyTokens }
         const filledContext =
           wasCutOff && outputTokens < replyTokens && inputTokens + outputTokens >= MIN_CONTEXT_TOKENS;
         if (!filledContext || !canShorten) {
-          // Anthropic's API refuses an empty turn.
+          // Anthropic's API rejects an empty turn.
           turns.push({ role: "assistant", content: reply.text.trim() || "(no answer)" });
           return reply;
         }

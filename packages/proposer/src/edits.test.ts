@@ -24,16 +24,16 @@ test.each([
   ["Colours:\nred", { old: "red\n", new: "blue\n" }, "Colours:\nblue"],
   ["\ufeffa\r\nb", { old: "", new: "c\n" }, "\ufeffa\r\nb\r\nc\r\n"],
   ["red", { old: "red", new: "$& $1" }, "$& $1"],
-])("an edit keeps the style of %j", (text, edit, expected) => {
+])("an edit keeps the line endings and byte order mark of %j", (text, edit, expected) => {
   expect(after(text, proposal(edit))).toBe(expected);
 });
 
 test.each([
   [proposal({ old_text: "red", new: "blue" }), /edits.0.old/],
-  [proposal({ old: "e", new: "" }), /stands 3 times/],
+  [proposal({ old: "e", new: "" }), /occurs 3 times/],
   [proposal({ ...TO_BLUE, path: "../b.md" }), /not a text file that you may edit/],
   ["I would change the colour.", /no valid JSON/],
-])("%s goes back with its cause", (reply, cause) => {
+])("%s is rejected with the cause", (reply, cause) => {
   expect(() => after("red green\n", reply)).toThrow(cause);
 });
 

@@ -1,6 +1,6 @@
-// Bundled by itself, and run in the propose sandbox as `proposeCommand` says.
+// The built-in proposer's entry point. It is bundled separately, and runs in the propose sandbox: see `proposeCommand`.
 import { parseArgs } from "node:util";
-import { connectModel } from "@evalfarm/chat";
+import { connectModel } from "@evalfarm/providers";
 import { messageOf } from "@evalfarm/util";
 import * as z from "zod";
 import { readBrief } from "./brief.ts";

@@ -1,29 +1,32 @@
-import type { Model } from "@evalfarm/chat";
+import type { ChatModel } from "@evalfarm/providers";
 import { startConversation } from "./conversation.ts";
-import { type Proposal, Unusable, readProposal } from "./edits.ts";
+import { type ProposedEdit, InvalidReply, readProposal } from "./edits.ts";
 import { GROUP_FAILURES, PROPOSE_EDIT, systemPrompt } from "./prompts.ts";
 import { ANY_EDITS, oneShortEdit } from "./reply-schema.ts";
-import { type Situation, describeSituation } from "./situation.ts";
+import { type ProposerInput, renderBrief } from "./render-brief.ts";
 
 const MAX_TRIES = 3;
-/** Low, so that a reply of this many characters a token fits in nearly any script. */
+/** Deliberately low, so that a reply sized by it fits its token limit in nearly any writing system. */
 const CHARS_PER_TOKEN = 1.5;
-/** Up to this many tokens, a reply has room for one short edit only. */
+/** With `max_tokens` up to this, a reply has room for only one short edit. */
 const SHORT_REPLY_TOKENS = 1000;
-/** Stands in for the length of a reply that was cut off before any of it was shown. */
+/** The assumed length of a reply that was truncated before any visible text. */
 const DEFAULT_REPLY_CHARS = 2000;
 
-export interface Task extends Situation {
+interface ProposeOptions extends ProposerInput {
   guidance: string | undefined;
   maxTokens: number | undefined;
 }
 
-/** One step of a climb. `groups` is the model's sorting of the failures, where a stall called for one. */
-export async function propose(task: Task, model: Model): Promise<Proposal & { groups: string | null }> {
-  const { brief, editable, maxTokens = Infinity } = task;
+/** Proposes one step's edit. After a stall the model first groups the failures by cause, which is `groups`. */
+export async function propose(
+  options: ProposeOptions,
+  model: ChatModel,
+): Promise<ProposedEdit & { groups: string | null }> {
+  const { brief, editable, maxTokens = Infinity } = options;
   const ask = startConversation(model, {
-    system: systemPrompt(brief, task.guidance),
-    opening: (maxChars) => describeSituation(task, maxChars),
+    system: systemPrompt(brief, options.guidance),
+    opening: (maxChars) => renderBrief(options, maxChars),
     replyTokens: Math.min(maxTokens, SHORT_REPLY_TOKENS),
   });
   const groups = brief.stalled && brief.failures.length > 0 ? (await ask(GROUP_FAILURES)).text : null;
@@ -33,10 +36,10 @@ export async function propose(task: Task, model: Model): Promise<Proposal & { gr
     const schema = isShort || tries === MAX_TRIES ? oneShortEdit(editable, replyChars) : ANY_EDITS;
     const { text, wasCutOff } = await ask(question, schema);
     try {
-      if (wasCutOff) throw new Unusable("it was cut off, and must be shorter");
+      if (wasCutOff) throw new InvalidReply("it was cut off, and must be shorter");
       return { ...readProposal(text, editable, brief), groups };
     } catch (error) {
-      if (!(error instanceof Unusable)) throw error;
+      if (!(error instanceof InvalidReply)) throw error;
       if (tries === MAX_TRIES) {
         const cause = wasCutOff ? "it was cut off. Raise max_tokens in propose" : error.message;
         throw new Error(`none of ${tries} replies could be used. The last: ${cause}`, { cause: error });

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import type { Files } from "./files.ts";
+import type { TextFiles } from "./files.ts";
 
 const MAX_HYPOTHESIS_CHARS = 1000;
-/** llama.cpp refuses a grammar with a much longer bound. */
+/** llama.cpp rejects a schema with a much higher `maxLength`. */
 const MAX_NEW_CHARS = 1500;
 const MIN_CHARS = 40;
 /** Providers limit the size of a schema, and of its enums. */
@@ -10,7 +10,6 @@ const MAX_FILES = 8;
 const MAX_LINES = 20;
 const MAX_LINE_CHARS = 200;
 
-/** Any edits, of any length. */
 export const ANY_EDITS = z.object({
   hypothesis: z.string().max(MAX_HYPOTHESIS_CHARS),
   edits: z.array(z.object({ path: z.string(), old: z.string(), new: z.string() })),
@@ -26,10 +25,10 @@ function replaceableLines(text: string, maxChars: number): string[] {
 }
 
 /**
- * One edit that replaces a line or adds to a file, in a reply of about `maxChars` at most.
- * A small model can neither copy a passage nor come to an end, but whatever it writes in this shape can be applied.
+ * A schema for one edit that replaces a line or appends to a file, in at most about `maxChars`.
+ * Small models misquote passages and fail to stop, but any reply that fits this schema can be applied.
  */
-export function oneShortEdit(files: Files, maxChars: number): z.ZodType {
+export function oneShortEdit(files: TextFiles, maxChars: number): z.ZodType {
   const share = (part: number, max: number): number =>
     Math.floor(Math.max(MIN_CHARS, Math.min(max, part * maxChars)));
   const added = z.string().min(1).max(share(0.4, MAX_NEW_CHARS));

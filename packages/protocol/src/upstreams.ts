@@ -4,27 +4,33 @@ export const upstreamNameSchema = z
   .string()
   .regex(/^[a-z][a-z\d_]{0,39}$/, "must be a name of lower-case letters, digits and _, such as anthropic");
 
-export const apiSchema = z.enum(["anthropic", "openai"]);
-export type ProviderName = z.infer<typeof apiSchema>;
-
-/** Each holds across all the workers of a farm. */
+/** Each limit applies across all the workers of a farm. */
 export const upstreamLimitsSchema = z
   .object({
-    requests_per_minute: z.number().positive(),
-    tokens_per_minute: z.int().positive(),
-    concurrency: z.int().positive(),
+    requests_per_minute: z
+      .number()
+      .positive()
+      .describe("A limit across all workers. Requests are evenly spaced, 5% under it."),
+    tokens_per_minute: z
+      .int()
+      .positive()
+      .describe("A limit across all workers. Anthropic's cache reads do not count."),
+    concurrency: z.int().positive().describe("The maximum number of calls in flight, across all workers."),
   })
   .partial();
 export type UpstreamLimits = z.infer<typeof upstreamLimitsSchema>;
 
 const rate = z.number().nonnegative();
 
-/** Dollars for a million tokens. Cached tokens with no price of their own cost what other input does. */
 const priceSchema = z.strictObject({
-  input: rate,
-  output: rate,
-  cache_read: rate.optional(),
-  cache_write: rate.optional(),
+  input: rate.describe("Dollars per million input tokens."),
+  output: rate.describe("Dollars per million output tokens."),
+  cache_read: rate
+    .optional()
+    .describe("Dollars per million tokens read from the cache. Defaults to `input`."),
+  cache_write: rate
+    .optional()
+    .describe("Dollars per million tokens written to the cache. Defaults to `input`."),
 });
 export type Price = z.infer<typeof priceSchema>;
 
@@ -32,23 +38,38 @@ const headerName = z
   .string()
   .regex(/^[\w-]+$/, "must be a header's name")
   .toLowerCase();
+const headerValue = z.string().regex(/^[ -~]*$/, "must be ASCII on one line");
+const globs = z.array(z.string().min(1)).default([]);
+const paths = z.array(z.string().startsWith("/")).default([]);
+const flag = z.boolean().default(false);
+const retries = z.int().min(0).max(100).default(5);
+const prices = z.record(z.string(), priceSchema).default({});
 
 export const upstreamTableSchema = z.strictObject({
-  api: apiSchema.optional(),
-  base_url: z.string().optional(),
-  /** The variable that holds the key, which a file then never does. */
-  key_env: z.string().optional(),
-  key_header: headerName.optional(),
-  headers: z.record(headerName, z.string().regex(/^[ -~]*$/, "must be ASCII on one line")).default({}),
+  api: z
+    .string()
+    .optional()
+    .describe('The API that it speaks, such as `"openai"`. Required of a new upstream.'),
+  base_url: z
+    .string()
+    .optional()
+    .describe("The URL that its SDK would be given. Required of a new upstream."),
+  key_env: z.string().optional().describe("The worker's environment variable that holds the key."),
+  key_header: headerName.optional().describe("A nonstandard header for the key, such as Azure's `api-key`."),
+  headers: z.record(headerName, headerValue).default({}).describe("Further headers for every call."),
   ...upstreamLimitsSchema.shape,
-  retries: z.int().min(0).max(100).default(5),
-  allow_tools: z.array(z.string().min(1)).default([]),
-  allow_paths: z.array(z.string().startsWith("/")).default([]),
-  allow_urls: z.boolean().default(false),
-  follow_redirects: z.boolean().default(false),
-  prices: z.record(z.string(), priceSchema).default({}),
+  retries: retries.describe(
+    "Retries of a call that the provider failed. A rate-limited call gets four times as many.",
+  ),
+  allow_tools: globs.describe(
+    'Globs over the server-side tools and search models to allow: `"web_search*"`.',
+  ),
+  allow_paths: paths.describe('Paths to allow besides the model calls, such as `"/rerank"`.'),
+  allow_urls: flag.describe("Allow images and files given by URL, which the provider downloads."),
+  follow_redirects: flag.describe("Follow 307 and 308 redirects. The key is not sent to another origin."),
+  prices: prices.describe("Prices by model name. They take precedence over the built-in price list."),
 });
 export type UpstreamTable = z.infer<typeof upstreamTableSchema>;
 
-/** On a sandbox's own loopback interface. */
+/** The gateway's port on a sandbox's own loopback interface. */
 export const GATEWAY_PORT = 7401;

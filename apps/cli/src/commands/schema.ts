@@ -1,11 +1,12 @@
-import { configSchema, judgeConfigSchema, operatorConfigSchema } from "@evalfarm/protocol";
+import { configSchema, judgeConfigSchema } from "@evalfarm/protocol";
+import { operatorFileSchema } from "@evalfarm/providers";
 import { asJsonFile } from "@evalfarm/util";
 import * as z from "zod";
 
-export const CONFIG_KINDS = { eval: configSchema, judge: judgeConfigSchema, operator: operatorConfigSchema };
+export const CONFIG_KINDS = { eval: configSchema, judge: judgeConfigSchema, operator: operatorFileSchema };
 export type ConfigKind = keyof typeof CONFIG_KINDS;
 
-/** In draft 7, the newest that TOML editors all read. It knows each key alone, and not how keys conflict. */
+/** Uses draft 7, the newest that all TOML editors support. The schema does not express conflicts between keys. */
 export function jsonSchemaOf(kind: ConfigKind): string {
   const schema = z.toJSONSchema(CONFIG_KINDS[kind], {
     io: "input",

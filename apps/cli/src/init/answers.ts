@@ -26,10 +26,10 @@ export interface Answers extends Omit<InitFlags, keyof ColumnFlags> {
   columns: Columns;
 }
 
-/** Asks until `accept` takes the answer. Away from a terminal, it throws `cure`. */
+/** Repeats the question until `accept` returns a value. Without a terminal, throws `errorMessage` instead. */
 type Ask = <Value>(
   question: string,
-  cure: string,
+  errorMessage: string,
   accept: (answer: string) => Value | undefined,
 ) => Promise<Value>;
 
@@ -60,7 +60,7 @@ async function gather(flags: InitFlags, ask: Ask): Promise<Answers> {
       `Say which eval to write with --kind: ${kinds.join(", ")}.`,
       (answer) => kinds[Number(answer) - 1] ?? kinds.find((name) => name === answer),
     ));
-  // Whoever names the kind on the command line has come with their flags.
+  // A user who passes --kind is using flags, and is asked no optional questions.
   const optional = async (question: string): Promise<string | undefined> =>
     flags.kind || kind === "suite" ? undefined : (await ask(question, "", (answer) => answer)) || undefined;
   const cases = flags.cases ?? (await optional("Your case file, or nothing for a few examples:"));
@@ -78,12 +78,14 @@ async function gather(flags: InitFlags, ask: Ask): Promise<Answers> {
   };
 }
 
-/** The flags, and on a terminal the answers to what they leave open. */
+/** Takes the settings from the flags, and on a terminal asks for those that are missing. */
 export async function answersFor(flags: InitFlags): Promise<Answers> {
-  if (!process.stdin.isTTY) return gather(flags, (_question, cure) => Promise.reject(new UserError(cure)));
+  if (!process.stdin.isTTY) {
+    return gather(flags, (_question, errorMessage) => Promise.reject(new UserError(errorMessage)));
+  }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const lines = terminal[Symbol.asyncIterator]();
-  const ask: Ask = async (question, _cure, accept) => {
+  const ask: Ask = async (question, _errorMessage, accept) => {
     for (;;) {
       terminal.setPrompt(`${question} `);
       terminal.prompt();
@@ -95,7 +97,7 @@ export async function answersFor(flags: InitFlags): Promise<Answers> {
   };
   return gather(flags, ask).finally(() => {
     terminal.close();
-    // Where the input has ended early, a later prompt has woken it again, and it would keep us from exiting.
+    // A prompt after the end of input resumes stdin, which would keep the process from exiting.
     process.stdin.pause();
   });
 }

@@ -3,6 +3,7 @@ import { dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { readCases } from "@evalfarm/formats";
 import type { Case } from "@evalfarm/protocol";
+import { PROVIDERS } from "@evalfarm/providers";
 import { UserError, asText, pluralize } from "@evalfarm/util";
 import { requireEmptyFolder } from "@evalfarm/run-folder";
 import { describeColumns } from "../commands/review-inputs.ts";
@@ -11,27 +12,22 @@ import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
 import { type Answers, type InitFlags, answersFor } from "./answers.ts";
 
-/** Beside the bundle's own folder. */
+/** The templates are installed next to `dist/`, where this code runs from. */
 const TEMPLATES = fileURLToPath(new URL("../templates", import.meta.url));
 const MAX_LABELS = 1000;
 const SCHEMA_FILE = "eval.schema.json";
 
-const MODELS: Readonly<Record<string, { app: string; judge: string }>> = {
-  anthropic: { app: "claude-sonnet-5-5", judge: "claude-opus-5-5" },
-  openai: { app: "gpt-5-mini", judge: "gpt-5" },
-};
-
-/** A JSON string is a TOML string too. */
+/** Quotes text for TOML, whose basic strings have the same syntax as JSON strings. */
 function toml(text: string): string {
   return JSON.stringify(text);
 }
 
-function shellWord(text: string): string {
+function shellQuote(text: string): string {
   return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
-/** What the user's cases lack for this kind of eval, though it would run. */
-function gapsIn(cases: readonly Case[], kind: Answers["kind"]): string[] {
+/** Warnings about fields that this kind of eval needs to be useful, and that no case has. */
+function warningsFor(cases: readonly Case[], kind: Answers["kind"]): string[] {
   if (kind === "rubric" && cases.every(({ expected }) => expected === undefined)) {
     return [
       "No case has an expected answer, so the judge gets no reference. If a column holds one, set expected under [columns] in the config.",
@@ -46,16 +42,16 @@ function gapsIn(cases: readonly Case[], kind: Answers["kind"]): string[] {
 }
 
 function labelsOf(cases: readonly Case[], path: string): string[] {
-  const lacking = cases.find(({ expected }) => asText(expected ?? "").trim() === "");
-  if (lacking) {
+  const unlabelled = cases.find(({ expected }) => asText(expected ?? "").trim() === "");
+  if (unlabelled) {
     throw new UserError(
-      `${path}: case "${lacking.id}", whose input starts ${JSON.stringify(asText(lacking.input).slice(0, 80))}, has no label. Give it one, or delete it.`,
+      `${path}: case "${unlabelled.id}", whose input starts ${JSON.stringify(asText(unlabelled.input).slice(0, 80))}, has no label. Give it one, or delete it.`,
     );
   }
   const labels = [...new Set(cases.map(({ expected = "" }) => asText(expected).trim()))].sort();
   if (labels.length <= MAX_LABELS && labels.every((label) => !label.includes("\n"))) return labels;
   throw new UserError(
-    `The ${labels.length} different answers in ${path} are no set of labels. Name another --expected-column, or try --kind rubric.`,
+    `The ${labels.length} different answers in ${path} are too many or too long to be labels. Name another --expected-column, or try --kind rubric.`,
   );
 }
 
@@ -63,7 +59,8 @@ function fillIn(template: string, { kind, cases, columns, model, judgeModel, ups
   const mapped = Object.entries(columns).flatMap(([field, column]) =>
     column === undefined ? [] : `${field} = ${toml(column)}`,
   );
-  const judge = judgeModel ?? MODELS[upstream]?.judge;
+  const suggested = PROVIDERS.get(upstream)?.suggestedModels;
+  const judge = judgeModel ?? suggested?.judge;
   if (kind === "rubric" && judge === undefined) {
     throw new UserError(`Name the judge that ${upstream} serves with --judge-model.`);
   }
@@ -77,12 +74,12 @@ function fillIn(template: string, { kind, cases, columns, model, judgeModel, ups
     upstreams: model
       ? `upstreams = [${toml(upstream)}]`
       : `# To try a model, name it under [matrix], and uncomment this:\n# upstreams = [${toml(upstream)}]`,
-    example_model: MODELS[upstream]?.app ?? "its name",
+    example_model: suggested?.app ?? "its name",
   };
   return template.replace(/%(\w+)%/g, (_, name: string) => values[name] ?? "");
 }
 
-/** Nothing is written until the user's cases have been read whole. */
+/** Writes nothing until the user's cases have been read and validated. */
 export async function initCommand(folder: string, flags: InitFlags): Promise<ExitCode> {
   await requireEmptyFolder(folder).catch(() =>
     Promise.reject(new UserError(`${folder} is not an empty folder. Choose a new one.`)),
@@ -99,7 +96,7 @@ export async function initCommand(folder: string, flags: InitFlags): Promise<Exi
   const outside = [...folders].find((path) => !resolve(folder, path).startsWith(`${resolve(folder)}/`));
   if (outside) {
     throw new UserError(
-      `${source} names the folder ${outside}, which does not lie beside it. Move it there.`,
+      `${source} names the folder ${outside}, which is outside the case file's own folder. Move it there.`,
     );
   }
 
@@ -123,10 +120,12 @@ export async function initCommand(folder: string, flags: InitFlags): Promise<Exi
   const size = [cases && pluralize(cases.length, "case"), labels && pluralize(labels.length, "label")]
     .filter(Boolean)
     .join(" and ");
-  for (const note of [...describeColumns(columns), ...(cases ? gapsIn(cases, kind) : [])]) output.note(note);
+  for (const note of [...describeColumns(columns), ...(cases ? warningsFor(cases, kind) : [])]) {
+    output.note(note);
+  }
   output.result(`Wrote ${path}${size && `, with ${size}`}. Next:`);
-  if (kind !== "suite") output.result(`  evalfarm review-inputs ${shellWord(path)} --output runs/inputs`);
-  output.result(`  evalfarm sweep ${shellWord(path)} --output runs/baseline`);
+  if (kind !== "suite") output.result(`  evalfarm review-inputs ${shellQuote(path)} --output runs/inputs`);
+  output.result(`  evalfarm sweep ${shellQuote(path)} --output runs/baseline`);
   if (answers.model ?? kind === "rubric") {
     output.note(
       `It calls ${answers.upstream}, so set its key first. budget_usd in the config caps each run.`,

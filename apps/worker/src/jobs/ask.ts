@@ -1,26 +1,27 @@
 import { type Duplex, duplexPair } from "node:stream";
-import { type Model, askJudge, connectModel } from "@evalfarm/chat";
+import { askJudge } from "@evalfarm/graders";
 import type { Session } from "@evalfarm/gateway";
 import { type JobOf, type ResultOf, fromTextRef } from "@evalfarm/protocol";
+import { type ChatModel, connectModel } from "@evalfarm/providers";
 import { messageOf } from "@evalfarm/util";
 import pMap from "p-map";
 import * as z from "zod";
 import type { Tools } from "./command.ts";
 import { CallFault, meteringOf } from "./metering.ts";
 
-const AT_ONCE = 4;
-/** How long the judge may finish no call, less its waits on the limiter. */
+const CONCURRENCY = 4;
+/** The judge has hung if it completes no call for this long, not counting time on the limiter. */
 const MAX_SILENCE_MINUTES = 10;
 
 function connectionTo(session: Session): Duplex {
   const [ours, theirs] = duplexPair();
-  // Unlike a socket's, neither end hears of the other's close.
+  // Unlike with a socket, closing one end of the pair does not close the other.
   theirs.once("close", () => ours.destroy());
   session.accept(theirs);
   return ours;
 }
 
-/** Puts our own questions to a model, through the gateway like any sandbox. */
+/** Runs a built-in model judge. Its calls go through the gateway, as a sandbox's do. */
 export async function askModel(
   job: JobOf<"ask">,
   { gateway, blobs, execution, signal, turn, waits }: Tools,
@@ -36,27 +37,27 @@ export async function askModel(
   const model = connectModel(job.model, session.variables, () => connectionTo(session));
   const [{ system, allowed }, maxTokens] = [job, job.model.max_tokens];
   const ownTimeMs = (): number => performance.now() - session.waitedMs();
-  let heardAt = ownTimeMs();
-  const hasHung = (): boolean => ownTimeMs() - heardAt > MAX_SILENCE_MINUTES * 60_000;
-  const watchedModel: Model = async (prompt) => {
+  let lastReplyAt = ownTimeMs();
+  const hasHung = (): boolean => ownTimeMs() - lastReplyAt > MAX_SILENCE_MINUTES * 60_000;
+  const watchedModel: ChatModel = async (prompt) => {
     const reply = await model(prompt);
-    heardAt = ownTimeMs();
+    lastReplyAt = ownTimeMs();
     return reply;
   };
-  const watch = setInterval(() => {
+  const watchdog = setInterval(() => {
     if (signal.aborted || hasHung()) void session.close(true);
   }, 250);
   const asked = await pMap(
     Object.entries(questions),
     async ([name, question]) =>
       [name, await askJudge(watchedModel, { question, system, allowed, maxTokens })] as const,
-    { concurrency: AT_ONCE },
+    { concurrency: CONCURRENCY },
   ).catch((error: unknown) =>
     hasHung()
       ? `the upstream "${job.model.upstream}" sent no reply for ${MAX_SILENCE_MINUTES} minutes`
       : messageOf(error),
   );
-  clearInterval(watch);
+  clearInterval(watchdog);
   await session.close(true);
   signal.throwIfAborted();
 
@@ -66,7 +67,7 @@ export async function askModel(
     throw new CallFault({ outcome: "error", message: `the judge failed: ${asked}` }, log);
   }
   const [first] = asked;
-  // As an error, it is what a resume runs again.
+  // With no verdict at all the job is an error, so that --resume runs it again.
   if (first && asked.every(([, { verdict }]) => verdict === null)) {
     throw new CallFault({ outcome: "error", message: first[1].reason }, log);
   }

@@ -1,29 +1,31 @@
-import type { Caller, Fault, Session } from "@evalfarm/gateway";
+import type { Fault, Session } from "@evalfarm/gateway";
 import {
   type Blobs,
   type CallLog,
   type Delivery,
+  type MeteredCall,
   type Spend,
   toTextRef,
   withoutBodies,
 } from "@evalfarm/protocol";
 
+/** Whom the trace names as the caller, for each kind of job. */
 export const CALLERS = {
   run: "app",
   evaluate: "app",
   grade: "grader",
   judge: "grader",
   propose: "proposer",
-} as const satisfies Record<string, Caller>;
+} as const satisfies Record<string, MeteredCall["by"]>;
 
-/** What a command's model calls came to. */
+/** The totals and the log of a command's model calls. */
 export interface Metering {
-  /** Null where it has no upstream. */
+  /** Null if the command has no upstream. */
   spent: Omit<Spend, "duration_ms"> | null;
   log: CallLog | null;
 }
 
-/** A model call failed, and so the command's result says nothing of the command. */
+/** A model call failed through no fault of the command, so the command's result does not count. */
 export class CallFault extends Error {
   override readonly name = "CallFault";
   readonly outcome: Fault["outcome"];
@@ -38,7 +40,7 @@ export class CallFault extends Error {
 
 export type Waits = Pick<Delivery["execution"], "model_ms" | "limiter_ms">;
 
-/** @param waits the job's, to which the session's are added. */
+/** Stores a closed session's call log, and adds its waiting times to the job's `waits`. */
 export async function meteringOf(session: Session, blobs: Blobs, waits: Waits): Promise<Metering> {
   const { calls, totals } = session;
   waits.limiter_ms += Math.round(session.waitedMs());

@@ -1,10 +1,5 @@
-import {
-  type OperatorConfig,
-  apiSchema,
-  operatorConfigSchema,
-  upstreamNameSchema,
-  upstreamTableSchema,
-} from "@evalfarm/protocol";
+import { type OperatorConfig, upstreamNameSchema, upstreamTableSchema } from "@evalfarm/protocol";
+import { PROVIDERS, operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
 import { describeIssue, keyPath, parseOrRefuse, suggestKey } from "../schema-problems.ts";
@@ -18,15 +13,15 @@ const OPERATOR_FILE: FileKind = {
 };
 
 function knownKeys([table, ...below]: readonly PropertyKey[]): string[] {
-  const { upstreams: _, ...tables } = operatorConfigSchema.shape;
-  if (table === undefined) return Object.keys(operatorConfigSchema.shape);
+  const { upstreams: _, ...tables } = operatorFileSchema.shape;
+  if (table === undefined) return Object.keys(operatorFileSchema.shape);
   if (table !== "upstreams") return Object.keys(tables[table as keyof typeof tables].unwrap().shape);
   const { shape } = upstreamTableSchema;
   return Object.keys(below.length === 1 ? shape : shape.prices.unwrap().valueType.shape);
 }
 
 function describe(issue: z.core.$ZodIssue): string {
-  // A header's value may be a secret.
+  // Do not quote the value: a header may hold a secret.
   if (issue.path.includes("headers")) {
     return `\`${keyPath(issue.path)}\` must be a header's name, set to ASCII text on one line.`;
   }
@@ -54,10 +49,11 @@ function findProblem({ upstreams }: OperatorConfig): string | undefined {
     if (key_env !== undefined && !/^(?:[A-Z_][A-Z\d_]*)?$/.test(key_env)) {
       return `\`key_env\` in ${table} must be the name of a variable in capitals, such as "MY_API_KEY", and not the key itself.`;
     }
-    if (apiSchema.safeParse(name).success) {
+    if (PROVIDERS.has(name)) {
       if (api && api !== name) return `${table} speaks the API of its name. Give this upstream another name.`;
     } else if (!api || !base_url) {
-      return `${table} needs both \`api\` ("openai" or "anthropic") and \`base_url\`.`;
+      const names = [...PROVIDERS.keys()].map((known) => `"${known}"`).join(" or ");
+      return `${table} needs both \`api\` (${names}) and \`base_url\`.`;
     }
   }
   return undefined;
@@ -65,10 +61,10 @@ function findProblem({ upstreams }: OperatorConfig): string | undefined {
 
 /** With no file, the defaults. */
 export async function readOperatorConfig(path: string | undefined): Promise<OperatorConfig> {
-  if (!path) return operatorConfigSchema.parse({});
+  if (!path) return operatorFileSchema.parse({});
   const refusal = (problem: string): UserError => new UserError(`${path}: ${problem}`);
   const written = parseToml(await readTextFile(path, OPERATOR_FILE), path, false);
-  const config = parseOrRefuse(operatorConfigSchema, written, (issue) => refusal(describe(issue)));
+  const config = parseOrRefuse(operatorFileSchema, written, (issue) => refusal(describe(issue)));
   const problem = findProblem(config);
   if (problem) throw refusal(problem);
   return config;

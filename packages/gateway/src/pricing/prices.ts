@@ -1,0 +1,54 @@
+import type { Price } from "@evalfarm/protocol";
+import { type ReplySummary, type TokenCounts, recordIn } from "@evalfarm/providers";
+import type { Upstream } from "../upstreams.ts";
+import { listPricerFor } from "./price-list.ts";
+
+/** Returns a call's cost in dollars, or null if it is unknown. `asked` is the model that the request named. */
+export type Pricer = (
+  tokens: TokenCounts,
+  asked: string | null,
+  reply: Partial<ReplySummary> | null,
+) => number | null;
+
+function costByTable(
+  tokens: TokenCounts,
+  { input, output, cache_read = input, cache_write = input }: Price,
+): number {
+  const perMillion =
+    tokens.input * input +
+    tokens.cacheRead * cache_read +
+    tokens.cacheWrite * cache_write +
+    tokens.output * output;
+  return perMillion / 1e6;
+}
+
+function dollarsIn(value: unknown): number | null {
+  return typeof value === "number" && value >= 0 && value < 1e6 ? value : null;
+}
+
+/** The cost that OpenRouter states. With the user's own provider key (BYOK), `cost` is only the router's fee. */
+function statedCost(reply: unknown): number | null {
+  const { cost, is_byok, cost_details } = recordIn(recordIn(reply)["usage"]);
+  const fee = dollarsIn(cost);
+  const inference = is_byok === true ? dollarsIn(recordIn(cost_details)["upstream_inference_cost"]) : 0;
+  return fee === null || inference === null ? null : fee + inference;
+}
+
+/** The first known cost wins: the one that the reply states, the operator's `prices`, then the public price list. */
+export async function pricerFor(upstream: Upstream): Promise<Pricer> {
+  const list = await listPricerFor(upstream);
+  const table = new Map(Object.entries(upstream.prices));
+  return (tokens, asked, reply) => {
+    const stated = statedCost(reply?.body);
+    if (stated !== null) return stated;
+    const answered = reply?.model ?? asked;
+    const price = table.get(answered ?? "") ?? table.get(asked ?? "");
+    if (price) return costByTable(tokens, price);
+    if (!list || answered === null || reply?.hasUnlistedCharges) return null;
+    const listed = (model: string): number | null => list(tokens, model, reply?.serviceTier ?? null);
+    // A dated snapshot that the list lacks costs the same as its model. Any other unlisted model has no known price.
+    const cost =
+      listed(answered) ?? (asked !== null && answered.startsWith(`${asked}-2`) ? listed(asked) : null);
+    return cost && cost * (reply?.priceFactor ?? 1);
+  };
+}

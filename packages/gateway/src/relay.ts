@@ -1,0 +1,160 @@
+// Passes an upstream's reply on to the sandbox, whole or streamed, and meters it on the way.
+import type { ServerResponse } from "node:http";
+import { type Provider, recordIn, textIn } from "@evalfarm/providers";
+import { LIMITS, formatBytes, isRecord, parseJson } from "@evalfarm/util";
+import type { Dispatcher } from "undici";
+import { type UpstreamFailure, blameError, connectionFailure } from "./failures.ts";
+import { NOT_BILLED, type TryResult, billedFor, lostReply, unreadable } from "./try-result.ts";
+import type { VettedRequest } from "./vetted-request.ts";
+
+/** Other reply headers are dropped, because they describe the operator's account. */
+const FORWARDED_HEADERS = ["content-type", "request-id", "x-request-id"];
+/** A shorter key is redacted only from errors: it may be a plain word, such as "ollama", that an answer can contain. */
+const MIN_SECRET_CHARS = 12;
+const CUT_OFF: UpstreamFailure = { kind: "transient", message: "cut its stream off" };
+
+type UpstreamReply = Dispatcher.ResponseData;
+
+function startResponse(response: ServerResponse, { statusCode, headers }: UpstreamReply): ServerResponse {
+  const names = FORWARDED_HEADERS.filter((name) => typeof headers[name] === "string");
+  return response.writeHead(statusCode, Object.fromEntries(names.map((name) => [name, headers[name]])));
+}
+
+function redactKey(text: string, { route }: VettedRequest, isError = false): string {
+  const { key } = route.upstream;
+  return key && (isError || key.length >= MIN_SECRET_CHARS) ? text.replaceAll(key, "[key]") : text;
+}
+
+async function* withSizeLimit(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > LIMITS.replyBytes) throw new Error(`its reply is over ${formatBytes(LIMITS.replyBytes)}`);
+    yield chunk;
+  }
+}
+
+async function relayWhole(
+  request: VettedRequest,
+  received: UpstreamReply,
+  response: ServerResponse,
+): Promise<TryResult> {
+  const { endpoint, upstream } = request.route;
+  const isError = received.statusCode >= 300;
+  const utf8 = new TextDecoder();
+  let text = "";
+  try {
+    for await (const chunk of withSizeLimit(received.body)) text += utf8.decode(chunk, { stream: true });
+  } catch (error) {
+    if (!isError) return lostReply(request, connectionFailure(error));
+  }
+  text = redactKey(text, request, isError);
+  const body = parseJson(text);
+  // Some servers list their models as a bare array.
+  const isReadable = !isError && (isRecord(body) || (endpoint.isFree && Array.isArray(body)));
+  const reply = isReadable ? endpoint.readReply(recordIn(body), request) : null;
+  if (!isError && !upstream.provider.isError(body)) {
+    if (!reply) return lostReply(request, unreadable("reply", text));
+    startResponse(response, received).end(text);
+    return { billed: billedFor(request, reply, true), reply, failure: null };
+  }
+  const { blame, hasOutput } = blameError(request, received, body, text);
+  if (!blame.failure) {
+    const namesAlias = request.aliasFields.some((field) => text.includes(field));
+    if (namesAlias && isError && received.statusCode < 500) {
+      return { ...NOT_BILLED, failure: null, rejectedAlias: true };
+    }
+    startResponse(response, received).end(text);
+  }
+  if (!reply || !(reply.tokens ?? hasOutput)) return { ...NOT_BILLED, ...blame };
+  return { billed: billedFor(request, reply, true), reply, ...blame };
+}
+
+/** Nothing is sent before the first event, so that a stream that starts with an error can be retried unseen. */
+async function relayStream(
+  request: VettedRequest,
+  received: UpstreamReply,
+  response: ServerResponse,
+  onProgress: () => void,
+): Promise<TryResult> {
+  const { provider } = request.route.upstream;
+  const reader = request.route.endpoint.readStream(request);
+  const decode = provider.framing.decoder((text) => redactKey(text, request));
+  // Events that arrive in one chunk are sent in one write.
+  const pending: Uint8Array[] = [];
+  const send = (wire?: Uint8Array): void => {
+    if (!response.headersSent) startResponse(response, received);
+    if (wire) pending.push(wire);
+  };
+  const flush = (): void => {
+    if (pending.length > 0) response.write(Buffer.concat(pending.splice(0)));
+  };
+  const finish = (failure: UpstreamFailure | null, last?: Uint8Array): TryResult => {
+    if (failure) flush();
+    else {
+      send(last);
+      response.end(Buffer.concat(pending));
+    }
+    const reply = reader.summary();
+    return { billed: billedFor(request, reply, reader.hasFinalUsage), reply, failure };
+  };
+  try {
+    for await (const chunk of withSizeLimit(received.body.iterator({ destroyOnReturn: false }))) {
+      for (const frame of decode(chunk)) {
+        if (frame.kind === "malformed") return finish(unreadable("event", frame.text));
+        if (frame.kind === "done") return finish(reader.isComplete ? null : CUT_OFF, frame.wire);
+        if (frame.kind !== "event") {
+          // Comments keep the client's connection open during a slow call.
+          if (response.headersSent) send(frame.wire);
+          continue;
+        }
+        const role = reader.read(frame.data);
+        if (provider.isError(frame.data)) {
+          const { blame } = blameError(request, received, frame.data, "");
+          const hasStarted = response.headersSent;
+          if (blame.failure && !hasStarted) return { ...NOT_BILLED, ...blame };
+          const { billed, reply } = finish(blame.failure, frame.wire);
+          return { billed: hasStarted ? billed : null, reply, ...blame };
+        }
+        if (role === "end") return finish(null, frame.wire);
+        if (!frame.isKeepAlive) onProgress();
+        if (role === "more" || !request.hidesUsage) send(frame.wire);
+      }
+      flush();
+    }
+    return finish(reader.isComplete ? null : CUT_OFF);
+  } catch (error) {
+    return finish(connectionFailure(error));
+  } finally {
+    // Drain the body, so that the connection can be reused.
+    received.body.on("error", () => {}).resume();
+  }
+}
+
+/** @param onProgress is called for each stream event that adds to the answer. */
+export function relayReply(
+  request: VettedRequest,
+  received: UpstreamReply,
+  response: ServerResponse,
+  onProgress: () => void,
+): Promise<TryResult> {
+  const { contentType } = request.route.upstream.provider.framing;
+  const isStream =
+    received.statusCode < 300 && textIn(received.headers["content-type"]).startsWith(contentType);
+  return isStream
+    ? relayStream(request, received, response, onProgress)
+    : relayWhole(request, received, response);
+}
+
+/** Sends an error of the gateway's own, and tells SDKs not to retry it. */
+export function sendError(
+  response: ServerResponse,
+  provider: Pick<Provider, "errorBody">,
+  status: number,
+  message: string,
+): void {
+  if (response.headersSent) return void response.destroy();
+  response
+    .writeHead(status, { "content-type": "application/json", "x-should-retry": "false" })
+    .end(JSON.stringify(provider.errorBody(status, message)));
+}

@@ -1,0 +1,69 @@
+import { PROVIDERS, textIn } from "@evalfarm/providers";
+import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
+import type { VettedRequest } from "./vetted-request.ts";
+
+const MAX_REDIRECTS = 5;
+/** A model may rightly work in silence for an hour, and a call already ends with its command. */
+const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
+/**
+ * A sandbox's other headers are dropped: they could select an account, or another host behind a proxy.
+ * Every provider's are forwarded, since a router may serve one provider's models through another's API.
+ */
+const FORWARDED_HEADERS = [...PROVIDERS.values()]
+  .flatMap(({ forwardedHeaders = [] }) => forwardedHeaders)
+  .concat("user-agent");
+
+/** Sends vetted requests to upstreams over pooled connections. */
+export class UpstreamClient {
+  readonly #direct = new Agent(NO_TIMEOUTS);
+  #proxied: Dispatcher | undefined;
+
+  async send(
+    { route, headers: given, text: body }: VettedRequest,
+    signal: AbortSignal,
+  ): Promise<Dispatcher.ResponseData> {
+    const { upstream, method } = route;
+    const common = {
+      ...upstream.provider.defaultHeaders,
+      ...Object.fromEntries(FORWARDED_HEADERS.flatMap((name) => (given[name] ? [[name, given[name]]] : []))),
+      "content-type": "application/json",
+      "accept-encoding": "identity",
+    };
+    for (let url = route.url, redirects = 0; ; redirects++) {
+      // Credentials are never sent to another origin.
+      const headers =
+        url.origin === route.url.origin
+          ? {
+              ...common,
+              ...upstream.headers,
+              ...(await upstream.provider.authenticate(upstream, { method, url, body })),
+            }
+          : common;
+      const reply = await this.#dispatcherFor(url).request({
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method,
+        headers,
+        body,
+        signal,
+      });
+      // Other redirect statuses turn a POST into a GET, which is not a model call.
+      const isFollowed =
+        upstream.follow_redirects && [307, 308].includes(reply.statusCode) && redirects < MAX_REDIRECTS;
+      const next = isFollowed && URL.parse(textIn(reply.headers["location"]), url.href);
+      if (!next) return reply;
+      await reply.body.dump();
+      url = next;
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#direct.destroy(), this.#proxied?.destroy()]);
+  }
+
+  /** Loopback addresses bypass HTTP_PROXY, where they would mean the proxy's own machine. */
+  #dispatcherFor({ hostname }: URL): Dispatcher {
+    if (/^(?:localhost|127\.[\d.]+|\[::1\])$/.test(hostname)) return this.#direct;
+    return (this.#proxied ??= new EnvHttpProxyAgent(NO_TIMEOUTS));
+  }
+}

@@ -1,0 +1,81 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { jsonSchema } from "@evalfarm/protocol";
+import {
+  type JsonObject,
+  NO_TOKENS,
+  type RequestSummary,
+  type TokenCounts,
+  nameIn,
+} from "@evalfarm/providers";
+import { LIMITS, describeExcess, excessInJson, isRecord, parseJson } from "@evalfarm/util";
+import type { Rejection, Route } from "./routes.ts";
+
+/** The rule of thumb for English. Every figure that uses it is marked as an estimate. */
+export const CHARS_PER_TOKEN = 4;
+/** The output to reserve for a request that sets no limit. */
+const ASSUMED_OUTPUT_TOKENS = 4096;
+/** An inline image or file is not billed by the length of its base64, so estimates cap that length. */
+const ENCODED_FILE = /(?<=[",])[A-Za-z\d+/]{6000}[A-Za-z\d+/]*/g;
+const ENCODED_FILE_CHARS = 6000;
+
+/** A request that may be sent upstream. */
+export interface VettedRequest extends RequestSummary {
+  route: Route;
+  headers: IncomingHttpHeaders;
+  body: JsonObject | null;
+  /** The body to send. It is serialised again, so that a duplicate key cannot slip past the vetting. */
+  text: string | null;
+  model: string | null;
+  /** The estimate to reserve: the input, and the most output that the request allows. */
+  expected: TokenCounts;
+  /** Whether only the gateway asked for the usage event, so that the client must not see it. */
+  hidesUsage: boolean;
+  /** The fields that `text` has in addition to `body`. See `ModelEndpoint.limitAlias`. */
+  aliasFields: string[];
+  /** Whether the provider is certain to keep the output within `expected`. */
+  isBounded: boolean;
+}
+
+export function estimateTokens(text: string): number {
+  return Math.ceil(
+    text.replace(ENCODED_FILE, (file) => file.slice(0, ENCODED_FILE_CHARS)).length / CHARS_PER_TOKEN,
+  );
+}
+
+export function withoutLimitAlias(request: VettedRequest): VettedRequest {
+  return { ...request, text: JSON.stringify(request.body), aliasFields: [] };
+}
+
+export function vetRequest(
+  route: Route,
+  headers: IncomingHttpHeaders,
+  sent: string,
+): VettedRequest | Rejection {
+  const { upstream, endpoint, method, url } = route;
+  const body = method === "GET" ? {} : parseJson(sent);
+  if (!isRecord(body) || !jsonSchema.safeParse(body).success) {
+    const excess = excessInJson(sent);
+    const malformed = `must be an uncompressed JSON object, at most ${LIMITS.nesting} levels deep`;
+    return { status: 400, reason: `its body ${excess ? describeExcess(excess) : malformed}` };
+  }
+  const reason = upstream.provider.vet(body, upstream);
+  if (reason) return { status: 403, reason };
+
+  const summary = endpoint.readRequest(body);
+  const hidesUsage = endpoint.askForUsage?.(body) ?? false;
+  const alias = endpoint.limitAlias?.(body, url);
+  const text = JSON.stringify(alias ? { ...body, ...alias } : body);
+  const output = Math.min(1e9, summary.maxOutput ?? ASSUMED_OUTPUT_TOKENS);
+  return {
+    route,
+    headers,
+    body: method === "GET" ? null : body,
+    text: method === "GET" ? null : text,
+    model: nameIn(route.model ?? body["model"]),
+    expected: { ...NO_TOKENS, input: estimateTokens(text), output },
+    hidesUsage,
+    aliasFields: Object.keys(alias ?? {}),
+    isBounded: summary.maxOutput !== null && !alias,
+    ...summary,
+  };
+}

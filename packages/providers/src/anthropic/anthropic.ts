@@ -1,0 +1,49 @@
+import { PROVIDER_DEFAULTS, keyInHeader, toJsonSchema } from "../common/defaults.ts";
+import { freeEndpoint } from "../common/generic-endpoint.ts";
+import { contentTextIn, recordsIn } from "../fields.ts";
+import type { Provider } from "../provider.ts";
+import { messages } from "./messages.ts";
+
+/** The Messages API requires an output limit. */
+const DEFAULT_MAX_TOKENS = 16_000;
+
+export const anthropic: Provider = {
+  ...PROVIDER_DEFAULTS,
+  defaultBaseUrl: "https://api.anthropic.com",
+  version: { path: "/v1", addedBy: "sdk" },
+  variables: {
+    baseUrl: "ANTHROPIC_BASE_URL",
+    key: "ANTHROPIC_API_KEY",
+    // LiteLLM and LangChain read this older name.
+    baseUrlAliases: ["ANTHROPIC_API_BASE"],
+    bearerToken: "ANTHROPIC_AUTH_TOKEN",
+  },
+  authenticate: keyInHeader("x-api-key"),
+  defaultHeaders: { "anthropic-version": "2023-06-01" },
+  forwardedHeaders: ["anthropic-version", "anthropic-beta"],
+  forwardedQueries: ["beta=true"],
+  endpoints: { "/messages": messages, "/messages/count_tokens": freeEndpoint },
+  rateLimitExemptCache: {
+    ttlMs: 5 * 60_000,
+    blocks({ tools, system, messages: turns, cache_control: cachesAll }) {
+      const blocks = [tools, system, ...recordsIn(turns).map(({ content }) => content)].flatMap((part) =>
+        recordsIn(typeof part === "string" ? [{ type: "text", text: part }] : part),
+      );
+      const end = cachesAll ? blocks.length : 1 + blocks.findLastIndex((block) => block["cache_control"]);
+      return blocks.slice(0, end).map(({ cache_control, ...block }, index) => ({
+        text: JSON.stringify(block),
+        isBreakpoint: Boolean(cache_control) || index === end - 1,
+      }));
+    },
+  },
+  ask: {
+    request({ model, effort, max_tokens = DEFAULT_MAX_TOKENS }, { system, messages: turns, schema }) {
+      const unsupported = ["minLength", "maxLength", "maxItems"];
+      const format = schema && { type: "json_schema", schema: toJsonSchema(schema, unsupported) };
+      const output_config = (effort ?? format) && { effort, format };
+      return { path: "/messages", body: { model, system, messages: turns, max_tokens, output_config } };
+    },
+    readText: (reply) => contentTextIn(reply["content"]),
+  },
+  suggestedModels: { app: "claude-sonnet-5-5", judge: "claude-opus-5-5" },
+};

@@ -1,0 +1,31 @@
+import * as z from "zod";
+import type { Provider } from "../provider.ts";
+import { classifyError, isError } from "./errors.ts";
+import { SSE } from "./sse.ts";
+import { vet } from "./vet.ts";
+
+/** What most APIs have in common. Routers mix one provider's tools and errors into another's API, so these know all. */
+export const PROVIDER_DEFAULTS = {
+  vet,
+  framing: SSE,
+  isError,
+  classifyError,
+  errorBody(status, message) {
+    const type = status === 403 ? "permission_error" : status < 500 ? "invalid_request_error" : "api_error";
+    return { type: "error", error: { type, message } };
+  },
+} satisfies Partial<Provider>;
+
+/** Sends the key in this header, unless the operator's `key_header` names another. */
+export function keyInHeader(defaultHeader: string): Provider["authenticate"] {
+  return ({ key, keyHeader = defaultHeader }) =>
+    key ? { [keyHeader]: keyHeader === "authorization" ? `Bearer ${key}` : key } : {};
+}
+
+/** A prompt's schema as JSON Schema, without the keywords that the provider rejects. */
+export function toJsonSchema(schema: z.ZodType, unsupported: readonly string[] = []): object {
+  const { $schema: _, ...json } = z.toJSONSchema(schema, {
+    override: ({ jsonSchema }) => unsupported.forEach((keyword) => delete jsonSchema[keyword]),
+  });
+  return json;
+}

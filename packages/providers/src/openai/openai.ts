@@ -1,0 +1,51 @@
+import { PROVIDER_DEFAULTS, keyInHeader, toJsonSchema } from "../common/defaults.ts";
+import { freeEndpoint, genericEndpoint } from "../common/generic-endpoint.ts";
+import { contentTextIn, recordIn, recordsIn } from "../fields.ts";
+import type { Provider } from "../provider.ts";
+import { chatCompletions } from "./chat-completions.ts";
+import { responses } from "./responses.ts";
+
+/** OpenAI, and the servers and routers that copy its API. */
+export const openai: Provider = {
+  ...PROVIDER_DEFAULTS,
+  defaultBaseUrl: "https://api.openai.com/v1",
+  version: { path: "/v1", addedBy: "base_url" },
+  variables: {
+    baseUrl: "OPENAI_BASE_URL",
+    key: "OPENAI_API_KEY",
+    // LiteLLM and LangChain read this older name.
+    baseUrlAliases: ["OPENAI_API_BASE"],
+    bearerToken: "OPENAI_AUTH_TOKEN",
+    headers: { "openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID" },
+  },
+  authenticate: keyInHeader("authorization"),
+  forwardedHeaders: ["openai-beta"],
+  forwardedQueries: ["beta=true"],
+  endpoints: {
+    "/chat/completions": chatCompletions,
+    "/completions": chatCompletions,
+    "/responses": { ...responses, resumableField: "input" },
+    "/responses/compact": responses,
+    "/responses/input_tokens": freeEndpoint,
+    "/embeddings": genericEndpoint,
+    "/moderations": freeEndpoint,
+  },
+  ask: {
+    request: ({ model, effort, max_tokens }, { system, messages, schema }) => ({
+      path: "/chat/completions",
+      body: {
+        model,
+        messages: [{ role: "system", content: system }, ...messages],
+        // No default limit: it could exceed the server's own.
+        max_completion_tokens: max_tokens,
+        reasoning_effort: effort,
+        response_format: schema && {
+          type: "json_schema",
+          json_schema: { name: "answer", strict: true, schema: toJsonSchema(schema) },
+        },
+      },
+    }),
+    readText: (reply) => contentTextIn(recordIn(recordsIn(reply["choices"])[0]?.["message"])["content"]),
+  },
+  suggestedModels: { app: "gpt-5-mini", judge: "gpt-5" },
+};

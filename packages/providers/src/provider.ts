@@ -1,0 +1,169 @@
+import type { ModelChoice, UpstreamTable } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
+import type * as z from "zod";
+import type { JsonObject } from "./fields.ts";
+import type { TokenCounts } from "./tokens.ts";
+
+type HeaderValues = Record<string, string>;
+
+/** Everything specific to one model API. Start from `PROVIDER_DEFAULTS`, and list the result in `registry.ts`. */
+export interface Provider {
+  /** The base URL of the built-in upstream of this name, as the provider's SDK would be given it. */
+  defaultBaseUrl: string;
+  /** The version segment before each endpoint's path, and whether the SDK adds it or expects it in the base URL. */
+  version: { path: string; addedBy: "sdk" | "base_url" };
+  /** The environment variables that the SDK reads. A worker reads them too, and sets them in each sandbox. */
+  variables: {
+    baseUrl: string;
+    key: string;
+    /** Further names that a sandbox gets the base URL under. */
+    baseUrlAliases?: readonly string[];
+    /** Used in place of an unset `key`, and sent as a bearer token. */
+    bearerToken?: string;
+    /** The variable that supplies each of these headers. */
+    headers?: HeaderValues;
+  };
+  /** The headers that authenticate one request. It gets the whole request, so that it can sign it. */
+  authenticate(
+    credentials: { key: string | null; keyHeader: string | undefined },
+    request: { method: string; url: URL; body: string | null },
+  ): HeaderValues | Promise<HeaderValues>;
+  /** Headers that the API requires, for clients that omit them. */
+  defaultHeaders?: HeaderValues;
+  /** The sandbox's request headers that are safe to forward. */
+  forwardedHeaders?: readonly string[];
+  /** The query strings that are safe to forward. */
+  forwardedQueries?: readonly string[];
+  /**
+   * The POST endpoints open to every sandbox, by path after the version. `{model}` in a path matches a model's name.
+   * List none that reads the web or the account's stored data.
+   */
+  endpoints: Readonly<Record<string, ModelEndpoint>>;
+  /** Returns the reason to reject a request, if it could reach outside the sandbox or escape metering. */
+  vet(request: JsonObject, policy: VettingPolicy): string | undefined;
+  framing: StreamFraming;
+  /** Whether a parsed reply or stream event reports an error, whatever its HTTP status. */
+  isError(body: unknown): boolean;
+  classifyError(reply: ErrorReply): ClassifiedError;
+  /** The body of the gateway's own errors, in a shape that the SDK takes the message from. */
+  errorBody(status: number, message: string): Json;
+  /** Set where prompt cache reads do not count against the provider's rate limit. */
+  rateLimitExemptCache?: {
+    /** The shortest time that the provider keeps a prefix after its last use. */
+    ttlMs: number;
+    /** The request's prompt in order, up to its last cache breakpoint. */
+    blocks(request: JsonObject): { text: string; isBreakpoint: boolean }[];
+  };
+  /** How the built-in judges and proposer ask a question. `path` must be one of `endpoints`. */
+  ask: {
+    request(choice: ModelChoice, prompt: ChatPrompt): { path: string; body: JsonObject };
+    readText(reply: JsonObject): string;
+  };
+  /** The models that `eval-init` writes into a new config. */
+  suggestedModels?: { app: string; judge: string };
+}
+
+/** Meters the calls to one path. Bodies are untrusted: read them with the helpers in `fields.ts`. */
+export interface ModelEndpoint {
+  readRequest(body: JsonObject): RequestSummary;
+  /** Returns null if the body is not a reply of this endpoint. */
+  readReply(body: JsonObject, request: RequestSummary): ReplySummary | null;
+  readStream(request: RequestSummary): StreamReader;
+  /** The provider charges nothing for it, so it bypasses the limiter and the budget. */
+  isFree?: boolean;
+  /** For streams that report usage only on request: edits the body to ask. Returns whether the client had not. */
+  askForUsage?(body: JsonObject): boolean;
+  /** Fields to add that repeat the output limit under another name. They are dropped if the server rejects them. */
+  limitAlias?(body: JsonObject, url: URL): JsonObject | undefined;
+  /** The request's list to which a client appends what it had received, when it retries a broken stream. */
+  resumableField?: string;
+}
+
+export interface RequestSummary {
+  /** The output token limit, summed over all requested choices. Null if the request sets none. */
+  maxOutput: number | null;
+  /** The request's reasoning setting, if the reply should show reasoning because of it. */
+  reasoning?: string | null;
+  /** Settings to name in the trace, such as the effort. */
+  settings?: JsonObject;
+}
+
+/** A whole reply, or a stream as far as it has been read. */
+export interface ReplySummary {
+  model: string | null;
+  stopReason: string | null;
+  /** Null if the reply has no usage. */
+  tokens: TokenCounts | null;
+  /** What the model generated. Its length gives the estimate of output tokens when the final usage is missing. */
+  output: unknown;
+  /** The reply for the trace. A stream is assembled into the shape of a whole reply. */
+  body: JsonObject;
+  serviceTier?: string | null;
+  /** Whether the content shows reasoning, for servers that count no reasoning tokens. */
+  reasoned?: boolean;
+  /** Whether it has charges that the model's listed text rates do not cover, which makes its cost unknown. */
+  hasUnlistedCharges?: boolean;
+  /** A multiplier on the listed rates. */
+  priceFactor?: number;
+}
+
+export interface StreamReader {
+  /** Returns "end" for the stream's last event, and "usage" for one that carries nothing but token counts. */
+  read(event: JsonObject): "more" | "end" | "usage";
+  summary(): ReplySummary;
+  /** Whether the final token counts have arrived. */
+  readonly hasFinalUsage: boolean;
+  /** Whether the reply is complete if the stream closes now, for APIs that send no "end" event. */
+  readonly isComplete?: boolean;
+}
+
+/** `wire` is what the sandbox is sent. */
+export type StreamFrame =
+  | { kind: "event"; data: JsonObject; isKeepAlive: boolean; wire: Uint8Array }
+  | { kind: "comment" | "done"; wire: Uint8Array }
+  | { kind: "malformed"; text: string };
+
+/** How a streamed reply is divided into events. */
+export interface StreamFraming {
+  /** A reply of this content type is read as a stream. */
+  contentType: string;
+  /** Returns a function that takes the next chunk and returns the frames that it completes, with `redact` applied. */
+  decoder(redact: (text: string) => string): (chunk: Uint8Array) => StreamFrame[];
+}
+
+export type VettingPolicy = Pick<UpstreamTable, "allow_tools" | "allow_urls"> & { name: string };
+
+export interface ErrorReply {
+  /** Under 400 for an error inside a successful reply or a stream. */
+  status: number;
+  body: unknown;
+  /** The raw body, which serves as the message if `body` has none. */
+  text: string;
+  hasRetryAfter: boolean;
+  request: JsonObject | null;
+}
+
+export interface ClassifiedError {
+  /**
+   * Whose fault it is. `account` (key, credit or standing) stops the run, and `provider` is retried.
+   * The app gets `request` (its own or its model's mistake) and `filter` (blocked content) to handle.
+   */
+  cause: "account" | "provider" | "request" | "filter";
+  message: string;
+  /** The HTTP error status, or else the one that the body names. */
+  status: number | undefined;
+  /** Whether the model had generated something before the error, so that the call may be billed. */
+  hasOutput?: boolean;
+}
+
+export interface ChatMessage {
+  role: "user" | "assistant";
+  content: string;
+}
+
+export interface ChatPrompt {
+  system: string;
+  messages: readonly ChatMessage[];
+  /** The structured output to ask for. A server may ignore it, so the reply must still be validated. */
+  schema?: z.ZodType;
+}
