@@ -1,4 +1,4 @@
-import type { Outcome } from "@evalfarm/decision";
+import type { ScoredAttempt } from "@evalfarm/decision";
 import type { Random } from "./random.ts";
 
 export const MEAN_LOGIT = 0.7;
@@ -48,7 +48,7 @@ export function logitFor(rate: number, chanceOf: Temper): number {
   return low;
 }
 
-export function attemptAt(chance: number, random: Random, cost_usd: number | null): Outcome {
+export function attemptAt(chance: number, random: Random, cost_usd: number | null): ScoredAttempt {
   const pass = random.uniform() < chance;
   return {
     status: pass ? "passed" : "failed",

@@ -1,4 +1,4 @@
-import { Referee, TooManyErrors, seedFrom } from "@evalfarm/decision";
+import { ClimbDecider, TooManyErrors, seedFrom } from "@evalfarm/decision";
 import {
   BASELINE,
   type Case,
@@ -56,7 +56,7 @@ async function climbOnce(
   let kept = drawApp(cases.length, random);
   const lab = new SimulatedLab(world, cases, random);
   lab.apps.set(BASELINE, kept);
-  const referee = await Referee.begin(lab, rules, REPEATS);
+  const decider = await ClimbDecider.begin(lab, rules, REPEATS);
   const shuffled = world.edits
     .map((edit) => ({ edit, rank: random.uniform() }))
     .sort((a, b) => a.rank - b.rank);
@@ -64,17 +64,17 @@ async function climbOnce(
   for (const [index, { edit }] of shuffled.entries()) {
     const [version, candidate] = [versionAt(index + 1), edit(kept, random)];
     lab.apps.set(version, candidate);
-    const { decision, measurement } = await referee.judge("simulated", null, rulesVersion);
+    const { decision, measurement } = await decider.measureStep("simulated", null, rulesVersion);
     if (measurement !== null && gainsNothing(edit)) {
       uselessAttempts += lab.attemptsMade({ measurement, version });
     }
     if (decision === "keep") kept = candidate;
-    if (referee.hasStalledBelowNoise) break;
+    if (decider.hasStalledBelowNoise) break;
   }
-  return { merged: recommendsMerge(await referee.finish([], rulesVersion)), uselessAttempts };
+  return { merged: recommendsMerge(await decider.finish([], rulesVersion)), uselessAttempts };
 }
 
-/** Every decision is taken by the product's own referee. The nth climb has the same seed under any rules. */
+/** Every decision is taken by the product's own decider. The nth climb has the same seed under any rules. */
 export async function simulate(
   world: World,
   chosen: Partial<Rules>,

@@ -1,10 +1,10 @@
 import {
-  type Lab,
+  type MeasurementSource,
   type Measured,
   type Measurement,
-  type Order,
-  type Outcome,
-  type Source,
+  type MeasureRequest,
+  type ScoredAttempt,
+  type MeasurementRef,
   TooManyErrors,
   tallyCase,
 } from "@evalfarm/decision";
@@ -15,17 +15,17 @@ import type { World } from "./worlds.ts";
 
 /** One measurement of one version. It is drawn whole, so that dropping moves no later draw. */
 interface Drawn {
-  cases: { item: Case; attempts: Outcome[] }[];
+  cases: { item: Case; attempts: ScoredAttempt[] }[];
   repeatsMade: number;
   talliesByRepeats: Measurement[];
 }
 
-function crashingTheGrader(attempt: Outcome): Outcome {
+function crashingTheGrader(attempt: ScoredAttempt): ScoredAttempt {
   return attempt.status === "failed" ? { ...attempt, status: "error", checks: {} } : attempt;
 }
 
 /** Draws the attempts that a sandbox would make. */
-export class SimulatedLab implements Lab {
+export class SimulatedLab implements MeasurementSource {
   readonly canRerun = true;
   readonly fromSuite = false;
   readonly gradesFiles = false;
@@ -42,7 +42,7 @@ export class SimulatedLab implements Lab {
     this.#random = random;
   }
 
-  advance(order: Order): Promise<void> {
+  advance(order: MeasureRequest): Promise<void> {
     for (const version of order.versions) {
       const key = `${order.measurement} ${version}`;
       const drawn = this.#drawn.get(key) ?? this.#draw(order, version);
@@ -52,11 +52,11 @@ export class SimulatedLab implements Lab {
     return Promise.resolve();
   }
 
-  firstRepeats(source: Source, repeats: number): Promise<Measurement> {
+  firstRepeats(source: MeasurementRef, repeats: number): Promise<Measurement> {
     return Promise.resolve(this.#tallies(source, repeats));
   }
 
-  async measure(order: Order): Promise<Measured[]> {
+  async measure(order: MeasureRequest): Promise<Measured[]> {
     await this.advance(order);
     const { measurement, versions, through, repeats } = order;
     return versions.map((version) => ({
@@ -83,18 +83,18 @@ export class SimulatedLab implements Lab {
     return [];
   }
 
-  attemptsMade(source: Source): number {
+  attemptsMade(source: MeasurementRef): number {
     const { cases, repeatsMade } = this.#find(source);
     return cases.length * repeatsMade;
   }
 
-  #find({ measurement, version }: Source): Drawn {
+  #find({ measurement, version }: MeasurementRef): Drawn {
     const drawn = this.#drawn.get(`${measurement} ${version}`);
     if (!drawn) throw new Error(`Version ${version} has no measurement "${measurement}"`);
     return drawn;
   }
 
-  #tallies(source: Source, repeats: number): Measurement {
+  #tallies(source: MeasurementRef, repeats: number): Measurement {
     const { cases, repeatsMade, talliesByRepeats } = this.#find(source);
     if (repeats > repeatsMade) throw new Error(`Repeat ${repeats} was read before it was made`);
     talliesByRepeats[repeats] ??= cases.map(({ item, attempts }) =>
@@ -103,7 +103,7 @@ export class SimulatedLab implements Lab {
     return talliesByRepeats[repeats];
   }
 
-  #draw(order: Order, version: string): Drawn {
+  #draw(order: MeasureRequest, version: string): Drawn {
     const [{ objective, temper }, random] = [this.#world, this.#random];
     const app: App = this.apps.get(version) ?? { logits: [], cost: 0 };
     const cost = (): number | null =>
@@ -112,7 +112,7 @@ export class SimulatedLab implements Lab {
     for (const [index, item] of this.#cases.entries()) {
       if (!order.includes(item)) continue;
       const chance = temper(app.logits[index] ?? 0);
-      const attempts: Outcome[] = [];
+      const attempts: ScoredAttempt[] = [];
       while (attempts.length < (order.repeats ?? 0)) attempts.push(attemptAt(chance, random, cost()));
       cases.push({ item, attempts: app.garbled?.has(index) ? attempts.map(crashingTheGrader) : attempts });
     }

@@ -12,8 +12,8 @@ import {
   submittedSchema,
 } from "@evalfarm/protocol";
 import { parseJson } from "@evalfarm/util";
-import { type Source, batchesOf } from "@evalfarm/ui/browser";
-import type { Comparison, Page } from "@evalfarm/ui/pages";
+import { type AttemptSource, batchesOf } from "@evalfarm/ui/browser";
+import type { RunComparison, Page } from "@evalfarm/ui/pages";
 
 type Query = Readonly<Record<string, string | number | undefined>>;
 
@@ -27,7 +27,7 @@ function withQuery(path: string, query: Query): string {
 }
 
 /** The farm that served this page. Paths are relative, so that a proxy may put it below a prefix. */
-export class Api {
+export class FarmApi {
   readonly #token: string;
   readonly #onRefused: () => void;
 
@@ -49,8 +49,8 @@ export class Api {
     return (await this.#get(runPath(id, "page"))) as Page;
   }
 
-  async comparison(id: string, sides: Query): Promise<Comparison> {
-    return (await this.#get(withQuery(runPath(id, "comparison"), sides))) as Comparison;
+  async comparison(id: string, sides: Query): Promise<RunComparison> {
+    return (await this.#get(withQuery(runPath(id, "comparison"), sides))) as RunComparison;
   }
 
   async cancel(id: string): Promise<void> {
@@ -64,14 +64,14 @@ export class Api {
   }
 
   /** @param sides whole runs, or one column of each under a new name. */
-  sourceOf(sides: readonly { run: string; column?: string; name?: string }[]): Source {
+  sourceOf(sides: readonly { run: string; column?: string; name?: string }[]): AttemptSource {
     return {
       previews: () => this.#previews(sides),
       trace: async (address) => attemptSchema.parse(await this.#get(address)),
     };
   }
 
-  async *#previews(sides: Parameters<Api["sourceOf"]>[0]): AsyncGenerator<Preview[]> {
+  async *#previews(sides: Parameters<FarmApi["sourceOf"]>[0]): AsyncGenerator<Preview[]> {
     for (const { run, column, name } of sides) {
       const { body } = await this.#send(withQuery(runPath(run, "previews"), { column }));
       if (!body) continue;

@@ -1,18 +1,18 @@
-import { Failure, Link, useLoaded, usePlace } from "@evalfarm/ui/browser";
+import { ErrorNotice, Link, useAsync, useHashParams } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { Api } from "./api.ts";
+import { FarmApi } from "./api.ts";
 import { ComparisonView } from "./comparison-view.tsx";
 import { FarmView } from "./farm-view.tsx";
 import { RunView } from "./run-view.tsx";
-import { type Session, TOP_ID } from "./session.ts";
+import { type UserSession, TOP_ID } from "./session.ts";
 import { SignIn } from "./sign-in.tsx";
 
 /** In `sessionStorage`, which ends with the tab. With no cookie, no other site can act as the user. */
 const TOKEN_KEY = "evalfarm.token";
 
-function Screen({ session }: { session: Session }): JSX.Element {
-  const { run, baseline } = usePlace();
+function Screen({ session }: { session: UserSession }): JSX.Element {
+  const { run, baseline } = useHashParams();
   if (!run) return <FarmView session={session} />;
   if (!baseline) return <RunView key={run} id={run} session={session} />;
   return <ComparisonView id={run} baseline={baseline} session={session} />;
@@ -26,10 +26,10 @@ function SignedIn({
   signOut(this: void, why?: string): void;
 }): JSX.Element {
   const api = useMemo(
-    () => new Api(token, () => signOut("The farm refused the token: it is unknown or revoked.")),
+    () => new FarmApi(token, () => signOut("The farm refused the token: it is unknown or revoked.")),
     [token],
   );
-  const { value: identity, error } = useLoaded(token, async () => {
+  const { value: identity, error } = useAsync(token, async () => {
     const own = await api.identity();
     if (own.role === "worker") signOut("That is a worker's token. Use a viewer's, a member's or an admin's.");
     return own;
@@ -47,7 +47,7 @@ function SignedIn({
         </button>
       </nav>
       <main>
-        <Failure message={error} />
+        <ErrorNotice message={error} />
         {identity && <Screen session={{ api, identity }} />}
       </main>
     </>

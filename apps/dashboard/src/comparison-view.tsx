@@ -1,12 +1,20 @@
-import { Choice, Failure, Link, ReportView, go, useLoaded, usePlace } from "@evalfarm/ui/browser";
+import {
+  Select,
+  ErrorNotice,
+  Link,
+  ReportView,
+  navigate,
+  useAsync,
+  useHashParams,
+} from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
-import type { Api } from "./api.ts";
+import type { FarmApi } from "./api.ts";
 import { shortId } from "./run-state.tsx";
-import type { Session } from "./session.ts";
+import type { UserSession } from "./session.ts";
 import { useRun } from "./use-run.ts";
 
 interface SideProps {
-  api: Api;
+  api: FarmApi;
   label: string;
   id: string;
   variant: string | undefined;
@@ -23,7 +31,7 @@ function Side({ api, label, id, variant, onChoose }: SideProps): JSX.Element {
       </Link>{" "}
       <span class="hint">{name}</span>
       {variants.length > 1 && (
-        <Choice
+        <Select
           label={`${label} variant`}
           value={variant ?? ""}
           options={[["", "matched by name"], ...variants.map((option): [string, string] => [option, option])]}
@@ -41,13 +49,13 @@ export function ComparisonView({
 }: {
   id: string;
   baseline: string;
-  session: Session;
+  session: UserSession;
 }): JSX.Element {
-  const { variant, baseline_variant } = usePlace();
+  const { variant, baseline_variant } = useHashParams();
   const sides = { baseline, baseline_variant, variant };
   const here = { run: id, ...sides };
   const key = JSON.stringify(here);
-  const { value, error } = useLoaded(key, () => api.comparison(id, sides));
+  const { value, error } = useAsync(key, () => api.comparison(id, sides));
   return (
     <>
       <div class="facts">
@@ -56,20 +64,20 @@ export function ComparisonView({
           label="Baseline"
           id={baseline}
           variant={baseline_variant}
-          onChoose={(name) => go({ ...here, baseline_variant: name })}
+          onChoose={(name) => navigate({ ...here, baseline_variant: name })}
         />
         <Side
           api={api}
           label="Current"
           id={id}
           variant={variant}
-          onChoose={(name) => go({ ...here, variant: name })}
+          onChoose={(name) => navigate({ ...here, variant: name })}
         />
         <Link to={{ run: baseline, variant: baseline_variant, baseline: id, baseline_variant: variant }}>
           Swap them
         </Link>
       </div>
-      <Failure message={error} />
+      <ErrorNotice message={error} />
       {value && <ReportView key={key} page={value.page} source={api.sourceOf(value.sides)} />}
       {!value && !error && <p class="hint">Comparing the runs.</p>}
     </>

@@ -1,10 +1,10 @@
 import type { Overview } from "@evalfarm/protocol";
 import { pluralize, formatCount } from "@evalfarm/util";
-import { Badge, Failure, Grid, Section, useLoaded } from "@evalfarm/ui/browser";
+import { Badge, ErrorNotice, DataTable, Section, useAsync } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { RunsView } from "./runs-view.tsx";
-import type { Session } from "./session.ts";
+import type { UserSession } from "./session.ts";
 
 /** The last is the most that the API lists. */
 const RUN_LIMITS = [25, 250, 10_000];
@@ -14,7 +14,7 @@ function Queue({ waiting, running, unplaceable, slots, has_redis }: Overview["qu
   const total = kinds.reduce((sum, [, count]) => sum + count, 0);
   return (
     <Section title="Queue">
-      <Failure message={has_redis ? null : "The coordinator cannot reach Redis, so no job starts."} />
+      <ErrorNotice message={has_redis ? null : "The coordinator cannot reach Redis, so no job starts."} />
       <p>
         {pluralize(running, "job")} running in {pluralize(slots, "slot")}, and {formatCount(total)} waiting
         {total > 0 && ` (${kinds.map(([kind, count]) => `${kind}: ${count}`).join(", ")})`}.
@@ -30,7 +30,7 @@ function Workers({ workers }: Pick<Overview, "workers">): JSX.Element {
       {workers.length === 0 ? (
         <p class="notice warning">No worker is connected. Start one with "evalfarm worker".</p>
       ) : (
-        <Grid
+        <DataTable
           name="Workers"
           noun="workers"
           rows={workers}
@@ -50,13 +50,13 @@ function Workers({ workers }: Pick<Overview, "workers">): JSX.Element {
   );
 }
 
-export function FarmView({ session }: { session: Session }): JSX.Element {
+export function FarmView({ session }: { session: UserSession }): JSX.Element {
   const [[limit, ...larger], setLimits] = useState(RUN_LIMITS);
-  const { value, error } = useLoaded(String(limit), () => session.api.overview({ limit }), true);
+  const { value, error } = useAsync(String(limit), () => session.api.overview({ limit }), true);
   return (
     <>
       <h1>Runs</h1>
-      <Failure message={error} />
+      <ErrorNotice message={error} />
       {value && (
         <>
           <RunsView runs={value.runs} session={session} />

@@ -1,10 +1,10 @@
 import type { WatchedRun } from "@evalfarm/protocol";
 import { messageOf } from "@evalfarm/util";
-import { Failure } from "@evalfarm/ui/browser";
+import { ErrorNotice } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { shortId } from "./run-state.tsx";
-import type { Session } from "./session.ts";
+import type { UserSession } from "./session.ts";
 
 /** Shown to those who may. The API is what enforces that. */
 export function RunActions({
@@ -12,7 +12,7 @@ export function RunActions({
   session: { api, identity },
 }: {
   run: WatchedRun;
-  session: Session;
+  session: UserSession;
 }): JSX.Element | null {
   const [budget, setBudget] = useState("");
   const [{ isBusy, error }, setState] = useState<{ isBusy: boolean; error?: string }>({ isBusy: false });
@@ -47,7 +47,7 @@ export function RunActions({
       <button type="submit" aria-disabled={isBusy} aria-label={`${action} ${shortId(run.id)}`}>
         {action}
       </button>
-      <Failure message={error} />
+      <ErrorNotice message={error} />
     </form>
   );
 }

@@ -4,7 +4,7 @@ import type { Tone } from "@evalfarm/ui";
 import { Badge } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { Pace } from "./pace.ts";
+import { EtaEstimator } from "./eta.ts";
 
 const TONES: Readonly<Record<WatchedRun["status"], Tone>> = {
   running: "plain",
@@ -19,7 +19,7 @@ export function shortId(id: string): string {
 }
 
 export function RunState({ run: { status, progress, waiting, refusal } }: { run: WatchedRun }): JSX.Element {
-  const pace = useMemo(() => new Pace(), []);
+  const pace = useMemo(() => new EtaEstimator(), []);
   const left = useMemo(() => pace.secondsLeft(progress, performance.now()), [progress]);
   const { label = "", done = 0, total = 0 } = progress ?? {};
   const count = total > 0 ? `: ${formatCount(done)} of ${formatCount(total)}` : "";

@@ -1,28 +1,28 @@
-import { Failure, ReportView, useLoaded } from "@evalfarm/ui/browser";
+import { ErrorNotice, ReportView, useAsync } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
-import type { Api } from "./api.ts";
+import type { FarmApi } from "./api.ts";
 import { RunActions } from "./run-actions.tsx";
 import { RunState, Spend } from "./run-state.tsx";
 import { submittedAt } from "./runs-view.tsx";
-import type { Session } from "./session.ts";
+import type { UserSession } from "./session.ts";
 import { useRun } from "./use-run.ts";
 
-function Report({ api, id, isLive }: { api: Api; id: string; isLive: boolean }): JSX.Element {
-  const { value: page, error } = useLoaded(id, () => api.page(id), isLive);
+function Report({ api, id, isLive }: { api: FarmApi; id: string; isLive: boolean }): JSX.Element {
+  const { value: page, error } = useAsync(id, () => api.page(id), isLive);
   return (
     <>
-      <Failure message={error} />
+      <ErrorNotice message={error} />
       {page && <ReportView page={page} source={api.sourceOf([{ run: id }])} isLive={isLive} />}
       {!page && !error && <p class="hint">Loading the report.</p>}
     </>
   );
 }
 
-export function RunView({ id, session }: { id: string; session: Session }): JSX.Element {
+export function RunView({ id, session }: { id: string; session: UserSession }): JSX.Element {
   const { value: run, error } = useRun(session.api, id, true);
   return (
     <>
-      <Failure message={error} />
+      <ErrorNotice message={error} />
       {run && (
         <>
           <div class="facts" role="group" aria-label="Run">

@@ -1,16 +1,22 @@
 import type { WatchedRun } from "@evalfarm/protocol";
-import { Grid, Link } from "@evalfarm/ui/browser";
+import { DataTable, Link } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { RunActions } from "./run-actions.tsx";
 import { RunState, Spend, shortId } from "./run-state.tsx";
-import { type Session, TOP_ID } from "./session.ts";
+import { type UserSession, TOP_ID } from "./session.ts";
 
 export function submittedAt({ created_at }: WatchedRun): string {
   return new Date(created_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
-export function RunsView({ runs, session }: { runs: readonly WatchedRun[]; session: Session }): JSX.Element {
+export function RunsView({
+  runs,
+  session,
+}: {
+  runs: readonly WatchedRun[];
+  session: UserSession;
+}): JSX.Element {
   const [ticked, setTicked] = useState<string[]>([]);
   if (runs.length === 0) return <p>There are no runs yet. Submit one with "evalfarm sweep --farm".</p>;
   const [newer, older] = runs.filter(({ id }) => ticked.includes(id));
@@ -42,7 +48,7 @@ export function RunsView({ runs, session }: { runs: readonly WatchedRun[]; sessi
           "Tick two complete runs to compare them."
         )}
       </p>
-      <Grid
+      <DataTable
         name="Runs"
         noun="runs"
         rows={runs}

@@ -1,10 +1,10 @@
 import type { Identity } from "@evalfarm/protocol";
-import type { Api } from "./api.ts";
+import type { FarmApi } from "./api.ts";
 
 /** Where the focus goes when another screen opens. */
 export const TOP_ID = "top";
 
-export interface Session {
-  api: Api;
+export interface UserSession {
+  api: FarmApi;
   identity: Identity;
 }

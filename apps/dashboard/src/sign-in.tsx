@@ -1,4 +1,4 @@
-import { Failure } from "@evalfarm/ui/browser";
+import { ErrorNotice } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 
@@ -38,7 +38,7 @@ export function SignIn({ refusal, onToken }: SignInProps): JSX.Element {
           </label>
           <button type="submit">Sign in</button>
         </div>
-        <Failure message={problem ?? refusal} />
+        <ErrorNotice message={problem ?? refusal} />
       </form>
     </main>
   );

@@ -1,4 +1,4 @@
-import { describeIssue, parseOrRefuse } from "@evalfarm/formats";
+import { describeIssue, parseOrThrow } from "@evalfarm/formats";
 import { UserError } from "@evalfarm/util";
 import type * as z from "zod";
 
@@ -8,7 +8,7 @@ export function checked<Schema extends z.ZodType>(
   value: unknown,
   caller: string,
 ): z.output<Schema> {
-  return parseOrRefuse(schema, value, (issue) => {
+  return parseOrThrow(schema, value, (issue) => {
     const problem =
       issue.code === "unrecognized_keys" ? `unknown key \`${issue.keys[0]}\`.` : describeIssue(issue);
     return new UserError(`${caller}: ${problem}`);

@@ -1,5 +1,5 @@
 import {
-  type CaseNotes,
+  type Annotations,
   DEFAULT_SATURATION,
   type Review,
   type SavedResult,
@@ -48,7 +48,7 @@ const reviewSchema = notesSchema.extend({
 });
 export type ReviewOptions = z.input<typeof reviewSchema>;
 
-function notesOf({ split, manifest, exclude_cases }: z.output<typeof notesSchema>): CaseNotes {
+function notesOf({ split, manifest, exclude_cases }: z.output<typeof notesSchema>): Annotations {
   return {
     split: split ? { ...split, schema_version: SPLIT_SCHEMA_VERSION } : null,
     manifest: manifest ? { ...manifest, schema_version: MANIFEST_SCHEMA_VERSION } : null,

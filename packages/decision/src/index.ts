@@ -3,56 +3,56 @@ export { sampleCases } from "./cases/sample.ts";
 export { seededSplit } from "./cases/seeded-split.ts";
 export { excludeCases, withManifest } from "./cases/selection.ts";
 export { casesOfShards } from "./cases/shards.ts";
-export { inheritSplit, placementsAbout, splitMemory, withTuningCases } from "./cases/split-history.ts";
+export { inheritSplit, relevantHistory, splitHistory, withTuningCases } from "./cases/split-history.ts";
 export { declaredSplit, requireClimbableSplit, splitFileOf } from "./cases/splits.ts";
-export { Referee } from "./climb/decider.ts";
+export { ClimbDecider } from "./climb/decider.ts";
 export {
   type CaseAttempts,
-  type Lab,
+  type MeasurementSource,
   type Measured,
-  type Order,
-  type Source,
-  savedLab,
+  type MeasureRequest,
+  type MeasurementRef,
+  savedSource,
 } from "./climb/measurement-source.ts";
 export { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "./climb/paired-final.ts";
 export { NEXT_STEPS } from "./climb/triage.ts";
-export { mendableFailure, shortened, tuningFailuresJson } from "./climb/tuning-failures.ts";
+export { fixableFailure, truncateForBrief, tuningFailuresJson } from "./climb/tuning-failures.ts";
 export { caseSetFindings } from "./health/case-set/case-set-findings.ts";
-export type { SurveyedAttempt } from "./health/detector.ts";
+export type { ObservedAttempt } from "./health/detector.ts";
 export { graderFlips } from "./health/detectors/inconsistent-grading.ts";
 export { callFindings, selfJudgedChecks } from "./health/detectors/model-calls.ts";
 export { warningsFirst } from "./health/finding.ts";
 export { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
 export { graderPacket, pairwisePacket } from "./judging/packets.ts";
 export { scoreJudging } from "./judging/score.ts";
-export { CopyFinder } from "./leaks/copy-detector.ts";
-export { CaseText } from "./leaks/leak-detector.ts";
+export { CopyDetector } from "./leaks/copy-detector.ts";
+export { LeakDetector } from "./leaks/leak-detector.ts";
 export { checkPatch } from "./leaks/patch-check.ts";
-export { redact, suiteTexts } from "./leaks/redaction.ts";
+export { redact, suiteLeakDetectors } from "./leaks/redaction.ts";
 export { type VariantResults, diffResults, diffVariants } from "./saved/diff.ts";
 export { healthOfResults } from "./saved/health.ts";
 export { type VariantChoice, matchVariants } from "./saved/match-variants.ts";
 export { type Review, reviewResults } from "./saved/review.ts";
 export {
-  type CaseNotes,
+  type Annotations,
   type SavedAttempt,
   type SavedResult,
-  describedCases,
+  annotatedCases,
   savedResult,
 } from "./saved/saved-results.ts";
 export { changeOf, pairUp } from "./scores/comparison.ts";
-export { TooManyErrors, countFaults, describeErrors, hasTooManyErrors } from "./scores/error-limit.ts";
+export { TooManyErrors, countErrors, describeErrors, hasTooManyErrors } from "./scores/error-limit.ts";
 export { countStatus, rateOf, summarise } from "./scores/rates.ts";
 export { Regrading } from "./scores/regrading.ts";
 export {
   type CaseTally,
   type Measurement,
-  type Outcome,
+  type ScoredAttempt,
   type Scores,
   inSplit,
   tallyCase,
 } from "./scores/tally.ts";
 export { seedFrom } from "./stats/seeds.ts";
-export { ladderOf, reportOnSweep, sweepSurvey } from "./sweep.ts";
+export { capabilityPairsOf, reportOnSweep, sweepHealthCheck } from "./sweep.ts";
 export { fold } from "./text/fold.ts";
-export { NeedleSet } from "./text/substring-matcher.ts";
+export { SubstringMatcher } from "./text/substring-matcher.ts";

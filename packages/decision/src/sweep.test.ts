@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { attemptsOf, casesOf } from "./climb/scripted.test-support.ts";
-import { reportOnSweep, sweepSurvey } from "./sweep.ts";
+import { reportOnSweep, sweepHealthCheck } from "./sweep.ts";
 
 function sweepOver(variants: [values: Record<string, string>, words: string][]) {
-  const healthCheck = sweepSurvey(
+  const healthCheck = sweepHealthCheck(
     variants.map(([values]) => ({ name: Object.values(values).join("-"), values })),
     null,
   );

@@ -14,7 +14,7 @@ const MAX_FOR_ALL_PAIRS = 10;
 const CAPABILITY_KEY = /model|effort|reasoning|thinking/i;
 
 /** Pairs each variant with the next one that differs from it only in one `CAPABILITY_KEY`, and so should score higher. */
-export function ladderOf(variants: readonly Variant[]): [weaker: number, stronger: number][] {
+export function capabilityPairsOf(variants: readonly Variant[]): [weaker: number, stronger: number][] {
   const names = Object.keys(variants[0]?.values ?? {});
   return names
     .filter((name) => CAPABILITY_KEY.test(name))
@@ -29,7 +29,7 @@ export function ladderOf(variants: readonly Variant[]): [weaker: number, stronge
     });
 }
 
-export function sweepSurvey(
+export function sweepHealthCheck(
   variants: readonly Variant[],
   min_effect: number | null,
   isFinished = true,
@@ -39,7 +39,7 @@ export function sweepSurvey(
     names,
     min_effect,
     saturation: DEFAULT_SATURATION,
-    capabilityPairs: ladderOf(variants),
+    capabilityPairs: capabilityPairsOf(variants),
     pairsAreConfigured: true,
     unfinished: isFinished ? [] : names,
   });

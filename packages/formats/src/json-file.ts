@@ -1,7 +1,7 @@
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
 import { parseJsonText } from "./json-text.ts";
-import { describeIssue, parseOrRefuse } from "./schema-problems.ts";
+import { describeIssue, parseOrThrow } from "./schema-problems.ts";
 import { readTextFile } from "./text-file.ts";
 
 /** @param noun as in "verdict file". */
@@ -12,7 +12,7 @@ export async function readJsonFile<Schema extends z.ZodType>(
 ): Promise<z.output<Schema>> {
   const cure = `Check that it is the whole ${noun}.`;
   const text = await readTextFile(path, { noun, maxBytes: LIMITS.resultFileBytes, ifTooLarge: cure });
-  return parseOrRefuse(
+  return parseOrThrow(
     schema,
     parseJsonText(text, path, cure),
     (issue) => new UserError(`${path} is no ${noun}: ${describeIssue(issue)}`),

@@ -1,6 +1,6 @@
 import { messageOf, UserError, endOfString, excessInJson } from "@evalfarm/util";
 import { countMatches } from "./count-matches.ts";
-import { refuseExcess } from "./text-file.ts";
+import { rejectExcess } from "./text-file.ts";
 
 /** Joined this often, since millions of short strings take far more memory than their text. */
 const PIECES_AT_ONCE = 10_000;
@@ -8,7 +8,7 @@ const PIECES_AT_ONCE = 10_000;
 /** `where` is the file, with its line if the text is one line of it. */
 export function parseJsonText(text: string, where: string, cure: string): unknown {
   if (text.trim() === "") throw new UserError(`${where} is empty. ${cure}`);
-  refuseExcess(where, excessInJson(text));
+  rejectExcess(where, excessInJson(text));
   try {
     return JSON.parse(text);
   } catch (cause) {

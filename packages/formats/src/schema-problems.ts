@@ -57,7 +57,7 @@ function isSmall(value: unknown): boolean {
 }
 
 /** Parses with `schema`, or throws what `refuse` makes of the first problem. */
-export function parseOrRefuse<Schema extends z.ZodType>(
+export function parseOrThrow<Schema extends z.ZodType>(
   schema: Schema,
   value: unknown,
   refuse: (issue: Issue) => Error,

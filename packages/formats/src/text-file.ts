@@ -33,7 +33,7 @@ export function checkSize(name: string, bytes: number, kind: FileKind): void {
   );
 }
 
-export function refuseExcess(name: string, excess: Excess | null): void {
+export function rejectExcess(name: string, excess: Excess | null): void {
   if (excess) throw new UserError(`${name} ${describeExcess(excess)}.`);
 }
 

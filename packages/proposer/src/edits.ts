@@ -1,4 +1,4 @@
-import { CaseText } from "@evalfarm/decision";
+import { LeakDetector } from "@evalfarm/decision";
 import { relativePathSchema } from "@evalfarm/protocol";
 import { globMatcher, objectsWith, plainGlob } from "@evalfarm/util";
 import * as z from "zod";
@@ -65,7 +65,7 @@ function requireNoPaste(before: TextFiles, after: TextFiles, { failures, paste_m
     fields: {},
   }));
   const whole = (files: TextFiles): string => [...files].flat().join("\n");
-  const hits = new CaseText(cases, paste_min_chars).addedBetween(whole(before), whole(after));
+  const hits = new LeakDetector(cases, paste_min_chars).addedBetween(whole(before), whole(after));
   // An expected answer may be a label that many cases share. Only the climb sees enough cases to tell.
   if (hits.some(({ role }) => role !== "expected")) {
     throw new InvalidReply("it copies the text of a case. State the general rule in your own words");

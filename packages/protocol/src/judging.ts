@@ -75,10 +75,10 @@ export const verdictsSchema = z.object({
   /** By the item's id. */
   verdicts: z.record(z.string(), judgementSchema),
 });
-export type Verdicts = z.infer<typeof verdictsSchema>;
+export type VerdictFile = z.infer<typeof verdictsSchema>;
 
 /** A proportion, `count` out of `of`. The rate is null if `of` is 0. */
-export interface Share {
+export interface Proportion {
   count: number;
   of: number;
   rate: number | null;
@@ -86,19 +86,19 @@ export interface Share {
 }
 
 /** Agreement between two raters. Cohen's kappa is null if they would always agree by chance. */
-export interface Agreement extends Share {
+export interface Agreement extends Proportion {
   kappa: number | null;
 }
 
 export interface JudgeScore {
   name: string;
-  kind: Verdicts["judge"]["kind"];
+  kind: VerdictFile["judge"]["kind"];
   unassessed: number;
   /** `tie` or `unsure`. */
   undecided: number;
   /** The share of the decided items that prefer the current result, or that the judge passed. */
-  preference: Share;
-  position: (Share & { p_value: number; biased: boolean }) | null;
+  preference: Proportion;
+  position: (Proportion & { p_value: number; biased: boolean }) | null;
   /** Agreement with the eval's own grader, over the items that both decided. */
   agreement: Agreement;
   current_preferred: boolean;

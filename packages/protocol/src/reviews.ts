@@ -89,7 +89,7 @@ export interface ClimbOutcome {
   notices: string[];
 }
 
-export interface Problem {
+export interface VerifyProblem {
   kind: "result" | "option" | "verdict" | "file";
   /** Relative to the folder. */
   file: string;
@@ -101,7 +101,7 @@ export interface Verification {
   /** The command that wrote the folder. */
   command: string;
   files: number;
-  problems: Problem[];
+  problems: VerifyProblem[];
   /** Where an earlier release wrote the folder: what today's rules would decide otherwise. */
   superseded?: string[];
 }

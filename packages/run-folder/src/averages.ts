@@ -14,7 +14,7 @@ import * as z from "zod";
 export const AVERAGES_FILE = `${RUN_FOLDER_MARK}/averages.json`;
 
 const averageSchema = jobAverageSchema.omit({ kind: true, variant: true });
-export type Average = z.infer<typeof averageSchema> & { folder: string };
+export type PastAverage = z.infer<typeof averageSchema> & { folder: string };
 
 /** By the fingerprint of the work. */
 const averagesSchema = z.record(z.string(), averageSchema);
@@ -61,7 +61,7 @@ export async function addAverages(packet: string, spec: RunSpec, state: RunState
 }
 
 /** From the run folders and packets directly inside these folders. Where several have run the same work, the newest counts. */
-export async function findAverages(parents: readonly string[]): Promise<Map<string, Average>> {
+export async function findAverages(parents: readonly string[]): Promise<Map<string, PastAverage>> {
   const found: { time: number; folder: string; text: string }[] = [];
   for (const parent of new Set(parents)) {
     for (const name of await readdir(parent).catch(() => [])) {

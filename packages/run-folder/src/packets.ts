@@ -5,7 +5,7 @@ import {
   type Packet,
   type PacketKey,
   RUN_FOLDER_MARK,
-  type Verdicts,
+  type VerdictFile,
   packetKeySchema,
   packetSchema,
   verdictsSchema,
@@ -51,7 +51,10 @@ export async function readKey(folder: string, { id }: Packet): Promise<PacketKey
 }
 
 /** @throws UserError unless each verdict is an allowed one, on an item of this packet. */
-export async function readVerdicts(path: string, { id, items, allowed_verdicts }: Packet): Promise<Verdicts> {
+export async function readVerdicts(
+  path: string,
+  { id, items, allowed_verdicts }: Packet,
+): Promise<VerdictFile> {
   const file = await readJsonFile(path, verdictsSchema, "verdict file");
   if (file.packet !== id) {
     throw new UserError(

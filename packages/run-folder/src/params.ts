@@ -32,7 +32,7 @@ const selectionSchema = readingSchema.extend({ exclude_cases: z.array(z.string()
 
 /** A copy in the folder, and what reports call it. */
 const inputSchema = z.object({ name: z.string(), file: relativePathSchema });
-export type Input = z.infer<typeof inputSchema>;
+export type InputFile = z.infer<typeof inputSchema>;
 
 const inputsSchema = z.object({
   results: z.tuple([inputSchema], inputSchema),

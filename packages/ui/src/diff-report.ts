@@ -2,7 +2,7 @@ import type { CheckChange, CheckCount, Diff } from "@evalfarm/protocol";
 import { changeWithInterval, rateWithInterval } from "@evalfarm/decision/figures";
 import { truncate, pluralize } from "@evalfarm/util";
 import { changeTable, describeCost } from "./changes.ts";
-import { closedNote, isUnseen } from "./pages/unseen.ts";
+import { closedNote, isUnseen } from "./unseen.ts";
 import type { Report, Table } from "./report.ts";
 
 /** A pull request's comment has a size limit, and its readers have less patience still. */

@@ -5,7 +5,7 @@ export { toHtml } from "./html.ts";
 export { toMarkdown } from "./markdown.ts";
 export { type Report, type Tone, decisionTone } from "./report.ts";
 export { sweepReport, sweepTables } from "./sweep-report.ts";
-export { type Screen, painted, printable, toColumns, toText } from "./terminal.ts";
+export { type TerminalInfo, styled, printable, toColumns, toText } from "./terminal.ts";
 export { climbVerdict } from "./verdicts.ts";
 export { verificationReport } from "./verification-report.ts";
 export { spendTables } from "./spend.ts";

@@ -1,11 +1,11 @@
-import type { Agreement, JudgeScore, JudgingScore, Share } from "@evalfarm/protocol";
+import type { Agreement, JudgeScore, JudgingScore, Proportion } from "@evalfarm/protocol";
 import { truncate, pluralize, percent } from "@evalfarm/util";
 import { findingLine } from "./health-report.ts";
 import type { Report, Table } from "./report.ts";
 
 const MAX_ROWS = 50;
 
-function share({ count, of, rate, interval_95 }: Share): string {
+function share({ count, of, rate, interval_95 }: Proportion): string {
   if (rate === null || interval_95 === null) return "none decided";
   return `${count} of ${of}, ${percent(rate)} (${percent(interval_95[0])} to ${percent(interval_95[1])})`;
 }

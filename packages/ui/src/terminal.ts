@@ -2,7 +2,7 @@ import { eastAsianWidth } from "get-east-asian-width";
 import type { Report, Table, Tone } from "./report.ts";
 
 /** A terminal. Where text goes to a pipe or a file there is none, and the lines are plain. */
-export interface Screen {
+export interface TerminalInfo {
   columns: number;
   hasColour: boolean;
 }
@@ -20,7 +20,7 @@ export function printable(text: string): string {
 }
 
 /** The one way in which a colour reaches the terminal, and only around printable text. */
-export function painted(text: string, style: Tone | keyof typeof STYLES, screen: Screen | null): string {
+export function styled(text: string, style: Tone | keyof typeof STYLES, screen: TerminalInfo | null): string {
   if (!screen?.hasColour || style === "plain") return printable(text);
   return `\u001b[${STYLES[style]}m${printable(text)}\u001b[0m`;
 }
@@ -38,19 +38,19 @@ function widthOf(text: string): number {
 }
 
 /** For a table that would wrap: each row as a block of named lines. */
-function toBlocks({ header, rows, tones }: Table, screen: Screen): string {
+function toBlocks({ header, rows, tones }: Table, screen: TerminalInfo): string {
   const width = Math.max(...header.slice(1).map(widthOf));
   const block = ([name = "", ...cells]: readonly string[], row: number): string[] => [
-    painted(oneLine(`${header[0]} ${name}`), "heading", screen),
+    styled(oneLine(`${header[0]} ${name}`), "heading", screen),
     ...cells.map((cell, column) => {
       const line = `${GAP}${header[column + 1]?.padEnd(width)}${GAP}${oneLine(cell)}`.trimEnd();
-      return painted(line, tones?.[row] ?? "plain", screen);
+      return styled(line, tones?.[row] ?? "plain", screen);
     }),
   ];
   return rows.flatMap(block).join("\n");
 }
 
-export function toColumns(table: Table, screen: Screen | null = null): string {
+export function toColumns(table: Table, screen: TerminalInfo | null = null): string {
   const [header = [], ...rows] = [table.header, ...table.rows].map((cells) => cells.map(oneLine));
   const columns = header.map((name, column) => ({
     width: rows.reduce((most, cells) => Math.max(most, widthOf(cells[column] ?? "")), widthOf(name)),
@@ -70,18 +70,18 @@ export function toColumns(table: Table, screen: Screen | null = null): string {
   const rule = columns.map(({ width }) => "─".repeat(width)).join(GAP);
   if (rule.length > screen.columns && rows.length > 0) return toBlocks(table, screen);
   return [
-    painted(line(header), "heading", screen),
-    painted(rule, "faint", screen),
-    ...rows.map((cells, row) => painted(line(cells), table.tones?.[row] ?? "plain", screen)),
+    styled(line(header), "heading", screen),
+    styled(rule, "faint", screen),
+    ...rows.map((cells, row) => styled(line(cells), table.tones?.[row] ?? "plain", screen)),
   ].join("\n");
 }
 
 export function toText(
   { headline, tone = "plain", tables, notes }: Report,
-  screen: Screen | null = null,
+  screen: TerminalInfo | null = null,
 ): string {
   return [
-    painted(oneLine(headline), tone, screen),
+    styled(oneLine(headline), tone, screen),
     ...tables.map((table) => toColumns(table, screen)),
     notes.map((note) => `- ${oneLine(note)}`).join("\n"),
   ]

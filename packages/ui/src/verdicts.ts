@@ -13,7 +13,7 @@ import { describeLeftOut, leftOutSuffix, splitNames } from "@evalfarm/decision/f
 import type { Tone } from "./report.ts";
 
 /** What a page opens on. */
-export interface Verdict {
+export interface PageVerdict {
   tone: Tone;
   sentence: string;
 }
@@ -57,7 +57,7 @@ function highest<Scored extends Rate>(all: readonly Scored[]): Scored | undefine
 export function sweepVerdict(
   variants: readonly VariantSummary[],
   comparisons: readonly VariantComparison[],
-): Verdict {
+): PageVerdict {
   const best = highest(variants);
   if (!best) return { tone: "warning", sentence: "There is no pass rate, as no attempt was assessed." };
   const figure = `${rate(best)} on ${pluralize(best.cases, "case")}`;
@@ -99,11 +99,11 @@ export function sweepVerdict(
  * Gives no rate: the attempts that are done need not be like the rest.
  * @param why as in "the run is interrupted".
  */
-export function noVerdict(why: string): Verdict {
+export function noVerdict(why: string): PageVerdict {
   return { tone: "warning", sentence: `No verdict yet, as ${why}.` };
 }
 
-export function climbVerdict(final: FinalVerdict): Verdict {
+export function climbVerdict(final: FinalVerdict): PageVerdict {
   const { recommendation, headline, cost } = final;
   const scope = pluralize(headline.cases, `${splitNames(headline.splits)} case`);
   if (recommendation === "no_change_kept") {
@@ -119,14 +119,14 @@ export function climbVerdict(final: FinalVerdict): Verdict {
   };
 }
 
-export function diffVerdict({ gate_passed, comparison }: Diff): Verdict {
+export function diffVerdict({ gate_passed, comparison }: Diff): PageVerdict {
   return {
     tone: gate_passed ? "good" : "bad",
     sentence: `The gate ${gate_passed ? "passes" : "fails"}: the pass rate on ${pluralize(comparison.cases, "case")} ${movement(comparison)}.`,
   };
 }
 
-export function healthVerdict({ healthy, runs, findings }: Health): Verdict {
+export function healthVerdict({ healthy, runs, findings }: Health): PageVerdict {
   const best = findings.some(({ id }) => id === "incomplete_run") ? undefined : highest(runs);
   const figure = best ? `${runs.length > 1 ? "highest " : ""}pass rate of ${rate(best)}` : "results";
   const warnings = findings.filter(({ severity }) => severity === "warning").length;

@@ -1,6 +1,6 @@
 import { dirname, relative, resolve } from "node:path";
 import { type RunSpec, runKindOf, subjectTraits } from "@evalfarm/protocol";
-import { type Average, findAverages, fingerprintOf } from "@evalfarm/run-folder";
+import { type PastAverage, findAverages, fingerprintOf } from "@evalfarm/run-folder";
 import { dollars, duration, listSome, pluralize } from "@evalfarm/util";
 
 export interface Estimate {
@@ -19,7 +19,7 @@ interface Work {
   /** How many of these jobs run at one time. */
   parallel: number;
   isMetered: boolean;
-  average: Average | undefined;
+  average: PastAverage | undefined;
 }
 
 export interface EstimateInputs {

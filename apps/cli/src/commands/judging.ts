@@ -8,7 +8,7 @@ import {
   scoreJudging,
 } from "@evalfarm/decision";
 import { SPLIT_FILE, parseResults } from "@evalfarm/formats";
-import type { Verdicts } from "@evalfarm/protocol";
+import type { VerdictFile } from "@evalfarm/protocol";
 import {
   PACKET_FILES,
   readKey,
@@ -91,7 +91,7 @@ export async function packetCommand(names: readonly string[], flags: PacketFlags
   return EXIT.done;
 }
 
-function requireDistinctFiles(paths: readonly string[], files: readonly Verdicts[]): void {
+function requireDistinctFiles(paths: readonly string[], files: readonly VerdictFile[]): void {
   const seen = new Map<string, string>();
   for (const [index, path] of paths.entries()) {
     const origin = files[index]?.run ?? resolve(path);

@@ -48,8 +48,8 @@ async function fromFile(
   path: string,
   { inputColumn: input, expectedColumn: expected }: ColumnFlags,
 ): Promise<CaseSet> {
-  const { columns, found, lacking } = await guessColumns(path, { input, expected });
-  if (found.length > 0 && lacking.includes("input")) {
+  const { columns, found, missing } = await guessColumns(path, { input, expected });
+  if (found.length > 0 && missing.includes("input")) {
     throw new UserError(
       `${path} has no input column among ${listSome(found, 20)}. Name it with --input-column.`,
     );

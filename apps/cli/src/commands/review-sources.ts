@@ -2,7 +2,7 @@ import { readFile, realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { MANIFEST_FILE, SPLIT_FILE } from "@evalfarm/formats";
 import { LIMITS, UserError, formatBytes } from "@evalfarm/util";
-import { type Source, type Sources } from "@evalfarm/run-folder";
+import { type ReviewSource, type ReviewSources } from "@evalfarm/run-folder";
 import { filesOf, takeSnapshot, bytesOf } from "@evalfarm/workspace";
 
 export interface SourceFlags {
@@ -24,7 +24,7 @@ async function filesAt(path: string): Promise<{ name: string; copy: string; size
   return files.map((file) => ({ name: join(path, file.path), copy: file.path, size: file.size }));
 }
 
-async function harnessSources(paths: readonly string[]): Promise<Source[]> {
+async function harnessSources(paths: readonly string[]): Promise<ReviewSource[]> {
   const found = await Promise.all(paths.map(filesAt));
   if (bytesOf(found.flat()) > LIMITS.harnessBytes) {
     throw new UserError(
@@ -41,7 +41,10 @@ async function harnessSources(paths: readonly string[]): Promise<Source[]> {
 }
 
 /** The results, with the other files that the flags name. */
-export async function sourcesOf(results: Sources["results"], flags: SourceFlags): Promise<Sources> {
+export async function sourcesOf(
+  results: ReviewSources["results"],
+  flags: SourceFlags,
+): Promise<ReviewSources> {
   const { heldOut, cases, harness = [] } = flags;
   return {
     results,

@@ -1,5 +1,11 @@
 import type { ResultFormat, Rules } from "@evalfarm/protocol";
-import { type ReviewPlan, type Sources, diffSources, resultSources, review } from "@evalfarm/run-folder";
+import {
+  type ReviewPlan,
+  type ReviewSources,
+  diffSources,
+  resultSources,
+  review,
+} from "@evalfarm/run-folder";
 import { toText } from "@evalfarm/ui";
 import { UserError } from "@evalfarm/util";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
@@ -41,7 +47,10 @@ function readingOf({ format, threshold, excludeCases = [] }: ReadingFlags): Read
   return { format, threshold, exclude_cases: excludeCases };
 }
 
-async function runReview(plan: ReviewPlan & { inputs: Sources }, flags: ReportFlags): Promise<ExitCode> {
+async function runReview(
+  plan: ReviewPlan & { inputs: ReviewSources },
+  flags: ReportFlags,
+): Promise<ExitCode> {
   const { isFavourable, document, report, steps } = await review(plan, flags.output);
   const output = new Output(flags);
   // A review's steps are printed as a live climb prints them, in place of their wide table.

@@ -1,5 +1,5 @@
 import type { FarmClient } from "@evalfarm/client";
-import { type RunState, VERDICTS_SCHEMA_VERSION, type Verdicts } from "@evalfarm/protocol";
+import { type RunState, VERDICTS_SCHEMA_VERSION, type VerdictFile } from "@evalfarm/protocol";
 import { asJsonFile, pluralize } from "@evalfarm/util";
 import type { JudgingIds } from "../submission/judge-submission.ts";
 import type { Output } from "../terminal/output.ts";
@@ -10,7 +10,7 @@ export interface VerdictTarget {
   path: string;
   judging: JudgingIds;
   /** The verdicts so far, on a resume. */
-  earlier?: Verdicts;
+  earlier?: VerdictFile;
 }
 
 /** Writes a judge-run's verdicts to their file, atomically. */
@@ -19,7 +19,7 @@ export async function saveVerdicts(
   state: RunState,
   client: FarmClient,
   output: Output,
-): Promise<Verdicts> {
+): Promise<VerdictFile> {
   const verdicts = { ...earlier?.verdicts };
   for await (const { case_id, status, output: verdict, checks, message } of client.attempts(state.id)) {
     verdicts[case_id] =
@@ -27,7 +27,7 @@ export async function saveVerdicts(
         ? { verdict: null, reason: message ?? "" }
         : { verdict, reason: checks["judged"]?.reason ?? "" };
   }
-  const file: Verdicts = {
+  const file: VerdictFile = {
     schema_version: VERDICTS_SCHEMA_VERSION,
     packet: judging.packet,
     judge: { name: judging.judge, kind: "model" },

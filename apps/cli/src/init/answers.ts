@@ -34,11 +34,11 @@ type Ask = <Value>(
 ) => Promise<Value>;
 
 async function columnsOf(path: string, kind: Kind, flags: ColumnFlags, ask: Ask): Promise<Columns> {
-  const { columns, found, lacking } = await guessColumns(path, {
+  const { columns, found, missing } = await guessColumns(path, {
     input: flags.inputColumn,
     expected: flags.expectedColumn,
   });
-  for (const field of lacking) {
+  for (const field of missing) {
     if (field === "expected" && kind !== "classification") continue;
     const listed = found.slice(0, 20).join(", ");
     columns[field] = await ask(

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, extname } from "node:path";
-import { CaseText, CopyFinder, sampleCases } from "@evalfarm/decision";
+import { LeakDetector, CopyDetector, sampleCases } from "@evalfarm/decision";
 import type { Case } from "@evalfarm/protocol";
 import { hashFile, isProse } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
@@ -35,8 +35,8 @@ export class CaseSearch {
     this.#caseFile = cases ? paths.cases : undefined;
     const minChars = config.leak_min_chars;
     this.#search = {
-      copies: cases ? new CopyFinder(sampleCases(cases, MAX_SAMPLED_CASES, 0), minChars) : undefined,
-      unseen: cases && this.hasUnseen ? new CaseText(cases, minChars) : undefined,
+      copies: cases ? new CopyDetector(sampleCases(cases, MAX_SAMPLED_CASES, 0), minChars) : undefined,
+      unseen: cases && this.hasUnseen ? new LeakDetector(cases, minChars) : undefined,
       credentials: kind === "climb",
     };
   }

@@ -1,5 +1,11 @@
 import { dirname } from "node:path";
-import { CopyFinder, inheritSplit, placementsAbout, seededSplit, withTuningCases } from "@evalfarm/decision";
+import {
+  CopyDetector,
+  inheritSplit,
+  relevantHistory,
+  seededSplit,
+  withTuningCases,
+} from "@evalfarm/decision";
 import type { Case, SplitAssignment } from "@evalfarm/protocol";
 import { UserError, pluralize, listSome, pathMatcher } from "@evalfarm/util";
 import { readClimbsIn } from "@evalfarm/run-folder";
@@ -31,7 +37,7 @@ async function siblingClimbs(
   const all = paths.output === undefined ? [] : await readClimbsIn(dirname(paths.output));
   const own = all.filter(({ folder }) => folder === paths.output);
   const climbs = own.length > 0 ? own : all;
-  const about = placementsAbout(
+  const about = relevantHistory(
     cases,
     climbs.map(({ splits }) => splits),
   );
@@ -72,7 +78,7 @@ async function examplesIn(
   const [isAllowed, isNeeded] = [allowMatcher(allow), pathMatcher(config.app_needs)];
   const hidden = hiddenPaths(workspace, { allow, hide, propose_sees }, new Set());
   const visible = diskFiles(workspace, uploads).filter(({ path }) => !hidden.has(path) && !isNeeded(path));
-  const { findings } = await scanFiles(visible, { copies: new CopyFinder(cases, config.leak_min_chars) });
+  const { findings } = await scanFiles(visible, { copies: new CopyDetector(cases, config.leak_min_chars) });
   const idsIn = (files: typeof findings): Set<string> =>
     new Set(files.flatMap(({ asked }) => [...asked].map(({ id }) => id)));
   const [anywhere, edited] = [idsIn(findings), idsIn(findings.filter(({ path }) => isAllowed(path)))];

@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { splitMemory } from "@evalfarm/decision";
+import { splitHistory } from "@evalfarm/decision";
 import { hashOf } from "@evalfarm/workspace";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { projectUnderUsr } from "./paths.ts";
@@ -252,7 +252,7 @@ describe("a climb", () => {
       const original = tree.filter(({ path }) => path === "prompt.md");
       const handover = {
         schema_version: "evalfarm.handover.v1",
-        splits: splitMemory([], cases ?? []),
+        splits: splitHistory([], cases ?? []),
         history: [],
         sealed_tests: 0,
         original,

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from "node:fs";
-import { type CaseText, type CopyFinder, fold } from "@evalfarm/decision";
+import { type LeakDetector, type CopyDetector, fold } from "@evalfarm/decision";
 import type { Case, Leak, Tree } from "@evalfarm/protocol";
 import { KIB, MIB, codeOf } from "@evalfarm/util";
 import {
@@ -33,8 +33,8 @@ export interface DiskFile {
 }
 
 export interface ScanOptions {
-  copies?: CopyFinder;
-  unseen?: CaseText;
+  copies?: CopyDetector;
+  unseen?: LeakDetector;
   credentials?: boolean;
   /** Reads every file to its end, not only as much as the budget allows. */
   exhaustive?: boolean;

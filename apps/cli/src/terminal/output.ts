@@ -1,13 +1,13 @@
 import { asJsonFile } from "@evalfarm/util";
-import { type Screen, printable } from "@evalfarm/ui";
+import { type TerminalInfo, printable } from "@evalfarm/ui";
 
 const CLEAR_LINE = "\r\u001b[K";
 
 /** Plain text, or what lays text out for a screen. That must be one of `@evalfarm/ui`, which make it printable. */
-type Printed = string | ((screen: Screen | null) => string);
+type Printed = string | ((screen: TerminalInfo | null) => string);
 
 /** Node's `hasColors` honours NO_COLOR. */
-function screenOf(stream: NodeJS.WriteStream): Screen | null {
+function screenOf(stream: NodeJS.WriteStream): TerminalInfo | null {
   if (!stream.isTTY || process.env.TERM === "dumb") return null;
   return { columns: stream.columns || Infinity, hasColour: stream.hasColors() };
 }

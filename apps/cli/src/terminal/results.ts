@@ -6,7 +6,7 @@ import {
   finalSentence,
   finalTable,
   findingLine,
-  painted,
+  styled,
   regradeSentence,
   regradeTables,
   spendTables,
@@ -25,7 +25,7 @@ export function printStep(
       : ` (tuning ${points(tuning_delta)}, held out ${points(held_out_delta)})`;
   const dropped = dropped_after ? ` — dropped after ${pluralize(dropped_after, "repeat")}` : "";
   const line = `${iteration}. ${decision}${deltas}${dropped}${stall ? " — stalled" : ""}`;
-  output.result((screen) => painted(line, decisionTone(decision), screen));
+  output.result((screen) => styled(line, decisionTone(decision), screen));
   if (decision === "propose_failed" || decision === "rollback_fault") {
     output.note(`Step ${iteration}: ${reason}`);
   }
@@ -51,13 +51,13 @@ export function printEnding({ status, sweep, regrade, climb, spend }: RunState, 
   // The report has the lesser findings too.
   for (const finding of sweep?.findings ?? []) {
     if (finding.severity === "warning") {
-      output.note((screen) => painted(findingLine(finding), "warning", screen));
+      output.note((screen) => styled(findingLine(finding), "warning", screen));
     }
   }
   if (status !== "complete" || !climb?.final) return;
   const { stopped, final } = climb;
   const ending = `Stopped: ${stopped} | Kept: ${lastKept(climb).result} | Recommendation: ${final.recommendation}`;
-  output.result((screen) => painted(ending, climbVerdict(final).tone, screen));
+  output.result((screen) => styled(ending, climbVerdict(final).tone, screen));
   output.note(finalSentence(final));
   output.note((screen) => toColumns(finalTable(final), screen));
   for (const caveat of final.caveats) output.note(caveat);

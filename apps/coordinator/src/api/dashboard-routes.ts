@@ -6,7 +6,7 @@ import {
   runIdSchema,
 } from "@evalfarm/protocol";
 import { readAssets } from "@evalfarm/run-folder/pages";
-import { type Comparison, type Page, dashboardHtml } from "@evalfarm/ui/pages";
+import { type RunComparison, type Page, dashboardHtml } from "@evalfarm/ui/pages";
 import * as z from "zod";
 import { compareRuns } from "../dashboard/comparison.ts";
 import { type SpendSoFar, overviewOf } from "../dashboard/overview.ts";
@@ -29,7 +29,7 @@ export async function dashboardRoutes(api: Api, parts: ApiParts): Promise<void> 
   const { store, runs, gate } = parts;
   const spend = responseCache<SpendSoFar>();
   const pages = responseCache<Page>();
-  const comparisons = responseCache<Comparison>();
+  const comparisons = responseCache<RunComparison>();
   const { html, policy } = dashboardHtml(await readAssets("dashboard"));
   api.get("/", { config: ANYONE, schema: { summary: "The dashboard" } }, (_request, reply) =>
     reply

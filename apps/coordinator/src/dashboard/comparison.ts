@@ -10,7 +10,7 @@ import { UserError, formatCount, listSome } from "@evalfarm/util";
 import type { Scope } from "../store/attempts.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { type Comparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
+import { type RunComparison, columnOf, diffPage, distinctColumns } from "@evalfarm/ui/pages";
 
 /** For each side, over all its variants, since both are held in memory. */
 const MAX_ATTEMPTS = 100_000;
@@ -65,7 +65,7 @@ async function resultOf(store: Store, { spec }: StoredRun, scope: Scope, name: s
 }
 
 /** What `evalfarm diff` says of the two, by its default rules. */
-export async function compareRuns(store: Store, baseline: Side, current: Side): Promise<Comparison> {
+export async function compareRuns(store: Store, baseline: Side, current: Side): Promise<RunComparison> {
   const { pairs, oneSided } = matchVariants(
     choiceOf(baseline),
     choiceOf(current),

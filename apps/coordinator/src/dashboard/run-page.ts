@@ -3,7 +3,7 @@ import { decodeText, runKindOf } from "@evalfarm/protocol";
 import { readableCases } from "../attempt-reader.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { FigureTally, type Page, climbPage, judgingRunPage, sweepPage } from "@evalfarm/ui/pages";
+import { ColumnStats, type Page, climbPage, judgingRunPage, sweepPage } from "@evalfarm/ui/pages";
 
 /** The page that a run's folder would have, from the attempts so far. */
 export async function runPage(store: Store, run: StoredRun): Promise<Page> {
@@ -14,7 +14,7 @@ export async function runPage(store: Store, run: StoredRun): Promise<Page> {
     return climbPage(spec, state, async (path) => decodeText(await blobs.read(state.files[path] ?? "")));
   }
   const final = state.status === "running" ? null : state.sweep;
-  const figures = new FigureTally();
+  const figures = new ColumnStats();
   const tallies = new Map(spec.variants.map(({ name }): [string, CaseTally[]] => [name, []]));
   for await (const { scope, position, item } of readableCases(store, run)) {
     const attempts = [...store.attempts.ofCase(scope, position)];

@@ -1,4 +1,4 @@
-import type { Order } from "@evalfarm/decision";
+import type { MeasureRequest } from "@evalfarm/decision";
 import {
   type CallLog,
   type CommandJob,
@@ -14,7 +14,7 @@ import type { Scope, StoredAttempt } from "../store/attempts.ts";
 import type { PlannedJob } from "./plan.ts";
 
 /** One measurement of some versions of the workspace, over all of the run's variants. */
-export interface Pass extends Pick<Order, "measurement" | "includes" | "label"> {
+export interface Pass extends Pick<MeasureRequest, "measurement" | "includes" | "label"> {
   versions: readonly Version[];
   repeats: number;
   image: ImagePin;

@@ -1,4 +1,4 @@
-import type { CaseText } from "@evalfarm/decision";
+import type { LeakDetector } from "@evalfarm/decision";
 import type { Case, ClimbSpec, Finding, Leak, MeteredCall, Tree } from "@evalfarm/protocol";
 import { type Json, pluralize } from "@evalfarm/util";
 import { searchTree } from "@evalfarm/workspace";
@@ -24,9 +24,9 @@ export interface Subject {
 /** Finds the ways in which a subject's held-out and sealed cases could reach a proposer. */
 export interface LeakGuard {
   /** What patches are checked against. */
-  caseText: CaseText;
+  caseText: LeakDetector;
   /** Every form of that text, for redaction. */
-  texts: readonly CaseText[];
+  texts: readonly LeakDetector[];
   /** The workspace files that reveal unseen cases, and warnings where the search may have missed some. */
   searchWorkspace(tree: Tree): Promise<{ paths: Set<string>; warnings: string[] }>;
   /** The same files in a `propose_context` folder. */
@@ -36,7 +36,7 @@ export interface LeakGuard {
 }
 
 export async function filesQuoting(
-  texts: readonly CaseText[],
+  texts: readonly LeakDetector[],
   tree: Tree,
   blobs: RunBlobs,
 ): Promise<Set<string>> {
@@ -45,7 +45,7 @@ export async function filesQuoting(
 }
 
 /** Says how many unseen cases are too short to be found in a file. Null where none is. */
-export function describeUnsearchable(cases: readonly Case[], caseText: CaseText): string | null {
+export function describeUnsearchable(cases: readonly Case[], caseText: LeakDetector): string | null {
   const unseen = cases.filter((item) => item.split !== "tuning").length;
   const count = unseen - caseText.searchableUnseenCases;
   return count > 0

@@ -1,9 +1,9 @@
 import {
-  type SurveyedAttempt,
+  type ObservedAttempt,
   graderFlips,
   hasTooManyErrors,
   reportOnSweep,
-  sweepSurvey,
+  sweepHealthCheck,
   warningsFirst,
 } from "@evalfarm/decision";
 import { subjectTraits } from "@evalfarm/protocol";
@@ -14,7 +14,7 @@ import type { Subject } from "../subjects/subject.ts";
 import { tooManyErrors } from "./attempt-errors.ts";
 
 /** Drops an attempt's logs and long output, since all the attempts at a case are held in memory at once. */
-function surveyed(attempt: StoredAttempt, isGradedOnFiles: boolean): SurveyedAttempt {
+function observed(attempt: StoredAttempt, isGradedOnFiles: boolean): ObservedAttempt {
   const { output, stderr: _stderr, transcript: _transcript, bodies: _bodies, ...rest } = attempt;
   return { output: isGradedOnFiles ? "" : typeof output === "string" ? output : output.blob, ...rest };
 }
@@ -28,14 +28,14 @@ async function report(
 ): Promise<Error[]> {
   const { store, spec } = run;
   const { gradesFiles } = subjectTraits(spec);
-  const survey = sweepSurvey(spec.variants, spec.min_effect, isFinished);
+  const healthCheck = sweepHealthCheck(spec.variants, spec.min_effect, isFinished);
   for await (const { position, item } of store.cases.inOrder(run.id)) {
     const attempts = scopes.map((scope) =>
-      Array.from(store.attempts.ofCase(scope, position), (attempt) => surveyed(attempt, gradesFiles)),
+      Array.from(store.attempts.ofCase(scope, position), (attempt) => observed(attempt, gradesFiles)),
     );
-    survey.add(item, attempts);
+    healthCheck.add(item, attempts);
   }
-  const scored = reportOnSweep(survey);
+  const scored = reportOnSweep(healthCheck);
   const findings = [
     ...graderFlips(run.state.graded_twice),
     ...scored.findings,
@@ -44,7 +44,7 @@ async function report(
   // An unfinished sweep does not compare its variants.
   const comparisons = isFinished ? scored.comparisons : [];
   run.update({ sweep: { ...scored, comparisons, findings: warningsFirst(findings) } });
-  const { measurements } = survey;
+  const { measurements } = healthCheck;
   return scopes.flatMap((scope, index) => {
     const measurement = measurements[index] ?? [];
     return hasTooManyErrors(measurement)

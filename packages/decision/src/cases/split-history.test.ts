@@ -1,6 +1,6 @@
 import type { Case, Split } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
-import { inheritSplit, splitMemory } from "./split-history.ts";
+import { inheritSplit, splitHistory } from "./split-history.ts";
 
 const item = (id: string, input: string, split: Split, group?: string): Case => ({
   id,
@@ -18,7 +18,7 @@ const splitsOf = ({ cases }: { cases: Case[] }) => cases.map(({ split }) => spli
 
 test("a case keeps its split when a new row shifts every id", () => {
   const shifted = ["black", "Red!", "green", "blue"].map((input, at) => item(`${at + 1}`, input, "sealed"));
-  expect(splitsOf(inheritSplit(shifted, splitMemory([], FIRST), []))).toEqual([
+  expect(splitsOf(inheritSplit(shifted, splitHistory([], FIRST), []))).toEqual([
     "tuning",
     "tuning",
     "held_out",
@@ -27,7 +27,7 @@ test("a case keeps its split when a new row shifts every id", () => {
 });
 
 test("a case that one climb left out is remembered by the next", () => {
-  const memory = splitMemory(splitMemory([], FIRST), FIRST.slice(1));
+  const memory = splitHistory(splitHistory([], FIRST), FIRST.slice(1));
   expect(inheritSplit([item("1", "red", "sealed")], memory, [])).toMatchObject({
     cases: [{ split: "tuning" }],
     notices: [],
@@ -40,11 +40,11 @@ test("a reworded case is known by its id, and a new one follows its group or is 
     item("4", "orange", "sealed", "warm"),
     item("5", "grey", "sealed"),
   ];
-  const inherited = inheritSplit(later, splitMemory([], FIRST), []);
+  const inherited = inheritSplit(later, splitHistory([], FIRST), []);
   expect(splitsOf(inherited)).toEqual(["tuning", "tuning", "sealed"]);
   expect(inherited.notices).toEqual([expect.stringContaining("1 case of these 3")]);
 });
 
 test("a case that both climbs leave out is not reported as new", () => {
-  expect(inheritSplit(FIRST, splitMemory([], FIRST.slice(1)), ["1"]).notices).toEqual([]);
+  expect(inheritSplit(FIRST, splitHistory([], FIRST.slice(1)), ["1"]).notices).toEqual([]);
 });

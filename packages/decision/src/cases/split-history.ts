@@ -17,7 +17,7 @@ function keyOf({ id, input }: Omit<SplitAssignment, "split">): string {
 }
 
 /** The split of every case in this climb and in earlier ones, including cases that this climb left out. */
-export function splitMemory(earlier: readonly SplitAssignment[], cases: readonly Case[]): SplitAssignment[] {
+export function splitHistory(earlier: readonly SplitAssignment[], cases: readonly Case[]): SplitAssignment[] {
   const own = cases.map((item) => ({
     id: item.id,
     input: fingerprintOf(item),
@@ -76,7 +76,7 @@ export function inheritSplit(
  * Each climb's split assignments that apply to these cases. A match by id alone counts only if that climb had mostly
  * the same inputs, since unrelated evals also number their cases from 1.
  */
-export function placementsAbout(
+export function relevantHistory(
   cases: readonly Case[],
   climbs: readonly (readonly SplitAssignment[])[],
 ): SplitAssignment[][] {

@@ -18,7 +18,7 @@ import { noiseOf } from "../scores/noise.ts";
 import { byId, inSplit } from "../scores/tally.ts";
 import { onSameRepeats } from "./early-dropping.ts";
 import { type BaselineAdvice, adviseOnBaseline } from "./forecast.ts";
-import type { Lab, Measured } from "./measurement-source.ts";
+import type { MeasurementSource, Measured } from "./measurement-source.ts";
 import { Measurer, isUnsealed } from "./measurer.ts";
 import { FINAL_REPEATS_FACTOR, decidePairedMerge } from "./paired-final.ts";
 import { decidePairedStep } from "./paired-step.ts";
@@ -55,9 +55,9 @@ export interface TuningCase<Recorded> {
 }
 
 /** Makes every decision of one climb. Live climbs, reviews, `verify` and the simulation all share it. */
-export class Referee<Recorded extends TriageEvidence = TriageEvidence> {
+export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   readonly steps: Step[] = [];
-  readonly #source: Lab<Recorded>;
+  readonly #source: MeasurementSource<Recorded>;
   readonly #measurer: Measurer;
   #baseline: Measured;
   #kept: Measured;
@@ -66,7 +66,7 @@ export class Referee<Recorded extends TriageEvidence = TriageEvidence> {
   #measurementName = MAIN;
   #sealedMeasurement: string | null = null;
 
-  private constructor(source: Lab<Recorded>, measurer: Measurer, baseline: Measured) {
+  private constructor(source: MeasurementSource<Recorded>, measurer: Measurer, baseline: Measured) {
     this.#source = source;
     this.#measurer = measurer;
     this.#baseline = baseline;
@@ -75,12 +75,12 @@ export class Referee<Recorded extends TriageEvidence = TriageEvidence> {
 
   /** Measures the baseline. */
   static async begin<Recorded extends TriageEvidence>(
-    source: Lab<Recorded>,
+    source: MeasurementSource<Recorded>,
     rules: Rules,
     repeats: number | null,
-  ): Promise<Referee<Recorded>> {
+  ): Promise<ClimbDecider<Recorded>> {
     const measurer = new Measurer(source, rules, repeats);
-    return new Referee(source, measurer, await measurer.measureBaseline());
+    return new ClimbDecider(source, measurer, await measurer.measureBaseline());
   }
 
   get rules(): Rules {
@@ -127,7 +127,7 @@ export class Referee<Recorded extends TriageEvidence = TriageEvidence> {
     await this.#refreshKept();
   }
 
-  async dismiss(step: UnmeasuredStep): Promise<Step> {
+  async rejectStep(step: UnmeasuredStep): Promise<Step> {
     // This step originally reached `decideStep`, which refreshed the kept version. A replay must do the same.
     if (step.decision === "rollback_fault") await this.#refreshKept();
     return this.#record(step);
@@ -137,7 +137,7 @@ export class Referee<Recorded extends TriageEvidence = TriageEvidence> {
    * Measures the next iteration's version, and keeps it or rolls it back. `savedDrop` is, for a saved result, the
    * repeat after which its own climb dropped it.
    */
-  async judge(
+  async measureStep(
     result: string,
     savedDrop: number | null = null,
     rulesVersion: number = RULES_VERSION,
@@ -177,8 +177,8 @@ export class Referee<Recorded extends TriageEvidence = TriageEvidence> {
     for (const { repeats, result, decision = "no_change", reason = "", hits, rules_version } of records) {
       await this.useRepeats(repeats);
       await (result === null
-        ? this.dismiss({ decision, reason, hits, rules_version })
-        : this.judge(result, null, rules_version));
+        ? this.rejectStep({ decision, reason, hits, rules_version })
+        : this.measureStep(result, null, rules_version));
     }
   }
 

@@ -3,13 +3,13 @@ import { pairUp } from "../scores/comparison.ts";
 import { hasTooManyErrors } from "../scores/error-limit.ts";
 import { type Measurement, byId, inSplit } from "../scores/tally.ts";
 import { sum, withoutRounding } from "../stats/intervals.ts";
-import type { Lab, Measured, Order } from "./measurement-source.ts";
+import type { MeasurementSource, Measured, MeasureRequest } from "./measurement-source.ts";
 
 /**
  * Not for suites, whose repeats need not match their attempts, nor for cost or latency, where a step is kept without a
  * gain.
  */
-export function dropsEarly({ early_dropping, rules, objective }: Rules, source: Lab): boolean {
+export function dropsEarly({ early_dropping, rules, objective }: Rules, source: MeasurementSource): boolean {
   return (
     early_dropping && rules === "paired" && objective === "quality" && source.canRerun && !source.fromSuite
   );
@@ -29,7 +29,11 @@ function isWithinErrorLimit(soFar: Measurement): boolean {
  * Early stopping: runs a candidate one repeat at a time, up to the last but one. Returns the first repeat after which
  * it scores no higher than the kept version, or null if it should be measured in full.
  */
-export async function runUntilDropped(source: Lab, request: Order, kept: Measured): Promise<number | null> {
+export async function runUntilDropped(
+  source: MeasurementSource,
+  request: MeasureRequest,
+  kept: Measured,
+): Promise<number | null> {
   const { measurement, versions, repeats, label } = request;
   const [version = ""] = versions;
   for (let through = 1; through < (repeats ?? 0); through++) {
@@ -46,7 +50,11 @@ export async function runUntilDropped(source: Lab, request: Order, kept: Measure
  * The kept version's first `repeats` repeats, to compare a dropped candidate with on equal seeds. A regression case
  * keeps all its repeats, since it is protected only if it passed every one.
  */
-export async function onSameRepeats(source: Lab, kept: Measured, repeats: number): Promise<Measurement> {
+export async function onSameRepeats(
+  source: MeasurementSource,
+  kept: Measured,
+  repeats: number,
+): Promise<Measurement> {
   const early = byId(await source.firstRepeats(kept, repeats));
   return kept.tallies.map((tally) => (tally.suite === "regression" ? tally : (early.get(tally.id) ?? tally)));
 }

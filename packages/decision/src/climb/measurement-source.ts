@@ -1,11 +1,11 @@
 import type { Case } from "@evalfarm/protocol";
-import { type Measurement, type Outcome, tallyCase } from "../scores/tally.ts";
+import { type Measurement, type ScoredAttempt, tallyCase } from "../scores/tally.ts";
 import type { TriageEvidence } from "./triage.ts";
 
 export type CaseLabels = Pick<Case, "id" | "split" | "suite">;
 
 /** A request to measure one or more versions, with their attempts interleaved. */
-export interface Order {
+export interface MeasureRequest {
   /** The measurement's name. The same name returns the same attempts; a new name runs new ones, with new seeds. */
   measurement: string;
   versions: readonly string[];
@@ -20,12 +20,12 @@ export interface Order {
 }
 
 /** Identifies one version's results within a measurement. */
-export interface Source {
+export interface MeasurementRef {
   measurement: string;
   version: string;
 }
 
-export interface Measured extends Source {
+export interface Measured extends MeasurementRef {
   tallies: Measurement;
 }
 
@@ -35,18 +35,18 @@ export interface CaseAttempts<Recorded> {
 }
 
 /** Where a climb's measurements come from: sandboxes, saved results or a simulation. */
-export interface Lab<Recorded extends TriageEvidence = TriageEvidence> {
+export interface MeasurementSource<Recorded extends TriageEvidence = TriageEvidence> {
   /** False if each version has just one saved result, which answers every request. */
   readonly canRerun: boolean;
   /** Whether a suite grades itself, so that edited code can skip or break a check. */
   readonly fromSuite: boolean;
   /** Whether the grader also reads collected files, so that equal outputs may rightly differ. */
   readonly gradesFiles: boolean;
-  measure(request: Order): Promise<Measured[]>;
+  measure(request: MeasureRequest): Promise<Measured[]>;
   /** Runs a request's attempts without reading or reporting them, since more repeats may follow. */
-  advance(request: Order): Promise<void>;
+  advance(request: MeasureRequest): Promise<void>;
   /** Tallies the first `repeats` repeats, which must already have run. */
-  firstRepeats(ref: Source, repeats: number): Promise<Measurement>;
+  firstRepeats(ref: MeasurementRef, repeats: number): Promise<Measurement>;
   /** Called when measuring an edit throws. Returns why the edit caused the error, or null to have it rethrown. */
   faultOfEdit?(error: unknown, kept: Measured, version: string): Promise<string | null>;
   /** A version's name in messages, such as its result file. Null to name it by its step. */
@@ -59,7 +59,7 @@ export interface Lab<Recorded extends TriageEvidence = TriageEvidence> {
 }
 
 interface SavedMeasurements<Saved> extends Pick<
-  Lab,
+  MeasurementSource,
   "canRerun" | "fromSuite" | "gradesFiles" | "resultName"
 > {
   cases: readonly Case[];
@@ -68,21 +68,21 @@ interface SavedMeasurements<Saved> extends Pick<
 }
 
 /** A measurement source that reads saved attempts, for reviews and `verify`. */
-export function savedLab<Saved extends Outcome & TriageEvidence>(
+export function savedSource<Saved extends ScoredAttempt & TriageEvidence>(
   saved: SavedMeasurements<Saved>,
-): Lab<Saved> {
+): MeasurementSource<Saved> {
   const recorded = (measurement: string, version: string): CaseAttempts<Saved>[] => {
     const attempts = saved.attemptsOf(measurement, version);
     return saved.cases.flatMap((item) =>
       attempts.has(item.id) ? { item, attempts: attempts.get(item.id) ?? [] } : [],
     );
   };
-  const talliesOf = ({ measurement, version }: Source, through = Infinity): Measurement =>
+  const talliesOf = ({ measurement, version }: MeasurementRef, through = Infinity): Measurement =>
     recorded(measurement, version).map(({ item, attempts }) => {
       const early = attempts.filter(({ repeat = 1 }) => repeat <= through);
       return tallyCase(item, early);
     });
-  const measure = ({ measurement, versions, through }: Order): Measured[] =>
+  const measure = ({ measurement, versions, through }: MeasureRequest): Measured[] =>
     versions
       .map((version) => ({ measurement, version }))
       .map((ref) => ({ ...ref, tallies: talliesOf(ref, through) }));

@@ -7,13 +7,13 @@ import { hasRepeats, withinCaseVariance } from "../scores/noise.ts";
 import { onSameChecks } from "../scores/same-checks.ts";
 import { inSplit } from "../scores/tally.ts";
 import { dropsEarly, runUntilDropped } from "./early-dropping.ts";
-import type { CaseLabels, Lab, Measured, Order } from "./measurement-source.ts";
+import type { CaseLabels, MeasurementSource, Measured, MeasureRequest } from "./measurement-source.ts";
 
 export function isUnsealed({ split }: CaseLabels): boolean {
   return split !== "sealed";
 }
 
-type MeasureOptions = Pick<Order, "measurement" | "includes" | "label" | "through"> & {
+type MeasureOptions = Pick<MeasureRequest, "measurement" | "includes" | "label" | "through"> & {
   repeatsFactor?: number;
   /** With `failed`, the limit on errors is not enforced. */
   errors?: ErrorPolicy;
@@ -21,7 +21,7 @@ type MeasureOptions = Pick<Order, "measurement" | "includes" | "label" | "throug
 
 /** Requests a climb's measurements, enforces the error limit on each, and rescores a suite on its reference's checks. */
 export class Measurer {
-  readonly source: Lab;
+  readonly source: MeasurementSource;
   /** The rules, with the cost metric fixed once the baseline is measured. */
   rules: Rules;
   repeats: number | null;
@@ -30,7 +30,7 @@ export class Measurer {
   readonly #firstRepeats: number | null;
   #hasVaried = false;
 
-  constructor(source: Lab, rules: Rules, repeats: number | null) {
+  constructor(source: MeasurementSource, rules: Rules, repeats: number | null) {
     this.source = source;
     this.rules = rules;
     this.repeats = repeats;
@@ -114,7 +114,7 @@ export class Measurer {
   #requestFor(
     versions: string[],
     { measurement, includes, label, through, repeatsFactor = 1 }: MeasureOptions,
-  ): Order {
+  ): MeasureRequest {
     const repeats = this.repeats && this.repeats * repeatsFactor;
     return { measurement: this.nameOf(measurement), versions, repeats, through, includes, label };
   }

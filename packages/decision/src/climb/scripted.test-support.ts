@@ -8,8 +8,8 @@ import {
   type Step,
   rulesSchema,
 } from "@evalfarm/protocol";
-import { Referee } from "./decider.ts";
-import { savedLab } from "./measurement-source.ts";
+import { ClimbDecider } from "./decider.ts";
+import { savedSource } from "./measurement-source.ts";
 
 type ScriptedAttempt = Omit<ImportedAttempt, "transcript">;
 
@@ -103,7 +103,7 @@ export async function climbOver(
   { fresh = {}, fromSuite = false, canRerun = true, leaks = [] }: ClimbSetup = {},
 ): Promise<Climbed> {
   const orders: string[] = [];
-  const source = savedLab({
+  const source = savedSource({
     cases: casesOf(scripts[0]),
     canRerun,
     fromSuite,
@@ -116,9 +116,9 @@ export async function climbOver(
     orders.push(`${order.measurement} ${order.versions.join("+")} ×${order.repeats}`);
     return source.measure(order);
   };
-  const decider = await Referee.begin({ ...source, measure }, rulesSchema.parse(rules), 3);
+  const decider = await ClimbDecider.begin({ ...source, measure }, rulesSchema.parse(rules), 3);
   const advice = Object.values(await decider.advice()).flat();
-  for (let step = 1; step < scripts.length; step++) await decider.judge(`${step}.json`);
+  for (let step = 1; step < scripts.length; step++) await decider.measureStep(`${step}.json`);
   const { steps } = decider;
   return {
     advice,

@@ -1,7 +1,7 @@
 import type { Rules } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
 import { pooledChecks } from "../scores/rates.ts";
-import { type Outcome, tallyCase } from "../scores/tally.ts";
+import { type ScoredAttempt, tallyCase } from "../scores/tally.ts";
 import { type ClimbSetup, type Script, climbOver } from "./scripted.test-support.ts";
 
 const COST = { objective: "cost" } as const;
@@ -99,7 +99,7 @@ test("crashing on hard cases leaves as large a pool of checks as failing them", 
   const checks = Object.fromEntries(
     Array.from({ length: 10 }, (_, index) => [`check${index}`, { pass: true }]),
   );
-  const outcomes: Outcome[] = [
+  const outcomes: ScoredAttempt[] = [
     { status: "passed", checks, ...unpriced },
     { status: "crashed", checks: {}, ...unpriced },
   ];

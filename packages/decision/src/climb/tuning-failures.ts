@@ -12,7 +12,7 @@ const ADVICE: readonly string[] = [
   "Edit only the allowed files. Any other change ends the run.",
 ];
 
-export function shortened(text: string): string {
+export function truncateForBrief(text: string): string {
   return truncate(text, SHOWN_CHARS, "… [cut]");
 }
 
@@ -35,7 +35,7 @@ function evidenceOf(failing: readonly TriageEvidence[]): Record<string, string[]
  * A tuning failure as the proposer reads it. Null if the case passes, or fails only through errors or inconsistent
  * grading, which no edit can fix.
  */
-export function mendableFailure({ item, attempts, categoryOf }: TuningCase<TriageEvidence>): Json {
+export function fixableFailure({ item, attempts, categoryOf }: TuningCase<TriageEvidence>): Json {
   const assessed = attempts.filter((attempt) => attempt.status !== "error");
   const category = categoryOf(assessed);
   if (category === null || category === "grader_inconsistent") return null;
@@ -47,7 +47,10 @@ export function mendableFailure({ item, attempts, categoryOf }: TuningCase<Triag
     input: item.input,
     expected: item.expected ?? null,
     checks: evidenceOf(failing),
-    outputs: [...new Set(failing.map((attempt) => shortened(attempt.output)))].slice(0, OUTPUTS_PER_FAILURE),
+    outputs: [...new Set(failing.map((attempt) => truncateForBrief(attempt.output)))].slice(
+      0,
+      OUTPUTS_PER_FAILURE,
+    ),
   };
 }
 

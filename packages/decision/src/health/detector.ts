@@ -5,7 +5,7 @@ import { sum } from "../stats/intervals.ts";
 import { MAX_NAMED, excerpt } from "./finding.ts";
 
 /** An attempt as a health check sees it. `output` may be a hash of a long output, since it is mostly compared for equality. */
-export type SurveyedAttempt = Pick<Attempt, "status" | "checks" | "message" | "output"> &
+export type ObservedAttempt = Pick<Attempt, "status" | "checks" | "message" | "output"> &
   Spend & { calls?: readonly MeteredCall[] };
 
 /** The unit that findings count in. A suite's calls are not tied to attempts, so they are counted as calls. */
@@ -19,7 +19,7 @@ export function answeredCalls(calls: readonly MeteredCall[] = []): MeteredCall[]
 }
 
 /** The app's metered calls. Without any, as in a regrade, the model and usage that the attempt itself reports. */
-export function modelUsesOf(attempt: SurveyedAttempt): readonly ModelUse[] {
+export function modelUsesOf(attempt: ObservedAttempt): readonly ModelUse[] {
   return attempt.calls?.some(({ by }) => by === "app") ? answeredCalls(attempt.calls) : [attempt];
 }
 
@@ -38,7 +38,7 @@ export interface AttemptLocation {
 /** Finds problems that tallies do not record. A detector sees each attempt once and must not retain it. */
 export interface Detector {
   /** Called for each attempt. The attempts of one case arrive together. */
-  observe(attempt: SurveyedAttempt, location: AttemptLocation): void;
+  observe(attempt: ObservedAttempt, location: AttemptLocation): void;
   /** Called after a case's last attempt. */
   endCase?(): void;
   findings(names: readonly string[]): Finding[];

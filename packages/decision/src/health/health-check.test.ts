@@ -1,17 +1,17 @@
 import { SKIPPED, findingSchema, runHealthSchema, statusOf } from "@evalfarm/protocol";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import type { SurveyedAttempt } from "./detector.ts";
+import type { ObservedAttempt } from "./detector.ts";
 import { HealthCheck, type HealthCheckOptions } from "./health-check.ts";
 import { DEFAULT_SATURATION } from "./scores/saturation.ts";
 
-type Extra = Partial<SurveyedAttempt>;
+type Extra = Partial<ObservedAttempt>;
 /** For each case, its attempts. */
-type Run = SurveyedAttempt[][];
+type Run = ObservedAttempt[][];
 type Options = Partial<HealthCheckOptions> & { suite?: "regression" | "capability" };
 
 const unspent = { duration_ms: null, usage: null, cost_usd: null, stop_reason: null, model: null };
-const checked = (checks: SurveyedAttempt["checks"], extra: Extra = {}): SurveyedAttempt => ({
+const checked = (checks: ObservedAttempt["checks"], extra: Extra = {}): ObservedAttempt => ({
   status: statusOf(checks),
   checks,
   message: null,
@@ -22,7 +22,7 @@ const checked = (checks: SurveyedAttempt["checks"], extra: Extra = {}): Surveyed
 const pass = (extra?: Extra) => checked({ exact: { pass: true } }, extra);
 const fail = (extra?: Extra) => checked({ exact: { pass: false } }, extra);
 const error = (message: string, extra?: Extra) => checked({}, { message, ...extra });
-const appFailure = (status: SurveyedAttempt["status"], message = "exited with code 1") =>
+const appFailure = (status: ObservedAttempt["status"], message = "exited with code 1") =>
   checked({}, { status, message });
 const skipped = () => error("needs a GPU", { stop_reason: SKIPPED });
 const judged = (output: string, judge = "judge-1", extra?: Extra) =>
@@ -30,7 +30,7 @@ const judged = (output: string, judge = "judge-1", extra?: Extra) =>
 const model = (asked: string, answered: string | null = null, reasoning: string | null = null) => ({
   model: { asked, answered, reasoning },
 });
-const thinking = (effort: string, usage: SurveyedAttempt["usage"]) =>
+const thinking = (effort: string, usage: ObservedAttempt["usage"]) =>
   pass({ ...model("o3", null, effort), usage });
 const times = <Item>(count: number, make: (index: number) => Item) =>
   Array.from({ length: count }, (_, index) => make(index));

@@ -3,7 +3,7 @@ import { compareText } from "@evalfarm/util";
 import { hasRepeats, resolvableChange } from "../scores/noise.ts";
 import { countAttempts, rateOf } from "../scores/rates.ts";
 import { type CaseTally, type ScoreTally, type Scores, tallyCase } from "../scores/tally.ts";
-import type { Detector, NamedScores, SurveyedAttempt } from "./detector.ts";
+import type { Detector, NamedScores, ObservedAttempt } from "./detector.ts";
 import { CorrelatedErrors } from "./detectors/correlated-errors.ts";
 import { InconsistentGrading } from "./detectors/inconsistent-grading.ts";
 import { modelCallDetectors } from "./detectors/model-calls.ts";
@@ -18,7 +18,7 @@ import { noiseExceedsMinEffect, singleAttempt } from "./scores/sensitivity.ts";
 import { TallyInterner } from "./tally-interner.ts";
 
 /** Sorts attempts by every value that a tally sums, since a floating-point sum depends on its order. */
-function inCanonicalOrder(attempts: readonly SurveyedAttempt[]): SurveyedAttempt[] {
+function inCanonicalOrder(attempts: readonly ObservedAttempt[]): ObservedAttempt[] {
   return attempts
     .map((attempt) => ({ attempt, score: passedShare(attempt.checks) }))
     .sort(
@@ -34,7 +34,7 @@ function inCanonicalOrder(attempts: readonly SurveyedAttempt[]): SurveyedAttempt
 type CheckCounts = RunHealth["checks"];
 
 /** Adds one case's check results to `counts`. An attempt that was never graded counts as at least one check. */
-function addCheckCounts(counts: CheckCounts, tally: CaseTally, attempts: readonly SurveyedAttempt[]): void {
+function addCheckCounts(counts: CheckCounts, tally: CaseTally, attempts: readonly ObservedAttempt[]): void {
   counts.failed += tally.appFailures * Math.max(1, tally.checks.size);
   for (const { status, checks } of attempts) {
     if (isAppFailure(status)) continue;
@@ -93,7 +93,7 @@ export class HealthCheck {
   /** Called once for each case, with its attempts in each run (empty where a run lacks the case). */
   add(
     item: Pick<Case, "id" | "group" | "suite" | "split">,
-    attemptsByRun: readonly (readonly SurveyedAttempt[])[],
+    attemptsByRun: readonly (readonly ObservedAttempt[])[],
   ): void {
     this.#isSorted = false;
     const tallies: ScoreTally[] = [];

@@ -1,4 +1,4 @@
-import type { KeyEntry, PacketKey, Verdicts } from "@evalfarm/protocol";
+import type { KeyEntry, PacketKey, VerdictFile } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
 import { attemptsOf, casesOf } from "../climb/scripted.test-support.ts";
 import type { SavedResult } from "../saved/saved-results.ts";
@@ -27,7 +27,7 @@ function judge(
   key: Pick<PacketKey, "items">,
   rule: (entry: KeyEntry, index: number) => string | null,
   name = "judge",
-): Verdicts {
+): VerdictFile {
   const verdicts = Object.fromEntries(
     key.items.map((entry, index) => [entry.id, { verdict: rule(entry, index), reason: "" }]),
   );
@@ -91,7 +91,7 @@ test("two judges are compared, and a judge that is a model under test is reporte
 test("a file that may be a copy draws a warning, and a second pass or another judge does not", () => {
   const key = { ...pairs(10).key, sources: [], models: [] };
   const file = judge(key, ({ current }) => current);
-  const warnings = (...files: Verdicts[]) =>
+  const warnings = (...files: VerdictFile[]) =>
     scoreJudging("pairwise", key, files).findings.map(({ id }) => id);
   expect(warnings(file, file, file)).toEqual(["possible_copy"]);
   expect(warnings({ ...file, run: "first" }, file)).toEqual(["possible_copy"]);

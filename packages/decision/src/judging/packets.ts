@@ -10,10 +10,10 @@ import {
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import {
-  type CaseNotes,
+  type Annotations,
   type SavedAttempt,
   type SavedResult,
-  describedCases,
+  annotatedCases,
   requireComparable,
 } from "../saved/saved-results.ts";
 import { seedFrom } from "../stats/seeds.ts";
@@ -32,7 +32,7 @@ export interface PacketOptions {
   sample: number;
   instructions: string | undefined;
   /** If the notes have a split, only held-out and sealed cases are sampled. */
-  notes: CaseNotes;
+  notes: Annotations;
 }
 
 interface Blinded {
@@ -56,8 +56,8 @@ function shuffled<Drawn extends { item: Case }>(
   return ranked.sort((a, b) => a.rank - b.rank).map(({ one }) => one);
 }
 
-function casesOf(results: readonly [SavedResult, ...SavedResult[]], notes: CaseNotes): Case[] {
-  return describedCases(results, notes).cases.filter(({ split }) => !notes.split || split !== "tuning");
+function casesOf(results: readonly [SavedResult, ...SavedResult[]], notes: Annotations): Case[] {
+  return annotatedCases(results, notes).cases.filter(({ split }) => !notes.split || split !== "tuning");
 }
 
 function blind(

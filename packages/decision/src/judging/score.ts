@@ -8,8 +8,8 @@ import {
   type JudgingScore,
   type KeyEntry,
   type PacketKey,
-  type Share,
-  type Verdicts,
+  type Proportion,
+  type VerdictFile,
 } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
 import { isSameModel } from "../health/detectors/model-names.ts";
@@ -22,7 +22,7 @@ const MAX_UNASSESSED = 0.1;
 
 type Rater = (entry: KeyEntry) => string | null;
 
-function shareOf(entries: readonly KeyEntry[], counts: (entry: KeyEntry) => boolean): Share {
+function shareOf(entries: readonly KeyEntry[], counts: (entry: KeyEntry) => boolean): Proportion {
   const values = entries.map((entry) => ({ group: entry.group ?? undefined, value: Number(counts(entry)) }));
   const count = entries.filter(counts).length;
   const rate = entries.length === 0 ? null : count / entries.length;
@@ -50,7 +50,7 @@ function unblinded(verdict: string | null, { current }: KeyEntry): string | null
   return verdict === current ? "current" : "baseline";
 }
 
-function raterOf({ verdicts }: Verdicts): Rater {
+function raterOf({ verdicts }: VerdictFile): Rater {
   return (entry) => unblinded(verdicts[entry.id]?.verdict ?? null, entry);
 }
 
@@ -60,7 +60,7 @@ function decided(rater: Rater): Rater {
   return (entry) => (["tie", "unsure"].includes(rater(entry) ?? "") ? null : rater(entry));
 }
 
-function positionOf(entries: readonly KeyEntry[], { verdicts }: Verdicts): JudgeScore["position"] {
+function positionOf(entries: readonly KeyEntry[], { verdicts }: VerdictFile): JudgeScore["position"] {
   const isA = ({ id }: KeyEntry): boolean => verdicts[id]?.verdict === "A";
   const share = shareOf(entries, isA);
   const { p_value } = signFlipTest(entries.map((entry) => (isA(entry) ? 1 : -1)));
@@ -71,7 +71,7 @@ function positionOf(entries: readonly KeyEntry[], { verdicts }: Verdicts): Judge
   return { ...share, p_value, biased: p_value <= SIGNIFICANCE_LEVEL || isOneSided };
 }
 
-function scoreJudge(mode: JudgingMode, entries: readonly KeyEntry[], file: Verdicts): JudgeScore {
+function scoreJudge(mode: JudgingMode, entries: readonly KeyEntry[], file: VerdictFile): JudgeScore {
   const rater = raterOf(file);
   const judged = entries.filter((entry) => rater(entry) !== null);
   const taken = entries.filter((entry) => decided(rater)(entry) !== null);
@@ -113,8 +113,8 @@ function findingsOn({ name, kind, position, unassessed }: JudgeScore, key: Packe
 }
 
 /** Warns of identical files from one judge, unless both name the run that produced them and so are separate passes. */
-function possibleCopies(entries: readonly KeyEntry[], files: readonly Verdicts[]): Finding[] {
-  const mayBeOne = (first: Verdicts, second: Verdicts): boolean =>
+function possibleCopies(entries: readonly KeyEntry[], files: readonly VerdictFile[]): Finding[] {
+  const mayBeOne = (first: VerdictFile, second: VerdictFile): boolean =>
     first.judge.name === second.judge.name &&
     !(first.run && second.run) &&
     entries.every(({ id }) =>
@@ -129,7 +129,7 @@ function possibleCopies(entries: readonly KeyEntry[], files: readonly Verdicts[]
   });
 }
 
-function disagreementsOf(entries: readonly KeyEntry[], files: readonly Verdicts[]): Disagreement[] {
+function disagreementsOf(entries: readonly KeyEntry[], files: readonly VerdictFile[]): Disagreement[] {
   const raters = [recorded, ...files.map(raterOf)].map(decided);
   return entries
     .filter((entry) => new Set(raters.flatMap((rater) => rater(entry) ?? [])).size > 1)
@@ -146,7 +146,7 @@ function disagreementsOf(entries: readonly KeyEntry[], files: readonly Verdicts[
     }));
 }
 
-export function scoreJudging(mode: JudgingMode, key: PacketKey, files: readonly Verdicts[]): JudgingScore {
+export function scoreJudging(mode: JudgingMode, key: PacketKey, files: readonly VerdictFile[]): JudgingScore {
   const judges = files.map((file) => scoreJudge(mode, key.items, file));
   return {
     mode,

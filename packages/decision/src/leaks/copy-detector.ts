@@ -1,7 +1,7 @@
 import type { Case } from "@evalfarm/protocol";
 import { asText, groupBy } from "@evalfarm/util";
 import { fold } from "../text/fold.ts";
-import { NeedleSet } from "../text/substring-matcher.ts";
+import { SubstringMatcher } from "../text/substring-matcher.ts";
 import { stringsIn } from "./leak-detector.ts";
 
 /** Minimum length of a folded input-plus-answer string. Shorter ones occur by chance. */
@@ -32,12 +32,12 @@ function answerOf({ expected, fields }: Case): string {
 }
 
 /** Detects a copy of the case set, in any layout. Answers alone (a corpus) or inputs alone are not a copy. */
-export class CopyFinder {
+export class CopyDetector {
   readonly #byPart = new Map<string, SearchableCase>();
   /** Cases whose input is too short to search for alone, keyed by the input followed by its answer. */
   readonly #byRow = new Map<string, Case>();
-  readonly #inputs: NeedleSet;
-  readonly #answers: NeedleSet;
+  readonly #inputs: SubstringMatcher;
+  readonly #answers: SubstringMatcher;
   /** One case for each input that can be searched for. */
   readonly #searchable: Case[] = [];
 
@@ -67,8 +67,8 @@ export class CopyFinder {
       for (const row of rows) this.#byRow.set(row, entry.item);
       if (entry.parts.length + rows.length > 0) this.#searchable.push(entry.item);
     }
-    this.#inputs = new NeedleSet(new Set([...this.#byPart.keys(), ...this.#byRow.keys()]));
-    this.#answers = new NeedleSet(new Set(entries.map(({ answer }) => answer).filter(Boolean)));
+    this.#inputs = new SubstringMatcher(new Set([...this.#byPart.keys(), ...this.#byRow.keys()]));
+    this.#answers = new SubstringMatcher(new Set(entries.map(({ answer }) => answer).filter(Boolean)));
   }
 
   /** @param isProse skips short inputs, since a document may state a fact right after the name that a case asks about. */

@@ -1,7 +1,7 @@
 import type { Case, Leak } from "@evalfarm/protocol";
 import { type Json, asText, groupBy } from "@evalfarm/util";
 import { fold } from "../text/fold.ts";
-import { NeedleSet } from "../text/substring-matcher.ts";
+import { SubstringMatcher } from "../text/substring-matcher.ts";
 
 /** Long texts are also searched for in fragments of this many folded characters, to catch partial copies. */
 const FRAGMENT_LENGTH = 64;
@@ -66,11 +66,11 @@ function* fragmentsOf(folded: string): Generator<string> {
 }
 
 /** Finds case inputs, expected answers and ids in other text (contamination). "Unseen" means held-out or sealed. */
-export class CaseText {
+export class LeakDetector {
   readonly #patterns = new Map<string, Pattern>();
-  readonly #matcher: NeedleSet;
+  readonly #matcher: SubstringMatcher;
   readonly #ids: Map<string, Leak>;
-  readonly #idMatcher: NeedleSet;
+  readonly #idMatcher: SubstringMatcher;
 
   constructor(cases: readonly Case[], minChars: number) {
     const passages = [...passagesOf(cases, minChars)];
@@ -78,7 +78,7 @@ export class CaseText {
       this.#add(passage.folded, passage, true);
       for (const fragment of fragmentsOf(passage.folded)) this.#add(fragment, passage, false);
     }
-    this.#matcher = new NeedleSet(this.#patterns.keys());
+    this.#matcher = new SubstringMatcher(this.#patterns.keys());
     for (const passage of passages) {
       for (const pattern of this.#patternsIn(passage.folded)) {
         pattern.inTuning ||= passage.owner.split === "tuning";
@@ -88,7 +88,7 @@ export class CaseText {
 
     const named = cases.filter((item) => item.id.length >= minChars);
     this.#ids = new Map(named.map(({ id, split = "tuning" }) => [id, { case_id: id, split, role: "id" }]));
-    this.#idMatcher = new NeedleSet(this.#ids.keys());
+    this.#idMatcher = new SubstringMatcher(this.#ids.keys());
   }
 
   /** The unseen cases whose whole input or answer occurs in the text. */

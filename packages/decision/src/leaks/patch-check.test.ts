@@ -1,7 +1,7 @@
 import { type Case, type Split, rulesSchema } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
 import { expect, test } from "vitest";
-import { CaseText } from "./leak-detector.ts";
+import { LeakDetector } from "./leak-detector.ts";
 import { checkPatch } from "./patch-check.ts";
 import { withoutTemplates } from "./redaction.ts";
 
@@ -15,7 +15,7 @@ const item = (id: string, split: Split, input: Json, expected: Json): Case => ({
   expected,
   fields: {},
 });
-const caseText = new CaseText(
+const caseText = new LeakDetector(
   [
     item("t1", "tuning", "Where is my new card, please?", "card_not_arrived_yet"),
     item("t2", "tuning", `${PREAMBLE}How do I close my account today?`, "close"),
@@ -91,12 +91,12 @@ const wrapped = (wrap: (text: string) => string) =>
 
 test("a case is found behind a preamble of any length", () => {
   const cases = wrapped((text) => `${PREAMBLE.repeat(100)}${text}`);
-  expect(new CaseText(cases, 12).unseenIn(JSON.stringify(cases))).toMatchObject([{ case_id: "3" }]);
+  expect(new LeakDetector(cases, 12).unseenIn(JSON.stringify(cases))).toMatchObject([{ case_id: "3" }]);
 });
 
 test("a case is found without its suite's template, and the template is not a leak", () => {
   const template = (text: string) => `Classify this ticket: ${text}\nAnswer with one word.`;
-  const own = new CaseText(withoutTemplates(wrapped(template)), 12);
+  const own = new LeakDetector(withoutTemplates(wrapped(template)), 12);
   expect(own.unseenIn(JSON.stringify(TICKETS))).toMatchObject([{ case_id: "3" }]);
   expect(own.unseenIn(template("{text}"))).toEqual([]);
 });

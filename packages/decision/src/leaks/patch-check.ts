@@ -1,6 +1,6 @@
 import type { Leak, Rules, Step } from "@evalfarm/protocol";
 import { listSome } from "@evalfarm/util";
-import { type CaseText, isUnseen } from "./leak-detector.ts";
+import { type LeakDetector, isUnseen } from "./leak-detector.ts";
 
 const MAX_HITS = 50;
 
@@ -18,7 +18,7 @@ function reject(decision: Step["decision"], what: string, hits: readonly Leak[])
 export function checkPatch(
   before: string,
   after: string,
-  detector: CaseText,
+  detector: LeakDetector,
   rules: Rules,
 ): PatchRejection | null {
   const hits = detector.addedBetween(before, after);

@@ -1,7 +1,7 @@
 import type { Case } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
 import { fold } from "../text/fold.ts";
-import { CaseText, stringsIn } from "./leak-detector.ts";
+import { LeakDetector, stringsIn } from "./leak-detector.ts";
 
 /** A prefix or suffix counts as part of a template once this fraction of the texts share it. */
 const TEMPLATE_SHARE = 0.1;
@@ -52,12 +52,12 @@ export function withoutTemplates(cases: readonly Case[]): Case[] {
 const REDACTED = "[redacted: text of a held-out or sealed case]";
 
 /** Leak detectors for text that a suite's edited code wrote: one for the cases as recorded, one without their template. */
-export function suiteTexts(cases: readonly Case[], minChars: number): [CaseText, CaseText] {
-  return [new CaseText(cases, minChars), new CaseText(withoutTemplates(cases), minChars)];
+export function suiteLeakDetectors(cases: readonly Case[], minChars: number): [LeakDetector, LeakDetector] {
+  return [new LeakDetector(cases, minChars), new LeakDetector(withoutTemplates(cases), minChars)];
 }
 
 /** Replaces every string or key that contains text of an unseen case. */
-export function redact(value: Json, detectors: readonly CaseText[]): Json {
+export function redact(value: Json, detectors: readonly LeakDetector[]): Json {
   const clean = (text: string): string =>
     detectors.some((detector) => detector.mentionsUnseen(text)) ? REDACTED : text;
   if (typeof value === "string") return clean(value);

@@ -18,7 +18,7 @@ import { SIGNIFICANCE_LEVEL } from "../stats/intervals.ts";
 import { checkChanges, lostCheckNotices, worstFirst } from "./check-changes.ts";
 import { type GateResult, gateVariants } from "./gate/gate.ts";
 import { type MatchedCases, matchCases } from "./match-cases.ts";
-import { type CaseNotes, type SavedResult, isTestSuite, withRetriesAsRepeats } from "./saved-results.ts";
+import { type Annotations, type SavedResult, isTestSuite, withRetriesAsRepeats } from "./saved-results.ts";
 
 /** One variant, as two runs measured it. */
 export interface VariantResults {
@@ -134,7 +134,7 @@ function diffOf(
 export function diffVariants(
   variants: readonly VariantResults[],
   oneSided: readonly string[],
-  notes: CaseNotes,
+  notes: Annotations,
   options: DiffSettings,
 ): Diff {
   const isPaired = options.rules === "paired";
@@ -171,7 +171,7 @@ export function diffVariants(
 export function diffResults(
   baseline: SavedResult,
   current: SavedResult,
-  notes: CaseNotes,
+  notes: Annotations,
   options: DiffSettings,
 ): Diff {
   return diffVariants([{ name: "", baseline, current }], [], notes, options);

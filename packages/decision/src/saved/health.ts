@@ -2,7 +2,7 @@ import type { Finding, Health, HealthSettings } from "@evalfarm/protocol";
 import { caseSetFindings } from "../health/case-set/case-set-findings.ts";
 import { finding, warningsFirst } from "../health/finding.ts";
 import { HealthCheck } from "../health/health-check.ts";
-import { type CaseNotes, type SavedResult, describedCases } from "./saved-results.ts";
+import { type Annotations, type SavedResult, annotatedCases } from "./saved-results.ts";
 
 function unfinished({ name, incomplete }: SavedResult): Finding[] {
   if (incomplete === null) return [];
@@ -13,11 +13,11 @@ function unfinished({ name, incomplete }: SavedResult): Finding[] {
 /** @param prompts the text of the app's prompt and code files, if known. */
 export function healthOfResults(
   results: readonly [SavedResult, ...SavedResult[]],
-  notes: CaseNotes,
+  notes: Annotations,
   prompts: string | null,
   { ordered, min_effect, saturation }: HealthSettings,
 ): Health {
-  const { cases, notices } = describedCases(results, notes);
+  const { cases, notices } = annotatedCases(results, notes);
   const capabilityPairs = ordered ? results.slice(1).map((_, index) => [index, index + 1] as const) : [];
   const healthCheck = new HealthCheck({
     names: results.map((result) => result.name),

@@ -3,10 +3,10 @@ import { UserError, groupBy, listSome, pluralize } from "@evalfarm/util";
 import { requireSameCases } from "../cases/same-cases.ts";
 import { idsOf } from "../cases/selection.ts";
 import {
-  type CaseNotes,
+  type Annotations,
   type SavedAttempt,
   type SavedResult,
-  describedCases,
+  annotatedCases,
   isTestSuite,
   requireFinished,
 } from "./saved-results.ts";
@@ -60,10 +60,10 @@ function listed(what: string, ids: readonly string[]): string[] {
 }
 
 /** @throws UserError if a result is unfinished, or the two have too few cases in common. */
-export function matchCases(given: SavedResult, current: SavedResult, notes: CaseNotes): MatchedCases {
+export function matchCases(given: SavedResult, current: SavedResult, notes: Annotations): MatchedCases {
   requireNoNewGap(given, current);
   const baseline = withCurrentIds(given, current);
-  const { cases, notices } = describedCases([baseline, current], notes);
+  const { cases, notices } = annotatedCases([baseline, current], notes);
   const [earlier, later] = [idsOf(baseline.cases), idsOf(current.cases)];
   const common = cases.filter(({ id }) => earlier.has(id) && later.has(id));
   if (common.length === 0) {

@@ -1,14 +1,14 @@
 import { type ClimbOutcome, type Leak, type Rules, recommendsMerge } from "@evalfarm/protocol";
 import { type Json, UserError } from "@evalfarm/util";
 import { requireClimbableSplit } from "../cases/splits.ts";
-import { Referee } from "../climb/decider.ts";
-import { savedLab } from "../climb/measurement-source.ts";
+import { ClimbDecider } from "../climb/decider.ts";
+import { savedSource } from "../climb/measurement-source.ts";
 import { isUnsealed } from "../climb/measurer.ts";
-import { mendableFailure, tuningFailuresJson } from "../climb/tuning-failures.ts";
-import type { CaseText } from "../leaks/leak-detector.ts";
-import { redact, suiteTexts } from "../leaks/redaction.ts";
+import { fixableFailure, tuningFailuresJson } from "../climb/tuning-failures.ts";
+import type { LeakDetector } from "../leaks/leak-detector.ts";
+import { redact, suiteLeakDetectors } from "../leaks/redaction.ts";
 import { lostCheckNotices } from "./check-changes.ts";
-import { type CaseNotes, type SavedResult, describedCases, requireComparable } from "./saved-results.ts";
+import { type Annotations, type SavedResult, annotatedCases, requireComparable } from "./saved-results.ts";
 
 const NOTHING_TO_SEARCH =
   "The results hold no text of unseen cases to search the harness for, so a leak would go unnoticed.";
@@ -26,18 +26,18 @@ export interface Review extends ClimbOutcome {
  */
 export async function reviewResults(
   results: readonly [SavedResult, ...SavedResult[]],
-  notes: CaseNotes,
+  notes: Annotations,
   harness: ReadonlyMap<string, string>,
   rules: Rules,
 ): Promise<Review> {
-  const { cases, notices } = describedCases(results, notes);
+  const { cases, notices } = annotatedCases(results, notes);
   notices.push(...requireComparable(results, cases));
   if (cases.some((item) => item.split === undefined)) {
     throw new UserError("A review needs to know which cases were held out. Add --held-out SPLIT.");
   }
   requireClimbableSplit(cases);
   const resultOf = (version: string): SavedResult => results[Number.parseInt(version)] ?? results[0];
-  const source = savedLab({
+  const source = savedSource({
     cases,
     canRerun: false,
     fromSuite: results.some((result) => result.fromSuite),
@@ -46,15 +46,15 @@ export async function reviewResults(
     attemptsOf: (_measurement, version) => resultOf(version).attempts,
   });
 
-  const decider = await Referee.begin(source, rules, null);
+  const decider = await ClimbDecider.begin(source, rules, null);
   const { figures, forecast } = await decider.advice();
   for (const result of results.slice(1)) {
     notices.push(...lostCheckNotices(cases.filter(isUnsealed), resultOf(decider.kept.version), result));
-    await decider.judge(result.name, result.droppedAfter);
+    await decider.measureStep(result.name, result.droppedAfter);
   }
 
-  const detectors = suiteTexts(cases, rules.leak_min_chars);
-  const hitsOf = (detector: CaseText): (Leak & { file: string })[] =>
+  const detectors = suiteLeakDetectors(cases, rules.leak_min_chars);
+  const hitsOf = (detector: LeakDetector): (Leak & { file: string })[] =>
     [...harness].flatMap(([file, text]) => detector.unseenIn(text).map((hit) => ({ ...hit, file })));
   // Only a whole case text blocks a merge. An input without its inferred template just gets a notice.
   const leaks = hitsOf(detectors[0]);
@@ -66,7 +66,7 @@ export async function reviewResults(
 
   const failures: Json[] = [];
   for await (const tuningCase of decider.tuningCases()) {
-    const failure = mendableFailure(tuningCase);
+    const failure = fixableFailure(tuningCase);
     if (failure !== null) failures.push(redact(failure, detectors));
   }
   const final = await decider.finish(leaks);

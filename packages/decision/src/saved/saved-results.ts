@@ -15,7 +15,7 @@ export interface SavedResult extends Omit<ImportedResults, "attempts"> {
 }
 
 /** The user's split, manifest and exclusions, applied on top of the cases in the results. */
-export interface CaseNotes {
+export interface Annotations {
   split: SplitFile | null;
   manifest: Manifest | null;
   exclude: readonly string[];
@@ -57,9 +57,9 @@ function splitFor(cases: readonly Case[], split: SplitFile, { format }: SavedRes
 }
 
 /** The union of the results' cases, with the notes applied. A split file overrides the results' own splits. */
-export function describedCases(
+export function annotatedCases(
   results: readonly [SavedResult, ...SavedResult[]],
-  { split, manifest, exclude }: CaseNotes,
+  { split, manifest, exclude }: Annotations,
 ): { cases: Case[]; notices: string[] } {
   const found = new Map<string, Case>();
   for (const item of results.flatMap((result) => result.cases)) {

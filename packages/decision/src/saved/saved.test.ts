@@ -5,9 +5,9 @@ import { type Script, attemptOf, attemptsOf, casesOf } from "../climb/scripted.t
 import { diffResults } from "./diff.ts";
 import { healthOfResults } from "./health.ts";
 import { reviewResults } from "./review.ts";
-import type { CaseNotes, SavedResult } from "./saved-results.ts";
+import type { Annotations, SavedResult } from "./saved-results.ts";
 
-const NO_NOTES: CaseNotes = { split: null, manifest: null, exclude: [] };
+const NO_NOTES: Annotations = { split: null, manifest: null, exclude: [] };
 const PAIRED = { rules: "paired", cost_metric: "auto" } as const;
 const STRICT = { ...PAIRED, rules: "strict" } as const;
 
@@ -63,7 +63,7 @@ describe("a diff", () => {
       { match: "tuning0", suite: "regression" },
       { match: "*", suite: "capability" },
     ] as const;
-    const notes: CaseNotes = {
+    const notes: Annotations = {
       ...NO_NOTES,
       manifest: { schema_version: MANIFEST_SCHEMA_VERSION, cases: [...cases] },
     };

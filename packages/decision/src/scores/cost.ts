@@ -4,7 +4,7 @@ import tCdf from "@stdlib/stats-base-dists-t-cdf";
 import { clustersOf, sum, withoutRounding } from "../stats/intervals.ts";
 import { signFlipTest } from "../stats/sign-flip.ts";
 import { type Pair, side } from "./comparison.ts";
-import type { CaseTally, Measurement, SpendTotal } from "./tally.ts";
+import type { CaseTally, Measurement, MetricTotal } from "./tally.ts";
 
 function meanOf(values: readonly number[]): number {
   return sum(values, (value) => value) / values.length;
@@ -74,7 +74,7 @@ export function costMetricFor(baseline: Measurement, rules: Rules): Rules["cost_
   );
 }
 
-function meanReported(total: SpendTotal): number | undefined {
+function meanReported(total: MetricTotal): number | undefined {
   return total.reported > 0 ? total.sum / total.reported : undefined;
 }
 

@@ -6,12 +6,12 @@ import type { Scores } from "./tally.ts";
 const MAX_ERROR_SHARE = 0.1;
 
 /** The number of attempts that ended in error, not counting tests that a suite skipped. */
-export function countFaults(part: Scores): number {
+export function countErrors(part: Scores): number {
   return countStatus(part, "error") - sum(part, (tally) => tally.skipped);
 }
 
 function errorsIn(part: Scores): { errors: number; attempts: number } {
-  return { errors: countFaults(part), attempts: countAttempts(part) - sum(part, (tally) => tally.skipped) };
+  return { errors: countErrors(part), attempts: countAttempts(part) - sum(part, (tally) => tally.skipped) };
 }
 
 /** Above the error limit the remaining attempts may not be representative, so no verdict is given. */

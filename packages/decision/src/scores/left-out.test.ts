@@ -2,7 +2,7 @@ import type { Checks } from "@evalfarm/protocol";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { type Script, attemptOf, attemptsOf, casesOf, climbOver } from "../climb/scripted.test-support.ts";
-import { reportOnSweep, sweepSurvey } from "../sweep.ts";
+import { reportOnSweep, sweepHealthCheck } from "../sweep.ts";
 import { changeBetween, pairUp } from "./comparison.ts";
 import { rateOf } from "./rates.ts";
 import { tallyCase } from "./tally.ts";
@@ -130,7 +130,7 @@ describe("a climb", () => {
 
 describe("a sweep", () => {
   function compared(scripts: [string, string], rulesVersion?: number) {
-    const healthCheck = sweepSurvey(
+    const healthCheck = sweepHealthCheck(
       ["a", "b"].map((name) => ({ name, values: {} })),
       null,
     );

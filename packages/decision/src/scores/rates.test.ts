@@ -2,16 +2,16 @@ import { expect, test } from "vitest";
 import { wilson } from "../stats/intervals.ts";
 import { hasTooManyErrors } from "./error-limit.ts";
 import { rateOf, summarise } from "./rates.ts";
-import { type Outcome, tallyCase } from "./tally.ts";
+import { type ScoredAttempt, tallyCase } from "./tally.ts";
 
 const unpriced = { cost_usd: null, usage: null, duration_ms: null };
-const graded = (pass: boolean): Outcome => ({
+const graded = (pass: boolean): ScoredAttempt => ({
   status: pass ? "passed" : "failed",
   checks: { exact: { pass } },
   ...unpriced,
 });
-const ungraded = (status: Outcome["status"]): Outcome => ({ status, checks: {}, ...unpriced });
-const measure = (cases: Outcome[][], group?: (index: number) => string) =>
+const ungraded = (status: ScoredAttempt["status"]): ScoredAttempt => ({ status, checks: {}, ...unpriced });
+const measure = (cases: ScoredAttempt[][], group?: (index: number) => string) =>
   cases.map((outcomes, index) => tallyCase({ id: `${index}`, group: group?.(index) }, outcomes));
 const times = <Item>(count: number, make: (index: number) => Item) =>
   Array.from({ length: count }, (_, index) => make(index));
@@ -36,7 +36,7 @@ test("duplicating every attempt, or every case within its group, does not narrow
 });
 
 test("a crash fails every check of its case, and an error is left out", () => {
-  const twoChecks: Outcome = {
+  const twoChecks: ScoredAttempt = {
     status: "passed",
     checks: { a: { pass: true }, b: { pass: true } },
     ...unpriced,

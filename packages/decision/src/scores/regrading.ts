@@ -1,12 +1,12 @@
 import type { Attempt, Case, Move, Regrade } from "@evalfarm/protocol";
 import { truncate } from "@evalfarm/util";
 import { changeBetween } from "./comparison.ts";
-import { type Outcome, tallyCase } from "./tally.ts";
+import { type ScoredAttempt, tallyCase } from "./tally.ts";
 
 const MAX_LISTED = 200;
 const NO_SPEND = { cost_usd: null, usage: null, duration_ms: null };
 
-type Graded = Outcome & Pick<Attempt, "message">;
+type Graded = ScoredAttempt & Pick<Attempt, "message">;
 
 function scoreOf(item: Case, attempt: Graded): number | null {
   return tallyCase(item, [attempt]).score;
@@ -18,13 +18,14 @@ function describe({ status }: Graded, score: number | null): string {
 
 /** Compares two gradings of the same outputs, and records why each changed attempt changed. */
 export class Regrading {
-  readonly #variants = new Map<string, Map<Case, { before: Outcome[]; after: Outcome[] }>>();
+  readonly #variants = new Map<string, Map<Case, { before: ScoredAttempt[]; after: ScoredAttempt[] }>>();
   readonly #moved: Regrade["moved"] = { grader: 0, expected: 0, assessment: 0 };
   readonly #moves: Move[] = [];
 
   add(item: Case, before: Attempt, after: Graded): void {
     const { variant, case_id, repeat } = before;
-    const cases = this.#variants.get(variant) ?? new Map<Case, { before: Outcome[]; after: Outcome[] }>();
+    const cases =
+      this.#variants.get(variant) ?? new Map<Case, { before: ScoredAttempt[]; after: ScoredAttempt[] }>();
     const sides = cases.get(item) ?? { before: [], after: [] };
     this.#variants.set(variant, cases.set(item, sides));
     sides.before.push({ status: before.status, checks: before.checks, ...NO_SPEND });

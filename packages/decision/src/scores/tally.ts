@@ -10,7 +10,7 @@ import {
 } from "@evalfarm/protocol";
 
 /** The part of an attempt that scores depend on. */
-export type Outcome = Pick<Attempt, "status" | "checks" | "cost_usd" | "usage" | "duration_ms"> &
+export type ScoredAttempt = Pick<Attempt, "status" | "checks" | "cost_usd" | "usage" | "duration_ms"> &
   Partial<Pick<Attempt, "stop_reason" | "repeat">>;
 
 export interface CheckTally {
@@ -18,7 +18,7 @@ export interface CheckTally {
   assessed: number;
 }
 
-export interface SpendTotal {
+export interface MetricTotal {
   sum: number;
   /** How many attempts reported a value. */
   reported: number;
@@ -44,13 +44,13 @@ export interface ScoreTally extends Pick<Case, "id" | "group" | "suite" | "split
   score: number | null;
   /** The cost of all attempts, errors included. Null if none reports a cost. */
   costUsd: number | null;
-  spend: { cost: Pick<SpendTotal, "incomplete"> };
+  spend: { cost: Pick<MetricTotal, "incomplete"> };
 }
 
 /** A `ScoreTally` plus the spend and timing that comparing two versions needs. */
 export interface CaseTally extends ScoreTally {
   /** Spend totals over the assessed attempts only. */
-  spend: Record<CostChange["metric"], SpendTotal>;
+  spend: Record<CostChange["metric"], MetricTotal>;
   /** The duration of each assessed attempt, by its repeat. */
   durations: Map<number, number>;
   /** Checks that count as failed because this version never assessed them. */
@@ -65,7 +65,7 @@ export type Scores = readonly ScoreTally[];
 
 export function tallyCase(
   { id, group, suite, split }: Pick<Case, "id" | "group" | "suite" | "split">,
-  outcomes: Iterable<Outcome>,
+  outcomes: Iterable<ScoredAttempt>,
 ): CaseTally {
   const statuses: CaseTally["statuses"] = {};
   const checks = new Map<string, CheckTally>();
@@ -155,17 +155,17 @@ export function scoreFrom(checks: CaseTally["checks"], appFailures: number): num
   return total.passed / total.assessed;
 }
 
-function tokensOf({ usage }: Outcome): number | null {
+function tokensOf({ usage }: ScoredAttempt): number | null {
   if (usage?.total_tokens !== undefined) return usage.total_tokens;
   if (usage?.input_tokens === undefined && usage?.output_tokens === undefined) return null;
   return (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0);
 }
 
-function emptyTotal(): SpendTotal {
+function emptyTotal(): MetricTotal {
   return { sum: 0, reported: 0, incomplete: false, varied: false };
 }
 
-function addTo(total: SpendTotal, value: number | null, isGraded: boolean): void {
+function addTo(total: MetricTotal, value: number | null, isGraded: boolean): void {
   total.incomplete ||= isGraded && value === null;
   if (value === null) return;
   total.varied ||= total.reported > 0 && Math.abs(value - total.sum / total.reported) > value * 1e-9;

@@ -6,7 +6,7 @@ const MULTIPLIER = 0x9e3779b1;
  * Multi-pattern string search in one pass. A Rabin–Karp hash of the patterns' prefixes skips most positions, and binary
  * search in the sorted patterns acts as a trie for the rest.
  */
-export class NeedleSet {
+export class SubstringMatcher {
   readonly #sorted: string[];
   readonly #prefix: number;
   readonly #filter = new Uint8Array(2 ** FILTER_BITS);

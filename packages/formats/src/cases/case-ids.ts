@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
 import type { Case } from "@evalfarm/protocol";
 import { asText, UserError } from "@evalfarm/util";
-import type { Draft } from "./row-to-case.ts";
+import type { CaseDraft } from "./row-to-case.ts";
 
 const ID_LENGTH = 12;
 
 /** Gives each case that has no id one that does not depend on the order of the file. */
 export function assignIds(
-  drafts: readonly Draft[],
-  placeOf: (index: number) => string,
+  drafts: readonly CaseDraft[],
+  locationOf: (index: number) => string,
   path: string,
 ): Case[] {
   const explicit = new Map<string, number>();
@@ -24,7 +24,7 @@ export function assignIds(
     const earlier = explicit.get(entry.id);
     if (earlier !== undefined) {
       throw new UserError(
-        `${path}: ${placeOf(earlier)} and ${placeOf(index)} have the same id, "${entry.id}". Give each case its own id, or delete the duplicate.`,
+        `${path}: ${locationOf(earlier)} and ${locationOf(index)} have the same id, "${entry.id}". Give each case its own id, or delete the duplicate.`,
       );
     }
     explicit.set(entry.id, index);

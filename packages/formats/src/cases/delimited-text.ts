@@ -2,12 +2,12 @@ import { UserError } from "@evalfarm/util";
 import { CsvError, type Info, type Options, parse } from "csv-parse/sync";
 import { countMatches } from "../count-matches.ts";
 import { preview } from "../schema-problems.ts";
-import { refuseExcess } from "../text-file.ts";
+import { rejectExcess } from "../text-file.ts";
 import { checkCount } from "./rows.ts";
 import { scanTable } from "./table-scan.ts";
 
 /** A record of a CSV or TSV file, with the line that it starts on. */
-export interface Line {
+export interface CsvRecord {
   number: number;
   cells: string[];
 }
@@ -29,12 +29,12 @@ export function splitCells(
   text: string,
   path: string,
   options: Omit<Options, "delimiter"> & { delimiter: Delimiter },
-): Line[] {
+): CsvRecord[] {
   const [shortest = ""] = [options.delimiter].flat().slice(-1);
   const { excess, filledRows } = scanTable(text, shortest, options.quote !== false);
   checkCount(path, filledRows - HEADER_SEARCH_LINES);
-  refuseExcess(path, excess);
-  const lines: Line[] = [];
+  rejectExcess(path, excess);
+  const lines: CsvRecord[] = [];
   let number = 1;
   const take = (cells: string[], { empty_lines }: Info): null => {
     if (cells.some((cell) => cell.trim() !== "")) lines.push({ number: number + empty_lines, cells });
@@ -45,8 +45,8 @@ export function splitCells(
   return lines;
 }
 
-export function readLines(text: string, delimiter: Delimiter, path: string): Line[] {
-  let lines: Line[];
+export function readLines(text: string, delimiter: Delimiter, path: string): CsvRecord[] {
+  let lines: CsvRecord[];
   try {
     lines = splitCells(text, path, { delimiter });
   } catch (cause) {
@@ -71,7 +71,7 @@ function lineAfter(text: string, delimiter: Delimiter, goodRecords: number): num
 }
 
 /** In TSV, `"yes"` is yes to a spreadsheet and "yes" to `cut`. The file must show which of them wrote it. */
-function refuseAmbiguousQuotes(text: string, unquoted: readonly Line[], path: string): void {
+function refuseAmbiguousQuotes(text: string, unquoted: readonly CsvRecord[], path: string): void {
   if (unquoted.some(({ cells }) => cells.some((cell) => /["\t\r\n]/.test(cell)))) return;
   const [header, ...body] = splitCells(text, path, { delimiter: "\t", quote: false });
   if (header?.cells.some((cell) => cell.startsWith('"'))) return;

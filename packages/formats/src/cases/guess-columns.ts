@@ -23,10 +23,10 @@ const USUAL_NAMES = {
 export async function guessColumns(
   path: string,
   given: Columns,
-): Promise<{ columns: Columns; found: readonly string[]; lacking: (keyof typeof USUAL_NAMES)[] }> {
+): Promise<{ columns: Columns; found: readonly string[]; missing: (keyof typeof USUAL_NAMES)[] }> {
   const found = await readColumnNames(path, given);
   const columns = { ...given };
-  const lacking: (keyof typeof USUAL_NAMES)[] = [];
+  const missing: (keyof typeof USUAL_NAMES)[] = [];
   for (const field of ["input", "expected"] as const) {
     const named = given[field];
     if (named !== undefined && !found.some((name) => foldName(name) === foldName(named))) {
@@ -37,12 +37,12 @@ export async function guessColumns(
     if (named !== undefined || found.some((name) => foldName(name) === field)) continue;
     const [only, rival] = found.filter((name) => USUAL_NAMES[field].includes(foldName(name)));
     if (only !== undefined && rival === undefined) columns[field] = only;
-    else lacking.push(field);
+    else missing.push(field);
   }
   if (columns.expected !== undefined && foldName(columns.expected) === foldName(columns.input ?? "input")) {
     throw new UserError(
       `"${columns.expected}" in ${path} cannot be both the input and the expected answer. Name two columns with --input-column and --expected-column.`,
     );
   }
-  return { columns, found, lacking };
+  return { columns, found, missing };
 }

@@ -1,27 +1,27 @@
 import { excessInJson } from "@evalfarm/util";
 import { countMatches } from "../count-matches.ts";
 import { parseJsonText, rewriteNumbers } from "../json-text.ts";
-import { refuseExcess } from "../text-file.ts";
-import { checkCount, fitsNumber, listIn, type Row, type Rows, toRow, withColumns } from "./rows.ts";
+import { rejectExcess } from "../text-file.ts";
+import { checkCount, fitsNumber, listIn, type RawCase, type RawCases, toRow, withColumns } from "./rows.ts";
 
-export function jsonLinesRows(text: string, path: string): Rows {
+export function jsonLinesRows(text: string, path: string): RawCases {
   const cure = "Write one whole case on each line, or name the file .json if it is a single list.";
   checkCount(path, countMatches(text, /\S[^\r\n]*/g));
   // Any other excess is one line's, and is refused with its number.
-  if (excessInJson(text) === "large") refuseExcess(path, "large");
-  const rows: Row[] = [];
+  if (excessInJson(text) === "large") rejectExcess(path, "large");
+  const rows: RawCase[] = [];
   let number = 0;
   for (const [, line = ""] of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) {
     number += 1;
     if (line.trim() === "") continue;
-    const place = `line ${number}`;
-    const { values, spelled } = parseKeepingSpelling(line, `${path}, ${place}`, cure);
-    rows.push(toRow(path, place, values, spelled));
+    const location = `line ${number}`;
+    const { values, spelled } = parseKeepingSpelling(line, `${path}, ${location}`, cure);
+    rows.push(toRow(path, location, values, spelled));
   }
   return withColumns(rows);
 }
 
-export function jsonRows(text: string, path: string): Rows {
+export function jsonRows(text: string, path: string): RawCases {
   const cure = "Write one JSON list of cases, or name the file .jsonl if it has a case on each line.";
   const { values, spelled } = parseKeepingSpelling(text, path, cure);
   const spelledList = listIn(path, spelled);

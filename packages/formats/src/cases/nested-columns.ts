@@ -1,6 +1,6 @@
 import type { Columns } from "@evalfarm/protocol";
 import { isRecord } from "@evalfarm/util";
-import type { Rows } from "./rows.ts";
+import type { RawCases } from "./rows.ts";
 
 function valueAt(row: unknown, path: string): unknown {
   const step = (value: unknown, key: string): unknown =>
@@ -11,7 +11,7 @@ function valueAt(row: unknown, path: string): unknown {
 }
 
 /** Adds a column for each name under [columns] that is a path into the rows, such as `vars.question`. */
-export function withNestedColumns({ columns, rows }: Rows, named: Columns): Rows {
+export function withNestedColumns({ columns, rows }: RawCases, named: Columns): RawCases {
   const paths = [...new Set(Object.values(named))].filter(
     (name) =>
       name?.includes(".") &&

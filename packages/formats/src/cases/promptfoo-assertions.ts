@@ -1,9 +1,9 @@
 import { type Json, type UserError, asText, isRecord } from "@evalfarm/util";
-import type { Draft } from "./row-to-case.ts";
-import type { Row } from "./rows.ts";
+import type { CaseDraft } from "./row-to-case.ts";
+import type { RawCase } from "./rows.ts";
 
 type Assertion = Record<string, unknown>;
-type Grading = Pick<Draft, "check" | "expected">;
+type Grading = Pick<CaseDraft, "check" | "expected">;
 
 /** promptfoo's types, and families of them. It reads any other start of a cell as text to be equal to. */
 const TYPES = [
@@ -42,7 +42,7 @@ function assertionInCell(cell: unknown): Assertion {
 }
 
 /** Null where the column is not promptfoo's. */
-function assertionsIn({ spelled }: Row, column: string): Assertion[] | null {
+function assertionsIn({ spelled }: RawCase, column: string): Assertion[] | null {
   if (ASSERTION_COLUMN.test(column)) {
     return Object.entries(spelled).flatMap(([name, cell]) =>
       ASSERTION_COLUMN.test(name) && asText((cell ?? "") as Json).trim() !== ""
@@ -64,11 +64,11 @@ function isIndirect({ value = "", transform }: Assertion): boolean {
  * @param column the one that holds the expected answer.
  */
 export function withAssertions(
-  draft: Draft,
-  row: Row,
+  draft: CaseDraft,
+  row: RawCase,
   column: string,
   refusal: (problem: string) => UserError,
-): Draft {
+): CaseDraft {
   const assertions = assertionsIn(row, column) ?? [];
   const [first, second] = assertions;
   if (!first) return draft;

@@ -7,7 +7,7 @@ import { mapColumns } from "./column-map.ts";
 import { jsonLinesRows, jsonRows } from "./json-rows.ts";
 import { withNestedColumns } from "./nested-columns.ts";
 import { rowToCase } from "./row-to-case.ts";
-import type { Rows } from "./rows.ts";
+import type { RawCases } from "./rows.ts";
 import { tableRows } from "./table-rows.ts";
 import { yamlRows } from "./yaml-rows.ts";
 
@@ -19,7 +19,7 @@ const CASE_FILE: FileKind = {
 /** Parsing YAML takes about a hundred times the file's size in memory. */
 const YAML_FILE: FileKind = { noun: "YAML case file", maxBytes: 8 * MIB, ifTooLarge: "Convert it to JSONL." };
 
-type RowReader = (text: string, path: string, columns: Columns) => Rows;
+type RowReader = (text: string, path: string, columns: Columns) => RawCases;
 
 const FORMATS = new Map<string, [FileKind, RowReader]>([
   [".jsonl", [CASE_FILE, jsonLinesRows]],
@@ -31,7 +31,7 @@ const FORMATS = new Map<string, [FileKind, RowReader]>([
   [".yml", [YAML_FILE, yamlRows]],
 ]);
 
-async function readRows(path: string, columns: Columns): Promise<Rows> {
+async function readRows(path: string, columns: Columns): Promise<RawCases> {
   const format = FORMATS.get(extname(path).toLowerCase());
   if (!format) {
     throw new UserError(
@@ -52,5 +52,5 @@ export async function readCases(path: string, columns: Columns): Promise<Case[]>
 
   const columnMap = mapColumns(found, columns, path);
   const drafts = rows.map((row) => rowToCase(row, columnMap, path));
-  return assignIds(drafts, (index) => rows[index]?.place ?? "", path);
+  return assignIds(drafts, (index) => rows[index]?.location ?? "", path);
 }

@@ -2,13 +2,13 @@ import { strictCaseSchema } from "@evalfarm/graders";
 import type { Case } from "@evalfarm/protocol";
 import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
-import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
+import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 import type { ColumnMap, Field } from "./column-map.ts";
 import { withAssertions } from "./promptfoo-assertions.ts";
-import { foldName, type Row } from "./rows.ts";
+import { foldName, type RawCase } from "./rows.ts";
 
 /** A case that may still lack its id. */
-export type Draft = Omit<Case, "id"> & { id?: string };
+export type CaseDraft = Omit<Case, "id"> & { id?: string };
 
 const NOT_A_BOOLEAN = "must be true or false";
 const draftSchema = strictCaseSchema.partial({ id: true }).extend({
@@ -47,7 +47,7 @@ function asNumber(value: unknown): unknown {
 }
 
 /** BIG-bench scores each option of a question. The options are labels, and those with the top score are right. */
-function withBestTargets(draft: Draft): Draft {
+function withBestTargets(draft: CaseDraft): CaseDraft {
   if (!isRecord(draft.expected)) return draft;
   const scores = Object.entries(draft.expected);
   const top = scores.reduce((max, [, score]) => Math.max(max, Number(score)), -Infinity);
@@ -56,14 +56,14 @@ function withBestTargets(draft: Draft): Draft {
   return { ...draft, check: draft.check ?? "label", expected: best.length === 1 ? best[0] : best, fields };
 }
 
-export function rowToCase(row: Row, { columnOf, extras }: ColumnMap, path: string): Draft {
-  const refusal = (problem: string): UserError => new UserError(`${path}, ${row.place}: ${problem}`);
-  const fields: Row["values"] = {};
+export function rowToCase(row: RawCase, { columnOf, extras }: ColumnMap, path: string): CaseDraft {
+  const refusal = (problem: string): UserError => new UserError(`${path}, ${row.location}: ${problem}`);
+  const fields: RawCase["values"] = {};
   // By the row's own keys, since a file in which each row has others has as many columns as rows.
   const filled = [];
   for (const column in row.values) filled.push(...(extras.get(column) ?? []));
   for (const { name, column } of filled.sort((a, b) => a.place - b.place)) fields[name] = row.values[column];
-  const written: Row["values"] = {};
+  const written: RawCase["values"] = {};
   for (const [field, tidy] of READERS) {
     const column = columnOf[field];
     const value = column === undefined ? undefined : tidy(row.spelled[column] ?? undefined);
@@ -74,7 +74,7 @@ export function rowToCase(row: Row, { columnOf, extras }: ColumnMap, path: strin
   }
   written["fields"] = fields;
 
-  const { held_out: heldOut, ...read } = parseOrRefuse(draftSchema, written, (issue) => {
+  const { held_out: heldOut, ...read } = parseOrThrow(draftSchema, written, (issue) => {
     const [field, extra] = issue.path;
     const column = Object.entries(columnOf).find(([name]) => name === field)?.[1] ?? String(extra);
     return refusal(

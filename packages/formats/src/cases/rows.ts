@@ -1,17 +1,17 @@
 import { isRecord, LIMITS, UserError, formatCount } from "@evalfarm/util";
 
 /** One case as its file has it, whatever the format. */
-export interface Row {
+export interface RawCase {
   /** Such as "line 7". */
-  place: string;
+  location: string;
   values: Record<string, unknown>;
   /** The same values, with text for each whose spelling parsing would change, such as `1.10`. */
   spelled: Record<string, unknown>;
 }
 
-export interface Rows {
+export interface RawCases {
   columns: string[];
-  rows: Row[];
+  rows: RawCase[];
 }
 
 /** `Held out`, ` held_out ` and `held-out` are one name. */
@@ -30,10 +30,10 @@ export function fitsNumber(spelling: string): boolean {
   return true;
 }
 
-export function toRow(path: string, place: string, values: unknown, spelled: unknown): Row {
-  if (isRecord(values) && isRecord(spelled)) return { place, values, spelled };
+export function toRow(path: string, location: string, values: unknown, spelled: unknown): RawCase {
+  if (isRecord(values) && isRecord(spelled)) return { location, values, spelled };
   throw new UserError(
-    `${path}, ${place} is not an object. Write each case like {"input": "…", "expected": "…"}.`,
+    `${path}, ${location} is not an object. Write each case like {"input": "…", "expected": "…"}.`,
   );
 }
 
@@ -68,7 +68,7 @@ export function checkCount(path: string, cases: number): void {
   throw new UserError(`${path} has over ${formatCount(LIMITS.cases)} cases. Split it, and run each part.`);
 }
 
-export function withColumns(rows: Row[]): Rows {
+export function withColumns(rows: RawCase[]): RawCases {
   const columns = new Set<string>();
   for (const { values } of rows) for (const name in values) columns.add(name);
   return { columns: [...columns], rows };

@@ -1,15 +1,25 @@
 import { UserError } from "@evalfarm/util";
-import { type Delimiter, HEADER_SEARCH_LINES, type Line, readLines, splitCells } from "./delimited-text.ts";
+import {
+  type Delimiter,
+  HEADER_SEARCH_LINES,
+  type CsvRecord,
+  readLines,
+  splitCells,
+} from "./delimited-text.ts";
 import { foldName } from "./rows.ts";
 
 const DELIMITERS = [",", ";", "\t", "|"];
 /** Excel's way to name the delimiter. */
 const SEP_LINE = /^"?sep=(.)"?[,;\t]*(?=[\r\n])/i;
 
-type HeaderTest = (line: Line) => boolean;
+type HeaderTest = (line: CsvRecord) => boolean;
 
 /** The input column's name tells the header from a title, and the delimiter from text. */
-export function splitTable(text: string, path: string, inputColumn: string): { header?: Line; body: Line[] } {
+export function splitTable(
+  text: string,
+  path: string,
+  inputColumn: string,
+): { header?: CsvRecord; body: CsvRecord[] } {
   const namesInput: HeaderTest = ({ cells }) =>
     cells.some((cell) => foldName(cell) === foldName(inputColumn));
   const named = SEP_LINE.exec(text)?.[1];
@@ -38,7 +48,11 @@ function chooseDelimiter(text: string, path: string, namesInput: HeaderTest): De
 }
 
 /** Skips titles, which fill one cell. A wider row above the header could be the real header, so it is refused. */
-function findHeader(lines: readonly Line[], path: string, namesInput: HeaderTest): Line | undefined {
+function findHeader(
+  lines: readonly CsvRecord[],
+  path: string,
+  namesInput: HeaderTest,
+): CsvRecord | undefined {
   const [first] = lines;
   const wide = lines.find(({ cells }) => cells.filter((cell) => cell.trim() !== "").length > 1);
   const named = lines.find(namesInput);

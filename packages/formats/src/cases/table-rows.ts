@@ -1,11 +1,11 @@
 import type { Columns } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import type { Line } from "./delimited-text.ts";
-import { checkCount, foldName, type Row, type Rows } from "./rows.ts";
+import type { CsvRecord } from "./delimited-text.ts";
+import { checkCount, foldName, type RawCase, type RawCases } from "./rows.ts";
 import { splitTable } from "./table-header.ts";
 
 /** Reads CSV and TSV. An empty cell is absent. */
-export function tableRows(text: string, path: string, renamed: Columns): Rows {
+export function tableRows(text: string, path: string, renamed: Columns): RawCases {
   const { header, body } = splitTable(text, path, renamed.input ?? "input");
   if (!header) return { columns: [], rows: [] };
   checkCount(path, body.length);
@@ -36,27 +36,27 @@ function findRepeated(names: readonly string[]): string | undefined {
   return names.find((name) => seen.size === seen.add(name).size);
 }
 
-function toTableRow({ number, cells }: Line, names: readonly string[], path: string): Row {
-  const place = `line ${number}`;
+function toTableRow({ number, cells }: CsvRecord, names: readonly string[], path: string): RawCase {
+  const location = `line ${number}`;
   if (cells.length < names.length || cells.findLastIndex((cell) => cell.trim() !== "") >= names.length) {
     throw new UserError(
-      `${path}, ${place} has ${cells.length === 1 ? "1 cell" : `${cells.length} cells`}, but the header names ${names.length}. ` +
+      `${path}, ${location} has ${cells.length === 1 ? "1 cell" : `${cells.length} cells`}, but the header names ${names.length}. ` +
         "Give it one cell for each column, with quotes around any that holds the delimiter, or delete it if it is no case.",
     );
   }
   if (names.length > 1 && names.every((name, index) => name === cells[index]?.trim())) {
-    throw new UserError(`${path}, ${place} repeats the header. Delete it.`);
+    throw new UserError(`${path}, ${location} repeats the header. Delete it.`);
   }
-  const values: Row["values"] = {};
+  const values: RawCase["values"] = {};
   for (const [index, name] of names.entries()) {
     const cell = cells[index] ?? "";
     // The first column has no name where pandas or R wrote row numbers into it.
     if (name === "" && index > 0 && cell.trim() !== "") {
       throw new UserError(
-        `${path}, ${place} has a value in column ${index + 1}, which has no name. Name it in the header.`,
+        `${path}, ${location} has a value in column ${index + 1}, which has no name. Name it in the header.`,
       );
     }
     if (name !== "" && cell !== "") values[name] = cell;
   }
-  return { place, values, spelled: values };
+  return { location, values, spelled: values };
 }

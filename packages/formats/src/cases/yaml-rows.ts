@@ -1,13 +1,13 @@
 import { formatBytes, isRecord, LIMITS, messageOf, PARSED_BYTES, UserError } from "@evalfarm/util";
 import { CST, type Document, isNode, isSeq, Lexer, LineCounter, parseDocument, visit } from "yaml";
-import { refuseExcess } from "../text-file.ts";
-import { fitsNumber, listIn, listKeyOf, type Rows, toRow, withColumns } from "./rows.ts";
+import { rejectExcess } from "../text-file.ts";
+import { fitsNumber, listIn, listKeyOf, type RawCases, toRow, withColumns } from "./rows.ts";
 
 /** High enough for every case of a large file to share one anchor. */
 const MAX_ALIASES = 10_000;
 
-export function yamlRows(text: string, path: string): Rows {
-  if (hasTooManyTokens(text)) refuseExcess(path, "large");
+export function yamlRows(text: string, path: string): RawCases {
+  if (hasTooManyTokens(text)) rejectExcess(path, "large");
   const lineCounter = new LineCounter();
   const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, logLevel: "error" });
   const lineAt = (offset: number): string => `line ${lineCounter.linePos(offset).line}`;
@@ -27,8 +27,8 @@ export function yamlRows(text: string, path: string): Rows {
   return withColumns(
     values.map((item, index) => {
       const node = isSeq(list) ? list.items[index] : undefined;
-      const place = isNode(node) && node.range ? lineAt(node.range[0]) : `case ${index + 1}`;
-      return toRow(path, place, item, spelled[index]);
+      const location = isNode(node) && node.range ? lineAt(node.range[0]) : `case ${index + 1}`;
+      return toRow(path, location, item, spelled[index]);
     }),
   );
 }

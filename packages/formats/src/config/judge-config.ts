@@ -1,6 +1,6 @@
 import { type JudgeConfig, JUDGE_PLACEHOLDERS, judgeConfigSchema, placeholdersIn } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import { describeIssue, parseOrRefuse, suggestKey } from "../schema-problems.ts";
+import { describeIssue, parseOrThrow, suggestKey } from "../schema-problems.ts";
 import { readTextFile } from "../text-file.ts";
 import { findImageConflict } from "./conflicts.ts";
 import { CONFIG_FILE } from "./read-config.ts";
@@ -20,7 +20,7 @@ export async function readJudgeConfig(path: string): Promise<{ config: JudgeConf
   const refusal = (problem: string): UserError => new UserError(`${path}: ${problem}`);
   const text = await readTextFile(path, CONFIG_FILE);
   const { shape } = judgeConfigSchema;
-  const config = parseOrRefuse(judgeConfigSchema, parseToml(text, path), (issue) => {
+  const config = parseOrThrow(judgeConfigSchema, parseToml(text, path), (issue) => {
     if (issue.code !== "unrecognized_keys") return refusal(describeIssue(issue));
     const [key = ""] = issue.keys;
     const known = Object.keys(issue.path.length === 0 ? shape : shape.sandbox.unwrap().shape);

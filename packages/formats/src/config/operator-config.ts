@@ -2,7 +2,7 @@ import { type OperatorConfig, upstreamNameSchema, upstreamTableSchema } from "@e
 import { PROVIDERS, operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
-import { describeIssue, keyPath, parseOrRefuse, suggestKey } from "../schema-problems.ts";
+import { describeIssue, keyPath, parseOrThrow, suggestKey } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { parseToml } from "./toml.ts";
 
@@ -64,7 +64,7 @@ export async function readOperatorConfig(path: string | undefined): Promise<Oper
   if (!path) return operatorFileSchema.parse({});
   const refusal = (problem: string): UserError => new UserError(`${path}: ${problem}`);
   const written = parseToml(await readTextFile(path, OPERATOR_FILE), path, false);
-  const config = parseOrRefuse(operatorFileSchema, written, (issue) => refusal(describe(issue)));
+  const config = parseOrThrow(operatorFileSchema, written, (issue) => refusal(describe(issue)));
   const problem = findProblem(config);
   if (problem) throw refusal(problem);
   return config;

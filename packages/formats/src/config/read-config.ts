@@ -1,10 +1,10 @@
 import { strictConfigSchema } from "@evalfarm/graders";
 import type { Config, Variant } from "@evalfarm/protocol";
 import { LIMITS, UserError } from "@evalfarm/util";
-import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
+import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { findConflict, findUnknownPlaceholder } from "./conflicts.ts";
-import { describeUnknownKey, findMisplacedKey } from "./stray-keys.ts";
+import { describeUnknownKey, findMisplacedKey } from "./misplaced-keys.ts";
 import { parseToml } from "./toml.ts";
 import { expandVariants } from "./variants.ts";
 
@@ -24,7 +24,7 @@ export async function readConfig(
   const stray = findMisplacedKey(written);
   if (stray) throw refusal(stray);
 
-  const config = parseOrRefuse(strictConfigSchema, written, (issue) =>
+  const config = parseOrThrow(strictConfigSchema, written, (issue) =>
     refusal(issue.code === "unrecognized_keys" ? describeUnknownKey(issue) : describeIssue(issue)),
   );
   const variants = expandVariants(config, refusal);

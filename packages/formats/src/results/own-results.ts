@@ -7,7 +7,7 @@ import {
   resultsFileSchema,
 } from "@evalfarm/protocol";
 import { isRecord, UserError } from "@evalfarm/util";
-import { describeIssue, parseOrRefuse } from "../schema-problems.ts";
+import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 
 /** True of every JSON file in a run folder, so that the wrong one gets a refusal that points to the right one. */
 export function isOwnFile(json: unknown): json is { schema_version: string } {
@@ -24,7 +24,7 @@ export function importOwnResults(json: { schema_version: string }, name: string)
         : `${name} is not a result file: it is ${version}, which holds no attempts. Give a file from the run folder's results/.`,
     );
   }
-  const { form, incomplete, dropped_after, attempts } = parseOrRefuse(
+  const { form, incomplete, dropped_after, attempts } = parseOrThrow(
     resultsFileSchema,
     json,
     (issue) =>

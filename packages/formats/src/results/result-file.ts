@@ -1,6 +1,6 @@
 import { LIMITS, UserError, excessInJson } from "@evalfarm/util";
 import { parseJsonText, rewriteNumbers } from "../json-text.ts";
-import { type FileKind, readBytes, refuseExcess, requireUtf8 } from "../text-file.ts";
+import { type FileKind, readBytes, rejectExcess, requireUtf8 } from "../text-file.ts";
 
 export const RESULT_FILE: FileKind = {
   noun: "result file",
@@ -32,7 +32,7 @@ export function resultJson(name: string, text: string): unknown {
   }
   if (!/NaN|Infinity/.test(text)) return parseJsonText(text, name, IF_CUT_OFF);
   // Before the rewriting, which would be slow over so many numbers.
-  refuseExcess(name, excessInJson(text));
+  rejectExcess(name, excessInJson(text));
   const strict = rewriteNumbers(text, (spelling) => NON_FINITE[spelling] ?? spelling);
   return parseJsonText(strict, name, IF_CUT_OFF);
 }

@@ -36,7 +36,7 @@ class Pack {
 }
 
 /** Gathers lines of JSON into packs that a page can load one at a time. */
-export class Packs {
+export class PackWriter {
   readonly #kind: PackKind;
   readonly #folder: FolderWriter;
   #open: Pack | undefined;

@@ -1,20 +1,20 @@
 import { type Report, toMarkdown } from "@evalfarm/ui";
-import { FigureTally, PACK_FOLDER, type Page, type Trace, previewOf, reportHtml } from "@evalfarm/ui/pages";
+import { ColumnStats, PACK_FOLDER, type Page, type Trace, previewOf, reportHtml } from "@evalfarm/ui/pages";
 import type { FolderWriter } from "../folder-writer.ts";
 import { readAssets } from "./assets.ts";
-import { Packs } from "./packs.ts";
+import { PackWriter } from "./packs.ts";
 
 /** Writes `index.html` with its packs, and `summary.md`. It takes one attempt at a time. */
 export class PageWriter {
-  readonly figures = new FigureTally();
+  readonly figures = new ColumnStats();
   readonly #folder: FolderWriter;
-  readonly #previews: Packs;
-  readonly #traces: Packs;
+  readonly #previews: PackWriter;
+  readonly #traces: PackWriter;
 
   private constructor(folder: FolderWriter) {
     this.#folder = folder;
-    this.#previews = new Packs("previews", folder);
-    this.#traces = new Packs("traces", folder);
+    this.#previews = new PackWriter("previews", folder);
+    this.#traces = new PackWriter("traces", folder);
   }
 
   /** The page of an earlier stop goes first, as its addresses would lead to other attempts. */

@@ -4,14 +4,14 @@ import { parseResults } from "@evalfarm/formats";
 import { distinctColumns, reviewPage } from "@evalfarm/ui/pages";
 import type { FolderWriter } from "../folder-writer.ts";
 import type { ReviewPlan } from "../params.ts";
-import type { Computed } from "../reviews/compute.ts";
+import type { ReviewResult } from "../reviews/compute.ts";
 import { PageWriter } from "./page-writer.ts";
 
 /** A review keeps no transcripts in memory, so the folder's copies are read again, one at a time. */
 export async function writeReviewPage(
   folder: FolderWriter,
   { options, inputs: { results } }: ReviewPlan,
-  { outcome, report, cases }: Computed,
+  { outcome, report, cases }: ReviewResult,
 ): Promise<void> {
   const writer = await PageWriter.begin(folder);
   const columns = distinctColumns(results.map(({ name }) => name));

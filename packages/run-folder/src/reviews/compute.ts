@@ -1,7 +1,7 @@
 import {
-  type CaseNotes,
+  type Annotations,
   type SavedResult,
-  describedCases,
+  annotatedCases,
   diffVariants,
   healthOfResults,
   reviewResults,
@@ -13,10 +13,10 @@ import { UserError } from "@evalfarm/util";
 import { type Report, diffReport, healthReport, reviewReport } from "@evalfarm/ui";
 import type { ReviewOutcome } from "@evalfarm/ui/pages";
 import { hillclimbJson } from "../documents.ts";
-import type { Input, ReviewPlan } from "../params.ts";
+import type { InputFile, ReviewPlan } from "../params.ts";
 
 /** What a command over saved results has to say. */
-export interface Computed {
+export interface ReviewResult {
   /** A merge is recommended, the gate passes, or there are no warnings. */
   isFavourable: boolean;
   document: object;
@@ -29,19 +29,19 @@ export interface Computed {
   cases(this: void): Case[];
 }
 
-export type ReadInput = (input: Input) => Promise<Uint8Array>;
+export type ReadInput = (input: InputFile) => Promise<Uint8Array>;
 
 async function load(
   { options, inputs }: ReviewPlan,
   read: ReadInput,
-): Promise<{ results: [SavedResult, ...SavedResult[]]; notes: CaseNotes; harness: Map<string, string> }> {
+): Promise<{ results: [SavedResult, ...SavedResult[]]; notes: Annotations; harness: Map<string, string> }> {
   const { split, manifest } = inputs;
   const notes = {
     split: split && SPLIT_FILE.parse(await read(split), split.name),
     manifest: manifest && MANIFEST_FILE.parse(await read(manifest), manifest.name),
     exclude: options.exclude_cases,
   };
-  const loadResult = async (input: Input): Promise<SavedResult> =>
+  const loadResult = async (input: InputFile): Promise<SavedResult> =>
     savedResult(input.name, await parseResults(await read(input), { ...options, name: input.name }));
   // One at a time, so that only one file's text is ever in memory.
   const results: [SavedResult, ...SavedResult[]] = [await loadResult(inputs.results[0])];
@@ -52,10 +52,10 @@ async function load(
 }
 
 /** Both the commands and `verify` come through here, the first with the user's files and the second with their copies. */
-export async function computeReview(plan: ReviewPlan, read: ReadInput): Promise<Computed> {
+export async function computeReview(plan: ReviewPlan, read: ReadInput): Promise<ReviewResult> {
   const { results, notes, harness } = await load(plan, read);
   const { options } = plan;
-  const cases = (): Case[] => describedCases(results, notes).cases;
+  const cases = (): Case[] => annotatedCases(results, notes).cases;
   switch (plan.command) {
     case "hillclimb-review": {
       const review = await reviewResults(results, notes, harness, rulesSchema.parse(options));

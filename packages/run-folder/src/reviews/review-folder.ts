@@ -4,14 +4,14 @@ import { MAIN_DOCUMENT } from "../documents.ts";
 import { FolderWriter, entriesOf } from "../folder-writer.ts";
 import { hashOf } from "@evalfarm/workspace";
 import { type ReviewPlan } from "../params.ts";
-import { type Computed, computeReview } from "./compute.ts";
-import type { Source } from "./sources.ts";
+import { type ReviewResult, computeReview } from "./compute.ts";
+import type { ReviewSource } from "./sources.ts";
 
-export interface Sources {
-  results: [Source, ...Source[]];
-  split: Source | null;
-  manifest: Source | null;
-  harness: Source[];
+export interface ReviewSources {
+  results: [ReviewSource, ...ReviewSource[]];
+  split: ReviewSource | null;
+  manifest: ReviewSource | null;
+  harness: ReviewSource[];
 }
 
 export async function requireEmptyFolder(path: string): Promise<FolderWriter> {
@@ -21,13 +21,13 @@ export async function requireEmptyFolder(path: string): Promise<FolderWriter> {
 
 /** Computes a review, and where there is an output folder, leaves in it all that `verify` needs to do so again. */
 export async function review(
-  plan: ReviewPlan & { inputs: Sources },
+  plan: ReviewPlan & { inputs: ReviewSources },
   output: string | undefined,
-): Promise<Computed> {
+): Promise<ReviewResult> {
   const folder = output === undefined ? null : await requireEmptyFolder(output);
-  const seen = new Map<Source, Hash>();
+  const seen = new Map<ReviewSource, Hash>();
   const computed = await computeReview(plan, async (input) => {
-    const source = input as Source;
+    const source = input as ReviewSource;
     const content = await source.read();
     seen.set(source, hashOf(content));
     return content;

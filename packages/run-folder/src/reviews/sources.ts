@@ -3,15 +3,15 @@ import { basename, extname, resolve } from "node:path";
 import { type VariantChoice, matchVariants } from "@evalfarm/decision";
 import { readResultFile } from "@evalfarm/formats";
 import { LIMITS, UserError, listSome } from "@evalfarm/util";
-import type { Input } from "../params.ts";
+import type { InputFile } from "../params.ts";
 import { variantsOfSweep } from "./sweep-results.ts";
 
 /** An input while it is still where the user keeps it. */
-export interface Source extends Input {
+export interface ReviewSource extends InputFile {
   read(this: void): Promise<Uint8Array>;
 }
 
-interface Found extends Pick<Source, "read"> {
+interface Found extends Pick<ReviewSource, "read"> {
   /** As the user gave it, and as short as it can be. */
   given: string;
   short: string;
@@ -22,7 +22,7 @@ interface Found extends Pick<Source, "read"> {
 
 /** The results of a diff, and the names of its variants where there is more than one. */
 export interface DiffSources {
-  results: [Source, ...Source[]];
+  results: [ReviewSource, ...ReviewSource[]];
   variants?: { compared: string[]; one_sided: string[] };
 }
 
@@ -68,7 +68,7 @@ async function find(argument: string, allVariants: boolean): Promise<Found[]> {
   });
 }
 
-function asSources(found: readonly Found[]): [Source, ...Source[]] {
+function asSources(found: readonly Found[]): [ReviewSource, ...ReviewSource[]] {
   const areDistinct = new Set(found.map(({ short }) => short)).size === found.length;
   const [first, ...rest] = found.map(({ given, short, suffix, read }, index) => ({
     name: areDistinct ? short : given,
@@ -86,7 +86,7 @@ function asSources(found: readonly Found[]): [Source, ...Source[]] {
 export async function resultSources(
   args: readonly string[],
   allVariants: boolean,
-): Promise<[Source, ...Source[]]> {
+): Promise<[ReviewSource, ...ReviewSource[]]> {
   const found: Found[] = [];
   for (const argument of args) found.push(...(await find(argument, allVariants)));
   return asSources(found);

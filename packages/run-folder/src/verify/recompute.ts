@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { Referee, reportOnSweep, savedLab, sweepSurvey } from "@evalfarm/decision";
-import { BASELINE, MAIN, type Problem } from "@evalfarm/protocol";
+import { ClimbDecider, reportOnSweep, savedSource, sweepHealthCheck } from "@evalfarm/decision";
+import { BASELINE, MAIN, type VerifyProblem } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { MAIN_DOCUMENT, hillclimbJson, verdictsOf } from "../documents.ts";
 import { type ClimbPlan, type Params, type SweepPlan, hasEarlierRules } from "../params.ts";
@@ -11,7 +11,7 @@ import { StoredAttempts } from "./stored-attempts.ts";
 export interface Recomputed {
   /** What each JSON file must hold, by its path. */
   documents: Record<string, object>;
-  problems: Problem[];
+  problems: VerifyProblem[];
 }
 
 /** Its findings are advice, and rest in part on the workspace, which the folder lacks. */
@@ -19,15 +19,15 @@ function recomputeSweep(
   stored: StoredAttempts,
   { options, rules_version }: SweepPlan & Params,
 ): Recomputed["documents"] {
-  const survey = sweepSurvey(options.variants, options.min_effect);
+  const healthCheck = sweepHealthCheck(options.variants, options.min_effect);
   const passes = options.variants.map(({ name }) => stored.of(MAIN, BASELINE, name));
   for (const item of stored.cases.values()) {
-    survey.add(
+    healthCheck.add(
       item,
       passes.map((pass) => pass?.get(item.id) ?? []),
     );
   }
-  const { variants, comparisons } = reportOnSweep(survey, rules_version);
+  const { variants, comparisons } = reportOnSweep(healthCheck, rules_version);
   return { [MAIN_DOCUMENT.sweep]: { status: "complete", variants, comparisons } };
 }
 
@@ -38,7 +38,7 @@ async function recomputeClimb(
   const { options, record } = plan;
   // An earlier release may have read a suite's own files otherwise. Their hashes still guard them.
   if (options.form === "run" || !hasEarlierRules(plan)) await stored.compareWithResultFiles(plan);
-  const lab = savedLab({
+  const lab = savedSource({
     cases: [...stored.cases.values()],
     canRerun: true,
     fromSuite: options.form === "evaluate",
@@ -52,18 +52,18 @@ async function recomputeClimb(
       );
     },
   });
-  const referee = await Referee.begin(lab, options, record.steps[0]?.repeats ?? options.repeats);
-  await referee.replay(record.steps);
-  await referee.useRepeats(options.repeats);
+  const decider = await ClimbDecider.begin(lab, options, record.steps[0]?.repeats ?? options.repeats);
+  await decider.replay(record.steps);
+  await decider.useRepeats(options.repeats);
   const outcome = {
-    noise: referee.noise,
-    steps: referee.steps,
-    final: await referee.finish(record.leaks, plan.rules_version),
+    noise: decider.noise,
+    steps: decider.steps,
+    final: await decider.finish(record.leaks, plan.rules_version),
     notices: [],
   };
 
   const [path = ""] =
-    Object.entries(record.results).find(([, { version }]) => version === referee.kept.version) ?? [];
+    Object.entries(record.results).find(([, { version }]) => version === decider.kept.version) ?? [];
   const kept = path.slice("results/".length);
   return {
     [MAIN_DOCUMENT["hillclimb-run"]]: hillclimbJson(outcome, kept, {}),

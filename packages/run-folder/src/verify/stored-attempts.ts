@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { SavedAttempt } from "@evalfarm/decision";
 import { parseResults, readResultFile } from "@evalfarm/formats";
-import { type Attempt, type Case, type Problem, isAppFailure } from "@evalfarm/protocol";
+import { type Attempt, type Case, type VerifyProblem, isAppFailure } from "@evalfarm/protocol";
 import { LIMITS, groupBy } from "@evalfarm/util";
 import { ATTEMPTS_FILE, rowOf } from "../attempt-files.ts";
 import { hashOf } from "@evalfarm/workspace";
@@ -15,7 +15,7 @@ export type AttemptsByCase = Map<string, SavedAttempt[]>;
 export class StoredAttempts {
   readonly cases = new Map<string, Case>();
   /** Where the folder's several records of one attempt disagree. */
-  readonly problems: Problem[] = [];
+  readonly problems: VerifyProblem[] = [];
   readonly #folder: string;
   readonly #passes = new Map<string, AttemptsByCase>();
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import type { Problem, Verification } from "@evalfarm/protocol";
+import type { VerifyProblem, Verification } from "@evalfarm/protocol";
 import { MIB, UserError, messageOf, parseOwnJson } from "@evalfarm/util";
 import * as z from "zod";
 import { ATTEMPTS_FILE } from "../attempt-files.ts";
@@ -16,7 +16,7 @@ const MAX_DIFFERENCES = 5;
 /** The fields that documents written under rules version 1 lack. */
 const LATER_FIELDS = /\.(left_out|rules_version)$/;
 
-const KINDS: readonly [RegExp, Problem["kind"]][] = [
+const KINDS: readonly [RegExp, VerifyProblem["kind"]][] = [
   [/^(attempts\.jsonl$|(traces|results|final|suite|inputs)\/)/, "result"],
   [/^(config\.toml|split\.json|cases\.json)$/, "option"],
   [/^((summary|loop|hillclimb|diff|health)\.json|summary\.md|index\.html)$/, "verdict"],
@@ -58,8 +58,8 @@ function neededFiles(params: Params): string[] {
   return [...reports, ...[...results, split, manifest, ...harness].flatMap((input) => input?.file ?? [])];
 }
 
-async function changedFiles(folder: string, params: Params): Promise<Problem[]> {
-  const problems: Problem[] = [];
+async function changedFiles(folder: string, params: Params): Promise<VerifyProblem[]> {
+  const problems: VerifyProblem[] = [];
   const names = new Map(
     "inputs" in params ? params.inputs.results.map(({ file, name }) => [file, name]) : [],
   );
@@ -79,7 +79,7 @@ async function changedFiles(folder: string, params: Params): Promise<Problem[]> 
 }
 
 /** The main document repeats the options that it was reached with. */
-async function changedOptions(folder: string, { command, options }: Params): Promise<Problem[]> {
+async function changedOptions(folder: string, { command, options }: Params): Promise<VerifyProblem[]> {
   const file = MAIN_DOCUMENT[command];
   const repeated = z.object({ options: z.looseObject({}) }).safeParse(await readJson(folder, file))
     .data?.options;
@@ -92,7 +92,7 @@ async function changedOptions(folder: string, { command, options }: Params): Pro
   }));
 }
 
-async function changedVerdicts(folder: string, params: Params): Promise<Problem[]> {
+async function changedVerdicts(folder: string, params: Params): Promise<VerifyProblem[]> {
   const { documents, problems } = await recompute(folder, params);
   if (problems.length > 0) return problems;
   for (const [file, document] of Object.entries(documents)) {
@@ -117,7 +117,7 @@ export async function verifyFolder(folder: string): Promise<Verification> {
   let superseded: string[] = [];
   // Other inputs give other verdicts, and listing those would only hide the cause.
   if (problems.every(({ kind }) => kind === "verdict" || kind === "file")) {
-    const recomputed = await changedVerdicts(folder, params).catch((error: unknown): Problem[] => [
+    const recomputed = await changedVerdicts(folder, params).catch((error: unknown): VerifyProblem[] => [
       {
         kind: "result",
         file: PARAMS_FILE,

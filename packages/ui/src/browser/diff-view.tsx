@@ -2,12 +2,12 @@ import { pluralize } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { passes } from "../diff-report.ts";
 import type { DiffBody } from "../pages/page.ts";
-import { closedNote, isUnseen } from "../pages/unseen.ts";
+import { closedNote, isUnseen } from "../unseen.ts";
 import { CaseLink } from "./cases/links.tsx";
 import { Badge, Section } from "./parts/basics.tsx";
-import { ChangeGrid } from "./parts/changes.tsx";
-import { Grid } from "./parts/grid.tsx";
-import { spaced } from "./parts/words.ts";
+import { ChangeTable } from "./cases/change-table.tsx";
+import { DataTable } from "./parts/data-table.tsx";
+import { spaced } from "./parts/format.ts";
 
 export function DiffView({ columns, comparison, splits, changes, changeCount }: DiffBody): JSX.Element {
   const bySplit = (["tuning", "held_out", "sealed"] as const).flatMap((split) => {
@@ -22,7 +22,7 @@ export function DiffView({ columns, comparison, splits, changes, changeCount }: 
   return (
     <>
       <Section title="Pass rates">
-        <ChangeGrid
+        <ChangeTable
           name="Pass rates"
           sides={["Baseline", "Current"]}
           rows={[{ change: comparison, columns }, ...bySplit]}
@@ -30,7 +30,7 @@ export function DiffView({ columns, comparison, splits, changes, changeCount }: 
       </Section>
       {changes.length > 0 && (
         <Section title="Checks that changed" hint={`The worst come first.${more}`}>
-          <Grid
+          <DataTable
             name="Checks that changed"
             noun="changes"
             rows={changes}

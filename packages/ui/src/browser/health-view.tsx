@@ -4,13 +4,13 @@ import { chanceAtLargestK } from "../health-report.ts";
 import type { HealthBody } from "../pages/page.ts";
 import { CountLink } from "./cases/links.tsx";
 import { Section } from "./parts/basics.tsx";
-import { Grid } from "./parts/grid.tsx";
-import { RateCell } from "./parts/rate.tsx";
+import { DataTable } from "./parts/data-table.tsx";
+import { RateCell } from "./cases/rate-cell.tsx";
 
 export function HealthView({ runs }: HealthBody): JSX.Element {
   return (
     <Section title="Results">
-      <Grid
+      <DataTable
         name="Results"
         noun="results"
         rows={runs}

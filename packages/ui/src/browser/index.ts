@@ -1,6 +1,6 @@
-export { Link, go, usePlace } from "./place.tsx";
-export { Badge, Choice, Failure, Section } from "./parts/basics.tsx";
-export { Grid } from "./parts/grid.tsx";
+export { Link, navigate, useHashParams } from "./router.tsx";
+export { Badge, Select, ErrorNotice, Section } from "./parts/basics.tsx";
+export { DataTable } from "./parts/data-table.tsx";
 export { ReportView } from "./report-view.tsx";
-export { type Source, batchesOf } from "./source.ts";
-export { type Loaded, useLoaded } from "./use-loaded.ts";
+export { type AttemptSource, batchesOf } from "./source.ts";
+export { type AsyncState, useAsync } from "./use-async.ts";

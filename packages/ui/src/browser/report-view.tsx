@@ -7,9 +7,9 @@ import { CaseLinks, CasesLink } from "./cases/links.tsx";
 import { ClimbView } from "./climb/climb-view.tsx";
 import { DiffView } from "./diff-view.tsx";
 import { HealthView } from "./health-view.tsx";
-import { Badge, Lines, Section } from "./parts/basics.tsx";
-import { Grid } from "./parts/grid.tsx";
-import type { Source } from "./source.ts";
+import { Badge, BulletList, Section } from "./parts/basics.tsx";
+import { DataTable } from "./parts/data-table.tsx";
+import type { AttemptSource } from "./source.ts";
 import "./style.css";
 import { SweepView } from "./sweep/sweep-view.tsx";
 
@@ -59,14 +59,14 @@ function PlainTable({ caption, header, rows }: Table): JSX.Element {
   }));
   return (
     <Section title={caption}>
-      <Grid name={caption} rows={rows} columns={columns} />
+      <DataTable name={caption} rows={rows} columns={columns} />
     </Section>
   );
 }
 
 interface ReportViewProps {
   page: Page;
-  source: Source;
+  source: AttemptSource;
   /** Whether attempts are still arriving. */
   isLive?: boolean;
 }
@@ -79,7 +79,7 @@ export function ReportView({ page, source, isLive = false }: ReportViewProps): J
       <header class={`verdict ${verdict.tone}`}>
         <h1>{title}</h1>
         <p class="sentence">{verdict.sentence}</p>
-        <Lines lines={reasons} />
+        <BulletList lines={reasons} />
         {body && <CasesLink to={{}}>Read the cases</CasesLink>}
       </header>
       {body && <Body body={body} />}
@@ -89,7 +89,7 @@ export function ReportView({ page, source, isLive = false }: ReportViewProps): J
       ))}
       {notes.length > 0 && (
         <Section title="Notes">
-          <Lines lines={notes} />
+          <BulletList lines={notes} />
         </Section>
       )}
       {body && (

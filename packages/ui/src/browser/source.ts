@@ -5,7 +5,7 @@ import type { Trace } from "../pages/page.ts";
 const BATCH = 20_000;
 
 /** Where a report's attempts come from: the files beside it, or a farm. */
-export interface Source {
+export interface AttemptSource {
   previews(): AsyncIterable<Preview[]>;
   trace(address: string): Promise<Trace>;
 }

@@ -18,7 +18,7 @@ import { describeCost } from "../changes.ts";
 import { spendTables } from "../spend.ts";
 import { climbVerdict, noVerdict } from "../verdicts.ts";
 import { versionColumn } from "./columns.ts";
-import type { ClimbBody, Excerpt, Page, Pairing, ShownStep, Triaged } from "./page.ts";
+import type { ClimbBody, Excerpt, Page, ColumnPair, PageStep, TriagedCase } from "./page.ts";
 import { whyUnfinished } from "./sweep-page.ts";
 
 const EXCERPT_CHARS = 200_000;
@@ -43,7 +43,7 @@ function presumedSources(spec: RunSpec, climb: ClimbReport, { headline }: FinalV
 
 function finalColumns(spec: RunSpec, climb: ClimbReport, final: FinalVerdict): ClimbBody["finalColumns"] {
   const { baseline, kept, sealed } = climb.final_sources ?? presumedSources(spec, climb, final);
-  const pairing = (earlier: string, later = earlier): Pairing => ({
+  const pairing = (earlier: string, later = earlier): ColumnPair => ({
     earlier: versionColumn({ version: BASELINE, measurement: earlier }),
     later: versionColumn({ version: lastKept(climb).name, measurement: later }),
   });
@@ -69,16 +69,16 @@ export async function climbPage(
     const text = Object.hasOwn(files, path) ? await read(path) : "";
     return text.trim() === "" ? null : { path, text: truncate(text, most, ""), isCut: text.length > most };
   };
-  const triaged = async (path: string): Promise<Triaged[]> => {
+  const triaged = async (path: string): Promise<TriagedCase[]> => {
     if (!Object.hasOwn(files, path)) return [];
-    const { failures } = JSON.parse(await read(path)) as { failures: Triaged[] };
+    const { failures } = JSON.parse(await read(path)) as { failures: TriagedCase[] };
     return [...groupBy(failures, ({ category }) => category).values()].flatMap((alike) =>
       alike.slice(0, MAX_TRIAGED),
     );
   };
 
   const most = Math.min(EXCERPT_CHARS, Math.floor(STEP_CHARS / steps.length));
-  const shown: ShownStep[] = [];
+  const shown: PageStep[] = [];
   let kept = BASELINE;
   for (const step of steps) {
     const { measurement } = step;
@@ -125,7 +125,7 @@ export function climbReviewPage(
   const [baseline = BASELINE] = columns;
   let kept = baseline;
   const shown = steps.map((step) => {
-    const pairing: Pairing = { earlier: kept, later: columns[step.iteration] ?? kept };
+    const pairing: ColumnPair = { earlier: kept, later: columns[step.iteration] ?? kept };
     if (step.decision === "keep") kept = pairing.later;
     return { ...step, columns: pairing, patch: null, rationale: null, triaged: [] };
   });

@@ -1,8 +1,8 @@
 export { climbPage } from "./climb-page.ts";
 export { columnOf, distinctColumns } from "./columns.ts";
-export { FigureTally } from "./figure-tally.ts";
+export { ColumnStats } from "./column-stats.ts";
 export {
-  type Comparison,
+  type RunComparison,
   PACK_CALLBACK,
   PACK_FOLDER,
   type PackKind,

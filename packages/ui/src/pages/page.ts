@@ -12,12 +12,12 @@ import type {
   VariantSummary,
 } from "@evalfarm/protocol";
 import type { Table } from "../report.ts";
-import type { Verdict } from "../verdicts.ts";
+import type { PageVerdict } from "../verdicts.ts";
 
 /** All that a report shows but its attempts. Its size does not grow with theirs, and its strings are plain text. */
 export interface Page {
   title: string;
-  verdict: Verdict;
+  verdict: PageVerdict;
   /** What the verdict rests on, and what limits it. */
   reasons: string[];
   body: SweepBody | ClimbBody | DiffBody | HealthBody | null;
@@ -33,13 +33,13 @@ export interface ColumnFigures {
   p95_ms: number | null;
 }
 
-export interface ShownVariant extends VariantSummary, ColumnFigures {
+export interface PageVariant extends VariantSummary, ColumnFigures {
   values: Record<string, string>;
 }
 
 export interface SweepBody {
   kind: "sweep";
-  variants: ShownVariant[];
+  variants: PageVariant[];
   comparisons: VariantComparison[];
 }
 
@@ -50,33 +50,33 @@ export interface Excerpt {
   isCut: boolean;
 }
 
-export interface Triaged {
+export interface TriagedCase {
   case_id: string;
   category: TriageCategory;
   next_step: string;
 }
 
 /** The columns that a figure was worked out from. */
-export interface Pairing {
+export interface ColumnPair {
   earlier: string;
   later: string;
 }
 
-export interface ShownStep extends Step {
-  columns: Pairing | null;
+export interface PageStep extends Step {
+  columns: ColumnPair | null;
   patch: Excerpt | null;
   rationale: Excerpt | null;
   /** The first few of each category. */
-  triaged: Triaged[];
+  triaged: TriagedCase[];
 }
 
 export interface ClimbBody {
   kind: "climb";
   noise: Noise | null;
-  steps: ShownStep[];
+  steps: PageStep[];
   final: FinalVerdict | null;
   /** Of each split in `final`. */
-  finalColumns: Record<"tuning" | "held_out" | "sealed", Pairing> | null;
+  finalColumns: Record<"tuning" | "held_out" | "sealed", ColumnPair> | null;
   /** Null in a review, which had no proposer. */
   hidden: string[] | null;
   diff: Excerpt | null;
@@ -84,7 +84,7 @@ export interface ClimbBody {
 
 export interface DiffBody {
   kind: "diff";
-  columns: Pairing;
+  columns: ColumnPair;
   comparison: Change;
   splits: Partial<Pick<FinalVerdict, "tuning" | "held_out" | "sealed">>;
   /** The worst first, of `changeCount`. */
@@ -116,7 +116,7 @@ export interface OfflineData {
 }
 
 /** Two runs of a farm. Each side is one column of a run, and has a `name` on this page. */
-export interface Comparison {
+export interface RunComparison {
   page: Page;
   sides: { run: string; column: string; name: string }[];
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { FigureTally } from "./figure-tally.ts";
+import { ColumnStats } from "./column-stats.ts";
 import { previewOf } from "./previews.ts";
 
 const attempt = {
@@ -39,7 +39,7 @@ test.for(["held_out", "sealed"] as const)(
 );
 
 test("times leave out our own errors, and an attempt with any call cut off is truncated", () => {
-  const tally = new FigureTally();
+  const tally = new ColumnStats();
   for (let n = 100; n >= 1; n -= 1) tally.add("v", { ...attempt, duration_ms: n * 1000 + 1 });
   tally.add("v", { ...attempt, status: "error", duration_ms: 1e9 });
   tally.add("v", {

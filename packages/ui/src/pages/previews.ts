@@ -1,15 +1,15 @@
 import { type Preview, passedShare, wasTruncated } from "@evalfarm/protocol";
 import { asText, truncate } from "@evalfarm/util";
 import type { Trace } from "./page.ts";
-import { isUnseen } from "./unseen.ts";
+import { isUnseen } from "../unseen.ts";
 
 const PREVIEW_CHARS = 160;
 
-export type Stopped = Pick<Trace, "stop_reason"> & { calls: readonly Pick<Trace, "stop_reason">[] };
-type Previewed = Stopped &
+export type StopReasons = Pick<Trace, "stop_reason"> & { calls: readonly Pick<Trace, "stop_reason">[] };
+type Previewed = StopReasons &
   Pick<Trace, "case_id" | "split" | "repeat" | "status" | "checks" | "message" | "input" | "output">;
 
-export function isTruncated(attempt: Stopped): boolean {
+export function isTruncated(attempt: StopReasons): boolean {
   return wasTruncated(attempt) || attempt.calls.some(wasTruncated);
 }
 

@@ -5,7 +5,7 @@ import { OVERFIT, describeCounts, variantTables } from "../diff-report.ts";
 import { diffVerdict, healthVerdict } from "../verdicts.ts";
 import { climbReviewPage } from "./climb-page.ts";
 import type { Page } from "./page.ts";
-import { isUnseen } from "./unseen.ts";
+import { isUnseen } from "../unseen.ts";
 
 const MAX_CHANGES = 500;
 const EVIDENCE_CHARS = 300;

@@ -2,7 +2,7 @@ import type { RunSpec, RunState, VariantSummary } from "@evalfarm/protocol";
 import { regradeSentence, regradeTables } from "../regrade.ts";
 import { spendTables } from "../spend.ts";
 import { noVerdict, sweepVerdict } from "../verdicts.ts";
-import type { FigureTally } from "./figure-tally.ts";
+import type { ColumnStats } from "./column-stats.ts";
 import type { Page } from "./page.ts";
 
 export function whyUnfinished({ status }: RunState): string {
@@ -16,7 +16,7 @@ export function sweepPage(
   spec: RunSpec,
   state: RunState,
   summaries: readonly VariantSummary[],
-  figures: FigureTally,
+  figures: ColumnStats,
 ): Page {
   const { status, error, sweep, regrade, spend, notices } = state;
   const { comparisons = [], findings = [] } = (status !== "running" && sweep) || {};

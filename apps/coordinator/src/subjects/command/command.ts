@@ -1,4 +1,4 @@
-import { CaseText, caseSetFindings, selfJudgedChecks } from "@evalfarm/decision";
+import { LeakDetector, caseSetFindings, selfJudgedChecks } from "@evalfarm/decision";
 import {
   BASELINE,
   type Case,
@@ -45,7 +45,7 @@ async function warnOfSelfGrading(run: Run, pass: Pass): Promise<void> {
  * search.
  */
 function leakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]): LeakGuard {
-  const caseText = new CaseText(cases, climb.leak_min_chars);
+  const caseText = new LeakDetector(cases, climb.leak_min_chars);
   const unsearchable = describeUnsearchable(cases, caseText);
   const warnings = unsearchable
     ? [

@@ -1,4 +1,4 @@
-import { redact, suiteTexts } from "@evalfarm/decision";
+import { redact, suiteLeakDetectors } from "@evalfarm/decision";
 import type { Case, ClimbSpec, FileEntry, SuiteSpec, Tree } from "@evalfarm/protocol";
 import { MIB, pathMatcher } from "@evalfarm/util";
 import { allowMatcher, filesOf, isNamedIn, textWindows } from "@evalfarm/workspace";
@@ -16,7 +16,7 @@ export function suiteLeakGuard(
   climb: ClimbSpec,
   cases: readonly Case[],
 ): LeakGuard {
-  const texts = suiteTexts(cases, climb.leak_min_chars);
+  const texts = suiteLeakDetectors(cases, climb.leak_min_chars);
   const [isAllowed, isListed] = [allowMatcher(climb.allow), pathMatcher(climb.propose_sees ?? [])];
   const read = async (file: FileEntry): Promise<string> => {
     let text = "";

@@ -1,4 +1,4 @@
-import { callFindings, caseSetFindings, ladderOf, seedFrom } from "@evalfarm/decision";
+import { callFindings, caseSetFindings, capabilityPairsOf, seedFrom } from "@evalfarm/decision";
 import type { MeteredCall, SuiteSpec } from "@evalfarm/protocol";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
@@ -61,7 +61,7 @@ export function suiteSubject(run: Run, spec: SuiteSpec): Subject {
     async findings(scopes, known) {
       const calls = scopes.map((scope) => ({ name: scope.variant, calls: callsIn(run, scope) }));
       return [
-        ...callFindings(calls, ladderOf(run.spec.variants)).filter(({ id }) =>
+        ...callFindings(calls, capabilityPairsOf(run.spec.variants)).filter(({ id }) =>
           known.every((other) => other.id !== id),
         ),
         ...caseSetFindings(await run.store.cases.all(run.id), { splitsKnown: false, prompts: null }),

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { NeedleSet } from "@evalfarm/decision";
+import { SubstringMatcher } from "@evalfarm/decision";
 import type { Case, FileEntry } from "@evalfarm/protocol";
 import { type Matcher, groupBy } from "@evalfarm/util";
 import { isCode, isDependency, isInTestFolder, isMedia, isNamedIn } from "@evalfarm/workspace";
@@ -78,12 +78,12 @@ export async function unseenTestFiles(
   if (unseen.length === 0) return hidden;
 
   const known = new Set(tuning.flatMap(({ id }) => namesOf(id)));
-  const unseenNames = new NeedleSet(
+  const unseenNames = new SubstringMatcher(
     new Set(unseen.flatMap(({ id }) => namesOf(id)).filter((name) => !known.has(name))),
   );
   const data = own.filter(({ path }) => !isCode(path) && !isWanted(path));
   const dataByName = groupBy(data, ({ path }) => wordsOf(posix.basename(path)));
-  const dataNames = new NeedleSet([...dataByName.keys()].filter((name) => name.trim().includes(" ")));
+  const dataNames = new SubstringMatcher([...dataByName.keys()].filter((name) => name.trim().includes(" ")));
 
   const loaded: string[] = [];
   for (const file of own) {

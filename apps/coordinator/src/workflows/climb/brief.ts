@@ -1,4 +1,4 @@
-import { inSplit, mendableFailure, redact, shortened, tuningFailuresJson } from "@evalfarm/decision";
+import { inSplit, fixableFailure, redact, truncateForBrief, tuningFailuresJson } from "@evalfarm/decision";
 import { BRIEF_PATHS, type Hash, type Tree, placeholdersIn, versionAt } from "@evalfarm/protocol";
 import { type Json, asJsonFile } from "@evalfarm/util";
 import { writeFileEntry, writeTree } from "@evalfarm/workspace";
@@ -7,12 +7,12 @@ import { allowedFiles, historyOf } from "./handover.ts";
 
 const TRACES_CHARS = 100_000_000;
 
-async function readTuning({ spec, filter, referee }: Climb): Promise<{ failures: Json[]; traces: string }> {
+async function readTuning({ spec, filter, decider }: Climb): Promise<{ failures: Json[]; traces: string }> {
   const wantsTraces = placeholdersIn(spec.propose).has("traces");
   const failures: Json[] = [];
   let traces = "";
-  for await (const tuningCase of referee.tuningCases()) {
-    const failure = mendableFailure(tuningCase);
+  for await (const tuningCase of decider.tuningCases()) {
+    const failure = fixableFailure(tuningCase);
     if (failure !== null) failures.push(filter.redactOutput(failure));
     for (const attempt of wantsTraces && traces.length < TRACES_CHARS ? tuningCase.attempts : []) {
       if (attempt.status === "error") continue;
@@ -21,12 +21,12 @@ async function readTuning({ spec, filter, referee }: Climb): Promise<{ failures:
       const trace = {
         ...attempt,
         calls,
-        output: shortened(attempt.output),
-        stderr: shortened(attempt.stderr),
+        output: truncateForBrief(attempt.output),
+        stderr: truncateForBrief(attempt.stderr),
         files:
           attempt.files?.map(({ path, text }) => ({
             path,
-            text: text === undefined ? null : shortened(text),
+            text: text === undefined ? null : truncateForBrief(text),
           })) ?? [],
       };
       traces += `${JSON.stringify(filter.redactOutput(trace as Json))}\n`;
@@ -40,10 +40,10 @@ function earlierSteps({ inherited, filter }: Climb): Json[] {
   return inherited.history.map((step) => redact({ ...step, earlier_climb: true }, filter.texts));
 }
 
-function usageOf({ referee }: Climb): Json {
+function usageOf({ decider }: Climb): Json {
   const mean = ({ sum, reported }: { sum: number; reported: number }): number | null =>
     reported === 0 ? null : sum / reported;
-  const cases = inSplit(referee.kept.tallies, "tuning").map(({ id, spend }) => ({
+  const cases = inSplit(decider.kept.tallies, "tuning").map(({ id, spend }) => ({
     case_id: id,
     mean_tokens: mean(spend.tokens),
     mean_cost_usd: mean(spend.cost),

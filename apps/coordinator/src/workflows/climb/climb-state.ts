@@ -1,4 +1,4 @@
-import { Referee, callFindings, splitFileOf, splitMemory } from "@evalfarm/decision";
+import { ClimbDecider, callFindings, splitFileOf, splitHistory } from "@evalfarm/decision";
 import {
   type Attempt,
   BASELINE,
@@ -24,7 +24,7 @@ import { type ProposerFilter, buildProposerFilter } from "./proposer-filter.ts";
 export interface Climb extends HandoverParts {
   proposerImage: ImagePin;
   lab: LiveLab;
-  referee: Referee<Attempt>;
+  decider: ClimbDecider<Attempt>;
   filter: ProposerFilter;
 }
 
@@ -90,14 +90,14 @@ export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images
 
   for (const { name, tree } of report.kept) lab.trees.set(name, tree);
   lab.isReplaying = report.steps.length > 0;
-  const referee = await Referee.begin(lab, spec, report.steps[0]?.repeats ?? run.spec.repeats);
-  await referee.replay(report.steps);
+  const decider = await ClimbDecider.begin(lab, spec, report.steps[0]?.repeats ?? run.spec.repeats);
+  await decider.replay(report.steps);
   lab.isReplaying = false;
-  await referee.useRepeats(run.spec.repeats);
+  await decider.useRepeats(run.spec.repeats);
 
   const cases = await run.store.cases.all(run.id);
   await publishJson(run, "split.json", splitFileOf(cases));
-  const { figures, forecast } = await referee.advice();
+  const { figures, forecast } = await decider.advice();
   run.notice(...figures, ...forecast);
   const baseline = lab.scopeOf({ measurement: MAIN, version: BASELINE });
   const calls = run.spec.sandbox.upstreams.length > 0 ? await subject.tuningCalls(baseline) : [];
@@ -106,18 +106,18 @@ export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images
   );
   const filter = await buildProposerFilter(run, spec, subject.leakGuard(spec, cases), cases);
   const inherited = await inheritanceOf(run);
-  const splits = splitMemory(inherited.splits, cases);
+  const splits = splitHistory(inherited.splits, cases);
   const climb = {
     run,
     spec,
     proposerImage: images.proposer,
     lab,
-    referee,
+    decider,
     filter,
     inherited,
     splits,
     report,
   };
-  await saveClimb(climb, { noise: referee.noise, hidden: [...filter.hidden] });
+  await saveClimb(climb, { noise: decider.noise, hidden: [...filter.hidden] });
   return climb;
 }

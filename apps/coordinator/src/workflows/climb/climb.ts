@@ -21,34 +21,34 @@ import { editableText } from "./proposer-filter.ts";
 
 /** One step of a climb: brief the proposer, run it, check its patch, then measure the edit and decide on it. */
 async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
-  const { run, spec, filter, lab, referee, report } = climb;
+  const { run, spec, filter, lab, decider, report } = climb;
   const view = await proposerView(climb);
   const brief = await writeBrief(climb, iteration, view);
 
   const proposal = await propose(climb, iteration, view, brief);
   if (proposal.kind === "failed") {
-    return referee.dismiss({ decision: "propose_failed", reason: proposal.reason });
+    return decider.rejectStep({ decision: "propose_failed", reason: proposal.reason });
   }
   if (proposal.kind === "unchanged") {
-    return referee.dismiss({ decision: "no_change", reason: "the proposer changed nothing" });
+    return decider.rejectStep({ decision: "no_change", reason: "the proposer changed nothing" });
   }
 
   const before = await editableText(run, spec, filter, lastKept(report).tree);
   const after = await editableText(run, spec, filter, proposal.tree);
   const refusal = checkPatch(before, after, filter.caseText, spec);
-  if (refusal) return referee.dismiss(refusal);
+  if (refusal) return decider.rejectStep(refusal);
 
   const version = versionAt(iteration);
   lab.trees.set(version, proposal.tree);
-  const step = await referee.judge(lab.subject.resultName(version));
+  const step = await decider.measureStep(lab.subject.resultName(version));
   step.result &&= lab.subject.resultName(version, step.measurement);
   return step;
 }
 
 /** Lists the tuning cases that still fail, each with its likely cause. */
-async function publishTriage({ run, referee }: Climb, iteration: number): Promise<void> {
+async function publishTriage({ run, decider }: Climb, iteration: number): Promise<void> {
   const failures: { case_id: string; category: TriageCategory; next_step: string }[] = [];
-  for await (const { item, attempts, categoryOf } of referee.tuningCases()) {
+  for await (const { item, attempts, categoryOf } of decider.tuningCases()) {
     const category = categoryOf(attempts);
     if (category) failures.push({ case_id: item.id, category, next_step: NEXT_STEPS[category] });
   }
@@ -56,10 +56,10 @@ async function publishTriage({ run, referee }: Climb, iteration: number): Promis
 }
 
 async function conclude(climb: Climb): Promise<void> {
-  const { run, spec, filter, referee, report, inherited } = climb;
+  const { run, spec, filter, decider, report, inherited } = climb;
   const kept = lastKept(report);
   const leaks = filter.caseText.unseenIn(await editableText(run, spec, filter, kept.tree));
-  const final = await referee.finish(leaks);
+  const final = await decider.finish(leaks);
 
   const { measurement } = final.headline;
   const tested =
@@ -75,14 +75,14 @@ async function conclude(climb: Climb): Promise<void> {
     );
   }
   if (recommendsMerge(final)) {
-    const { forecast } = await referee.advice();
+    const { forecast } = await decider.advice();
     run.update({ notices: run.state.notices.filter((notice) => !forecast.includes(notice)) });
   }
-  const stopped = referee.hasStalledBelowNoise ? "stopped_below_noise" : "max_iterations";
+  const stopped = decider.hasStalledBelowNoise ? "stopped_below_noise" : "max_iterations";
   await saveClimb(climb, {
     stopped,
     final,
-    final_sources: referee.finalSources,
+    final_sources: decider.finalSources,
     leaks,
     sealed_tests,
     results: { ...report.results, ...finals },
@@ -94,7 +94,7 @@ export async function hillclimb(run: Run, subject: Subject, spec: ClimbSpec, ima
   const lab = new LiveLab(run, subject, images.app);
   try {
     const climb = await beginClimb(run, spec, lab, images);
-    while (climb.report.steps.length < spec.max_iterations && !climb.referee.hasStalledBelowNoise) {
+    while (climb.report.steps.length < spec.max_iterations && !climb.decider.hasStalledBelowNoise) {
       const step = await tryOneEdit(climb, climb.report.steps.length + 1);
       if (step.stall) await publishTriage(climb, step.iteration);
       await saveStep(climb, step);

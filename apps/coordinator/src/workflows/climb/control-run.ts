@@ -1,10 +1,10 @@
 import {
-  type Lab,
+  type MeasurementSource,
   type Measured,
-  type Order,
-  type Source,
+  type MeasureRequest,
+  type MeasurementRef,
   TooManyErrors,
-  countFaults,
+  countErrors,
 } from "@evalfarm/decision";
 import { UserError } from "@evalfarm/util";
 import { HaltedError, IncompleteError, type Run } from "../../run.ts";
@@ -16,7 +16,9 @@ const CONTROL_ATTEMPTS = 8;
 /** A single error could be a flaky provider's. */
 const MIN_ERRORS_TO_BLAME = 2;
 
-type ControlLab = Pick<Lab, "fromSuite" | "advance" | "firstRepeats"> & { scopeOf(source: Source): Scope };
+type ControlLab = Pick<MeasurementSource, "fromSuite" | "advance" | "firstRepeats"> & {
+  scopeOf(source: MeasurementRef): Scope;
+};
 
 /** Any other error is a bug in evalfarm, or an interruption. */
 function stopsRun(error: unknown): error is UserError | IncompleteError {
@@ -25,13 +27,13 @@ function stopsRun(error: unknown): error is UserError | IncompleteError {
 
 /** The cases that showed the fault, except those on which the kept version has errors too. */
 function suspectCases(run: Run, lab: ControlLab, error: Error, kept: Measured): Set<string> {
-  const open = kept.tallies.filter((tally) => tally.split !== "sealed" && countFaults([tally]) === 0);
+  const open = kept.tallies.filter((tally) => tally.split !== "sealed" && countErrors([tally]) === 0);
   const errorFree = new Set(open.map(({ id }) => id));
   // A suite cannot run single cases.
   if (lab.fromSuite) return errorFree;
   const ids =
     error instanceof TooManyErrors
-      ? error.part.filter((tally) => countFaults([tally]) > 0).map(({ id }) => id)
+      ? error.part.filter((tally) => countErrors([tally]) > 0).map(({ id }) => id)
       : [error instanceof HaltedError && run.store.cases.at(run.id, error.job.item)?.id];
   return new Set(ids.flatMap((id) => (id && errorFree.has(id) ? id : [])).slice(0, CONTROL_ATTEMPTS));
 }
@@ -48,7 +50,7 @@ function unusedName(run: Run, lab: ControlLab, kept: Measured, version: string):
 }
 
 /** How many attempts of one version end in error: Infinity, if it stops the run. */
-async function errorsOf(run: Run, lab: ControlLab, order: Order, version: string): Promise<number> {
+async function errorsOf(run: Run, lab: ControlLab, order: MeasureRequest, version: string): Promise<number> {
   run.clearHalt();
   try {
     await lab.advance({ ...order, versions: [version] });
@@ -57,7 +59,7 @@ async function errorsOf(run: Run, lab: ControlLab, order: Order, version: string
     return Infinity;
   }
   const tallies = await lab.firstRepeats({ measurement: order.measurement, version }, Infinity);
-  return countFaults(tallies.filter((tally) => order.includes(tally)));
+  return countErrors(tallies.filter((tally) => order.includes(tally)));
 }
 
 /**
@@ -76,7 +78,7 @@ export async function isEditAtFault(
   if (!stopsRun(error) || run.signal.aborted) return null;
   const ids = suspectCases(run, lab, error, kept);
   if (ids.size === 0) return null;
-  const order: Order = {
+  const order: MeasureRequest = {
     measurement: unusedName(run, lab, kept, version),
     versions: [],
     repeats: lab.fromSuite ? 1 : Math.ceil(CONTROL_ATTEMPTS / ids.size),

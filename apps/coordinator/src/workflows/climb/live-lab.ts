@@ -1,4 +1,11 @@
-import type { CaseAttempts, Lab, Measured, Measurement, Order, Source } from "@evalfarm/decision";
+import type {
+  CaseAttempts,
+  MeasurementSource,
+  Measured,
+  Measurement,
+  MeasureRequest,
+  MeasurementRef,
+} from "@evalfarm/decision";
 import { type Attempt, type Hash, type ImagePin, type Variant, subjectTraits } from "@evalfarm/protocol";
 import { readMeasurement, loadAttempt } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
@@ -9,7 +16,7 @@ import { ungradedNotices } from "../attempt-errors.ts";
 import { isEditAtFault } from "./control-run.ts";
 
 /** Measures a climb's versions in sandboxes. */
-export class LiveLab implements Lab<Attempt> {
+export class LiveLab implements MeasurementSource<Attempt> {
   readonly canRerun = true;
   readonly fromSuite: boolean;
   readonly gradesFiles: boolean;
@@ -34,15 +41,15 @@ export class LiveLab implements Lab<Attempt> {
     this.#image = image;
   }
 
-  async advance(order: Order): Promise<void> {
+  async advance(order: MeasureRequest): Promise<void> {
     if (!this.isReplaying) await this.subject.measure(this.#passOf(order));
   }
 
-  firstRepeats(source: Source, repeats: number): Promise<Measurement> {
+  firstRepeats(source: MeasurementRef, repeats: number): Promise<Measurement> {
     return readMeasurement(this.#run.store, this.scopeOf(source), repeats);
   }
 
-  async measure(order: Order): Promise<Measured[]> {
+  async measure(order: MeasureRequest): Promise<Measured[]> {
     await this.advance(order);
     const measured: Measured[] = [];
     for (const version of order.versions) {
@@ -88,11 +95,11 @@ export class LiveLab implements Lab<Attempt> {
     return tree;
   }
 
-  scopeOf({ measurement, version }: Source): Scope {
+  scopeOf({ measurement, version }: MeasurementRef): Scope {
     return scopeOf(this.#run, measurement, version, this.variant);
   }
 
-  #passOf(order: Order): Pass {
+  #passOf(order: MeasureRequest): Pass {
     const versions = order.versions.map((name) => ({ name, tree: this.treeOf(name) }));
     return {
       ...order,

@@ -3,7 +3,7 @@ import { asText, groupBy, isRecord, listSome, parseJson, pluralize } from "@eval
 import { stringsIn } from "../../leaks/leak-detector.ts";
 import { sum } from "../../stats/intervals.ts";
 import { fold } from "../../text/fold.ts";
-import { NeedleSet } from "../../text/substring-matcher.ts";
+import { SubstringMatcher } from "../../text/substring-matcher.ts";
 import { MAX_NAMED, finding, quoted } from "../finding.ts";
 import { MAX_LABEL_LENGTH, labelsOf } from "./fields.ts";
 
@@ -97,7 +97,9 @@ function requirementsOf(cases: readonly Case[]): Requirement[] {
 export function unstatedRequirement(cases: readonly Case[], prompts: string): Finding[] {
   const requirements = requirementsOf(cases);
   if (requirements.length === 0) return [];
-  const stated = new NeedleSet(new Set(requirements.map(({ folded }) => folded))).foundIn(fold(prompts));
+  const stated = new SubstringMatcher(new Set(requirements.map(({ folded }) => folded))).foundIn(
+    fold(prompts),
+  );
   const byCase = groupBy(requirements, ({ item, folded }) => (stated.has(folded) ? null : item));
   const unstated = [...byCase].flatMap(([{ input }, wanted]) => {
     const ownText = fold(asText(input));

@@ -4,7 +4,7 @@ import {
   type AttemptLocation,
   type CountUnit,
   type Detector,
-  type SurveyedAttempt,
+  type ObservedAttempt,
   answeredCalls,
   modelUsesOf,
 } from "../detector.ts";
@@ -28,7 +28,7 @@ export class UnappliedReasoning implements Detector {
     this.#unit = unit;
   }
 
-  observe(attempt: SurveyedAttempt, { run }: AttemptLocation): void {
+  observe(attempt: ObservedAttempt, { run }: AttemptLocation): void {
     const asking = modelUsesOf(attempt).filter(
       ({ model, usage }) =>
         model?.reasoning &&
@@ -70,7 +70,7 @@ export class UnappliedVariants implements Detector {
     this.#contrasts = contrasts;
   }
 
-  observe({ calls }: SurveyedAttempt, { run }: AttemptLocation): void {
+  observe({ calls }: ObservedAttempt, { run }: AttemptLocation): void {
     for (const { upstream, model, settings } of answeredCalls(calls)) {
       const sent = this.#sent.get(run) ?? new Set();
       if (sent.size <= MAX_KINDS) sent.add(`${upstream} ${model?.asked ?? ""} ${settings}`.trim());

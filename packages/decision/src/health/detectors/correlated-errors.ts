@@ -1,6 +1,6 @@
 import type { Finding } from "@evalfarm/protocol";
 import { compareText, pluralize } from "@evalfarm/util";
-import { type AttemptLocation, type Detector, Occurrences, type SurveyedAttempt } from "../detector.ts";
+import { type AttemptLocation, type Detector, Occurrences, type ObservedAttempt } from "../detector.ts";
 import { excerpt, finding } from "../finding.ts";
 import { causeOf, isError } from "./statuses.ts";
 
@@ -18,7 +18,7 @@ export class CorrelatedErrors implements Detector {
   readonly #byPattern = new Map<string, Occurrences>();
   readonly #currentCase = new Map<string, { location: AttemptLocation; message: string }[]>();
 
-  observe(attempt: SurveyedAttempt, location: AttemptLocation): void {
+  observe(attempt: ObservedAttempt, location: AttemptLocation): void {
     const message = isError(attempt) ? causeOf(attempt) : null;
     if (!message?.trim()) return;
     // Truncate after masking, or ids of different lengths would move the cut.

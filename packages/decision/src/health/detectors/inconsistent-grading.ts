@@ -1,6 +1,6 @@
 import { type Finding, type RunState, wasGraded } from "@evalfarm/protocol";
 import { listSome, pluralize } from "@evalfarm/util";
-import type { AttemptLocation, Detector, SurveyedAttempt } from "../detector.ts";
+import type { AttemptLocation, Detector, ObservedAttempt } from "../detector.ts";
 import { MAX_NAMED, finding, quoted } from "../finding.ts";
 
 /** The attempts in which one check passed, and those in which it failed, on the same output. */
@@ -13,7 +13,7 @@ export class InconsistentGrading implements Detector {
   readonly #checks = new Set<string>();
   readonly #runs = new Set<number>();
 
-  observe(attempt: SurveyedAttempt, location: AttemptLocation): void {
+  observe(attempt: ObservedAttempt, location: AttemptLocation): void {
     // Empty outputs are not compared, since the real work may be in files or a transcript.
     if (!wasGraded(attempt) || attempt.output.trim() === "") return;
     const byCheck = this.#currentCase.get(attempt.output) ?? new Map<string, CheckLocations>();

@@ -1,13 +1,13 @@
 import type { MeteredCall } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
-import type { SurveyedAttempt } from "../detector.ts";
+import type { ObservedAttempt } from "../detector.ts";
 import { modelCallDetectors } from "./model-calls.ts";
 
 test("a filtered reply is found in any call of the app, and in none of its grader", () => {
   const detectors = modelCallDetectors("attempt", []);
   const see = (id: string, stop_reason: string, ...partial: Partial<MeteredCall>[]): void => {
     const calls = partial.map((call) => ({ error: null, usage: null, ...call }));
-    const attempt = { stop_reason, calls } as unknown as SurveyedAttempt;
+    const attempt = { stop_reason, calls } as unknown as ObservedAttempt;
     for (const detector of detectors) detector.observe(attempt, { id, run: 0 });
   };
   see("imported", "content_filter");

@@ -12,7 +12,7 @@ import {
   type CountUnit,
   type Detector,
   Occurrences,
-  type SurveyedAttempt,
+  type ObservedAttempt,
   modelUsesOf,
 } from "../detector.ts";
 import { finding, quoted } from "../finding.ts";
@@ -24,12 +24,12 @@ import { isAnotherModel, isSameModel } from "./model-names.ts";
 interface Symptom {
   id: Finding["id"];
   /** A description of each occurrence in the attempt. */
-  find(attempt: SurveyedAttempt): string[];
+  find(attempt: ObservedAttempt): string[];
   summary(seen: Occurrences, names: readonly string[], unit: CountUnit): string;
   advice: string;
 }
 
-function appCalls({ calls = [] }: SurveyedAttempt): MeteredCall[] {
+function appCalls({ calls = [] }: ObservedAttempt): MeteredCall[] {
   return calls.filter(({ by }) => by === "app");
 }
 
@@ -43,7 +43,7 @@ function stopSummary(what: string): Symptom["summary"] {
 }
 
 /** The checks whose judge is the model under test. */
-export function selfJudgedChecks(attempt: SurveyedAttempt): { name: string; judge: string }[] {
+export function selfJudgedChecks(attempt: ObservedAttempt): { name: string; judge: string }[] {
   const tested = modelUsesOf(attempt).flatMap(({ model }) => [model?.asked, model?.answered]);
   return Object.entries(attempt.checks).flatMap(([name, { judge }]) =>
     judge && tested.some((model) => model && isSameModel(model, judge)) ? { name, judge } : [],

@@ -1,7 +1,7 @@
 import { type Finding, wasGraded } from "@evalfarm/protocol";
 import { compareText, listSome, parseJson, pluralize } from "@evalfarm/util";
 import { seedFrom } from "../../stats/seeds.ts";
-import { type AttemptLocation, type Detector, Occurrences, type SurveyedAttempt } from "../detector.ts";
+import { type AttemptLocation, type Detector, Occurrences, type ObservedAttempt } from "../detector.ts";
 import { MAX_NAMED, finding, quoted } from "../finding.ts";
 
 const MIN_ATTEMPTS = 10;
@@ -35,7 +35,7 @@ function whyReplaceable({ seen, onlyJson, shortOutputs }: JudgedCheck): string |
 export class ReplaceableJudges implements Detector {
   readonly #byCheck = new Map<string, JudgedCheck>();
 
-  observe(attempt: SurveyedAttempt, location: AttemptLocation): void {
+  observe(attempt: ObservedAttempt, location: AttemptLocation): void {
     const output = attempt.output.trim();
     if (!wasGraded(attempt) || output === "") return;
     for (const [name, { pass, judge }] of Object.entries(attempt.checks)) {

@@ -1,9 +1,9 @@
 import { APP_FAILURES, type Finding, SKIPPED, isAppFailure, wasGraded } from "@evalfarm/protocol";
-import { type AttemptLocation, type Detector, Occurrences, type SurveyedAttempt } from "../detector.ts";
+import { type AttemptLocation, type Detector, Occurrences, type ObservedAttempt } from "../detector.ts";
 import { finding } from "../finding.ts";
 
 /** Why an attempt, or one of its checks, was not assessed. */
-export function causeOf({ message, checks }: SurveyedAttempt): string | null {
+export function causeOf({ message, checks }: ObservedAttempt): string | null {
   if (message) return message;
   const reasons = Object.values(checks).flatMap(({ pass, reason }) =>
     pass === null && reason ? reason : [],
@@ -11,7 +11,7 @@ export function causeOf({ message, checks }: SurveyedAttempt): string | null {
   return reasons.sort()[0] ?? null;
 }
 
-export function isError({ status, stop_reason }: SurveyedAttempt): boolean {
+export function isError({ status, stop_reason }: ObservedAttempt): boolean {
   return status === "error" && stop_reason !== SKIPPED;
 }
 
@@ -20,7 +20,7 @@ export class Unassessed implements Detector {
   readonly #skipped = new Occurrences();
   readonly #partial = new Occurrences();
 
-  observe(attempt: SurveyedAttempt, location: AttemptLocation): void {
+  observe(attempt: ObservedAttempt, location: AttemptLocation): void {
     if (isError(attempt)) {
       this.#errors.add(location, causeOf(attempt));
     } else if (attempt.status === "error") {
@@ -53,7 +53,7 @@ export class Unassessed implements Detector {
 export class AppFailures implements Detector {
   readonly #byStatus = new Map(APP_FAILURES.map((status) => [status, new Occurrences()]));
 
-  observe({ status, message }: SurveyedAttempt, location: AttemptLocation): void {
+  observe({ status, message }: ObservedAttempt, location: AttemptLocation): void {
     if (isAppFailure(status)) this.#byStatus.get(status)?.add(location, message);
   }
 

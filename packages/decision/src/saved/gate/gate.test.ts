@@ -3,10 +3,10 @@ import { describe, expect, test } from "vitest";
 import { attemptOf, attemptsOf, casesOf } from "../../climb/scripted.test-support.ts";
 import { diffResults, diffVariants } from "../diff.ts";
 import { matchVariants } from "../match-variants.ts";
-import type { CaseNotes, SavedResult } from "../saved-results.ts";
+import type { Annotations, SavedResult } from "../saved-results.ts";
 import { barnardTest, binomialTail } from "./exact-tests.ts";
 
-const NO_NOTES: CaseNotes = { split: null, manifest: null, exclude: [] };
+const NO_NOTES: Annotations = { split: null, manifest: null, exclude: [] };
 const PAIRED = { rules: "paired", cost_metric: "auto" } as const;
 
 type Make = (words: string) => SavedResult;

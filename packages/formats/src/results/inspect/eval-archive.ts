@@ -3,7 +3,7 @@ import { formatBytes, GIB, isRecord, LIMITS, UserError } from "@evalfarm/util";
 import { RESULT_FILE, resultJson, resultText } from "../result-file.ts";
 import { type ZipEntry, zipEntries } from "../zip/entries.ts";
 import { importSamples } from "./import-log.ts";
-import { type KeptSample, sampleKeeper } from "./kept-sample.ts";
+import { type TrimmedSample, sampleTrimmer } from "./trimmed-sample.ts";
 import { headerSchema, parseLogPart, sampleSchema } from "./log.ts";
 
 const MAX_ENTRY_BYTES = LIMITS.resultFileBytes;
@@ -37,8 +37,8 @@ export async function importEvalArchive(
     isRecord(json) ? { status: "started", ...json } : json,
     where(opening),
   );
-  const keep = sampleKeeper(header, name);
-  const samples: KeptSample[] = [];
+  const keep = sampleTrimmer(header, name);
+  const samples: TrimmedSample[] = [];
   for (const entry of sampleEntries) {
     samples.push(keep(parseLogPart(sampleSchema, await read(entry), where(entry))));
   }
@@ -60,7 +60,7 @@ function checkSizes(entries: readonly ZipEntry[], name: string): void {
 }
 
 /** Entries lie in the order that samples finished. A JSON log has them by epoch and id. */
-function inLogOrder(a: KeptSample, b: KeptSample): number {
-  const key = ({ item: { id } }: KeptSample): string => (/^\d+$/.test(id) ? id.padStart(20, "0") : id);
+function inLogOrder(a: TrimmedSample, b: TrimmedSample): number {
+  const key = ({ item: { id } }: TrimmedSample): string => (/^\d+$/.test(id) ? id.padStart(20, "0") : id);
   return a.epoch - b.epoch || Number(key(a) > key(b)) - Number(key(a) < key(b));
 }

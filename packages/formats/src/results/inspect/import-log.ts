@@ -1,18 +1,18 @@
 import { isDeepStrictEqual } from "node:util";
 import { type ImportedAttempt, type ImportedResults, statusOf } from "@evalfarm/protocol";
 import { UserError, groupBy } from "@evalfarm/util";
-import { type KeptSample, sampleKeeper } from "./kept-sample.ts";
-import { type Header, logSchema, parseLogPart } from "./log.ts";
+import { type TrimmedSample, sampleTrimmer } from "./trimmed-sample.ts";
+import { type LogHeader, logSchema, parseLogPart } from "./log.ts";
 import { checksOf, declaredScorers } from "./scores.ts";
 
 export function importInspectLog(json: unknown, name: string, threshold: number): ImportedResults {
   const { samples, ...header } = parseLogPart(logSchema, json, name);
-  return importSamples(header, (samples ?? []).map(sampleKeeper(header, name)), name, threshold);
+  return importSamples(header, (samples ?? []).map(sampleTrimmer(header, name)), name, threshold);
 }
 
 export function importSamples(
-  header: Header,
-  samples: readonly KeptSample[],
+  header: LogHeader,
+  samples: readonly TrimmedSample[],
   name: string,
   threshold: number,
 ): ImportedResults {
@@ -28,7 +28,7 @@ export function importSamples(
   }
 
   const scorers = declaredScorers(header, samples);
-  const toAttempt = ([sample, repeat]: [KeptSample, number]): ImportedAttempt => {
+  const toAttempt = ([sample, repeat]: [TrimmedSample, number]): ImportedAttempt => {
     const checks = checksOf(sample, scorers, threshold);
     const status = statusOf(checks);
     return {
@@ -53,7 +53,7 @@ export function importSamples(
 }
 
 /** A repeat is its epoch. A script that writes no epochs repeats a sample by logging it again. */
-function withRepeats(ofCase: readonly KeptSample[], name: string): [KeptSample, number][] {
+function withRepeats(ofCase: readonly TrimmedSample[], name: string): [TrimmedSample, number][] {
   let repeat = 0;
   return ofCase
     .toSorted((a, b) => a.epoch - b.epoch)

@@ -1,18 +1,18 @@
 import { isRecord } from "@evalfarm/util";
-import type { Header, Scorer } from "./log.ts";
+import type { LogHeader, Scorer } from "./log.ts";
 
 const MODEL_GRADED = /(^|\/)model_graded_(qa|fact)$/;
 
 /** The model that grades for this scorer, if one does. A panel's are joined. */
-export function judgeOf(scorer: Scorer, header: Header): string | undefined {
+export function judgeOf(scorer: Scorer, header: LogHeader): string | undefined {
   return panelOf(scorer, header).join(", ") || undefined;
 }
 
-export function judgingModels(header: Header): string[] {
+export function judgingModels(header: LogHeader): string[] {
   return (header.eval.scorers ?? []).flatMap((scorer) => panelOf(scorer, header));
 }
 
-function panelOf({ name, options }: Scorer, { eval: spec }: Header): string[] {
+function panelOf({ name, options }: Scorer, { eval: spec }: LogHeader): string[] {
   if (!MODEL_GRADED.test(name)) return [];
   const { model, model_role: given = "grader" } = options ?? {};
   const role = isRecord(given) ? given["name"] : given;

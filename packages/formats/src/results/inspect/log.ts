@@ -1,6 +1,6 @@
 import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
-import { describeIssue, parseOrRefuse } from "../../schema-problems.ts";
+import { describeIssue, parseOrThrow } from "../../schema-problems.ts";
 
 // The parts of Inspect AI's log that we read. Nearly all are optional, since scripts write these logs too.
 
@@ -9,7 +9,7 @@ const contentSchema = z.union([
   z.array(z.union([z.string(), z.object({ text: z.string().nullish() })])),
 ]);
 const messageSchema = z.object({ content: contentSchema.nullish() });
-export type Message = z.infer<typeof messageSchema>;
+export type LogMessage = z.infer<typeof messageSchema>;
 
 const scoreSchema = z.object({
   value: z.unknown().optional(),
@@ -78,7 +78,7 @@ export const headerSchema = z.object({
   plan: z.object({ config: settingsSchema }).nullish(),
   error: errorSchema.nullish(),
 });
-export type Header = z.infer<typeof headerSchema>;
+export type LogHeader = z.infer<typeof headerSchema>;
 
 export const logSchema = headerSchema.extend({ samples: z.array(sampleSchema).nullish() });
 
@@ -87,7 +87,7 @@ export function parseLogPart<Schema extends z.ZodType>(
   json: unknown,
   name: string,
 ): z.output<Schema> {
-  return parseOrRefuse(
+  return parseOrThrow(
     schema,
     json,
     (issue) =>

@@ -1,7 +1,7 @@
 import type { Checks } from "@evalfarm/protocol";
 import { isRecord } from "@evalfarm/util";
 import { judgeOf } from "./judges.ts";
-import type { Header, Sample, Score } from "./log.ts";
+import type { LogHeader, Sample, Score } from "./log.ts";
 
 const PASSING = /^(C|yes|true)$/i;
 const FAILING = /^(I|N|no|false)$/i;
@@ -14,7 +14,7 @@ type Scored = Pick<Sample, "score" | "scores">;
 type Scorers = ReadonlyMap<string, string | undefined>;
 
 /** The scorers that should have graded each sample. */
-export function declaredScorers(header: Header, samples: readonly Scored[]): Scorers {
+export function declaredScorers(header: LogHeader, samples: readonly Scored[]): Scorers {
   const seen = new Set(samples.flatMap((sample) => Object.keys(sample.scores ?? {})));
   const declared = header.eval.scorers?.length
     ? header.eval.scorers

@@ -1,9 +1,9 @@
 import type { Spend, Usage } from "@evalfarm/protocol";
 import { reasoningOf } from "../reasoning.ts";
 import { judgingModels } from "./judges.ts";
-import type { Header, Sample } from "./log.ts";
+import type { LogHeader, Sample } from "./log.ts";
 
-export function spendOf(sample: Sample, header: Header): Spend {
+export function spendOf(sample: Sample, header: LogHeader): Spend {
   const { output, limit, total_time: seconds } = sample;
   const usage: Usage = {};
   let cost: number | null = null;
@@ -20,7 +20,7 @@ export function spendOf(sample: Sample, header: Header): Spend {
   };
 }
 
-function modelOf({ output }: Sample, { eval: spec, plan }: Header): Spend["model"] {
+function modelOf({ output }: Sample, { eval: spec, plan }: LogHeader): Spend["model"] {
   const settings = [plan?.config, spec.model_generate_config];
   return {
     asked: spec.model ?? null,
@@ -33,7 +33,7 @@ function modelOf({ output }: Sample, { eval: spec, plan }: Header): Spend["model
 }
 
 /** What each model used, less what it used as a grader. */
-function solvingUsage({ model_usage: logged, output, events }: Sample, header: Header): Usage[] {
+function solvingUsage({ model_usage: logged, output, events }: Sample, header: LogHeader): Usage[] {
   const byModel = new Map(Object.entries(logged ?? {}).map(([model, counts]) => [model, numbersIn(counts)]));
   // `output.usage` covers only the last call, so it stands in only where no total was logged.
   if (byModel.size === 0) return [numbersIn(output?.usage ?? {})];

@@ -1,11 +1,11 @@
 import { type TestRun, kindOf } from "./outcome.ts";
-import { type Element, childrenOf } from "./xml.ts";
+import { type XmlElement, childrenOf } from "./xml.ts";
 
 // pytest can write several elements for a test that is one attempt.
 
 const TEARDOWN = /^(failed on teardown|test teardown failure)/;
 
-function failedInTeardown(testcase: Element): boolean {
+function failedInTeardown(testcase: XmlElement): boolean {
   return TEARDOWN.test(childrenOf(testcase, "error")[0]?.attributes["message"] ?? "");
 }
 
@@ -13,11 +13,11 @@ function failedInTeardown(testcase: Element): boolean {
  * A rerun plugin writes each failed try as a bare element, which reads as a pass. The only sign is
  * that the suite leaves these out of its count, to which a teardown error can add one.
  */
-export function supersededTries(suite: Element): Set<Element> {
+export function supersededTries(suite: XmlElement): Set<XmlElement> {
   const testcases = childrenOf(suite, "testcase");
   const most = testcases.length + testcases.filter(failedInTeardown).length;
   if (!(Number(suite.attributes["tests"]) < most)) return new Set();
-  const keyOf = ({ attributes }: Element): string => `${attributes["classname"]}::${attributes["name"]}`;
+  const keyOf = ({ attributes }: XmlElement): string => `${attributes["classname"]}::${attributes["name"]}`;
   const last = new Map(testcases.map((testcase) => [keyOf(testcase), testcase]));
   return new Set(
     testcases.filter((testcase) => kindOf(testcase) === "passed" && last.get(keyOf(testcase)) !== testcase),

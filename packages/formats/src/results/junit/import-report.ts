@@ -2,9 +2,9 @@ import type { ImportedResults } from "@evalfarm/protocol";
 import { UserError, groupBy } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import { supersededTries, withTeardownsJoined } from "./extra-elements.ts";
-import { type Gap, failedHooks, standsInForTests, suiteDidNotRun } from "./missing-tests.ts";
+import { type MissingTests, failedHooks, missingBehind, suiteDidNotRun } from "./missing-tests.ts";
 import { type TestRun, toAttempt } from "./outcome.ts";
-import { type Element, parseXml } from "./xml.ts";
+import { type XmlElement, parseXml } from "./xml.ts";
 
 const SUITE_TAGS = ["testsuites", "testsuite"];
 
@@ -52,10 +52,10 @@ export function importJunit(text: string, name: string): ImportedResults {
   };
 }
 
-function collect(root: Element): { tests: Test[]; gaps: Gap[] } {
+function collect(root: XmlElement): { tests: Test[]; gaps: MissingTests[] } {
   const tests: Test[] = [];
-  const gaps: Gap[] = [];
-  const visit = (suite: Element, outer: string): void => {
+  const gaps: MissingTests[] = [];
+  const visit = (suite: XmlElement, outer: string): void => {
     const title = suite.tag === "testsuite" && suite.attributes["name"]?.trim();
     const suites = title ? `${outer}${title}::` : outer;
     const failure = suiteDidNotRun(suite);
@@ -72,7 +72,7 @@ function collect(root: Element): { tests: Test[]; gaps: Gap[] } {
         continue;
       }
       tries.delete(name);
-      const gap = hooks.get(element) ?? standsInForTests(element, suite);
+      const gap = hooks.get(element) ?? missingBehind(element, suite);
       if (gap) gaps.push(gap);
       else tests.push({ name, suites, testcase: element, suite, supersededTries: earlier });
     }
@@ -81,6 +81,6 @@ function collect(root: Element): { tests: Test[]; gaps: Gap[] } {
   return { tests, gaps };
 }
 
-function nameOf({ attributes: { classname, name } }: Element): string {
+function nameOf({ attributes: { classname, name } }: XmlElement): string {
   return [classname?.trim(), name?.trim()].filter(Boolean).join("::") || "unnamed";
 }

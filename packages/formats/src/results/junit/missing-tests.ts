@@ -1,5 +1,5 @@
 import { evidenceOf, kindOf } from "./outcome.ts";
-import { type Element, childrenOf } from "./xml.ts";
+import { type XmlElement, childrenOf } from "./xml.ts";
 
 const EVIDENCE_CHARS = 300;
 /** Mocha's and Jest's. */
@@ -7,14 +7,14 @@ const NAMED_HOOK = /"(before|after) (all|each)" hook|Test execution failure: cou
 
 // JUnit has no word for "tests are missing here". Each producer writes a made-up testcase in their place.
 
-export interface Gap {
+export interface MissingTests {
   reason: string;
   /** The module or hook that failed. Null where the whole session stopped. */
   module: string | null;
 }
 
 /** Why tests are missing, where this testcase stands in for them. */
-export function standsInForTests(testcase: Element, suite: Element): Gap | null {
+export function missingBehind(testcase: XmlElement, suite: XmlElement): MissingTests | null {
   const { name = "", classname = "" } = testcase.attributes;
   // pytest has opened the element, but not named it yet.
   if (name === "" && classname === "") {
@@ -42,10 +42,10 @@ export function standsInForTests(testcase: Element, suite: Element): Gap | null 
 }
 
 /** The testcases that stand for a failed setup or teardown, and so for no case, each with its cause. */
-export function failedHooks(suite: Element): Map<Element, Gap> {
+export function failedHooks(suite: XmlElement): Map<XmlElement, MissingTests> {
   const testcases = childrenOf(suite, "testcase");
-  const nameOf = ({ attributes }: Element): string => attributes["name"] ?? "";
-  const hasFailed = (testcase: Element): boolean => !["passed", "skipped"].includes(kindOf(testcase));
+  const nameOf = ({ attributes }: XmlElement): string => attributes["name"] ?? "";
+  const hasFailed = (testcase: XmlElement): boolean => !["passed", "skipped"].includes(kindOf(testcase));
   // Vitest names it after its `describe`, and puts it after the file's tests.
   const describes = new Set(testcases.flatMap((testcase) => nameOf(testcase).split(" > ").slice(0, -1)));
   const lastTest = testcases.findLastIndex(
@@ -65,7 +65,7 @@ export function failedHooks(suite: Element): Map<Element, Gap> {
 }
 
 /** Why tests are missing, where a suite reports a problem of its own, or counts problems and lists no test. */
-export function suiteDidNotRun(suite: Element): Gap | null {
+export function suiteDidNotRun(suite: XmlElement): MissingTests | null {
   const { name = "a suite", errors, failures } = suite.attributes;
   const problems = childrenOf(suite, "error", "failure");
   const listsNothing = childrenOf(suite, "testcase", "testsuite", "testsuites").length === 0;
@@ -73,12 +73,12 @@ export function suiteDidNotRun(suite: Element): Gap | null {
   return problems.length > 0 || (listsNothing && countsProblems) ? didNotRun(name, problems) : null;
 }
 
-function didNotRun(what: string, problems: readonly Element[]): Gap {
+function didNotRun(what: string, problems: readonly XmlElement[]): MissingTests {
   const module = what.trim();
   return { reason: `the tests of "${module}" could not be run${shortEvidence(problems)}`, module };
 }
 
-function shortEvidence(problems: readonly Element[]): string {
+function shortEvidence(problems: readonly XmlElement[]): string {
   const text = evidenceOf(problems).replace(/\s+/g, " ");
   // A Python traceback has its cause last, and the others first.
   const half = EVIDENCE_CHARS / 2;

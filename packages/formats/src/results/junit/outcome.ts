@@ -1,5 +1,5 @@
 import { type ImportedAttempt, SKIPPED, THREW, statusOf } from "@evalfarm/protocol";
-import { type Element, childrenOf } from "./xml.ts";
+import { type XmlElement, childrenOf } from "./xml.ts";
 
 const CHECK = "test";
 /** Surefire, Gradle and nextest write one for each failed try besides the one that gives the outcome. */
@@ -22,7 +22,7 @@ const KIND_BY_STATUS = new Map<string | undefined, Kind>([
   ["ignored", "skipped"],
 ]);
 
-export function kindOf(testcase: Element): Kind {
+export function kindOf(testcase: XmlElement): Kind {
   // Node runs a todo test and reports its failure, which does not fail the suite.
   if (childrenOf(testcase, "skipped").some(({ attributes }) => attributes["type"] === "todo")) {
     return "skipped";
@@ -37,7 +37,7 @@ export function kindOf(testcase: Element): Kind {
 }
 
 /** A failure's text mostly repeats its message, and some producers write only one of the two. */
-export function evidenceOf(elements: readonly Element[]): string {
+export function evidenceOf(elements: readonly XmlElement[]): string {
   return elements
     .flatMap(({ attributes, text }) => {
       const message = attributes["message"]?.trim() ?? "";
@@ -62,7 +62,7 @@ function withoutQuotedSource(text: string): string {
  * assertion, which is the code's failure. Only two writers use it for a test that was never assessed:
  * pytest for its fixtures, and evalfarm's own export, which gives the attempt's status as the type.
  */
-function isHarnessError(testcase: Element, suite: Element): boolean {
+function isHarnessError(testcase: XmlElement, suite: XmlElement): boolean {
   const { message = "", type } = childrenOf(testcase, "error")[0]?.attributes ?? {};
   if (FIXTURE_ERROR.test(message)) return !WORKER_CRASH.test(message);
   return type === "error" && testcase.attributes["classname"] === suite.attributes["name"];
@@ -70,8 +70,8 @@ function isHarnessError(testcase: Element, suite: Element): boolean {
 
 /** One run of a test, as its runner counts it. */
 export interface TestRun {
-  testcase: Element;
-  suite: Element;
+  testcase: XmlElement;
+  suite: XmlElement;
   /** Failed tries that the runner wrote as elements of their own. */
   supersededTries: number;
 }
@@ -112,7 +112,7 @@ export function toAttempt(
   };
 }
 
-function reasonOf(testcase: Element, kind: Kind, failedTries: number): string {
+function reasonOf(testcase: XmlElement, kind: Kind, failedTries: number): string {
   const evidence = (...tags: string[]): string => evidenceOf(childrenOf(testcase, ...tags));
   switch (kind) {
     case "passed":

@@ -1,14 +1,14 @@
 import { LIMITS, PARSED_BYTES, UserError } from "@evalfarm/util";
 import { SaxesParser } from "saxes";
 import { countMatches } from "../../count-matches.ts";
-import { refuseExcess } from "../../text-file.ts";
+import { rejectExcess } from "../../text-file.ts";
 import { IF_CUT_OFF } from "../result-file.ts";
 
-export interface Element {
+export interface XmlElement {
   tag: string;
   attributes: Readonly<Record<string, string>>;
   text: string;
-  children: Element[];
+  children: XmlElement[];
 }
 
 /* oxlint-disable no-control-regex -- finding control characters is their job */
@@ -19,29 +19,29 @@ const DETAIL = /<[!?]|[&\0-\x08\x0b-\x1f]/g;
 const CHARACTER_REFERENCE = /&#(\d{1,5}|x[\da-f]{1,4});/gi;
 
 /** saxes reads no DTD and knows only XML's five entities, so nothing can be expanded or fetched. */
-export function parseXml(text: string, name: string): Element {
+export function parseXml(text: string, name: string): XmlElement {
   let parsedBytes = 0;
   const weigh = (bytes: number): void => {
-    if ((parsedBytes += bytes) > LIMITS.parsedBytes) refuseExcess(name, "large");
+    if ((parsedBytes += bytes) > LIMITS.parsedBytes) rejectExcess(name, "large");
   };
   // The parser tells of elements one by one, but of these only once it has built their text.
   weigh(PARSED_BYTES.xmlDetail * countMatches(text, DETAIL));
-  const document: Element = { tag: "", attributes: {}, text: "", children: [] };
-  const open: Element[] = [];
-  const current = (): Element => open.at(-1) ?? document;
+  const document: XmlElement = { tag: "", attributes: {}, text: "", children: [] };
+  const open: XmlElement[] = [];
+  const current = (): XmlElement => open.at(-1) ?? document;
   const addText = (more: string): void => void (current().text += more);
 
   const parser = new SaxesParser();
   let attributeCount = 0;
   parser.on("attribute", () => {
     weigh(PARSED_BYTES.xmlAttribute);
-    if ((attributeCount += 1) > LIMITS.entries) refuseExcess(name, "wide");
+    if ((attributeCount += 1) > LIMITS.entries) rejectExcess(name, "wide");
   });
   parser.on("opentag", ({ name: tag, attributes }) => {
     weigh(PARSED_BYTES.xmlElement);
     attributeCount = 0;
     const element = { tag, attributes, text: "", children: [] };
-    if (current().children.push(element) > LIMITS.entries) refuseExcess(name, "wide");
+    if (current().children.push(element) > LIMITS.entries) rejectExcess(name, "wide");
     if (open.push(element) > LIMITS.nesting) {
       throw new UserError(`${name} is nested more than ${LIMITS.nesting} deep. Flatten its suites.`);
     }
@@ -76,6 +76,6 @@ function withoutForbidden(text: string): string {
     .replace(FORBIDDEN, "");
 }
 
-export function childrenOf({ children }: Element, ...tags: string[]): Element[] {
+export function childrenOf({ children }: XmlElement, ...tags: string[]): XmlElement[] {
   return children.filter(({ tag }) => tags.includes(tag));
 }

@@ -1,24 +1,24 @@
 import type { Checks } from "@evalfarm/protocol";
 import { isRecord } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
-import { type Assertion, type Row, type Verdict, asVerdict } from "./output.ts";
-import type { Run } from "./tests.ts";
+import { type Assertion, type ResultRow, type GradingResult, asGradingResult } from "./output.ts";
+import type { TestRow } from "./tests.ts";
 
 /** The `failureReason` of a provider that failed or threw. */
 const ERROR = 2;
 const MODEL_GRADED =
   /^(not-)?(model-graded-.*|.*-rubric|factuality|g-eval|select-best|answer-relevance|(context|conversation)-(faithfulness|recall|relevance)|trajectory:goal-success|promptfoo:redteam:.*)$/;
 
-type Graded = [assertion: Assertion, verdict: Verdict | undefined];
+type Graded = [assertion: Assertion, verdict: GradingResult | undefined];
 
 /** Whether the provider failed, rather than the answer. Older releases give no `failureReason`. */
-export function errored({ failureReason, gradingResult, error }: Row): boolean {
+export function errored({ failureReason, gradingResult, error }: ResultRow): boolean {
   if (failureReason !== undefined) return failureReason === ERROR;
   return !gradingResult && error !== undefined && error !== "No output";
 }
 
 /** One for each top-level assertion. `defaultJudge` is the grading provider of `defaultTest`. */
-export function checksOf(run: Run, defaultJudge: unknown): Checks {
+export function checksOf(run: TestRow, defaultJudge: unknown): Checks {
   const distinct = distinctNames();
   return Object.fromEntries(
     gradedAssertions(run).map(([assertion, verdict]) => {
@@ -29,7 +29,7 @@ export function checksOf(run: Run, defaultJudge: unknown): Checks {
   );
 }
 
-function toCheck(verdict: Verdict | undefined, row: Row): Checks[string] {
+function toCheck(verdict: GradingResult | undefined, row: ResultRow): Checks[string] {
   if (errored(row)) return { pass: null };
   // With no output, promptfoo runs no assertion, and judges the test as a whole.
   if (!row.gradingResult) return { pass: row.success, ...(row.error && { reason: row.error }) };
@@ -38,7 +38,7 @@ function toCheck(verdict: Verdict | undefined, row: Row): Checks[string] {
   return { pass: metadata?.["graderError"] === true ? null : pass, ...(reason && { reason }) };
 }
 
-function gradedAssertions({ row, test }: Run): Graded[] {
+function gradedAssertions({ row, test }: TestRow): Graded[] {
   const verdicts = topLevel(row.gradingResult?.componentResults ?? []);
   const declared = test.assert ?? [];
   if (verdicts.length > declared.length) {
@@ -59,10 +59,10 @@ function comparesOutputs(assertion: Assertion | undefined): boolean {
 }
 
 /** promptfoo lists each verdict, and then its children again. */
-function topLevel(components: readonly unknown[]): (Verdict | undefined)[] {
-  const verdicts: (Verdict | undefined)[] = [];
+function topLevel(components: readonly unknown[]): (GradingResult | undefined)[] {
+  const verdicts: (GradingResult | undefined)[] = [];
   for (let index = 0; index < components.length;) {
-    const verdict = asVerdict(components[index]);
+    const verdict = asGradingResult(components[index]);
     verdicts.push(verdict);
     index += 1 + (verdict?.componentResults?.length ?? 0);
   }

@@ -1,22 +1,24 @@
 import { groupBy } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
-import type { Output, Prompt, Row } from "./output.ts";
+import type { PromptfooOutput, Prompt, ResultRow } from "./output.ts";
 
 /** Enough of a prompt's text to find it in its label. */
 const OPENING_CHARS = 20;
 
 /** One provider with one prompt. */
-export interface Column {
+export interface PromptColumn {
   position: number;
   /** What it adds to a case's id: nothing where it is the only one. */
   suffix: string;
 }
 
-export function columnFinder({ results: { results: rows, prompts, table } }: Output): (row: Row) => Column {
+export function columnFinder({
+  results: { results: rows, prompts, table },
+}: PromptfooOutput): (row: ResultRow) => PromptColumn {
   const declared = prompts ?? table?.head.prompts ?? [];
   const positions = new Map(declared.map((prompt, position) => [keyOf(prompt), position]));
   // Version 2 numbers no row, so its columns are found by name.
-  const positionOf = (row: Row): number => {
+  const positionOf = (row: ResultRow): number => {
     if (row.promptIdx !== undefined) return row.promptIdx;
     const key = keyOf(promptOf(row));
     const position = positions.get(key) ?? declared.length + positions.size;
@@ -34,7 +36,7 @@ export function columnFinder({ results: { results: rows, prompts, table } }: Out
     for (const [index, { position, prompt }] of columns.entries()) {
       const providerPart = byProvider.size > 1 ? ` @ ${provider}` : "";
       const promptPart =
-        columns.length > 1 ? ` / ${distinct(lastingLabel(prompt) || `prompt ${index + 1}`)}` : "";
+        columns.length > 1 ? ` / ${distinct(stableLabel(prompt) || `prompt ${index + 1}`)}` : "";
       suffixes.set(position, providerPart + promptPart);
     }
   }
@@ -45,7 +47,7 @@ export function columnFinder({ results: { results: rows, prompts, table } }: Out
 }
 
 /** A row has only the rendered text, so its label is taken for the template, and is never used as a name. */
-function promptOf({ prompt, provider }: Row): Prompt {
+function promptOf({ prompt, provider }: ResultRow): Prompt {
   const label = prompt?.label ?? prompt?.display;
   return { label, raw: label, provider: provider?.label || provider?.id };
 }
@@ -55,7 +57,7 @@ function keyOf({ provider, label, display }: Prompt): string {
 }
 
 /** Unless a prompt is given a label, promptfoo uses its text or `FILE: text`. Only what precedes the text outlasts an edit. */
-function lastingLabel({ label = "", raw = "" }: Prompt): string {
+function stableLabel({ label = "", raw = "" }: Prompt): string {
   const opening = raw.slice(0, OPENING_CHARS);
   const afterFile = label.indexOf(`: ${opening}`);
   if (afterFile >= 0 && label !== raw) return label.slice(0, afterFile);

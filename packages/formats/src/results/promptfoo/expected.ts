@@ -1,5 +1,5 @@
 import type { Json } from "@evalfarm/util";
-import type { Run } from "./tests.ts";
+import type { TestRow } from "./tests.ts";
 
 /** Assertions whose value is an answer or part of one, and not code, a rubric, a pattern or a thing to avoid. */
 const HOLDS_ANSWER =
@@ -7,7 +7,7 @@ const HOLDS_ANSWER =
 const ONE_VARIABLE = /^\{\{\s*(\w+)\s*\}\}$/;
 
 /** The one answer that a test's assertions name, or a list of several. */
-export function expectedOf({ test, vars }: Run): Json | undefined {
+export function expectedOf({ test, vars }: TestRow): Json | undefined {
   const answers = (test.assert ?? [])
     .flatMap((assertion) => assertion.assert ?? [assertion])
     .flatMap(({ type, value }): Json[] => {

@@ -12,7 +12,7 @@ import { distinctNames } from "../distinct-names.ts";
 import { checksOf, errored } from "./checks.ts";
 import { columnFinder } from "./columns.ts";
 import { expectedOf } from "./expected.ts";
-import { type Output, type Row, parseOutput } from "./output.ts";
+import { type PromptfooOutput, type ResultRow, parseOutput } from "./output.ts";
 import { providerSettings, spendOf } from "./spend.ts";
 import { namedTests } from "./tests.ts";
 
@@ -61,7 +61,7 @@ export function importPromptfoo(json: unknown, name: string): ImportedResults {
 }
 
 function outcomeOf(
-  row: Row,
+  row: ResultRow,
   checks: Checks,
 ): Pick<ImportedAttempt, "status" | "message"> & { stop_reason?: string } {
   const status = statusOf(checks);
@@ -83,7 +83,7 @@ function outcomeOf(
   return { status, message: null };
 }
 
-function transcriptOf({ prompt, response }: Row): Json {
+function transcriptOf({ prompt, response }: ResultRow): Json {
   if (prompt?.raw === undefined) return null;
   // A chat prompt is rendered as a JSON list of messages.
   const chat = prompt.raw.trimStart().startsWith("[")
@@ -95,7 +95,7 @@ function transcriptOf({ prompt, response }: Row): Json {
     : [...asked, { role: "assistant", content: asText(response.output) }];
 }
 
-function whyIncomplete({ results: { results: rows, stats } }: Output): string | null {
+function whyIncomplete({ results: { results: rows, stats } }: PromptfooOutput): string | null {
   const unstarted = rows.find(
     (row) => errored(row) && row.error?.startsWith("Evaluation exceeded max duration"),
   );

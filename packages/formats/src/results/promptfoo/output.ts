@@ -1,46 +1,46 @@
 import { jsonSchema } from "@evalfarm/protocol";
 import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
-import { describeIssue, parseOrRefuse } from "../../schema-problems.ts";
+import { describeIssue, parseOrThrow } from "../../schema-problems.ts";
 
 // The parts of `promptfoo eval --output x.json` that we read.
 
 /** For what users and their providers fill freely, and no count depends on: an odd value is passed over. */
-function hint<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
+function lenient<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
   return schema.optional().catch(undefined);
 }
-const text = hint(z.string());
-const count = hint(z.number());
-const settings = hint(z.record(z.string(), z.unknown()));
+const text = lenient(z.string());
+const count = lenient(z.number());
+const settings = lenient(z.record(z.string(), z.unknown()));
 const varsSchema = z.record(z.string(), jsonSchema);
 export type Vars = z.infer<typeof varsSchema>;
 
 const leafSchema = z.object({
   type: text,
   metric: text,
-  value: hint(jsonSchema),
+  value: lenient(jsonSchema),
   provider: z.unknown().optional(),
 });
-const assertionSchema = leafSchema.extend({ assert: hint(z.array(leafSchema)) });
+const assertionSchema = leafSchema.extend({ assert: lenient(z.array(leafSchema)) });
 export type Assertion = z.infer<typeof assertionSchema>;
 
 const testSchema = z.object({
-  description: hint(z.union([z.string(), z.number()]).transform(String)),
+  description: lenient(z.union([z.string(), z.number()]).transform(String)),
   vars: varsSchema.nullish(),
   assert: z.array(assertionSchema).nullish(),
-  options: hint(z.object({ provider: z.unknown().optional(), repeat: count })),
+  options: lenient(z.object({ provider: z.unknown().optional(), repeat: count })),
 });
 export type Test = z.infer<typeof testSchema>;
 
-const verdictSchema = z.object({
+const gradingResultSchema = z.object({
   pass: z.boolean(),
   reason: text,
-  assertion: hint(assertionSchema),
+  assertion: lenient(assertionSchema),
   /** Some are whatever a user's script returned, so each is parsed only where it is needed. */
-  componentResults: hint(z.array(z.unknown())),
+  componentResults: lenient(z.array(z.unknown())),
   metadata: settings,
 });
-export type Verdict = z.infer<typeof verdictSchema>;
+export type GradingResult = z.infer<typeof gradingResultSchema>;
 
 const promptSchema = z.object({ raw: text, label: text, display: text, provider: text, config: settings });
 export type Prompt = z.infer<typeof promptSchema>;
@@ -52,28 +52,28 @@ const rowSchema = z.object({
   repeatGroupId: text,
   testCase: testSchema.nullish(),
   vars: varsSchema.nullish(),
-  provider: hint(z.object({ id: text, label: text, config: settings })),
-  prompt: hint(promptSchema),
+  provider: lenient(z.object({ id: text, label: text, config: settings })),
+  prompt: lenient(promptSchema),
   error: text,
   failureReason: z.int().optional(),
-  gradingResult: verdictSchema.nullish(),
+  gradingResult: gradingResultSchema.nullish(),
   latencyMs: count,
   cost: count,
-  response: hint(
+  response: lenient(
     z.object({
-      output: hint(jsonSchema),
-      cached: hint(z.boolean()),
+      output: lenient(jsonSchema),
+      cached: lenient(z.boolean()),
       cost: count,
       finishReason: text,
       raw: settings,
       metadata: settings,
-      tokenUsage: hint(
+      tokenUsage: lenient(
         z.object({
           prompt: count,
           completion: count,
           total: count,
           cached: count,
-          completionDetails: hint(
+          completionDetails: lenient(
             z.object({ reasoning: count, cacheReadInputTokens: count, cacheCreationInputTokens: count }),
           ),
         }),
@@ -81,34 +81,34 @@ const rowSchema = z.object({
     }),
   ),
 });
-export type Row = z.infer<typeof rowSchema>;
+export type ResultRow = z.infer<typeof rowSchema>;
 
-const repeats = hint(z.object({ repeat: count }));
+const repeats = lenient(z.object({ repeat: count }));
 
 const outputSchema = z.object({
   results: z.object({
     results: z.array(rowSchema),
     /** One for each provider and prompt, which `promptIdx` counts. */
-    prompts: hint(z.array(promptSchema)),
+    prompts: lenient(z.array(promptSchema)),
     /** Version 2 has its prompts and tests only here. */
-    table: hint(
+    table: lenient(
       z.object({
         head: z.object({ prompts: z.array(promptSchema) }),
-        body: z.array(z.object({ test: hint(testSchema) })),
+        body: z.array(z.object({ test: lenient(testSchema) })),
       }),
     ),
-    stats: hint(z.object({ successes: count, failures: count, errors: count })),
+    stats: lenient(z.object({ successes: count, failures: count, errors: count })),
   }),
-  config: hint(
+  config: lenient(
     z.object({
       providers: z.unknown().optional(),
-      defaultTest: hint(testSchema),
+      defaultTest: lenient(testSchema),
       evaluateOptions: repeats,
     }),
   ),
   runtimeOptions: repeats,
 });
-export type Output = z.infer<typeof outputSchema>;
+export type PromptfooOutput = z.infer<typeof outputSchema>;
 
 /** The Node API returns the inner `results` alone. */
 function wrapped(json: unknown): unknown {
@@ -122,8 +122,8 @@ export function isPromptfooOutput(json: unknown): boolean {
   return isRecord(output) && isRecord(output["results"]) && Array.isArray(output["results"]["results"]);
 }
 
-export function parseOutput(json: unknown, name: string): Output {
-  return parseOrRefuse(
+export function parseOutput(json: unknown, name: string): PromptfooOutput {
+  return parseOrThrow(
     outputSchema,
     wrapped(json),
     (issue) =>
@@ -134,6 +134,6 @@ export function parseOutput(json: unknown, name: string): Output {
 }
 
 /** `undefined` for what is no verdict, such as the hole that an assertion leaves when it is not run. */
-export function asVerdict(component: unknown): Verdict | undefined {
-  return verdictSchema.safeParse(component).data;
+export function asGradingResult(component: unknown): GradingResult | undefined {
+  return gradingResultSchema.safeParse(component).data;
 }

@@ -1,7 +1,7 @@
 import type { Spend, Usage } from "@evalfarm/protocol";
 import { isRecord } from "@evalfarm/util";
 import { reasoningOf } from "../reasoning.ts";
-import type { Output, Row } from "./output.ts";
+import type { PromptfooOutput, ResultRow } from "./output.ts";
 
 /** Where OpenAI's, Anthropic's and Google's providers take an effort or a budget. */
 const REASONING_SETTINGS = [
@@ -14,7 +14,7 @@ const REASONING_SETTINGS = [
 ].map((path) => path.split("."));
 
 /** Each provider's settings by its label, or else its id. A row does not repeat them. */
-export function providerSettings({ config }: Output): Map<unknown, unknown> {
+export function providerSettings({ config }: PromptfooOutput): Map<unknown, unknown> {
   return new Map(
     [config?.providers]
       .flat()
@@ -29,7 +29,7 @@ export function providerSettings({ config }: Output): Map<unknown, unknown> {
 }
 
 /** Only `response` is the tested model's alone: a row's own totals include graders, and have 0 for unknown. */
-export function spendOf(row: Row, settings: ReadonlyMap<unknown, unknown>): Spend {
+export function spendOf(row: ResultRow, settings: ReadonlyMap<unknown, unknown>): Spend {
   const { response, provider, prompt } = row;
   // An answer from promptfoo's cache was free and instant, which says nothing of the model.
   const cached = response?.cached === true;
@@ -52,7 +52,7 @@ export function spendOf(row: Row, settings: ReadonlyMap<unknown, unknown>): Spen
   };
 }
 
-function usageOf({ response }: Row): Usage | null {
+function usageOf({ response }: ResultRow): Usage | null {
   const {
     prompt = 0,
     completion = 0,

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { asText, groupBy } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
-import type { Output, Row, Test, Vars } from "./output.ts";
+import type { PromptfooOutput, ResultRow, Test, Vars } from "./output.ts";
 
 const SUMMARY_CHARS = 60;
 const HASH_CHARS = 8;
@@ -9,19 +9,19 @@ const HASH_CHARS = 8;
 const RUNTIME_VAR = /^(_conversation|sessionId|__evalId|__evalStepId|__repeatIndex)$/;
 
 /** A row, with the test that it ran. */
-export interface Run {
-  row: Row;
+export interface TestRow {
+  row: ResultRow;
   test: Test;
   vars: Vars;
 }
-type Runs = [Run, ...Run[]];
+type TestRows = [TestRow, ...TestRow[]];
 
 /** Each test with its runs, in the order of the config, under a name that depends on no prompt, output or row order. */
-export function namedTests(output: Output): { name: string; runs: Runs }[] {
+export function namedTests(output: PromptfooOutput): { name: string; runs: TestRows }[] {
   const runs = runsOf(output).toSorted((a, b) => (a.row.testIdx ?? 0) - (b.row.testIdx ?? 0));
   const shared = sharedDefaults(runs, output);
-  const ownVars = ({ vars }: Run): Vars => without(vars, (key) => shared.has(key));
-  const contentOf = (run: Run): string =>
+  const ownVars = ({ vars }: TestRow): Vars => without(vars, (key) => shared.has(key));
+  const contentOf = (run: TestRow): string =>
     JSON.stringify([
       descriptionOf(run),
       keyOf(ownVars(run)),
@@ -41,7 +41,7 @@ export function namedTests(output: Output): { name: string; runs: Runs }[] {
   });
 }
 
-function runsOf({ results: { results: rows, table } }: Output): Run[] {
+function runsOf({ results: { results: rows, table } }: PromptfooOutput): TestRow[] {
   const listed = new Map(table?.body.map(({ test }) => [keyOf(test?.vars ?? {}), test]));
   return rows.map((row) => {
     const test = row.testCase ?? listed.get(keyOf(row.vars ?? {})) ?? {};
@@ -51,26 +51,26 @@ function runsOf({ results: { results: rows, table } }: Output): Run[] {
 }
 
 /** A default that no test overrides tells no test apart, and may hold a prompt's text. */
-function sharedDefaults(runs: readonly Run[], { config }: Output): Set<string> {
+function sharedDefaults(runs: readonly TestRow[], { config }: PromptfooOutput): Set<string> {
   const isShared = (key: string): boolean =>
     new Set(runs.map(({ vars }) => JSON.stringify(vars[key]))).size === 1;
   return new Set(Object.keys(config?.defaultTest?.vars ?? {}).filter(isShared));
 }
 
 /** Runs that are alike are one test's repeats, unless the file shows that the config lists the test more than once. */
-function splitCopies(alike: Runs, { runtimeOptions, config }: Output): Runs[] {
+function splitCopies(alike: TestRows, { runtimeOptions, config }: PromptfooOutput): TestRows[] {
   const repeats =
     alike[0].test.options?.repeat ?? runtimeOptions?.repeat ?? config?.evaluateOptions?.repeat ?? Infinity;
   // Each repeat has a `testIdx` of its own.
   const ordinals = new Map(
     [...new Set(alike.map(({ row }) => row.testIdx))].map((testIdx, index) => [testIdx, index]),
   );
-  const copyOf = ({ row }: Run): unknown =>
+  const copyOf = ({ row }: TestRow): unknown =>
     row.repeatGroupId ?? Math.floor((ordinals.get(row.testIdx) ?? 0) / repeats);
   return [...groupBy(alike, copyOf).values()];
 }
 
-function descriptionOf({ test }: Run): string {
+function descriptionOf({ test }: TestRow): string {
   return oneLine(test.description ?? "");
 }
 

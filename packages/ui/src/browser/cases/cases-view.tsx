@@ -2,17 +2,17 @@ import { type Split, isAppFailure } from "@evalfarm/protocol";
 import { pluralize, formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
-import { closedNote, isUnseen } from "../../pages/unseen.ts";
+import { closedNote, isUnseen } from "../../unseen.ts";
 import type { Tone } from "../../report.ts";
-import { Failure, SIGNS, Section } from "../parts/basics.tsx";
-import { type Column, Grid } from "../parts/grid.tsx";
+import { ErrorNotice, ICONS, Section } from "../parts/basics.tsx";
+import { type TableColumn, DataTable } from "../parts/data-table.tsx";
 import { usePages } from "../parts/pager.tsx";
-import { spaced } from "../parts/words.ts";
-import { Link, type Place, usePlace } from "../place.tsx";
-import type { Source } from "../source.ts";
+import { spaced } from "../parts/format.ts";
+import { Link, type HashParams, useHashParams } from "../router.tsx";
+import type { AttemptSource } from "../source.ts";
 import { CaseDialog } from "../trace/case-dialog.tsx";
-import { useLoaded } from "../use-loaded.ts";
-import { type AttemptPreview, CaseIndex, type CaseRow, isFailure } from "./case-index.ts";
+import { useAsync } from "../use-async.ts";
+import { type AttemptPreview, CaseIndex, type CaseRow, isFailure } from "../case-index.ts";
 import { columnsOf, filterCases } from "./filter.ts";
 import { Filters } from "./filters.tsx";
 import { CASES_ID } from "./links.tsx";
@@ -35,10 +35,10 @@ function outcomeOf(attempts: readonly AttemptPreview[]): { tone: Tone; sign: str
   const text = [...(assessed > 0 ? [`${passed} of ${assessed}`] : []), ...oddities].join(", ");
   if (passed > 0 && passed < assessed) return { tone: "warning", sign: "~", text };
   const tone = assessed === 0 ? "warning" : passed === 0 ? "bad" : "good";
-  return { tone, sign: SIGNS[tone], text };
+  return { tone, sign: ICONS[tone], text };
 }
 
-function attemptsColumn(name: string, place: Place, hasOutput: boolean): Column<CaseRow> {
+function attemptsColumn(name: string, place: HashParams, hasOutput: boolean): TableColumn<CaseRow> {
   return {
     name,
     kind: "prose",
@@ -63,7 +63,7 @@ function attemptsColumn(name: string, place: Place, hasOutput: boolean): Column<
   };
 }
 
-function CaseName({ row: { id, split, input }, place }: { row: CaseRow; place: Place }): JSX.Element {
+function CaseName({ row: { id, split, input }, place }: { row: CaseRow; place: HashParams }): JSX.Element {
   return (
     <div class="case">
       <Link to={{ ...place, case: id }} class="id">
@@ -75,7 +75,7 @@ function CaseName({ row: { id, split, input }, place }: { row: CaseRow; place: P
 }
 
 interface CasesViewProps {
-  source: Source;
+  source: AttemptSource;
   noun: string;
   /** What the columns' names mean, where that is not plain. */
   legend: string;
@@ -84,8 +84,8 @@ interface CasesViewProps {
 
 /** Cases × columns, from the previews alone. A trace is loaded when it is opened. */
 export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX.Element {
-  const place = usePlace();
-  const { value: loaded, error } = useLoaded<{ index: CaseIndex; isWhole: boolean }>(
+  const place = useHashParams();
+  const { value: loaded, error } = useAsync<{ index: CaseIndex; isWhole: boolean }>(
     "previews",
     async (showPart, signal) => {
       const index = new CaseIndex();
@@ -113,8 +113,8 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
       hint={`How many attempts passed. Each count opens its traces. ${legend}`}
     >
       <Filters noun={noun} columns={all} splits={SPLITS.filter((split) => splits.has(split))} />
-      <Failure message={error} />
-      <Failure
+      <ErrorNotice message={error} />
+      <ErrorNotice
         message={isWhole && place.case && !opened ? `There is no attempt at the case "${place.case}".` : null}
       />
       <p role="status" class="hint">
@@ -122,7 +122,7 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
       </p>
       {pager}
       {rows.length > 0 && (
-        <Grid
+        <DataTable
           name="Cases"
           noun="cases"
           rows={rows}

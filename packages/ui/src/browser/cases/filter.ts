@@ -1,5 +1,5 @@
 import { isAppFailure } from "@evalfarm/protocol";
-import { type AttemptPreview, type CaseRow, isFailure, meanScore } from "./case-index.ts";
+import { type AttemptPreview, type CaseRow, isFailure, meanScore } from "../case-index.ts";
 
 /** A case's attempts in each column that is looked at. With two, the earlier comes first. */
 type Cells = readonly (readonly AttemptPreview[])[];
@@ -17,13 +17,13 @@ function isPass({ status }: AttemptPreview): boolean {
   return status === "passed";
 }
 
-interface Showing {
+interface Preset {
   text: string;
   fits(this: void, cells: Cells): boolean;
   needs?: "several columns" | "a pair";
 }
 
-const SHOWINGS = {
+const PRESETS = {
   failing: { text: "with a failure", fits: any(isFailure) },
   passing: { text: "with a pass", fits: any(isPass) },
   flaky: {
@@ -40,10 +40,10 @@ const SHOWINGS = {
   truncated: { text: "with a truncated output", fits: any(({ truncated }) => truncated) },
   mishaps: { text: "with a crash, timeout or cap", fits: any(({ status }) => isAppFailure(status)) },
   unassessed: { text: "with an unassessed attempt", fits: any(({ status }) => status === "error") },
-} satisfies Record<string, Showing>;
+} satisfies Record<string, Preset>;
 
 /** As a link gives it. What comes from the address may be any text. */
-export interface CaseFilter<Show = keyof typeof SHOWINGS> {
+export interface CaseFilter<Show = keyof typeof PRESETS> {
   column?: string;
   against?: string;
   show?: Show;
@@ -57,10 +57,10 @@ export function columnsOf({ column, against }: CaseFilter<string>, all: Iterable
 }
 
 /** Those that make sense for the columns that are looked at. */
-export function showingsFor(filter: CaseFilter<string>, all: Iterable<string>): Map<string, Showing> {
+export function presetsFor(filter: CaseFilter<string>, all: Iterable<string>): Map<string, Preset> {
   const isSeveral = columnsOf(filter, all).length > 1;
   const has = { "several columns": isSeveral, "a pair": isSeveral && Boolean(filter.column) };
-  return new Map(Object.entries<Showing>(SHOWINGS).filter(([, { needs }]) => !needs || has[needs]));
+  return new Map(Object.entries<Preset>(PRESETS).filter(([, { needs }]) => !needs || has[needs]));
 }
 
 export function filterCases(
@@ -69,7 +69,7 @@ export function filterCases(
   filter: CaseFilter<string>,
 ): CaseRow[] {
   const columns = columnsOf(filter, all);
-  const showing = showingsFor(filter, all).get(filter.show ?? "");
+  const showing = presetsFor(filter, all).get(filter.show ?? "");
   const needle = filter.search?.trim().toLowerCase() ?? "";
   const has = (text: string): boolean => text.toLowerCase().includes(needle);
   const isInAttempts = any(({ output, reason }) => has(output) || has(reason));

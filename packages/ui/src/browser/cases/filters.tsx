@@ -2,9 +2,9 @@ import type { Split } from "@evalfarm/protocol";
 import { splitNames } from "@evalfarm/decision/figures";
 import type { JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { Choice } from "../parts/basics.tsx";
-import { go, usePlace } from "../place.tsx";
-import { type CaseFilter, showingsFor } from "./filter.ts";
+import { Select } from "../parts/basics.tsx";
+import { navigate, useHashParams } from "../router.tsx";
+import { type CaseFilter, presetsFor } from "./filter.ts";
 import { filtered } from "./links.tsx";
 
 const TYPING_MS = 150;
@@ -17,9 +17,9 @@ interface FiltersProps {
 }
 
 export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
-  const place = usePlace();
+  const place = useHashParams();
   const { column = "", against = "", show = "", split = "", search = "" } = place;
-  const set = (change: CaseFilter<string>): void => go({ ...place, ...change }, "replaceState");
+  const set = (change: CaseFilter<string>): void => navigate({ ...place, ...change }, "replaceState");
   const [typed, setTyped] = useState<string | null>(null);
   useEffect(() => {
     if (typed === null) return undefined;
@@ -30,7 +30,7 @@ export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
     return () => clearTimeout(timer);
   }, [typed, place]);
   const named = columns.map((name) => [name, name] as const);
-  const showings = showingsFor(place, columns);
+  const showings = presetsFor(place, columns);
   return (
     <div class="controls" role="search">
       <label class="field wide">
@@ -42,7 +42,7 @@ export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
           onInput={(event) => setTyped(event.currentTarget.value)}
         />
       </label>
-      <Choice
+      <Select
         label="Show"
         value={showings.has(show) ? show : ""}
         options={[
@@ -52,7 +52,7 @@ export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
         onChoose={(value) => set({ show: value })}
       />
       {columns.length > 1 && (
-        <Choice
+        <Select
           label={noun}
           value={column}
           options={[["", "all"], ...named]}
@@ -60,7 +60,7 @@ export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
         />
       )}
       {columns.length > 1 && column && (
-        <Choice
+        <Select
           label="Against"
           value={against === column ? "" : against}
           options={[["", "none"], ...named.filter(([name]) => name !== column)]}
@@ -68,7 +68,7 @@ export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
         />
       )}
       {splits.length > 0 && (
-        <Choice
+        <Select
           label="Split"
           value={split}
           options={[["", "all"], ...splits.map((name) => [name, splitNames([name])] as const)]}
@@ -76,7 +76,7 @@ export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
         />
       )}
       {(column || show || split || search) && (
-        <button type="button" onClick={() => go(filtered(place, {}), "replaceState")}>
+        <button type="button" onClick={() => navigate(filtered(place, {}), "replaceState")}>
           Clear
         </button>
       )}

@@ -1,6 +1,6 @@
 import { formatCount } from "@evalfarm/util";
 import type { ComponentChildren, JSX } from "preact";
-import { Link, type Place, usePlace } from "../place.tsx";
+import { Link, type HashParams, useHashParams } from "../router.tsx";
 import type { CaseFilter } from "./filter.ts";
 
 export const CASES_ID = "cases";
@@ -15,14 +15,14 @@ const NO_FILTER: Record<keyof CaseFilter | "case" | "in", undefined> = {
   in: undefined,
 };
 
-export function filtered(place: Place, filter: CaseFilter): Place {
+export function filtered(place: HashParams, filter: CaseFilter): HashParams {
   return { ...place, ...NO_FILTER, ...filter };
 }
 
 /** From a figure to the cases behind it. */
 export function CasesLink({ to, children }: { to: CaseFilter; children: ComponentChildren }): JSX.Element {
   return (
-    <Link to={filtered(usePlace(), to)} at={CASES_ID}>
+    <Link to={filtered(useHashParams(), to)} at={CASES_ID}>
       {children}
     </Link>
   );
@@ -34,7 +34,7 @@ export function CountLink({ count, to }: { count: number; to: CaseFilter }): JSX
 
 /** From a case's id to its traces. */
 export function CaseLink({ id, among }: { id: string; among?: CaseFilter }): JSX.Element {
-  const place = usePlace();
+  const place = useHashParams();
   return (
     <Link to={{ ...(among ? filtered(place, among) : place), case: id }} class="id">
       {id}

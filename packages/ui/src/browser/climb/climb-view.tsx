@@ -2,8 +2,8 @@ import type { JSX } from "preact";
 import { describeBasis } from "../../changes.ts";
 import type { ClimbBody } from "../../pages/page.ts";
 import { Section } from "../parts/basics.tsx";
-import { ChangeGrid } from "../parts/changes.tsx";
-import { Grid } from "../parts/grid.tsx";
+import { ChangeTable } from "../cases/change-table.tsx";
+import { DataTable } from "../parts/data-table.tsx";
 import { usePages } from "../parts/pager.tsx";
 import { ExcerptView } from "./excerpt-view.tsx";
 import { StepCard } from "./step-card.tsx";
@@ -20,7 +20,7 @@ function FinalTest({ final, finalColumns }: Pick<ClimbBody, "final" | "finalColu
   const basis = describeBasis(final.headline);
   return (
     <Section title="Final test" hint={`The recommendation, ${final.recommendation}, rests on ${basis}.`}>
-      <ChangeGrid name="Final test" sides={["Baseline", "Kept version"]} rows={rows} />
+      <ChangeTable name="Final test" sides={["Baseline", "Kept version"]} rows={rows} />
     </Section>
   );
 }
@@ -35,7 +35,7 @@ function Hidden({ files }: { files: readonly string[] }): JSX.Element {
           : "No file of the workspace was hidden."}
       </p>
       {files.length > 0 && (
-        <Grid
+        <DataTable
           name="Hidden files"
           noun="files"
           rows={files}

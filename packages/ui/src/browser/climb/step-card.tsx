@@ -2,16 +2,16 @@ import type { Stall } from "@evalfarm/protocol";
 import { pluralize, groupBy, percent } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { describeCost } from "../../changes.ts";
-import type { ShownStep, Triaged } from "../../pages/page.ts";
+import type { PageStep, TriagedCase } from "../../pages/page.ts";
 import { decisionTone } from "../../report.ts";
 import { CaseLinks } from "../cases/links.tsx";
-import { Badge, Fold } from "../parts/basics.tsx";
-import { ChangeGrid } from "../parts/changes.tsx";
+import { Badge, Collapsible } from "../parts/basics.tsx";
+import { ChangeTable } from "../cases/change-table.tsx";
 import { ExcerptView } from "./excerpt-view.tsx";
 
 const MAX_HITS = 20;
 
-function Triage({ stall, triaged }: { stall: Stall; triaged: readonly Triaged[] }): JSX.Element {
+function Triage({ stall, triaged }: { stall: Stall; triaged: readonly TriagedCase[] }): JSX.Element {
   const byCategory = groupBy(triaged, ({ category }): string => category);
   return (
     <>
@@ -35,7 +35,7 @@ function Triage({ stall, triaged }: { stall: Stall; triaged: readonly Triaged[] 
   );
 }
 
-export function StepCard({ step }: { step: ShownStep }): JSX.Element {
+export function StepCard({ step }: { step: PageStep }): JSX.Element {
   const {
     iteration,
     decision,
@@ -72,17 +72,17 @@ export function StepCard({ step }: { step: ShownStep }): JSX.Element {
         </p>
       )}
       {rows.length > 0 && (
-        <ChangeGrid name={`Scores of step ${iteration}`} sides={["Before", "After"]} rows={rows} />
+        <ChangeTable name={`Scores of step ${iteration}`} sides={["Before", "After"]} rows={rows} />
       )}
       {rationale && (
-        <Fold summary={`The proposer's rationale${caution}`} isOpen={!hasLeaked}>
+        <Collapsible summary={`The proposer's rationale${caution}`} isOpen={!hasLeaked}>
           <ExcerptView {...rationale} />
-        </Fold>
+        </Collapsible>
       )}
       {patch && (
-        <Fold summary={`Patch${caution}`} isOpen={!hasLeaked}>
+        <Collapsible summary={`Patch${caution}`} isOpen={!hasLeaked}>
           <ExcerptView {...patch} />
-        </Fold>
+        </Collapsible>
       )}
       {stall && <Triage stall={stall} triaged={triaged} />}
     </article>

@@ -1,6 +1,6 @@
 import type { Preview } from "@evalfarm/protocol";
 import { PACK_CALLBACK, PACK_FOLDER, type Trace, packName } from "../../pages/page.ts";
-import { type Source, batchesOf } from "../source.ts";
+import { type AttemptSource, batchesOf } from "../source.ts";
 
 /** Enough for two traces side by side. */
 const KEPT_PACKS = 2;
@@ -31,7 +31,7 @@ async function openPack(name: string): Promise<ReadableStream<Uint8Array>> {
 }
 
 /** The attempts in the page itself, and in the files beside it. */
-export function packedSource(previewPacks: number): Source {
+export function packedSource(previewPacks: number): AttemptSource {
   let kept: { name: string; lines: Promise<string[]> }[] = [];
   const linesIn = (name: string): Promise<string[]> => {
     const pack = kept.find((other) => other.name === name) ?? {

@@ -3,19 +3,19 @@ import { useId, useState } from "preact/hooks";
 import type { Tone } from "../../report.ts";
 
 /** A shape for each colour, for those who cannot tell the colours apart. */
-export const SIGNS: Readonly<Record<Tone, string>> = { good: "✓", bad: "✗", warning: "!", plain: "" };
+export const ICONS: Readonly<Record<Tone, string>> = { good: "✓", bad: "✗", warning: "!", plain: "" };
 
 export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): JSX.Element {
   return (
     <span class={`badge ${tone}`}>
-      {SIGNS[tone] && <span aria-hidden="true">{SIGNS[tone]} </span>}
+      {ICONS[tone] && <span aria-hidden="true">{ICONS[tone]} </span>}
       {children}
     </span>
   );
 }
 
 /** A variant's name, which breaks into lines between its keys. */
-export function Name({ name }: { name: string }): JSX.Element {
+export function VariantName({ name }: { name: string }): JSX.Element {
   return (
     <>
       {name.split(/(?<=,)(?=\S)/).map((part) => (
@@ -44,7 +44,7 @@ export function Section({ title, hint, id, children }: SectionProps): JSX.Elemen
   );
 }
 
-export function Failure({ message }: { message: string | null | undefined }): JSX.Element | null {
+export function ErrorNotice({ message }: { message: string | null | undefined }): JSX.Element | null {
   return message ? (
     <p class="notice bad" role="alert">
       {message}
@@ -52,7 +52,7 @@ export function Failure({ message }: { message: string | null | undefined }): JS
   ) : null;
 }
 
-export function Lines({ lines }: { lines: readonly string[] }): JSX.Element | null {
+export function BulletList({ lines }: { lines: readonly string[] }): JSX.Element | null {
   return lines.length > 0 ? (
     <ul class="lines">
       {lines.map((line) => (
@@ -62,14 +62,14 @@ export function Lines({ lines }: { lines: readonly string[] }): JSX.Element | nu
   ) : null;
 }
 
-interface ChoiceProps {
+interface SelectProps {
   label: string;
   value: string;
   options: readonly (readonly [value: string, text: string])[];
   onChoose(this: void, value: string): void;
 }
 
-export function Choice({ label, value, options, onChoose }: ChoiceProps): JSX.Element {
+export function Select({ label, value, options, onChoose }: SelectProps): JSX.Element {
   const id = useId();
   return (
     <div class="field">
@@ -85,14 +85,14 @@ export function Choice({ label, value, options, onChoose }: ChoiceProps): JSX.El
   );
 }
 
-interface FoldProps {
+interface CollapsibleProps {
   summary: ComponentChildren;
   isOpen?: boolean;
   children: ComponentChildren;
 }
 
 /** What is closed is not drawn, so that many can stand on a page. */
-export function Fold({ summary, isOpen = false, children }: FoldProps): JSX.Element {
+export function Collapsible({ summary, isOpen = false, children }: CollapsibleProps): JSX.Element {
   const [open, setOpen] = useState(isOpen);
   return (
     <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>

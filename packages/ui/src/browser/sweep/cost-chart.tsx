@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import type { ShownVariant } from "../../pages/page.ts";
+import type { PageVariant } from "../../pages/page.ts";
 import { briefRate } from "../../verdicts.ts";
 import { CasesLink } from "../cases/links.tsx";
 import { axisOver, rateAxis } from "../parts/axis.ts";
@@ -17,7 +17,7 @@ function price(amount: number): string {
 }
 
 /** Nothing, unless two variants have a cost. */
-export function CostChart({ variants }: { variants: readonly ShownVariant[] }): JSX.Element | null {
+export function CostChart({ variants }: { variants: readonly PageVariant[] }): JSX.Element | null {
   const points = variants
     .flatMap(({ name, cost_usd, attempts, pass_rate, interval_95, left_out }) =>
       cost_usd === null || pass_rate === null || interval_95 === null

@@ -1,21 +1,21 @@
 import { groupBy } from "@evalfarm/util";
 import type { JSX } from "preact";
-import type { ShownVariant } from "../../pages/page.ts";
+import type { PageVariant } from "../../pages/page.ts";
 import { Section } from "../parts/basics.tsx";
-import { type Column, Grid } from "../parts/grid.tsx";
-import { RateCell } from "../parts/rate.tsx";
+import { type TableColumn, DataTable } from "../parts/data-table.tsx";
+import { RateCell } from "../cases/rate-cell.tsx";
 
 const EFFORT_KEY = /effort|reasoning|thinking/i;
 
 /** Effort, or else the matrix's last key, goes across, and the other keys down. Nothing, unless two keys vary. */
-export function MatrixView({ variants }: { variants: readonly ShownVariant[] }): JSX.Element | null {
+export function MatrixView({ variants }: { variants: readonly PageVariant[] }): JSX.Element | null {
   const valuesOf = (key: string): string[] => [...new Set(variants.map(({ values }) => values[key] ?? ""))];
   const keys = Object.keys(variants[0]?.values ?? {}).filter((key) => valuesOf(key).length > 1);
   const across = keys.find((key) => EFFORT_KEY.test(key)) ?? keys.at(-1);
   const down = keys.filter((key) => key !== across);
   if (across === undefined || down.length === 0) return null;
   const rows = [...groupBy(variants, ({ values }) => down.map((key) => values[key]).join(", "))];
-  const columns = valuesOf(across).map((value): Column<(typeof rows)[number]> => ({
+  const columns = valuesOf(across).map((value): TableColumn<(typeof rows)[number]> => ({
     name: `${across}: ${value}`,
     cell: ([, own]) =>
       own
@@ -25,7 +25,7 @@ export function MatrixView({ variants }: { variants: readonly ShownVariant[] }):
   const title = `Score by ${down.join(", ")} and ${across}`;
   return (
     <Section title={title}>
-      <Grid
+      <DataTable
         name={title}
         rows={rows}
         columns={[{ name: down.join(", "), cell: ([name]) => name }, ...columns]}

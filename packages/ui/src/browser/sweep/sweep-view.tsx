@@ -1,23 +1,23 @@
 import { dollars, pValue } from "@evalfarm/util";
 import type { JSX } from "preact";
-import type { ShownVariant, SweepBody } from "../../pages/page.ts";
+import type { PageVariant, SweepBody } from "../../pages/page.ts";
 import { COMPARISON_TONES } from "../../report.ts";
 import { comparisonVerdict } from "../../verdicts.ts";
 import type { CaseFilter } from "../cases/filter.ts";
 import { CountLink } from "../cases/links.tsx";
-import { Badge, Name, Section } from "../parts/basics.tsx";
-import { MOVEMENT_COLUMNS } from "../parts/changes.tsx";
-import { type Column, Grid } from "../parts/grid.tsx";
-import { RateCell } from "../parts/rate.tsx";
-import { milliseconds } from "../parts/words.ts";
+import { Badge, VariantName, Section } from "../parts/basics.tsx";
+import { CHANGE_COLUMNS } from "../cases/change-table.tsx";
+import { type TableColumn, DataTable } from "../parts/data-table.tsx";
+import { RateCell } from "../cases/rate-cell.tsx";
+import { milliseconds } from "../parts/format.ts";
 import { CostChart } from "./cost-chart.tsx";
 import { MatrixView } from "./matrix-view.tsx";
 
 function countColumn(
   name: string,
   show: CaseFilter["show"],
-  count: (variant: ShownVariant) => number,
-): Column<ShownVariant> {
+  count: (variant: PageVariant) => number,
+): TableColumn<PageVariant> {
   return {
     name,
     kind: "figure",
@@ -31,12 +31,12 @@ function Variants({ variants }: Pick<SweepBody, "variants">): JSX.Element {
       title="Variants"
       hint="Counts are of attempts. Mishaps are the app's crashes, timeouts and caps, and are among the failed."
     >
-      <Grid
+      <DataTable
         name="Variants"
         noun="variants"
         rows={variants}
         columns={[
-          { name: "Variant", cell: ({ name }) => <Name name={name} /> },
+          { name: "Variant", cell: ({ name }) => <VariantName name={name} /> },
           {
             name: "Pass rate (95% interval)",
             cell: (variant) => <RateCell rate={variant} to={{ column: variant.name }} />,
@@ -71,18 +71,18 @@ function Comparisons({ comparisons }: Pick<SweepBody, "comparisons">): JSX.Eleme
       title="Comparisons"
       hint="Case by case. Each p is two-sided, and corrected for the number of comparisons."
     >
-      <Grid<(typeof rows)[number]>
+      <DataTable<(typeof rows)[number]>
         name="Comparisons"
         noun="comparisons"
         rows={rows}
         columns={[
-          { name: "Variant", cell: ({ variant }) => <Name name={variant} /> },
+          { name: "Variant", cell: ({ variant }) => <VariantName name={variant} /> },
           {
             name: "Against",
             kind: "prose",
-            cell: ({ baseline_variant }) => <Name name={baseline_variant} />,
+            cell: ({ baseline_variant }) => <VariantName name={baseline_variant} />,
           },
-          ...MOVEMENT_COLUMNS,
+          ...CHANGE_COLUMNS,
           {
             name: "Verdict",
             cell: (row) => (

@@ -1,11 +1,11 @@
 import { splitNames } from "@evalfarm/decision/figures";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { isUnseen } from "../../pages/unseen.ts";
-import type { CaseRow } from "../cases/case-index.ts";
+import { isUnseen } from "../../unseen.ts";
+import type { CaseRow } from "../case-index.ts";
 import { Badge } from "../parts/basics.tsx";
-import { go, usePlace } from "../place.tsx";
-import type { Source } from "../source.ts";
+import { navigate, useHashParams } from "../router.tsx";
+import type { AttemptSource } from "../source.ts";
 import { SideBySide } from "./side-by-side.tsx";
 
 const WHY_CLOSED = {
@@ -20,11 +20,11 @@ interface CaseDialogProps {
   /** The cases that Previous and Next go through. */
   among: readonly CaseRow[];
   noun: string;
-  source: Source;
+  source: AttemptSource;
 }
 
 export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.Element {
-  const place = usePlace();
+  const place = useHashParams();
   const dialog = useRef<HTMLDialogElement>(null);
   const [unlocked, setUnlocked] = useState<string>();
   useLayoutEffect(() => dialog.current?.showModal(), []);
@@ -34,7 +34,7 @@ export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.E
     <button
       type="button"
       aria-disabled={!to}
-      onClick={() => to && go({ ...place, case: to.id }, "replaceState")}
+      onClick={() => to && navigate({ ...place, case: to.id }, "replaceState")}
     >
       {text}
     </button>
@@ -47,7 +47,7 @@ export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.E
     <dialog
       ref={dialog}
       aria-labelledby="case-title"
-      onClose={() => go({ ...place, case: undefined, in: undefined })}
+      onClose={() => navigate({ ...place, case: undefined, in: undefined })}
     >
       <header>
         <h2 id="case-title" tabIndex={-1}>

@@ -1,9 +1,9 @@
 import type { CallBodies } from "@evalfarm/protocol";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type Message, exchangeOf, messagesOf } from "./conversation.ts";
+import { type TraceMessage, exchangeOf, messagesOf } from "./conversation.ts";
 
-function lines(messages: Message[]) {
+function lines(messages: TraceMessage[]) {
   return messages.flatMap(({ role, parts }) =>
     parts.map(({ label, text }) => [role, label, text].filter(Boolean).join(" | ")),
   );

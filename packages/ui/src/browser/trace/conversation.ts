@@ -9,7 +9,7 @@ interface Part {
   text: string;
 }
 
-export interface Message {
+export interface TraceMessage {
   role: string;
   parts: Part[];
 }
@@ -69,7 +69,7 @@ function partsOf(content: unknown): Part[] {
   });
 }
 
-function messageOf(item: unknown, role: string): Message {
+function messageOf(item: unknown, role: string): TraceMessage {
   if (!isRecord(item) || typeof item["role"] !== "string") {
     const type = isRecord(item) ? item["type"] : null;
     const speaker = type === "function_call_output" ? "tool" : type === "function_call" ? "assistant" : role;
@@ -83,7 +83,7 @@ function messageOf(item: unknown, role: string): Message {
 }
 
 /** @param role of what names none. */
-export function messagesOf(transcript: unknown, role = "transcript"): Message[] {
+export function messagesOf(transcript: unknown, role = "transcript"): TraceMessage[] {
   return listOf(transcript).map((item) => messageOf(item, role));
 }
 
@@ -94,7 +94,7 @@ function replyOf(response: Json): unknown {
   return choices.map((choice) => (isRecord(choice) && choice["message"]) || choice);
 }
 
-export function exchangeOf({ request, response }: CallBodies): Message[] {
+export function exchangeOf({ request, response }: CallBodies): TraceMessage[] {
   const { system, instructions, messages, input } = isRecord(request)
     ? request
     : ({} as Record<string, Json>);

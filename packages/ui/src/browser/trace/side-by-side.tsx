@@ -1,13 +1,13 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Trace } from "../../pages/page.ts";
-import { type AttemptPreview, type CaseRow, isFailure } from "../cases/case-index.ts";
-import { Choice, Failure } from "../parts/basics.tsx";
+import { type AttemptPreview, type CaseRow, isFailure } from "../case-index.ts";
+import { Select, ErrorNotice } from "../parts/basics.tsx";
 import { LongText } from "../parts/long-text.tsx";
-import { spaced } from "../parts/words.ts";
-import { type Place, usePlace } from "../place.tsx";
-import type { Source } from "../source.ts";
-import { type Loaded, useLoaded } from "../use-loaded.ts";
+import { spaced } from "../parts/format.ts";
+import { type HashParams, useHashParams } from "../router.tsx";
+import type { AttemptSource } from "../source.ts";
+import { type AsyncState, useAsync } from "../use-async.ts";
 import { readable } from "./conversation.ts";
 import { TraceView } from "./trace-view.tsx";
 
@@ -18,7 +18,7 @@ interface Chosen {
 }
 
 /** The pair that the cases are filtered by, or else the one column that was asked for. */
-function firstPicks({ cells }: CaseRow, place: Place): Chosen[] {
+function firstPicks({ cells }: CaseRow, place: HashParams): Chosen[] {
   const asked = place.column && place.against ? [place.against, place.column] : [place.in ?? place.column];
   const found = [...new Set(asked)].flatMap((column) =>
     column !== undefined && cells.has(column) ? column : [],
@@ -31,8 +31,8 @@ function attemptAt({ cells }: CaseRow, pick: Chosen | undefined): AttemptPreview
   return attempts.find(({ repeat }) => repeat === pick?.repeat) ?? attempts.find(isFailure) ?? attempts[0];
 }
 
-function useTrace(source: Source, attempt: AttemptPreview | undefined): Loaded<Trace | undefined> {
-  return useLoaded(attempt?.trace ?? "", async () => attempt && source.trace(attempt.trace));
+function useTrace(source: AttemptSource, attempt: AttemptPreview | undefined): AsyncState<Trace | undefined> {
+  return useAsync(attempt?.trace ?? "", async () => attempt && source.trace(attempt.trace));
 }
 
 /** One case, with one or two of its attempts. */
@@ -43,9 +43,9 @@ export function SideBySide({
 }: {
   row: CaseRow;
   noun: string;
-  source: Source;
+  source: AttemptSource;
 }): JSX.Element {
-  const [picks, setPicks] = useState(firstPicks(row, usePlace()));
+  const [picks, setPicks] = useState(firstPicks(row, useHashParams()));
   const attempts = [attemptAt(row, picks[0]), attemptAt(row, picks[1])];
   const traces = [useTrace(source, attempts[0]), useTrace(source, attempts[1])];
   const shared = traces[0]?.value ?? traces[1]?.value;
@@ -92,13 +92,13 @@ export function SideBySide({
           return (
             <article class="card" aria-label={`Attempt in ${column}`}>
               <div class="controls">
-                <Choice
+                <Select
                   label={noun}
                   value={column}
                   options={columns.map((name) => [name, name])}
                   onChoose={(name) => setPicks(picks.with(side, { column: name }))}
                 />
-                <Choice
+                <Select
                   label="Repeat"
                   value={String(attempts[side]?.repeat)}
                   options={(row.cells.get(column) ?? []).map(({ repeat, status }) => [
@@ -108,7 +108,7 @@ export function SideBySide({
                   onChoose={(repeat) => setPicks(picks.with(side, { column, repeat: Number(repeat) }))}
                 />
               </div>
-              <Failure message={error} />
+              <ErrorNotice message={error} />
               {!value && !error && <p class="hint">Loading the trace.</p>}
               {value && (
                 <TraceView

@@ -3,11 +3,11 @@ import { pluralize, dollars } from "@evalfarm/util";
 import { diffWordsWithSpace } from "diff";
 import type { ComponentChildren, JSX } from "preact";
 import type { Trace } from "../../pages/page.ts";
-import { Badge, Fold } from "../parts/basics.tsx";
+import { Badge, Collapsible } from "../parts/basics.tsx";
 import { LongText } from "../parts/long-text.tsx";
 import { usePages } from "../parts/pager.tsx";
-import { milliseconds, spaced } from "../parts/words.ts";
-import { type Message, exchangeOf, messagesOf, readable } from "./conversation.ts";
+import { milliseconds, spaced } from "../parts/format.ts";
+import { type TraceMessage, exchangeOf, messagesOf, readable } from "./conversation.ts";
 
 /** Texts that differ by more have too little in common for marks to help. */
 const MAX_EDITS = 500;
@@ -33,7 +33,7 @@ function withOwnWordsMarked(text: string, other: string): ComponentChildren {
   );
 }
 
-function Messages({ messages }: { messages: readonly Message[] }): JSX.Element {
+function Messages({ messages }: { messages: readonly TraceMessage[] }): JSX.Element {
   const { shown, pager } = usePages(messages, ITEMS_A_PAGE, "messages");
   return (
     <>
@@ -60,7 +60,7 @@ function Calls({ calls }: Pick<Trace, "calls">): JSX.Element {
   return (
     <>
       {shown.map(([index, call]) => (
-        <Fold
+        <Collapsible
           key={index}
           isOpen={index === last}
           summary={
@@ -71,11 +71,11 @@ function Calls({ calls }: Pick<Trace, "calls">): JSX.Element {
         >
           {call.error && <p class="notice bad">{call.error}</p>}
           <Messages messages={exchangeOf(call)} />
-          <Fold summary={`As sent to ${call.upstream}${call.path}, and as answered`}>
+          <Collapsible summary={`As sent to ${call.upstream}${call.path}, and as answered`}>
             <LongText text={readable(call.request)} />
             <LongText text={readable(call.response)} />
-          </Fold>
-        </Fold>
+          </Collapsible>
+        </Collapsible>
       ))}
       {pager}
     </>
@@ -140,9 +140,9 @@ export function TraceView({
                 {path} <span class="hint">{base64 === undefined ? "was deleted" : "is not text"}</span>
               </p>
             ) : (
-              <Fold summary={path}>
+              <Collapsible summary={path}>
                 <LongText text={text} />
-              </Fold>
+              </Collapsible>
             ),
           )}
       </Part>

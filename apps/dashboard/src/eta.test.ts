@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { Pace } from "./pace.ts";
+import { EtaEstimator } from "./eta.ts";
 
 test("time left follows from the fresh results since a stage was first seen", () => {
-  const pace = new Pace();
+  const pace = new EtaEstimator();
   const left = (label: string, done: number, reused: number, seconds: number) =>
     pace.secondsLeft({ label, done, reused, total: 100 }, seconds * 1000);
 

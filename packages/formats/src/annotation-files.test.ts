@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { SPLIT_SCHEMA_VERSION } from "@evalfarm/protocol";
 import { afterAll, expect, test } from "vitest";
-import { SPLIT_FILE } from "./case-notes.ts";
+import { SPLIT_FILE } from "./annotation-files.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "evalfarm-formats-"));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -9,26 +9,26 @@ import {
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
 import { parseJsonText } from "./json-text.ts";
-import { describeIssue, parseOrRefuse, suggestKey } from "./schema-problems.ts";
+import { describeIssue, parseOrThrow, suggestKey } from "./schema-problems.ts";
 import { type FileKind, readBytes, requireUtf8 } from "./text-file.ts";
 
 /** A JSON file that says things of cases by their ids. */
-export interface NoteFile<Content> {
+export interface AnnotationFile<Content> {
   read(path: string): Promise<Content>;
   /** For those who also keep a copy. */
   bytes(path: string): Promise<Uint8Array>;
   parse(content: Uint8Array, name: string): Content;
 }
 
-function noteFile<Content>(
+function annotationFile<Content>(
   kind: FileKind,
   schema: z.ZodType<Content>,
   example: string,
   cureForKey: (key: string, isTopLevel: boolean) => string,
-): NoteFile<Content> {
+): AnnotationFile<Content> {
   const shape = `A ${kind.noun} looks like ${example}.`;
   const parse = (content: Uint8Array, name: string): Content =>
-    parseOrRefuse(schema, parseJsonText(requireUtf8(name, content), name, shape), (issue) => {
+    parseOrThrow(schema, parseJsonText(requireUtf8(name, content), name, shape), (issue) => {
       if (issue.code !== "unrecognized_keys") {
         return new UserError(`${name}: ${describeIssue(issue)} ${shape}`);
       }
@@ -42,7 +42,7 @@ function noteFile<Content>(
   };
 }
 
-export const SPLIT_FILE: NoteFile<SplitFile> = noteFile(
+export const SPLIT_FILE: AnnotationFile<SplitFile> = annotationFile(
   {
     noun: "split file",
     maxBytes: LIMITS.splitFileBytes,
@@ -56,7 +56,7 @@ export const SPLIT_FILE: NoteFile<SplitFile> = noteFile(
       : suggestKey(key, Object.keys(splitFileSchema.shape)),
 );
 
-export const MANIFEST_FILE: NoteFile<Manifest> = noteFile(
+export const MANIFEST_FILE: AnnotationFile<Manifest> = annotationFile(
   { noun: "case manifest", maxBytes: LIMITS.splitFileBytes, ifTooLarge: "Use globs in place of single ids." },
   manifestSchema,
   `{"schema_version": "${MANIFEST_SCHEMA_VERSION}", "cases": [{"match": "id-or-glob", "suite": "regression"}]}`,

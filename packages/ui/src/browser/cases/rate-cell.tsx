@@ -2,8 +2,8 @@ import type { Rate } from "@evalfarm/protocol";
 import { describeLeftOut } from "@evalfarm/decision/figures";
 import { percent } from "@evalfarm/util";
 import type { JSX } from "preact";
-import type { CaseFilter } from "../cases/filter.ts";
-import { CasesLink } from "../cases/links.tsx";
+import type { CaseFilter } from "./filter.ts";
+import { CasesLink } from "./links.tsx";
 
 /** From 0% to 100%. It only draws what the figures beside it say. */
 function IntervalBar({ at, low, high }: Record<"at" | "low" | "high", number>): JSX.Element {

@@ -1,11 +1,11 @@
 import type { ColumnFigures, Trace } from "./page.ts";
-import { type Stopped, isTruncated } from "./previews.ts";
+import { type StopReasons, isTruncated } from "./previews.ts";
 
 /** Times are rounded and counted, so that any number of attempts takes little room. */
-export class FigureTally {
+export class ColumnStats {
   readonly #columns = new Map<string, { truncated: number; times: Map<number, number> }>();
 
-  add(column: string, attempt: Stopped & Pick<Trace, "status" | "duration_ms">): void {
+  add(column: string, attempt: StopReasons & Pick<Trace, "status" | "duration_ms">): void {
     const tally = this.#columns.get(column) ?? { truncated: 0, times: new Map<number, number>() };
     this.#columns.set(column, tally);
     tally.truncated += Number(isTruncated(attempt));

@@ -2,27 +2,27 @@ import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
 /** What the reader is looking at. It stands in the address after "#", so that it can be linked to and gone back from. */
-export type Place = Readonly<Partial<Record<string, string>>>;
+export type HashParams = Readonly<Partial<Record<string, string>>>;
 
-function here(): Place {
+function currentParams(): HashParams {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
-function addressOf(place: Place): string {
+function hrefOf(place: HashParams): string {
   const given = Object.entries(place).flatMap(([name, value]) => (value ? [[name, value]] : []));
   return `#${new URLSearchParams(given).toString()}`;
 }
 
 /** @param how `replaceState` for a small change, which Back should pass over. */
-export function go(place: Place, how: "pushState" | "replaceState" = "pushState"): void {
-  history[how](null, "", addressOf(place));
+export function navigate(place: HashParams, how: "pushState" | "replaceState" = "pushState"): void {
+  history[how](null, "", hrefOf(place));
   dispatchEvent(new Event("popstate"));
 }
 
-export function usePlace(): Place {
-  const [place, setPlace] = useState(here);
+export function useHashParams(): HashParams {
+  const [place, setPlace] = useState(currentParams);
   useLayoutEffect(() => {
-    const follow = (): void => setPlace(here());
+    const follow = (): void => setPlace(currentParams());
     addEventListener("popstate", follow);
     return () => removeEventListener("popstate", follow);
   }, []);
@@ -36,7 +36,7 @@ function jumpTo(id: string): void {
 }
 
 interface LinkProps {
-  to: Place;
+  to: HashParams;
   /** The id of an element to move to. */
   at?: string;
   class?: string;
@@ -48,9 +48,9 @@ export function Link({ to, at, label, ...rest }: LinkProps): JSX.Element {
   const follow = (event: MouseEvent): void => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    go(to);
+    navigate(to);
     // Once the new place has been drawn.
     if (at) setTimeout(() => jumpTo(at));
   };
-  return <a href={addressOf(to)} onClick={follow} aria-label={label} {...rest} />;
+  return <a href={hrefOf(to)} onClick={follow} aria-label={label} {...rest} />;
 }

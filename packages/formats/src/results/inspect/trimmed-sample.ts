@@ -1,12 +1,12 @@
 import type { Case, Spend } from "@evalfarm/protocol";
 import { type Json, LIMITS, PARSED_BYTES, UserError, formatBytes } from "@evalfarm/util";
-import type { Header, Message, Sample } from "./log.ts";
+import type { LogHeader, LogMessage, Sample } from "./log.ts";
 import { spendOf } from "./spend.ts";
 
 const ATTACHMENT = "attachment://";
 
 /** A sample without its events and attachments, which are most of a log. */
-export interface KeptSample extends Pick<Sample, "epoch" | "score" | "scores" | "error"> {
+export interface TrimmedSample extends Pick<Sample, "epoch" | "score" | "scores" | "error"> {
   item: Case;
   output: string;
   transcript: Json;
@@ -14,7 +14,7 @@ export interface KeptSample extends Pick<Sample, "epoch" | "score" | "scores" | 
 }
 
 /** Gives a function that trims each sample, and refuses a log that comes to more than a result file may. */
-export function sampleKeeper(header: Header, name: string): (sample: Sample) => KeptSample {
+export function sampleTrimmer(header: LogHeader, name: string): (sample: Sample) => TrimmedSample {
   let total = 0;
   const count = (bytes: number): void => {
     total += bytes;
@@ -32,7 +32,7 @@ export function sampleKeeper(header: Header, name: string): (sample: Sample) => 
       count(whole.length);
       return whole;
     };
-    const textOf = ({ content }: Message): string =>
+    const textOf = ({ content }: LogMessage): string =>
       [content]
         .flat()
         .flatMap((part) => (typeof part === "string" ? part : (part?.text ?? [])))

@@ -5,7 +5,7 @@ const MIN_PAUSE_MS = 1000;
 /** What is slow to load is asked for less often. */
 const PAUSE_FACTOR = 5;
 
-export interface Loaded<Value> {
+export interface AsyncState<Value> {
   value: Value | undefined;
   /** Why the last try failed. An earlier value stays. */
   error: string | undefined;
@@ -15,12 +15,12 @@ export interface Loaded<Value> {
  * Loads a value whenever `key` changes, and again and again while `isLive`, with once more at its end.
  * @param load may `show` part of its value early, and should give up once `signal` aborts.
  */
-export function useLoaded<Value>(
+export function useAsync<Value>(
   key: string,
   load: (show: (part: Value) => void, signal: AbortSignal) => Promise<Value>,
   isLive = false,
-): Loaded<Value> {
-  const [state, setState] = useState<Loaded<Value> & { key: string; isWhole: boolean }>();
+): AsyncState<Value> {
+  const [state, setState] = useState<AsyncState<Value> & { key: string; isWhole: boolean }>();
   useEffect(() => {
     const stop = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;

@@ -1,21 +1,21 @@
 import type { ComponentChildren, JSX } from "preact";
-import { Name } from "./basics.tsx";
+import { VariantName } from "./basics.tsx";
 import { usePages } from "./pager.tsx";
 
 const ROWS = 50;
 
-export interface Column<Row> {
+export interface TableColumn<Row> {
   name: string;
   cell(row: Row): ComponentChildren;
   /** A `figure` is set to the right, and `prose` may wrap. */
   kind?: "figure" | "prose";
 }
 
-interface GridProps<Row> {
+interface DataTableProps<Row> {
   name: string;
   rows: readonly Row[];
   /** The first names its row. */
-  columns: readonly (Column<Row> | false)[];
+  columns: readonly (TableColumn<Row> | false)[];
   noun?: string;
   /** See `usePages`. */
   listKey?: string;
@@ -24,14 +24,14 @@ interface GridProps<Row> {
 }
 
 /** A table in pages. In a narrow window it scrolls by itself, also by keyboard. */
-export function Grid<Row>({
+export function DataTable<Row>({
   name,
   rows,
   columns,
   noun = "rows",
   listKey,
   keyOf,
-}: GridProps<Row>): JSX.Element {
+}: DataTableProps<Row>): JSX.Element {
   const { shown, pager } = usePages(rows, ROWS, noun, listKey);
   const present = columns.filter((column) => column !== false);
   return (
@@ -42,7 +42,7 @@ export function Grid<Row>({
             <tr>
               {present.map((column) => (
                 <th scope="col" class={column.kind}>
-                  <Name name={column.name} />
+                  <VariantName name={column.name} />
                 </th>
               ))}
             </tr>

@@ -1,7 +1,7 @@
 import type { Progress } from "@evalfarm/protocol";
 
 /** Works out the time left in a run's present stage, from what this page has seen of it. */
-export class Pace {
+export class EtaEstimator {
   #first: { label: string; at: number; fresh: number } | undefined;
 
   /** Null until it has moved. Results that a resume found in the store took no time, and stay out of the rate. */
