@@ -1,0 +1,241 @@
+// What every provider in the registry must do, tested through the gateway. A new provider adds its entry to SAMPLES.
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { type IncomingHttpHeaders, createServer } from "node:http";
+import { type AddressInfo, connect, createServer as createTcpServer } from "node:net";
+import { text } from "node:stream/consumers";
+import { type Ledger, type Settlement, operatorConfigSchema, usageSchema } from "@evalfarm/protocol";
+import { PROVIDERS, connectModel, urlVariableOf, usageOf } from "@evalfarm/providers";
+import fc from "fast-check";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Gateway } from "./gateway.ts";
+import { upstreamsOf } from "./upstreams.ts";
+
+interface Samples {
+  /** The API's reply "Hello" from the model "m-1", which counts 11 input tokens and 7 output tokens. */
+  reply: object;
+  /** The same reply as the bytes of a stream. */
+  stream: string | Uint8Array;
+  /** The same reply, ended by the output limit. */
+  truncatedReply: object;
+  /** Request fields that make the provider read the web. */
+  webAccess: object;
+}
+
+const sse = (...events: object[]) => events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("");
+
+const message = (stop_reason: string) => ({
+  model: "m-1",
+  content: [{ type: "text", text: "Hello" }],
+  stop_reason,
+  usage: { input_tokens: 11, output_tokens: 7 },
+});
+const completion = (finish_reason: string) => ({
+  model: "m-1",
+  choices: [{ message: { content: "Hello" }, finish_reason }],
+  usage: { prompt_tokens: 11, completion_tokens: 7 },
+});
+
+const SAMPLES: Record<string, Samples> = {
+  anthropic: {
+    reply: message("end_turn"),
+    stream: sse(
+      { type: "message_start", message: { model: "m-1", usage: { input_tokens: 11, output_tokens: 1 } } },
+      { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
+      { type: "content_block_delta", index: 0, delta: { text: "Hello" } },
+      { type: "message_delta", delta: { stop_reason: "end_turn" }, usage: { output_tokens: 7 } },
+      { type: "message_stop" },
+    ),
+    truncatedReply: message("max_tokens"),
+    webAccess: { tools: [{ type: "web_search_20250305", name: "web_search" }] },
+  },
+  openai: {
+    reply: completion("stop"),
+    stream: sse(
+      { model: "m-1", choices: [{ index: 0, delta: { content: "Hello" } }] },
+      { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] },
+      { choices: [], usage: { prompt_tokens: 11, completion_tokens: 7 } },
+    ),
+    truncatedReply: completion("length"),
+    webAccess: { web_search_options: {} },
+  },
+};
+
+const KEY = "the-real-key";
+const PROMPT = { system: "Be brief.", messages: [{ role: "user", content: "Say hello." }] } as const;
+
+interface Reply {
+  status?: number;
+  headers?: Record<string, string>;
+  body: object | string | Uint8Array;
+}
+
+async function portOf(server: ReturnType<typeof createTcpServer>) {
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return (server.address() as AddressInfo).port;
+}
+
+describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
+  const samples = SAMPLES[name]!;
+  const choice = { upstream: name, model: "m-1", max_tokens: 50 };
+  const question = provider.ask.request(choice, PROMPT);
+
+  /** A sandbox's gateway session, in front of a mock that sends `replies` in turn and then repeats the last. */
+  async function sessionWith(...replies: Reply[]) {
+    const received: { url: string; headers: IncomingHttpHeaders; body: string }[] = [];
+    const mock = createServer(async (request, response) => {
+      const { status = 200, headers, body } = replies[received.length] ?? replies.at(-1)!;
+      received.push({ url: request.url!, headers: request.headers, body: await text(request) });
+      response.writeHead(status, { "content-type": "application/json", ...headers });
+      response.end(typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body));
+    });
+    const charges: NonNullable<Settlement["charge"]>[] = [];
+    const ledger: Ledger = {
+      post({ settlements, reservations }) {
+        charges.push(...settlements.flatMap(({ charge }) => charge ?? []));
+        return reservations.map(() => ({ kind: "granted" }));
+      },
+      reserve: async () => ({ kind: "granted" }),
+    };
+    const prices = { "m-1": { input: 1_000_000, output: 2_000_000 } };
+    const config = operatorConfigSchema.parse({ upstreams: { [name]: { prices, retries: 1 } } });
+    const env = {
+      [provider.variables.baseUrl]: `http://127.0.0.1:${await portOf(mock)}`,
+      [provider.variables.key]: KEY,
+    };
+    const gateway = new Gateway(upstreamsOf(config, env), ledger);
+    const key = { run: randomUUID(), measurement: "main", version: "00", variant: "v", item: 0, repeat: 1 };
+    const session = gateway.open([name], { by: "app", job: { kind: "run", key, execution: randomUUID() } });
+    const port = await portOf(createTcpServer((socket) => session.accept(socket)));
+    onTestFinished(() => session.close().then(() => gateway.close()));
+    const baseUrl = new URL(session.variables[urlVariableOf(name)]!);
+    return {
+      session,
+      received,
+      charges,
+      ask: () => connectModel(choice, session.variables, () => connect(port, "127.0.0.1"))(PROMPT),
+      /** Posts the question as an app would, and closes the session, so that its totals are final. */
+      async post(fields: object = {}, path = question.path) {
+        const body = JSON.stringify({ ...question.body, ...fields });
+        const response = await fetch(`http://127.0.0.1:${port}${baseUrl.pathname}${path}`, {
+          method: "POST",
+          body,
+        });
+        const answer = { status: response.status, text: await response.text().catch(() => "") };
+        await session.close();
+        return answer;
+      },
+    };
+  }
+
+  const errorReply = (status: number, says = "no"): Reply => ({
+    status,
+    headers: status === 429 || status >= 500 ? { "retry-after-ms": "1" } : {},
+    body: JSON.stringify(provider.errorBody(status, says)),
+  });
+  const asStream = (body: Samples["stream"]): Reply => ({
+    headers: { "content-type": provider.framing.contentType },
+    body,
+  });
+  const METERED = {
+    usage: { input_tokens: 11, output_tokens: 7 },
+    cost_usd: 25,
+    model: { asked: "m-1", answered: "m-1" },
+  };
+
+  test("has samples here, and environment variables that no other provider uses", () => {
+    expect(samples, `add "${name}" to SAMPLES`).toBeDefined();
+    const others = [...PROVIDERS.values()].filter((other) => other !== provider);
+    const taken = others.flatMap(({ variables }) => [variables.baseUrl, variables.key]);
+    expect(taken).not.toContain(provider.variables.baseUrl);
+    expect(taken).not.toContain(provider.variables.key);
+  });
+
+  test("answers a judge's or a proposer's question", async () => {
+    const { ask, received } = await sessionWith({ body: samples.reply });
+    expect(await ask()).toEqual({ text: "Hello", wasCutOff: false, inputTokens: 11, outputTokens: 7 });
+    for (const part of ["Be brief.", "Say hello."]) expect(received[0]?.body).toContain(part);
+  });
+
+  test("reports a reply that the output limit truncated", async () => {
+    const { ask } = await sessionWith({ body: samples.truncatedReply });
+    expect(await ask()).toMatchObject({ wasCutOff: true });
+  });
+
+  test("forwards a reply unchanged, and meters it", async () => {
+    const { post, session, charges } = await sessionWith({ body: samples.reply });
+    expect(JSON.parse((await post()).text)).toEqual(samples.reply);
+    expect(session.totals).toMatchObject(METERED);
+    expect(charges).toMatchObject([{ tokens: 18, cost_usd: 25, estimated: false }]);
+  });
+
+  test("meters a stream as it does a whole reply", async () => {
+    const { post, session, charges } = await sessionWith(asStream(samples.stream));
+    expect((await post({ stream: true })).text).toContain("Hello");
+    expect([session.fault, session.totals]).toMatchObject([undefined, METERED]);
+    expect(charges).toMatchObject([{ tokens: 18, estimated: false }]);
+  });
+
+  test("blames the provider for a stream that breaks off", async () => {
+    const { post, session } = await sessionWith(asStream(samples.stream.slice(0, samples.stream.length / 2)));
+    await post({ stream: true });
+    expect(session.fault).toBeDefined();
+  });
+
+  test("sends the key upstream, and never shows it to the sandbox", async () => {
+    const { post, session, received } = await sessionWith(errorReply(400, `${KEY} may not do that`));
+    const seen = [await post(), session.variables, session.calls];
+    expect(JSON.stringify(received[0]?.headers)).toContain(KEY);
+    expect(JSON.stringify(seen)).toContain("may not do that");
+    expect(JSON.stringify(seen)).not.toContain(KEY);
+  });
+
+  test.each([
+    ["a request for web access", () => [samples.webAccess]],
+    ["a path that is not a model call", () => [{}, "/files"]],
+  ] as [string, () => [object, string?]][])("rejects %s without sending it", async (_, request) => {
+    const { post, received } = await sessionWith({ body: samples.reply });
+    expect(await post(...request())).toMatchObject({ status: 403, text: expect.stringContaining("refused") });
+    expect(received).toEqual([]);
+  });
+
+  test.each([429, 500, 503])("retries a %i without the app seeing it", async (status) => {
+    const { post, session, received } = await sessionWith(errorReply(status), { body: samples.reply });
+    expect([(await post()).status, received.length, session.fault]).toEqual([200, 2, undefined]);
+  });
+
+  test("passes a 400 to the app, unretried", async () => {
+    const { post, session, received } = await sessionWith(errorReply(400));
+    expect([(await post()).status, received.length, session.fault]).toEqual([400, 1, undefined]);
+  });
+
+  test("stops the run on a 401", async () => {
+    const { post, session, received } = await sessionWith(errorReply(401));
+    await post();
+    expect([received.length, session.fault?.outcome]).toEqual([1, "halt"]);
+  });
+
+  test("reads valid token counts, or none, from a reply with any field replaced by junk", () => {
+    const withJunk = (value: unknown): fc.Arbitrary<unknown> => {
+      const intact: fc.Arbitrary<unknown> = Array.isArray(value)
+        ? fc.tuple(...value.map(withJunk))
+        : typeof value === "object" && value
+          ? fc.record(Object.fromEntries(Object.entries(value).map(([key, child]) => [key, withJunk(child)])))
+          : fc.constant(value);
+      return fc.oneof({ arbitrary: intact, weight: 5 }, fc.jsonValue({ maxDepth: 1 }));
+    };
+    let counted = 0;
+    const property = fc.property(withJunk(samples.reply), (junk) => {
+      for (const endpoint of Object.values(provider.endpoints)) {
+        const body = { ...(junk as object) };
+        const tokens = endpoint.readReply(body, endpoint.readRequest(body))?.tokens;
+        if (!tokens) continue;
+        counted += 1;
+        usageSchema.parse(usageOf(tokens));
+      }
+    });
+    fc.assert(property, { seed: 1, numRuns: 200 });
+    expect(counted).toBeGreaterThan(0);
+  });
+});
