@@ -87,14 +87,7 @@ test("a removal is excused only by an entry with its whole name and an upgrade s
 
 // Not vitest's snapshots, whose --update would erase a removal.
 test.each<[string, () => string[] | Promise<string[]>]>([
-  [
-    "commands",
-    () =>
-      commandsIn(
-        buildProgram(() => undefined),
-        "evalfarm",
-      ),
-  ],
+  ["commands", () => commandsIn(buildProgram(), "evalfarm")],
   [
     "config-keys",
     () =>

@@ -2,7 +2,7 @@ type Undo = () => unknown;
 
 export type Defer = (undo: Undo) => void;
 
-/** Runs `work`, then everything that it deferred, last first, whatever fails on the way. The first failure is thrown. */
+/** Runs `work`, then every deferred cleanup in reverse order, even if some fail. Throws the first failure. */
 export async function withCleanup<Result>(work: (defer: Defer) => Promise<Result>): Promise<Result> {
   const deferred: Undo[] = [];
   const [outcome] = await Promise.allSettled([work((undo) => deferred.unshift(undo))]);

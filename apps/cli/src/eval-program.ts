@@ -1,11 +1,11 @@
 import { configSchema, upstreamNameSchema } from "@evalfarm/protocol";
 import { LIMITS } from "@evalfarm/util";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type JudgeRunFlags, judgeRunCommand } from "./commands/judge-run.ts";
-import { type PacketFlags, type ScoreFlags, packetCommand, scoreCommand } from "./commands/judging.ts";
-import { type InputsFlags, reviewInputsCommand } from "./commands/review-inputs.ts";
-import type { Finish } from "./exit-codes.ts";
-import { type InitFlags, KINDS } from "./init/answers.ts";
+import { judgeRunCommand } from "./commands/judge-run.ts";
+import { type PacketFlags, packetCommand, scoreCommand } from "./commands/judging.ts";
+import { reviewInputsCommand } from "./commands/review-inputs.ts";
+import { exitWith } from "./exit-codes.ts";
+import { KINDS } from "./init/answers.ts";
 import { initCommand } from "./init/eval-init.ts";
 import {
   json,
@@ -29,7 +29,7 @@ function upstreamName(text: string): string {
   );
 }
 
-export function addStartingCommands(program: Command, finish: Finish): void {
+export function addStartingCommands(program: Command): void {
   withColumnOptions(
     program
       .command("eval-init")
@@ -42,7 +42,7 @@ export function addStartingCommands(program: Command, finish: Finish): void {
     .option("--judge-model <name>", "the model that judges a rubric, and proposes edits")
     .option("--upstream <name>", "the upstream that serves both models", upstreamName, "anthropic")
     .addOption(json())
-    .action((folder: string, flags: InitFlags) => initCommand(folder, flags).then(finish));
+    .action(exitWith(initCommand));
 
   const review = program
     .command("review-inputs")
@@ -54,12 +54,10 @@ export function addStartingCommands(program: Command, finish: Finish): void {
       intInRange(0, Number.MAX_SAFE_INTEGER),
     )
     .option("--held-out <split>", "use this split file instead of drawing a split");
-  withReportOptions(withColumnOptions(review)).action((path: string, flags: InputsFlags) =>
-    reviewInputsCommand(path, flags).then(finish),
-  );
+  withReportOptions(withColumnOptions(review)).action(exitWith(reviewInputsCommand));
 }
 
-export function addJudgingCommands(program: Command, finish: Finish): void {
+export function addJudgingCommands(program: Command): void {
   const packet = program
     .command("judge-packet")
     .description("write a blinded packet of outputs for a person or a model to judge");
@@ -85,12 +83,14 @@ export function addJudgingCommands(program: Command, finish: Finish): void {
   packetSubcommand("pairwise", "pair the outputs that differ, hiding which one is the baseline's", 200)
     .argument("<baseline>", "a result")
     .argument("<current>", "a result of the same cases")
-    .action((baseline: string, current: string, flags: PacketFlags) =>
-      packetCommand([baseline, current], flags).then(finish),
+    .action(
+      exitWith((baseline: string, current: string, flags: PacketFlags) =>
+        packetCommand([baseline, current], flags),
+      ),
     );
   packetSubcommand("grader", "sample passed and failed outputs, hiding their grades", 50)
     .argument("<result>", "a result")
-    .action((result: string, flags: PacketFlags) => packetCommand([result], flags).then(finish));
+    .action(exitWith((result: string, flags: PacketFlags) => packetCommand([result], flags)));
 
   const run = program
     .command("judge-run")
@@ -101,9 +101,7 @@ export function addJudgingCommands(program: Command, finish: Finish): void {
     .option("--resume", "judge only the items that --output has no verdict on")
     .option("--dry-run", "only check the config, and print the item count and estimated cost")
     .addOption(trustLocal());
-  withFarmOptions(run).action((folder: string, flags: JudgeRunFlags) =>
-    judgeRunCommand(folder, flags).then(finish),
-  );
+  withFarmOptions(run).action(exitWith(judgeRunCommand));
 
   const score = program
     .command("judge-score")
@@ -114,7 +112,5 @@ export function addJudgingCommands(program: Command, finish: Finish): void {
       "--require-current-preferred",
       "exit with 1 unless each judge prefers the current result, beyond noise and without bias",
     );
-  withReportOptions(score).action((folder: string, paths: string[], flags: ScoreFlags) =>
-    scoreCommand(folder, paths, flags).then(finish),
-  );
+  withReportOptions(score).action(exitWith(scoreCommand));
 }

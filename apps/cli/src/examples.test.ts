@@ -9,10 +9,10 @@ function commandsIn(parent: Command, path: string[] = []): [string[], Command][]
   });
 }
 
-const paths = commandsIn(buildProgram(() => undefined)).map(([words]) => words.join(" "));
+const paths = commandsIn(buildProgram()).map(([words]) => words.join(" "));
 
 test.each(paths)("%s --help shows examples that the command accepts", (path) => {
-  const program = buildProgram(() => undefined);
+  const program = buildProgram();
   let help = "";
   const ran: string[] = [];
   for (const [words, command] of commandsIn(program)) {

@@ -1,3 +1,11 @@
 export const EXIT = { done: 0, notRecommended: 1, failure: 2, interrupted: 130 } as const;
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
-export type Finish = (code: ExitCode) => void;
+
+/** Turns a command into a commander action that sets the process's exit code. */
+export function exitWith<Args extends unknown[]>(
+  command: (...args: Args) => Promise<ExitCode>,
+): (...args: Args) => Promise<void> {
+  return async (...args) => {
+    process.exitCode = await command(...args);
+  };
+}

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import type * as Admin from "./commands/admin.ts";
 import { type RunAction, type RunsFlags, actOnRun, listRuns } from "./commands/runs.ts";
 import type * as Serve from "./commands/serve.ts";
-import type { Finish } from "./exit-codes.ts";
+import { exitWith } from "./exit-codes.ts";
 import {
   concurrency,
   driver,
@@ -26,7 +26,7 @@ const redis = (): Option =>
 const admin = (): Promise<typeof Admin> => import("./commands/admin.ts");
 const serve = (): Promise<typeof Serve> => import("./commands/serve.ts");
 
-function addServices(program: Command, finish: Finish): void {
+function addServices(program: Command): void {
   program
     .command("coordinator")
     .description(
@@ -37,7 +37,7 @@ function addServices(program: Command, finish: Finish): void {
     .addOption(operatorConfig())
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .option("--port <n>", "the port to listen on; 0 picks a free one", port, 7400)
-    .action(async (flags: Serve.CoordinatorFlags) => finish(await (await serve()).coordinatorCommand(flags)));
+    .action(exitWith(async (flags: Serve.CoordinatorFlags) => (await serve()).coordinatorCommand(flags)));
 
   program
     .command("worker")
@@ -58,10 +58,10 @@ function addServices(program: Command, finish: Finish): void {
       intInRange(0, 7 * 86_400),
       600,
     )
-    .action(async (flags: Serve.WorkerFlags) => finish(await (await serve()).workerCommand(flags)));
+    .action(exitWith(async (flags: Serve.WorkerFlags) => (await serve()).workerCommand(flags)));
 }
 
-function addRuns(program: Command, finish: Finish): void {
+function addRuns(program: Command): void {
   const runs = program.command("runs").description("list and manage the runs of a shared farm");
   const farmCommand = (name: string, description: string): Command =>
     runs
@@ -72,12 +72,12 @@ function addRuns(program: Command, finish: Finish): void {
   const runIdCommand = (action: RunAction, description: string): Command =>
     farmCommand(action, description)
       .argument("<id>", "a run's id, or its first four or more characters")
-      .action((id: string, flags: RunsFlags) => actOnRun(action, id, flags).then(finish));
+      .action(exitWith((id: string, flags: RunsFlags) => actOnRun(action, id, flags)));
 
   farmCommand("list", "list runs, newest first")
     .addOption(project("list only this project's runs"))
     .option("--limit <n>", "the maximum number of runs", intInRange(1, 10_000), 50)
-    .action((flags: RunsFlags) => listRuns(flags).then(finish));
+    .action(exitWith(listRuns));
   runIdCommand("show", "print a run's state and results so far");
   runIdCommand("watch", "follow a run to its end, and exit with its exit code");
   runIdCommand("fetch", "write the folder of a run that has stopped")
@@ -95,7 +95,7 @@ function addRuns(program: Command, finish: Finish): void {
   runIdCommand("delete", "delete a run that has stopped, and free its blobs");
 }
 
-function addAdministration(program: Command, finish: Finish): void {
+function addAdministration(program: Command): void {
   const token = program.command("token").description("manage who may use a shared farm");
   const tokenCommand = (name: string, description: string): Command =>
     token
@@ -114,15 +114,13 @@ function addAdministration(program: Command, finish: Finish): void {
       "a project that a member or viewer may use; may be repeated (default: default)",
       repeatable,
     )
-    .action(async (flags: Admin.NewTokenFlags) => finish(await (await admin()).createToken(flags)));
-  tokenCommand("list", "list the tokens").action(async (flags: Admin.KeeperFlags) =>
-    finish(await (await admin()).listTokens(flags)),
+    .action(exitWith(async (flags: Admin.NewTokenFlags) => (await admin()).createToken(flags)));
+  tokenCommand("list", "list the tokens").action(
+    exitWith(async (flags: Admin.TokenFlags) => (await admin()).listTokens(flags)),
   );
   tokenCommand("revoke", "revoke a token, with immediate effect")
     .argument("<id>", "the token's id, from `token list`")
-    .action(async (id: string, flags: Admin.KeeperFlags) =>
-      finish(await (await admin()).revokeToken(id, flags)),
-    );
+    .action(exitWith(async (id: string, flags: Admin.TokenFlags) => (await admin()).revokeToken(id, flags)));
 
   program
     .command("backup")
@@ -130,8 +128,10 @@ function addAdministration(program: Command, finish: Finish): void {
     .requiredOption("--store <dir>", "the coordinator's store")
     .requiredOption("--output <dir>", "a new or empty folder")
     .addOption(json())
-    .action(async (flags: { store: string; output: string; json?: boolean }) =>
-      finish(await (await admin()).copyCommand("backup", flags.store, flags.output, flags)),
+    .action(
+      exitWith(async (flags: { store: string; output: string; json?: boolean }) =>
+        (await admin()).copyCommand("backup", flags.store, flags.output, flags),
+      ),
     );
   program
     .command("restore")
@@ -139,11 +139,13 @@ function addAdministration(program: Command, finish: Finish): void {
     .argument("<backup>", "a folder that `backup` wrote")
     .requiredOption("--store <dir>", "a new or empty folder")
     .addOption(json())
-    .action(async (backup: string, flags: { store: string; json?: boolean }) =>
-      finish(await (await admin()).copyCommand("restore", backup, flags.store, flags)),
+    .action(
+      exitWith(async (backup: string, flags: { store: string; json?: boolean }) =>
+        (await admin()).copyCommand("restore", backup, flags.store, flags),
+      ),
     );
 }
 
-export function addFarmCommands(program: Command, finish: Finish): void {
-  for (const add of [addRuns, addServices, addAdministration]) add(program, finish);
+export function addFarmCommands(program: Command): void {
+  for (const add of [addRuns, addServices, addAdministration]) add(program);
 }

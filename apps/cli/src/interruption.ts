@@ -3,7 +3,9 @@ import { EXIT, type ExitCode } from "./exit-codes.ts";
 /** npm passes a terminal's signal on, so one Ctrl-C can arrive twice. */
 const SAME_KEYPRESS_MS = 1500;
 
-/** From now on a request to stop aborts the signal, so that we can clean up. A later one ends the process at once. */
+/**
+ * Aborts the returned signal on the first Ctrl-C or kill, so that the command can clean up. A second one exits at once.
+ */
 export function catchInterruption(
   signals: readonly NodeJS.Signals[] = ["SIGINT", "SIGTERM", "SIGHUP"],
 ): AbortSignal {
@@ -19,7 +21,7 @@ export function catchInterruption(
   return controller.signal;
 }
 
-/** For a worker: SIGTERM asks it to finish what it has, and the other signals to stop now. */
+/** For a worker: SIGTERM drains its running jobs, and the other signals stop it at once. */
 export function catchDrain(): { drain: AbortSignal; stop: AbortSignal } {
   const drain = new AbortController();
   process.on("SIGTERM", () => drain.abort());
@@ -32,7 +34,7 @@ export function whenAborted(signal: AbortSignal): Promise<void> {
   );
 }
 
-/** Throws any other error on. */
+/** Returns the exit code if the error is the interruption, and otherwise rethrows it. */
 export function exitIfInterrupted(error: unknown, interruption: AbortSignal): ExitCode {
   if (interruption.aborted && error === interruption.reason) return EXIT.interrupted;
   throw error;

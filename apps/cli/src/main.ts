@@ -20,7 +20,7 @@ process.on("uncaughtException", (error) => {
 });
 
 try {
-  await buildProgram((code) => (process.exitCode = code)).parseAsync();
+  await buildProgram().parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.failure;
   else fail(error);

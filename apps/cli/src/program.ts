@@ -4,10 +4,10 @@ import manifest from "../package.json" with { type: "json" };
 import type { DoctorFlags } from "./commands/doctor.ts";
 import { type RunFlags, runCommand } from "./commands/run.ts";
 import { CONFIG_KINDS, type ConfigKind, jsonSchemaOf } from "./commands/schema.ts";
-import { type TraceFlags, traceCommand } from "./commands/trace.ts";
+import { traceCommand } from "./commands/trace.ts";
 import { addStartingCommands, addJudgingCommands } from "./eval-program.ts";
 import { addExamples } from "./examples.ts";
-import type { Finish } from "./exit-codes.ts";
+import { exitWith } from "./exit-codes.ts";
 import { addFarmCommands } from "./farm-program.ts";
 import { driver, json, repeatable, trustLocal, intInRange, withFarmOptions } from "./options.ts";
 import { addReviewCommands } from "./review-program.ts";
@@ -51,8 +51,7 @@ Environment, besides the variables that options name:
   EVALFARM_RELAY_IMAGE  an image with Node, for the container that relays model calls on Docker
   DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS_VERIFY, DOCKER_CERT_PATH and NO_COLOR have their usual meanings.`;
 
-/** @param finish receives the exit code of the command that ran. */
-export function buildProgram(finish: Finish): Command {
+export function buildProgram(): Command {
   const program = new Command("evalfarm")
     .description("Run evals and hill climbs with every command in a fresh sandbox.")
     .version(manifest.version)
@@ -64,7 +63,7 @@ export function buildProgram(finish: Finish): Command {
     })
     .exitOverride();
 
-  addStartingCommands(program, finish);
+  addStartingCommands(program);
 
   withRunOptions(program.command("sweep"))
     .description("run every case × repeat × variant")
@@ -74,25 +73,27 @@ export function buildProgram(finish: Finish): Command {
       intInRange(1, Number.MAX_SAFE_INTEGER),
     )
     .option("--case <glob>", "run only the cases whose id matches; may be repeated", repeatable)
-    .action((config: string, flags: RunFlags) => runCommand("sweep", config, flags).then(finish));
+    .action(exitWith((config: string, flags: RunFlags) => runCommand("sweep", config, flags)));
 
   withRunOptions(program.command("hillclimb-run"))
     .description("propose edits, and keep those that hold on unseen cases")
     .option("--from <dir>", "start from an earlier climb's kept version, split and history")
     .addOption(trustLocal())
-    .action((config: string, flags: RunFlags) => runCommand("climb", config, flags).then(finish));
+    .action(exitWith((config: string, flags: RunFlags) => runCommand("climb", config, flags)));
 
   withRunFolderOptions(program.command("regrade"))
     .description("grade a run's stored outputs again, without running the app")
     .argument("<dir>", "a run folder")
     .requiredOption("--config <file>", "the config with the new grader or answers")
     .option("--case <glob>", "run only the cases whose id matches; may be repeated", repeatable)
-    .action((regrade: string, { config, ...flags }: RunFlags & { config: string }) =>
-      runCommand("sweep", config, { ...flags, regrade }).then(finish),
+    .action(
+      exitWith((regrade: string, { config, ...flags }: RunFlags & { config: string }) =>
+        runCommand("sweep", config, { ...flags, regrade }),
+      ),
     );
 
-  addReviewCommands(program, finish);
-  addJudgingCommands(program, finish);
+  addReviewCommands(program);
+  addJudgingCommands(program);
 
   program
     .command("trace")
@@ -104,9 +105,7 @@ export function buildProgram(finish: Finish): Command {
     .option("--version <name>", "a climb's version, such as 00-baseline or 03")
     .option("--measurement <name>", "a climb's measurement of the version, such as main or final-03")
     .addOption(json())
-    .action((folder: string, caseId: string, flags: TraceFlags) =>
-      traceCommand(folder, caseId, flags).then(finish),
-    );
+    .action(exitWith(traceCommand));
 
   program
     .command("doctor")
@@ -115,8 +114,8 @@ export function buildProgram(finish: Finish): Command {
     )
     .addOption(driver())
     .addOption(json())
-    .action(async (flags: DoctorFlags) =>
-      finish(await (await import("./commands/doctor.ts")).doctorCommand(flags)),
+    .action(
+      exitWith(async (flags: DoctorFlags) => (await import("./commands/doctor.ts")).doctorCommand(flags)),
     );
 
   program
@@ -127,7 +126,7 @@ export function buildProgram(finish: Finish): Command {
     )
     .action((kind: ConfigKind) => void process.stdout.write(jsonSchemaOf(kind)));
 
-  addFarmCommands(program, finish);
+  addFarmCommands(program);
   addExamples(program);
 
   return program;

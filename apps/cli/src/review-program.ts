@@ -1,18 +1,10 @@
 import { DEFAULT_SATURATION } from "@evalfarm/decision";
 import { configSchema, healthOptionsSchema, resultFormatSchema, rulesSchema } from "@evalfarm/protocol";
 import { type Command, Option } from "commander";
-import type { ReportFlags } from "./commands/deliver.ts";
 import type { ExportFlags } from "./commands/export.ts";
-import {
-  type ClimbReviewFlags,
-  type DiffFlags,
-  type HealthFlags,
-  climbReviewCommand,
-  diffCommand,
-  healthCommand,
-} from "./commands/reviews.ts";
+import { climbReviewCommand, diffCommand, healthCommand } from "./commands/reviews.ts";
 import { verifyCommand } from "./commands/verify.ts";
-import type { Finish } from "./exit-codes.ts";
+import { exitWith } from "./exit-codes.ts";
 import { numberMatching, repeatable, intInRange, withReportOptions } from "./options.ts";
 
 const RESULT =
@@ -55,7 +47,7 @@ function withResultOptions(command: Command): Command {
 }
 
 /** The commands that only read saved results, and so need neither Redis nor a sandbox. */
-export function addReviewCommands(program: Command, finish: Finish): void {
+export function addReviewCommands(program: Command): void {
   const review = program
     .command("hillclimb-review")
     .description("apply a climb's rules to saved results")
@@ -91,9 +83,7 @@ export function addReviewCommands(program: Command, finish: Finish): void {
       intInRange(4, 10_000),
       DEFAULTS.leak_min_chars,
     );
-  withResultOptions(review).action((baseline: string, steps: string[], flags: ClimbReviewFlags) =>
-    climbReviewCommand([baseline, ...steps], flags).then(finish),
-  );
+  withResultOptions(review).action(exitWith(climbReviewCommand));
 
   const diff = program
     .command("diff")
@@ -103,9 +93,7 @@ export function addReviewCommands(program: Command, finish: Finish): void {
     .addOption(heldOut())
     .addOption(rules())
     .addOption(costMetric());
-  withResultOptions(diff).action((baseline: string, current: string, flags: DiffFlags) =>
-    diffCommand([baseline, current], flags).then(finish),
-  );
+  withResultOptions(diff).action(exitWith(diffCommand));
 
   const health = program
     .command("eval-health")
@@ -121,17 +109,13 @@ export function addReviewCommands(program: Command, finish: Finish): void {
     )
     .option("--harness <paths...>", "the app's prompts and code, to search for what the grader requires")
     .option("--require-healthy", "exit with 1 if there is a warning");
-  withResultOptions(health).action((results: string[], flags: HealthFlags) =>
-    healthCommand(results, flags).then(finish),
-  );
+  withResultOptions(health).action(exitWith(healthCommand));
 
   const verify = program
     .command("verify")
     .description("check a finished folder's hashes, and recompute its verdicts")
     .argument("<dir>", "the --output of a sweep, a climb or hillclimb-review, diff or eval-health");
-  withReportOptions(verify).action((folder: string, flags: ReportFlags) =>
-    verifyCommand(folder, flags).then(finish),
-  );
+  withReportOptions(verify).action(exitWith(verifyCommand));
 
   program
     .command("export")
@@ -142,7 +126,9 @@ export function addReviewCommands(program: Command, finish: Finish): void {
       "write CSV, with a row per attempt; text that starts like a formula gets a leading '",
     )
     .option("--junit <file>", "write JUnit XML, with a testsuite per variant and a testcase per attempt")
-    .action(async (folder: string, flags: ExportFlags) =>
-      finish(await (await import("./commands/export.ts")).exportCommand(folder, flags)),
+    .action(
+      exitWith(async (folder: string, flags: ExportFlags) =>
+        (await import("./commands/export.ts")).exportCommand(folder, flags),
+      ),
     );
 }

@@ -22,7 +22,7 @@ import {
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import * as z from "zod";
-import { checked } from "./checked.ts";
+import { parseArgument } from "./parse-argument.ts";
 
 const notesSchema = z.strictObject({
   split: splitFileSchema.partial({ schema_version: true }).optional(),
@@ -58,13 +58,13 @@ function notesOf({ split, manifest, exclude_cases }: z.output<typeof notesSchema
 
 /** Compares two results case by case. `gate_passed` is false where the second does worse. */
 export function diff(baseline: SavedResult, current: SavedResult, options: DiffOptions = {}): Diff {
-  const given = checked(diffSchema, options, "diff");
+  const given = parseArgument(diffSchema, options, "diff");
   return diffResults(baseline, current, notesOf(given), given);
 }
 
 /** Says whether an eval can be trusted. */
 export function evalHealth([first, ...rest]: readonly SavedResult[], options: HealthOptions = {}): Health {
-  const given = checked(healthSchema, options, "evalHealth");
+  const given = parseArgument(healthSchema, options, "evalHealth");
   if (!first) throw new UserError("evalHealth needs a result.");
   if (given.ordered && rest.length === 0) {
     throw new UserError("evalHealth: `ordered` compares each result with the next, so it needs two or more.");
@@ -84,7 +84,7 @@ export async function hillclimbReview(
   steps: readonly SavedResult[],
   options: ReviewOptions = {},
 ): Promise<Review> {
-  const given = checked(reviewSchema, options, "hillclimbReview");
+  const given = parseArgument(reviewSchema, options, "hillclimbReview");
   if (steps.length === 0) throw new UserError("hillclimbReview needs the result of at least one step.");
   const harness = new Map(Object.entries(given.harness));
   return reviewResults([baseline, ...steps], notesOf(given), harness, rulesSchema.parse(given));

@@ -3,7 +3,7 @@ import { parseResults } from "@evalfarm/formats";
 import { configSchema } from "@evalfarm/protocol";
 import { resultSources } from "@evalfarm/run-folder";
 import * as z from "zod";
-import { checked } from "./checked.ts";
+import { parseArgument } from "./parse-argument.ts";
 
 const readOptionsSchema = configSchema
   .pick({ format: true, threshold: true })
@@ -12,17 +12,17 @@ export type ReadOptions = z.input<typeof readOptionsSchema>;
 
 /** Reads an Inspect log, promptfoo's JSON, JUnit XML, a climb's `results/NN.json`, or a sweep's `DIR` or `DIR#variant`. */
 export async function readResult(path: string, options: ReadOptions = {}): Promise<SavedResult> {
-  const { name = path, ...reading } = checked(readOptionsSchema, options, "readResult");
+  const { name = path, ...reading } = parseArgument(readOptionsSchema, options, "readResult");
   const [source] = await resultSources([path], false);
   return parseResult(await source.read(), { name, ...reading });
 }
 
-/** The same, for a file's content. */
+/** Like `readResult`, for a file's content. */
 export async function parseResult(
   content: Uint8Array | string,
   options: ReadOptions = {},
 ): Promise<SavedResult> {
-  const { name = "the result", ...reading } = checked(readOptionsSchema, options, "parseResult");
+  const { name = "the result", ...reading } = parseArgument(readOptionsSchema, options, "parseResult");
   const bytes = typeof content === "string" ? Buffer.from(content) : content;
   return savedResult(name, await parseResults(bytes, { name, ...reading }));
 }

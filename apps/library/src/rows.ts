@@ -2,7 +2,7 @@ import { type SavedAttempt, type SavedResult } from "@evalfarm/decision";
 import { type Case, caseSchema, statusOf, usageSchema } from "@evalfarm/protocol";
 import { UserError, groupBy } from "@evalfarm/util";
 import * as z from "zod";
-import { checked } from "./checked.ts";
+import { parseArgument } from "./parse-argument.ts";
 
 const rowSchema = caseSchema.pick({ split: true, group: true, suite: true }).extend({
   case_id: caseSchema.shape.id,
@@ -54,7 +54,7 @@ function attemptOf(
 
 /** A result from a harness of your own. Each row is one attempt, and rows with one `case_id` are its repeats. */
 export function resultFromRows(name: string, rows: readonly Row[]): SavedResult {
-  const byCase = [...groupBy(checked(rowsSchema, rows, name), (row) => row.case_id)];
+  const byCase = [...groupBy(parseArgument(rowsSchema, rows, name), (row) => row.case_id)];
   return {
     name,
     format: "evalfarm",

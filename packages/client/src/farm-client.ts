@@ -11,7 +11,7 @@ import {
   type RunView,
   type SubmittedRun,
   type Token,
-  type TokenKeeper,
+  type TokenManager,
   attemptSchema,
   hashListSchema,
   identitySchema,
@@ -31,7 +31,7 @@ const projectPath = (project: string): string => `/projects/${encodeURIComponent
 const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
 
 /** The coordinator's API, as people call it. A refusal or a lost connection is a `UserError`. */
-export class FarmClient implements TokenKeeper {
+export class FarmClient implements TokenManager {
   readonly #transport: Transport;
 
   constructor(farm: FarmAddress) {

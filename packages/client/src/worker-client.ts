@@ -3,7 +3,7 @@ import {
   type Delivery,
   type Ledger,
   type Orders,
-  type Posting,
+  type LedgerBatch,
   type Reservation,
   type WorkerReport,
   acceptanceSchema,
@@ -44,7 +44,7 @@ export class WorkerClient implements Ledger {
     return this.#transport.ask({ method: "POST", path: "/calls/reserve", json, signal }, admissionSchema);
   }
 
-  async post(json: Posting): Promise<Admission[]> {
+  async post(json: LedgerBatch): Promise<Admission[]> {
     return (await this.#transport.ask({ method: "POST", path: "/calls", json }, admissionsSchema)).admissions;
   }
 

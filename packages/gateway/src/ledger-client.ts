@@ -2,7 +2,7 @@ import {
   type Admission,
   CALL_LEASE_MS,
   type Ledger,
-  type Posting,
+  type LedgerBatch,
   type Reservation,
   type Settlement,
 } from "@evalfarm/protocol";
@@ -11,7 +11,7 @@ import {
 const LINGER_MS = 5;
 
 interface PendingBatch {
-  posting: Posting;
+  posting: LedgerBatch;
   admissions: Promise<Admission[]>;
   sendNow(this: void): void;
 }

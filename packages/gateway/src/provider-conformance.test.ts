@@ -83,12 +83,14 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
 
   /** A sandbox's gateway session, in front of a mock that sends `replies` in turn and then repeats the last. */
   async function sessionWith(...replies: Reply[]) {
-    const received: { url: string; headers: IncomingHttpHeaders; body: string }[] = [];
-    const mock = createServer(async (request, response) => {
+    const received: { headers: IncomingHttpHeaders; body: string }[] = [];
+    const mock = createServer((request, response) => {
       const { status = 200, headers, body } = replies[received.length] ?? replies.at(-1)!;
-      received.push({ url: request.url!, headers: request.headers, body: await text(request) });
-      response.writeHead(status, { "content-type": "application/json", ...headers });
-      response.end(typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body));
+      void text(request).then((sent) => {
+        received.push({ headers: request.headers, body: sent });
+        response.writeHead(status, { "content-type": "application/json", ...headers });
+        response.end(typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body));
+      });
     });
     const charges: NonNullable<Settlement["charge"]>[] = [];
     const ledger: Ledger = {
@@ -116,7 +118,7 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
       charges,
       ask: () => connectModel(choice, session.variables, () => connect(port, "127.0.0.1"))(PROMPT),
       /** Posts the question as an app would, and closes the session, so that its totals are final. */
-      async post(fields: object = {}, path = question.path) {
+      post: async (fields: object = {}, path = question.path) => {
         const body = JSON.stringify({ ...question.body, ...fields });
         const response = await fetch(`http://127.0.0.1:${port}${baseUrl.pathname}${path}`, {
           method: "POST",

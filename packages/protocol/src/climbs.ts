@@ -62,7 +62,7 @@ export function lastKept(climb: ClimbReport): KeptVersion {
 const splitAssignmentSchema = z.object({ id: z.string(), input: z.string().nullable(), split: splitSchema });
 export type SplitAssignment = z.infer<typeof splitAssignmentSchema>;
 
-/** What a climb with `--from` takes over, besides its files. */
+/** The state that a climb with `--from` inherits, besides the files. */
 export const inheritanceSchema = z.object({
   splits: z.array(splitAssignmentSchema),
   /** The earlier steps, as the proposer reads them. */

@@ -5,7 +5,7 @@ import { splitSchema } from "./cases.ts";
 import { WORKER_STATES } from "./fleet.ts";
 import { driverNameSchema } from "./sandbox.ts";
 
-/** As much of an attempt as a page needs to list, filter and search it. Unseen cases have no texts here. */
+/** The part of an attempt that a page lists, filters and searches. Held-out and sealed cases have no text here. */
 export const previewSchema = z.object({
   /** A variant, a version or a result file. */
   column: z.string(),
@@ -20,7 +20,7 @@ export const previewSchema = z.object({
   output: z.string(),
   /** Why the attempt did not pass. */
   reason: z.string(),
-  /** Where the whole attempt is. From the API, a path below `/v1/`. */
+  /** The location of the whole attempt. In the API, a path below `/v1/`. */
   trace: z.string(),
 });
 export type Preview = z.infer<typeof previewSchema>;

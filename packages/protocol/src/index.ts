@@ -26,4 +26,3 @@ export * from "./statuses.ts";
 export * from "./tokens.ts";
 export * from "./upstreams.ts";
 export * from "./verdicts.ts";
-export { containerHint } from "@evalfarm/util";

@@ -4,7 +4,7 @@ export const runIdSchema = z.uuid();
 
 export const jobKindSchema = z.enum(["prepare", "run", "grade", "ask", "judge", "evaluate", "propose"]);
 
-/** With a job's kind, this names one piece of work. The first result for it is the only one accepted. */
+/** With the job's kind, this identifies one job. Only the first result for it is accepted. */
 export const jobKeySchema = z.object({
   run: runIdSchema,
   /** The name of one pass over a version. Measuring the version again takes a new name. */

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { jobKeySchema, jobKindSchema } from "./job-keys.ts";
 import { upstreamLimitsSchema, upstreamNameSchema } from "./upstreams.ts";
 
-/** A call whose worker stays silent for this long is taken to be over, at its reserved cost. */
+/** A call whose lease is not renewed for this long is settled at its reserved cost. */
 export const CALL_LEASE_MS = 20_000;
 
 const chargeSchema = z.object({
@@ -18,20 +18,20 @@ export type Charge = z.infer<typeof chargeSchema>;
 /** The part of `tokens` that the provider leaves out of its rate limit. */
 const exemptTokensSchema = z.int().nonnegative().optional();
 
-/** Asks for one try at one model call. The charge is the most that it should come to. */
+/** A request to send one try of a model call. Its charge is an upper bound. */
 export const reservationSchema = chargeSchema.extend({
   id: z.uuid(),
   kind: jobKindSchema,
   key: jobKeySchema,
-  /** One sandbox's run of the job, which may be run more than once. */
+  /** Identifies one execution of the job, since a job may be run more than once. */
   execution: z.uuid(),
   upstream: upstreamNameSchema,
   model: z.string().nullable(),
   limits: upstreamLimitsSchema,
   exempt_tokens: exemptTokensSchema,
-  /** False where the request sets no limit on its output that the provider is sure to keep, so that the charge is a guess. */
+  /** False if the request has no output limit that the provider is sure to honour, which makes the charge a guess. */
   is_bounded: z.boolean(),
-  /** Since the sandbox made the call. The oldest goes first. */
+  /** Time since the sandbox made the call. The longest wait is admitted first. */
   waited_ms: z.number().nonnegative(),
 });
 export type Reservation = z.infer<typeof reservationSchema>;
@@ -44,37 +44,37 @@ export type Admission = z.infer<typeof admissionSchema>;
 
 const settlementSchema = z.object({
   id: z.uuid(),
-  /** Null for a try that the provider turned away, or that was never sent. */
+  /** Null for a try that the provider rejected, or that was never sent. */
   charge: chargeSchema
     .extend({
       model: z.string().nullable(),
       exempt_tokens: exemptTokensSchema,
       estimated: z.boolean(),
-      /** Whether the provider failed it, so that it is none of the command's own spend. */
+      /** Whether the provider failed the try, so that it does not count as the command's spend. */
       wasted: z.boolean(),
     })
     .nullable(),
-  /** How long the provider asked everyone to stay away. */
+  /** How long to pause all calls to the upstream after a rate limit. */
   pause_ms: z.number().nonnegative(),
 });
 export type Settlement = z.infer<typeof settlementSchema>;
 
-/** All that a worker has for the ledger at one moment, so that a busy one makes few requests. */
-export const postingSchema = z.object({
+/** A worker's pending ledger operations, batched into one request. */
+export const ledgerBatchSchema = z.object({
   settlements: z.array(settlementSchema),
   reservations: z.array(reservationSchema),
-  /** The ids of calls that are still under way. */
+  /** The ids of calls in flight, whose leases are to be renewed. */
   renewals: z.array(z.uuid()),
 });
-export type Posting = z.infer<typeof postingSchema>;
+export type LedgerBatch = z.infer<typeof ledgerBatchSchema>;
 
 export const admissionsSchema = z.object({ admissions: z.array(admissionSchema) });
 
-/** The farm's one limiter and record of spend. Each call is safe to repeat. */
+/** The farm's shared rate limiter and record of spend. Both methods are idempotent. */
 export interface Ledger {
-  /** Answers at once, for each reservation in turn. */
-  post(posting: Posting): Admission[] | Promise<Admission[]>;
-  /** Answers when the upstream's limits and the run's budget let the call go, or after a while. */
+  /** Returns at once, with an admission for each reservation. */
+  post(posting: LedgerBatch): Admission[] | Promise<Admission[]>;
+  /** Waits until the upstream's limits and the run's budget admit the call, or returns `ask_again` after a timeout. */
   reserve(reservation: Reservation, signal: AbortSignal): Promise<Admission>;
 }
 
@@ -111,7 +111,7 @@ export const runSpendSchema = totalSchema.extend({
 });
 export type RunSpend = z.infer<typeof runSpendSchema>;
 
-/** What one job of a kind and variant took on average, from which a later run is estimated. */
+/** The mean duration and cost of one kind of job in one variant. A dry run estimates from these. */
 export const jobAverageSchema = z.object({
   kind: jobKindSchema,
   variant: z.string(),

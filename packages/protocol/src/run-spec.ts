@@ -62,7 +62,7 @@ const climbSpecSchema = z.object({
   allow: globsSchema.min(1),
   propose: commandSchema,
   hide: globsSchema,
-  /** What the user's workspace has and its snapshot lacks, which no edit may land on. */
+  /** Paths in the user's workspace that the snapshot leaves out. No edit may write to them. */
   left_out: globsSchema,
   propose_sees: globsSchema.nullable(),
   /** Snapshots by the name of the folder they came from. */
@@ -80,7 +80,7 @@ const originSchema = z.object({
   /** The config's path, as it was given. */
   name: z.string(),
   config: hashSchema,
-  /** The submitter's folder, and a tree of what it must still hold for the kept version to be applied. */
+  /** The submitter's folder, and the tree that it must still match for the kept version to be applied. */
   root: z.string(),
   expected: hashSchema,
   /** The absolute path that `--from` named. */
@@ -89,29 +89,29 @@ const originSchema = z.object({
   unmerged_edits: z.boolean().optional(),
 });
 
-/** What the submitter found that the app may have and the proposer may not. A path may be a folder's. */
+/** Files and folders that the app may read and the proposer may not. */
 const withheldSchema = z.object({
   workspace: z.array(z.string()),
   /** The workspace files whose credentials are redacted from what the app prints. */
   with_credentials: z.array(z.string()),
-  /** In `propose_context`, as NAME/PATH. */
+  /** Files in `propose_context`, as NAME/PATH. */
   context: z.array(z.string()),
-  /** In mounts. */
+  /** Paths in mounts. */
   masks: z.array(z.string().startsWith("/")),
 });
 
-/** The submitter's own choices, which a run that was started with others keeps when it is resumed. */
-const choicesSchema = z.object({
+/** Defaults that the CLI applied. A resume uses these to accept a run that a release with other defaults started. */
+const resumeHintsSchema = z.object({
   is_split_drawn: z.boolean(),
   /** The hash that `cases` would have with the first cases of the file in place of a `--limit` sample. */
   first_cases: hashSchema.nullable(),
-  /** Left out of the workspace. */
+  /** The credential files that were left out of the workspace. */
   credential_files: z.array(z.string()),
-  /** For each other snapshot that they were left out of, the hash that it would have with them. */
+  /** For each other snapshot that had credential files removed, its hash before the removal. */
   unfiltered_trees: z.record(hashSchema, hashSchema).default({}),
 });
 
-/** All that a run depends on, with every file replaced by its hash. */
+/** Everything that a run depends on, with every file replaced by its hash. */
 export const runSpecSchema = z
   .object({
     origin: originSchema,
@@ -129,8 +129,8 @@ export const runSpecSchema = z
     /** The eval's own paths on the submitting machine, which a `host` sandbox there must not show. */
     masks: z.array(z.string().startsWith("/")),
     withheld: withheldSchema.optional(),
-    choices: choicesSchema.optional(),
-    /** What the submitter found that the report should say. */
+    choices: resumeHintsSchema.optional(),
+    /** Notices from the submission, for the report. */
     notices: z.array(z.string()),
     /** How many attempts may be queued or running at one time. */
     window: z.int().min(1).max(10_000),

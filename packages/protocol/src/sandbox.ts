@@ -12,7 +12,7 @@ export type DriverChoice = z.infer<typeof driverChoiceSchema>;
 export const HOST_IMAGE = "host";
 
 export const capsSchema = z.object({
-  /** Bytes, with what the command writes to its folders. */
+  /** Bytes, including the files that the command writes. */
   memory: z.int().min(16 * MIB),
   cpus: z.number().min(0.01),
   /** Processes and threads at one time. */
@@ -46,7 +46,7 @@ export const sandboxSettingsSchema = z.object({
   image: z.string().min(1).nullable(),
   build: buildSchema.nullable(),
   caps: capsSchema,
-  /** What a worker sets aside for each sandbox, which may use up to its caps. */
+  /** The resources that a worker reserves for each sandbox, which may still use up to its caps. */
   reserve: z.object({ memory: capsSchema.shape.memory.nullable(), cpus: capsSchema.shape.cpus.nullable() }),
   /** A Docker runtime, such as gVisor's `runsc`. */
   runtime: z.string().nullable(),
@@ -59,14 +59,14 @@ export type SandboxSettings = z.infer<typeof sandboxSettingsSchema>;
 
 const interpreterSchema = z.object({ path: z.string(), version: z.string() }).nullable();
 
-/** What an image name meant when a run started. */
+/** The exact image that a name resolved to when the run started. */
 export const imagePinSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("host"), python: interpreterSchema, node: interpreterSchema }),
   z.object({
     kind: z.literal("named"),
     name: z.string(),
     id: z.string(),
-    /** Of a built image on a shared farm: the blob from which other workers load it. */
+    /** For a built image on a shared farm: the blob from which other workers load it. */
     archive: hashSchema.optional(),
   }),
 ]);

@@ -45,7 +45,7 @@ export type NewToken = z.infer<typeof newTokenSchema>;
 export const tokenListSchema = z.object({ tokens: z.array(tokenSchema) });
 
 /** Token management, implemented by both the API's client and the store. */
-export interface TokenKeeper {
+export interface TokenManager {
   createToken(identity: Identity): NewToken | Promise<NewToken>;
   listTokens(): Token[] | Promise<Token[]>;
   revokeToken(id: string): Token | Promise<Token>;

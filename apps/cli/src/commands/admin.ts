@@ -3,7 +3,7 @@ import {
   DEFAULT_PROJECT,
   type Role,
   type Token,
-  type TokenKeeper,
+  type TokenManager,
   spansAllProjects,
   tokenRequestSchema,
 } from "@evalfarm/protocol";
@@ -14,13 +14,13 @@ import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectTo } from "../farm/shared.ts";
 import { Output } from "../terminal/output.ts";
 
-export interface KeeperFlags {
+export interface TokenFlags {
   store?: string;
   farm?: string;
   json?: boolean;
 }
 
-export interface NewTokenFlags extends KeeperFlags {
+export interface NewTokenFlags extends TokenFlags {
   name: string;
   role: Role;
   project?: string[];
@@ -28,9 +28,9 @@ export interface NewTokenFlags extends KeeperFlags {
 
 /** Manages tokens in the store or through the API. Writing the store needs no token, which is how a farm gets its first. */
 function withTokenManager(
-  flags: KeeperFlags,
+  flags: TokenFlags,
   mayMakeStore: boolean,
-  work: (manager: TokenKeeper, output: Output) => Promise<void>,
+  work: (manager: TokenManager, output: Output) => Promise<void>,
 ): Promise<ExitCode> {
   return withCleanup(async (defer) => {
     if (flags.store !== undefined) {
@@ -82,7 +82,7 @@ export function createToken({ name, role, project, ...flags }: NewTokenFlags): P
   });
 }
 
-export function listTokens(flags: KeeperFlags): Promise<ExitCode> {
+export function listTokens(flags: TokenFlags): Promise<ExitCode> {
   return withTokenManager(flags, false, async (manager, output) => {
     const tokens = await manager.listTokens();
     printTokens(tokens, output);
@@ -90,7 +90,7 @@ export function listTokens(flags: KeeperFlags): Promise<ExitCode> {
   });
 }
 
-export function revokeToken(id: string, flags: KeeperFlags): Promise<ExitCode> {
+export function revokeToken(id: string, flags: TokenFlags): Promise<ExitCode> {
   return withTokenManager(flags, false, async (manager, output) => {
     const token = await manager.revokeToken(id);
     printTokens([token], output);

@@ -34,9 +34,9 @@ export interface DoctorFlags {
 }
 
 /** Runs a trial command in the host image. It pulls nothing, so a driver without that image is reported as untried. */
-async function tryHostImage(sandbox: Sandbox): Promise<{ ran: boolean; account: string }> {
+async function tryHostImage(sandbox: Sandbox): Promise<{ ran: boolean; summary: string }> {
   const image = await sandbox.pinImage(HOST_IMAGE).catch(messageOf);
-  if (typeof image === "string") return { ran: false, account: `no sandbox was tried: ${image}` };
+  if (typeof image === "string") return { ran: false, summary: `no sandbox was tried: ${image}` };
   const { ending, exitCode, stderr } = await sandbox.run({
     ...probeRequest(image, ["true"]),
     writable: true,
@@ -44,7 +44,7 @@ async function tryHostImage(sandbox: Sandbox): Promise<{ ran: boolean; account: 
   if (exitCode !== 0) {
     throw new Error(`a trial sandbox ended as ${ending} ${exitCode}: ${decodeText(stderr)}`);
   }
-  return { ran: true, account: `ran a command in image ${describeImage(image)}` };
+  return { ran: true, summary: `ran a command in image ${describeImage(image)}` };
 }
 
 function checkDriver(name: DriverName, logger: Logger): Promise<CheckDetail> {
@@ -54,12 +54,12 @@ function checkDriver(name: DriverName, logger: Logger): Promise<CheckDetail> {
     const enforced = Object.keys(DEFAULT_CAPS).filter(
       (cap) => !sandbox.capGaps.some((gap) => gap.cap === cap),
     );
-    const { ran, account } = await tryHostImage(sandbox);
+    const { ran, summary } = await tryHostImage(sandbox);
     const gaps = sandbox.capGaps.map(({ cap, detail }) => `does not fully enforce ${cap}: ${detail}`);
     return {
       detail: [
         sandbox.description,
-        account,
+        summary,
         `enforces: ${[...enforced, "timeout_seconds"].join(", ")}`,
         ...gaps,
       ],
@@ -71,7 +71,7 @@ function checkDriver(name: DriverName, logger: Logger): Promise<CheckDetail> {
 async function checkRedis(hasEngine: boolean, logger: Logger): Promise<CheckDetail> {
   const program = findRedisProgram();
   if (!program && hasEngine) {
-    return { detail: [`not on PATH, so each run starts it in a container. To spare that: ${INSTALL_REDIS}`] };
+    return { detail: [`not on PATH, so each run starts it in a container. To avoid that: ${INSTALL_REDIS}`] };
   }
   if (!program) throw new Error(`not on PATH, and no engine could run it. Install it with: ${INSTALL_REDIS}`);
   return withCleanup(async (defer) => {

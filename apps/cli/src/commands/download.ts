@@ -33,8 +33,8 @@ export async function updateFolder(download: RunDownload, state: RunState): Prom
 }
 
 /**
- * Completes the run folder and prints the result. Returns whether a kept version was applied. @param workspace where to
- * apply a climb's edits, or null to apply none.
+ * Completes the run folder and prints the result. Returns whether a kept version was applied.
+ * @param workspace where to apply a climb's edits, or null to apply none.
  */
 export async function finishFolder(
   download: RunDownload,

@@ -23,7 +23,7 @@ import { UserError, pluralize } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
-import { type ReportFlags, deliverReport } from "./deliver.ts";
+import { type ReportFlags, writeAndPrintReport } from "./print-report.ts";
 
 export interface PacketFlags {
   output: string;
@@ -124,6 +124,6 @@ export async function scoreCommand(
   requireDistinctFiles(paths, files);
   const score = scoreJudging(packet.mode, key, files);
   const document = { schema_version: "evalfarm.judging.v1", ...score };
-  await deliverReport(judgingReport(score), { "judging.json": document }, flags);
+  await writeAndPrintReport(judgingReport(score), { "judging.json": document }, flags);
   return flags.requireCurrentPreferred && !score.current_preferred ? EXIT.notRecommended : EXIT.done;
 }

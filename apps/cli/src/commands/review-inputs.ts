@@ -12,7 +12,7 @@ import { withFolderPaths } from "../submission/case-folders.ts";
 import { drawSplit, withoutFittedCases } from "../submission/drawn-split.ts";
 import { evalPaths, ownFiles } from "../submission/paths.ts";
 import { UploadSet } from "../submission/upload-set.ts";
-import { type ReportFlags, deliverReport } from "./deliver.ts";
+import { type ReportFlags, writeAndPrintReport } from "./print-report.ts";
 
 export interface ColumnFlags {
   inputColumn?: string;
@@ -131,6 +131,6 @@ export async function reviewInputsCommand(path: string, flags: InputsFlags): Pro
   };
   const split = splitFileOf(cases);
   const files = { "inputs-review.json": document, ...(split.held_out.length > 0 && { "split.json": split }) };
-  await deliverReport(inputsReport(path, cases, findings, notices), files, flags);
+  await writeAndPrintReport(inputsReport(path, cases, findings, notices), files, flags);
   return EXIT.done;
 }

@@ -11,7 +11,7 @@ import { UserError } from "@evalfarm/util";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
 import { printStep } from "../terminal/results.ts";
-import { type ReportFlags, announceReport } from "./deliver.ts";
+import { type ReportFlags, finishReport } from "./print-report.ts";
 import { type SourceFlags, sourcesOf } from "./review-sources.ts";
 
 interface ReadingFlags extends ReportFlags, SourceFlags {
@@ -58,12 +58,13 @@ async function runReview(
   output.result((screen) =>
     toText(steps.length > 0 ? { ...report, tables: report.tables.slice(0, 1) } : report, screen),
   );
-  await announceReport(report, document, flags);
+  await finishReport(report, document, flags);
   return isFavourable ? EXIT.done : EXIT.notRecommended;
 }
 
 export async function climbReviewCommand(
-  results: readonly string[],
+  baseline: string,
+  steps: readonly string[],
   flags: ClimbReviewFlags,
 ): Promise<ExitCode> {
   const options = {
@@ -77,14 +78,11 @@ export async function climbReviewCommand(
     leak_min_chars: flags.leakMinChars,
     ...readingOf(flags),
   };
-  const inputs = await sourcesOf(await resultSources(results, false), flags);
+  const inputs = await sourcesOf(await resultSources([baseline, ...steps], false), flags);
   return runReview({ command: "hillclimb-review", options, inputs }, flags);
 }
 
-export async function diffCommand(
-  [baseline, current]: readonly [string, string],
-  flags: DiffFlags,
-): Promise<ExitCode> {
+export async function diffCommand(baseline: string, current: string, flags: DiffFlags): Promise<ExitCode> {
   const options = { rules: flags.rules, cost_metric: flags.costMetric, ...readingOf(flags) };
   const { results, variants } = await diffSources(baseline, current);
   return runReview({ command: "diff", options, variants, inputs: await sourcesOf(results, flags) }, flags);

@@ -8,13 +8,13 @@ import { connectTo, projectFor } from "./shared.ts";
 
 export interface Connection {
   client: FarmClient;
-  /** For a new run. */
+  /** The project that a new run belongs to. */
   project(this: void): Promise<string>;
-  /** Throws the error, or its real cause where the farm has lost a part. */
+  /** Rethrows the error. If the private farm has failed, throws that failure instead, since it is the cause. */
   explain(this: void, error: unknown): never;
 }
 
-interface Wanted {
+interface ConnectOptions {
   /** Where a private farm keeps its store. */
   home: LocalFarmOptions["folder"];
   driver: DriverChoice;
@@ -22,9 +22,9 @@ interface Wanted {
   output: Output;
 }
 
-/** To the shared farm that the flags name, or else to a private one, which this starts. */
+/** Connects to the shared farm that the flags name, or else starts a private farm. */
 export async function connectFarm(
-  { home, driver, flags, output }: Wanted,
+  { home, driver, flags, output }: ConnectOptions,
   defer: Defer,
 ): Promise<Connection> {
   if (flags.farm) {
@@ -40,17 +40,17 @@ export async function connectFarm(
   }
   const operator = await readOperatorConfig(flags.operatorConfig);
   const choices = { driver, concurrency: flags.concurrency };
-  // Half of the program, which other commands start faster without.
+  // Imported lazily: the coordinator and the worker are half of the bundle, and would slow every other command's start.
   const { startLocalFarm } = await import("./local.ts");
-  const { broken, ...farm } = await startLocalFarm({ folder: home, operator, choices, output }, defer);
+  const { failed, ...farm } = await startLocalFarm({ folder: home, operator, choices, output }, defer);
   const client = new FarmClient({ ...farm, patienceMs: 0 });
   defer(() => client.close());
-  broken.addEventListener("abort", () => void client.close());
+  failed.addEventListener("abort", () => void client.close());
   return {
     client,
     project: () => Promise.resolve(DEFAULT_PROJECT),
     explain: (error) => {
-      throw broken.aborted ? broken.reason : error;
+      throw failed.aborted ? failed.reason : error;
     },
   };
 }

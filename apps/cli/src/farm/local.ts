@@ -15,8 +15,8 @@ import { type WorkerChoices, workerSettings } from "./worker-settings.ts";
 export interface LocalFarm {
   address: string;
   token: string;
-  /** Aborted with a `UserError` if the farm loses a part that it cannot do without. */
-  broken: AbortSignal;
+  /** Aborted with a `UserError` if the farm's Redis dies. */
+  failed: AbortSignal;
 }
 
 export interface LocalFarmOptions {
@@ -26,7 +26,10 @@ export interface LocalFarmOptions {
   output: Output;
 }
 
-/** Redis, a coordinator and a worker for the length of one command. But for the ledger, they talk as they would across machines. */
+/**
+ * Starts Redis, a coordinator and a worker for one command. They talk as on a shared farm, except that the worker calls
+ * the ledger directly.
+ */
 export async function startLocalFarm(
   { folder, operator, choices, output }: LocalFarmOptions,
   defer: Defer,
@@ -39,7 +42,7 @@ export async function startLocalFarm(
   const scratch = await scratchFolder(defer);
   const redis = await startRedis(scratch, logger);
   defer(() => redis.stop());
-  const broken = watchRedis(redis.address, defer);
+  const failed = watchRedis(redis.address, defer);
 
   await folder.make();
   const farm = { address: join(scratch, "api.sock"), token: randomBytes(32).toString("hex") };
@@ -71,5 +74,5 @@ export async function startLocalFarm(
   output.note(
     `Driver: ${sandbox.driver} (${sandbox.description})${passedOver ? `; not docker: ${passedOver}` : ""}`,
   );
-  return { ...farm, broken };
+  return { ...farm, failed };
 }

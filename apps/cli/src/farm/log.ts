@@ -9,7 +9,7 @@ export function stderrLogger(): Logger {
   return pino({ level: level() }, process.stderr);
 }
 
-/** A local run logs from its first moment, but may write only once the run folder is its own. */
+/** Buffers a local run's log until the run has locked its folder and may write there. */
 export class DeferredLog {
   readonly logger: Logger = pino({ level: level() }, { write: (line) => this.#write(line) });
   #unwritten = "";

@@ -20,7 +20,7 @@ export function findRedisProgram(): string | undefined {
     .find(existsSync);
 }
 
-/** A Redis for one command, behind a socket in `folder`: the one on PATH, or else a container. */
+/** Starts a private Redis on a socket in `folder`, from PATH or else in a container. */
 export async function startRedis(folder: string, logger: Logger): Promise<PrivateRedis> {
   const program = findRedisProgram();
   if (program) return startPrivateRedis(program, folder);
@@ -43,7 +43,7 @@ export async function startRedis(folder: string, logger: Logger): Promise<Privat
   }
 }
 
-/** Aborts when a private Redis goes away. Nobody would start it again, so the run would wait for ever. */
+/** Aborts when a private Redis dies. Nothing restarts it, so the run would otherwise wait for ever. */
 export function watchRedis(address: string, defer: Defer): AbortSignal {
   const lost = new AbortController();
   const idle = connect(address).resume();

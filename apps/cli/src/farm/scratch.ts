@@ -4,7 +4,7 @@ import { join, resolve } from "node:path";
 import { Owner } from "@evalfarm/sandbox";
 import type { Defer } from "../cleanup.ts";
 
-/** A temporary folder that only this user can enter, which is what keeps the sockets in it private. */
+/** A temporary folder with mode 700, which keeps the sockets in it private. */
 export async function scratchFolder(defer: Defer): Promise<string> {
   const folder = await mkdtemp(join(resolve(tmpdir()), "evalfarm-"));
   defer(() => rm(folder, { recursive: true, force: true }));
@@ -13,12 +13,12 @@ export async function scratchFolder(defer: Defer): Promise<string> {
 
 const CACHE = "evalfarm-cache-";
 
-/** A worker's, named for its owner so that the next one removes what a killed one left. */
+/** A worker's blob cache. Its name has the owner's id, so that a later worker can remove the cache of a killed one. */
 export async function cacheFolder(defer: Defer): Promise<string> {
   const [temp, owner] = [resolve(tmpdir()), new Owner()];
   for (const name of await readdir(temp)) {
     if (!name.startsWith(CACHE) || !owner.isGone(name.slice(CACHE.length), false)) continue;
-    // It may be another user's.
+    // The folder may belong to another user.
     await rm(join(temp, name), { recursive: true, force: true }).catch(() => undefined);
   }
   const folder = join(temp, CACHE + owner.id);

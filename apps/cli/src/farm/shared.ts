@@ -3,9 +3,9 @@ import { DEFAULT_PROJECT } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import type { Defer } from "../cleanup.ts";
 
-const FARM_PATIENCE_MS = 120_000;
+const RECONNECT_TIMEOUT_MS = 120_000;
 
-/** From the environment, since any user of a machine can read a command line. */
+/** Tokens come from the environment, since any user of a machine can read a command line. */
 export function tokenIn(variable: string): string | undefined {
   const token = process.env[variable]?.trim();
   if (!token || /^[!-~]{16,}$/.test(token)) return token || undefined;
@@ -21,12 +21,12 @@ export function farmToken(): string {
 }
 
 export function connectTo(address: string, defer: Defer): FarmClient {
-  const client = new FarmClient({ address, token: farmToken(), patienceMs: FARM_PATIENCE_MS });
+  const client = new FarmClient({ address, token: farmToken(), patienceMs: RECONNECT_TIMEOUT_MS });
   defer(() => client.close());
   return client;
 }
 
-/** The one that was asked for, or else the only one that the token has. */
+/** The requested project, or else the token's only one. */
 export async function projectFor(client: FarmClient, asked: string | undefined): Promise<string> {
   if (asked) return asked;
   const { projects } = await client.identity();

@@ -5,10 +5,10 @@ import { type DriverChoice, type OperatorConfig, type Resources, driverRefusal }
 import { MIB, UserError } from "@evalfarm/util";
 import type { Policy } from "@evalfarm/worker";
 
-/** A sandbox spends part of its life waiting on the engine or the kernel. */
+/** Twice the cores, since a sandbox spends part of its time waiting on the engine or the kernel. */
 export const DEFAULT_CONCURRENCY = Math.min(32, 2 * availableParallelism());
-/** How far the default rises for jobs that wait on a model. A number that the user gives is never passed. */
-const RISE = { factor: 8, most: 64, memoryEach: 512 * MIB };
+/** Limits on the extra jobs that run while others wait on a model. An explicit --concurrency is never exceeded. */
+const MODEL_BOUND_JOBS = { factor: 8, max: 64, memoryEach: 512 * MIB };
 
 export interface WorkerChoices {
   driver?: DriverChoice;
@@ -47,8 +47,8 @@ function machineMemory(): number {
 }
 
 /**
- * The operator's config and a worker's flags, together. Keys come from this process's own environment.
- * @param isShared on a private farm the user is the operator, so whatever the file does not forbid is allowed.
+ * Combines the operator's config with a worker's flags. Provider keys come from this process's environment.
+ * @param isShared false for a private farm, whose user is the operator, so that anything not forbidden is allowed.
  */
 export async function workerSettings(
   operator: OperatorConfig,
@@ -64,7 +64,11 @@ export async function workerSettings(
     allowRuntime = [],
   } = choices;
   const memory = worker.memory ?? machineMemory();
-  const risen = Math.min(RISE.factor * concurrency, RISE.most, Math.floor(memory / RISE.memoryEach));
+  const modelBoundJobs = Math.min(
+    MODEL_BOUND_JOBS.factor * concurrency,
+    MODEL_BOUND_JOBS.max,
+    Math.floor(memory / MODEL_BOUND_JOBS.memoryEach),
+  );
   return {
     driver: driverFor(driver, operator),
     policy: {
@@ -85,6 +89,6 @@ export async function workerSettings(
       memory,
       cpus: worker.cpus ?? availableParallelism(),
     },
-    mostJobs: choices.concurrency ?? Math.max(concurrency, risen),
+    mostJobs: choices.concurrency ?? Math.max(concurrency, modelBoundJobs),
   };
 }

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { readCases } from "@evalfarm/formats";
 import type { Case } from "@evalfarm/protocol";
 import { PROVIDERS } from "@evalfarm/providers";
-import { UserError, asText, pluralize } from "@evalfarm/util";
+import { UserError, asText, pluralize, shellQuote } from "@evalfarm/util";
 import { requireEmptyFolder } from "@evalfarm/run-folder";
 import { describeColumns } from "../commands/review-inputs.ts";
 import { jsonSchemaOf } from "../commands/schema.ts";
@@ -20,10 +20,6 @@ const SCHEMA_FILE = "eval.schema.json";
 /** Quotes text for TOML, whose basic strings have the same syntax as JSON strings. */
 function toml(text: string): string {
   return JSON.stringify(text);
-}
-
-function shellQuote(text: string): string {
-  return /^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 /** Warnings about fields that this kind of eval needs to be useful, and that no case has. */

@@ -12,7 +12,7 @@ const MAX_SUGGESTED_PATHS = 50;
  * Builds a test of whether a file with unseen text is a document that the app answers from, which may stay if the
  * proposer cannot see it.
  */
-function corpusTest({ kind, config, workspace }: RunDraft): (finding: FileMatches) => boolean {
+function corpusMatcher({ kind, config, workspace }: RunDraft): (finding: FileMatches) => boolean {
   const { allow = [], hide, propose, propose_sees = null } = config;
   const isAllowed = allowMatcher(allow);
   const hidden = hiddenPaths(workspace, { allow, hide, propose_sees }, new Set());
@@ -40,8 +40,8 @@ function suggestFix({ config }: RunDraft, paths: readonly string[], place: "work
 }
 
 /**
- * A case's folder may hold its own question and answer, but no copy of the other cases. @throws UserError for a folder
- * that has one.
+ * A case's folder may contain its own question and answer, but no copy of the other cases.
+ * @throws UserError for a folder that has one.
  */
 export async function requireNoCopyInCaseFiles(draft: RunDraft, search: CaseSearch): Promise<void> {
   const { config, paths, uploads, caseFiles, isResumed } = draft;
@@ -92,7 +92,7 @@ export function requireNoAnswers(
     );
   }
 
-  const isCorpus = place === "workspace" ? corpusTest(draft) : (): boolean => false;
+  const isCorpus = place === "workspace" ? corpusMatcher(draft) : (): boolean => false;
   const revealing = findings.filter(
     (file) => file.unseen.length > 0 && !isExempt(file.path) && !isCorpus(file),
   );

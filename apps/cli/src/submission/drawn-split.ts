@@ -21,11 +21,8 @@ type SplitContext = Pick<RunDraft, "config" | "paths" | "workspace" | "uploads" 
 
 interface SiblingClimb {
   folder: string;
-  placements: SplitAssignment[];
-  /**
-   * Whether the climb kept edits to files that have since changed in the workspace, so that the user may have applied
-   * them.
-   */
+  assignments: SplitAssignment[];
+  /** Whether files that the climb edited have since changed in the workspace, as they would after a merge. */
   mayBeMerged: boolean;
 }
 
@@ -42,11 +39,11 @@ async function siblingClimbs(
     climbs.map(({ splits }) => splits),
   );
   return climbs.flatMap(({ folder, original, kept }, index) => {
-    const placements = about[index] ?? [];
-    if (placements.length === 0) return [];
+    const assignments = about[index] ?? [];
+    if (assignments.length === 0) return [];
     const edited = new Set(editsBetween(original, kept).map(({ path }) => path));
     const mayBeMerged = editsBetween(original, workspace).some(({ path }) => edited.has(path));
-    return { folder, placements, mayBeMerged };
+    return { folder, assignments, mayBeMerged };
   });
 }
 
@@ -58,11 +55,11 @@ function foldersOf(climbs: readonly SiblingClimb[]): string {
 }
 
 function withSplitsOf(climbs: readonly SiblingClimb[], cases: readonly Case[]): readonly Case[] {
-  const placements = climbs.flatMap((climb) => climb.placements);
-  return placements.length > 0 ? inheritSplit(cases, placements, []).cases : cases;
+  const assignments = climbs.flatMap((climb) => climb.assignments);
+  return assignments.length > 0 ? inheritSplit(cases, assignments, []).cases : cases;
 }
 
-function requireUnread(cases: readonly Case[], climbs: readonly SiblingClimb[]): void {
+function requireUnseenCase(cases: readonly Case[], climbs: readonly SiblingClimb[]): void {
   if (cases.some(isUnseen)) return;
   throw new UserError(
     `The proposers of the climbs in ${foldersOf(climbs)} have read every case that could be held out. Add new cases.`,
@@ -94,7 +91,7 @@ export async function drawSplit(draft: SplitContext, cases: readonly Case[]): Pr
   const remembered = withSplitsOf(climbs, drawn);
   if (draft.isResumed && climbs[0]?.folder === draft.paths.output) return remembered;
   if (remembered.some((item, index) => isUnseen(item) !== isUnseen(drawn[index] ?? item))) {
-    requireUnread(remembered, climbs);
+    requireUnseenCase(remembered, climbs);
     draft.notices.push(`Cases stay on the side of the split that they had in ${foldersOf(climbs)}.`);
   }
   if (examples.size > 0) {
@@ -117,7 +114,7 @@ export async function withoutFittedCases(
   const fitted = new Set(readIn(merged, cases));
   const split = fitted.size > 0 ? withTuningCases(cases, fitted) : cases;
   if (fitted.size > 0) {
-    requireUnread(split, merged);
+    requireUnseenCase(split, merged);
     draft.notices.push(
       `For tuning despite the split, since a proposer read them in ${foldersOf(merged)} and its edits may be in the workspace: ${listSome([...fitted], 5)}`,
     );

@@ -6,7 +6,7 @@ import { editsBetween, withEdits } from "@evalfarm/workspace";
 export interface StartingPoint {
   /** The baseline of this run. */
   workspace: Tree;
-  /** What the user's folder must hold for this run's kept version to be written there. */
+  /** The tree that the user's folder must still match for the kept version to be applied. */
   expected: Tree;
   /** Whether the baseline has edits that the user's folder lacks and no verdict recommended. */
   unmergedEdits: boolean;
@@ -18,8 +18,8 @@ export function inheritanceFrom({ splits, history, sealed_tests }: EarlierClimb)
 }
 
 /**
- * Applies the edits that an earlier climb kept to the workspace's snapshot. @param own this run's own handover, if it
- * is being resumed.
+ * Applies the edits that an earlier climb kept to the workspace's snapshot.
+ * @param own this run's own handover, if it is being resumed.
  */
 export function startingPoint(
   onDisk: Tree,

@@ -19,10 +19,7 @@ import { type DiskFile, holdsOnlyKey, isTableOrText } from "./scan.ts";
 const MAX_ENTRIES = 200_000;
 /** Masks are limited because each is a separate mount in every sandbox. */
 const MAX_MASKS = 100;
-/**
- * The first files of a mount are all opened to look for private keys. Later ones are opened only if their name suggests
- * a key.
- */
+/** Only this many files of a mount are all opened to look for private keys. Later ones must have a key's name. */
 const MAX_OPENED_FOR_KEYS = 2000;
 const KEY_NAME = /key|priv|\.(?:pem|p8|asc|npmrc)$/i;
 const ENV_FILE = /(?:^|\/)(?:\.envrc|\.env\.[^/]*|[^/]*\.env)$/;

@@ -42,7 +42,7 @@ export interface SubmissionFlags extends CaseChoice {
 export interface Submission {
   spec: RunSpec;
   uploads: UploadSet;
-  /** What the user's folder must hold for a kept version to be written there. */
+  /** The tree that the user's folder must still match for a kept version to be applied. */
   tree: Tree;
   cases: readonly Case[] | null;
   warnings: string[];

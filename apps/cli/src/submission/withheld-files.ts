@@ -22,7 +22,7 @@ type Withheld = NonNullable<RunSpec["withheld"]>;
  * Matches files that probably hold private settings: those named like credentials, and git-ignored ones that the
  * proposer does not need to run.
  */
-function likelyPrivateTest(root: string, tree: Tree, { propose }: Config): Matcher {
+function likelyPrivateMatcher(root: string, tree: Tree, { propose }: Config): Matcher {
   const isIgnored = gitIgnoreMatcher(root);
   const command = Array.isArray(propose) ? propose : [];
   const code = tree.map(({ path }) => path).filter((path) => isCode(path) && !isDependency(path));
@@ -75,7 +75,7 @@ export function withheldInWorkspace(
   const certain = new Set([...copies, ...revealing.map(({ path }) => path)]);
   const [suspect, isLikelyPrivate] = [
     new Set(withCredentials),
-    likelyPrivateTest(paths.workspace, workspace, config),
+    likelyPrivateMatcher(paths.workspace, workspace, config),
   ];
   const isWithheld = (path: string): boolean =>
     certain.has(path) ||
@@ -101,7 +101,7 @@ export async function withheldInContext(
     ...files.filter(isCredentialFile),
   ];
   const found = new Set([...copies, ...secret.map(({ path }) => path)]);
-  const isLikelyPrivate = likelyPrivateTest(folder, tree, config);
+  const isLikelyPrivate = likelyPrivateMatcher(folder, tree, config);
   return collapseFolders(tree, (path) => found.has(path) || isLikelyPrivate(path)).map(
     (path) => `${basename(folder)}/${path}`,
   );

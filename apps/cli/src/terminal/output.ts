@@ -3,7 +3,7 @@ import { type TerminalInfo, printable } from "@evalfarm/ui";
 
 const CLEAR_LINE = "\r\u001b[K";
 
-/** Plain text, or what lays text out for a screen. That must be one of `@evalfarm/ui`, which make it printable. */
+/** Plain text, or a renderer from `@evalfarm/ui`. Only those renderers escape control characters. */
 type Printed = string | ((screen: TerminalInfo | null) => string);
 
 /** Node's `hasColors` honours NO_COLOR. */
@@ -12,7 +12,7 @@ function screenOf(stream: NodeJS.WriteStream): TerminalInfo | null {
   return { columns: stream.columns || Infinity, hasColour: stream.hasColors() };
 }
 
-/** Results go to stdout and all else to stderr, where a terminal also gets one line of status that stays last. */
+/** Prints results to stdout and everything else to stderr. On a terminal, a status line stays at the bottom. */
 export class Output {
   readonly json: boolean;
   #status = "";
@@ -25,12 +25,12 @@ export class Output {
     return screenOf(process.stderr) !== null;
   }
 
-  /** Part of the result, for people. With `--json`, stdout is kept for that alone. */
+  /** Prints human-readable results. With `--json` they go to stderr, so that stdout has only the JSON. */
   result(text: Printed): void {
     this.#print(this.json ? process.stderr : process.stdout, text);
   }
 
-  /** The result, for programs. */
+  /** Prints the JSON result, if `--json` is set. */
   document(value: unknown): void {
     if (this.json) process.stdout.write(asJsonFile(value));
   }
@@ -39,7 +39,7 @@ export class Output {
     this.#print(process.stderr, text);
   }
 
-  /** An empty text takes the line away. */
+  /** Replaces the status line. An empty text clears it. */
   status(text: string): void {
     if (!this.isTerminal || text === this.#status) return;
     this.#status = text.slice(0, (process.stderr.columns || 80) - 1);

@@ -6,7 +6,7 @@ import type { Output } from "./output.ts";
 const BAR_WIDTH = 24;
 const PLAIN_LINE_EVERY_MS = 5000;
 
-/** Results that a resume found in the store took no time, and stay out of the rate. */
+/** Results that a resume reused took no time, so the rate leaves them out. */
 export function progressLine({ label, done, total, reused }: Progress, elapsedMs: number): string {
   if (total === 0) return `${label} (${duration(elapsedMs / 1000)})`;
   const filled = Math.floor((BAR_WIDTH * done) / total);
@@ -17,13 +17,13 @@ export function progressLine({ label, done, total, reused }: Progress, elapsedMs
   return `${bar}, ${speed}, ${duration((total - done) / rate)} left`;
 }
 
-/** With no bar or rate, so that a terminal's one line has room for the cause. */
+/** Has no bar or rate, so that the reason for the wait fits on one line. */
 export function waitingLine({ label, done, total }: Progress, cause: string, waitedMs: number): string {
   const place = total === 0 ? "" : ` at ${label} ${done}/${total}`;
   return `waiting${place} (${duration(waitedMs / 1000)}): ${printable(cause.replace(/\s+/g, " "))}`;
 }
 
-/** A live bar on a terminal; a plain line now and then in a log. */
+/** Shows a live bar on a terminal, and otherwise prints a plain line every few seconds. */
 export class ProgressBar {
   readonly #output: Output;
   #label: string | undefined;

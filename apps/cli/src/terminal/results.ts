@@ -48,7 +48,7 @@ export function printEnding({ status, sweep, regrade, climb, spend }: RunState, 
   for (const table of spendTables(spend)) {
     output.note((screen) => `${screen ? "\n" : ""}${toColumns(table, screen)}`);
   }
-  // The report has the lesser findings too.
+  // Only warnings are printed. The report has all the findings.
   for (const finding of sweep?.findings ?? []) {
     if (finding.severity === "warning") {
       output.note((screen) => styled(findingLine(finding), "warning", screen));

@@ -6,7 +6,7 @@ import {
   deliveriesSchema,
   driverRefusal,
   ordersSchema,
-  postingSchema,
+  ledgerBatchSchema,
   reservationSchema,
   workerReportSchema,
 } from "@evalfarm/protocol";
@@ -75,7 +75,7 @@ export function workerRoutes({ scheduler, ledger, operator }: ApiParts): Fastify
         config,
         schema: {
           summary: "Reserve, renew and settle model calls",
-          body: postingSchema,
+          body: ledgerBatchSchema,
           response: { 200: admissionsSchema },
         },
       },

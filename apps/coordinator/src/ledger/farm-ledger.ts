@@ -3,7 +3,7 @@ import {
   CALL_LEASE_MS,
   type Charge,
   type Ledger,
-  type Posting,
+  type LedgerBatch,
   type Reservation,
   type Settlement,
 } from "@evalfarm/protocol";
@@ -77,7 +77,7 @@ export class FarmLedger implements Ledger {
     }, SWEEP_MS);
   }
 
-  post({ settlements, reservations, renewals }: Posting): Admission[] {
+  post({ settlements, reservations, renewals }: LedgerBatch): Admission[] {
     this.#closed.signal.throwIfAborted();
     for (const id of renewals) {
       const lease = this.#leases.get(id);

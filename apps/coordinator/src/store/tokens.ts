@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { ApiRefusal, type Identity, type NewToken, type Token, type TokenKeeper } from "@evalfarm/protocol";
+import { ApiRefusal, type Identity, type NewToken, type Token, type TokenManager } from "@evalfarm/protocol";
 import { hashOf } from "@evalfarm/workspace";
 import { type NewRow, StoreTable } from "./table.ts";
 
@@ -12,7 +12,7 @@ function tokenOf({ id, name, role, projects, created_at, revoked_at }: Row): Tok
 }
 
 /** API tokens. A secret is 256 random bits, so a plain hash protects it as well as a slow password hash would. */
-export class TokenTable extends StoreTable implements TokenKeeper {
+export class TokenTable extends StoreTable implements TokenManager {
   readonly #insert = this.change((q, row: NewRow<"tokens">) => q.insertInto("tokens").values(row));
 
   createToken({ name, role, projects }: Identity): NewToken {

@@ -2,7 +2,6 @@ import type { Gateway, Session } from "@evalfarm/gateway";
 import {
   type CallLog,
   type CommandJob,
-  containerHint,
   decodeText,
   fillPlaceholders,
   type ImagePin,
@@ -10,7 +9,7 @@ import {
   type TextRef,
   toTextRef,
 } from "@evalfarm/protocol";
-import { formatBytes } from "@evalfarm/util";
+import { containerHint, formatBytes } from "@evalfarm/util";
 import { SANDBOX_PATHS, type Sandbox, type SandboxRequest, type SandboxResult } from "@evalfarm/sandbox";
 import type { CachedBlobs } from "../blob-cache.ts";
 import type { BuiltImages } from "../built-images.ts";

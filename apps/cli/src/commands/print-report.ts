@@ -11,7 +11,7 @@ export interface ReportFlags {
 }
 
 /** The last step of a command that runs nothing: appends the report to `--markdown`, and prints its document for `--json`. */
-export async function announceReport(report: Report, document: object, flags: ReportFlags): Promise<void> {
+export async function finishReport(report: Report, document: object, flags: ReportFlags): Promise<void> {
   const output = new Output(flags);
   if (flags.markdown !== undefined) await appendFile(flags.markdown, `${toMarkdown(report)}\n`);
   if (flags.output !== undefined) output.note(`Report: ${join(flags.output, "index.html")}`);
@@ -23,7 +23,7 @@ export async function announceReport(report: Report, document: object, flags: Re
  * @param files the JSON files to write beside it. The first is the command's document.
  * @param stream `note` prints to stderr.
  */
-export async function deliverReport(
+export async function writeAndPrintReport(
   report: Report,
   files: Record<string, object>,
   flags: ReportFlags,
@@ -36,5 +36,5 @@ export async function deliverReport(
     await folder.close(null);
   }
   new Output(flags)[stream]((screen) => toText(report, screen));
-  await announceReport(report, Object.values(files)[0] ?? {}, flags);
+  await finishReport(report, Object.values(files)[0] ?? {}, flags);
 }

@@ -2,8 +2,8 @@ import { describeIssue, parseOrThrow } from "@evalfarm/formats";
 import { UserError } from "@evalfarm/util";
 import type * as z from "zod";
 
-/** Plain JavaScript gets no help from the types, and a misspelt option would change a verdict unseen. */
-export function checked<Schema extends z.ZodType>(
+/** Validates an argument at run time, since in plain JavaScript a misspelt option would silently change a verdict. */
+export function parseArgument<Schema extends z.ZodType>(
   schema: Schema,
   value: unknown,
   caller: string,
