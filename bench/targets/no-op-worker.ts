@@ -9,13 +9,14 @@ import { pino } from "pino";
 
 const SLOTS = 512;
 
-const unused = (): Promise<never> => Promise.reject(new Error("The benchmark builds no image"));
+const unused = (): Promise<never> => Promise.reject(new Error("The benchmark only runs single commands"));
 const sandbox: Sandbox = {
   driver: "bubblewrap",
   description: "no-op",
   capGaps: [],
   pinImage: () => Promise.resolve({ kind: "host", python: null, node: null }),
   provideImage: () => Promise.resolve(),
+  start: unused,
   buildImage: unused,
   saveImage: unused,
   loadImage: unused,

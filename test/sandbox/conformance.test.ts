@@ -2,13 +2,14 @@ import { afterAll, beforeAll, describe } from "vitest";
 import { BLIND_ENGINE, ENGINE, TEST_IMAGE } from "../support/engines.ts";
 import { caps } from "./conformance/caps.ts";
 import { commands } from "./conformance/commands.ts";
+import { environment } from "./conformance/environment.ts";
 import { files } from "./conformance/files.ts";
 import { gateway } from "./conformance/gateway.ts";
 import { hostImage, mounts } from "./conformance/host-files.ts";
 import { isolation } from "./conformance/isolation.ts";
 import { lifecycle } from "./conformance/lifecycle.ts";
 import type { Target } from "./conformance/target.ts";
-import { buildOwnerProgram, Owner } from "./support/owner.ts";
+import { buildOwnerProgram, OwnerProcess } from "./support/owner.ts";
 
 buildOwnerProgram();
 
@@ -26,13 +27,14 @@ describe.for([
   } as Partial<Target> as Target;
 
   beforeAll(async () => {
-    target.owner = new Owner(target.options);
+    target.owner = new OwnerProcess(target.options);
     target.gaps = (await target.owner.call("open", target.driver)).capGaps.map(({ cap }) => cap);
     await target.owner.call("pin", target.image);
   });
   afterAll(() => target.owner.stop());
 
   describe("commands", () => commands(target));
+  describe("environment", () => environment(target));
   describe("isolation", () => isolation(target));
   describe("caps", () => caps(target));
   describe("files", () => files(target));

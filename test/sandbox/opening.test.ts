@@ -10,7 +10,7 @@ import { folderWith, newFolder } from "./support/folders.ts";
 import { sh } from "./support/job.ts";
 import { buildOwnerProgram, newOwner, openOwner } from "./support/owner.ts";
 import { forwardTo, listen, tcpProxy } from "./support/proxy.ts";
-import { eventually, holdingsOf } from "./support/traces.ts";
+import { eventually, resourcesOf } from "./support/traces.ts";
 
 buildOwnerProgram();
 
@@ -24,7 +24,7 @@ async function expectToWork(env: Record<string, string | undefined>) {
     "in file",
   ]);
   await owner.stop();
-  expect(holdingsOf(owner, ENGINE)).toEqual([]);
+  expect(resourcesOf(owner, ENGINE)).toEqual([]);
 }
 
 function configWith(contexts: Record<string, string>, current: string) {
@@ -198,7 +198,7 @@ case "$1" in --version) echo bubblewrap ${version} ;; *) exec ${real} "$@" ;; es
     const forbid = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"';
     const owner = newOwner({ under: ["unshare", "--user", "--map-root-user", "sh", "-c", forbid, "sh"] });
     await expect(owner.call("open", "bubblewrap")).rejects.toMatchObject(userError(/forbidden.*sysctl -w/s));
-    expect(holdingsOf(owner)).toEqual([]);
+    expect(resourcesOf(owner)).toEqual([]);
   });
 
   test("sends named images and runtimes to Docker", async () => {

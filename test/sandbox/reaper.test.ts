@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { ENGINE, TEST_IMAGE } from "../support/engines.ts";
 import { newFolder } from "./support/folders.ts";
 import { buildOwnerProgram, openOwner } from "./support/owner.ts";
-import { docker, eventually, holdingsOf, newSleeper, volumesOf } from "./support/traces.ts";
+import { docker, eventually, resourcesOf, newSleeper, volumesOf } from "./support/traces.ts";
 
 buildOwnerProgram();
 
@@ -41,13 +41,13 @@ test.for([
       survivor.run({ command: own.command }),
     ]);
     await Promise.all([orphan.started(4), own.started()]);
-    const lasting = () => holdingsOf(survivor, engine).filter((name) => !name.includes("-lease-"));
+    const lasting = () => resourcesOf(survivor, engine).filter((name) => !name.includes("-lease-"));
     const before = lasting();
-    expect(holdingsOf(doomed, engine)).not.toEqual([]);
+    expect(resourcesOf(doomed, engine)).not.toEqual([]);
 
     await doomed.kill();
     // Nothing calls `reap`: the survivor does so by itself.
-    await eventually(() => expect([...orphan.pids(), ...holdingsOf(doomed, engine)]).toEqual([]));
+    await eventually(() => expect([...orphan.pids(), ...resourcesOf(doomed, engine)]).toEqual([]));
     expect([own.pids().length, unrelated.pids().length, lasting()]).toEqual([1, 1, before]);
     await survivor.stop();
     await runs;

@@ -4,14 +4,14 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { BLIND_ENGINE, REDIS_IMAGE } from "../support/engines.ts";
-import { buildOwnerProgram, newOwner, type Owner } from "./support/owner.ts";
-import { containersOf, docker, eventually, holdingsOf } from "./support/traces.ts";
+import { buildOwnerProgram, newOwner, type OwnerProcess } from "./support/owner.ts";
+import { containersOf, docker, eventually, resourcesOf } from "./support/traces.ts";
 
 buildOwnerProgram();
 
 const onEngine = { env: { DOCKER_HOST: BLIND_ENGINE } };
 
-async function startRedis(owner: Owner, command = ["redis-server", "--save", ""]) {
+async function startRedis(owner: OwnerProcess, command = ["redis-server", "--save", ""]) {
   const socketPath = join(owner.temp, "redis.sock");
   await owner.call("startService", { image: REDIS_IMAGE, command, port: 6379, socketPath });
   return socketPath;
@@ -42,7 +42,7 @@ test("serves a container with no network on a private socket, and leaves nothing
   const idle = connect(socketPath).on("error", () => {});
   await owner.stop();
   idle.destroy();
-  expect([existsSync(socketPath), holdingsOf(owner, BLIND_ENGINE)]).toEqual([false, []]);
+  expect([existsSync(socketPath), resourcesOf(owner, BLIND_ENGINE)]).toEqual([false, []]);
 });
 
 test("ends with its owner", async () => {
@@ -56,7 +56,7 @@ test("ends with its owner", async () => {
 test("passes on the last words of a server that fails to start", async () => {
   const owner = newOwner(onEngine);
   await expect(startRedis(owner, ["redis-server", "--no-such-option"])).rejects.toThrow("no-such-option");
-  expect(holdingsOf(owner, BLIND_ENGINE)).toEqual([]);
+  expect(resourcesOf(owner, BLIND_ENGINE)).toEqual([]);
 });
 
 test("needs an engine", async () => {

@@ -1,29 +1,84 @@
-import type { DriverName, ImagePin } from "@evalfarm/protocol";
+import type { Writable } from "node:stream";
+import type { ImagePin, Mount } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import type { CapGap, Sandbox, SandboxRequest, SandboxResult } from "./sandbox.ts";
+import type { Logger } from "pino";
+import type { CapGap, EnvironmentSpec, ImageBuilder } from "./sandbox.ts";
+import type { AcquireSnapshot } from "./snapshot-cache.ts";
 
-/** What differs between Docker and bubblewrap. `ManagedSandbox` makes a `Sandbox` of it. */
+/** One mount in a sandbox. Only `scratch`, a tmpfs, is writable. */
+export type Placement = { target: string } & (
+  | { kind: "scratch"; bytes: number }
+  | { kind: "snapshot"; location: string }
+  | { kind: "bind"; source: string }
+  | { kind: "hidden_folder" }
+  | { kind: "hidden_file" }
+);
+
+/** A sandbox's PID 1, as a driver sees it. Commands and file copies all go through its stdio. */
+export interface InitProcess {
+  readonly spec: EnvironmentSpec;
+  /** Resolves when the driver must kill the sandbox. */
+  readonly killRequested: Promise<void>;
+  /** True once the process has shown that the sandbox is set up. */
+  readonly hasStarted: boolean;
+  /** The command's exit code, once a one-command sandbox has finished without hitting a cap. Otherwise null. */
+  readonly exitCode: number | null;
+  /** Set if there is one command and no file to copy. A driver may run it in place of `argv`, which needs a shell. */
+  readonly direct: DirectCommand | null;
+  /** Everything to mount, parents first. Call it once, just before creating the sandbox: it starts the set-up timeout. */
+  layout(imageBinds: readonly Mount[], acquire: AcquireSnapshot): Promise<Placement[]>;
+  /** @param rlimits lines of sh to run before any command. */
+  argv(rlimits?: readonly string[]): string[];
+  onStdin(stdin: Writable): void;
+  onStdout(chunk: Buffer): void;
+  onStderr(chunk: Buffer): void;
+  onOutOfMemory(): void;
+  onError(error: unknown): void;
+}
+
+export interface DirectCommand {
+  command: readonly string[];
+  stdin: Uint8Array;
+  startAfter: Promise<void> | undefined;
+  /** May be called more than once. */
+  onStart(): void;
+  onExit(code: number): void;
+}
+
+/** Runs the process in a new sandbox. Resolves once all of the sandbox's processes are gone and their output is read. */
+export type LaunchSandbox = (init: InitProcess, signal: AbortSignal) => Promise<void>;
+
+/** What differs between Docker and bubblewrap. `Sandbox` documents the members that it shares with this. */
 export interface Driver {
-  readonly name: DriverName;
-  readonly description: string;
-  readonly capGaps: readonly CapGap[];
+  description: string;
+  capGaps: readonly CapGap[];
+  /** Null if the driver cannot build images. */
+  builder: ImageBuilder | null;
+  launch: LaunchSandbox;
   pinImage(name: string, signal: AbortSignal): Promise<ImagePin>;
-  provideImage(pin: ImagePin, signal: AbortSignal): Promise<unknown>;
+  ensureImage(pin: ImagePin, signal: AbortSignal): Promise<unknown>;
   isUp(): Promise<boolean>;
-  /** Null where it has no engine to build with. */
-  readonly builder: Pick<Sandbox, "buildImage" | "saveImage" | "loadImage"> | null;
-  run(request: SandboxRequest, signal: AbortSignal): Promise<SandboxResult>;
   reap(): Promise<number>;
-  /** Called once, when no other call is under way. */
+  /** Called once, after every other call has ended. */
   close(): Promise<void>;
 }
 
-export class UnusableDriver extends UserError {
-  /** A short phrase. */
+/**
+ * @param timeoutMs how long to wait for an engine, if the driver has one.
+ * @throws DriverUnavailableError
+ */
+export type OpenDriver = (logger: Logger, timeoutMs?: number) => Promise<Driver>;
+
+export class DriverUnavailableError extends UserError {
+  /** A short phrase, without the fix. */
   readonly reason: string;
 
-  constructor(driver: "Docker" | "bubblewrap", reason: string, cure: string) {
-    super(`Cannot use ${driver}: ${reason}. ${cure}`);
+  constructor(driver: string, reason: string, fix: string) {
+    super(`Cannot use ${driver}: ${reason}. ${fix}`);
     this.reason = reason;
   }
 }
+
+/** A death by SIGKILL can be seen this long before the out-of-memory event that explains it. */
+export const OOM_EVENT_DELAY_MS = 300;
+export const SIGKILL_EXIT_CODE = 137;

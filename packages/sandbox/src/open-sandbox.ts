@@ -1,41 +1,39 @@
-import type { DriverChoice } from "@evalfarm/protocol";
+import { type DriverChoice, type DriverName, driverNameSchema } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { openBubblewrap } from "./bubblewrap/driver.ts";
 import { openDocker } from "./docker/driver.ts";
-import { type Driver, UnusableDriver } from "./driver.ts";
-import { ManagedSandbox } from "./managed-sandbox.ts";
+import { DriverUnavailableError, type OpenDriver } from "./driver.ts";
+import { createManager } from "./sandbox-manager.ts";
 import type { Sandbox } from "./sandbox.ts";
 
-/** `auto` has another driver to turn to, so it does not wait as long for an engine. */
-const AUTO_PATIENCE_MS = 4000;
+const DRIVERS: Record<DriverName, OpenDriver> = { docker: openDocker, bubblewrap: openBubblewrap };
+
+/** `auto` can fall back to another driver, so it waits less long for an engine. */
+const AUTO_TIMEOUT_MS = 4000;
 
 export interface OpenedSandbox {
   sandbox: Sandbox;
-  /** Why `auto` did not take Docker. */
+  /** Why `auto` did not use its first choice, Docker. */
   passedOver: string | null;
 }
 
-/** @throws UserError where the chosen driver, or for `auto` each of them, cannot work here. */
-export async function openSandbox(choice: DriverChoice, options: { logger: Logger }): Promise<OpenedSandbox> {
-  const { logger } = options;
-  const opened = (driver: Driver, passedOver: string | null = null): OpenedSandbox => ({
-    sandbox: new ManagedSandbox(driver, logger),
-    passedOver,
-  });
-  if (choice === "docker") return opened(await openDocker(logger));
-  if (choice === "bubblewrap") return opened(await openBubblewrap(logger));
-
-  const docker = await openDocker(logger, AUTO_PATIENCE_MS).catch(unusable);
-  if (!(docker instanceof UnusableDriver)) return opened(docker);
-  const bubblewrap = await openBubblewrap(logger).catch(unusable);
-  if (!(bubblewrap instanceof UnusableDriver)) return opened(bubblewrap, docker.reason);
-  throw new UserError(
-    `No sandbox can run here; mend either driver.\n${docker.message}\n${bubblewrap.message}`,
-  );
-}
-
-function unusable(error: unknown): UnusableDriver {
-  if (error instanceof UnusableDriver) return error;
-  throw error;
+/** @throws UserError if the chosen driver, or with `auto` every driver, cannot work here. */
+export async function openSandbox(
+  choice: DriverChoice,
+  { logger }: { logger: Logger },
+): Promise<OpenedSandbox> {
+  const isAuto = choice === "auto";
+  const failures: DriverUnavailableError[] = [];
+  for (const name of isAuto ? driverNameSchema.options : [choice]) {
+    try {
+      const driver = await DRIVERS[name](logger, isAuto ? AUTO_TIMEOUT_MS : undefined);
+      return { sandbox: createManager(name, driver, logger), passedOver: failures[0]?.reason ?? null };
+    } catch (error) {
+      if (!isAuto || !(error instanceof DriverUnavailableError)) throw error;
+      failures.push(error);
+    }
+  }
+  const causes = failures.map(({ message }) => message).join("\n");
+  throw new UserError(`No sandbox can run here; fix one of the drivers.\n${causes}`);
 }

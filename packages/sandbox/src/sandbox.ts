@@ -46,107 +46,153 @@ export interface Collect {
   maxBytes: number;
 }
 
-/** A sandbox's one way out: what answers at `GATEWAY_PORT` on its own loopback interface. */
+/** A sandbox's only network access: the server behind `GATEWAY_PORT` on its loopback interface. */
 export interface GatewayLink {
   accept(connection: Duplex): void;
-  /** How long the command has been kept waiting, which counts against neither its timeout nor its duration. */
+  /** Total time that the gateway has held the sandbox's calls back. Timeouts and durations exclude it. */
   waitedMs(): number;
 }
 
-export interface SandboxRequest {
+export interface EnvironmentSpec {
   image: ImagePin;
-  /** Run without a shell. */
-  command: readonly string[];
-  /** Set beside `PATH`, `HOME` and the like, and over them. */
+  /** Variables for every command. They override the defaults, such as `PATH` and `HOME`. */
   env: Readonly<Record<string, string>>;
-  stdin: Uint8Array;
   workspace: Snapshot;
-  /** A private copy of the workspace, in place of the shared read-only one. */
+  /** Mount a private, writable copy of the workspace instead of the shared read-only one. */
   writable: boolean;
-  /** Small per-command files, placed in `SANDBOX_PATHS.inputs`. */
-  inputs?: SnapshotContent;
-  /** Further snapshots, read-only, by absolute path. */
+  /** More read-only snapshots, by absolute path. */
   context?: Readonly<Record<string, Snapshot>>;
-  collect?: Collect;
   gateway?: GatewayLink;
-  /** The sandbox is made at once, and the command starts only after this. */
-  turn?: Promise<void>;
   caps: Caps;
-  timeoutMs: number;
   runtime: string | null;
   mounts: readonly Mount[];
-  /** Absolute host paths, the eval's own files, that neither the host image nor a mount may show. */
+  /** Absolute host paths (the eval's own files) to hide, both in the host image and in mounts. */
   masks: readonly string[];
 }
 
-/** `special` is a hard link, pipe or device. Neither it nor a link is ever read. */
+export interface ExecRequest {
+  /** The program and its arguments. No shell interprets them. */
+  command: readonly string[];
+  stdin: Uint8Array;
+  timeoutMs: number;
+  /** Maximum bytes on each of stdout and stderr. Default: `caps.output_limit`. */
+  outputLimit?: number;
+}
+
+/** One command in an environment of its own, with the files to copy in before it and out after it. */
+export interface SandboxRequest extends EnvironmentSpec, ExecRequest {
+  /** Small files to copy to `SANDBOX_PATHS.inputs`. */
+  inputs?: SnapshotContent;
+  collect?: Collect;
+  /** The sandbox is created at once, but the command waits for this promise. */
+  turn?: Promise<void>;
+}
+
+/** `special` is a hard link, pipe or device. Links and special files are listed, but never read. */
 export type CollectedEntry =
   | (FileEntry & { content?: Buffer })
   | Extract<TreeEntry, { kind: "link" }>
   | { kind: "special"; path: string };
 
-export interface SandboxResult {
-  /** `exited` is the command's own end, whatever its exit code. The others are caps that it hit. */
-  ending: "exited" | Exclude<AppFailure, "crashed">;
-  /** 128 + n after signal n, 127 for a program that is not there, null where a cap ended it. */
+export type ExceededCap = Exclude<AppFailure, "crashed">;
+
+export interface ExecResult {
+  /** `exited` means that the command ended by itself, with any exit code. */
+  ending: "exited" | ExceededCap;
+  /** 128 + n after signal n, 127 for a missing program, null if a cap ended the command. */
   exitCode: number | null;
   stdout: Buffer;
   stderr: Buffer;
   /** When the command began, by `performance.now()`. */
   startedAt: number;
   durationMs: number;
+}
+
+export interface SandboxResult extends ExecResult {
   /** Paths are relative to each folder. Empty unless `ending` is `exited`. */
   collected: Record<CollectedFolder, CollectedEntry[]>;
+}
+
+export type CopyOutResult = { ending: "copied"; entries: CollectedEntry[] } | { ending: ExceededCap };
+
+/**
+ * A started sandbox. Calls run one at a time, in order, and files and background processes last between them.
+ * Running out of memory ends the environment: that `exec` or `copyOut`, and every later one, is `out_of_memory`.
+ * Commands share one user, so an earlier one can forge a later one's result, or break the environment so that
+ * later calls reject. It cannot lift a cap or a timeout, which are enforced from outside.
+ */
+export interface Environment {
+  /**
+   * Resolves when the command ends. What its background processes print after that is discarded.
+   * A timeout or too much output kills the command and its descendants, and nothing else.
+   */
+  exec(request: ExecRequest): Promise<ExecResult>;
+  /** Writes files into a writable folder, which is created if needed. */
+  copyIn(folder: string, content: SnapshotContent): Promise<void>;
+  /**
+   * Reads a folder, after making its files readable by their owner. One that is missing, or is reached through a
+   * link, has no entries. More than `maxBytes` of content is `output_too_large`.
+   */
+  copyOut(folder: string, maxBytes: number): Promise<CopyOutResult>;
+  /** Kills every process and removes the sandbox. A call that is still running rejects. */
+  stop(): Promise<void>;
 }
 
 /** A cap that this driver cannot fully enforce on this machine. */
 export interface CapGap {
   cap: keyof Caps;
-  /** What happens instead, and what would mend it. */
+  /** What happens instead, and how to fix it. */
   detail: string;
 }
 
-/** Runs each command in a sandbox that is made for it and destroyed after it. */
-export interface Sandbox {
+export interface ImageBuilder {
+  /**
+   * Builds an image, with network access, unless the engine already has one of that name.
+   * @throws UserError if the build fails.
+   */
+  buildImage(name: string, context: Snapshot, dockerfile: string, signal: AbortSignal): Promise<ImagePin>;
+  /** `saveImage` and `loadImage` move a built image between engines. */
+  saveImage(name: string): Promise<Readable>;
+  loadImage(archive: Readable): Promise<void>;
+}
+
+/**
+ * Creates sandboxes with one driver. No sandbox is ever reused.
+ * Whatever a command does is a result. Calls reject only for an infrastructure error, or with the signal's reason.
+ */
+export interface Sandbox extends ImageBuilder {
   readonly driver: DriverName;
-  /** The engine or program and its version, for people. */
+  /** The engine or program and its version, for display. */
   readonly description: string;
   readonly capGaps: readonly CapGap[];
 
   /**
-   * Fixes what `host` or an image's name means now, and pulls the image if needed.
-   * @throws UserError where this driver cannot provide it.
+   * Resolves `host` or an image name to an exact image, and pulls it if needed.
+   * @throws UserError if this driver cannot provide it.
    */
   pinImage(name: string): Promise<ImagePin>;
 
   /**
-   * Makes sure of an image that another worker may have pinned, and pulls it if needed.
-   * @throws UserError where this driver cannot provide that very one.
+   * Makes an image that another worker may have pinned available here, and pulls it if needed.
+   * @throws UserError if this driver cannot provide that exact image.
    */
   provideImage(pin: ImagePin): Promise<void>;
-
-  /**
-   * Builds an image, with the network, unless the engine has one of that name.
-   * @throws UserError where the build fails.
-   */
-  buildImage(name: string, context: Snapshot, dockerfile: string, signal: AbortSignal): Promise<ImagePin>;
-
-  /** These two move a built image between engines. */
-  saveImage(name: string): Promise<Readable>;
-  loadImage(archive: Readable): Promise<void>;
 
   /** False while the engine does not answer. */
   isUp(): Promise<boolean>;
 
+  /** Starts an environment for several commands. Aborting the signal stops it, at any time. */
+  start(spec: EnvironmentSpec, signal?: AbortSignal): Promise<Environment>;
+
   /**
-   * Resolves with whatever the command did, once its processes are gone. The rest of the sandbox follows them shortly.
-   * Rejects only for a fault that is not the command's, or with the signal's reason.
+   * Start, copy in, exec, copy out and stop in one call, with no round trips between the steps.
+   * Resolves once the sandbox's processes are gone. The rest of it is removed in the background.
    */
   run(request: SandboxRequest, signal?: AbortSignal): Promise<SandboxResult>;
 
-  /** Removes what owners that are gone left behind, and counts their sandboxes. Also runs by itself while open. */
+  /** Removes what dead owners left behind, and counts their sandboxes. Also runs periodically. */
   reap(): Promise<number>;
 
-  /** Kills this owner's sandboxes and removes all that it made. */
+  /** Kills this owner's sandboxes and removes everything that it created. */
   close(): Promise<void>;
 }

@@ -10,38 +10,38 @@ function newCache() {
   let fills = 0;
   const store = {
     fill: async () => (stored.add(String((fills += 1))), String(fills)),
-    holds: async (location: string) => stored.has(location),
+    has: async (location: string) => stored.has(location),
     remove: async (location: string) => void stored.delete(location),
   };
   const cache = new SnapshotCache(store, pino({ enabled: false }));
   const use = (name: string) =>
-    cache.use(signal, async (hold) => (await hold(snapshotOf({ name }))).location);
+    cache.use(signal, async (acquire) => (await acquire(snapshotOf({ name }))).location);
   return { cache, stored, use };
 }
 
 test("evicts the least recently used, and never one in use", async () => {
   const { cache, stored, use } = newCache();
-  await cache.use(signal, async (hold) => {
-    const held = await hold(snapshotOf({ name: "held" }));
+  await cache.use(signal, async (acquire) => {
+    const inUse = await acquire(snapshotOf({ name: "inUse" }));
     const [favourite, once] = [await use("favourite"), await use("once")];
     for (let index = 0; index < 100; index += 1) {
       await use(String(index));
       expect(await use("favourite")).toBe(favourite);
     }
-    expect([stored.size, stored.has(held.location), stored.has(once)]).toEqual([33, true, false]);
+    expect([stored.size, stored.has(inUse.location), stored.has(once)]).toEqual([33, true, false]);
   });
 });
 
 test("tries again after a failed load", async () => {
   const { cache, use } = newCache();
   const failing = { ...snapshotOf({ name: "a" }), load: () => Promise.reject(new Error("offline")) };
-  await expect(cache.use(signal, (hold) => hold(failing))).rejects.toThrow("offline");
+  await expect(cache.use(signal, (acquire) => acquire(failing))).rejects.toThrow("offline");
   expect(await use("a")).toBe("1");
 });
 
 test("lets a caller go, and closes, while a load hangs", async () => {
   const { cache } = newCache();
   const hanging = { ...snapshotOf({}), load: () => new Promise<never>(() => {}) };
-  await expect(cache.use(AbortSignal.timeout(1), (hold) => hold(hanging))).rejects.toThrow("timeout");
+  await expect(cache.use(AbortSignal.timeout(1), (acquire) => acquire(hanging))).rejects.toThrow("timeout");
   await cache.close();
 });

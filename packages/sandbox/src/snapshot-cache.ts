@@ -1,114 +1,114 @@
 import type { Hash } from "@evalfarm/protocol";
 import { GIB } from "@evalfarm/util";
+import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
-import { abortable } from "./abortable.ts";
+import { abortable } from "./async.ts";
 import type { Snapshot, SnapshotContent } from "./sandbox.ts";
-import { footprintOf } from "./tree-tar.ts";
+import { tmpfsBytesOf } from "./tree-tar.ts";
 
-/** Where a driver keeps snapshots: volumes, or folders. */
+/** Where a driver keeps snapshots: Docker volumes, or host folders. */
 export interface SnapshotStore {
-  /** Returns the new copy's location, and leaves nothing behind if it fails. */
+  /** Stores a copy and returns its location. Leaves nothing behind if it fails. */
   fill(content: SnapshotContent, signal: AbortSignal): Promise<string>;
-  /** False after something like `docker volume prune`. */
-  holds(location: string): Promise<boolean>;
+  /** False if something else removed the copy, as `docker volume prune` does. */
+  has(location: string): Promise<boolean>;
   remove(location: string): Promise<void>;
 }
 
-export interface StoredSnapshot {
+interface StoredSnapshot {
   location: string;
   bytes: number;
 }
 
-export type HoldSnapshot = (snapshot: Snapshot) => Promise<StoredSnapshot>;
+export type AcquireSnapshot = (snapshot: Snapshot) => Promise<StoredSnapshot>;
 
 interface Entry {
+  hash: Hash;
   filled: Promise<StoredSnapshot>;
   stored?: StoredSnapshot;
   users: number;
 }
 
-/** Of the snapshots that no sandbox is using, no more than this are kept. */
-const IDLE_LIMITS = { count: 32, bytes: 8 * GIB };
+const MAX_IDLE = { count: 32, bytes: 8 * GIB };
 
-/** Fills the store once for each hash, and evicts what has gone unused the longest. */
+/** Stores each snapshot once, and evicts the least recently used of those that no sandbox is using. */
 export class SnapshotCache {
   readonly #store: SnapshotStore;
   readonly #logger: Logger;
-  /** The most recently used comes last. */
   readonly #entries = new Map<Hash, Entry>();
   readonly #closing = new AbortController();
+  readonly #idle = new LRUCache<Hash, StoredSnapshot>({
+    max: MAX_IDLE.count,
+    maxSize: MAX_IDLE.bytes,
+    // lru-cache throws at a size of 0, and drops an oversized entry without calling `dispose`.
+    sizeCalculation: ({ bytes }) => Math.min(bytes + 1, MAX_IDLE.bytes),
+    dispose: ({ location }, hash, reason) => reason === "evict" && this.#evict(hash, location),
+  });
+  #evictions: Promise<unknown> = Promise.resolve();
 
   constructor(store: SnapshotStore, logger: Logger) {
     this.#store = store;
     this.#logger = logger;
   }
 
-  /** What `work` holds stays in the store until it ends. */
-  async use<T>(signal: AbortSignal, work: (hold: HoldSnapshot) => Promise<T>): Promise<T> {
-    const held: Entry[] = [];
+  /** The snapshots that `work` acquires cannot be evicted until it ends. */
+  async use<T>(signal: AbortSignal, work: (acquire: AcquireSnapshot) => Promise<T>): Promise<T> {
+    const acquired: Entry[] = [];
     let hasEnded = false;
-    const hold: HoldSnapshot = async (snapshot) => {
-      if (hasEnded) throw new Error("A snapshot cannot be held after its use has ended");
-      const entry = this.#entryFor(snapshot);
+    const acquire: AcquireSnapshot = async (snapshot) => {
+      if (hasEnded) throw new Error("A snapshot cannot be acquired after its use has ended");
+      const entry = this.#entries.get(snapshot.hash) ?? this.#fill(snapshot);
+      this.#idle.delete(snapshot.hash);
       entry.users += 1;
-      held.push(entry);
-      if (!entry.stored || (await this.#store.holds(entry.stored.location))) {
+      acquired.push(entry);
+      if (!entry.stored || (await this.#store.has(entry.stored.location))) {
         return abortable(entry.filled, signal);
       }
       if (this.#entries.get(snapshot.hash) === entry) this.#entries.delete(snapshot.hash);
-      return hold(snapshot);
+      return acquire(snapshot);
     };
     try {
-      return await work(hold);
+      return await work(acquire);
     } finally {
       hasEnded = true;
-      for (const entry of held) entry.users -= 1;
-      await this.#evict();
+      for (const entry of acquired) this.#release(entry);
+      await this.#evictions;
     }
   }
 
-  /** Ends the fills under way. The driver then removes the store as a whole. */
+  /** Aborts the fills in progress. The driver then removes the whole store. */
   async close(): Promise<void> {
     this.#closing.abort();
-    await Promise.allSettled([...this.#entries.values()].map((entry) => entry.filled));
-  }
-
-  #entryFor(snapshot: Snapshot): Entry {
-    const entry = this.#entries.get(snapshot.hash) ?? this.#fill(snapshot);
-    this.#entries.delete(snapshot.hash);
-    this.#entries.set(snapshot.hash, entry);
-    return entry;
+    await Promise.allSettled([this.#evictions, ...[...this.#entries.values()].map(({ filled }) => filled)]);
   }
 
   #fill(snapshot: Snapshot): Entry {
     const { signal } = this.#closing;
     const filled = abortable(snapshot.load(), signal).then(async (content) => ({
       location: await this.#store.fill(content, signal),
-      bytes: footprintOf(content.tree),
+      bytes: tmpfsBytesOf(content.tree),
     }));
-    const entry: Entry = { filled, users: 0 };
+    // The fill counts as a user, so that the entry becomes evictable even if every caller gave up on it.
+    const entry: Entry = { hash: snapshot.hash, filled, users: 1 };
+    this.#entries.set(entry.hash, entry);
     filled.then(
-      (stored) => (entry.stored = stored),
-      () => this.#entries.delete(snapshot.hash),
+      (stored) => this.#release(Object.assign(entry, { stored })),
+      () => this.#entries.delete(entry.hash),
     );
     return entry;
   }
 
-  async #evict(): Promise<void> {
-    const evicted: string[] = [];
-    const idle = { count: 0, bytes: 0 };
-    for (const [hash, { users, stored }] of [...this.#entries].reverse()) {
-      if (users > 0 || !stored) continue;
-      idle.count += 1;
-      idle.bytes += stored.bytes;
-      if (idle.count <= IDLE_LIMITS.count && idle.bytes <= IDLE_LIMITS.bytes) continue;
-      this.#entries.delete(hash);
-      evicted.push(stored.location);
+  #release(entry: Entry): void {
+    entry.users -= 1;
+    if (entry.users === 0 && this.#entries.get(entry.hash) === entry) {
+      this.#idle.set(entry.hash, entry.stored);
     }
-    for (const location of evicted) {
-      await this.#store
-        .remove(location)
-        .catch((err: unknown) => this.#logger.warn({ err, location }, "could not evict a snapshot"));
-    }
+  }
+
+  #evict(hash: Hash, location: string): void {
+    this.#entries.delete(hash);
+    this.#evictions = this.#evictions
+      .then(() => this.#store.remove(location))
+      .catch((err: unknown) => this.#logger.warn({ err, location }, "could not evict a snapshot"));
   }
 }

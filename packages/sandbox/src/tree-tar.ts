@@ -14,7 +14,7 @@ export function foldersOf(tree: Tree): string[] {
 }
 
 /** The room that a tree takes in a tmpfs, which gives out whole pages. */
-export function footprintOf(tree: Tree): number {
+export function tmpfsBytesOf(tree: Tree): number {
   const pages = tree.map((entry) => (entry.kind === "file" ? Math.ceil(entry.size / PAGE_BYTES) : 1));
   return PAGE_BYTES * pages.reduce((sum, count) => sum + count, 0);
 }

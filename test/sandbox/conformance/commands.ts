@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { MIB } from "@evalfarm/util";
 import { describe, expect, test } from "vitest";
-import { type Job, python, sh } from "../support/job.ts";
+import { type TestRequest, python, sh } from "../support/job.ts";
 import { newSleeper } from "../support/traces.ts";
 import type { Target } from "./target.ts";
 
@@ -10,7 +10,7 @@ export function commands(target: Target) {
   describe.for([
     { kind: "plain", extra: {} },
     { kind: "with files", extra: { writable: true, inputs: { a: "a" }, collect: {} } },
-  ])("$kind", ({ extra }: { extra: Partial<Job> }) => {
+  ])("$kind", ({ extra }: { extra: Partial<TestRequest> }) => {
     test("passes arguments untouched, and gives back both streams and the exit code", async () => {
       const args = ["a b", "", "$HOME *", "'\"\\\n", "--help", "中文"];
       const command = ["sh", "-c", 'printf "[%s]" "$@"; printf oops >/dev/stderr; exit 3', "sh", ...args];

@@ -5,7 +5,7 @@ import { python, sh } from "../support/job.ts";
 import type { Target } from "./target.ts";
 
 const LONG_PATH = `${"長い名前".repeat(15)}/${"n".repeat(200)}`;
-const TREE = {
+export const TREE = {
   "bin/tool": "#!/bin/sh\necho tool",
   ".hidden": "hidden\n",
   "-odd name\n": "odd\n",
@@ -15,12 +15,12 @@ const TREE = {
   link: { link: ".hidden" },
   dangling: { link: "/no/where" },
 };
-const READ_TREE = `bin/tool; cat link ./-odd* ${LONG_PATH} nothing; ls deep; find . -name dangling -type l`;
-const TREE_OUTPUT = "tool\nhidden\nodd\nlong\nempty\n./dangling\n";
+export const READ_TREE = `bin/tool; cat link ./-odd* ${LONG_PATH} nothing; ls deep; find . -name dangling -type l`;
+export const TREE_OUTPUT = "tool\nhidden\nodd\nlong\nempty\n./dangling\n";
 
-const byPath = <T extends { path: string }>(entries: T[]) =>
+export const byPath = <T extends { path: string }>(entries: T[]) =>
   Object.fromEntries(entries.map((entry) => [entry.path, entry]));
-const file = (path: string, text: string) => ({
+export const file = (path: string, text: string) => ({
   kind: "file",
   path,
   hash: sha256(text),

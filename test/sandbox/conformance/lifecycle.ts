@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { newOwner, openOwner } from "../support/owner.ts";
-import { containersOf, docker, holdingsOf, newSleeper } from "../support/traces.ts";
+import { containersOf, docker, resourcesOf, newSleeper } from "../support/traces.ts";
 import type { Target } from "./target.ts";
 
 const parentOf = (pid: number) =>
@@ -62,10 +62,10 @@ export function lifecycle(target: Target) {
       "closed",
     );
     await sleeper.started();
-    expect(holdingsOf(owner, target.engine)).not.toEqual([]);
+    expect(resourcesOf(owner, target.engine)).not.toEqual([]);
     await owner.call("close");
     await run;
-    expect([...sleeper.pids(), ...holdingsOf(owner, target.engine)]).toEqual([]);
+    expect([...sleeper.pids(), ...resourcesOf(owner, target.engine)]).toEqual([]);
     await expect(owner.run({ command: ["true"] })).rejects.toThrow("closed");
   });
 

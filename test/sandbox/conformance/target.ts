@@ -1,5 +1,5 @@
 import type { Caps, DriverName } from "@evalfarm/protocol";
-import type { Owner, OwnerOptions } from "../support/owner.ts";
+import type { OwnerProcess, OwnerOptions } from "../support/owner.ts";
 
 /** A driver and image under test. `owner` and `gaps` are there once the tests run. */
 export interface Target {
@@ -7,6 +7,6 @@ export interface Target {
   image: string;
   engine?: string;
   options: OwnerOptions;
-  owner: Owner;
+  owner: OwnerProcess;
   gaps: (keyof Caps)[];
 }

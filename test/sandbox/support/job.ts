@@ -8,7 +8,7 @@ import { sha256 } from "../../../packages/sandbox/src/memory-snapshot.ts";
 export type Files = Record<string, string | null | { link: string } | { lost: true }>;
 
 /** A `SandboxRequest` as plain data, so that it can be sent to another process. */
-export interface Job {
+export interface TestRequest {
   command: string[];
   image?: ImagePin;
   env?: Record<string, string>;
@@ -27,16 +27,16 @@ export interface Job {
   masks?: string[];
 }
 
-export const sh = (script: string, job: Partial<Job> = {}): Job => ({
+export const sh = (script: string, job: Partial<TestRequest> = {}): TestRequest => ({
   command: ["sh", "-c", script],
   ...job,
 });
-export const python = (code: string, job: Partial<Job> = {}): Job => ({
+export const python = (code: string, job: Partial<TestRequest> = {}): TestRequest => ({
   command: ["python3", "-c", code],
   ...job,
 });
 
-export function requestOf(job: Job, image: ImagePin, onLoad: () => void): SandboxRequest {
+export function requestOf(job: TestRequest, image: ImagePin, onLoad: () => void): SandboxRequest {
   const snapshot = (files: Files): Snapshot => ({
     hash: sha256(JSON.stringify(files)),
     load: () => (onLoad(), Promise.resolve(contentOf(files))),
@@ -83,7 +83,7 @@ function echoingGateway(): GatewayLink {
   };
 }
 
-function contentOf(files: Files): SnapshotContent {
+export function contentOf(files: Files): SnapshotContent {
   const tree = Object.entries(files).map(([path, value]): TreeEntry => {
     if (value === null) return { kind: "empty_folder", path };
     if (typeof value === "object" && "link" in value) return { kind: "link", path, target: value.link };

@@ -2,6 +2,7 @@
 import type { DriverChoice, ImagePin } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import {
+  type Environment,
   openSandbox,
   type Sandbox,
   type Service,
@@ -9,7 +10,7 @@ import {
   startService,
 } from "@evalfarm/sandbox";
 import pino from "pino";
-import { type Job, requestOf } from "./job.ts";
+import { contentOf, type Files, type TestRequest, requestOf } from "./job.ts";
 
 const logger = pino({ level: "error" }, process.stderr);
 let sandbox: Sandbox;
@@ -17,6 +18,8 @@ let service: Service;
 let pin: ImagePin;
 let loads = 0;
 let runs = new AbortController();
+
+const environments: Environment[] = [];
 
 const calls = {
   async open(choice: DriverChoice) {
@@ -26,11 +29,19 @@ const calls = {
     return { driver, description, capGaps, passedOver: opened.passedOver };
   },
   pin: async (name: string) => (pin = await sandbox.pinImage(name)),
-  run: (job: Job, isAbortable = false) =>
+  run: (job: TestRequest, isAbortable = false) =>
     sandbox.run(
       requestOf(job, pin, () => (loads += 1)),
       isAbortable ? runs.signal : undefined,
     ),
+  async start(spec: Partial<TestRequest>, isAbortable = false) {
+    const request = requestOf({ command: [], ...spec }, pin, () => {});
+    return environments.push(await sandbox.start(request, isAbortable ? runs.signal : undefined)) - 1;
+  },
+  exec: (id: number, job: TestRequest) => environments[id]!.exec(requestOf(job, pin, () => {})),
+  copyIn: (id: number, folder: string, files: Files) => environments[id]!.copyIn(folder, contentOf(files)),
+  copyOut: (id: number, folder: string, maxBytes: number) => environments[id]!.copyOut(folder, maxBytes),
+  stop: (id: number) => environments[id]!.stop(),
   abort(reason: string) {
     runs.abort(new Error(reason));
     runs = new AbortController();
@@ -48,6 +59,13 @@ export type Calls = typeof calls;
 
 // The strictest umask shows whether snapshots are readable whatever it is.
 process.umask(0o077);
+// Shortens the intervals of the reaper and the lease renewal, for tests that wait for them.
+if (process.env.FAST_INTERVALS) {
+  const original = setInterval;
+  Object.assign(globalThis, {
+    setInterval: (work: () => void, ms: number) => original(work, Math.min(ms, 1000)),
+  });
+}
 // Like the CLI, this outlives Ctrl-C.
 process.on("SIGINT", () => {});
 process.on("message", ({ id, name, args }: { id: number; name: keyof Calls; args: unknown[] }) => {

@@ -3,9 +3,11 @@ import { once } from "node:events";
 import { chmodSync, copyFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import type { DriverChoice } from "@evalfarm/protocol";
+import type { ExecResult } from "@evalfarm/sandbox";
+import { MIB } from "@evalfarm/util";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { newFolder, removeFolders } from "./folders.ts";
-import type { Job } from "./job.ts";
+import type { Files, TestRequest } from "./job.ts";
 import type { Calls } from "./owner-program.ts";
 
 export const IS_ROOT = process.getuid!() === 0;
@@ -33,8 +35,17 @@ export function buildOwnerProgram() {
   afterAll(removeFolders);
 }
 
+function withText<Result extends ExecResult>(result: Result) {
+  return { ...result, stdout: result.stdout.toString(), stderr: result.stderr.toString() };
+}
+
+function stdoutOf(result: { stdout: string }) {
+  expect(result).toMatchObject({ ending: "exited", exitCode: 0, stderr: "" });
+  return result.stdout;
+}
+
 /** A process that owns sandboxes. */
-export class Owner {
+export class OwnerProcess {
   readonly process: ChildProcess;
   /** Its `TMPDIR`. */
   readonly temp: string;
@@ -83,27 +94,39 @@ export class Owner {
   }
 
   /** The result, with both streams as text. */
-  async run(job: Job) {
-    const result = await this.call("run", job);
-    return { ...result, stdout: result.stdout.toString(), stderr: result.stderr.toString() };
+  async run(job: TestRequest) {
+    return withText(await this.call("run", job));
   }
 
-  /** What a command that must succeed prints. */
-  async output(job: Job) {
-    const result = await this.run(job);
-    expect(result).toMatchObject({ ending: "exited", exitCode: 0, stderr: "" });
-    return result.stdout;
+  /** The stdout of a command that must succeed. */
+  async output(job: TestRequest) {
+    return stdoutOf(await this.run(job));
+  }
+
+  /** Starts an environment for the length of the test. */
+  async start(spec: Partial<TestRequest> = {}, isAbortable = false) {
+    const id = await this.call("start", spec, isAbortable);
+    const exec = async (job: TestRequest) => withText(await this.call("exec", id, job));
+    const stop = () => this.call("stop", id);
+    onTestFinished(() => (this.process.connected && !this.process.killed ? stop() : undefined));
+    return {
+      exec,
+      output: async (job: TestRequest) => stdoutOf(await exec(job)),
+      copyIn: (folder: string, files: Files) => this.call("copyIn", id, folder, files),
+      copyOut: (folder: string, maxBytes = 16 * MIB) => this.call("copyOut", id, folder, maxBytes),
+      stop,
+    };
   }
 
   /** Also shows that nothing keeps the process alive after `close`. */
   async stop() {
     if (!this.process.connected || this.process.killed) return;
     const exited = once(this.process, "exit");
-    const patience = setTimeout(() => this.process.kill("SIGKILL"), 60_000);
+    const killTimer = setTimeout(() => this.process.kill("SIGKILL"), 60_000);
     await this.call("close");
     this.process.disconnect();
     expect(await exited).toEqual([0, null]);
-    clearTimeout(patience);
+    clearTimeout(killTimer);
   }
 
   async kill() {
@@ -114,7 +137,7 @@ export class Owner {
 
 /** An owner for the length of one test. */
 export function newOwner(options?: OwnerOptions) {
-  const owner = new Owner(options);
+  const owner = new OwnerProcess(options);
   onTestFinished(() => owner.stop());
   return owner;
 }

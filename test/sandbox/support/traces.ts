@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
 import { ownHierarchies } from "../../../packages/sandbox/src/bubblewrap/hierarchies.ts";
-import type { Owner } from "./owner.ts";
+import type { OwnerProcess } from "./owner.ts";
 
 export function docker(engine: string, args: string[], input?: Buffer) {
   return execFileSync("docker", ["--host", engine, ...args], {
@@ -41,21 +41,21 @@ function commandOf(pid: string) {
 }
 
 /** An owner's id holds its pid, and is part of the name of all that it makes. */
-function madeBy(owner: Owner) {
+function madeBy(owner: OwnerProcess) {
   const pattern = new RegExp(`^evalfarm-\\w+-[0-9a-f]{12}-${owner.process.pid}-`);
   return (name: string) => pattern.test(name);
 }
 
-export function containersOf(owner: Owner, engine: string) {
+export function containersOf(owner: OwnerProcess, engine: string) {
   return docker(engine, ["ps", "--all", "--format", "{{.Names}}"]).split("\n").filter(madeBy(owner));
 }
 
-export function volumesOf(owner: Owner, engine: string) {
+export function volumesOf(owner: OwnerProcess, engine: string) {
   return docker(engine, ["volume", "ls", "--quiet"]).split("\n").filter(madeBy(owner));
 }
 
 /** Its containers and volumes, or with no engine its temp folders and cgroups. */
-export function holdingsOf(owner: Owner, engine?: string) {
+export function resourcesOf(owner: OwnerProcess, engine?: string) {
   if (engine) return [...containersOf(owner, engine), ...volumesOf(owner, engine)];
   const parents = [owner.temp, ...ownHierarchies().map(({ folder }) => folder)];
   return parents.flatMap((parent) =>

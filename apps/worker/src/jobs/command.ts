@@ -20,7 +20,7 @@ import { CALLERS, CallFault, type Metering, type Waits, meteringOf } from "./met
 
 const QUOTED_CHARS = 300;
 /** A provider has hung once it has sent nothing for this many of the command's timeouts, within these bounds. */
-const SILENCE = { timeouts: 2, minMs: 10_000, maxMs: 10 * 60_000 };
+const IDLE_TIMEOUT = { timeouts: 2, minMs: 10_000, maxMs: 10 * 60_000 };
 
 /** What performing a job takes. */
 export interface Tools {
@@ -40,7 +40,7 @@ export interface Tools {
 
 export type CommandResult = SandboxResult & Metering;
 
-interface Particulars extends Partial<
+interface CommandOptions extends Partial<
   Pick<SandboxRequest, "env" | "stdin" | "writable" | "inputs" | "context" | "collect">
 > {
   /** Placeholders for paths inside the sandbox. */
@@ -79,7 +79,7 @@ async function runWithGateway(
 
 export async function runCommand(
   job: CommandJob & { kind: keyof typeof CALLERS },
-  { paths, env, ...particulars }: Particulars,
+  { paths, env, ...options }: CommandOptions,
   tools: Tools,
 ): Promise<CommandResult> {
   const { image, sandbox: settings } = job;
@@ -101,17 +101,20 @@ export async function runCommand(
     ...admitted,
     masks: job.masks,
     turn: tools.turn.begun,
-    ...particulars,
+    ...options,
   };
   const caller = { job: { kind: job.kind, key: job.key, execution: tools.execution }, by: CALLERS[job.kind] };
-  const maxSilenceMs = Math.min(SILENCE.maxMs, Math.max(SILENCE.minMs, SILENCE.timeouts * request.timeoutMs));
-  const askedAt = performance.now();
+  const maxSilenceMs = Math.min(
+    IDLE_TIMEOUT.maxMs,
+    Math.max(IDLE_TIMEOUT.minMs, IDLE_TIMEOUT.timeouts * request.timeoutMs),
+  );
+  const requestedAt = performance.now();
   const result =
     settings.upstreams.length === 0
       ? { spent: null, log: null, ...(await tools.sandbox.run(request, tools.signal)) }
       : await runWithGateway(request, tools.gateway.open(settings.upstreams, caller, maxSilenceMs), tools);
   const { driver } = tools.sandbox;
-  const startMs = result.startedAt - Math.max(askedAt, tools.turn.begunAt ?? 0);
+  const startMs = result.startedAt - Math.max(requestedAt, tools.turn.begunAt ?? 0);
   tools.metrics.sandboxStart.observe({ driver }, startMs / 1000);
   tools.metrics.sandboxRun.observe({ driver }, result.durationMs / 1000);
   return result;

@@ -1,43 +1,43 @@
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { readdir, readFile, rmdir } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Caps } from "@evalfarm/protocol";
 import { codeOf } from "@evalfarm/util";
+import pRetry from "p-retry";
 import type { Controller, Hierarchy } from "./hierarchies.ts";
 
 const CPU_PERIOD_MICROSECONDS = 100_000;
 /** The spawner, bubblewrap's monitor and the launcher. */
-const OWN_PROCESSES = 3;
+const OVERHEAD_PROCESSES = 3;
 
 /** The cgroup, in each hierarchy, of one sandbox at a time. */
 export class Cgroup {
-  readonly #parts: Hierarchy[];
+  readonly #hierarchies: Hierarchy[];
   readonly #memory: Hierarchy | undefined;
   readonly #caps: Caps;
 
   constructor(parents: readonly Hierarchy[], name: string, caps: Caps) {
-    this.#parts = parents.map((parent) => ({ ...parent, folder: join(parent.folder, name) }));
-    this.#memory = this.#parts.find(({ controllers }) => controllers.includes("memory"));
+    this.#hierarchies = parents.map((parent) => ({ ...parent, folder: join(parent.folder, name) }));
+    this.#memory = this.#hierarchies.find(({ controllers }) => controllers.includes("memory"));
     this.#caps = caps;
   }
 
-  get entranceCount(): number {
-    return this.#parts.length;
+  get hierarchyCount(): number {
+    return this.#hierarchies.length;
   }
 
   create(): void {
-    for (const part of this.#parts) {
+    for (const part of this.#hierarchies) {
       mkdirSync(part.folder);
-      for (const controller of part.controllers) limit(part, controller, this.#caps);
+      for (const controller of part.controllers) setLimit(part, controller, this.#caps);
     }
   }
 
   /** A process joins by writing 0 to each. Unlike being moved, that takes no global lock in version 1. */
-  withEntrances<T>(use: (fds: number[]) => T): T {
+  withJoinFds<T>(use: (fds: number[]) => T): T {
     const fds: number[] = [];
     try {
-      for (const { folder, version } of this.#parts) {
+      for (const { folder, version } of this.#hierarchies) {
         fds.push(openSync(join(folder, version === 1 ? "tasks" : "cgroup.procs"), "w"));
       }
       return use(fds);
@@ -54,7 +54,7 @@ export class Cgroup {
   }
 
   /** How much of its cap is charged to it. */
-  memoryShare(): number {
+  memoryFractionUsed(): number {
     const part = this.#memory;
     if (!part) return 0;
     const usage = join(part.folder, part.version === 1 ? "memory.usage_in_bytes" : "memory.current");
@@ -62,14 +62,14 @@ export class Cgroup {
   }
 
   async remove(): Promise<void> {
-    await Promise.all(this.#parts.map(({ folder }) => removeCgroup(folder)));
+    await Promise.all(this.#hierarchies.map(({ folder }) => removeCgroup(folder)));
   }
 }
 
-function limit({ folder, version }: Hierarchy, controller: Controller, caps: Caps): void {
+function setLimit({ folder, version }: Hierarchy, controller: Controller, caps: Caps): void {
   const set = (file: string, value: number | string): void =>
     writeFileSync(join(folder, file), String(value));
-  if (controller === "pids") return set("pids.max", Math.min(caps.pids + OWN_PROCESSES, 2 ** 22));
+  if (controller === "pids") return set("pids.max", Math.min(caps.pids + OVERHEAD_PROCESSES, 2 ** 22));
   if (controller === "memory") {
     set(version === 1 ? "memory.limit_in_bytes" : "memory.max", caps.memory);
     const [swapFile, swap] =
@@ -89,16 +89,8 @@ function limit({ folder, version }: Hierarchy, controller: Controller, caps: Cap
 
 /** Kills what is in it, and removes it with those beneath it. Returns how many lay directly beneath. */
 export async function removeCgroup(folder: string): Promise<number> {
-  const deadline = Date.now() + 10_000;
   let children = 0;
-  for (;;) {
-    try {
-      await rmdir(folder);
-      return children;
-    } catch (error) {
-      if (codeOf(error) === "ENOENT") return children;
-      if (codeOf(error) !== "EBUSY" || Date.now() > deadline) throw error;
-    }
+  const empty = async (): Promise<void> => {
     // Another reaper may be at work on it too.
     const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
     const beneath = entries.filter((entry) => entry.isDirectory());
@@ -107,8 +99,22 @@ export async function removeCgroup(folder: string): Promise<number> {
     const pids = await readFile(join(folder, "cgroup.procs"), "utf8").catch(() => "");
     // A process of another pid namespace is listed as 0.
     for (const pid of pids.split("\n").map(Number)) if (pid > 0) kill(pid);
-    await sleep(2);
-  }
+  };
+  await pRetry(
+    () =>
+      rmdir(folder).catch(async (error: unknown) => {
+        if (codeOf(error) === "EBUSY") await empty();
+        if (codeOf(error) !== "ENOENT") throw error;
+      }),
+    {
+      retries: Infinity,
+      maxRetryTime: 10_000,
+      minTimeout: 2,
+      factor: 1,
+      shouldRetry: ({ error }) => codeOf(error) === "EBUSY",
+    },
+  );
+  return children;
 }
 
 export function kill(pid: number): void {

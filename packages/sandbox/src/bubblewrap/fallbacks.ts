@@ -8,37 +8,38 @@ export const MEMORY_CHECK_MS = 100;
 
 /** What stands in for each cap that this machine gives us no proper means for. */
 export interface Fallbacks {
-  watchMemory: boolean;
+  pollMemory: boolean;
   /** The path of `taskset`, to keep a sandbox to some of the cores. */
-  pinCores: string | null;
+  taskset: string | null;
   /** Lines for the launcher. */
-  rlimits(caps: Caps): string[];
+  rlimits: (caps: Caps) => string[];
   gaps: CapGap[];
 }
 
-const CGROUP_CURE =
+const CGROUP_FIX =
   "Use Docker, or give evalfarm a cgroup: `systemd-run --user --scope -p Delegate=yes evalfarm …`.";
 
 export function fallbacksFor(cgroups: readonly Hierarchy[], programs: Programs): Fallbacks {
-  const lacks = (name: Controller): boolean => !cgroups.some(({ controllers }) => controllers.includes(name));
+  const isMissing = (name: Controller): boolean =>
+    !cgroups.some(({ controllers }) => controllers.includes(name));
   // Before Linux 5.14, RLIMIT_NPROC counts all of the user's processes, not those of one user namespace.
-  const limitProcesses = lacks("pids") && isAtLeast(release(), "5.14");
+  const limitProcesses = isMissing("pids") && isAtLeast(release(), "5.14");
   const gaps: CapGap[] = [];
-  if (lacks("memory")) {
+  if (isMissing("memory")) {
     const detail = `Memory is measured every ${MEMORY_CHECK_MS} ms, so a command can pass the cap briefly, and memory that no process maps is missed.`;
-    gaps.push({ cap: "memory", detail: `${detail} ${CGROUP_CURE}` });
+    gaps.push({ cap: "memory", detail: `${detail} ${CGROUP_FIX}` });
   }
-  if (lacks("cpu")) {
+  if (isMissing("cpu")) {
     const detail = programs.taskset
       ? "A command starts on `cpus` cores, rounded up, and can move itself to more."
       : "A command can use every core.";
     gaps.push({
       cap: "cpus",
-      detail: `${detail} ${CGROUP_CURE} Before systemd 252, user@.service also needs Delegate=cpu.`,
+      detail: `${detail} ${CGROUP_FIX} Before systemd 252, user@.service also needs Delegate=cpu.`,
     });
   }
-  if (lacks("pids") && !limitProcesses) {
-    gaps.push({ cap: "pids", detail: `Before Linux 5.14, only a cgroup can cap processes. ${CGROUP_CURE}` });
+  if (isMissing("pids") && !limitProcesses) {
+    gaps.push({ cap: "pids", detail: `Before Linux 5.14, only a cgroup can cap processes. ${CGROUP_FIX}` });
   }
   if (!programs.canSizeTmpfs) {
     const detail =
@@ -46,8 +47,8 @@ export function fallbacksFor(cgroups: readonly Hierarchy[], programs: Programs):
     gaps.push({ cap: "disk", detail });
   }
   return {
-    watchMemory: lacks("memory"),
-    pinCores: lacks("cpu") ? programs.taskset : null,
+    pollMemory: isMissing("memory"),
+    taskset: isMissing("cpu") ? programs.taskset : null,
     gaps,
     // Setting one fails only where the limit that we inherited is already lower.
     rlimits: ({ pids, disk }) => [

@@ -47,22 +47,22 @@ export function parseHierarchies(memberships: string, mountinfo: string): Hierar
 export function ownHierarchies(): Hierarchy[] {
   if (!existsSync("/proc/self/cgroup")) return [];
   const found = parseHierarchies(read("/proc/self/cgroup"), read("/proc/self/mountinfo"));
-  return found.map(withOffered).filter(({ controllers }) => controllers.length > 0);
+  return found.map(withAvailableControllers).filter(({ controllers }) => controllers.length > 0);
 }
 
-function withOffered(hierarchy: Hierarchy): Hierarchy {
+function withAvailableControllers(hierarchy: Hierarchy): Hierarchy {
   if (hierarchy.version === 1) return hierarchy;
   const folder = basename(hierarchy.folder) === OWN_LEAF ? dirname(hierarchy.folder) : hierarchy.folder;
   const list = join(folder, "cgroup.controllers");
-  const offered = existsSync(list) ? read(list).trim().split(" ") : [];
-  return { version: 2, folder, controllers: CONTROLLERS.filter((name) => offered.includes(name)) };
+  const available = existsSync(list) ? read(list).trim().split(" ") : [];
+  return { version: 2, folder, controllers: CONTROLLERS.filter((name) => available.includes(name)) };
 }
 
 /**
  * In version 2, a cgroup that holds processes cannot pass controllers down. Where it holds only this process
  * and its children, as a delegated scope does, they move to a leaf. Anywhere else this throws.
  */
-export function passControllersDown({ version, folder, controllers }: Hierarchy): void {
+export function delegateControllers({ version, folder, controllers }: Hierarchy): void {
   if (version === 1) return;
   const pids = read(join(folder, "cgroup.procs")).split("\n").filter(Boolean);
   if (pids.length > 0 && pids.every(isOurs)) {

@@ -1,17 +1,17 @@
 import { basename, dirname, join } from "node:path";
-import { type Placement, SYSTEM_ETC } from "../command/layout.ts";
+import type { Placement } from "../driver.ts";
 import { type HostFiles, hostFiles, SYSTEM_FOLDERS } from "../host/host-image.ts";
 import { isWithin } from "../paths.ts";
 import { SANDBOX_PATHS } from "../sandbox.ts";
-import { HOSTNAME, SANDBOX_USER, SYSTEM_FILES } from "../system-files.ts";
-import { inOwnNetwork } from "./own-network.ts";
+import { HOSTNAME, SANDBOX_USER, SYSTEM_ETC, SYSTEM_FILES } from "../system.ts";
+import { inGatewayNetwork } from "./gateway-network.ts";
 import type { Programs } from "./programs.ts";
 import { INFO_FD, PIPES } from "./spawner-script.ts";
 
 /** In the system snapshot, beside `SYSTEM_FILES`: what covers a masked file. */
 export const EMPTY_FILE = "empty";
 
-export interface SandboxPlan {
+interface SandboxPlan {
   layout: readonly Placement[];
   links: ReadonlyMap<string, string>;
   /** Where the system snapshot is stored. */
@@ -42,7 +42,7 @@ export function invocationOf(plan: SandboxPlan, programs: Programs, tools: HostF
   const argv = [programs.bwrap, "--args", String(PIPES.options), "--", ...plan.command];
   const { spawner, options } = asSandboxUser(plan, programs, tools);
   if (!plan.hasGateway) return { spawner, argv, options };
-  return { spawner: inOwnNetwork(programs.bwrap, spawner), argv, options: [...options, "--share-net"] };
+  return { spawner: inGatewayNetwork(programs.bwrap, spawner), argv, options: [...options, "--share-net"] };
 }
 
 function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles): Omit<Invocation, "argv"> {
@@ -67,12 +67,12 @@ function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles):
   return { spawner: [...outer, ...SHELL], options };
 }
 
-function optionsOf(plan: SandboxPlan, programs: Programs, reach: (source: string) => string): string[] {
+function optionsOf(plan: SandboxPlan, programs: Programs, sourcePath: (source: string) => string): string[] {
   const place = (placement: Placement): string[] => {
     const { target } = placement;
-    if (placement.kind === "bind") return readOnly(reach(placement.source), target);
-    if (placement.kind === "snapshot") return readOnly(reach(placement.location), target);
-    if (placement.kind === "hidden_file") return readOnly(reach(join(plan.system, EMPTY_FILE)), target);
+    if (placement.kind === "bind") return readOnly(sourcePath(placement.source), target);
+    if (placement.kind === "snapshot") return readOnly(sourcePath(placement.location), target);
+    if (placement.kind === "hidden_file") return readOnly(sourcePath(join(plan.system, EMPTY_FILE)), target);
     const size =
       placement.kind === "scratch" && programs.canSizeTmpfs ? ["--size", String(placement.bytes)] : [];
     return [...size, "--tmpfs", target];
@@ -81,7 +81,7 @@ function optionsOf(plan: SandboxPlan, programs: Programs, reach: (source: string
     .map((path) => `/${path}`)
     .filter((path) => !plan.layout.some(({ target }) => target === path));
   // A mount brings its own links, and bwrap refuses to make one that is there.
-  const isShown = (path: string): boolean =>
+  const isInsideBind = (path: string): boolean =>
     plan.layout.findLast(({ target }) => isWithin(path, target))?.kind === "bind";
   const hidden = plan.layout.filter(({ kind }) => kind === "hidden_folder").map(({ target }) => target);
   return [
@@ -90,11 +90,11 @@ function optionsOf(plan: SandboxPlan, programs: Programs, reach: (source: string
     ["--info-fd", String(INFO_FD), "--seccomp", String(PIPES.seccomp)],
     ["--proc", "/proc", "--dev", "/dev"],
     // One bind and some links, since bwrap reads the whole mount table for each bind.
-    readOnly(reach(join(plan.system, "etc")), SYSTEM_ETC),
+    readOnly(sourcePath(join(plan.system, "etc")), SYSTEM_ETC),
     ["--dir", "/etc"],
     linked.flatMap((path) => ["--symlink", join(SYSTEM_ETC, basename(path)), path]),
     plan.layout.flatMap(place),
-    [...plan.links].flatMap(([path, target]) => (isShown(path) ? [] : ["--symlink", target, path])),
+    [...plan.links].flatMap(([path, target]) => (isInsideBind(path) ? [] : ["--symlink", target, path])),
     // Last, for mount points must be made in them first.
     [...hidden, "/dev", "/"].flatMap((path) => ["--remount-ro", path]),
     ["--chdir", SANDBOX_PATHS.workspace, "--clearenv"],

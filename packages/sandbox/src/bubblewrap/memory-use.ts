@@ -2,7 +2,7 @@ import { readdir, readFile, statfs } from "node:fs/promises";
 import { KIB } from "@evalfarm/util";
 
 /** Where there is no cgroup to ask: whether a sandbox's processes and writable folders hold more than `limit`. */
-export async function holdsMoreThan(
+export async function exceedsMemory(
   limit: number,
   init: number,
   folders: readonly string[],

@@ -3,8 +3,8 @@ import { accessSync, constants } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "@evalfarm/util";
-import { SYSTEM_PATH } from "../command/environment.ts";
-import { UnusableDriver } from "../driver.ts";
+import { SYSTEM_PATH } from "../system.ts";
+import { DriverUnavailableError } from "../driver.ts";
 
 export interface Programs {
   bwrap: string;
@@ -21,23 +21,31 @@ const INSTALL = "Run `sudo apt-get install bubblewrap`, or the like for your sys
 /** @throws UnusableDriver */
 export async function findPrograms(): Promise<Programs> {
   if (process.platform !== "linux") {
-    throw new UnusableDriver("bubblewrap", "this machine does not run Linux", "Use Docker.");
+    throw new DriverUnavailableError("bubblewrap", "this machine does not run Linux", "Use Docker.");
   }
   const bwrap = which("bwrap", process.env.PATH ?? SYSTEM_PATH);
-  if (!bwrap) throw new UnusableDriver("bubblewrap", "bwrap is not on PATH", INSTALL);
+  if (!bwrap) throw new DriverUnavailableError("bubblewrap", "bwrap is not on PATH", INSTALL);
   const { stdout } = await promisify(execFile)(bwrap, ["--version"]).catch((error: unknown) => {
-    throw new UnusableDriver("bubblewrap", `${bwrap} does not run (${messageOf(error).trim()})`, INSTALL);
+    throw new DriverUnavailableError(
+      "bubblewrap",
+      `${bwrap} does not run (${messageOf(error).trim()})`,
+      INSTALL,
+    );
   });
   const version = /\d+(\.\d+)+/.exec(stdout)?.[0] ?? "0";
   // `--clearenv` came with 0.5.
   if (!isAtLeast(version, "0.5")) {
-    throw new UnusableDriver("bubblewrap", `version ${version} is older than 0.5`, `Upgrade it. ${INSTALL}`);
+    throw new DriverUnavailableError(
+      "bubblewrap",
+      `version ${version} is older than 0.5`,
+      `Upgrade it. ${INSTALL}`,
+    );
   }
 
   const isRoot = process.getuid?.() === 0;
   const setpriv = isRoot ? which("setpriv", SYSTEM_PATH) : null;
   if (isRoot && !setpriv) {
-    throw new UnusableDriver(
+    throw new DriverUnavailableError(
       "bubblewrap",
       "root needs setpriv",
       "Run `apt-get install util-linux`, or the like.",
@@ -52,8 +60,8 @@ export async function findPrograms(): Promise<Programs> {
   };
 }
 
-export function isAtLeast(version: string, least: string): boolean {
-  return version.localeCompare(least, "en", { numeric: true }) >= 0;
+export function isAtLeast(version: string, minimum: string): boolean {
+  return version.localeCompare(minimum, "en", { numeric: true }) >= 0;
 }
 
 function which(name: string, path: string): string | null {

@@ -1,112 +1,131 @@
+import { closeSync, writeSync } from "node:fs";
+import { Socket } from "node:net";
 import type { Logger } from "pino";
-import { abortable } from "../abortable.ts";
-import { environmentOf } from "../command/environment.ts";
-import { launcherCommand, launcherInput, newMark } from "../command/launcher.ts";
-import { layoutOf } from "../command/layout.ts";
-import { Supervisor } from "../command/supervisor.ts";
-import type { HostFiles, HostImage } from "../host/host-image.ts";
-import { Periodic } from "../periodic.ts";
-import type { SandboxRequest, SandboxResult } from "../sandbox.ts";
-import type { SnapshotCache } from "../snapshot-cache.ts";
+import { abortable, periodically } from "../async.ts";
+import type { InitProcess } from "../driver.ts";
+import type { HostImage } from "../host/host-image.ts";
 import { snapshotOf } from "../memory-snapshot.ts";
-import { SYSTEM_FILES } from "../system-files.ts";
-import { Cores } from "./cores.ts";
-import { type Fallbacks, fallbacksFor, MEMORY_CHECK_MS } from "./fallbacks.ts";
+import type { CapGap } from "../sandbox.ts";
+import type { SnapshotCache } from "../snapshot-cache.ts";
+import { SYSTEM_FILES, variablesOf } from "../system.ts";
+import { CoreAllocator } from "./core-allocator.ts";
+import { fallbacksFor, MEMORY_CHECK_MS } from "./fallbacks.ts";
 import type { Hierarchy } from "./hierarchies.ts";
-import { EMPTY_FILE, type Invocation, invocationOf, type SandboxPlan, toolFilesOf } from "./invocation.ts";
-import { holdsMoreThan } from "./memory-use.ts";
+import { EMPTY_FILE, type Invocation, invocationOf, toolFilesOf } from "./invocation.ts";
+import { exceedsMemory } from "./memory-use.ts";
 import type { Programs } from "./programs.ts";
-import { runSandbox } from "./sandbox-process.ts";
 import { SpawnerPool } from "./spawner-pool.ts";
+import { PIPES } from "./spawner-script.ts";
 import type { Spawner } from "./spawner.ts";
 
-const SYSTEM = snapshotOf({ ...SYSTEM_FILES, [EMPTY_FILE]: "" });
+const SYSTEM_SNAPSHOT = snapshotOf({ ...SYSTEM_FILES, [EMPTY_FILE]: "" });
 
-export interface Means {
-  programs: Programs;
-  seccomp: Buffer;
-  cgroups: readonly Hierarchy[];
-  snapshots: SnapshotCache;
-  logger: Logger;
+export interface BwrapRunner {
+  capGaps: CapGap[];
+  launch(image: HostImage, init: InitProcess, signal: AbortSignal): Promise<void>;
+  close(): Promise<void>;
 }
 
-/** Runs commands under bwrap, with the best means of capping them that it is given. */
-export class Runner {
-  readonly fallbacks: Fallbacks;
-  readonly #means: Means;
-  readonly #toolFiles: HostFiles;
-  readonly #spawners: SpawnerPool;
-  readonly #cores = new Cores();
+/** Runs sandboxes under bwrap. The given cgroups enforce their caps, and fallbacks enforce the rest. */
+export function createRunner(
+  options: { programs: Programs; seccomp: Buffer; snapshots: SnapshotCache; logger: Logger },
+  cgroups: readonly Hierarchy[],
+): BwrapRunner {
+  const { programs, seccomp, snapshots, logger } = options;
+  const { gaps, pollMemory, rlimits, taskset } = fallbacksFor(cgroups, programs);
+  const toolFiles = toolFilesOf(programs);
+  const spawners = new SpawnerPool(cgroups, logger);
+  const allocator = new CoreAllocator();
 
-  constructor(means: Means) {
-    this.#means = means;
-    this.fallbacks = fallbacksFor(means.cgroups, means.programs);
-    this.#toolFiles = toolFilesOf(means.programs);
-    this.#spawners = new SpawnerPool(means.cgroups, means.logger);
-  }
-
-  run(image: HostImage, request: SandboxRequest, signal: AbortSignal): Promise<SandboxResult> {
-    return this.#means.snapshots.use(signal, async (hold) => {
-      const { caps, gateway } = request;
-      const plan: SandboxPlan = {
-        layout: await layoutOf(request, image.binds, hold),
-        links: image.links,
-        system: (await hold(SYSTEM)).location,
-        env: environmentOf(request, image.env),
-        command: launcherCommand(request, this.fallbacks.rlimits(caps)),
-        hasGateway: gateway !== undefined,
-      };
-      const invocation = invocationOf(plan, this.#means.programs, this.#toolFiles);
-      const spawner = await this.#spawners.take({ argv: invocation.spawner, caps, gateway });
-      let result: SandboxResult | undefined;
-      try {
-        await abortable(spawner.ready, signal);
-        result = await this.#supervise(spawner, invocation, plan, request, signal);
-        return result;
-      } finally {
-        if (result?.ending === "exited") this.#spawners.giveBack(spawner);
-        else await this.#spawners.discard(spawner);
-      }
-    });
-  }
-
-  close(): Promise<void> {
-    return this.#spawners.close();
-  }
-
-  async #supervise(
+  async function runCapped(
     spawner: Spawner,
-    { argv, options }: Invocation,
-    { layout }: SandboxPlan,
-    request: SandboxRequest,
-    signal: AbortSignal,
-  ): Promise<SandboxResult> {
-    const { pinCores, watchMemory } = this.fallbacks;
-    const mark = newMark();
-    const supervisor = new Supervisor(request, layout, mark, signal);
-    const fail = (error: unknown): void => supervisor.fail(error);
-    const scratch = layout.filter(({ kind }) => kind === "scratch").map(({ target }) => target);
+    invocation: Invocation,
+    scratch: string[],
+    init: InitProcess,
+  ): Promise<void> {
+    const { memory, cpus } = init.spec.caps;
+    const fail = (error: unknown): void => init.onError(error);
     const checkMemory = async (): Promise<void> => {
-      // Until the command starts, the first process may still have the host's root.
-      const init = watchMemory && supervisor.hasStarted ? spawner.init : undefined;
+      // Until the sandbox is set up, its PID 1 may still have the host's root folder.
+      const pid = pollMemory && init.hasStarted ? spawner.initPid : undefined;
       const isOver =
-        init === undefined
-          ? spawner.cgroup.ranOutOfMemory()
-          : await holdsMoreThan(request.caps.memory, init, scratch);
-      if (isOver) supervisor.hit("out_of_memory");
+        pid === undefined ? spawner.cgroup.ranOutOfMemory() : await exceedsMemory(memory, pid, scratch);
+      if (isOver) init.onOutOfMemory();
     };
-    const watch = new Periodic(MEMORY_CHECK_MS, checkMemory, fail);
-    const cores = this.#cores.take(request.caps.cpus);
-    const launch = {
-      argv: pinCores === null ? argv : [pinCores, "-c", cores.join(","), ...argv],
-      options,
-      seccomp: this.#means.seccomp,
-      input: launcherInput(request, mark),
-    };
-    await runSandbox(spawner, launch, supervisor).catch(fail);
-    this.#cores.giveBack(cores);
-    await watch.stop();
+    const poller = periodically(MEMORY_CHECK_MS, checkMemory, fail);
+    const cores = allocator.acquire(cpus);
+    const argv = taskset === null ? invocation.argv : [taskset, "-c", cores.join(","), ...invocation.argv];
+    await runBwrap(spawner, argv, invocation.options, seccomp, init).catch(fail);
+    allocator.release(cores);
+    await poller.stop();
     await checkMemory().catch(fail);
-    return supervisor.result();
+  }
+
+  return {
+    capGaps: gaps,
+    close: () => spawners.close(),
+    launch: (image, init, signal) =>
+      snapshots.use(signal, async (acquire) => {
+        const { caps, gateway } = init.spec;
+        const plan = {
+          layout: await init.layout(image.binds, acquire),
+          links: image.links,
+          system: (await acquire(SYSTEM_SNAPSHOT)).location,
+          env: variablesOf(init.spec, image.env),
+          command: init.argv(rlimits(caps)),
+          hasGateway: gateway !== undefined,
+        };
+        const scratch = plan.layout.filter(({ kind }) => kind === "scratch").map(({ target }) => target);
+        const invocation = invocationOf(plan, programs, toolFiles);
+        const spawner = await spawners.acquire({ argv: invocation.spawner, caps, gateway });
+        try {
+          await abortable(spawner.ready, signal);
+          await runCapped(spawner, invocation, scratch, init);
+        } finally {
+          if (init.exitCode === null) await spawners.discard(spawner);
+          else spawners.release(spawner);
+        }
+      }),
+  };
+}
+
+/** Resolves once bwrap's processes are gone and all of its output is read. */
+async function runBwrap(
+  spawner: Spawner,
+  argv: string[],
+  options: string[],
+  seccomp: Buffer,
+  init: InitProcess,
+): Promise<void> {
+  const sockets: Socket[] = [];
+  const wrap = (fd: number, writable: boolean): Socket => {
+    const socket = new Socket({ fd, writable, readable: !writable }).on("error", () => {});
+    sockets.push(socket);
+    return socket;
+  };
+  // The bytes usually fit in the pipe, which saves creating a stream.
+  const writeAll = (pipe: number, bytes: Buffer): void => {
+    const fd = spawner.open(pipe, "write");
+    const written = writeSync(fd, bytes);
+    if (written === bytes.length) closeSync(fd);
+    else wrap(fd, true).end(bytes.subarray(written));
+  };
+  const drain = (pipe: number, onData: (chunk: Buffer) => void): Promise<unknown> => {
+    const socket = wrap(spawner.open(pipe, "read"), false).on("data", onData);
+    return new Promise((resolve) => socket.once("end", resolve).once("close", resolve));
+  };
+
+  try {
+    writeAll(PIPES.options, Buffer.from(`${options.join("\0")}\0`));
+    writeAll(PIPES.seccomp, seccomp);
+    const stdout = drain(PIPES.stdout, (chunk) => init.onStdout(chunk));
+    const stderr = drain(PIPES.stderr, (chunk) => init.onStderr(chunk));
+    const stdin = wrap(spawner.open(PIPES.stdin, "write"), true);
+    const ended = spawner.run(argv);
+    init.onStdin(stdin);
+    if (await Promise.race([ended, init.killRequested.then(() => true)])) spawner.killSandbox();
+    await Promise.all([ended, stdout, stderr]);
+  } finally {
+    for (const socket of sockets) socket.destroy();
   }
 }

@@ -36,29 +36,29 @@ export function seccompFilter(): Buffer | null {
   const calls = ARCHITECTURES[process.arch];
   if (!calls) return null;
   const { EPERM, ENOSYS } = constants.errno;
-  const refuse = (errno: number): Instruction => [RETURN, 0, 0, 0x5_0000 | errno];
-  const refuseCall = (call: number, errno: number): Instruction[] => [[EQUALS, 0, 1, call], refuse(errno)];
-  const refuseArgument = (call: number, test: number, operand: number): Instruction[] => [
+  const deny = (errno: number): Instruction => [RETURN, 0, 0, 0x5_0000 | errno];
+  const denyCall = (call: number, errno: number): Instruction[] => [[EQUALS, 0, 1, call], deny(errno)];
+  const denyArgument = (call: number, test: number, operand: number): Instruction[] => [
     [EQUALS, 0, 4, call],
     [LOAD, 0, 0, FIRST_ARGUMENT],
     [test, 0, 1, operand],
-    refuse(EPERM),
+    deny(EPERM),
     ALLOW,
   ];
 
   const program: Instruction[] = [
     [LOAD, 0, 0, ARCHITECTURE],
     [EQUALS, 1, 0, calls.audit],
-    refuse(ENOSYS),
+    deny(ENOSYS),
     [LOAD, 0, 0, NUMBER],
     [AT_LEAST, 0, 1, X32_CALLS],
-    refuse(ENOSYS),
+    deny(ENOSYS),
     // A filter cannot read the flags of clone3. Told that it is missing, libc falls back to clone.
-    ...[CLONE3, IO_URING_SETUP].flatMap((call) => refuseCall(call, ENOSYS)),
-    ...calls.denied.flatMap((call) => refuseCall(call, EPERM)),
-    ...refuseArgument(calls.clone, HAS_BITS, CLONE_NEWUSER),
-    ...refuseArgument(calls.unshare, HAS_BITS, CLONE_NEWUSER),
-    ...refuseArgument(calls.socket, EQUALS, AF_VSOCK),
+    ...[CLONE3, IO_URING_SETUP].flatMap((call) => denyCall(call, ENOSYS)),
+    ...calls.denied.flatMap((call) => denyCall(call, EPERM)),
+    ...denyArgument(calls.clone, HAS_BITS, CLONE_NEWUSER),
+    ...denyArgument(calls.unshare, HAS_BITS, CLONE_NEWUSER),
+    ...denyArgument(calls.socket, EQUALS, AF_VSOCK),
     ALLOW,
   ];
   return Buffer.concat(program.map(encode));

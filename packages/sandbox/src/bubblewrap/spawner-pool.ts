@@ -7,12 +7,12 @@ import { inheritedFds } from "./inherited-fds.ts";
 import { Spawner } from "./spawner.ts";
 
 /** As root, a spawner keeps the host's folders as it found them, so it must not last. */
-const LIFE_MS = 10_000;
+const MAX_AGE_MS = 10_000;
 const MAX_IDLE = 64;
 /** The kernel frees some of a sandbox's memory late. More than this share of the cap would be felt by the next one. */
-const MAX_LEFT_OVER = 1 / 32;
+const MAX_RESIDUAL_MEMORY = 1 / 32;
 
-export interface Wanted {
+export interface SpawnerRequest {
   argv: readonly string[];
   caps: Caps;
   gateway: GatewayLink | undefined;
@@ -24,28 +24,31 @@ export class SpawnerPool {
   readonly #logger: Logger;
   readonly #inheritedFds = inheritedFds();
   /** Those that may serve again, with what they are for. */
-  readonly #young = new Map<Spawner, { purpose: string; life: NodeJS.Timeout }>();
+  readonly #reusable = new Map<Spawner, { key: string; expiry: NodeJS.Timeout }>();
   readonly #idle = new Set<Spawner>();
   readonly #closing = new Set<Promise<void>>();
-  #made = 0;
+  #created = 0;
 
   constructor(cgroups: readonly Hierarchy[], logger: Logger) {
     this.#cgroups = cgroups;
     this.#logger = logger;
   }
 
-  async take({ argv, caps, gateway }: Wanted): Promise<Spawner> {
-    const purpose = JSON.stringify([argv, caps]);
+  async acquire({ argv, caps, gateway }: SpawnerRequest): Promise<Spawner> {
+    const key = JSON.stringify([argv, caps]);
     for (const idle of this.#idle) {
-      if (this.#young.get(idle)?.purpose === purpose && idle.isAlive && this.#idle.delete(idle)) return idle;
+      if (this.#reusable.get(idle)?.key === key && idle.isAlive && this.#idle.delete(idle)) return idle;
     }
-    const cgroup = new Cgroup(this.#cgroups, String((this.#made += 1)), caps);
+    const cgroup = new Cgroup(this.#cgroups, String((this.#created += 1)), caps);
     try {
       cgroup.create();
       const spawner = new Spawner({ argv, cgroup, inheritedFds: this.#inheritedFds, gateway });
       // With a gateway it holds the sandbox's network, which no other may have.
       if (!gateway) {
-        this.#young.set(spawner, { purpose, life: setTimeout(() => this.#age(spawner), LIFE_MS).unref() });
+        this.#reusable.set(spawner, {
+          key,
+          expiry: setTimeout(() => this.#retire(spawner), MAX_AGE_MS).unref(),
+        });
       }
       return spawner;
     } catch (error) {
@@ -55,8 +58,12 @@ export class SpawnerPool {
   }
 
   /** For a spawner whose command came to its own end. */
-  giveBack(spawner: Spawner): void {
-    if (!this.#young.has(spawner) || !spawner.isAlive || spawner.cgroup.memoryShare() > MAX_LEFT_OVER) {
+  release(spawner: Spawner): void {
+    if (
+      !this.#reusable.has(spawner) ||
+      !spawner.isAlive ||
+      spawner.cgroup.memoryFractionUsed() > MAX_RESIDUAL_MEMORY
+    ) {
       return void this.discard(spawner);
     }
     this.#idle.add(spawner);
@@ -66,7 +73,7 @@ export class SpawnerPool {
 
   discard(spawner: Spawner): Promise<void> {
     this.#idle.delete(spawner);
-    this.#age(spawner);
+    this.#retire(spawner);
     const closed = spawner
       .close()
       .catch((err: unknown) => this.#logger.warn({ err }, "could not remove a cgroup"))
@@ -80,9 +87,9 @@ export class SpawnerPool {
     await Promise.all(this.#closing);
   }
 
-  #age(spawner: Spawner): void {
-    clearTimeout(this.#young.get(spawner)?.life);
-    this.#young.delete(spawner);
+  #retire(spawner: Spawner): void {
+    clearTimeout(this.#reusable.get(spawner)?.expiry);
+    this.#reusable.delete(spawner);
     if (this.#idle.has(spawner)) void this.discard(spawner);
   }
 }

@@ -1,4 +1,5 @@
 // What a spawner's shell is told. It reads this on stdin, and answers on stdout.
+import { quoteCommand } from "../launcher/script.ts";
 
 /** Its descriptors as it starts. sh can name only those up to 9. */
 export const START_FDS = { tether: 3, firstCgroup: 4 } as const;
@@ -25,22 +26,17 @@ echo ${READY} $$
 
 /** The first line ends the whole process group when the tether closes, as it does when our process dies. */
 export function startScript(cgroups: number): string {
-  const { tether, firstCgroup } = START_FDS;
+  const { tether: lifeline, firstCgroup } = START_FDS;
   return [
-    `{ read -r _ <&${tether}; kill -9 0; } >&- 2>&- &`,
+    `{ read -r _ <&${lifeline}; kill -9 0; } >&- 2>&- &`,
     ...Array.from({ length: cgroups }, (_, index) => `echo 0 >&${firstCgroup + index} || exit 1`),
     NEXT,
     "next\n",
   ].join("\n");
 }
 
-function quoted(word: string): string {
-  if (word.includes("\0")) throw new Error("A command cannot hold a NUL character");
-  return `'${word.replaceAll("'", "'\\''")}'`;
-}
-
 export function runScript(argv: readonly string[]): string {
   const { stdin, stdout, stderr } = PIPES;
   const streams = `${INFO_FD}>&1 <&${stdin} >&${stdout} 2>&${stderr} ${stdin}<&- ${stdout}>&- ${stderr}>&-`;
-  return `${argv.map(quoted).join(" ")} ${streams}; next\n`;
+  return `${quoteCommand(argv)} ${streams}; next\n`;
 }

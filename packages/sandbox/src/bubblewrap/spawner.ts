@@ -2,10 +2,10 @@ import { type ChildProcess, type IOType, spawn } from "node:child_process";
 import { closeSync, constants, openSync } from "node:fs";
 import { Duplex } from "node:stream";
 import { KIB } from "@evalfarm/util";
-import { CappedBuffer } from "../command/capped-buffer.ts";
+import { CappedBuffer } from "../capped-buffer.ts";
 import type { GatewayLink } from "../sandbox.ts";
 import { type Cgroup, kill } from "./cgroup.ts";
-import { CHANNEL_FD, serveOwnNetwork } from "./own-network.ts";
+import { IPC_FD, serveGateway } from "./gateway-network.ts";
 import { READY, START_FDS, runScript, startScript } from "./spawner-script.ts";
 
 const READY_LINE = new RegExp(`^${READY} (\\d+)\n`, "m");
@@ -33,21 +33,21 @@ export class Spawner {
   readonly #errors = new CappedBuffer(4 * KIB);
   #onReady = (): void => {};
   #unread = "";
-  #shell: number | undefined;
-  #init: number | undefined;
+  #shellPid: number | undefined;
+  #initPid: number | undefined;
   #isKilling = false;
 
   constructor({ argv: [program = "", ...args], cgroup, inheritedFds, gateway }: SpawnerPlan) {
     this.cgroup = cgroup;
-    const nothing = openSync("/dev/null", "r");
+    const devNull = openSync("/dev/null", "r");
     try {
-      this.#child = cgroup.withEntrances((entrances) => {
-        const stdio = stdioOf(entrances, inheritedFds, nothing, gateway !== undefined);
+      this.#child = cgroup.withJoinFds((joinFds) => {
+        const stdio = stdioOf(joinFds, inheritedFds, devNull, gateway !== undefined);
         // In a session of its own, Ctrl-C in the terminal cannot reach it and pass for the command's crash.
         return spawn(program, args, { stdio, detached: true, env: {}, cwd: "/" });
       });
     } finally {
-      closeSync(nothing);
+      closeSync(devNull);
     }
     this.#child.on("error", ({ message }) => this.#errors.append(Buffer.from(message)));
     this.#ended = new Promise((resolve) => this.#child.once("close", () => resolve()));
@@ -57,18 +57,18 @@ export class Spawner {
 
     this.#stream(1).on("data", (chunk: Buffer) => this.#read(chunk));
     this.#stream(2).on("data", (chunk: Buffer) => this.#errors.append(chunk));
-    this.#child.once("exit", () => this.#cutTether());
-    if (gateway) serveOwnNetwork(this.#child, gateway, () => this.#cutTether());
-    this.#stream(0).write(startScript(cgroup.entranceCount));
+    this.#child.once("exit", () => this.#closeLifeline());
+    if (gateway) serveGateway(this.#child, gateway, () => this.#closeLifeline());
+    this.#stream(0).write(startScript(cgroup.hierarchyCount));
   }
 
   get isAlive(): boolean {
-    return this.#shell !== undefined;
+    return this.#shellPid !== undefined;
   }
 
   /** The host's pid of the running sandbox's first process. */
-  get init(): number | undefined {
-    return this.#init;
+  get initPid(): number | undefined {
+    return this.#initPid;
   }
 
   /** Our end of one of the next sandbox's pipes. */
@@ -78,7 +78,7 @@ export class Spawner {
       throw new Error(`The sandbox could not be set up: ${cause}`);
     }
     const flags = (end === "read" ? constants.O_RDONLY : constants.O_WRONLY) | constants.O_NONBLOCK;
-    return openSync(`/proc/${this.#shell}/fd/${pipe}`, flags);
+    return openSync(`/proc/${this.#shellPid}/fd/${pipe}`, flags);
   }
 
   /** Resolves when the program has ended, or the spawner has. */
@@ -91,17 +91,17 @@ export class Spawner {
   /** Kills from the inside out, so that the end of `run` still means that nothing is left. */
   killSandbox(): void {
     this.#isKilling = true;
-    if (this.#init !== undefined) kill(this.#init);
+    if (this.#initPid !== undefined) kill(this.#initPid);
   }
 
   async close(): Promise<void> {
-    if (this.#child.pid !== undefined) this.#cutTether();
+    if (this.#child.pid !== undefined) this.#closeLifeline();
     await this.#ended;
     await this.cgroup.remove();
   }
 
-  #cutTether(): void {
-    this.#shell = this.#init = undefined;
+  #closeLifeline(): void {
+    this.#shellPid = this.#initPid = undefined;
     this.#stream(START_FDS.tether).destroy();
   }
 
@@ -114,11 +114,11 @@ export class Spawner {
     this.#unread += chunk.toString();
     const shell = READY_LINE.exec(this.#unread)?.[1];
     if (shell === undefined) {
-      this.#init ??= Number(INIT_REPORT.exec(this.#unread)?.[1]) || undefined;
+      this.#initPid ??= Number(INIT_REPORT.exec(this.#unread)?.[1]) || undefined;
       if (this.#isKilling) this.killSandbox();
       return;
     }
-    [this.#shell, this.#init, this.#unread] = [Number(shell), undefined, ""];
+    [this.#shellPid, this.#initPid, this.#unread] = [Number(shell), undefined, ""];
     this.#onReady();
   }
 
@@ -131,14 +131,14 @@ export class Spawner {
 }
 
 function stdioOf(
-  entrances: readonly number[],
+  joinFds: readonly number[],
   inheritedFds: readonly number[],
-  nothing: number,
+  devNull: number,
   hasGateway: boolean,
 ): (number | IOType | "ipc")[] {
-  return Array.from({ length: Math.max(CHANNEL_FD, ...inheritedFds) + 1 }, (_, fd) => {
+  return Array.from({ length: Math.max(IPC_FD, ...inheritedFds) + 1 }, (_, fd) => {
     if (fd < START_FDS.firstCgroup) return "pipe";
-    if (hasGateway && fd === CHANNEL_FD) return "ipc";
-    return entrances[fd - START_FDS.firstCgroup] ?? (inheritedFds.includes(fd) ? nothing : "ignore");
+    if (hasGateway && fd === IPC_FD) return "ipc";
+    return joinFds[fd - START_FDS.firstCgroup] ?? (inheritedFds.includes(fd) ? devNull : "ignore");
   });
 }

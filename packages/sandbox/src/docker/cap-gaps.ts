@@ -5,20 +5,20 @@ import { type Engine, isRootless } from "./engine.ts";
 /** The engine takes a cap that it cannot enforce, and ignores it. */
 export function capGapsOf({ info }: Pick<Engine, "info">): CapGap[] {
   const has = (limit: boolean): boolean => limit && info.CgroupDriver !== "none";
-  const lacking = (cap: keyof Caps, what: string): CapGap => ({
+  const gap = (cap: keyof Caps, what: string): CapGap => ({
     cap,
-    detail: `The engine cannot limit ${what}. ${cureFor(info)}`,
+    detail: `The engine cannot limit ${what}. ${fixFor(info)}`,
   });
   return [
     ...(has(info.MemoryLimit && info.SwapLimit)
       ? []
-      : [lacking("memory", has(info.MemoryLimit) ? "swap" : "memory")]),
-    ...(has(info.CpuCfsQuota) ? [] : [lacking("cpus", "CPU time")]),
-    ...(has(info.PidsLimit) ? [] : [lacking("pids", "processes")]),
+      : [gap("memory", has(info.MemoryLimit) ? "swap" : "memory")]),
+    ...(has(info.CpuCfsQuota) ? [] : [gap("cpus", "CPU time")]),
+    ...(has(info.PidsLimit) ? [] : [gap("pids", "processes")]),
   ];
 }
 
-function cureFor(info: Engine["info"]): string {
+function fixFor(info: Engine["info"]): string {
   if (!isRootless(info)) return "Enable that cgroup controller for it; `docker info` lists what it lacks.";
   return info.CgroupDriver === "none"
     ? "Rootless Docker has cgroups only under cgroup v2 with systemd. Without them, --driver bubblewrap caps more."

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { confined } from "./container-spec.ts";
+import { hardened } from "./container-spec.ts";
 import type { Engine } from "./engine.ts";
 
 test.each([
@@ -8,5 +8,5 @@ test.each([
   ["/etc/docker/own.json", ["no-new-privileges"]],
 ])("where the engine's seccomp profile is %s, a container is filtered", (profile, options) => {
   const info = { SecurityOptions: [`name=seccomp,profile=${profile}`] } as Engine["info"];
-  expect(confined({ info }, {}).HostConfig?.SecurityOpt).toEqual(options);
+  expect(hardened({ info }, {}).HostConfig?.SecurityOpt).toEqual(options);
 });

@@ -1,20 +1,18 @@
 import { posix } from "node:path";
 import type { Caps } from "@evalfarm/protocol";
 import type Docker from "dockerode";
-import { environmentOf } from "../command/environment.ts";
-import { launcherCommand } from "../command/launcher.ts";
-import type { Placement } from "../command/layout.ts";
-import { SANDBOX_PATHS, type SandboxRequest } from "../sandbox.ts";
-import { HOSTNAME, SANDBOX_USER } from "../system-files.ts";
+import type { DirectCommand, InitProcess, Placement } from "../driver.ts";
+import { SANDBOX_PATHS } from "../sandbox.ts";
+import { HOSTNAME, SANDBOX_USER, variablesOf } from "../system.ts";
 import type { Engine } from "./engine.ts";
 import type { Image } from "./images.ts";
 
 export interface ContainerPlan {
-  request: SandboxRequest;
+  init: InitProcess;
+  /** The command to run under Docker's init, or null to run the launcher. */
+  direct: DirectCommand | null;
   image: Image;
   layout: readonly Placement[];
-  /** The launcher's mark, or null to run the command under Docker's init. */
-  mark: string | null;
   /** The path of an /etc/hosts on the engine's disk. With it, the engine can skip its slow network set-up. */
   hostsFile: string | null;
   /** For a volume that the engine makes up, so that it too is removed. */
@@ -24,7 +22,7 @@ export interface ContainerPlan {
 }
 
 /** What every container that we start has, whatever its image asks for. */
-export function confined(
+export function hardened(
   { info }: Pick<Engine, "info">,
   spec: Docker.ContainerCreateOptions,
 ): Docker.ContainerCreateOptions {
@@ -53,16 +51,16 @@ export function scratchOptions(bytes: number): string {
   return `rw,exec,nosuid,nodev,size=${bytes},mode=755,uid=${SANDBOX_USER},gid=${SANDBOX_USER}`;
 }
 
-export function hasStdin({ mark, request }: ContainerPlan): boolean {
-  return mark !== null || request.stdin.length > 0;
+export function hasStdin({ direct }: ContainerPlan): boolean {
+  return !direct || direct.stdin.length > 0;
 }
 
 export function containerSpec(plan: ContainerPlan, engine: Engine): Docker.ContainerCreateOptions {
-  const { request, image, mark, hostsFile } = plan;
-  const env = environmentOf(request, image.env);
-  const spec = confined(engine, {
+  const { init, direct, image, hostsFile } = plan;
+  const env = variablesOf(init.spec, image.env);
+  const spec = hardened(engine, {
     Image: image.id,
-    Entrypoint: mark === null ? [...request.command] : launcherCommand(request),
+    Entrypoint: direct ? [...direct.command] : init.argv(),
     // A name with no value unsets what the engine would add.
     Env: ["HOSTNAME" in env ? [] : ["HOSTNAME"], Object.entries(env).map((pair) => pair.join("="))].flat(),
     WorkingDir: SANDBOX_PATHS.workspace,
@@ -70,9 +68,9 @@ export function containerSpec(plan: ContainerPlan, engine: Engine): Docker.Conta
     StdinOnce: hasStdin(plan),
     NetworkDisabled: hostsFile !== null,
     HostConfig: {
-      Init: mark === null,
-      Runtime: request.runtime ?? undefined,
-      ...resourcesOf(request.caps, engine),
+      Init: direct !== null,
+      Runtime: init.spec.runtime ?? undefined,
+      ...resourcesOf(init.spec.caps, engine),
       ...mountsOf(plan),
     },
   });
@@ -99,14 +97,10 @@ function mountsOf(plan: ContainerPlan): Docker.HostConfig {
   const bind = (Source: string, Target: string): void => {
     // An engine before 25, a kernel before 5.12 or another runtime would silently leave the mounts beneath it writable.
     const BindOptions = { NonRecursive: true };
-    mounts.push({
-      Type: "bind",
-      Source,
-      Target,
-      ReadOnly: true,
-      BindOptions,
-    } as unknown as Docker.MountSettings);
+    const mount = { Type: "bind", Source, Target, ReadOnly: true, BindOptions };
+    mounts.push(mount as unknown as Docker.MountSettings);
   };
+  const VolumeOptions = { NoCopy: true, Labels: plan.ownerLabels } as Docker.MountSettings["VolumeOptions"];
   for (const placement of plan.layout) {
     const { target } = placement;
     if (placement.kind === "scratch") tmpfs[target] = scratchOptions(placement.bytes);
@@ -114,10 +108,6 @@ function mountsOf(plan: ContainerPlan): Docker.HostConfig {
     else if (placement.kind === "hidden_file") bind("/dev/null", target);
     else if (placement.kind === "bind") bind(placement.source, target);
     else {
-      const VolumeOptions = {
-        NoCopy: true,
-        Labels: plan.ownerLabels,
-      } as Docker.MountSettings["VolumeOptions"];
       mounts.push({
         Type: "volume",
         Source: placement.location,
@@ -131,7 +121,7 @@ function mountsOf(plan: ContainerPlan): Docker.HostConfig {
   // Left uncovered, each VOLUME of the image would be a writable disk with no cap.
   for (const volume of plan.image.volumes.map((path) => posix.resolve("/", path))) {
     if (!plan.layout.some(({ target }) => target === volume)) {
-      tmpfs[volume] = scratchOptions(plan.request.caps.disk);
+      tmpfs[volume] = scratchOptions(plan.init.spec.caps.disk);
     }
   }
   return { Tmpfs: tmpfs, Mounts: mounts };

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { parseJson } from "@evalfarm/util";
 import * as z from "zod";
-import { UnusableDriver } from "../driver.ts";
+import { DriverUnavailableError } from "../driver.ts";
 import { sha256 } from "../memory-snapshot.ts";
 
 export interface Endpoint {
@@ -36,7 +36,7 @@ export function findEndpoint(env: NodeJS.ProcessEnv): Endpoint {
   // Node would trust every public authority in its place.
   if (verify && !tls?.ca) {
     const reason = `DOCKER_TLS_VERIFY is set, and ${join(folder, "ca.pem")} is missing`;
-    throw new UnusableDriver(
+    throw new DriverUnavailableError(
       "Docker",
       reason,
       "Set DOCKER_CERT_PATH to the folder of the engine's certificates.",
@@ -48,8 +48,8 @@ export function findEndpoint(env: NodeJS.ProcessEnv): Endpoint {
 function contextEndpoint(config: string, name: string): Endpoint {
   const context = readJson(contextSchema, join(config, "contexts/meta", sha256(name), "meta.json"));
   if (!context) {
-    const cure = "Run `docker context ls`, then choose one with `docker context use` or DOCKER_CONTEXT.";
-    throw new UnusableDriver("Docker", `there is no context named ${name}`, cure);
+    const fix = "Run `docker context ls`, then choose one with `docker context use` or DOCKER_CONTEXT.";
+    throw new DriverUnavailableError("Docker", `there is no context named ${name}`, fix);
   }
   const { Host, SkipTLSVerify } = context.Endpoints.docker;
   const folder = join(config, "contexts/tls", sha256(name), "docker");
@@ -57,14 +57,14 @@ function contextEndpoint(config: string, name: string): Endpoint {
 }
 
 function tlsFrom(folder: string, rejectUnauthorized: boolean): Endpoint["tls"] {
-  const [ca, cert, key] = ["ca.pem", "cert.pem", "key.pem"].map((name) => readIfThere(join(folder, name)));
+  const [ca, cert, key] = ["ca.pem", "cert.pem", "key.pem"].map((name) => readIfExists(join(folder, name)));
   return { ca, cert, key, rejectUnauthorized };
 }
 
 function readJson<T>(schema: z.ZodType<T>, path: string): T | undefined {
-  return schema.safeParse(parseJson(readIfThere(path)?.toString() ?? "")).data;
+  return schema.safeParse(parseJson(readIfExists(path)?.toString() ?? "")).data;
 }
 
-function readIfThere(path: string): Buffer | undefined {
+function readIfExists(path: string): Buffer | undefined {
   return existsSync(path) ? readFileSync(path) : undefined;
 }

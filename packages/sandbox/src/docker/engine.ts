@@ -4,8 +4,8 @@ import { inspect } from "node:util";
 import { codeOf, messageOf } from "@evalfarm/util";
 import Docker from "dockerode";
 import * as z from "zod";
-import { abortable } from "../abortable.ts";
-import { UnusableDriver } from "../driver.ts";
+import { abortable } from "../async.ts";
+import { DriverUnavailableError } from "../driver.ts";
 import { type Endpoint, findEndpoint } from "./endpoint.ts";
 import { SshAgent } from "./ssh-agent.ts";
 
@@ -15,7 +15,7 @@ const CALL_TIMEOUT_MS = 60_000;
 const OLDEST_API = 41;
 const NEWEST_API = 44;
 
-const ROOTLESS_CURE =
+const ROOTLESS_FIX =
   "For rootless Docker, run `systemctl --user start docker` and `docker context use rootless`.";
 
 const minorSchema = z.string().transform((version) => Number(version.split(".")[1]));
@@ -46,7 +46,7 @@ export interface Engine {
   version: string;
   info: z.infer<typeof infoSchema>;
   /** An engine that is shutting down takes no new connection, but still answers on those that it has. */
-  pingAfresh(signal: AbortSignal): Promise<void>;
+  pingNewConnection(signal: AbortSignal): Promise<void>;
   disconnect(): void;
 }
 
@@ -55,7 +55,7 @@ export function isRootless(info: Engine["info"]): boolean {
 }
 
 /** @throws UnusableDriver */
-export async function connectEngine(patienceMs = OPEN_TIMEOUT_MS): Promise<Engine> {
+export async function connectEngine(timeoutMs = OPEN_TIMEOUT_MS): Promise<Engine> {
   let address = "the configured address";
   let agent: Agent | undefined;
   try {
@@ -63,14 +63,14 @@ export async function connectEngine(patienceMs = OPEN_TIMEOUT_MS): Promise<Engin
     address = endpoint.address;
     const transport = transportTo(endpoint);
     agent = transport.agent;
-    return await abortable(greet(endpoint, transport), AbortSignal.timeout(patienceMs));
+    return await abortable(handshake(endpoint, transport), AbortSignal.timeout(timeoutMs));
   } catch (error) {
     agent?.destroy();
-    throw error instanceof UnusableDriver ? error : explain(error, address);
+    throw error instanceof DriverUnavailableError ? error : connectionError(error, address);
   }
 }
 
-function fitToDockerode(agent: Agent): Agent {
+function patchForDockerode(agent: Agent): Agent {
   const { addRequest } = agent as Agent & { addRequest: (...args: unknown[]) => void };
   return Object.assign(agent, {
     // For its debug log, on or off, dockerode prints each call's agent in full, at several ms a call.
@@ -98,7 +98,7 @@ type Transport = Docker.DockerOptions & { agent: Agent };
 
 function transportTo(endpoint: Endpoint): Transport {
   const transport = bareTransportTo(endpoint);
-  return { ...transport, agent: fitToDockerode(transport.agent) };
+  return { ...transport, agent: patchForDockerode(transport.agent) };
 }
 
 function bareTransportTo({ address, tls }: Endpoint): Transport {
@@ -116,21 +116,25 @@ function bareTransportTo({ address, tls }: Endpoint): Transport {
   return { ...remote, protocol: "https", agent: new TlsAgent({ keepAlive: true, ...tls }) };
 }
 
-async function pingAfresh(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
+async function pingNewConnection(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
   const transport = transportTo(endpoint);
   await abortable(clientOf(transport).ping(), signal).finally(() => transport.agent.destroy());
 }
 
-async function greet(endpoint: Endpoint, transport: Transport): Promise<Engine> {
+async function handshake(endpoint: Endpoint, transport: Transport): Promise<Engine> {
   const unversioned = clientOf(transport);
   const answers: unknown[] = await Promise.all([unversioned.version(), unversioned.info()]);
   const { Version, ApiVersion, MinAPIVersion } = versionSchema.parse(answers[0]);
   if (ApiVersion < OLDEST_API) {
-    throw new UnusableDriver("Docker", `engine ${Version} is too old`, "Install Docker 20.10 or later.");
+    throw new DriverUnavailableError(
+      "Docker",
+      `engine ${Version} is too old`,
+      "Install Docker 20.10 or later.",
+    );
   }
   const info = infoSchema.parse(answers[1]);
   if (info.OSType !== "linux") {
-    throw new UnusableDriver(
+    throw new DriverUnavailableError(
       "Docker",
       `the engine runs ${info.OSType} containers`,
       "Switch it to Linux containers.",
@@ -143,23 +147,23 @@ async function greet(endpoint: Endpoint, transport: Transport): Promise<Engine> 
     streams: clientOf(options),
     version: Version,
     info,
-    pingAfresh: (signal) => pingAfresh(endpoint, signal),
+    pingNewConnection: (signal) => pingNewConnection(endpoint, signal),
     disconnect: () => transport.agent.destroy(),
   };
 }
 
-function explain(error: unknown, address: string): UnusableDriver {
+function connectionError(error: unknown, address: string): DriverUnavailableError {
   const code = codeOf(error);
   if (code === "EACCES" && address.startsWith("unix://")) {
-    const cure = `Run \`sudo usermod -aG docker $USER\`, then log in again. ${ROOTLESS_CURE}`;
-    return new UnusableDriver("Docker", `this user has no permission on ${address}`, cure);
+    const fix = `Run \`sudo usermod -aG docker $USER\`, then log in again. ${ROOTLESS_FIX}`;
+    return new DriverUnavailableError("Docker", `this user has no permission on ${address}`, fix);
   }
-  const isSilence = code === "ENOENT" || code === "ECONNREFUSED" || error instanceof DOMException;
+  const isUnreachable = code === "ENOENT" || code === "ECONNREFUSED" || error instanceof DOMException;
   const detail = error instanceof z.ZodError ? "the reply is not Docker's" : messageOf(error).trim();
-  return new UnusableDriver(
+  return new DriverUnavailableError(
     "Docker",
-    `no engine answers at ${address}${isSilence ? "" : ` (${detail})`}`,
-    `Start one with \`sudo systemctl start docker\` or Docker Desktop, or set DOCKER_HOST to one that runs. ${ROOTLESS_CURE}`,
+    `no engine answers at ${address}${isUnreachable ? "" : ` (${detail})`}`,
+    `Start one with \`sudo systemctl start docker\` or Docker Desktop, or set DOCKER_HOST to one that runs. ${ROOTLESS_FIX}`,
   );
 }
 
@@ -168,7 +172,7 @@ export function statusOf(error: unknown): unknown {
   return error instanceof Error && "statusCode" in error ? error.statusCode : undefined;
 }
 
-export function unlessMissing(error: unknown): undefined {
+export function ignoreNotFound(error: unknown): undefined {
   if (statusOf(error) !== 404) throw error;
   return undefined;
 }

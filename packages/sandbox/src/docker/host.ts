@@ -1,10 +1,11 @@
 import type { TreeEntry } from "@evalfarm/protocol";
 import { messageOf, UserError } from "@evalfarm/util";
+import type { InitProcess } from "../driver.ts";
 import { findHostImage, type HostImage } from "../host/host-image.ts";
+import { runOneCommand } from "../launcher/session.ts";
 import { probeRequest } from "../probe-request.ts";
-import type { SandboxRequest, SandboxResult } from "../sandbox.ts";
 import { contentOf } from "../memory-snapshot.ts";
-import { SYSTEM_FILES } from "../system-files.ts";
+import { SYSTEM_FILES } from "../system.ts";
 import type { Engine } from "./engine.ts";
 import { type Image, importImage } from "./images.ts";
 
@@ -13,7 +14,7 @@ export interface EngineHost extends HostImage {
   image: Image;
 }
 
-class HostUnavailable extends UserError {
+class HostImageUnavailableError extends UserError {
   constructor(reason: string) {
     super(
       `image = "host" needs an engine that sees this Linux machine's programs, and this one does not (${reason}). ` +
@@ -30,9 +31,12 @@ const PRINT_VERSIONS = `{ [ -z "$1" ] || "$1" -I -c 'import os, sys; print(sys.v
 /** Runs the interpreters once in a container, for only that shows what the engine sees. */
 export async function prepareHost(
   engine: Engine,
-  run: (host: EngineHost, probe: SandboxRequest) => Promise<SandboxResult>,
+  launch: (host: EngineHost, init: InitProcess, signal: AbortSignal) => Promise<void>,
+  signal: AbortSignal,
 ): Promise<EngineHost> {
-  if (process.platform !== "linux") throw new HostUnavailable(`this machine runs ${process.platform}`);
+  if (process.platform !== "linux") {
+    throw new HostImageUnavailableError(`this machine runs ${process.platform}`);
+  }
   const found = await findHostImage();
   const files = contentOf(SYSTEM_FILES);
   const links = [...found.links].map(([path, target]): TreeEntry => ({
@@ -45,12 +49,15 @@ export async function prepareHost(
 
   const { python, node } = host.pin;
   const command = ["/bin/sh", "-c", PRINT_VERSIONS, "sh", python?.path ?? "", node?.path ?? ""];
-  const result = await run(host, probeRequest(host.pin, command)).catch(async (error: unknown) => {
+  const probe = runOneCommand((init) => launch(host, init, signal), probeRequest(host.pin, command), signal);
+  const result = await probe.catch(async (error: unknown) => {
     // An engine that has gone is a fault, and no reason to choose another image.
     await engine.api.ping();
-    throw new HostUnavailable(messageOf(error).trim());
+    throw new HostImageUnavailableError(messageOf(error).trim());
   });
   const expected = `${python ? `${python.version}\n` : ""}${node ? `v${node.version}\n` : ""}`;
   if (result.exitCode === 0 && result.stdout.toString() === expected) return host;
-  throw new HostUnavailable(result.stderr.toString().trim() || "its interpreters have other versions");
+  throw new HostImageUnavailableError(
+    result.stderr.toString().trim() || "its interpreters have other versions",
+  );
 }

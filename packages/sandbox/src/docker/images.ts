@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { SnapshotContent } from "../sandbox.ts";
 import { sha256 } from "../memory-snapshot.ts";
 import { tarOf } from "../tree-tar.ts";
-import { type Engine, unlessMissing } from "./engine.ts";
+import { type Engine, ignoreNotFound } from "./engine.ts";
 import { messagesOf } from "./streams.ts";
 
 export interface Image {
@@ -22,7 +22,7 @@ export async function findImage(api: Docker, name: string): Promise<Image | unde
   if (!IMAGE_NAME.test(name)) {
     throw new UserError(`${JSON.stringify(name)} is not an image's name. Give one like "python:3.12-slim".`);
   }
-  const found = await api.getImage(name).inspect().catch(unlessMissing);
+  const found = await api.getImage(name).inspect().catch(ignoreNotFound);
   if (!found) return undefined;
   const env = (found.Config?.Env ?? []).map((line) => line.split(/=(.*)/s));
   return {
@@ -34,7 +34,7 @@ export async function findImage(api: Docker, name: string): Promise<Image | unde
 
 export async function pullImage(engine: Engine, name: string, abortSignal?: AbortSignal): Promise<Image> {
   try {
-    await follow(await engine.streams.pull(name, { abortSignal }));
+    await awaitProgress(await engine.streams.pull(name, { abortSignal }));
     const image = await findImage(engine.api, name);
     if (!image) throw new Error("the pull ended early");
     return image;
@@ -57,14 +57,14 @@ export async function importImage(
   const name = `${options.repo}:${options.tag}`;
   const known = await findImage(engine.api, name);
   if (known) return known;
-  await follow(await engine.api.importImage(tarOf({ "": content }), options));
+  await awaitProgress(await engine.api.importImage(tarOf({ "": content }), options));
   const image = await findImage(engine.api, name);
   if (!image) throw new Error(`The engine did not keep the image ${name}`);
   return image;
 }
 
 /** The engine answers 200 at once, and reports a failure in the stream. */
-export async function follow(progress: NodeJS.ReadableStream): Promise<void> {
+export async function awaitProgress(progress: NodeJS.ReadableStream): Promise<void> {
   for await (const failure of messagesOf(progress, failureSchema)) {
     throw new Error(failure.errorDetail.message);
   }

@@ -2,7 +2,7 @@ import type Docker from "dockerode";
 import * as z from "zod";
 import { LEASE_MS, type Owner } from "../owner.ts";
 import { infoSchema } from "./engine.ts";
-import { LABELS, listLabelled, removeContainer, removeVolume } from "./holdings.ts";
+import { LABELS, listLabelled, removeContainer, removeVolume } from "./resources.ts";
 
 const createdSchema = z.object({ CreatedAt: z.string() }).transform(({ CreatedAt }) => Date.parse(CreatedAt));
 

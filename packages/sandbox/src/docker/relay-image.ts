@@ -58,25 +58,25 @@ async function importOwnNode(engine: Engine): Promise<RelayImage> {
  * @param probe starts a relay from it, for only that shows that it works on this engine.
  * @throws UserError
  */
-export async function provideRelayImage(
+export async function ensureRelayImage(
   engine: Engine,
   probe: (image: RelayImage) => Promise<void>,
   signal: AbortSignal,
 ): Promise<RelayImage> {
-  const proven = async (image: RelayImage): Promise<RelayImage> => (await probe(image), image);
+  const probed = async (image: RelayImage): Promise<RelayImage> => (await probe(image), image);
   const named = async (name: string): Promise<RelayImage> => {
     const { id }: Image = (await findImage(engine.api, name)) ?? (await pullImage(engine, name, signal));
-    return proven({ id, env: [] });
+    return probed({ id, env: [] });
   };
   const chosen = process.env.EVALFARM_RELAY_IMAGE;
   const runsOwnNode = process.platform === "linux" && engine.info.Architecture === machine();
-  const ways = chosen
+  const candidates = chosen
     ? [() => named(chosen)]
-    : [...(runsOwnNode ? [() => importOwnNode(engine).then(proven)] : []), () => named(PUBLISHED_IMAGE)];
+    : [...(runsOwnNode ? [() => importOwnNode(engine).then(probed)] : []), () => named(PUBLISHED_IMAGE)];
   const causes: string[] = [];
-  for (const way of ways) {
+  for (const candidate of candidates) {
     try {
-      return await way();
+      return await candidate();
     } catch (error) {
       // An engine that has gone is a fault, and no reason to choose another image.
       await engine.api.ping();

@@ -1,17 +1,17 @@
 import { Duplex } from "node:stream";
 import { GATEWAY_PORT } from "@evalfarm/protocol";
 import { KIB, MIB, messageOf } from "@evalfarm/util";
-import { abortable } from "../abortable.ts";
-import { CappedBuffer } from "../command/capped-buffer.ts";
+import { abortable } from "../async.ts";
+import { CappedBuffer } from "../capped-buffer.ts";
 import type { GatewayLink } from "../sandbox.ts";
-import { confined } from "./container-spec.ts";
+import { hardened } from "./container-spec.ts";
 import type { Engine } from "./engine.ts";
-import type { Holdings } from "./holdings.ts";
+import type { EngineResources } from "./resources.ts";
 import type { RelayImage } from "./relay-image.ts";
 import { attach, readOutput } from "./streams.ts";
 import { type TunnelEnd, tunnelEnd } from "./tunnel.ts";
 
-const ANSWER_TIMEOUT_MS = 120_000;
+const PING_TIMEOUT_MS = 120_000;
 const MEMORY = 512 * MIB;
 
 /** Tunnels each connection to its port over its stdio. It answers a ping only once it listens. */
@@ -32,9 +32,9 @@ export interface Relay {
   lost: AbortSignal;
 }
 
-export interface RelayMeans {
+export interface RelayOptions {
   engine: Engine;
-  holdings: Holdings;
+  resources: EngineResources;
   image: RelayImage;
   /** Whether the sandbox brings its own /etc/hosts. Otherwise it gets the relay's. */
   hasHostsFile: boolean;
@@ -43,7 +43,7 @@ export interface RelayMeans {
 function tunnelOver(
   socket: Duplex,
   gateway: Pick<GatewayLink, "accept">,
-  lose: (cause: string) => void,
+  onLost: (cause: string) => void,
 ): TunnelEnd {
   const stderr = new CappedBuffer(4 * KIB);
   const tunnel = tunnelEnd(
@@ -52,8 +52,8 @@ function tunnelOver(
     (connection) => gateway.accept(connection),
   );
   readOutput(socket, { stdout: tunnel.feed, stderr: (bytes) => stderr.append(bytes) }).then(
-    () => lose(stderr.bytes.toString().trim() || "it ended"),
-    (error: unknown) => lose(messageOf(error)),
+    () => onLost(stderr.bytes.toString().trim() || "it ended"),
+    (error: unknown) => onLost(messageOf(error)),
   );
   return tunnel;
 }
@@ -63,14 +63,14 @@ function tunnelOver(
  * attach stream. That takes no disk in common with the engine, and nothing from the sandbox's image.
  */
 export async function withRelay<Result>(
-  { engine, holdings, image, hasHostsFile }: RelayMeans,
+  { engine, resources, image, hasHostsFile }: RelayOptions,
   gateway: Pick<GatewayLink, "accept">,
   signal: AbortSignal,
   work: (relay: Relay) => Promise<Result>,
 ): Promise<Result> {
-  const id = await holdings.createContainer(
+  const id = await resources.createContainer(
     "relay",
-    confined(engine, {
+    hardened(engine, {
       Image: image.id,
       Entrypoint: ["node", "-e", PROGRAM],
       Env: image.env,
@@ -81,25 +81,25 @@ export async function withRelay<Result>(
     }),
   );
   const lost = new AbortController();
-  const lose = (cause: string): void =>
+  const onLost = (cause: string): void =>
     lost.abort(new Error(`The relay to the model gateway was lost: ${cause}`));
-  const hear = async (answer: Promise<unknown>): Promise<void> => {
-    const timer = setTimeout(() => lose("it did not answer"), ANSWER_TIMEOUT_MS);
+  const awaitPong = async (answer: Promise<unknown>): Promise<void> => {
+    const timer = setTimeout(() => onLost("it did not answer"), PING_TIMEOUT_MS);
     await abortable(abortable(answer, lost.signal), signal).finally(() => clearTimeout(timer));
   };
   let socket: Duplex | undefined;
   try {
     socket = await attach(engine.streams, id, ["stdin", "stdout", "stderr"], signal);
-    const tunnel = tunnelOver(socket, gateway, lose);
+    const tunnel = tunnelOver(socket, gateway, onLost);
     await engine.api.getContainer(id).start();
-    await hear(tunnel.ping());
+    await awaitPong(tunnel.ping());
     const result = await work({ id, lost: lost.signal });
     // An app can fail of the relay's death, and end, before the engine tells us of it.
-    await hear(tunnel.ping());
+    await awaitPong(tunnel.ping());
     return result;
   } finally {
     socket?.destroy();
-    // The command's result stands: the holdings try a failed removal again.
-    await holdings.removeContainer(id).catch(() => {});
+    // The command's result stands: the resources try a failed removal again.
+    await resources.removeContainer(id).catch(() => {});
   }
 }

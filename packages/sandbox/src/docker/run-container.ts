@@ -1,19 +1,12 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
-import { feed } from "../command/feed.ts";
-import { launcherInput } from "../command/launcher.ts";
-import { Supervisor } from "../command/supervisor.ts";
-import type { SandboxResult } from "../sandbox.ts";
+import { OOM_EVENT_DELAY_MS, SIGKILL_EXIT_CODE } from "../driver.ts";
 import { type ContainerPlan, containerSpec, hasStdin } from "./container-spec.ts";
 import type { Engine } from "./engine.ts";
-import type { Holdings } from "./holdings.ts";
+import type { EngineResources } from "./resources.ts";
 import { startFailure } from "./start-failure.ts";
 import { attach, messagesOf, readOutput } from "./streams.ts";
-
-const SIGKILLED = 137;
-/** The engine can report a death before the lack of memory that caused it. */
-const LATE_OOM_MS = 300;
 
 const eventSchema = z.object({
   Action: z.string(),
@@ -22,119 +15,91 @@ const eventSchema = z.object({
 
 export async function runContainer(
   engine: Engine,
-  holdings: Holdings,
+  resources: EngineResources,
   plan: ContainerPlan,
-  signal: AbortSignal,
-): Promise<SandboxResult> {
-  const supervisor = new Supervisor(plan.request, plan.layout, plan.mark, signal);
-  const lost = plan.relay?.lost;
-  lost?.throwIfAborted();
-  lost?.addEventListener("abort", () => supervisor.fail(lost.reason));
-  const id = await holdings.createContainer("sandbox", containerSpec(plan, engine));
-  const run = new ContainerRun(engine, id, plan, supervisor);
-  const hasExited = await Promise.race([
-    run.follow().then(
-      () => true,
-      (error: unknown) => supervisor.fail(error),
-    ),
-    supervisor.interrupted,
+): Promise<void> {
+  const { init, relay } = plan;
+  relay?.lost.throwIfAborted();
+  relay?.lost.addEventListener("abort", () => init.onError(relay.lost.reason));
+  const id = await resources.createContainer("sandbox", containerSpec(plan, engine));
+  const connections = new AbortController();
+  const [outcome] = await Promise.allSettled([
+    Promise.race([
+      startAndWait(engine, id, plan, connections.signal).then(() => "exited"),
+      init.killRequested,
+    ]),
   ]);
-  run.disconnect();
-  // Removal is also what kills one that still runs.
-  const removed = hasExited ? holdings.removeSoon(id) : holdings.removeContainer(id);
-  const [result, removal] = await Promise.allSettled([supervisor.result(), removed]);
-  if (result.status === "rejected") throw result.reason;
-  if (removal.status === "rejected") throw removal.reason;
-  return result.value;
+  connections.abort();
+  if (outcome.status === "rejected") {
+    await resources.removeContainer(id).catch(() => {});
+    throw outcome.reason;
+  }
+  // Removing a container also kills it.
+  await (outcome.value === "exited" ? resources.removeInBackground(id) : resources.removeContainer(id));
 }
 
-/** The connections to one container, from before its start until its end. */
-class ContainerRun {
-  readonly #engine: Engine;
-  readonly #id: string;
-  readonly #plan: ContainerPlan;
-  readonly #supervisor: Supervisor;
-  readonly #disconnected = new AbortController();
-
-  constructor(engine: Engine, id: string, plan: ContainerPlan, supervisor: Supervisor) {
-    this.#engine = engine;
-    this.#id = id;
-    this.#plan = plan;
-    this.#supervisor = supervisor;
-  }
-
-  async follow(): Promise<void> {
-    const { request, mark } = this.#plan;
-    const supervisor = this.#supervisor;
-    // stdin has its own connection: on a shared one, input that is never read would cut the output short.
-    const [output, stdin] = await Promise.all([
-      this.#attach("stdout", "stderr"),
-      hasStdin(this.#plan) ? this.#attach("stdin") : null,
-    ]);
-    if (stdin) {
-      const input = mark === null ? [request.stdin] : launcherInput(request, mark);
-      feed(input, stdin.resume()).catch((error: unknown) => supervisor.fail(error));
-    }
-    const read = readOutput(output, {
-      stdout: (bytes) => this.#running().stdout(bytes),
-      stderr: (bytes) => this.#running().stderr(bytes),
-    });
-    const [exitCode] = await Promise.all([this.#exitCode(), read, this.#start()]);
-    if (mark === null) {
-      supervisor.commandEnded();
-      supervisor.exited(exitCode);
-    }
-    if ([exitCode, supervisor.exitCode].includes(SIGKILLED)) await sleep(LATE_OOM_MS);
-  }
-
-  disconnect(): void {
-    this.#disconnected.abort();
-  }
-
-  async #attach(...streams: ("stdin" | "stdout" | "stderr")[]): Promise<Duplex> {
-    const { signal } = this.#disconnected;
-    const socket = await attach(this.#engine.streams, this.#id, streams, signal);
+/** Resolves when the container has exited and its output is read. `signal` closes the connections to it. */
+async function startAndWait(
+  engine: Engine,
+  id: string,
+  plan: ContainerPlan,
+  signal: AbortSignal,
+): Promise<void> {
+  const { init, direct } = plan;
+  const connect = async (...streams: ("stdin" | "stdout" | "stderr")[]): Promise<Duplex> => {
+    const socket = await attach(engine.streams, id, streams, signal);
     signal.addEventListener("abort", () => socket.destroy());
     return socket;
-  }
+  };
+  // stdin has its own connection: on a shared one, input that is never read would cut the output short.
+  const [output, stdin] = await Promise.all([
+    connect("stdout", "stderr"),
+    hasStdin(plan) ? connect("stdin") : null,
+  ]);
+  if (direct) stdin?.resume().end(direct.stdin);
+  else if (stdin) init.onStdin(stdin.resume());
 
-  async #start(): Promise<void> {
-    // A launcher waits for the turn by itself.
-    if (this.#plan.mark === null) await this.#plan.request.turn;
-    this.#disconnected.signal.throwIfAborted();
+  // A direct command has started once it shows any sign of life, or the engine says so.
+  const read = readOutput(output, {
+    stdout: (bytes) => (direct?.onStart(), init.onStdout(bytes)),
+    stderr: (bytes) => (direct?.onStart(), init.onStderr(bytes)),
+  });
+  const exited = waitForExit(engine, id, signal, () => (direct?.onStart(), init.onOutOfMemory()));
+  const start = async (): Promise<void> => {
+    await direct?.startAfter;
+    signal.throwIfAborted();
     try {
-      await this.#engine.api.getContainer(this.#id).start();
+      await engine.api.getContainer(id).start();
     } catch (error) {
-      throw startFailure(error, this.#engine.info, this.#plan.mark !== null);
+      throw startFailure(error, engine.info, !direct);
     }
-    this.#running();
-  }
+    direct?.onStart();
+  };
+  const [exitCode] = await Promise.all([exited, read, start()]);
+  direct?.onExit(exitCode);
+  if ([exitCode, init.exitCode].includes(SIGKILL_EXIT_CODE)) await sleep(OOM_EVENT_DELAY_MS);
+}
 
-  /** Without a launcher to say when the command starts, its first sign of life does, or the engine's answer. */
-  #running(): Supervisor {
-    if (this.#plan.mark === null) this.#supervisor.commandStarted();
-    return this.#supervisor;
-  }
-
-  /** Only events tell a kill through the engine, which its shutdown also sends, from the command's own end. */
-  async #exitCode(): Promise<number> {
-    const events = await this.#engine.streams.getEvents({
-      // Replays what happened before this call arrived.
-      since: 1,
-      filters: { container: [this.#id], event: ["oom", "kill", "die", "destroy"] },
-      abortSignal: this.#disconnected.signal,
-    });
-    return new Promise((resolve, reject) => {
-      const watch = async (): Promise<void> => {
-        for await (const { Action, Actor } of messagesOf(events, eventSchema)) {
-          if (Action === "oom") this.#running().hit("out_of_memory");
-          else if (Action === "die" && Actor.Attributes.exitCode !== undefined) {
-            resolve(Actor.Attributes.exitCode);
-          } else reject(new Error("The sandbox was killed or removed from outside"));
-        }
-      };
-      const lost = (cause?: unknown): void => reject(new Error("The Docker engine went away", { cause }));
-      watch().then(lost, lost);
-    });
-  }
+/** Uses events, since only they tell the command's own exit from `docker kill` or an engine's shutdown. */
+async function waitForExit(
+  engine: Engine,
+  id: string,
+  abortSignal: AbortSignal,
+  onOutOfMemory: () => void,
+): Promise<number> {
+  const filters = { container: [id], event: ["oom", "kill", "die", "destroy"] };
+  // `since` replays what happened before this call arrived.
+  const events = await engine.streams.getEvents({ since: 1, filters, abortSignal });
+  return new Promise((resolve, reject) => {
+    const listen = async (): Promise<void> => {
+      for await (const { Action, Actor } of messagesOf(events, eventSchema)) {
+        const { exitCode } = Actor.Attributes;
+        if (Action === "oom") onOutOfMemory();
+        else if (Action === "die" && exitCode !== undefined) resolve(exitCode);
+        else reject(new Error("The sandbox was killed or removed from outside"));
+      }
+    };
+    const lost = (cause?: unknown): void => reject(new Error("The Docker engine went away", { cause }));
+    listen().then(lost, lost);
+  });
 }

@@ -6,11 +6,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { GIB, KIB } from "@evalfarm/util";
 import type Docker from "dockerode";
 import type { Logger } from "pino";
-import { CappedBuffer } from "../command/capped-buffer.ts";
-import { confined, scratchOptions } from "./container-spec.ts";
+import { CappedBuffer } from "../capped-buffer.ts";
+import { hardened, scratchOptions } from "./container-spec.ts";
 import { connectEngine, type Engine } from "./engine.ts";
 import { FrameDecoder } from "./frames.ts";
-import { Holdings } from "./holdings.ts";
+import { EngineResources } from "./resources.ts";
 import { findImage, type Image, pullImage } from "./images.ts";
 import { attach, hijack, readOutput } from "./streams.ts";
 
@@ -31,7 +31,7 @@ export interface Service {
 
 const START_TIMEOUT_MS = 30_000;
 /** stdin ends when our process does, however that happens. */
-const TETHER = 'exec 3<&0; { cat <&3 >/dev/null; kill -9 -1; } & exec "$@" </dev/null 3<&-';
+const EXIT_WITH_OWNER = 'exec 3<&0; { cat <&3 >/dev/null; kill -9 -1; } & exec "$@" </dev/null 3<&-';
 
 /**
  * Runs a server in a container with no network, and serves it on a socket that only this user can open.
@@ -40,23 +40,23 @@ const TETHER = 'exec 3<&0; { cat <&3 >/dev/null; kill -9 -1; } & exec "$@" </dev
 export async function startService(options: ServiceOptions): Promise<Service> {
   const { logger } = options;
   const engine = await connectEngine();
-  const holdings = new Holdings(engine.api, logger);
+  const resources = new EngineResources(engine.api, logger);
   const server = createServer({ allowHalfOpen: true });
   const connections = new Set<Duplex>();
   let stopped: Promise<void> | undefined;
   const shutDown = async (): Promise<void> => {
     server.close();
     for (const connection of connections) connection.destroy();
-    await holdings.release().catch((err: unknown) => logger.warn({ err }, "could not remove a service"));
+    await resources.release().catch((err: unknown) => logger.warn({ err }, "could not remove a service"));
     engine.disconnect();
   };
 
   try {
     const image = (await findImage(engine.api, options.image)) ?? (await pullImage(engine, options.image));
-    const id = await holdings.createContainer("service", serviceSpec(engine, image, options.command));
-    const tether = await attach(engine.streams, id, ["stdin", "stdout", "stderr"]);
-    connections.add(tether);
-    await start(engine, id, tether, options);
+    const id = await resources.createContainer("service", serviceSpec(engine, image, options.command));
+    const stdio = await attach(engine.streams, id, ["stdin", "stdout", "stderr"]);
+    connections.add(stdio);
+    await start(engine, id, stdio, options);
 
     server.on("connection", (client) => {
       connections.add(client.on("close", () => connections.delete(client)));
@@ -79,24 +79,24 @@ function serviceSpec(
   command: readonly string[],
 ): Docker.ContainerCreateOptions {
   const scratch = ["/tmp", ...image.volumes].map((path) => [path, scratchOptions(GIB)] as const);
-  return confined(engine, {
+  return hardened(engine, {
     Image: image.id,
-    Entrypoint: ["/bin/sh", "-c", TETHER, "sh", ...command],
+    Entrypoint: ["/bin/sh", "-c", EXIT_WITH_OWNER, "sh", ...command],
     OpenStdin: true,
     StdinOnce: true,
     HostConfig: { Init: true, AutoRemove: true, Tmpfs: Object.fromEntries(scratch) },
   });
 }
 
-async function start(engine: Engine, id: string, tether: Duplex, options: ServiceOptions): Promise<void> {
+async function start(engine: Engine, id: string, stdio: Duplex, options: ServiceOptions): Promise<void> {
   const printed = new CappedBuffer(4 * KIB);
   const keep = (bytes: Buffer): void => void printed.append(bytes);
-  const ended = readOutput(tether, { stdout: keep, stderr: keep }).catch(() => {});
+  const ended = readOutput(stdio, { stdout: keep, stderr: keep }).catch(() => {});
   await engine.api.getContainer(id).start();
 
   const deadline = Date.now() + START_TIMEOUT_MS;
   // The engine refuses to run the probe in a container that is just ending.
-  while (!(await answers(engine, id, options.port).catch(() => false))) {
+  while (!(await isListening(engine, id, options.port).catch(() => false))) {
     const hasEnded = await Promise.race([ended.then(() => true), sleep(25, false)]);
     if (!hasEnded && Date.now() < deadline) continue;
     const what = hasEnded ? "ended before it answered" : "did not answer";
@@ -104,7 +104,7 @@ async function start(engine: Engine, id: string, tether: Duplex, options: Servic
   }
 }
 
-async function answers(engine: Engine, id: string, port: number): Promise<boolean> {
+async function isListening(engine: Engine, id: string, port: number): Promise<boolean> {
   const { exec, stream } = await netcat(engine, id, [String(port), "-e", "true"]);
   await once(stream.resume(), "close");
   return (await exec.inspect()).ExitCode === 0;

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { Agent } from "node:http";
 import { Duplex } from "node:stream";
 import { KIB } from "@evalfarm/util";
-import { CappedBuffer } from "../command/capped-buffer.ts";
+import { CappedBuffer } from "../capped-buffer.ts";
 
 /**
  * Reaches an engine as the `docker` command does, through the user's own `ssh`.

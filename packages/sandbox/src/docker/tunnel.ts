@@ -18,16 +18,16 @@ export function tunnelEnd(
   write: (bytes: Buffer) => void,
   accept: (connection: Duplex) => void,
 ): TunnelEnd {
-  type Frame = "open" | "data" | "full" | "room" | "close" | "ping" | "pong";
-  const FRAMES: readonly Frame[] = ["open", "data", "full", "room", "close", "ping", "pong"];
+  type Frame = "open" | "data" | "full" | "credit" | "close" | "ping" | "pong";
+  const FRAMES: readonly Frame[] = ["open", "data", "full", "credit", "close", "ping", "pong"];
   /** The frame's kind, its connection and the length of its payload. */
   const HEADER_BYTES = 9;
-  /** A sender says "full" after this much and waits for "room", so that one unread connection holds up no other. */
+  /** A sender says "full" after this much and waits for "credit", so that one unread connection holds up no other. */
   const WINDOW_BYTES = 256 * 1024;
   /** A tiny payload takes more memory than its length. */
   const MIN_CHARGE_BYTES = 1024;
 
-  const hearers = new Map<number, (frame: Frame, payload: Buffer) => void>();
+  const handlers = new Map<number, (frame: Frame, payload: Buffer) => void>();
   const pings: (() => void)[] = [];
   const unsent: Buffer[] = [];
   let unread: Buffer = Buffer.alloc(0);
@@ -44,53 +44,54 @@ export function tunnelEnd(
   }
 
   function connection(id: number): Duplex {
-    let room = WINDOW_BYTES;
-    let pourRest: (() => void) | undefined;
-    let owesRoom = false;
+    let credit = WINDOW_BYTES;
+    let sendRest: (() => void) | undefined;
+    let owesCredit = false;
 
-    function pour(bytes: Buffer, done: () => void): void {
-      if (!hearers.has(id) || bytes.length === 0) return done();
-      const payload = bytes.subarray(0, room);
+    function sendData(bytes: Buffer, done: () => void): void {
+      if (!handlers.has(id) || bytes.length === 0) return done();
+      const payload = bytes.subarray(0, credit);
       send("data", id, payload);
-      room -= Math.max(payload.length, MIN_CHARGE_BYTES);
-      if (room > 0) return done();
+      credit -= Math.max(payload.length, MIN_CHARGE_BYTES);
+      if (credit > 0) return done();
       send("full", id);
-      pourRest = (): void => pour(bytes.subarray(payload.length), done);
+      sendRest = (): void => sendData(bytes.subarray(payload.length), done);
     }
 
-    function goOn(): void {
-      const rest = pourRest;
-      [room, pourRest] = [WINDOW_BYTES, undefined];
+    function resume(): void {
+      const rest = sendRest;
+      [credit, sendRest] = [WINDOW_BYTES, undefined];
       rest?.();
     }
 
     const stream = new Stream({
       allowHalfOpen: false,
       read(): void {
-        if (owesRoom) send("room", id);
-        owesRoom = false;
+        if (owesCredit) send("credit", id);
+        owesCredit = false;
       },
-      writev: (chunks, done): void => pour(Buffer.concat(chunks.map(({ chunk }) => chunk as Buffer)), done),
+      writev: (chunks, done): void =>
+        sendData(Buffer.concat(chunks.map(({ chunk }) => chunk as Buffer)), done),
       final(done): void {
         done();
         stream.destroy();
       },
       destroy(error, done): void {
-        if (hearers.delete(id)) send("close", id);
+        if (handlers.delete(id)) send("close", id);
         done(error);
       },
     });
-    hearers.set(id, (frame, payload) => {
+    handlers.set(id, (frame, payload) => {
       // A slice would keep other connections' bytes alive.
       if (frame === "data") stream.push(Buffer.from(payload));
-      else if (frame === "room") goOn();
+      else if (frame === "credit") resume();
       else if (frame === "full") {
-        owesRoom = stream.readableLength >= stream.readableHighWaterMark;
-        if (!owesRoom) send("room", id);
+        owesCredit = stream.readableLength >= stream.readableHighWaterMark;
+        if (!owesCredit) send("credit", id);
       } else {
-        hearers.delete(id);
+        handlers.delete(id);
         stream.push(null);
-        goOn();
+        resume();
       }
     });
     return stream;
@@ -112,7 +113,7 @@ export function tunnelEnd(
         if (frame === "open") accept(connection(id));
         else if (frame === "ping") send("pong", 0);
         else if (frame === "pong") pings.shift()?.();
-        else hearers.get(id)?.(frame, payload);
+        else handlers.get(id)?.(frame, payload);
       }
     },
     open(): Duplex {

@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { ImagePin, Mount } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import { SYSTEM_PATH } from "../command/environment.ts";
+import { SYSTEM_PATH } from "../system.ts";
 import { isBeneath, isWithin } from "../paths.ts";
 import { SANDBOX_PATHS } from "../sandbox.ts";
 import { findInterpreters, type Interpreter } from "./interpreters.ts";
@@ -23,7 +23,7 @@ export interface HostImage extends HostFiles {
 }
 
 export const SYSTEM_FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
-const SYSTEM_SETTINGS = [
+const SYSTEM_CONFIG_PATHS = [
   "/etc/alternatives",
   "/etc/ld.so.cache",
   "/etc/ssl/certs",
@@ -35,11 +35,11 @@ export async function findHostImage(): Promise<HostImage> {
   const { python, node } = await findInterpreters();
   const interpreters = [python, node].filter((interpreter) => interpreter !== null);
   const system = SYSTEM_PATH.split(":");
-  const own = interpreters.map(({ path }) => dirname(inside(path)));
+  const own = interpreters.map(({ path }) => dirname(sandboxPath(path)));
   // A system folder goes last, or its `node` would hide that of nvm.
   const leading = own.sort((a, b) => system.indexOf(a) - system.indexOf(b));
   return {
-    ...hostFiles([...SYSTEM_FOLDERS, ...SYSTEM_SETTINGS, ...interpreters.flatMap(({ parts }) => parts)]),
+    ...hostFiles([...SYSTEM_FOLDERS, ...SYSTEM_CONFIG_PATHS, ...interpreters.flatMap(({ parts }) => parts)]),
     pin: { kind: "host", python: pinOf(python), node: pinOf(node) },
     env: { PATH: [...new Set([...leading, ...system])].join(":") },
   };
@@ -51,11 +51,11 @@ export function hostFiles(paths: readonly string[]): HostFiles {
   const existing = paths.filter((path) => existsSync(path));
   for (const path of existing) recordLinks(path, links);
   const sources = [...new Set(existing.map((path) => realpathSync(path)))];
-  const isShown = (path: string): boolean => sources.some((source) => isBeneath(path, source));
+  const isInsideBind = (path: string): boolean => sources.some((source) => isBeneath(path, source));
 
-  const binds = sources.map((source) => ({ source, target: inside(source) }));
-  const needed = [...links].filter(([path]) => !isShown(path));
-  return { binds, links: new Map(needed.map(([path, target]) => [inside(path), inside(target)])) };
+  const binds = sources.map((source) => ({ source, target: sandboxPath(source) }));
+  const needed = [...links].filter(([path]) => !isInsideBind(path));
+  return { binds, links: new Map(needed.map(([path, target]) => [sandboxPath(path), sandboxPath(target)])) };
 }
 
 function recordLinks(path: string, links: Map<string, string>): void {
@@ -70,12 +70,12 @@ function recordLinks(path: string, links: Map<string, string>): void {
 }
 
 /** Dev containers keep projects, and so venvs, at the very path where a sandbox has its workspace. */
-function inside(path: string): string {
+function sandboxPath(path: string): string {
   return isWithin(path, SANDBOX_PATHS.workspace) ? `/host${path}` : path;
 }
 
 function pinOf(interpreter: Interpreter | null): HostPin["python"] {
-  return interpreter && { path: inside(interpreter.path), version: interpreter.version };
+  return interpreter && { path: sandboxPath(interpreter.path), version: interpreter.version };
 }
 
 export function checkHostPin(image: HostImage, pin: HostPin): void {

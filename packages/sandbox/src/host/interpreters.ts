@@ -48,13 +48,13 @@ const PREFIX_PARTS = ["bin", "lib", "lib64", "include", "share", "ssl"];
 /** What is on PATH may be a shim, so each interpreter is asked where it lives. */
 export async function findInterpreters(): Promise<Record<"python" | "node", Interpreter | null>> {
   const [python, node] = await Promise.all([
-    ask("python3", ["-I", "-c", PYTHON_REPORT]),
-    ask("node", ["-e", NODE_REPORT]),
+    queryInterpreter("python3", ["-I", "-c", PYTHON_REPORT]),
+    queryInterpreter("node", ["-e", NODE_REPORT]),
   ]);
   return { python, node };
 }
 
-async function ask(program: string, args: string[]): Promise<Interpreter | null> {
+async function queryInterpreter(program: string, args: string[]): Promise<Interpreter | null> {
   const options = { env: { ...process.env, NODE_OPTIONS: "" }, timeout: 30_000 };
   const answer = await promisify(execFile)(program, args, options).catch((error: unknown) => {
     // A shim with no version behind it exits with a code.
@@ -66,7 +66,7 @@ async function ask(program: string, args: string[]): Promise<Interpreter | null>
   const report = reportSchema.safeParse(parseJson(answer?.stdout.trim().split("\n").at(-1) ?? "")).data;
   if (!report) return null;
   const folders = report.prefixes
-    .filter(isOwnPrefix)
+    .filter(isDedicatedPrefix)
     .flatMap((prefix) => PREFIX_PARTS.map((part) => join(prefix, part)));
   return {
     path: report.path,
@@ -76,7 +76,7 @@ async function ask(program: string, args: string[]): Promise<Interpreter | null>
 }
 
 /** The `bin` and `share` of these hold much that is not an interpreter's. */
-function isOwnPrefix(prefix: string): boolean {
+function isDedicatedPrefix(prefix: string): boolean {
   const isHome = isWithin(homedir(), prefix) || dirname(prefix) === "/home";
   return !isHome && !prefix.endsWith("/.local") && prefix !== tmpdir();
 }

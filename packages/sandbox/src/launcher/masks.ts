@@ -2,7 +2,7 @@ import { realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Mount } from "@evalfarm/protocol";
 import { codeOf, messageOf, UserError } from "@evalfarm/util";
-import type { Placement } from "../command/layout.ts";
+import type { Placement } from "../driver.ts";
 import { isBeneath, isWithin } from "../paths.ts";
 
 interface Mask {
@@ -11,7 +11,7 @@ interface Mask {
 }
 
 /** Places the host's folders, and covers each mask wherever one of them would show it. */
-export function showBinds(
+export function placeBinds(
   imageBinds: readonly Mount[],
   mounts: readonly Mount[],
   masks: readonly string[],
@@ -24,8 +24,8 @@ export function showBinds(
   // A later bind at the same target takes its place, so a mount wins over the image.
   const byTarget = new Map(binds.map((bind) => [bind.target, bind]));
   for (const { source, target } of [...byTarget.values()].sort((a, b) => a.target.length - b.target.length)) {
-    const around = placed.findLast((placement) => isBeneath(target, placement.target));
-    if (around?.kind === "bind" && join(around.source, relative(around.target, target)) === source) continue;
+    const parent = placed.findLast((placement) => isBeneath(target, placement.target));
+    if (parent?.kind === "bind" && join(parent.source, relative(parent.target, target)) === source) continue;
 
     const inside = existing.filter((mask) => isWithin(mask.path, source));
     const outermost = inside.filter((mask) => !inside.some((other) => isBeneath(mask.path, other.path)));
@@ -44,7 +44,7 @@ function resolveMount({ source, target }: Mount): Mount {
   try {
     return { source: realpathSync.native(source), target };
   } catch (error) {
-    throw new UserError(`Cannot mount ${source} (${messageOf(error)}). Mend its path in \`mounts\`.`);
+    throw new UserError(`Cannot mount ${source} (${messageOf(error)}). Correct its path in \`mounts\`.`);
   }
 }
 

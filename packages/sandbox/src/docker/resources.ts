@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
+import pRetry from "p-retry";
 import type { Logger } from "pino";
+import { type PeriodicTask, periodically } from "../async.ts";
 import { LEASE_MS, Owner, RENEW_LEASE_EVERY_MS } from "../owner.ts";
-import { Periodic } from "../periodic.ts";
-import { statusOf, unlessMissing } from "./engine.ts";
+import { statusOf, ignoreNotFound } from "./engine.ts";
 
 export const LABELS = {
   owner: "evalfarm.owner",
@@ -13,50 +13,50 @@ export const LABELS = {
 
 const MAX_REMOVALS = 16;
 
-export type Role = "sandbox" | "relay" | "service" | "snapshot" | "filler" | "lease";
+export type ResourceRole = "sandbox" | "relay" | "service" | "snapshot" | "filler" | "lease";
 
 /**
  * The containers and volumes of one owner. Its lease runs from the creation of the newest of them,
  * by the engine's clock. Labels cannot change, so renewing it is making one more empty volume.
  */
-export class Holdings {
+export class EngineResources {
   readonly owner = new Owner();
   readonly #api: Docker;
-  readonly #renewal: Periodic;
+  readonly #renewal: PeriodicTask;
   /** Containers that could not be removed when their work was done. */
-  readonly #leftovers = new Set<string>();
+  readonly #failedRemovals = new Set<string>();
   readonly #removals = new Set<Promise<unknown>>();
   #lease: string | undefined;
-  #made = 0;
+  #created = 0;
 
   constructor(api: Docker, logger: Logger) {
     this.#api = api;
-    this.#renewal = new Periodic(
+    this.#renewal = periodically(
       RENEW_LEASE_EVERY_MS,
       () => this.#renew(),
       (err) => logger.warn({ err }, "could not renew the lease in the Docker engine"),
     );
   }
 
-  labels(role: Role): Record<string, string> {
+  labels(role: ResourceRole): Record<string, string> {
     return { [LABELS.owner]: this.owner.id, [LABELS.leaseMs]: String(LEASE_MS), [LABELS.role]: role };
   }
 
-  async createVolume(role: Role): Promise<string> {
+  async createVolume(role: ResourceRole): Promise<string> {
     const name = this.#newName(role);
     await this.#api.createVolume({ Name: name, Labels: this.labels(role) });
     return name;
   }
 
   /** Named by us, so that it can be removed even if the engine's answer is lost. */
-  async createContainer(role: Role, spec: Docker.ContainerCreateOptions): Promise<string> {
+  async createContainer(role: ResourceRole, spec: Docker.ContainerCreateOptions): Promise<string> {
     const name = this.#newName(role);
     // Unless told apart like this, dockerode repeats the whole body, environment and all, in the URL.
     const call = { _query: { name }, _body: { ...spec, Labels: this.labels(role) } };
     try {
       return (await this.#api.createContainer(call as Docker.ContainerCreateOptions)).id;
     } catch (error) {
-      if (statusOf(error) === undefined) this.#leftovers.add(name);
+      if (statusOf(error) === undefined) this.#failedRemovals.add(name);
       throw error;
     }
   }
@@ -64,15 +64,15 @@ export class Holdings {
   async removeContainer(id: string): Promise<void> {
     try {
       await removeContainer(this.#api, id);
-      this.#leftovers.delete(id);
+      this.#failedRemovals.delete(id);
     } catch (error) {
-      this.#leftovers.add(id);
+      this.#failedRemovals.add(id);
       throw error;
     }
   }
 
   /** For a container that has stopped. Waits only while the engine has fallen behind. One that fails is tried again with the lease. */
-  async removeSoon(id: string): Promise<void> {
+  async removeInBackground(id: string): Promise<void> {
     const removal = this.removeContainer(id)
       .catch(() => {})
       .finally(() => this.#removals.delete(removal));
@@ -91,11 +91,11 @@ export class Holdings {
     const previous = this.#lease;
     this.#lease = await this.createVolume("lease");
     if (previous) await removeVolume(this.#api, previous);
-    for (const id of this.#leftovers) await this.removeContainer(id);
+    for (const id of this.#failedRemovals) await this.removeContainer(id);
   }
 
-  #newName(role: Role): string {
-    return `evalfarm-${role}-${this.owner.id}-${(this.#made += 1)}`;
+  #newName(role: ResourceRole): string {
+    return `evalfarm-${role}-${this.owner.id}-${(this.#created += 1)}`;
   }
 }
 
@@ -113,18 +113,15 @@ export async function listLabelled(
 
 /** Kills it if it runs. Resolves once it is gone, even where another party is the one removing it. */
 export async function removeContainer(api: Docker, id: string): Promise<void> {
-  const deadline = Date.now() + 30_000;
-  for (;;) {
-    try {
-      await api.getContainer(id).remove({ force: true, v: true });
-      return;
-    } catch (error) {
-      if (statusOf(error) !== 409 || Date.now() > deadline) return unlessMissing(error);
-      await sleep(50);
-    }
-  }
+  await pRetry(() => api.getContainer(id).remove({ force: true, v: true }).catch(ignoreNotFound), {
+    retries: Infinity,
+    maxRetryTime: 30_000,
+    minTimeout: 50,
+    factor: 1,
+    shouldRetry: ({ error }) => statusOf(error) === 409,
+  });
 }
 
 export async function removeVolume(api: Docker, name: string): Promise<void> {
-  await api.getVolume(name).remove().catch(unlessMissing);
+  await api.getVolume(name).remove().catch(ignoreNotFound);
 }

@@ -1,17 +1,17 @@
 import { readFileSync } from "node:fs";
 
 /** Where there is no CPU cgroup: deals out this process's cores to sandboxes, the least used first. */
-export class Cores {
+export class CoreAllocator {
   readonly #users = new Map(allowedCores().map((core) => [core, 0]));
 
-  take(cpus: number): number[] {
+  acquire(cpus: number): number[] {
     const byUse = [...this.#users].sort(([, a], [, b]) => a - b);
     const cores = byUse.slice(0, Math.ceil(cpus)).map(([core]) => core);
     this.#count(cores, 1);
     return cores;
   }
 
-  giveBack(cores: readonly number[]): void {
+  release(cores: readonly number[]): void {
     this.#count(cores, -1);
   }
 

@@ -7,32 +7,21 @@ import type { SnapshotStore } from "../snapshot-cache.ts";
 import { foldersOf } from "../tree-tar.ts";
 
 /** Keeps each snapshot in a folder that the sandbox's user can read, inside one that only we can enter. */
-export class FolderStore implements SnapshotStore {
-  readonly #root: string;
-  #made = 0;
-
-  constructor(root: string) {
-    this.#root = root;
-  }
-
-  async fill(content: SnapshotContent, signal: AbortSignal): Promise<string> {
-    const location = join(this.#root, String((this.#made += 1)));
-    try {
-      await write(content, location, signal);
+export function folderStore(root: string): SnapshotStore {
+  let created = 0;
+  const remove = (location: string): Promise<void> => rm(location, { recursive: true, force: true });
+  return {
+    has: (location) => Promise.resolve(existsSync(location)),
+    remove,
+    async fill(content, signal) {
+      const location = join(root, String((created += 1)));
+      await write(content, location, signal).catch(async (error: unknown) => {
+        await remove(location);
+        throw error;
+      });
       return location;
-    } catch (error) {
-      await this.remove(location);
-      throw error;
-    }
-  }
-
-  holds(location: string): Promise<boolean> {
-    return Promise.resolve(existsSync(location));
-  }
-
-  remove(location: string): Promise<void> {
-    return rm(location, { recursive: true, force: true });
-  }
+    },
+  };
 }
 
 /** Each mode is set afterwards, where the umask has no say. */

@@ -2,6 +2,8 @@ import { createHash } from "node:crypto";
 import { relativePathSchema } from "@evalfarm/protocol";
 import { LIMITS, MIB } from "@evalfarm/util";
 import { extract, type Header } from "tar-stream";
+import type { Placement } from "../driver.ts";
+import { isWithin } from "../paths.ts";
 import {
   type Collect,
   type CollectedEntry,
@@ -10,9 +12,11 @@ import {
   type SandboxResult,
 } from "../sandbox.ts";
 
-export type Collected = SandboxResult["collected"];
+type Collected = SandboxResult["collected"];
 
-const FOLDERS: readonly CollectedFolder[] = ["outputs", "workspace"];
+/** `outputs` is the path of a folder to read in place of `SANDBOX_PATHS.outputs`. */
+export type CopyOut = Collect & { outputs?: string };
+
 /** The snapshot's own files, and as many again. */
 const MAX_ENTRIES = 2 * LIMITS.snapshotFiles;
 const MAX_NAME_BYTES = 64 * MIB;
@@ -23,16 +27,20 @@ export class Collector {
   readonly collected: Promise<Collected | null>;
   readonly #archive = extract();
   readonly #collect: Collect;
+  readonly #folders: [CollectedFolder, string][];
   readonly #entries = {
     outputs: new Map<string, CollectedEntry>(),
     workspace: new Map<string, CollectedEntry>(),
   };
-  readonly #left: { entries: number; names: number; content: number; kept: number };
+  readonly #remaining: { entries: number; names: number; content: number; kept: number };
 
-  /** `diskBytes` is what the folders can really hold. Only sparse files add up to more. */
-  constructor(collect: Collect, diskBytes: number) {
+  constructor(collect: CopyOut, layout: readonly Placement[]) {
     this.#collect = collect;
-    this.#left = { entries: MAX_ENTRIES, names: MAX_NAME_BYTES, content: diskBytes, kept: collect.maxBytes };
+    this.#folders = [["outputs", collect.outputs ?? SANDBOX_PATHS.outputs]];
+    if (collect.workspace) this.#folders.push(["workspace", SANDBOX_PATHS.workspace]);
+    // Only sparse files can add up to more than their file systems hold.
+    const content = this.#folders.reduce((sum, [, path]) => sum + capacityOf(path, layout), 0);
+    this.#remaining = { entries: MAX_ENTRIES, names: MAX_NAME_BYTES, content, kept: collect.maxBytes };
     this.collected = this.#read();
   }
 
@@ -54,21 +62,23 @@ export class Collector {
   }
 
   async #add(header: Header, body: AsyncIterable<Buffer>): Promise<boolean> {
-    const left = this.#left;
-    left.entries -= 1;
-    left.names -= header.name.length + (header.linkname?.length ?? 0);
-    left.content -= header.size;
-    if (!(left.entries >= 0 && left.names >= 0 && left.content >= 0 && header.size >= 0)) return false;
+    const remaining = this.#remaining;
+    remaining.entries -= 1;
+    remaining.names -= header.name.length + (header.linkname?.length ?? 0);
+    remaining.content -= header.size;
+    if (!(remaining.entries >= 0 && remaining.names >= 0 && remaining.content >= 0 && header.size >= 0)) {
+      return false;
+    }
     if (header.type === "directory") return true;
 
-    const { folder, path } = locate(header.name);
+    const { folder, path } = this.#locate(header.name);
     const entries = this.#entries[folder];
     // A name that is not UTF-8 cannot be told from others like it, nor written back.
     if (path.includes("\uFFFD") || (header.type !== "file" && header.type !== "symlink")) {
       entries.set(path, { kind: "special", path });
       if (header.type === "link") {
         // tar shows whichever name it met first as a plain file.
-        const first = locate(header.linkname);
+        const first = this.#locate(header.linkname);
         this.#entries[first.folder].set(first.path, { kind: "special", path: first.path });
       }
       return true;
@@ -80,23 +90,31 @@ export class Collector {
 
     const keep = this.#collect.keep(folder, path);
     const known = folder === "workspace" ? this.#collect.known?.get(path) : undefined;
-    if (keep && known?.size !== header.size && header.size > left.kept) return false;
+    if (keep && known?.size !== header.size && header.size > remaining.kept) return false;
     const { hash, content } = await digest(body, keep);
     const isNew = content !== undefined && hash !== known?.hash;
-    if (isNew && (left.kept -= header.size) < 0) return false;
+    if (isNew && (remaining.kept -= header.size) < 0) return false;
     const executable = (header.mode & 0o100) !== 0;
     entries.set(path, { kind: "file", path, size: header.size, executable, hash, ...(isNew && { content }) });
     return true;
   }
+
+  #locate(name: string): { folder: CollectedFolder; path: string } {
+    for (const [folder, root] of this.#folders) {
+      const path = name.slice(root.length);
+      if (`/${name}`.startsWith(`${root}/`) && relativePathSchema.safeParse(path).success) {
+        return { folder, path };
+      }
+    }
+    throw new Error(
+      `The sandbox sent a file from outside its folders: ${JSON.stringify(name.slice(0, 200))}`,
+    );
+  }
 }
 
-function locate(name: string): { folder: CollectedFolder; path: string } {
-  for (const folder of FOLDERS) {
-    const prefix = `${SANDBOX_PATHS[folder].slice(1)}/`;
-    const path = name.slice(prefix.length);
-    if (name.startsWith(prefix) && relativePathSchema.safeParse(path).success) return { folder, path };
-  }
-  throw new Error(`The sandbox sent a file from outside its folders: ${JSON.stringify(name.slice(0, 200))}`);
+function capacityOf(folder: string, layout: readonly Placement[]): number {
+  const mount = layout.findLast(({ target }) => isWithin(folder, target));
+  return mount?.kind === "scratch" ? mount.bytes : LIMITS.snapshotBytes;
 }
 
 async function digest(

@@ -4,20 +4,20 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { messageOf } from "@evalfarm/util";
 import type { Logger } from "pino";
-import { UnusableDriver } from "../driver.ts";
+import { type PeriodicTask, periodically } from "../async.ts";
+import { DriverUnavailableError } from "../driver.ts";
 import { LEASE_MS, Owner, RENEW_LEASE_EVERY_MS } from "../owner.ts";
-import { Periodic } from "../periodic.ts";
 import { removeCgroup } from "./cgroup.ts";
-import { type Hierarchy, ownHierarchies, passControllersDown } from "./hierarchies.ts";
+import { type Hierarchy, ownHierarchies, delegateControllers } from "./hierarchies.ts";
 
 const PREFIX = "evalfarm-sandboxes-";
 
 /** The temp folder and the cgroups of one owner. Each has its id for a name, and its lease for an mtime. */
-export class Holdings {
+export class HostResources {
   readonly #owner = new Owner();
   readonly #temp = resolve(tmpdir());
   readonly #hierarchies = ownHierarchies();
-  readonly #renewal: Periodic;
+  readonly #renewal: PeriodicTask;
   readonly folder = join(this.#temp, PREFIX + this.#owner.id);
   /** The parents of the sandboxes' cgroups, where we were allowed to make them. */
   readonly cgroups: Hierarchy[] = [];
@@ -27,20 +27,20 @@ export class Holdings {
       mkdirSync(this.folder, { mode: 0o700 });
     } catch (error) {
       const reason = `it cannot make a temp folder (${messageOf(error)})`;
-      throw new UnusableDriver("bubblewrap", reason, "Set TMPDIR to a folder that you can write.");
+      throw new DriverUnavailableError("bubblewrap", reason, "Set TMPDIR to a folder that you can write.");
     }
     for (const hierarchy of this.#hierarchies) {
       const own = { ...hierarchy, folder: join(hierarchy.folder, PREFIX + this.#owner.id) };
       try {
-        passControllersDown(hierarchy);
+        delegateControllers(hierarchy);
         mkdirSync(own.folder);
-        passControllersDown(own);
+        delegateControllers(own);
         this.cgroups.push(own);
       } catch (err) {
         logger.debug({ err, cgroup: hierarchy.folder }, "cannot make cgroups here");
       }
     }
-    this.#renewal = new Periodic(
+    this.#renewal = periodically(
       RENEW_LEASE_EVERY_MS,
       () => this.#renew(),
       (err) => logger.warn({ err }, "could not renew the lease on the sandboxes' folders"),

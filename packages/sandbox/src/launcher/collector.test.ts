@@ -5,8 +5,14 @@ import { contentOf } from "../memory-snapshot.ts";
 import { tarOf } from "../tree-tar.ts";
 import { Collector } from "./collector.ts";
 
+const LAYOUT = ["/evalfarm/out", "/workspace"].map((target) => ({
+  kind: "scratch" as const,
+  target,
+  bytes: 5000,
+}));
+
 async function collect(files: Record<string, string>, cutAt?: number) {
-  const collector = new Collector({ workspace: true, keep: () => true, maxBytes: 10_000 }, 10_000);
+  const collector = new Collector({ workspace: true, keep: () => true, maxBytes: 10_000 }, LAYOUT);
   collector.write((await buffer(tarOf({ "": contentOf(files) }))).subarray(0, cutAt));
   collector.end();
   return collector.collected;
@@ -31,7 +37,7 @@ test("never takes a file that was cut short for a whole one", async () => {
 });
 
 async function collectInChunks(tar: Buffer, chunkSize: number) {
-  const collector = new Collector({ workspace: true, keep: () => true, maxBytes: 10_000 }, 10_000);
+  const collector = new Collector({ workspace: true, keep: () => true, maxBytes: 10_000 }, LAYOUT);
   for (let at = 0; at < tar.length; at += chunkSize) collector.write(tar.subarray(at, at + chunkSize));
   collector.end();
   return collector.collected;

@@ -10,7 +10,7 @@ export class MarkSplitter {
   readonly #mark: Buffer;
   readonly #listener: MarkListener;
   /** An end of the stream so far that may be the start of a mark. */
-  #held: Buffer = Buffer.alloc(0);
+  #pending: Buffer = Buffer.alloc(0);
 
   constructor(mark: string, listener: MarkListener) {
     this.#mark = Buffer.from(mark);
@@ -18,14 +18,14 @@ export class MarkSplitter {
   }
 
   write(chunk: Buffer): void {
-    let rest = this.#held.length > 0 ? Buffer.concat([this.#held, chunk]) : chunk;
+    let rest = this.#pending.length > 0 ? Buffer.concat([this.#pending, chunk]) : chunk;
     for (;;) {
       const found = rest.indexOf(this.#mark);
       const start = found >= 0 ? found : this.#startOfPartialMark(rest);
       if (start > 0) this.#listener.data(rest.subarray(0, start));
       const end = start + this.#mark.length + CODE_BYTES;
       if (end > rest.length) {
-        this.#held = rest.subarray(start);
+        this.#pending = rest.subarray(start);
         return;
       }
       this.#listener.mark(Number(rest.toString("latin1", end - CODE_BYTES, end)));
@@ -34,8 +34,8 @@ export class MarkSplitter {
   }
 
   flush(): void {
-    if (this.#held.length > 0) this.#listener.data(this.#held);
-    this.#held = Buffer.alloc(0);
+    if (this.#pending.length > 0) this.#listener.data(this.#pending);
+    this.#pending = Buffer.alloc(0);
   }
 
   #startOfPartialMark(bytes: Buffer): number {
