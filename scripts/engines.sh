@@ -81,7 +81,7 @@ build_test_root() {
   stdlib=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
   new_root "$1"
   copy_programs "$1" sh tar python3 cat chmod cp cut dd echo env false find grep head id ln ls mkdir mkfifo \
-    mv printf rm sed seq sleep sort tail touch tr true truncate wc yes
+    mv printf rm sed seq setsid sleep sort tail touch tr true truncate wc yes
   tar -c --exclude='config-*' --exclude=test -C / "${stdlib#/}" | tar -x -C "$1"
   copy_libraries "$1" "$stdlib"/lib-dynload/*.so
 }

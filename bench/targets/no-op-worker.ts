@@ -15,14 +15,14 @@ const sandbox: Sandbox = {
   description: "no-op",
   capGaps: [],
   pinImage: () => Promise.resolve({ kind: "host", python: null, node: null }),
-  provideImage: () => Promise.resolve(),
+  ensureImage: () => Promise.resolve(),
   start: unused,
   buildImage: unused,
   saveImage: unused,
   loadImage: unused,
   isUp: () => Promise.resolve(true),
-  async run({ turn }) {
-    await turn;
+  async run({ startAfter }) {
+    await startAfter;
     return {
       ending: "exited",
       exitCode: 0,

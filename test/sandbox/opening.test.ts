@@ -142,14 +142,17 @@ describe("auto", () => {
     expect(opened).toMatchObject({
       driver: "docker",
       description: expect.stringMatching(/^Docker \d/),
-      passedOver: null,
+      dockerUnavailableReason: null,
     });
   });
 
   test("takes bubblewrap where the engine hangs", async () => {
     const DOCKER_HOST = `tcp://127.0.0.1:${(await listen(createServer())).port}`;
     const opened = await newOwner({ env: { DOCKER_HOST } }).call("open", "auto");
-    expect(opened).toMatchObject({ driver: "bubblewrap", passedOver: `no engine answers at ${DOCKER_HOST}` });
+    expect(opened).toMatchObject({
+      driver: "bubblewrap",
+      dockerUnavailableReason: `no engine answers at ${DOCKER_HOST}`,
+    });
   });
 
   test("gives both causes and cures where neither works", async () => {

@@ -44,11 +44,11 @@ export class BuiltImages {
   /** Makes sure of any pinned image. @throws UserError where it cannot be had. */
   async provide(run: string, pin: ImagePin): Promise<void> {
     try {
-      await this.#sandbox.provideImage(pin);
+      await this.#sandbox.ensureImage(pin);
     } catch (error) {
       if (!(error instanceof UserError) || pin.kind !== "named" || !pin.archive) throw error;
       await this.#sandbox.loadImage(await this.#blobsOf(run).download(pin.archive));
-      await this.#sandbox.provideImage(pin);
+      await this.#sandbox.ensureImage(pin);
     }
   }
 }

@@ -79,6 +79,11 @@ export class DriverUnavailableError extends UserError {
   }
 }
 
+export const noDocker = (reason: string, fix: string): DriverUnavailableError =>
+  new DriverUnavailableError("Docker", reason, fix);
+export const noBubblewrap = (reason: string, fix: string): DriverUnavailableError =>
+  new DriverUnavailableError("bubblewrap", reason, fix);
+
 /** A death by SIGKILL can be seen this long before the out-of-memory event that explains it. */
 export const OOM_EVENT_DELAY_MS = 300;
 export const SIGKILL_EXIT_CODE = 137;

@@ -15,7 +15,7 @@ const AUTO_TIMEOUT_MS = 4000;
 export interface OpenedSandbox {
   sandbox: Sandbox;
   /** Why `auto` did not use its first choice, Docker. */
-  passedOver: string | null;
+  dockerUnavailableReason: string | null;
 }
 
 /** @throws UserError if the chosen driver, or with `auto` every driver, cannot work here. */
@@ -28,7 +28,10 @@ export async function openSandbox(
   for (const name of isAuto ? driverNameSchema.options : [choice]) {
     try {
       const driver = await DRIVERS[name](logger, isAuto ? AUTO_TIMEOUT_MS : undefined);
-      return { sandbox: createManager(name, driver, logger), passedOver: failures[0]?.reason ?? null };
+      return {
+        sandbox: createManager(name, driver, logger),
+        dockerUnavailableReason: failures[0]?.reason ?? null,
+      };
     } catch (error) {
       if (!isAuto || !(error instanceof DriverUnavailableError)) throw error;
       failures.push(error);

@@ -8,9 +8,12 @@ export const RENEW_LEASE_EVERY_MS = 20_000;
 
 const OWNER_ID = /^([0-9a-f]{12})-([1-9]\d{0,6})-(\d+)-[0-9a-f]{8}$/;
 
-/** One open driver. Its id names its process, so that a reaper needs no shared store to judge it. */
+/**
+ * The owner of a set of sandboxes: one open driver. Its id encodes its process, so that a reaper can tell whether it is
+ * alive without a shared store.
+ */
 export class Owner {
-  /** Equal for processes that see the same pids. Where that is unknown, it equals no other. */
+  /** Identifies the boot and the pid namespace. Random where those are unknown. */
   readonly #scope = pidScope() ?? randomBytes(6).toString("hex");
   readonly id = [
     this.#scope,

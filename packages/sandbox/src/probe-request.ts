@@ -2,7 +2,7 @@ import { DEFAULT_CAPS, type ImagePin } from "@evalfarm/protocol";
 import type { SandboxRequest } from "./sandbox.ts";
 import { snapshotOf } from "./memory-snapshot.ts";
 
-/** A command of our own, by which a driver learns what works here. */
+/** A minimal request, with which a driver tests what works on this machine. */
 export function probeRequest(image: ImagePin, command: readonly string[]): SandboxRequest {
   return {
     image,

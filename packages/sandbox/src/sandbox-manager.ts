@@ -58,7 +58,7 @@ export function createManager(name: DriverName, driver: Driver, logger: Logger):
     description: driver.description,
     capGaps: driver.capGaps,
     pinImage: (image) => track((signal) => driver.pinImage(image, signal)),
-    provideImage: (pin) => track((signal) => driver.ensureImage(pin, signal).then(() => {})),
+    ensureImage: (pin) => track((signal) => driver.ensureImage(pin, signal).then(() => {})),
     buildImage: (image, context, dockerfile, outer) =>
       track((signal) => builder().buildImage(image, context, dockerfile, signal), outer),
     saveImage: (image) => track(() => builder().saveImage(image)),

@@ -84,8 +84,8 @@ export interface SandboxRequest extends EnvironmentSpec, ExecRequest {
   /** Small files to copy to `SANDBOX_PATHS.inputs`. */
   inputs?: SnapshotContent;
   collect?: Collect;
-  /** The sandbox is created at once, but the command waits for this promise. */
-  turn?: Promise<void>;
+  /** The sandbox is created at once, but the command starts only when this resolves. */
+  startAfter?: Promise<void>;
 }
 
 /** `special` is a hard link, pipe or device. Links and special files are listed, but never read. */
@@ -176,7 +176,7 @@ export interface Sandbox extends ImageBuilder {
    * Makes an image that another worker may have pinned available here, and pulls it if needed.
    * @throws UserError if this driver cannot provide that exact image.
    */
-  provideImage(pin: ImagePin): Promise<void>;
+  ensureImage(pin: ImagePin): Promise<void>;
 
   /** False while the engine does not answer. */
   isUp(): Promise<boolean>;

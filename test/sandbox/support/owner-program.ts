@@ -26,7 +26,7 @@ const calls = {
     const opened = await openSandbox(choice, { logger });
     sandbox = opened.sandbox;
     const { driver, description, capGaps } = sandbox;
-    return { driver, description, capGaps, passedOver: opened.passedOver };
+    return { driver, description, capGaps, dockerUnavailableReason: opened.dockerUnavailableReason };
   },
   pin: async (name: string) => (pin = await sandbox.pinImage(name)),
   run: (job: TestRequest, isAbortable = false) =>

@@ -37,7 +37,7 @@ export async function startLocalFarm(
   const { driver, ...settings } = await workerSettings(operator, choices, false);
   const log = new DeferredLog();
   const { logger } = log;
-  const { sandbox, passedOver } = await openSandbox(driver, { logger });
+  const { sandbox, dockerUnavailableReason } = await openSandbox(driver, { logger });
   defer(() => sandbox.close());
   const scratch = await scratchFolder(defer);
   const redis = await startRedis(scratch, logger);
@@ -72,7 +72,7 @@ export async function startLocalFarm(
   defer(() => worker.close());
   await worker.join();
   output.note(
-    `Driver: ${sandbox.driver} (${sandbox.description})${passedOver ? `; not docker: ${passedOver}` : ""}`,
+    `Driver: ${sandbox.driver} (${sandbox.description})${dockerUnavailableReason ? `; not docker: ${dockerUnavailableReason}` : ""}`,
   );
   return { ...farm, failed };
 }

@@ -100,7 +100,7 @@ export async function runCommand(
     timeoutMs: Math.ceil(job.timeout_seconds * 1000),
     ...admitted,
     masks: job.masks,
-    turn: tools.turn.begun,
+    startAfter: tools.turn.begun,
     ...options,
   };
   const caller = { job: { kind: job.kind, key: job.key, execution: tools.execution }, by: CALLERS[job.kind] };

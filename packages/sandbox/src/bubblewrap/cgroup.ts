@@ -33,7 +33,7 @@ export class Cgroup {
     }
   }
 
-  /** A process joins by writing 0 to each. Unlike being moved, that takes no global lock in version 1. */
+  /** Opens the files that a process writes 0 to, to join. In cgroup v1 that avoids the global lock of being moved. */
   withJoinFds<T>(use: (fds: number[]) => T): T {
     const fds: number[] = [];
     try {
@@ -53,7 +53,7 @@ export class Cgroup {
     return /^oom_kill [1-9]/m.test(readFileSync(events, "utf8"));
   }
 
-  /** How much of its cap is charged to it. */
+  /** The fraction of the memory cap that is charged to the cgroup. */
   memoryFractionUsed(): number {
     const part = this.#memory;
     if (!part) return 0;
@@ -82,16 +82,16 @@ function setLimit({ folder, version }: Hierarchy, controller: Controller, caps: 
   try {
     set(version === 1 ? "cpu.cfs_quota_us" : "cpu.max", quota);
   } catch (error) {
-    // Version 1 refuses a quota above that of a parent, which then holds in its place.
+    // cgroup v1 rejects a quota above its parent's, which then applies instead.
     if (codeOf(error) !== "EINVAL") throw error;
   }
 }
 
-/** Kills what is in it, and removes it with those beneath it. Returns how many lay directly beneath. */
+/** Kills the cgroup's processes, and removes it and its descendants. Returns the number of its direct children. */
 export async function removeCgroup(folder: string): Promise<number> {
   let children = 0;
   const empty = async (): Promise<void> => {
-    // Another reaper may be at work on it too.
+    // Another reaper may be removing it too.
     const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
     const beneath = entries.filter((entry) => entry.isDirectory());
     children += beneath.length;

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 
-/** Where there is no CPU cgroup: deals out this process's cores to sandboxes, the least used first. */
+/** The fallback for a CPU cgroup: assigns this process's cores to sandboxes, least used first. */
 export class CoreAllocator {
   readonly #users = new Map(allowedCores().map((core) => [core, 0]));
 

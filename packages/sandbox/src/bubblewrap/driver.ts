@@ -3,7 +3,7 @@ import { HOST_IMAGE, type ImagePin } from "@evalfarm/protocol";
 import { messageOf, UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { PromiseCache } from "../async.ts";
-import { type Driver, type LaunchSandbox, DriverUnavailableError } from "../driver.ts";
+import { type Driver, type LaunchSandbox, noBubblewrap } from "../driver.ts";
 import {
   checkHostPin,
   findHostImage,
@@ -32,18 +32,18 @@ const NAMESPACE_SETTINGS = [
 const NESTING =
   "bubblewrap runs inside bubblewrap. AppArmor's bwrap-userns-restrict profile, the default from Ubuntu 25.04, forbids that";
 
-/** @throws UnusableDriver */
+/** @throws DriverUnavailableError */
 export async function openBubblewrap(logger: Logger): Promise<Driver> {
   const programs = await findPrograms();
   const seccomp = seccompFilter();
   if (!seccomp) {
-    throw new DriverUnavailableError("bubblewrap", "the processor is not x86-64 or arm64", "Use Docker.");
+    throw noBubblewrap("the processor is not x86-64 or arm64", "Use Docker.");
   }
-  // First: a cgroup cannot be divided while it holds the children of an interpreter's shim.
+  // This comes first, since a cgroup cannot delegate controllers while an interpreter's shim has children in it.
   const resources = new HostResources(logger);
   const cache = new PromiseCache();
   const host = (): Promise<HostImage> => cache.get(HOST_IMAGE, findHostImage);
-  // Begun now, since the interpreters take a while to answer. Whoever needs it hears of a failure.
+  // Started early, since the interpreters are slow to answer. A failure reaches the first caller that needs the image.
   host().catch(() => {});
   const snapshots = new SnapshotCache(folderStore(resources.folder), logger);
   const close = async (): Promise<void> => {
@@ -107,7 +107,7 @@ function needsDocker(what: string): UserError {
 function probeGateway(runner: BwrapRunner): Promise<void> {
   return runNoOp(runner, { accept: () => {}, waitedMs: () => 0 }).catch((error: unknown) => {
     const reason = `its sandboxes cannot be given the model gateway here (${messageOf(error)})`;
-    throw new DriverUnavailableError("bubblewrap", reason, `For the gateway, ${NESTING}. Use Docker.`);
+    throw noBubblewrap(reason, `For the gateway, ${NESTING}. Use Docker.`);
   });
 }
 
@@ -120,21 +120,16 @@ async function runNoOp(runner: BwrapRunner, gateway?: GatewayLink): Promise<void
   if (exitCode !== 0) throw new Error(stderr.toString().trim() || `sh ended as ${ending}`);
 }
 
-async function unavailableError(error: unknown, { setpriv }: Programs): Promise<DriverUnavailableError> {
+async function unavailableError(error: unknown, { setpriv }: Programs): Promise<UserError> {
   for (const [name, forbids, allows] of NAMESPACE_SETTINGS) {
     const value = await readFile(`/proc/sys/${name.replace(".", "/")}`, "utf8").catch(() => "");
     if (value.trim() !== forbids) continue;
     const reason = `user namespaces are forbidden (${messageOf(error)})`;
     const asRoot =
       setpriv !== null && name.includes("apparmor") ? ` As root, ${NESTING}: run as another user.` : "";
-    return new DriverUnavailableError(
-      "bubblewrap",
-      reason,
-      `Run \`sudo sysctl -w ${name}=${allows}\`.${asRoot}`,
-    );
+    return noBubblewrap(reason, `Run \`sudo sysctl -w ${name}=${allows}\`.${asRoot}`);
   }
-  return new DriverUnavailableError(
-    "bubblewrap",
+  return noBubblewrap(
     `it cannot make a sandbox here (${messageOf(error)})`,
     "It needs user namespaces, which containers forbid by default: run evalfarm outside the container, or use Docker.",
   );

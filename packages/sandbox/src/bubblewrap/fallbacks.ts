@@ -6,12 +6,12 @@ import { isAtLeast, type Programs } from "./programs.ts";
 
 export const MEMORY_CHECK_MS = 100;
 
-/** What stands in for each cap that this machine gives us no proper means for. */
+/** How each cap is approximated on a machine that lacks the cgroup controller or bwrap option for it. */
 export interface Fallbacks {
   pollMemory: boolean;
   /** The path of `taskset`, to keep a sandbox to some of the cores. */
   taskset: string | null;
-  /** Lines for the launcher. */
+  /** `ulimit` lines for the launcher script. */
   rlimits: (caps: Caps) => string[];
   gaps: CapGap[];
 }
@@ -50,7 +50,7 @@ export function fallbacksFor(cgroups: readonly Hierarchy[], programs: Programs):
     pollMemory: isMissing("memory"),
     taskset: isMissing("cpu") ? programs.taskset : null,
     gaps,
-    // Setting one fails only where the limit that we inherited is already lower.
+    // `ulimit` fails only if the inherited limit is already lower, so its errors are ignored.
     rlimits: ({ pids, disk }) => [
       "ulimit -c 0",
       // The launcher is one of the processes. dash has -p for the -u of other shells.

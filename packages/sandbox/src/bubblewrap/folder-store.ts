@@ -24,7 +24,7 @@ export function folderStore(root: string): SnapshotStore {
   };
 }
 
-/** Each mode is set afterwards, where the umask has no say. */
+/** Sets each mode with chmod, so that the umask does not affect it. */
 async function write(content: SnapshotContent, location: string, signal: AbortSignal): Promise<void> {
   for (const folder of ["", ...foldersOf(content.tree)]) {
     await mkdir(join(location, folder));

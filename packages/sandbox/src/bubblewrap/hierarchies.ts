@@ -5,7 +5,7 @@ import { isWithin } from "../paths.ts";
 export const CONTROLLERS = ["memory", "cpu", "pids"] as const;
 export type Controller = (typeof CONTROLLERS)[number];
 
-/** A cgroup beneath which we may be able to make more. Version 1 has one for each controller. */
+/** A cgroup in which we may be able to create children. cgroup v1 has one for each controller. */
 export interface Hierarchy {
   version: 1 | 2;
   folder: string;
@@ -14,7 +14,7 @@ export interface Hierarchy {
 
 const OWN_LEAF = "evalfarm";
 
-/** mountinfo has spaces and backslashes in octal, and systemd's names are full of the latter. */
+/** mountinfo escapes spaces and backslashes in octal, and systemd's names often have backslashes. */
 function unescaped(path: string): string {
   return path.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(Number.parseInt(octal, 8)));
 }

@@ -8,7 +8,7 @@ import { inGatewayNetwork } from "./gateway-network.ts";
 import type { Programs } from "./programs.ts";
 import { INFO_FD, PIPES } from "./spawner-script.ts";
 
-/** In the system snapshot, beside `SYSTEM_FILES`: what covers a masked file. */
+/** The file in the system snapshot that is mounted over each masked file. */
 export const EMPTY_FILE = "empty";
 
 interface SandboxPlan {
@@ -22,7 +22,7 @@ interface SandboxPlan {
 }
 
 export interface Invocation {
-  /** Starts a shell from which this sandbox can be started. */
+  /** The command that starts a spawner shell suitable for this sandbox. */
   spawner: string[];
   argv: string[];
   /** bwrap reads these from a descriptor, which keeps the environment out of `ps`. */
@@ -31,7 +31,7 @@ export interface Invocation {
 
 const SHELL = ["/bin/sh", "-s"];
 
-/** What bwrap and the shell themselves need of the host. */
+/** The host files that bwrap and the shell need in order to run. */
 export function toolFilesOf({ bwrap }: Programs): HostFiles {
   const isOwnInstallation = !SYSTEM_FOLDERS.some((folder) => isWithin(bwrap, folder));
   const installation = isOwnInstallation ? [bwrap, join(bwrap, "../../lib")] : [];
@@ -95,7 +95,7 @@ function optionsOf(plan: SandboxPlan, programs: Programs, sourcePath: (source: s
     linked.flatMap((path) => ["--symlink", join(SYSTEM_ETC, basename(path)), path]),
     plan.layout.flatMap(place),
     [...plan.links].flatMap(([path, target]) => (isInsideBind(path) ? [] : ["--symlink", target, path])),
-    // Last, for mount points must be made in them first.
+    // Remounted last, since mount points must be created in them first.
     [...hidden, "/dev", "/"].flatMap((path) => ["--remount-ro", path]),
     ["--chdir", SANDBOX_PATHS.workspace, "--clearenv"],
     Object.entries(plan.env).flatMap(([name, value]) => ["--setenv", name, value]),
@@ -103,8 +103,8 @@ function optionsOf(plan: SandboxPlan, programs: Programs, sourcePath: (source: s
 }
 
 /**
- * Left to itself, bwrap makes the folders above a bind with a mode that only their owner can pass.
- * From 0.12, `--dir` refuses a path that ends in a link to a folder, hence the dot.
+ * Creates the parent with `--dir`, since bwrap would otherwise give it mode 700. From 0.12, `--dir` rejects a path that
+ * ends in a link to a folder, hence the dot.
  */
 function readOnly(source: string, target: string): string[] {
   return ["--dir", `${dirname(target)}/.`, "--ro-bind", source, target];

@@ -1,7 +1,7 @@
 import { readdir, readFile, statfs } from "node:fs/promises";
 import { KIB } from "@evalfarm/util";
 
-/** Where there is no cgroup to ask: whether a sandbox's processes and writable folders hold more than `limit`. */
+/** The fallback for a memory cgroup: whether a sandbox's processes and writable folders use more than `limit`. */
 export async function exceedsMemory(
   limit: number,
   init: number,
@@ -26,7 +26,7 @@ export async function exceedsMemory(
     // Shared memory may be those same files, mapped.
     return total(own) + Math.max(total(shared), files) > limit;
   };
-  // The first is cheap, but counts a page once for each forked process that shares it.
+  // RSS is cheap to read, but counts a shared page once for each forked process, so PSS must confirm it.
   return (await exceeds("status", "RssAnon", "RssShmem")) && exceeds("smaps_rollup", "Pss_Anon", "Pss_Shmem");
 }
 

@@ -4,52 +4,40 @@ import { delimiter, resolve } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "@evalfarm/util";
 import { SYSTEM_PATH } from "../system.ts";
-import { DriverUnavailableError } from "../driver.ts";
+import { noBubblewrap } from "../driver.ts";
 
 export interface Programs {
   bwrap: string;
   version: string;
   /** `--size` came with 0.7. Ubuntu 22.04 has 0.6.1. */
   canSizeTmpfs: boolean;
-  /** Only where we are root, to stop being it. */
+  /** Set only when running as root, to drop to the sandbox's user. */
   setpriv: string | null;
   taskset: string | null;
 }
 
 const INSTALL = "Run `sudo apt-get install bubblewrap`, or the like for your system.";
 
-/** @throws UnusableDriver */
+/** @throws DriverUnavailableError */
 export async function findPrograms(): Promise<Programs> {
   if (process.platform !== "linux") {
-    throw new DriverUnavailableError("bubblewrap", "this machine does not run Linux", "Use Docker.");
+    throw noBubblewrap("this machine does not run Linux", "Use Docker.");
   }
   const bwrap = which("bwrap", process.env.PATH ?? SYSTEM_PATH);
-  if (!bwrap) throw new DriverUnavailableError("bubblewrap", "bwrap is not on PATH", INSTALL);
+  if (!bwrap) throw noBubblewrap("bwrap is not on PATH", INSTALL);
   const { stdout } = await promisify(execFile)(bwrap, ["--version"]).catch((error: unknown) => {
-    throw new DriverUnavailableError(
-      "bubblewrap",
-      `${bwrap} does not run (${messageOf(error).trim()})`,
-      INSTALL,
-    );
+    throw noBubblewrap(`${bwrap} does not run (${messageOf(error).trim()})`, INSTALL);
   });
   const version = /\d+(\.\d+)+/.exec(stdout)?.[0] ?? "0";
   // `--clearenv` came with 0.5.
   if (!isAtLeast(version, "0.5")) {
-    throw new DriverUnavailableError(
-      "bubblewrap",
-      `version ${version} is older than 0.5`,
-      `Upgrade it. ${INSTALL}`,
-    );
+    throw noBubblewrap(`version ${version} is older than 0.5`, `Upgrade it. ${INSTALL}`);
   }
 
   const isRoot = process.getuid?.() === 0;
   const setpriv = isRoot ? which("setpriv", SYSTEM_PATH) : null;
   if (isRoot && !setpriv) {
-    throw new DriverUnavailableError(
-      "bubblewrap",
-      "root needs setpriv",
-      "Run `apt-get install util-linux`, or the like.",
-    );
+    throw noBubblewrap("root needs setpriv", "Run `apt-get install util-linux`, or the like.");
   }
   return {
     bwrap,

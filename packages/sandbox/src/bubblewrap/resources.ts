@@ -5,14 +5,14 @@ import { join, resolve } from "node:path";
 import { messageOf } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { type PeriodicTask, periodically } from "../async.ts";
-import { DriverUnavailableError } from "../driver.ts";
+import { noBubblewrap } from "../driver.ts";
 import { LEASE_MS, Owner, RENEW_LEASE_EVERY_MS } from "../owner.ts";
 import { removeCgroup } from "./cgroup.ts";
 import { type Hierarchy, ownHierarchies, delegateControllers } from "./hierarchies.ts";
 
 const PREFIX = "evalfarm-sandboxes-";
 
-/** The temp folder and the cgroups of one owner. Each has its id for a name, and its lease for an mtime. */
+/** One owner's temp folder and cgroups. Each is named with the owner's id, and its mtime is the lease. */
 export class HostResources {
   readonly #owner = new Owner();
   readonly #temp = resolve(tmpdir());
@@ -27,7 +27,7 @@ export class HostResources {
       mkdirSync(this.folder, { mode: 0o700 });
     } catch (error) {
       const reason = `it cannot make a temp folder (${messageOf(error)})`;
-      throw new DriverUnavailableError("bubblewrap", reason, "Set TMPDIR to a folder that you can write.");
+      throw noBubblewrap(reason, "Set TMPDIR to a folder that you can write.");
     }
     for (const hierarchy of this.#hierarchies) {
       const own = { ...hierarchy, folder: join(hierarchy.folder, PREFIX + this.#owner.id) };
@@ -47,7 +47,7 @@ export class HostResources {
     );
   }
 
-  /** A sandbox's processes end with their owner by themselves, so what is counted is their cgroups. */
+  /** Counts orphaned cgroups, since a sandbox's processes die with their owner anyway. */
   async reap(): Promise<number> {
     let sandboxes = 0;
     for (const { folder } of this.#hierarchies) {

@@ -6,10 +6,10 @@ import type { Hierarchy } from "./hierarchies.ts";
 import { inheritedFds } from "./inherited-fds.ts";
 import { Spawner } from "./spawner.ts";
 
-/** As root, a spawner keeps the host's folders as it found them, so it must not last. */
+/** As root, a spawner keeps the host's mounts as they were when it started, so it must be replaced soon. */
 const MAX_AGE_MS = 10_000;
 const MAX_IDLE = 64;
-/** The kernel frees some of a sandbox's memory late. More than this share of the cap would be felt by the next one. */
+/** The kernel frees some of a sandbox's memory late. Above this fraction of the cap, the cgroup is not reused. */
 const MAX_RESIDUAL_MEMORY = 1 / 32;
 
 export interface SpawnerRequest {
@@ -18,12 +18,12 @@ export interface SpawnerRequest {
   gateway: GatewayLink | undefined;
 }
 
-/** Keeps spawners between sandboxes, for the next one that asks for the same folders and caps. */
+/** Reuses idle spawners for sandboxes with the same mounts and caps. */
 export class SpawnerPool {
   readonly #cgroups: readonly Hierarchy[];
   readonly #logger: Logger;
   readonly #inheritedFds = inheritedFds();
-  /** Those that may serve again, with what they are for. */
+  /** The spawners that may be reused, each with the key of its mounts and caps. */
   readonly #reusable = new Map<Spawner, { key: string; expiry: NodeJS.Timeout }>();
   readonly #idle = new Set<Spawner>();
   readonly #closing = new Set<Promise<void>>();
@@ -43,7 +43,7 @@ export class SpawnerPool {
     try {
       cgroup.create();
       const spawner = new Spawner({ argv, cgroup, inheritedFds: this.#inheritedFds, gateway });
-      // With a gateway it holds the sandbox's network, which no other may have.
+      // A spawner with a gateway owns its sandbox's network namespace, so it is never reused.
       if (!gateway) {
         this.#reusable.set(spawner, {
           key,
@@ -57,7 +57,7 @@ export class SpawnerPool {
     }
   }
 
-  /** For a spawner whose command came to its own end. */
+  /** Returns a spawner to the pool. Call it only if the command exited by itself. */
   release(spawner: Spawner): void {
     if (
       !this.#reusable.has(spawner) ||

@@ -1,14 +1,14 @@
-// What a spawner's shell is told. It reads this on stdin, and answers on stdout.
+// The scripts that a spawner's shell reads on stdin. It answers on stdout.
 import { quoteCommand } from "../launcher/script.ts";
 
-/** Its descriptors as it starts. sh can name only those up to 9. */
-export const START_FDS = { tether: 3, firstCgroup: 4 } as const;
+/** The spawner's descriptors at start-up. sh can name only descriptors up to 9. */
+export const START_FDS = { lifeline: 3, firstCgroup: 4 } as const;
 
-/** Its descriptors from then on: new pipes for each sandbox, and where bwrap reports. */
+/** The spawner's descriptors after start-up: new pipes for each sandbox. */
 export const PIPES = { options: 3, seccomp: 4, stdin: 5, stdout: 6, stderr: 7 } as const;
 export const INFO_FD = 8;
 
-/** Printed, with its pid, whenever no sandbox runs and the next one's pipes are there. */
+/** The spawner prints this and its pid when it is idle and the next sandbox's pipes exist. */
 export const READY = "ready";
 
 /**
@@ -24,9 +24,9 @@ exec ${PIPES.stdout}>/proc/self/fd/${PIPES.stdout} ${PIPES.stderr}>/proc/self/fd
 echo ${READY} $$
 }`;
 
-/** The first line ends the whole process group when the tether closes, as it does when our process dies. */
+/** The first line kills the whole process group when the lifeline pipe closes, as it does when our process dies. */
 export function startScript(cgroups: number): string {
-  const { tether: lifeline, firstCgroup } = START_FDS;
+  const { lifeline, firstCgroup } = START_FDS;
   return [
     `{ read -r _ <&${lifeline}; kill -9 0; } >&- 2>&- &`,
     ...Array.from({ length: cgroups }, (_, index) => `echo 0 >&${firstCgroup + index} || exit 1`),

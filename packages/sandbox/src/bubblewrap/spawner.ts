@@ -12,10 +12,10 @@ const READY_LINE = new RegExp(`^${READY} (\\d+)\n`, "m");
 const INIT_REPORT = /"child-pid": *(\d+)\D/;
 
 export interface SpawnerPlan {
-  /** Ends in the shell. */
+  /** A command line whose last program is the shell. */
   argv: readonly string[];
   cgroup: Cgroup;
-  /** These are covered with /dev/null. */
+  /** Descriptors to replace with /dev/null. */
   inheritedFds: readonly number[];
   gateway: GatewayLink | undefined;
 }
@@ -88,7 +88,7 @@ export class Spawner {
     return this.#nextReady();
   }
 
-  /** Kills from the inside out, so that the end of `run` still means that nothing is left. */
+  /** Kills the sandbox's PID 1 and not bwrap, so that `run` still resolves only when no process is left. */
   killSandbox(): void {
     this.#isKilling = true;
     if (this.#initPid !== undefined) kill(this.#initPid);
@@ -102,7 +102,7 @@ export class Spawner {
 
   #closeLifeline(): void {
     this.#shellPid = this.#initPid = undefined;
-    this.#stream(START_FDS.tether).destroy();
+    this.#stream(START_FDS.lifeline).destroy();
   }
 
   #nextReady(): Promise<void> {
@@ -110,7 +110,7 @@ export class Spawner {
   }
 
   #read(chunk: Buffer): void {
-    if (this.#stream(START_FDS.tether).destroyed) return;
+    if (this.#stream(START_FDS.lifeline).destroyed) return;
     this.#unread += chunk.toString();
     const shell = READY_LINE.exec(this.#unread)?.[1];
     if (shell === undefined) {
@@ -125,7 +125,7 @@ export class Spawner {
   #stream(fd: number): Duplex {
     const stream = this.#child.stdio.at(fd);
     if (!(stream instanceof Duplex)) throw new Error(`The spawner has no descriptor ${fd}`);
-    // One that it leaves unread is reset. Its stderr says why.
+    // A stream that the spawner never reads ends in ECONNRESET. The real cause is on its stderr.
     return stream.listenerCount("error") > 0 ? stream : stream.on("error", () => {});
   }
 }

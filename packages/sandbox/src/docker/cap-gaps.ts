@@ -2,7 +2,7 @@ import type { Caps } from "@evalfarm/protocol";
 import type { CapGap } from "../sandbox.ts";
 import { type Engine, isRootless } from "./engine.ts";
 
-/** The engine takes a cap that it cannot enforce, and ignores it. */
+/** The engine silently ignores a cap that it cannot enforce, so these come from its `info`. */
 export function capGapsOf({ info }: Pick<Engine, "info">): CapGap[] {
   const has = (limit: boolean): boolean => limit && info.CgroupDriver !== "none";
   const gap = (cap: keyof Caps, what: string): CapGap => ({

@@ -15,18 +15,18 @@ export interface ContainerPlan {
   layout: readonly Placement[];
   /** The path of an /etc/hosts on the engine's disk. With it, the engine can skip its slow network set-up. */
   hostsFile: string | null;
-  /** For a volume that the engine makes up, so that it too is removed. */
+  /** Labels for a volume that the engine creates implicitly, so that the reaper removes it too. */
   ownerLabels: Record<string, string>;
-  /** The container whose network it shares, and a signal of that one's loss. */
+  /** The relay container whose network the sandbox shares, and a signal that aborts if the relay dies. */
   relay: { id: string; lost: AbortSignal } | null;
 }
 
-/** What every container that we start has, whatever its image asks for. */
+/** Adds the security settings that every container gets, whatever its image asks for. */
 export function hardened(
   { info }: Pick<Engine, "info">,
   spec: Docker.ContainerCreateOptions,
 ): Docker.ContainerCreateOptions {
-  // As in some versions of Docker Desktop. An operator's own profile is left alone.
+  // Some versions of Docker Desktop turn seccomp off by default. An operator's custom profile is left alone.
   const isUnfiltered = info.SecurityOptions?.includes("name=seccomp,profile=unconfined");
   return {
     ...spec,
@@ -75,7 +75,7 @@ export function containerSpec(plan: ContainerPlan, engine: Engine): Docker.Conta
     },
   });
   if (!plan.relay) return spec;
-  // The host name comes with the network.
+  // The engine rejects a host name for a container that shares another's network.
   const HostConfig = { ...spec.HostConfig, NetworkMode: `container:${plan.relay.id}` };
   return { ...spec, Hostname: undefined, NetworkDisabled: false, HostConfig };
 }
@@ -86,7 +86,7 @@ function resourcesOf(caps: Caps, { info }: Engine): Docker.HostConfig {
     MemorySwap: caps.memory,
     // The engine refuses more CPUs than it has, and any number where it cannot enforce one.
     NanoCpus: info.CpuCfsQuota ? Math.round(Math.min(caps.cpus, info.NCPU) * 1e9) : undefined,
-    // One is the launcher, or the init.
+    // One extra process for the launcher, or Docker's init.
     PidsLimit: caps.pids + 1,
   };
 }

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { parseJson } from "@evalfarm/util";
 import * as z from "zod";
-import { DriverUnavailableError } from "../driver.ts";
+import { noDocker } from "../driver.ts";
 import { sha256 } from "../memory-snapshot.ts";
 
 export interface Endpoint {
@@ -33,14 +33,10 @@ export function findEndpoint(env: NodeJS.ProcessEnv): Endpoint {
 
   const folder = env.DOCKER_CERT_PATH || config;
   const tls = tlsFrom(folder, verify);
-  // Node would trust every public authority in its place.
+  // Without a CA file, Node would trust every public authority.
   if (verify && !tls?.ca) {
     const reason = `DOCKER_TLS_VERIFY is set, and ${join(folder, "ca.pem")} is missing`;
-    throw new DriverUnavailableError(
-      "Docker",
-      reason,
-      "Set DOCKER_CERT_PATH to the folder of the engine's certificates.",
-    );
+    throw noDocker(reason, "Set DOCKER_CERT_PATH to the folder of the engine's certificates.");
   }
   return { address, tls };
 }
@@ -49,7 +45,7 @@ function contextEndpoint(config: string, name: string): Endpoint {
   const context = readJson(contextSchema, join(config, "contexts/meta", sha256(name), "meta.json"));
   if (!context) {
     const fix = "Run `docker context ls`, then choose one with `docker context use` or DOCKER_CONTEXT.";
-    throw new DriverUnavailableError("Docker", `there is no context named ${name}`, fix);
+    throw noDocker(`there is no context named ${name}`, fix);
   }
   const { Host, SkipTLSVerify } = context.Endpoints.docker;
   const folder = join(config, "contexts/tls", sha256(name), "docker");

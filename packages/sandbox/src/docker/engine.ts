@@ -5,13 +5,13 @@ import { codeOf, messageOf } from "@evalfarm/util";
 import Docker from "dockerode";
 import * as z from "zod";
 import { abortable } from "../async.ts";
-import { DriverUnavailableError } from "../driver.ts";
+import { DriverUnavailableError, noDocker } from "../driver.ts";
 import { type Endpoint, findEndpoint } from "./endpoint.ts";
 import { SshAgent } from "./ssh-agent.ts";
 
 const OPEN_TIMEOUT_MS = 15_000;
 const CALL_TIMEOUT_MS = 60_000;
-/** Minor versions of API 1: that of engine 20.10, and the newest that we ask for unless an engine needs a newer. */
+/** Minor versions of API 1.x: that of engine 20.10, and the highest that we request unless an engine requires more. */
 const OLDEST_API = 41;
 const NEWEST_API = 44;
 
@@ -39,13 +39,13 @@ export const infoSchema = z.object({
 });
 
 export interface Engine {
-  /** Gives up on an engine that has gone silent, except over SSH. */
+  /** A client with a timeout, except over SSH. */
   api: Docker;
-  /** For streams, which may rightly be silent for long. */
+  /** A client with no timeout, for streams that may be idle for a long time. */
   streams: Docker;
   version: string;
   info: z.infer<typeof infoSchema>;
-  /** An engine that is shutting down takes no new connection, but still answers on those that it has. */
+  /** Detects an engine that is shutting down, which refuses new connections but still answers on open ones. */
   pingNewConnection(signal: AbortSignal): Promise<void>;
   disconnect(): void;
 }
@@ -54,7 +54,7 @@ export function isRootless(info: Engine["info"]): boolean {
   return info.SecurityOptions?.includes("name=rootless") ?? false;
 }
 
-/** @throws UnusableDriver */
+/** @throws DriverUnavailableError */
 export async function connectEngine(timeoutMs = OPEN_TIMEOUT_MS): Promise<Engine> {
   let address = "the configured address";
   let agent: Agent | undefined;
@@ -73,9 +73,9 @@ export async function connectEngine(timeoutMs = OPEN_TIMEOUT_MS): Promise<Engine
 function patchForDockerode(agent: Agent): Agent {
   const { addRequest } = agent as Agent & { addRequest: (...args: unknown[]) => void };
   return Object.assign(agent, {
-    // For its debug log, on or off, dockerode prints each call's agent in full, at several ms a call.
+    // dockerode formats each call's agent for its debug log, even with the log off, at several ms a call.
     [inspect.custom]: () => "Agent",
-    // It hears only of the request's errors, so it would wait for ever on a reply that breaks off.
+    // dockerode listens only for request errors, so it would wait for ever on a response that breaks off.
     addRequest(request: ClientRequest, ...rest: unknown[]): void {
       request.on("response", (reply) => reply.on("error", (error) => request.emit("error", error)));
       addRequest.call(agent, request, ...rest);
@@ -84,7 +84,7 @@ function patchForDockerode(agent: Agent): Agent {
 }
 
 /** While `DOCKER_HOST` is set, dockerode reads the environment by rules of its own, and throws at a missing key file. */
-function clientOf(options: Docker.DockerOptions): Docker {
+function newClient(options: Docker.DockerOptions): Docker {
   const { DOCKER_HOST } = process.env;
   delete process.env.DOCKER_HOST;
   try {
@@ -118,33 +118,25 @@ function bareTransportTo({ address, tls }: Endpoint): Transport {
 
 async function pingNewConnection(endpoint: Endpoint, signal: AbortSignal): Promise<void> {
   const transport = transportTo(endpoint);
-  await abortable(clientOf(transport).ping(), signal).finally(() => transport.agent.destroy());
+  await abortable(newClient(transport).ping(), signal).finally(() => transport.agent.destroy());
 }
 
 async function handshake(endpoint: Endpoint, transport: Transport): Promise<Engine> {
-  const unversioned = clientOf(transport);
+  const unversioned = newClient(transport);
   const answers: unknown[] = await Promise.all([unversioned.version(), unversioned.info()]);
   const { Version, ApiVersion, MinAPIVersion } = versionSchema.parse(answers[0]);
   if (ApiVersion < OLDEST_API) {
-    throw new DriverUnavailableError(
-      "Docker",
-      `engine ${Version} is too old`,
-      "Install Docker 20.10 or later.",
-    );
+    throw noDocker(`engine ${Version} is too old`, "Install Docker 20.10 or later.");
   }
   const info = infoSchema.parse(answers[1]);
   if (info.OSType !== "linux") {
-    throw new DriverUnavailableError(
-      "Docker",
-      `the engine runs ${info.OSType} containers`,
-      "Switch it to Linux containers.",
-    );
+    throw noDocker(`the engine runs ${info.OSType} containers`, "Switch it to Linux containers.");
   }
   const apiMinor = Math.max(MinAPIVersion, Math.min(ApiVersion, NEWEST_API));
   const options = { ...transport, version: `v1.${apiMinor}` };
   return {
-    api: clientOf({ ...options, timeout: CALL_TIMEOUT_MS }),
-    streams: clientOf(options),
+    api: newClient({ ...options, timeout: CALL_TIMEOUT_MS }),
+    streams: newClient(options),
     version: Version,
     info,
     pingNewConnection: (signal) => pingNewConnection(endpoint, signal),
@@ -156,18 +148,17 @@ function connectionError(error: unknown, address: string): DriverUnavailableErro
   const code = codeOf(error);
   if (code === "EACCES" && address.startsWith("unix://")) {
     const fix = `Run \`sudo usermod -aG docker $USER\`, then log in again. ${ROOTLESS_FIX}`;
-    return new DriverUnavailableError("Docker", `this user has no permission on ${address}`, fix);
+    return noDocker(`this user has no permission on ${address}`, fix);
   }
   const isUnreachable = code === "ENOENT" || code === "ECONNREFUSED" || error instanceof DOMException;
   const detail = error instanceof z.ZodError ? "the reply is not Docker's" : messageOf(error).trim();
-  return new DriverUnavailableError(
-    "Docker",
+  return noDocker(
     `no engine answers at ${address}${isUnreachable ? "" : ` (${detail})`}`,
     `Start one with \`sudo systemctl start docker\` or Docker Desktop, or set DOCKER_HOST to one that runs. ${ROOTLESS_FIX}`,
   );
 }
 
-/** The HTTP status of an engine's refusal; undefined where it did not answer. */
+/** The HTTP status of an engine's error response, or undefined if the engine did not answer. */
 export function statusOf(error: unknown): unknown {
   return error instanceof Error && "statusCode" in error ? error.statusCode : undefined;
 }

@@ -9,7 +9,7 @@ import { SYSTEM_FILES } from "../system.ts";
 import type { Engine } from "./engine.ts";
 import { type Image, importImage } from "./images.ts";
 
-/** The host image in an engine: an image of little but links, for the host's folders to be bound into. */
+/** The host image on Docker: a nearly empty image into which the host's folders are bind-mounted. */
 export interface EngineHost extends HostImage {
   image: Image;
 }
@@ -51,7 +51,7 @@ export async function prepareHost(
   const command = ["/bin/sh", "-c", PRINT_VERSIONS, "sh", python?.path ?? "", node?.path ?? ""];
   const probe = runOneCommand((init) => launch(host, init, signal), probeRequest(host.pin, command), signal);
   const result = await probe.catch(async (error: unknown) => {
-    // An engine that has gone is a fault, and no reason to choose another image.
+    // Throws if the engine is down, which is an infrastructure error and not a problem with the image.
     await engine.api.ping();
     throw new HostImageUnavailableError(messageOf(error).trim());
   });

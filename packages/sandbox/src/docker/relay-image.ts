@@ -19,9 +19,9 @@ export interface RelayImage {
   env: string[];
 }
 
-/** This very Node and the libraries that it loads, so that nothing need be downloaded. */
+/** Imports this process's Node binary and its shared libraries as an image, so that nothing is downloaded. */
 async function importOwnNode(engine: Engine): Promise<RelayImage> {
-  // Asked of a fresh process, which has loaded no addon of ours.
+  // A fresh process lists the libraries, since this one has also loaded native addons.
   const listing = ["-p", "JSON.stringify(process.report.getReport().sharedObjects)"];
   const { stdout } = await promisify(execFile)(process.execPath, listing, {
     env: { LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
@@ -78,7 +78,7 @@ export async function ensureRelayImage(
     try {
       return await candidate();
     } catch (error) {
-      // An engine that has gone is a fault, and no reason to choose another image.
+      // Throws if the engine is down, which is an infrastructure error and not a problem with the image.
       await engine.api.ping();
       causes.push(messageOf(error).trim());
     }

@@ -14,7 +14,7 @@ import { type TunnelEnd, tunnelEnd } from "./tunnel.ts";
 const PING_TIMEOUT_MS = 120_000;
 const MEMORY = 512 * MIB;
 
-/** Tunnels each connection to its port over its stdio. It answers a ping only once it listens. */
+/** The relay's program. It tunnels each connection over its stdio, and answers a ping only once it is listening. */
 const PROGRAM = `const tunnel = (${tunnelEnd.toString()})(require("node:stream").Duplex, (bytes) => process.stdout.write(bytes));
 const server = require("node:net").createServer({ noDelay: true }, (socket) => {
   const stream = tunnel.open();
@@ -59,8 +59,8 @@ function tunnelOver(
 }
 
 /**
- * Runs `work` beside a container of ours that has no network either, and carries the gateway's traffic over its
- * attach stream. That takes no disk in common with the engine, and nothing from the sandbox's image.
+ * Runs `work` with a relay container, which has no network and carries the gateway's traffic over its attach stream.
+ * That needs no disk shared with the engine, and nothing from the sandbox's image.
  */
 export async function withRelay<Result>(
   { engine, resources, image, hasHostsFile }: RelayOptions,
@@ -81,8 +81,10 @@ export async function withRelay<Result>(
     }),
   );
   const lost = new AbortController();
-  const onLost = (cause: string): void =>
-    lost.abort(new Error(`The relay to the model gateway was lost: ${cause}`));
+  let isClosing = false;
+  const onLost = (cause: string): void => {
+    if (!isClosing) lost.abort(new Error(`The relay to the model gateway was lost: ${cause}`));
+  };
   const awaitPong = async (answer: Promise<unknown>): Promise<void> => {
     const timer = setTimeout(() => onLost("it did not answer"), PING_TIMEOUT_MS);
     await abortable(abortable(answer, lost.signal), signal).finally(() => clearTimeout(timer));
@@ -94,12 +96,13 @@ export async function withRelay<Result>(
     await engine.api.getContainer(id).start();
     await awaitPong(tunnel.ping());
     const result = await work({ id, lost: lost.signal });
-    // An app can fail of the relay's death, and end, before the engine tells us of it.
+    // If the relay died, the app may have failed and exited before the engine reports it, so check again.
     await awaitPong(tunnel.ping());
     return result;
   } finally {
+    isClosing = true;
     socket?.destroy();
-    // The command's result stands: the resources try a failed removal again.
+    // A failed removal does not affect the result, and is retried later.
     await resources.removeContainer(id).catch(() => {});
   }
 }

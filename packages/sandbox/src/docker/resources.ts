@@ -16,8 +16,8 @@ const MAX_REMOVALS = 16;
 export type ResourceRole = "sandbox" | "relay" | "service" | "snapshot" | "filler" | "lease";
 
 /**
- * The containers and volumes of one owner. Its lease runs from the creation of the newest of them,
- * by the engine's clock. Labels cannot change, so renewing it is making one more empty volume.
+ * One owner's containers and volumes. The lease starts when the newest of them was created, by the engine's clock.
+ * Labels are immutable, so the lease is renewed by creating another empty volume.
  */
 export class EngineResources {
   readonly owner = new Owner();
@@ -48,10 +48,10 @@ export class EngineResources {
     return name;
   }
 
-  /** Named by us, so that it can be removed even if the engine's answer is lost. */
+  /** We choose the name, so that the container can be removed even if the engine's response is lost. */
   async createContainer(role: ResourceRole, spec: Docker.ContainerCreateOptions): Promise<string> {
     const name = this.#newName(role);
-    // Unless told apart like this, dockerode repeats the whole body, environment and all, in the URL.
+    // Without `_query` and `_body`, dockerode repeats the whole body, including the environment, in the URL.
     const call = { _query: { name }, _body: { ...spec, Labels: this.labels(role) } };
     try {
       return (await this.#api.createContainer(call as Docker.ContainerCreateOptions)).id;
@@ -71,7 +71,10 @@ export class EngineResources {
     }
   }
 
-  /** For a container that has stopped. Waits only while the engine has fallen behind. One that fails is tried again with the lease. */
+  /**
+   * Removes a stopped container, and waits only if removals are backing up. A failure is retried at the next lease
+   * renewal.
+   */
   async removeInBackground(id: string): Promise<void> {
     const removal = this.removeContainer(id)
       .catch(() => {})
@@ -111,7 +114,7 @@ export async function listLabelled(
   return { containers, volumes: Volumes ?? [] };
 }
 
-/** Kills it if it runs. Resolves once it is gone, even where another party is the one removing it. */
+/** Kills and removes a container. Resolves once it is gone, even if another process is the one removing it. */
 export async function removeContainer(api: Docker, id: string): Promise<void> {
   await pRetry(() => api.getContainer(id).remove({ force: true, v: true }).catch(ignoreNotFound), {
     retries: Infinity,

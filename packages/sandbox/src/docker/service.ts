@@ -30,7 +30,7 @@ export interface Service {
 }
 
 const START_TIMEOUT_MS = 30_000;
-/** stdin ends when our process does, however that happens. */
+/** Kills the container when its stdin closes, which happens however our process ends. */
 const EXIT_WITH_OWNER = 'exec 3<&0; { cat <&3 >/dev/null; kill -9 -1; } & exec "$@" </dev/null 3<&-';
 
 /**

@@ -39,7 +39,7 @@ export class SshAgent extends Agent {
     });
     ssh.stdout.on("data", (chunk: Buffer) => connection.push(chunk) || ssh.stdout.pause());
     ssh.stderr.on("data", (chunk: Buffer) => errors.append(chunk));
-    // A broken pipe says less than the exit that follows it.
+    // Ignored, since the exit that follows has a better message.
     ssh.stdin.on("error", () => {});
     ssh.on("error", (error) => connection.destroy(error));
     ssh.on("close", (code) => {

@@ -7,7 +7,7 @@ const REFUSED_MOUNT = /error mounting "(\/[^"]*)".*invalid argument/;
 /** Says why the engine would not start a sandbox, and what to do about it. */
 export function startFailure(error: unknown, info: Engine["info"], hasLauncher: boolean): Error {
   const message = messageOf(error).trim();
-  // In a user namespace, the kernel will not part a folder from the mounts beneath it.
+  // In a user namespace, the kernel rejects a non-recursive bind of a folder that has mounts beneath it.
   const source = isRootless(info) ? REFUSED_MOUNT.exec(message)?.[1] : undefined;
   if (source !== undefined) {
     return new UserError(

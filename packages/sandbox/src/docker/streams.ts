@@ -25,7 +25,7 @@ export function hijack(
   return new Promise((resolve, reject) => {
     docker.modem.dial(call, (error, socket) => {
       if (!(socket instanceof Duplex)) return reject(error);
-      // Whoever reads or writes it learns of a failure. One that comes before must not end the process.
+      // Readers and writers see errors themselves. This handler only keeps an early error from crashing the process.
       resolve(socket.on("error", () => {}));
     });
   });

@@ -1,11 +1,11 @@
 import type { Duplex } from "node:stream";
 
 export interface TunnelEnd {
-  /** Takes what the other end wrote. @throws where that is something else. */
+  /** Processes bytes from the other end. Throws if they are not valid frames. */
   feed(this: void, bytes: Buffer): void;
-  /** The other end accepts it. Only one of the two ends may open connections. */
+  /** Opens a connection, which the other end accepts. Only one of the two ends may call this. */
   open(): Duplex;
-  /** Resolves when the other end has heard it, and otherwise never. */
+  /** Resolves when the other end answers. It has no timeout. */
   ping(): Promise<void>;
 }
 

@@ -45,7 +45,7 @@ export async function findHostImage(): Promise<HostImage> {
   };
 }
 
-/** What a sandbox needs for each of these paths to lead to what it does on the host. */
+/** The bind mounts and symlinks that make these paths resolve in a sandbox as they do on the host. */
 export function hostFiles(paths: readonly string[]): HostFiles {
   const links = new Map<string, string>();
   const existing = paths.filter((path) => existsSync(path));

@@ -42,7 +42,7 @@ console.log(JSON.stringify({
   libraries: [],
 }))`;
 
-/** Never a prefix as a whole: after `python -m venv .` it is the user's project. */
+/** Only these parts of a prefix are mounted: after `python -m venv .`, the prefix is the user's project. */
 const PREFIX_PARTS = ["bin", "lib", "lib64", "include", "share", "ssl"];
 
 /** What is on PATH may be a shim, so each interpreter is asked where it lives. */
@@ -75,7 +75,7 @@ async function queryInterpreter(program: string, args: string[]): Promise<Interp
   };
 }
 
-/** The `bin` and `share` of these hold much that is not an interpreter's. */
+/** False for prefixes such as a home folder, whose `bin` and `share` contain much besides the interpreter. */
 function isDedicatedPrefix(prefix: string): boolean {
   const isHome = isWithin(homedir(), prefix) || dirname(prefix) === "/home";
   return !isHome && !prefix.endsWith("/.local") && prefix !== tmpdir();

@@ -17,13 +17,13 @@ type Collected = SandboxResult["collected"];
 /** `outputs` is the path of a folder to read in place of `SANDBOX_PATHS.outputs`. */
 export type CopyOut = Collect & { outputs?: string };
 
-/** The snapshot's own files, and as many again. */
+/** Room for a full snapshot, and as many new files. */
 const MAX_ENTRIES = 2 * LIMITS.snapshotFiles;
 const MAX_NAME_BYTES = 64 * MIB;
 
 /** Reads the tar that comes out of a sandbox. Nothing of it touches the disk, and none of it is trusted. */
 export class Collector {
-  /** Null as soon as it is too large. Rejects for what is not a tar of our folders. */
+  /** Resolves with null as soon as a size limit is exceeded. Rejects if the stream is not a tar of our folders. */
   readonly collected: Promise<Collected | null>;
   readonly #archive = extract();
   readonly #collect: Collect;

@@ -132,7 +132,7 @@ while read -r evalfarm_line; do eval "$evalfarm_line"; done`;
 
 export function environmentScript(spec: EnvironmentSpec, rlimits: readonly string[]): string[] {
   return [
-    ...prelude(spec, ["cat", "chmod", "head", "mkdir", "mkfifo", "rm", "tar"], [], rlimits),
+    ...prelude(spec, ["cat", "chmod", "head", "mkdir", "mkfifo", "rm", "setsid", "tar"], [], rlimits),
     OPERATION_LOOP,
   ];
 }

@@ -148,7 +148,7 @@ export async function runOneCommand(
   request: SandboxRequest,
   signal: AbortSignal,
 ): Promise<SandboxResult> {
-  const { command, stdin, timeoutMs, outputLimit, inputs, collect, turn: startAfter } = request;
+  const { command, stdin, timeoutMs, outputLimit, inputs, collect, startAfter } = request;
   const scratch: Record<string, number> = {};
   if (collect) scratch[SANDBOX_PATHS.outputs] = request.caps.disk;
   if (inputs) {
