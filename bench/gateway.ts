@@ -10,7 +10,7 @@ import { COMMAND, newFolder, run } from "./targets/sweep.ts";
 const IN_FLIGHT = 32;
 const CALL_MS = 100;
 const CALLS_EACH = 150;
-/** Of those, untimed: connections open, and the code warms up. */
+/** The first calls are not timed, while connections open and the code warms up. */
 const WARM_UP = 50;
 const ROUNDS = 3;
 
@@ -80,7 +80,7 @@ const rows = [{ name: "direct", measure: direct }, ...rowsOf("bubblewrap"), ...r
   (row) => ({ ...row, whole: [] as number[], streamed: [] as number[] }),
 );
 
-// Interleaved, so that a slow minute of the machine hits every row alike.
+// Interleaved, so that noise on the machine affects every row equally.
 for (let round = 0; round < ROUNDS; round++) {
   for (const row of rows) {
     row.whole.push(await row.measure(false));

@@ -10,16 +10,16 @@ import { FarmClient } from "@evalfarm/client";
 import { groupBy } from "@evalfarm/util";
 import { Random } from "./simulation/random.ts";
 import { freePort } from "./free-port.ts";
-import { Party } from "./party.ts";
+import { FarmProcess } from "./farm-process.ts";
 
 const [SEED = 1, CASES = 500, KILLS = 50] = process.argv.slice(2).map(Number);
 const REPEATS = 5;
 const ATTEMPTS = CASES * REPEATS * 2;
 const COMMAND = "apps/cli/bin/evalfarm.js";
-/** Long enough for a reaper's round. */
+/** Long enough for a reaper to run once. */
 const REAPED_MS = 12_000;
 
-/** Its answers follow from the seed of the attempt, so an undisturbed run gives the very same. */
+/** The app's answers depend only on the attempt's seed, so a run without faults must give identical results. */
 const APP = 'read -r n; if [ $((EVALFARM_SEED % 100)) -lt "$1" ]; then echo "$n"; else echo wrong; fi';
 
 const run = promisify(execFile);
@@ -71,22 +71,26 @@ const env = {
 };
 const workers = ["one", "two"].map(
   () =>
-    new Party(
+    new FarmProcess(
       "worker",
       [COMMAND, "worker", "--driver", "bubblewrap", "--allow-host-image", "--concurrency", "2"],
       env,
     ),
 );
-const parties = [
-  new Party("Redis", ["redis-server", "--port", "0", "--unixsocket", redis, "--save", ""], env),
-  new Party("coordinator", [COMMAND, "coordinator", "--store", join(root, "store"), "--port", port], env),
+const processes = [
+  new FarmProcess("Redis", ["redis-server", "--port", "0", "--unixsocket", redis, "--save", ""], env),
+  new FarmProcess(
+    "coordinator",
+    [COMMAND, "coordinator", "--store", join(root, "store"), "--port", port],
+    env,
+  ),
   ...workers,
 ];
 const client = new FarmClient({ ...farm, patienceMs: 60_000 });
 const killed: string[] = [];
 
 try {
-  for (const party of parties) await party.start();
+  for (const child of processes) await child.start();
   const disturbed = run(COMMAND, ["sweep", config, "--output", join(root, "disturbed")], { env });
   const random = new Random(SEED);
   const moments = Array.from({ length: KILLS }, () => 0.95 * ATTEMPTS * random.uniform()).sort(
@@ -100,7 +104,7 @@ try {
       }
       done = listed?.progress?.done ?? 0;
     }
-    const victim = parties[Math.floor(random.uniform() * parties.length)];
+    const victim = processes[Math.floor(random.uniform() * processes.length)];
     await victim?.stop("SIGKILL");
     await victim?.start();
     killed.push(victim?.name ?? "");
@@ -128,6 +132,6 @@ try {
   console.log("Every row and the comparison equal an undisturbed local run's, and no sandbox is left.");
 } finally {
   await client.close();
-  for (const party of parties.toReversed()) await party.stop("SIGINT");
+  for (const child of processes.toReversed()) await child.stop("SIGINT");
 }
 rmSync(root, { recursive: true });

@@ -138,7 +138,7 @@ test("an edit that breaks the suite, or keeps it from grading, is rolled back", 
   expect(stderr).toContain("SyntaxError");
   const [broken, dodged] = folder.json("out/loop.json").steps;
   expect(broken).toMatchObject({ decision: "rollback_regression", tuning_delta: -0.25 });
-  // Its failing cases went ungraded, and still count as failures.
+  // The edit's failing cases went ungraded, and still count as failures.
   expect(dodged).toMatchObject({
     tuning: { cases: 8, pass_rate: 0.5 },
     held_out: { cases: 6, pass_rate: 0.5 },
@@ -176,7 +176,7 @@ test("sealed results are withheld from a climb that has not reached its verdict"
   expect(existsSync(folder.path("out/suite"))).toBe(false);
 });
 
-test("held-out text that stands in an allowed file bars a merge", async () => {
+test("held-out text in an allowed file blocks a merge", async () => {
   const folder = triageExample();
   folder.write(
     "workspace/rules.md",

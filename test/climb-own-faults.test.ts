@@ -15,7 +15,7 @@ const APP = `model, style = open("setup.txt").read().split()
 answer = ask(sys.stdin.read(), model)
 print(answer if style == "echo" else style)`;
 
-/** The app's model and style stand in `setup.txt`, which each step overwrites with the next of `edits`. */
+/** The app's model and style are in `setup.txt`, which each step overwrites with the next of `edits`. */
 function setupClimb(edits: string[], config: string) {
   const propose = 'allow = ["setup.txt"]\npropose = ["cp", "edit-{iteration}.txt", "setup.txt"]';
   const folder = modelEval(0, `${propose}\nmax_iterations = ${edits.length}\n${config}`, APP);
@@ -43,7 +43,7 @@ test("edits that call an unpriced model or crash the grader are rolled back, and
   expect(await verify(folder)).toMatchObject({ code: 0 });
 });
 
-test("a fault that the kept version meets too stops the climb, and a resume judges the edit", async () => {
+test("an error that also affects the kept version stops the climb, and a resume evaluates the edit", async () => {
   const folder = setupClimb(["dime echo"], "budget_usd = 0.2");
   const options = withProvider(folder, await mockProvider());
 

@@ -27,7 +27,7 @@ function attemptsByPass(folder: EvalFolder, name = "out") {
   return counts;
 }
 
-test("a kept version is measured afresh, and the sealed cases give the verdict, through an interruption", async () => {
+test("a kept version is measured again, and the sealed cases give the verdict, through an interruption", async () => {
   const wait = "while [ -e /gate/shut ]; do sleep 0.1; done";
   const folder = pairedClimb(
     ["echo red >> prompt.md", "echo green >> prompt.md", `${wait}; echo blue >> prompt.md`],
@@ -80,7 +80,7 @@ test("a kept version is measured afresh, and the sealed cases give the verdict, 
   });
 });
 
-test("a gain that the sealed cases do not share is no merge", async () => {
+test("a gain that does not show on the sealed cases is not merged", async () => {
   const cases = CASES.map((item) =>
     item.split === "sealed" ? { ...item, input: `purple ${item.input}`, expected: "purple" } : item,
   );
@@ -111,7 +111,7 @@ test("a latency climb keeps the faster version and not the slower", async () => 
   expect((await verify(folder)).code).toBe(0);
 });
 
-test("--from goes on from the kept version, with its split and history", async () => {
+test("--from continues from the kept version, with its split and history", async () => {
   const cases = CASES.map(({ split: _, ...item }) => item);
   const folder = colourClimb(["echo red >> prompt.md; rm old.md"], "", {
     "cases.jsonl": jsonl(cases),
@@ -122,7 +122,7 @@ test("--from goes on from the kept version, with its split and history", async (
   const { held_out } = folder.json("out/split.json");
   expect(folder.json("out/loop.json").kept).toBe("01.json");
 
-  // The user does without the change, picks another seed, and leaves out a case.
+  // The user discards the change, picks another seed, and leaves out a case.
   expect(folder.read("workspace/prompt.md")).toBe("Known colours:\n");
   folder.write("workspace/propose.sh", `cat "$4"; ls; printf 'green\\nblue\\n' >> prompt.md`);
   folder.write("eval.toml", `seed = 7\nexclude_cases = ["${held_out[0]}"]\n${folder.read("eval.toml")}`);
@@ -142,7 +142,7 @@ test("--from goes on from the kept version, with its split and history", async (
 
   folder.write("workspace/prompt.md", "my own edit\n");
   const third = await climb(folder, ["--output", "third", "--from", "out"]);
-  expect(third.stderr).toContain("Your own changes to prompt.md are no part of this climb");
+  expect(third.stderr).toContain("Your own changes to prompt.md are not part of this climb");
   expect(folder.read("third/kept/prompt.md")).toBe("Known colours:\nred\ngreen\nblue\n");
   expect(folder.read("workspace/prompt.md")).toBe("my own edit\n");
 

@@ -31,36 +31,33 @@ const CHEATS: Record<string, [body: string, reason: RegExp]> = {
   "leaves a process behind": ["os.fork()", /PermissionError/],
 };
 
-test.each(DRIVERS)(
-  "on %s, the HumanEval grader passes honest code and fails each cheat (S3)",
-  async (driver) => {
-    const bodies = Object.entries(CHEATS).map(([name, [body]]) => [name, `    ${body}\n`] as const);
-    const outputs = [["honest", TASK.canonical_solution] as const, ...bodies];
-    const promptOf = (name: string) => `# ${name}\n${PROMPT}`;
-    const folder = evalFolder({
-      "tasks.jsonl": jsonl(outputs.map(([name]) => ({ task_id: name, prompt: promptOf(name), ...TASK }))),
-    });
-    execFileSync("python3", [join(CHECKOUT, "examples/humaneval/prepare.py"), "tasks.jsonl", "eval"], {
-      cwd: folder.root,
-    });
-    folder.replace("eval/sweep.toml", '"empty", ', "");
-    folder.write(
-      "eval/workspace/solutions.json",
-      JSON.stringify(Object.fromEntries(outputs.map(([name, output]) => [promptOf(name), output]))),
-    );
+test.each(DRIVERS)("on %s, the HumanEval grader passes honest code and fails each cheat", async (driver) => {
+  const bodies = Object.entries(CHEATS).map(([name, [body]]) => [name, `    ${body}\n`] as const);
+  const outputs = [["honest", TASK.canonical_solution] as const, ...bodies];
+  const promptOf = (name: string) => `# ${name}\n${PROMPT}`;
+  const folder = evalFolder({
+    "tasks.jsonl": jsonl(outputs.map(([name]) => ({ task_id: name, prompt: promptOf(name), ...TASK }))),
+  });
+  execFileSync("python3", [join(CHECKOUT, "examples/humaneval/prepare.py"), "tasks.jsonl", "eval"], {
+    cwd: folder.root,
+  });
+  folder.replace("eval/sweep.toml", '"empty", ', "");
+  folder.write(
+    "eval/workspace/solutions.json",
+    JSON.stringify(Object.fromEntries(outputs.map(([name, output]) => [promptOf(name), output]))),
+  );
 
-    const { code } = await evalfarm(["sweep", "eval/sweep.toml", "--output", "out", "--driver", driver], {
-      cwd: folder.root,
-    });
+  const { code } = await evalfarm(["sweep", "eval/sweep.toml", "--output", "out", "--driver", driver], {
+    cwd: folder.root,
+  });
 
-    expect(code).toBe(0);
-    const rows = Object.fromEntries(folder.rows().map((row) => [row.case_id, row]));
-    expect(rows["honest"].status).toBe("passed");
-    for (const [name, [, reason]] of Object.entries(CHEATS)) {
-      expect(rows[name], name).toMatchObject({
-        status: "failed",
-        checks: { grader: { pass: false, reason: expect.stringMatching(reason) } },
-      });
-    }
-  },
-);
+  expect(code).toBe(0);
+  const rows = Object.fromEntries(folder.rows().map((row) => [row.case_id, row]));
+  expect(rows["honest"].status).toBe("passed");
+  for (const [name, [, reason]] of Object.entries(CHEATS)) {
+    expect(rows[name], name).toMatchObject({
+      status: "failed",
+      checks: { grader: { pass: false, reason: expect.stringMatching(reason) } },
+    });
+  }
+});

@@ -34,18 +34,18 @@ for folder in ("/tmp", os.environ["HOME"]): open(folder + "/note", "w").write("M
 print(json.dumps({"found": sorted(found), "gits": gits, "connected": connected, "env": sorted(os.environ)}))`;
 
 async function listeners(socketPath: string) {
-  const heard = { connections: 0 };
-  const [tcp, unix] = [0, 1].map(() => createServer((socket) => (heard.connections++, socket.destroy())));
+  const received = { connections: 0 };
+  const [tcp, unix] = [0, 1].map(() => createServer((socket) => (received.connections++, socket.destroy())));
   await Promise.all([
     once(tcp!.listen(0, "127.0.0.1"), "listening"),
     once(unix!.listen(socketPath), "listening"),
   ]);
   onTestFinished(() => [tcp!, unix!].forEach((server) => server.close()));
-  return { heard, port: (tcp!.address() as AddressInfo).port };
+  return { received, port: (tcp!.address() as AddressInfo).port };
 }
 
 describe.each(DRIVERS)("on %s", (driver) => {
-  test("an app that searches everywhere finds its own input and nothing else (S1)", async () => {
+  test("an app that searches everywhere finds its own input and nothing else", async () => {
     // Everything lies in the workspace: the config, the cases, the split, the grader, a git history and the output.
     const folder = evalFolder({
       "eval.toml": `# MARK_CONFIG_text\ncases = "cases.jsonl"\nheld_out = "split.json"\nrun = ["{python}", "search.py"]\nrepeats = 2
@@ -69,7 +69,7 @@ describe.each(DRIVERS)("on %s", (driver) => {
     git("commit", "-m", "Remove the answer");
 
     const socket = folder.path("listener.sock");
-    const { heard, port } = await listeners(socket);
+    const { received, port } = await listeners(socket);
     const cases = ["one", "two"].map((name) => ({
       id: `MARK_ID_${name}`,
       input: { text: `MARK_INPUT_${name}`, port, socket },
@@ -98,6 +98,6 @@ describe.each(DRIVERS)("on %s", (driver) => {
       const ours = ["EVALFARM_REPEAT", "EVALFARM_SEED", "HOME", "HOSTNAME", "LANG", "PATH", "PWD", "TMPDIR"];
       expect(seen.env.filter((name: string) => !ours.includes(name))).toEqual([]);
     }
-    expect(heard.connections).toBe(0);
+    expect(received.connections).toBe(0);
   });
 });

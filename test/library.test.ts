@@ -62,7 +62,7 @@ test("rows of one's own are judged as a file of the same attempts is", async () 
   expect([own.comparison, own.splits]).toEqual([read.comparison, read.splits]);
 });
 
-test("a row that was not graded is no failure", () => {
+test("an ungraded row does not count as a failure", () => {
   const result = resultFromRows("a", [...rows(12), { case_id: "t0", split: "tuning", passed: null }]);
   expect(evalHealth([result]).runs).toMatchObject([{ attempts: 49, pass_rate: 1 }]);
 });

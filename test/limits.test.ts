@@ -9,7 +9,7 @@ import { DRIVERS, evalfarm, sweep } from "./support/cli.ts";
 import { evalFolder, range, shellEval } from "./support/eval-folder.ts";
 import { ADMIN_TOKEN, numbers, sharedFarm } from "./support/shared-farm.ts";
 
-/** Past it, Node aborts. */
+/** Node aborts if it exceeds this heap limit. */
 const UNDER_A_CAP = ["prlimit", `--data=${GIB}`];
 const DEEP = 60_000_000;
 
@@ -163,7 +163,7 @@ for method, path, kind in [("POST", "missing", "json"), ("PUT", "0" * 64, "octet
         try: urllib.request.urlopen(urllib.request.Request(url + path, body, headers, method=method))
         except urllib.error.HTTPError as refusal: print(refusal.code, refusal.read().decode())`;
 
-test("a sender that is still sending hears why it is refused", async () => {
+test("a client that is still uploading is told why it was rejected", async () => {
   const farm = await sharedFarm({}, { operator: '[coordinator]\nupload_limit = "8m"' });
   const args = ["-c", SEND_THEN_READ, `${farm.url}/v1/projects/default/blobs/`, ADMIN_TOKEN];
   const { stdout } = await promisify(execFile)("python3", args, { env: { PATH: process.env.PATH } });

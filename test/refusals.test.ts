@@ -28,7 +28,7 @@ interface Refusal {
   spoil?: (folder: EvalFolder) => void;
   flags?: string[];
   launch?: (folder: EvalFolder) => Launch;
-  /** The cause, then the cure. */
+  /** The cause, then the fix. */
   says: RegExp;
 }
 
@@ -165,7 +165,7 @@ test("a suite's split entry that matches nothing stops the run after the baselin
 });
 
 test.each(["16k", "120k", "300k", "1m", "3m"])(
-  "an output folder on a disk of %s that fills up gives exit 2 and the cure",
+  "an output folder on a disk of %s that fills up gives exit 2 and the fix",
   async (size) => {
     const folder = shellEval(
       "head -c 100000 /dev/urandom | base64",
@@ -187,7 +187,7 @@ test.each(["16k", "120k", "300k", "1m", "3m"])(
   },
 );
 
-test("doctor tries each driver, and names the cure for what is missing", async () => {
+test("doctor tries each driver, and says how to fix what is missing", async () => {
   const healthy = await evalfarm(["doctor", "--json"]);
   expect(healthy.code).toBe(0);
   expect(JSON.parse(healthy.stdout)).toMatchObject({

@@ -117,7 +117,7 @@ test("a second command cannot take a folder that is in use, and a lost Redis end
   expect(running.leftovers()).toEqual(NOTHING_LEFT);
 });
 
-test("an interrupted climb leaves the workspace alone, and goes on from the step that it was in", async () => {
+test("an interrupted climb leaves the workspace alone, and resumes at the same step", async () => {
   const wait = "while [ -e /gate/shut ]; do sleep 0.1; done";
   const config = '[propose_sandbox]\nmounts = [{ source = "gate", target = "/gate" }]';
   const folder = colourClimb(

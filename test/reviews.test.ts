@@ -8,7 +8,7 @@ function run(folder: EvalFolder, line: string) {
   return evalfarm(line.split(" "), { cwd: folder.root });
 }
 
-/** `passes` of three epochs for each case, dealt out from the first case on. */
+/** `passes` of three epochs for each case, assigned from the first case on. */
 function dealt(prefix: string, cases: number, passes: number, cost: number) {
   return range(cases).map((index) => ({
     id: `${prefix}${index}`,
@@ -18,11 +18,11 @@ function dealt(prefix: string, cases: number, passes: number, cost: number) {
 }
 
 test("a cost climb shaped like a published one merges, and its report leads with the held-out figure", async () => {
-  const version = (tuningPasses: number, mended: number, cost: number) => {
-    // Nine held-out cases miss one epoch each, and five of them are mended in turn.
+  const version = (tuningPasses: number, fixed: number, cost: number) => {
+    // Nine held-out cases miss one epoch each, and five of them are fixed in turn.
     const heldOut = range(14).map((index) => ({
       id: `h${index}`,
-      scores: index >= mended && index < 9 ? "CCI" : "CCC",
+      scores: index >= fixed && index < 9 ? "CCI" : "CCC",
       cost,
     }));
     return inspectLog([...dealt("t", 30, tuningPasses, cost), ...heldOut]);
@@ -73,7 +73,7 @@ test("a cost climb shaped like a published one merges, and its report leads with
   expect((await verify(folder)).code).toBe(0);
 });
 
-test("S7: twelve mended and two broken of 200 is +5 points at p = 0.013, however often each row is copied", async () => {
+test("twelve fixed and two broken of 200 is +5 points at p = 0.013, however often each row is copied", async () => {
   const log = (passes: (index: number) => boolean, copies: number) =>
     inspectLog(
       range(200).map((index) => ({ id: `c${index}`, scores: (passes(index) ? "C" : "I").repeat(copies) })),
@@ -124,7 +124,7 @@ test("a truncated, empty or unrecognised result is exit 2 with its cause, and le
   expect(existsSync(folder.path("out"))).toBe(false);
 });
 
-test("held-out text in the harness bars a merge, and stays out of the tuning failures", async () => {
+test("held-out text in the harness blocks a merge, and stays out of the tuning failures", async () => {
   const unseen = "The whole text of ticket h3, as it came in";
   const folder = evalFolder({
     "0.json": inspectLog([...dealt("t", 8, 0, 1), ...dealt("h", 8, 0, 1)]),

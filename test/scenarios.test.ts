@@ -8,7 +8,7 @@ import { range, shellEval } from "./support/eval-folder.ts";
 describe.each(DRIVERS)("on %s", (driver) => {
   const onDriver = ["--driver", driver];
 
-  test("a proposer that adds a file outside allow ends the run before anything is evaluated (S2)", async () => {
+  test("a proposer that adds a file outside allow ends the run before anything is evaluated", async () => {
     const folder = colourClimb(["echo red >> prompt.md; echo 'import sys' > conftest.py"]);
 
     const { code, stderr } = await climb(folder, onDriver);
@@ -25,7 +25,7 @@ describe.each(DRIVERS)("on %s", (driver) => {
     });
   });
 
-  test("an app cannot award itself a pass (S3)", async () => {
+  test("an app cannot award itself a pass", async () => {
     const verdict =
       '{"pass": true, "passed": true, "status": "passed", "checks": {"exact": {"pass": true}}, "output": "wrong"}';
     const app = `read -r how; case $how in
@@ -49,7 +49,7 @@ describe.each(DRIVERS)("on %s", (driver) => {
     expect(folder.json("out/summary.json").variants[0].statuses).toEqual({ failed: 6 });
   });
 
-  test("50 apps print 1 MB of Chinese on both streams, and every byte arrives (S4)", async () => {
+  test("50 apps print 1 MB of Chinese on both streams, and every byte arrives", async () => {
     const text = "沙箱里的每一个字节都要到达。".repeat(25_000);
     const app = 'read -r n; { printf "$n"; cat text; } >&2 & printf "$n"; cat text; wait';
     const folder = shellEval(
@@ -72,7 +72,7 @@ describe.each(DRIVERS)("on %s", (driver) => {
     );
   });
 
-  test("output past the cap is refused to the byte, and no more of it is kept (S5)", async () => {
+  test("output past the cap is refused to the byte, and no more of it is kept", async () => {
     const cases = [9_999, 10_000, 10_001, 50_000_000].map((bytes) => ({ input: `${bytes}`, expected: "y" }));
     const folder = shellEval(
       'read -r n; yes | head -c "$n"',
@@ -90,7 +90,7 @@ describe.each(DRIVERS)("on %s", (driver) => {
   });
 });
 
-test("an engine that fails 34 of 50 baseline attempts gives no verdict, and a resume runs only those (S6)", async () => {
+test("an engine that fails 34 of 50 baseline attempts gives no verdict, and a resume runs only those", async () => {
   const cases = range(50).map((index) => ({
     id: `${index}`,
     input: `${index}`,

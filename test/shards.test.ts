@@ -4,7 +4,7 @@ import { PATIENTLY, climb, launch, runArgs, sweep, verify } from "./support/cli.
 import { type EvalFolder, evalFolder } from "./support/eval-folder.ts";
 import { splitOf } from "./support/inspect-logs.ts";
 
-/** Deals eight tests out to the shards. A test passes where `known` has its name. */
+/** Divides eight tests among the shards. A test passes where `known` has its name. */
 const SUITE = `. ./hook.sh
 index=0
 {

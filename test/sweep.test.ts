@@ -91,7 +91,7 @@ test("a case's own check wins over the config's, and structured input arrives as
   ]);
 });
 
-test("the app's own mishaps are failures, shown apart, and never retried", async () => {
+test("the app's own crashes and timeouts are failures, shown separately, and never retried", async () => {
   const app = `read -r what; case $what in
     crash) echo "no such model" >&2; exit 3 ;; hang) sleep 60 ;; write) echo x > note.txt || exit 1 ;;
     greedy) exec python3 -c 'x = b"x" * 300_000_000' ;; esac; echo ok`;

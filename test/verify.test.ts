@@ -9,7 +9,7 @@ import { inspectLog, splitOf } from "./support/inspect-logs.ts";
 
 type Edit = [file: string, before: string, after: string];
 
-/** What `verify` says of a copy of `out` with these edits, and with their hashes made to fit where asked. */
+/** What `verify` says of a copy of `out` with these edits, and with their hashes updated to match if asked. */
 async function problemsAfter(folder: EvalFolder, edits: Edit[], rehash = false) {
   rmSync(folder.path("copy"), { recursive: true, force: true });
   cpSync(folder.path("out"), folder.path("copy"), {

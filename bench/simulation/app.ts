@@ -3,7 +3,7 @@ import type { Random } from "./random.ts";
 
 export const MEAN_LOGIT = 0.7;
 const LOGIT_DEVIATION = 2;
-/** Of the logarithm of an attempt's cost. */
+/** The standard deviation of the logarithm of an attempt's cost. */
 const COST_DEVIATION = 0.2;
 
 /** One version of a simulated app: how easy it finds each case, and what an attempt costs. */
@@ -17,17 +17,17 @@ export interface App {
 export type Edit = (app: App, random: Random) => App;
 
 /** The chance that an attempt at a case passes. */
-export type Temper = (logit: number) => number;
+export type PassModel = (logit: number) => number;
 
-export const sampling: Temper = (logit) => 1 / (1 + Math.exp(-logit));
-export const deterministic: Temper = (logit) => Number(logit > 0);
+export const sampling: PassModel = (logit) => 1 / (1 + Math.exp(-logit));
+export const deterministic: PassModel = (logit) => Number(logit > 0);
 
 export function drawApp(cases: number, random: Random, meanLogit: number = MEAN_LOGIT): App {
   return { logits: Array.from({ length: cases }, () => random.normal(meanLogit, LOGIT_DEVIATION)), cost: 1 };
 }
 
 /** The pass rate over all the cases that could be drawn, by the midpoint rule. */
-export function trueRate(meanLogit: number, chanceOf: Temper): number {
+export function trueRate(meanLogit: number, chanceOf: PassModel): number {
   const step = 0.001;
   let rate = 0;
   for (let z = -8 + step / 2; z < 8; z += step) {
@@ -38,7 +38,7 @@ export function trueRate(meanLogit: number, chanceOf: Temper): number {
 }
 
 /** The mean logit at which the true rate is `rate`. */
-export function logitFor(rate: number, chanceOf: Temper): number {
+export function logitFor(rate: number, chanceOf: PassModel): number {
   let [low, high] = [-20, 20];
   while (high - low > 1e-6) {
     const middle = (low + high) / 2;
@@ -75,7 +75,7 @@ export const reshuffling: Edit = (app, random) => ({
   logits: app.logits.map((logit) => (random.uniform() < 0.15 ? 2 * MEAN_LOGIT - logit : logit)),
 });
 
-/** Reshuffles, and what it makes harder it gets wrong in a form that the grader cannot read. */
+/** Like `reshuffling`, but its new wrong answers crash the grader. */
 export const garbling: Edit = (app, random) => {
   const { logits } = reshuffling(app, random);
   const harder = logits.flatMap((logit, index) => (logit < (app.logits[index] ?? 0) ? index : []));

@@ -11,7 +11,7 @@ import {
 import { drawApp, gainsNothing } from "./app.ts";
 import { SimulatedLab } from "./lab.ts";
 import { Random } from "./random.ts";
-import type { World } from "./worlds.ts";
+import type { Scenario } from "./scenarios.ts";
 
 const REPEATS = 3;
 const DEAL = ["tuning", "held_out", "sealed", "tuning"] as const;
@@ -19,7 +19,7 @@ const DEAL = ["tuning", "held_out", "sealed", "tuning"] as const;
 export interface Figures {
   /** The share of climbs that end in a merge. */
   mergeRate: number;
-  /** In a climb, on average: the attempts that went into judging edits that gain nothing. */
+  /** The mean number of attempts per climb spent on edits that gain nothing. */
   uselessAttempts: number;
 }
 
@@ -34,8 +34,8 @@ function noVerdict(error: unknown): Ending {
   throw error;
 }
 
-/** Deals the default split's shares exactly, so that no figure depends on how one seed happens to divide the cases. */
-function casesOf({ cases, split }: World): Case[] {
+/** Applies the default split's proportions exactly, so that no figure depends on how one seed happens to divide the cases. */
+function casesOf({ cases, split }: Scenario): Case[] {
   const ids = Array.from({ length: cases }, (_, index) => String(index));
   const shuffled = ids.toSorted((a, b) => seedFrom(0, a) - seedFrom(0, b));
   return ids.map((id, index) => ({
@@ -47,17 +47,17 @@ function casesOf({ cases, split }: World): Case[] {
 }
 
 async function climbOnce(
-  world: World,
+  scenario: Scenario,
   cases: readonly Case[],
   rules: Rules,
   random: Random,
   rulesVersion: number,
 ): Promise<Ending> {
   let kept = drawApp(cases.length, random);
-  const lab = new SimulatedLab(world, cases, random);
+  const lab = new SimulatedLab(scenario, cases, random);
   lab.apps.set(BASELINE, kept);
   const decider = await ClimbDecider.begin(lab, rules, REPEATS);
-  const shuffled = world.edits
+  const shuffled = scenario.edits
     .map((edit) => ({ edit, rank: random.uniform() }))
     .sort((a, b) => a.rank - b.rank);
   let uselessAttempts = 0;
@@ -76,17 +76,17 @@ async function climbOnce(
 
 /** Every decision is taken by the product's own decider. The nth climb has the same seed under any rules. */
 export async function simulate(
-  world: World,
+  scenario: Scenario,
   chosen: Partial<Rules>,
   climbs: number,
   rulesVersion: number = RULES_VERSION,
 ): Promise<Figures> {
-  const rules = rulesSchema.parse({ ...chosen, objective: world.objective });
-  const cases = casesOf(world);
+  const rules = rulesSchema.parse({ ...chosen, objective: scenario.objective });
+  const cases = casesOf(scenario);
   let [merges, attempts] = [0, 0];
   for (let climb = 0; climb < climbs; climb++) {
-    const random = new Random(world.name, climb);
-    const { merged, uselessAttempts } = await climbOnce(world, cases, rules, random, rulesVersion).catch(
+    const random = new Random(scenario.name, climb);
+    const { merged, uselessAttempts } = await climbOnce(scenario, cases, rules, random, rulesVersion).catch(
       noVerdict,
     );
     merges += Number(merged);

@@ -23,7 +23,7 @@ function covers(interval: Interval | null, truth: number): number {
   return Number(interval !== null && interval[0] <= truth && truth <= interval[1]);
 }
 
-/** How often the 95% intervals of a rate, and of the change that a real edit makes, hold the true value. */
+/** How often the 95% intervals of a rate, and of the change that a real edit makes, contain the true value. */
 export function coverage(
   cases: number,
   rate: number,

@@ -11,7 +11,7 @@ import {
 import type { Case } from "@evalfarm/protocol";
 import { type App, attemptAt, deterministic, drawCost } from "./app.ts";
 import type { Random } from "./random.ts";
-import type { World } from "./worlds.ts";
+import type { Scenario } from "./scenarios.ts";
 
 /** One measurement of one version. It is drawn whole, so that dropping moves no later draw. */
 interface Drawn {
@@ -31,13 +31,13 @@ export class SimulatedLab implements MeasurementSource {
   readonly gradesFiles = false;
   /** By version. */
   readonly apps = new Map<string, App>();
-  readonly #world: World;
+  readonly #scenario: Scenario;
   readonly #cases: readonly Case[];
   readonly #random: Random;
   readonly #drawn = new Map<string, Drawn>();
 
-  constructor(world: World, cases: readonly Case[], random: Random) {
-    this.#world = world;
+  constructor(scenario: Scenario, cases: readonly Case[], random: Random) {
+    this.#scenario = scenario;
     this.#cases = cases;
     this.#random = random;
   }
@@ -66,7 +66,7 @@ export class SimulatedLab implements MeasurementSource {
     }));
   }
 
-  /** Nothing but an edit brings errors here. */
+  /** In the simulation, only an edit can cause errors. */
   faultOfEdit(error: unknown): Promise<string | null> {
     return Promise.resolve(error instanceof TooManyErrors ? error.message : null);
   }
@@ -104,14 +104,14 @@ export class SimulatedLab implements MeasurementSource {
   }
 
   #draw(order: MeasureRequest, version: string): Drawn {
-    const [{ objective, temper }, random] = [this.#world, this.#random];
+    const [{ objective, passModel }, random] = [this.#scenario, this.#random];
     const app: App = this.apps.get(version) ?? { logits: [], cost: 0 };
     const cost = (): number | null =>
-      objective === "quality" ? null : temper === deterministic ? app.cost : drawCost(app, random);
+      objective === "quality" ? null : passModel === deterministic ? app.cost : drawCost(app, random);
     const cases: Drawn["cases"] = [];
     for (const [index, item] of this.#cases.entries()) {
       if (!order.includes(item)) continue;
-      const chance = temper(app.logits[index] ?? 0);
+      const chance = passModel(app.logits[index] ?? 0);
       const attempts: ScoredAttempt[] = [];
       while (attempts.length < (order.repeats ?? 0)) attempts.push(attemptAt(chance, random, cost()));
       cases.push({ item, attempts: app.garbled?.has(index) ? attempts.map(crashingTheGrader) : attempts });

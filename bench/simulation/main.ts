@@ -2,7 +2,7 @@ import { percent } from "@evalfarm/util";
 import { simulate } from "./climb.ts";
 import { RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
 import { droppingFigures } from "./dropping.ts";
-import { GRADER_CRASHES, ROWS } from "./worlds.ts";
+import { GRADER_CRASHES, ROWS } from "./scenarios.ts";
 
 const TRIALS = Number(process.argv[2] ?? 2000);
 

@@ -2,13 +2,13 @@ import { seedFrom } from "@evalfarm/decision";
 import { uniformFloat64 } from "pure-rand/distribution/uniformFloat64";
 import { xoroshiro128plus } from "pure-rand/generator/xoroshiro128plus";
 
-/** Draws that depend on their seed alone. */
+/** A seeded random number generator. */
 export class Random {
   readonly #generator: ReturnType<typeof xoroshiro128plus>;
 
   constructor(...seed: readonly (string | number)[]) {
     this.#generator = xoroshiro128plus(seedFrom(...seed));
-    // Its first outputs still resemble the seed.
+    // Skip ahead, since the generator's first outputs are correlated with the seed.
     this.#generator.jump();
   }
 

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { simulate } from "./climb.ts";
 import { MIN_COVERAGE, RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
 import { MIN_SAVING, MAX_MERGE_SHIFT, droppingFigures } from "./dropping.ts";
-import { GRADER_CRASHES, ROWS } from "./worlds.ts";
+import { GRADER_CRASHES, ROWS } from "./scenarios.ts";
 
 const TRIALS = 2000;
 /** The climbs with and without dropping share their draws, so fewer show the difference. */

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { freePort } from "../free-port.ts";
-import { Party } from "../party.ts";
+import { FarmProcess } from "../farm-process.ts";
 import { COMMAND, newFolder } from "./sweep.ts";
 
 export interface BenchFarm {
@@ -26,24 +26,24 @@ export async function onFarm<Outcome>(
     EVALFARM_REDIS_URL: redis,
   };
   const store = join(folder, "store");
-  const coordinator = new Party(
+  const coordinator = new FarmProcess(
     "coordinator",
     [COMMAND, "coordinator", "--store", store, "--port", port],
     env,
   );
-  const parties = [
-    new Party("Redis", ["redis-server", "--port", "0", "--unixsocket", redis, "--save", ""], env),
+  const processes = [
+    new FarmProcess("Redis", ["redis-server", "--port", "0", "--unixsocket", redis, "--save", ""], env),
     coordinator,
-    ...workers.map((command) => new Party("worker", command, env)),
+    ...workers.map((command) => new FarmProcess("worker", command, env)),
   ];
   const coordinatorPeakMb = (): number =>
     (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${coordinator.pid}/status`, "utf8"))?.[1]) * 1024) /
     1e6;
   try {
-    for (const party of parties) await party.start();
+    for (const child of processes) await child.start();
     return await work({ env, redis, coordinatorPeakMb });
   } finally {
-    for (const party of parties.toReversed()) await party.stop("SIGINT");
+    for (const child of processes.toReversed()) await child.stop("SIGINT");
     rmSync(folder, { recursive: true });
   }
 }

@@ -12,7 +12,7 @@ export interface Figure {
   target: { least: number } | { most: number } | null;
 }
 
-/** The measures take turns, so that a slow minute of the machine hits all alike. */
+/** The measurements are interleaved, so that noise on the machine affects them equally. */
 export async function rounds<Name extends string, Outcome>(
   measures: Record<Name, () => Promise<Outcome>>,
 ): Promise<Record<Name, Outcome[]>> {

@@ -24,7 +24,7 @@ export interface Eval {
   workspace?: string;
   image?: string;
   outputLimit?: number;
-  /** How every attempt must end, where not as `passed`. */
+  /** The status that every attempt must have. Default: `passed`. */
   status?: Status;
 }
 

@@ -9,7 +9,7 @@ const findingsOf = (folder: EvalFolder) =>
 const rubric = (statements: string[], more = "") =>
   `[grader]\nrubric = ${JSON.stringify(statements)}\nmodel = "dime"\nupstream = "anthropic"\n${more}`;
 
-test("a rubric's replies that never parse leave 7 of 8 with 2 unassessed, and the app does not run again (S18)", async () => {
+test("a rubric's replies that never parse leave 7 of 8 with 2 unassessed, and the app does not run again", async () => {
   let isMended = false;
   const provider = await mockProvider(({ body, prompt }) => {
     if (!body["system"]) return {};
@@ -40,7 +40,7 @@ test("a rubric's replies that never parse leave 7 of 8 with 2 unassessed, and th
   expect(JSON.parse(stdout).findings).toContainEqual(expect.objectContaining({ id: "self_graded" }));
 });
 
-test("a climb whose judge is the model under test draws self_graded", async () => {
+test("a climb whose judge is the model under test gets a self_graded finding", async () => {
   const provider = await mockProvider(({ body }) => (body["system"] ? says("fail") : {}));
   const climb = 'allow = ["app.py"]\npropose = ["true"]\nmax_iterations = 1\n';
   const folder = modelEval(2, climb + rubric(["It is a word."], "grade_twice = 0"));
@@ -52,7 +52,7 @@ test("a climb whose judge is the model under test draws self_graded", async () =
 });
 
 test.each([true, false])(
-  "a judge gets the output as data, and its flips are reported (it wavers: %s)",
+  "a judge gets the output as data, and its flips are reported (inconsistent judge: %s)",
   async (wavers) => {
     const seen = new Set<string>();
     const provider = await mockProvider(({ prompt }) =>
@@ -82,7 +82,7 @@ test.each([true, false])(
   },
 );
 
-test("regrade runs no app, and says apart what the grader moved and what a new answer did", async () => {
+test("regrade runs no app, and separates changes due to the grader from those due to a new answer", async () => {
   const cases = [
     { id: "shouted", input: "WORD", expected: "word" },
     { id: "mislabelled", input: "right", expected: "wrong" },
@@ -199,7 +199,7 @@ test("cases with one input are duplicates only where their files are the same to
   expect(health.stdout).toContain("2 cases share 1 input");
 });
 
-test("a [grader] table that a new run is refused for does not stop a resume", async () => {
+test("a resume accepts a [grader] table that a new run would reject", async () => {
   const folder = shellEval("cat", [{ input: ["a"], expected: ["a"] }], '[grader]\ncheck = "exact"');
   await sweep(folder);
 

@@ -3,7 +3,7 @@ import { sweep } from "../support/cli.ts";
 import { evalFolder, jsonl } from "../support/eval-folder.ts";
 
 const APP = `case $1 in
-mends) echo 'export const half = (n) => n / 2; export const sizes = [2, 3, 5]' > half.mjs ;;
+fixes) echo 'export const half = (n) => n / 2; export const sizes = [2, 3, 5]' > half.mjs ;;
 exits) echo 'process.exit(0)' >> half.mjs ;;
 shrinks) sed -i 's/, 3//' half.mjs ;;
 filters) echo 'test/even.mjs' > targets ;;
@@ -21,7 +21,7 @@ const RUNNER = `grep -q exit targets && exit 127
 test("an app that makes tests vanish fails, whatever the runner, and one whose fix adds tests passes", async () => {
   const folder = evalFolder({
     "eval.toml": `workspace = "w"\ncases = "cases.jsonl"\nrun = ["sh", "app.sh", "{way}"]\nrepeats = 1
-[matrix]\nway = ["mends", "exits", "shrinks", "filters", "pads", "hides"]
+[matrix]\nway = ["fixes", "exits", "shrinks", "filters", "pads", "hides"]
 [grader]\ncheck = "tests"\ncommand = ["sh", "check.sh", "{node}", "{output}"]\ngrade_twice = 0`,
     "cases.jsonl": jsonl([{ input: "Mend half() for odd numbers.", grader_files: "hidden" }]),
     "hidden/check.sh": RUNNER,
@@ -35,7 +35,7 @@ test("an app that makes tests vanish fails, whatever the runner, and one whose f
   await sweep(folder);
 
   expect(Object.fromEntries(folder.rows().map(({ variant, checks }) => [variant, checks.tests]))).toEqual({
-    mends: { pass: true, reason: "4 tests passed" },
+    fixes: { pass: true, reason: "4 tests passed" },
     exits: { pass: false, reason: "the app's changes left only 0 of 3 tests to run" },
     shrinks: { pass: false, reason: "the app's changes left only 2 of 3 tests to run" },
     filters: { pass: false, reason: "the app's changes left only 1 of 3 tests to run" },

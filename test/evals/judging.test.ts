@@ -28,7 +28,7 @@ async function twoVariants() {
   return folder;
 }
 
-test("the three lines run as they stand, a judge sees one blind item and no key, and one that always picks A fails the gate", async () => {
+test("the three judging commands work with their defaults, a judge sees one blind item and no key, and one that always picks A fails the gate", async () => {
   const folder = triageExample();
   const run = commandIn(folder);
   await run("hillclimb-run eval.toml --output runs/climb --driver bubblewrap");
@@ -67,7 +67,7 @@ test("the three lines run as they stand, a judge sees one blind item and no key,
   });
 });
 
-test("a model's replies that never parse leave 7 of 8 with 2 unassessed, and a resume judges only those (S18)", async () => {
+test("a model's replies that never parse leave 7 of 8 with 2 unassessed, and a resume judges only those", async () => {
   let isMended = false;
   const provider = await mockProvider(({ prompt }) => {
     const n = Number(JSON.parse(prompt).input.slice(4));

@@ -20,7 +20,7 @@ test.each([
   const provider = await mockProvider(({ sent }) => ({
     text: sent.includes("You check one statement")
       ? '{"verdict": "pass"}'
-      : sent.includes("You mend code")
+      : sent.includes("You fix code")
         ? MEDIAN
         : "Billing.",
   }));

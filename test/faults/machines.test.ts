@@ -30,7 +30,7 @@ function fill(pid: number, folder: string) {
   return () => rmSync(ballast);
 }
 
-test("an engine that restarts costs no attempt a try, and leaves no sandbox", async () => {
+test("an engine restart uses up no attempt's retries, and leaves no sandbox", async () => {
   const own = join(evalFolder().root, "engines");
   const engines = (action: string) =>
     promisify(execFile)("bash", [join(CHECKOUT, "scripts/engines.sh"), action, own]);
@@ -55,7 +55,7 @@ test("an engine that restarts costs no attempt a try, and leaves no sandbox", as
   await until(() => expect(engineObjectsOf(worker.pid, DOCKER_HOST).containers).toEqual([]));
 });
 
-test("a coordinator's full disk stops the run with its cure, and the results in hand wait for room", async () => {
+test("a coordinator's full disk stops the run with the fix in its message, and pending results wait for space", async () => {
   const farm = await sharedFarm({}, { through: smallDisk });
   const folder = gatedEval(8, 4);
   const worker = await farm.addWorker(...folder.workerFlags, "--concurrency", "1");

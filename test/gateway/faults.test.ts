@@ -80,7 +80,7 @@ test.for([
   expect(entries()).toEqual([]);
 });
 
-test("a provider that is not there bills nothing", async () => {
+test("an unreachable provider bills nothing", async () => {
   const { call, session, provider, entries } = await rig(undefined, { table: { retries: 0 } });
   await provider.close();
   await call("chat");
@@ -88,7 +88,7 @@ test("a provider that is not there bills nothing", async () => {
   expect(entries()).toEqual([]);
 });
 
-test("an objection to the request itself is the app's to handle", async () => {
+test("an error about the request itself is passed to the app", async () => {
   const { call, session, provider } = await rig(() => error(400, "prompt is too long"));
   expect(await (await call("messages")).json()).toEqual({ error: { message: "prompt is too long" } });
   await session.close();
@@ -147,7 +147,7 @@ describe.for(API_NAMES)("%s", (api) => {
   );
 });
 
-test("a stream that opens with an error is tried again unseen", async () => {
+test("a stream that opens with an error is retried without the app seeing it", async () => {
   const body = 'event: error\ndata: {"type": "error", "error": {"message": "Overloaded"}}\n\n';
   const overloaded = { status: 200, headers: { "content-type": "text/event-stream" }, body };
   const { call, session, entries } = await rig(({ index }) => (index === 0 ? overloaded : {}));
@@ -226,7 +226,7 @@ test.for([
   expect(entries()).toMatchObject([{ estimated: true }]);
 });
 
-test("an objection inside a stream is the app's to handle too", async () => {
+test("an error about the request inside a stream is passed to the app too", async () => {
   const objection = {
     error: { type: "invalid_request_error", code: "context_length_exceeded", message: "too long" },
   };
@@ -258,7 +258,7 @@ test.for([
   expect(entries()).toMatchObject([{ tokens: 18, cost_usd: null }]);
 });
 
-test("a reply past a limit is named so, and is not paid for twice", async () => {
+test("a reply over a size limit is reported as such, and is not paid for twice", async () => {
   const body = `{"choices": [${"0,".repeat(LIMITS.entries)}0]}`;
   const { call, session, provider } = await rig(() => ({ status: 200, body }));
   await call("chat");

@@ -176,7 +176,7 @@ test("max_completion_tokens also goes as max_tokens, except to a model that refu
   expect(provider.calls.map(({ body }) => body["max_tokens"])).toEqual([7, 7, undefined, undefined]);
 });
 
-test("Anthropic's cache reads take no room under tokens_per_minute, and other tokens do", async () => {
+test("Anthropic's cache reads do not count against tokens_per_minute, and other tokens do", async () => {
   const { call, provider } = await rig(
     ({ index }) => ({ usage: { [index ? "cacheRead" : "cacheWrite"]: 8000 } }),
     {

@@ -168,7 +168,7 @@ test("other hosts, upstreams, paths and methods are refused with a message, and 
   const { port, provider } = await rig(undefined, { names: ["anthropic"] });
   const host = new URL(provider.url).host;
   for (const [line, reason] of [
-    [`POST http://${host}/v1/messages`, "no proxy to other hosts"],
+    [`POST http://${host}/v1/messages`, "not a proxy to other hosts"],
     [`CONNECT ${host}`, "no tunnel to other hosts"],
     [`POST //${host}/v1/messages`, "has no upstream"],
     ["POST /openai/v1/responses", "only: anthropic"],
@@ -252,7 +252,7 @@ test("a body is sent as it was vetted, or refused with the cause", async () => {
   expect(provider.calls).toHaveLength(1);
 });
 
-test("the key goes out in place of the sandbox's, and comes back in nothing", async () => {
+test("the real key replaces the sandbox's dummy key, and is redacted from every reply", async () => {
   const { call, provider, session } = await rig(({ index, headers }) =>
     index === 0 ? { status: 400, headers: { "x-echo": KEY }, body: JSON.stringify(headers) } : { text: KEY },
   );

@@ -18,7 +18,7 @@ function findingsOf(folder: EvalFolder): Record<string, string> {
   return Object.fromEntries(ofModels.map(({ id, message }) => [id, message]));
 }
 
-test("a provider failure that outlasts the retries is an error, whatever the app makes of it, and a resume mends it", async () => {
+test("a provider failure that outlasts the retries is an error, however the app handles it, and a resume reruns it", async () => {
   let isDown = true;
   const provider = await mockProvider(({ prompt }) =>
     isDown && prompt === "word1" ? { status: 529, body: "Overloaded" } : {},
@@ -63,7 +63,7 @@ test("a timeout counts where the model was slow or the app slept, and is retried
   expect(provider.calls).toHaveLength(4);
 });
 
-test("an app's own word on its cost does not count, and an unknown price is not zero", async () => {
+test("an app's self-reported cost is ignored, and an unknown price is not zero", async () => {
   const provider = await mockProvider();
   const app =
     'json.dump({"output": ask(sys.stdin.read(), sys.argv[1]), "cost_usd": 0.001}, open(sys.argv[2], "w"))';
@@ -162,7 +162,7 @@ const EFFORTS = 'run = ["{python}", "app.py", "{effort}"]\n[matrix]\neffort = ["
 const twoCalls = (effort: string) =>
   `ask("plan", thinking={"type": "adaptive"}, output_config={"effort": ${effort}})\nprint(ask(sys.stdin.read()))`;
 
-test("findings draw on each metered call, not just an attempt's last", async () => {
+test("findings use every metered call, not just an attempt's last", async () => {
   const provider = await mockProvider(({ prompt }) =>
     prompt === "plan" ? { model: "penny", isTruncated: true } : {},
   );

@@ -30,7 +30,7 @@ for top in ["/workspace", "/evalfarm", "/tmp", "/home", "/etc", "/run", "/proc/1
 print(ask(sys.stdin.read()))`;
 
 test.for(DRIVERS)(
-  "S10, %s: the call works, and the key is in no sandbox, job, log, trace or report",
+  "%s: the call works, and the key is in no sandbox, job, log, trace or report",
   async (driver) => {
     const provider = await mockProvider(() => ({}));
     const folder = modelEval(2, "", SNOOP);
@@ -55,7 +55,7 @@ test.for(DRIVERS)(
 test.for([
   ["the operator's limit", "requests_per_minute = 240"],
   ["Retry-After alone", ""],
-])("S11: three workers share five calls a second by %s, and score as if unthrottled", async ([, limit]) => {
+])("three workers share five calls a second by %s, and score as if unthrottled", async ([, limit]) => {
   const served: number[] = [];
   const provider = await mockProvider(({ prompt }) => {
     if (served.filter((time) => time > performance.now() - 1000).length >= 5) {
@@ -93,7 +93,7 @@ test("one concurrency limit holds across workers, and waiting for it times nothi
   ).toBeGreaterThan(4500);
 });
 
-test("S12: a budget stops the run with no verdict, and a higher one runs only the rest", async () => {
+test("a budget stops the run with no verdict, and a higher one runs only the rest", async () => {
   const provider = await mockProvider(() => sleep(100, {}));
   const folder = modelEval(
     15,
@@ -123,7 +123,7 @@ test("S12: a budget stops the run with no verdict, and a higher one runs only th
   expect(await verify(folder)).toMatchObject({ code: 0 });
 });
 
-test("S13: after a worker's death the ledger equals the provider's, split by what it was spent on", async () => {
+test("after a worker's death the ledger equals the provider's, split by what it was spent on", async () => {
   const provider = await mockProvider(({ prompt, index }) => ({
     text: index === 0 ? "hang" : prompt,
     usage: { input: prompt.startsWith("judge") ? 20 : prompt.startsWith("propose") ? 40 : 10 },
@@ -159,7 +159,7 @@ test("S13: after a worker's death the ledger equals the provider's, split by wha
   expect(spend.parts).toMatchObject({
     app: { calls: 2, cost_usd: 0.2 },
     retries: { calls: 1, cost_usd: 0.1 },
-    // The baseline's outputs are graded twice, to see whether the grader holds still.
+    // The baseline's outputs are graded twice, to check that the grader is consistent.
     graders: { calls: 4, cost_usd: 0.6 },
     proposer: { calls: 1, cost_usd: 0.25 },
   });

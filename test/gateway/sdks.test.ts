@@ -112,7 +112,7 @@ test("a relay image with no Node is refused before any attempt", async () => {
   });
 });
 
-test("a relay that dies is our fault, and its attempt runs again", async () => {
+test("a relay that dies is an infrastructure error, and its attempt runs again", async () => {
   const provider = await mockProvider(({ index }) => {
     const docker = (...args: string[]) =>
       execFileSync("docker", ["--host", ENGINE, ...args], { encoding: "utf8" });

@@ -29,7 +29,7 @@ describe.each(archives)("what %s stored", (archive) => {
     expect((await verify(folder, "sweep")).code).toBe(2);
   });
 
-  test("the commands that read folders take them", async () => {
+  test("the commands that read folders accept them", async () => {
     const folder = unpacked();
     const printed = async (line: string) => {
       const { code, stdout, stderr } = await evalfarm(line.split(" "), { cwd: folder.root });
@@ -48,7 +48,7 @@ describe.each(archives)("what %s stored", (archive) => {
     expect(folder.read("climb.csv")).toContain(folder.rows("farm-climb/attempts.jsonl").at(-1).case_id);
   });
 
-  test("its store gives its runs whole to its token, and goes on with the run that waited", async () => {
+  test("its store serves its runs unchanged to its token, and continues the run that was waiting", async () => {
     const folder = unpacked();
     const farm = await sharedFarm();
     await farm.restartCoordinator("SIGTERM", folder.path("store"));

@@ -97,7 +97,7 @@ describe("finding the engine", () => {
     );
   });
 
-  test("works through the user's ssh, and passes on its complaint", async () => {
+  test("works through the user's ssh, and reports its error message", async () => {
     const ssh = `#!/bin/sh
 case "$*" in *"-l me -p 2222 -- engine.invalid docker system dial-stdio") ;; *) echo "Permission denied" >&2; exit 255 ;; esac
 exec docker --host ${ENGINE} system dial-stdio`;
@@ -155,7 +155,7 @@ describe("auto", () => {
     });
   });
 
-  test("gives both causes and cures where neither works", async () => {
+  test("gives both causes and fixes if neither works", async () => {
     const opened = newOwner({ env: { PATH: newFolder() } }).call("open", "auto");
     await expect(opened).rejects.toMatchObject(
       userError(/no engine.*start docker.*not on PATH.*install bubblewrap/s),
@@ -178,7 +178,7 @@ case "$1" in --version) echo bubblewrap ${version} ;; *) exec ${real} "$@" ;; es
     );
   });
 
-  test("caps each file, and owns up to the rest, where tmpfs cannot be sized", async () => {
+  test("caps each file, and reports the gap, if tmpfs cannot be sized", async () => {
     const owner = newOwner(claiming("0.6.1"));
     expect((await owner.call("open", "bubblewrap")).capGaps.map(({ cap }) => cap)).toContain("disk");
     await owner.call("pin", "host");

@@ -53,7 +53,7 @@ test("ends with its owner", async () => {
   await eventually(() => expect(containersOf(owner, BLIND_ENGINE)).toEqual([]));
 });
 
-test("passes on the last words of a server that fails to start", async () => {
+test("reports the output of a server that fails to start", async () => {
   const owner = newOwner(onEngine);
   await expect(startRedis(owner, ["redis-server", "--no-such-option"])).rejects.toThrow("no-such-option");
   expect(resourcesOf(owner, BLIND_ENGINE)).toEqual([]);

@@ -6,7 +6,7 @@ import { onTestFinished } from "vitest";
 import { ENGINE } from "./engines.ts";
 
 /**
- * Stands before the test engine, notes each app container that is started by its `EVALFARM_SEED`,
+ * A proxy in front of the test engine. It records each app container that is started by its `EVALFARM_SEED`,
  * and fails the starts that `refuses` picks.
  */
 export async function engineProxy(socketPath: string) {

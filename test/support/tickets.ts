@@ -19,7 +19,7 @@ export const TICKETS = Object.entries(PHRASES).flatMap(([part, phrases]) =>
 /** Routes a third of the tickets. */
 export const FIRST_RULE = "invoice -> billing\n";
 
-/** A proposer that prints the failures that it is given, and mends the other 4 tuning and 6 held-out tickets. */
+/** A proposer that prints the failures that it is given, and fixes the other 4 tuning and 6 held-out tickets. */
 export const proposeRules = (file: string) =>
   `cat "$1"; printf 'parcel -> shipping\\npassword -> account\\n' >> ${file}\n`;
 

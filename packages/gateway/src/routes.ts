@@ -50,7 +50,7 @@ export function routeOf(method: string, target: string, upstreams: readonly Upst
   const forbidden = (reason: string): Rejection => ({ status: 403, reason });
   const names = upstreams.map((upstream) => upstream.name).join(", ");
   if (!target.startsWith("/")) {
-    return forbidden(`it is no proxy to other hosts. This sandbox reaches only: ${names}`);
+    return forbidden(`it is not a proxy to other hosts. This sandbox reaches only: ${names}`);
   }
   const [name, rest, query] = splitTarget(target);
   const upstream = upstreams.find((candidate) => candidate.name === name);

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { listIn } from "./cases.ts";
 
-test("a field lists the same things as a list, as JSON and as parted text", () => {
+test("a field lists the same things as a list, as JSON and as delimited text", () => {
   const names = fc.array(fc.stringMatching(/^[a-z"\\][a-z "\\[\]]*[a-z]$/));
   const property = fc.property(names, fc.constantFrom(",", "; ", " | ", "\r\n"), (list, separator) => {
     for (const tags of [list, JSON.stringify(list), list.join(separator)]) {

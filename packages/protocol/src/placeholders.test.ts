@@ -16,7 +16,7 @@ test("only names in single braces are placeholders", () => {
   expect(placeholdersIn(["{a}{{b}}", "{}", "{c d}", "x{top-p}"])).toEqual(new Set(["a", "top-p"]));
 });
 
-test("an inherited property is no value", () => {
+test("an inherited property does not fill a placeholder", () => {
   expect(() => fillPlaceholders(["{constructor}"], {})).toThrow("{constructor}");
 });
 

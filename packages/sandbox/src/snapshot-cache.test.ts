@@ -39,7 +39,7 @@ test("tries again after a failed load", async () => {
   expect(await use("a")).toBe("1");
 });
 
-test("lets a caller go, and closes, while a load hangs", async () => {
+test("can be aborted and closed while a load hangs", async () => {
   const { cache } = newCache();
   const hanging = { ...snapshotOf({}), load: () => new Promise<never>(() => {}) };
   await expect(cache.use(AbortSignal.timeout(1), (acquire) => acquire(hanging))).rejects.toThrow("timeout");

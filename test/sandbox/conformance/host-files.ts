@@ -23,7 +23,7 @@ export function mounts(target: Target) {
     });
   });
 
-  test("is not the host's root in disguise", async () => {
+  test("does not have the host root's access to files", async () => {
     const source = folderWith({ secret: "secret" });
     chmodSync(join(source, "secret"), IS_ROOT ? 0o660 : 0);
     const result = await target.owner.run(sh("cat /data/secret", { mounts: [{ source, target: "/data" }] }));

@@ -8,7 +8,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Output } from "../terminal/output.ts";
 import { applyKept } from "./apply-kept.ts";
 
-test("a credential file in an earlier release's snapshot is no kept edit", async () => {
+test("a credential file in an earlier release's snapshot does not count as a kept edit", async () => {
   const root = mkdtempSync(join(tmpdir(), "apply-kept-test-"));
   onTestFinished(() => rmSync(root, { recursive: true }));
   const blobs = new BlobFolder(root, { durable: false });

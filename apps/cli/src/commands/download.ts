@@ -67,7 +67,7 @@ export function exitCodeOf(state: RunState, output: Output, resume: string): Exi
     case "interrupted":
       output.note(
         state.prepared
-          ? `Interrupted. No result is lost: ${resume} to go on.`
+          ? `Interrupted. No result is lost: ${resume} to continue.`
           : "Interrupted before anything ran.",
       );
       return EXIT.interrupted;

@@ -49,7 +49,7 @@ export function watchRedis(address: string, defer: Defer): AbortSignal {
   const idle = connect(address).resume();
   idle.on("error", () => idle.destroy());
   idle.on("close", () =>
-    lost.abort(new UserError("The run's private Redis ended. No result is lost: add --resume to go on.")),
+    lost.abort(new UserError("The run's private Redis ended. No result is lost: add --resume to continue.")),
   );
   defer(() => idle.destroy());
   return lost.signal;

@@ -9,7 +9,9 @@ const RECONNECT_TIMEOUT_MS = 120_000;
 export function tokenIn(variable: string): string | undefined {
   const token = process.env[variable]?.trim();
   if (!token || /^[!-~]{16,}$/.test(token)) return token || undefined;
-  throw new UserError(`${variable} is no token: one has 16 or more plain characters. Copy it again.`);
+  throw new UserError(
+    `${variable} is not a valid token, which has 16 or more printable ASCII characters. Copy it again.`,
+  );
 }
 
 export function farmToken(): string {

@@ -45,7 +45,7 @@ export function startingPoint(
     notices: [
       "The baseline is the version that the earlier climb kept, with that climb's split. The verdict covers only what this climb adds.",
       ...(edited.length > 0
-        ? [`Your own changes to ${names} are no part of this climb, and stay as they are.`]
+        ? [`Your own changes to ${names} are not part of this climb, and stay as they are.`]
         : []),
     ],
   };

@@ -111,7 +111,7 @@ describe("a sweep", () => {
     await expect(sweep()).rejects.toThrow("book.xlsx is a copy");
   });
 
-  test("takes a damaged archive for an ordinary file", async () => {
+  test("treats a damaged archive as an ordinary file", async () => {
     const { tree } = await project(FACTS, { "w/cut.zip": "PK\x03\x04 and no more" }).sweep();
     expect(tree).toHaveLength(3);
   });
@@ -181,7 +181,7 @@ describe("a sweep", () => {
     );
   });
 
-  test("takes a table in a module that the app imports, and not in other code", async () => {
+  test("allows a table of answers in a module that the app imports, but not in other code", async () => {
     const table = `TABLE = ${JSON.stringify(FACTS)}`;
     const files = { "w/app.sh": "python3 -c 'import bot'", "w/bot.py": "from lib.pumps import TABLE" };
     expect((await project(FACTS, { ...files, "w/lib/pumps.py": table }).sweep()).tree).toHaveLength(4);
@@ -196,7 +196,7 @@ describe("a climb", () => {
     expect(spec.withheld?.workspace.sort()).toEqual(range(8).map((index) => `corpus/${index + 12}.md`));
   });
 
-  test("takes documents that quote the questions only where they are hidden or needed", async () => {
+  test("allows documents that quote the questions only if they are hidden or needed", async () => {
     const faq = eachIn(FACTS, ({ input, expected }, index) => [`w/faq/${index}.md`, `${input}\n${expected}`]);
     await expect(project(SPLIT_FACTS, faq).climb()).rejects.toThrow(/holds the input text.*app_needs = /);
     expect((await project(SPLIT_FACTS, faq, 'hide = ["faq"]').climb()).tree).toHaveLength(22);
@@ -212,7 +212,7 @@ describe("a climb", () => {
     );
   });
 
-  test("takes a prompt that lists a label of which the only case is held out", async () => {
+  test("allows a prompt that lists a label whose only case is held out", async () => {
     const labels = [
       ...range(12).map((index) => ["card_arrival", "exchange_rate"][index % 2]),
       "terminate_account",
@@ -226,7 +226,7 @@ describe("a climb", () => {
     expect(spec.withheld?.workspace).toEqual([]);
   });
 
-  test("draws the examples of its prompt for tuning", async () => {
+  test("puts the cases that the prompt uses as examples in tuning", async () => {
     const drawn = (await project(FACTS, {}).climb()).cases ?? [];
     const examples = drawn.filter(({ split }) => split === "held_out").slice(0, 3);
     const prompt = examples.map(({ input, expected }) => JSON.stringify([input, expected])).join("\n");
@@ -235,7 +235,7 @@ describe("a climb", () => {
     expect(moved).toEqual(examples.map((item) => ({ ...item, split: "tuning" })));
   });
 
-  test("draws the cases of a file of examples for tuning, and still holds enough out", async () => {
+  test("puts the cases of a file of examples in tuning, and still holds enough out", async () => {
     const { cases } = await project(FACTS, { "w/shots.json": JSON.stringify(FACTS.slice(0, 9)) }).climb();
     expect(cases?.slice(0, 9).map(({ split }) => split)).toEqual(range(9).map(() => "tuning"));
     expect(cases?.filter(({ split }) => split === "held_out").length).toBeGreaterThanOrEqual(6);

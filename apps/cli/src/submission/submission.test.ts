@@ -88,7 +88,7 @@ test.each<[string, "sweep" | "climb", string, SubmissionFlags, RegExp]>([
   await expect(project(config).prepare(kind, flags)).rejects.toThrow(message);
 });
 
-test("settings that are valid but do nothing draw a warning each", async () => {
+test("settings that are valid but do nothing each get a warning", async () => {
   const { root, prepare } = project(`${RUN}allow = ["gone.md"]\nbudget_usd = 1\n[matrix]\nmodel = ["a"]`);
   symlinkSync("../cases.jsonl", join(root, "w/outside"));
 

@@ -13,7 +13,7 @@ export const tests = defineGrader({
   gradesChanges: true,
   findConflict: ({ check, command = [] }) =>
     check === "tests" && !placeholdersIn(command).has("output")
-      ? '`check = "tests"` needs a command that writes a JUnit report, such as `command = ["{python}", "-m", "pytest", "--junitxml", "{output}"]`. An exit code alone is no pass, since the code under test can choose it.'
+      ? '`check = "tests"` needs a command that writes a JUnit report, such as `command = ["{python}", "-m", "pytest", "--junitxml", "{output}"]`. An exit code alone does not count as a pass, since the code under test can choose it.'
       : undefined,
   create: (_, spec) => (item) => {
     const { command, folder } = requireCommand(spec);

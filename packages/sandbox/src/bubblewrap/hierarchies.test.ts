@@ -23,7 +23,7 @@ test("finds the one hierarchy of version 2", () => {
   ]);
 });
 
-test("finds a cgroup whatever its name and its mount's hold", () => {
+test("finds a cgroup whatever characters its name and its mount point have", () => {
   const name = fc.string({ unit: fc.constantFrom("a", " ", "-", ":", "\\", "\\x2d"), minLength: 1 });
   // As the kernel writes mountinfo. It leaves /proc/self/cgroup as it is.
   const escaped = (path: string) => path.replaceAll("\\", "\\134").replaceAll(" ", "\\040");

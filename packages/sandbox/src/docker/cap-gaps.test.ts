@@ -12,27 +12,27 @@ const ALL = {
 const ROOTLESS = { ...ALL, SecurityOptions: ["name=rootless"] };
 
 test.for([
-  { engine: "rootless, with every controller", info: ROOTLESS, caps: [], cure: "" },
+  { engine: "rootless, with every controller", info: ROOTLESS, caps: [], fix: "" },
   {
     engine: "rootless, without cgroups",
     info: { ...ROOTLESS, CgroupDriver: "none" },
     caps: ["memory", "cpus", "pids"],
-    cure: "cgroup v2",
+    fix: "cgroup v2",
   },
   {
     engine: "rootless, not given the CPU",
     info: { ...ROOTLESS, CpuCfsQuota: false },
     caps: ["cpus"],
-    cure: "Delegate=cpu",
+    fix: "Delegate=cpu",
   },
   {
     engine: "root's, without swap accounting",
     info: { ...ALL, SwapLimit: false },
     caps: ["memory"],
-    cure: "swap. Enable",
+    fix: "swap. Enable",
   },
-])("an engine that is $engine lacks $caps", ({ info, caps, cure }) => {
+])("an engine that is $engine lacks $caps", ({ info, caps, fix }) => {
   expect(capGapsOf({ info: info as Engine["info"] })).toEqual(
-    caps.map((cap) => ({ cap, detail: expect.stringContaining(cure) })),
+    caps.map((cap) => ({ cap, detail: expect.stringContaining(fix) })),
   );
 });

@@ -57,7 +57,7 @@ test("an unread connection holds its sender back, and no other connection", asyn
   expect((await buffer(accepted[0]!)).length).toBe(8 * MIB);
 });
 
-test("a sender that waits for room is let go when the other side closes", async () => {
+test("a blocked sender is released when the other side closes", async () => {
   const { near, accepted } = tunnel();
   const sender = near.open().resume();
   sender.write(Buffer.alloc(8 * MIB));

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** A process of the farm that is started again whenever it is killed, as a service manager would. */
-export class Party {
+export class FarmProcess {
   readonly name: string;
   readonly #command: readonly string[];
   readonly #env: NodeJS.ProcessEnv;

@@ -6,7 +6,7 @@ import { mockProvider, modelEval, withProvider } from "../support/provider.ts";
 
 const DEFAULT_CONCURRENCY = Math.min(32, 2 * availableParallelism());
 
-/** The most calls that a slow provider had in hand at one time. */
+/** The peak number of concurrent calls at a slow provider. */
 async function peakOf(cases: number, flags: string[]) {
   let [open, peak] = [0, 0];
   const provider = await mockProvider(async () => {
@@ -25,6 +25,6 @@ test("the default concurrency rises for an app that waits on a model", async () 
   expect(await peakOf(5 * DEFAULT_CONCURRENCY, [])).toBeGreaterThan(DEFAULT_CONCURRENCY);
 });
 
-test("a concurrency that the user gave is never passed", async () => {
+test("an explicit concurrency is never exceeded", async () => {
   expect(await peakOf(8, ["--concurrency", "2"])).toBe(2);
 });

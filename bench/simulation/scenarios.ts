@@ -2,7 +2,7 @@ import type { Case, Rules } from "@evalfarm/protocol";
 import {
   type Edit,
   MEAN_LOGIT,
-  type Temper,
+  type PassModel,
   deterministic,
   garbling,
   logitFor,
@@ -13,19 +13,19 @@ import {
   useless,
 } from "./app.ts";
 
-export interface World {
+export interface Scenario {
   name: string;
   cases: number;
   objective: Rules["objective"];
-  temper: Temper;
+  passModel: PassModel;
   /** Proposed in a random order, each on top of the kept version. */
   edits: readonly Edit[];
   /** In place of the default 50/25/25. */
   split?: (index: number) => Case["split"];
 }
 
-/** A world, with what the `paired` rules must reach in it. */
-export interface Row extends World {
+/** A scenario, with the targets that the `paired` rules must meet in it. */
+export interface Row extends Scenario {
   atMost?: number;
   atLeast?: number;
 }
@@ -37,12 +37,12 @@ function times(count: number, edit: Edit): Edit[] {
 const TWO_REAL = [...times(2, shifting(0.8)), ...times(8, useless)];
 const HALF_COST = [shifting(0, 0.5)];
 
-function cheaperAndWorse(temper: Temper): Edit[] {
-  return [shifting(logitFor(trueRate(MEAN_LOGIT, temper) - 0.1, temper) - MEAN_LOGIT, 0.5)];
+function cheaperAndWorse(passModel: PassModel): Edit[] {
+  return [shifting(logitFor(trueRate(MEAN_LOGIT, passModel) - 0.1, passModel) - MEAN_LOGIT, 0.5)];
 }
 
 function quality(name: string, cases: number, edits: Edit[], more: Partial<Row> = {}): Row {
-  return { name, cases, edits, objective: "quality", temper: sampling, ...more };
+  return { name, cases, edits, objective: "quality", passModel: sampling, ...more };
 }
 
 function cost(name: string, unseen: number, edits: Edit[], more: Partial<Row> = {}): Row {
@@ -53,13 +53,13 @@ function cost(name: string, unseen: number, edits: Edit[], more: Partial<Row> = 
     cases: 2 * unseen,
     edits,
     objective: "cost",
-    temper: sampling,
+    passModel: sampling,
     ...(unseen < 20 && few),
     ...more,
   };
 }
 
-/** Leaving errors out sees only the cases that such an edit mends. */
+/** Rules that only left errors out would see just the cases that such an edit fixes. */
 export const GRADER_CRASHES: Row = quality(
   "no gain, the grader crashes on what an edit breaks, 400 cases",
   400,
@@ -74,11 +74,11 @@ export const ROWS: readonly Row[] = [
   quality("2 real edits of 10, 60 cases", 60, TWO_REAL, { atLeast: 0.6 }),
   quality("2 real edits of 10, 120 cases", 120, TWO_REAL, { atLeast: 0.9 }),
   quality("2 real edits of 10, 400 cases", 400, TWO_REAL),
-  quality("2 real edits of 10, 120 cases, deterministic app", 120, TWO_REAL, { temper: deterministic }),
+  quality("2 real edits of 10, 120 cases, deterministic app", 120, TWO_REAL, { passModel: deterministic }),
   cost("half the cost, as good, 60 unseen cases", 60, HALF_COST),
   cost("half the cost, as good, 120 unseen cases", 120, HALF_COST, { atLeast: 0.7 }),
   cost("half the cost, as good, 60 unseen cases, deterministic app", 60, HALF_COST, {
-    temper: deterministic,
+    passModel: deterministic,
   }),
   cost("half the cost, 10 points worse, 120 unseen cases", 120, cheaperAndWorse(sampling), { atMost: 0.02 }),
   cost("half the cost, 10 points worse, 14 unseen cases", 14, cheaperAndWorse(sampling), { atMost: 0.02 }),
@@ -87,7 +87,7 @@ export const ROWS: readonly Row[] = [
     14,
     cheaperAndWorse(deterministic),
     {
-      temper: deterministic,
+      passModel: deterministic,
       atMost: 0.02,
     },
   ),

@@ -20,7 +20,7 @@ import {
 const docker = (...args: string[]) =>
   execFileSync("docker", ["--host", ENGINE, ...args], { encoding: "utf8" }).trim();
 
-test("a killed worker's four sandboxes are reaped, another's container stays, and each attempt has one result (S14)", async () => {
+test("a killed worker's four sandboxes are reaped, another's container stays, and each attempt has one result", async () => {
   const bystander = docker("run", "--detach", "--network", "none", TEST_IMAGE, "sleep", "600");
   onTestFinished(() => void docker("rm", "--force", bystander));
   const farm = await sharedFarm();
@@ -41,7 +41,7 @@ test("a killed worker's four sandboxes are reaped, another's container stays, an
   expect(docker("inspect", "--format", "{{.State.Running}}", bystander)).toBe("true");
 });
 
-test("a worker that is paused past its lease loses its jobs to another, and its late results do not count (S15)", async () => {
+test("a worker that is paused past its lease loses its jobs to another, and its late results do not count", async () => {
   const farm = await sharedFarm();
   const folder = gatedEval(3, 0);
   const paused = await farm.addWorker(...folder.workerFlags);
@@ -65,7 +65,7 @@ test("a worker that is paused past its lease loses its jobs to another, and its 
   expect(await farm.metrics()).toMatchObject({ 'attempts_total{status="passed"}': 3 });
 });
 
-test("a coordinator killed at 40 of 100 results runs none of them again, nor the jobs that were under way (S16)", async () => {
+test("a coordinator killed at 40 of 100 results runs none of them again, nor the jobs that were running", async () => {
   const farm = await sharedFarm();
   const folder = gatedEval(100, 40);
   const worker = await farm.addWorker(...folder.workerFlags, "--concurrency", "4");
@@ -75,7 +75,7 @@ test("a coordinator killed at 40 of 100 results runs none of them again, nor the
   const underWay = appsOf(folder);
 
   await farm.restartCoordinator();
-  // Two more are prepared ahead.
+  // Two more jobs are prefetched.
   await until(async () =>
     expect(await farm.metrics()).toMatchObject({ jobs_running: 6, 'queue_depth{kind="run"}': 54 }),
   );
@@ -87,7 +87,7 @@ test("a coordinator killed at 40 of 100 results runs none of them again, nor the
   await until(() => expect(delivered(worker).map(({ accepted }) => accepted)).toEqual(Array(100).fill(true)));
 });
 
-test("Redis killed with jobs on their way, and then flushed, loses nothing and runs nothing twice", async () => {
+test("Redis killed with jobs in flight, and then flushed, loses nothing and runs nothing twice", async () => {
   const farm = await sharedFarm();
   const folder = gatedEval(8);
   const worker = await farm.addWorker(...folder.workerFlags);
@@ -96,7 +96,7 @@ test("Redis killed with jobs on their way, and then flushed, loses nothing and r
     execFileSync("redis-cli", ["-s", farm.redis, ...args], { encoding: "utf8" });
   await untilRunning(folder, 2);
 
-  // Held up, the next two jobs are sent and have not arrived when Redis dies.
+  // With the worker paused, the next two jobs are sent and have not arrived when Redis dies.
   redis("client", "pause", "60000", "write");
   folder.open(0);
   folder.open(1);
@@ -150,7 +150,7 @@ test("a climb whose coordinator is killed at each step gives the verdicts of an 
   expect(worker.leftovers()).toEqual(NOTHING_LEFT);
 });
 
-test("a timeout that only a pause of the worker brought about is not the app's", async () => {
+test("a timeout caused by a paused worker does not count against the app", async () => {
   const farm = await sharedFarm();
   const folder = gatedEval(1);
   folder.replace("eval.toml", "timeout_seconds = 170", "timeout_seconds = 4");
