@@ -3,7 +3,7 @@ import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
 import type { VettedRequest } from "./vetted-request.ts";
 
 const MAX_REDIRECTS = 5;
-/** A model may rightly work in silence for an hour, and a call already ends with its command. */
+/** A model may legitimately be silent for an hour, and a call is aborted anyway when its command ends. */
 const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 /**
  * A sandbox's other headers are dropped: they could select an account, or another host behind a proxy.

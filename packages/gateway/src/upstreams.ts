@@ -61,8 +61,7 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
 
   const key = key_env ? valueOf(env, key_env) : undefined;
   if (key_env && !key) return `${key_env} is not set where the worker runs. Set it to the provider's key`;
-  if (key && !/^[ -~]+$/.test(key))
-    return `${key_env} contains a character that is not valid in a key. Copy the key again`;
+  if (key && !/^[ -~]+$/.test(key)) return `${key_env} has an invalid character. Copy the key again`;
   return {
     ...table,
     name,

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { codeOf } from "@evalfarm/util";
 
@@ -35,11 +35,7 @@ function pidScope(): string | undefined {
   try {
     if (readlinkSync("/proc/self") !== String(process.pid)) return undefined;
     const boot = readFileSync("/proc/sys/kernel/random/boot_id", "utf8");
-    return createHash("sha256")
-      .update(boot)
-      .update(readlinkSync("/proc/self/ns/pid"))
-      .digest("hex")
-      .slice(0, 12);
+    return hash("sha256", boot + readlinkSync("/proc/self/ns/pid")).slice(0, 12);
   } catch {
     return undefined;
   }

@@ -1,10 +1,10 @@
+import { hash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import { noDocker } from "../driver.ts";
-import { sha256 } from "../memory-snapshot.ts";
 
 export interface Endpoint {
   /** As in `DOCKER_HOST`. */
@@ -42,13 +42,13 @@ export function findEndpoint(env: NodeJS.ProcessEnv): Endpoint {
 }
 
 function contextEndpoint(config: string, name: string): Endpoint {
-  const context = readJson(contextSchema, join(config, "contexts/meta", sha256(name), "meta.json"));
+  const context = readJson(contextSchema, join(config, "contexts/meta", hash("sha256", name), "meta.json"));
   if (!context) {
     const fix = "Run `docker context ls`, then choose one with `docker context use` or DOCKER_CONTEXT.";
     throw noDocker(`there is no context named ${name}`, fix);
   }
   const { Host, SkipTLSVerify } = context.Endpoints.docker;
-  const folder = join(config, "contexts/tls", sha256(name), "docker");
+  const folder = join(config, "contexts/tls", hash("sha256", name), "docker");
   return { address: Host, tls: SkipTLSVerify || existsSync(folder) ? tlsFrom(folder, !SkipTLSVerify) : null };
 }
 

@@ -1,8 +1,8 @@
+import { hash } from "node:crypto";
 import { messageOf, UserError } from "@evalfarm/util";
 import type Docker from "dockerode";
 import * as z from "zod";
 import type { SnapshotContent } from "../sandbox.ts";
-import { sha256 } from "../memory-snapshot.ts";
 import { tarOf } from "../tree-tar.ts";
 import { type Engine, ignoreNotFound } from "./engine.ts";
 import { messagesOf } from "./streams.ts";
@@ -53,7 +53,7 @@ export async function importImage(
   content: SnapshotContent,
   repo = "evalfarm-host",
 ): Promise<Image> {
-  const options = { repo, tag: sha256(JSON.stringify(content.tree)).slice(0, 12) };
+  const options = { repo, tag: hash("sha256", JSON.stringify(content.tree)).slice(0, 12) };
   const name = `${options.repo}:${options.tag}`;
   const known = await findImage(engine.api, name);
   if (known) return known;

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { execFile } from "node:child_process";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
@@ -7,7 +8,6 @@ import { promisify } from "node:util";
 import type { FileEntry } from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
 import * as z from "zod";
-import { sha256 } from "../memory-snapshot.ts";
 import type { Engine } from "./engine.ts";
 import { type Image, findImage, importImage, pullImage } from "./images.ts";
 
@@ -42,7 +42,7 @@ async function importOwnNode(engine: Engine): Promise<RelayImage> {
         path,
         size,
         executable: true,
-        hash: sha256(`${process.version} ${size} ${mtimeMs}`),
+        hash: hash("sha256", `${process.version} ${size} ${mtimeMs}`),
       };
     }),
   );
