@@ -86,7 +86,7 @@ const processes = [
   ),
   ...workers,
 ];
-const client = new FarmClient({ ...farm, patienceMs: 60_000 });
+const client = new FarmClient({ ...farm, retryForMs: 60_000 });
 const killed: string[] = [];
 
 try {

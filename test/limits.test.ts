@@ -172,7 +172,7 @@ test("a client that is still uploading is told why it was rejected", async () =>
     [json, json, token, upload, upload, token].map((answer) => expect.stringMatching(answer)),
   );
 
-  const client = new FarmClient({ address: farm.url, token: ADMIN_TOKEN, patienceMs: 0 });
+  const client = new FarmClient({ address: farm.url, token: ADMIN_TOKEN, retryForMs: 0 });
   onTestFinished(() => client.close());
   const huge = " ".repeat(80 * MIB);
   await expect(client.missingBlobs("default", [huge])).rejects.toThrow("64 MiB");

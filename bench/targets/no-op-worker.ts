@@ -55,7 +55,7 @@ const worker = await Worker.start({
   },
   upstreams: upstreamsOf(operator, {}),
   capacity: { slots: SLOTS, memory: SLOTS * GIB, cpus: SLOTS },
-  mostJobs: SLOTS,
+  maxJobs: SLOTS,
   cache: { folder: tmpdir(), bytes: 0 },
   isShared: true,
   logger: pino({ level: "warn" }),

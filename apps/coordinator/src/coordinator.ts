@@ -2,7 +2,7 @@ import type { Ledger, OperatorConfig } from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
 import { JobQueue } from "@evalfarm/queue";
 import type { Logger } from "pino";
-import { Gate, type GivenTokens } from "./api/access.ts";
+import type { GivenTokens } from "./api/access.ts";
 import { buildApi } from "./api/server.ts";
 import { FarmLedger } from "./ledger/farm-ledger.ts";
 import { Metrics } from "./metrics.ts";
@@ -31,34 +31,22 @@ export interface Coordinator {
 }
 
 async function serve(store: Store, options: CoordinatorOptions): Promise<Coordinator> {
-  const { listen, operator, logger, store: storeFolder } = options;
+  const { listen, tokens, operator, logger, store: storeFolder } = options;
   const isShared = "port" in listen;
   if (isShared) store.db.check();
-  const gate = new Gate(
-    store,
-    options.tokens,
-    isShared ? operator.coordinator.requests_per_second : Infinity,
-  );
-  if (!gate.hasTokens) {
+  if (!tokens.admin && !tokens.worker && store.tokens.listTokens().every((token) => token.revoked_at)) {
     throw new UserError(
       `The farm has no token, so it does not listen. Make one with: evalfarm token create --store ${storeFolder} --name NAME --role admin`,
     );
   }
-  const queue = await JobQueue.open(options.redis, logger);
+  const jobQueue = await JobQueue.open(options.redis, logger);
   const metrics = new Metrics();
   const janitor = new Janitor(store);
-  const scheduler = new Scheduler({ results: store.results, queue, metrics, logger });
-  const runs = new RunManager({ store, scheduler, metrics }, janitor, logger);
-  const ledger = new FarmLedger({
-    calls: store.calls,
-    budgetOf: (run) => runs.budgetOf(run),
-    metrics,
-    logger,
-  });
-  const api = await buildApi(
-    { store, storeFolder, runs, scheduler, ledger, metrics, gate, operator, logger },
-    isShared,
-  );
+  const scheduler = new Scheduler({ results: store.results, jobQueue, metrics, logger });
+  const services = { store, scheduler, metrics, logger };
+  const runs = new RunManager(services, janitor);
+  const ledger = new FarmLedger({ calls: store.calls, budgetOf: (id) => runs.budgetOf(id), metrics, logger });
+  const api = await buildApi({ ...services, storeFolder, runs, ledger, tokens, operator }, isShared);
 
   /** Closes the API first, so that workers are not told to cancel their jobs: the next coordinator takes those over. */
   async function stop(): Promise<void> {
@@ -66,7 +54,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
     await Promise.all([janitor.close(), runs.close()]);
     ledger.close();
     scheduler.dispatcher.close();
-    await queue.close();
+    await jobQueue.close();
   }
 
   try {

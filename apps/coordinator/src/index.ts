@@ -1,3 +1,3 @@
 export { startCoordinator } from "./coordinator.ts";
 export { backUp, restore } from "./store/backup.ts";
-export { openStore, visitStore } from "./store/store.ts";
+export { openStore, openExistingStore } from "./store/store.ts";

@@ -1,5 +1,6 @@
 import { statfsSync } from "node:fs";
 import {
+  type Overview,
   WORKER_STATES,
   decisionSchema,
   jobKindSchema,
@@ -14,17 +15,7 @@ export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 const WAIT_BUCKETS_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600];
 
 /** A snapshot of the farm's queues and workers. */
-export interface FarmLoad {
-  /** Queued jobs, by kind. */
-  waiting: Record<string, number>;
-  /** Connected workers, by state. */
-  workers: Record<string, number>;
-  running: number;
-  unplaceable: number;
-  slots: number;
-  runs: number;
-  hasRedis: boolean;
-}
+export type FarmLoad = Pick<Overview, "queue" | "workers"> & { activeRuns: number };
 
 /** The coordinator's metrics. They are served without a token, so no label may name a run, case, project or user. */
 export class Metrics {
@@ -80,20 +71,18 @@ export class Metrics {
     }
   }
 
-  scrape(load: FarmLoad, storeFolder: string): Promise<string> {
-    for (const kind of jobKindSchema.options) this.#depth.set({ kind }, load.waiting[kind] ?? 0);
-    for (const state of WORKER_STATES) this.#workers.set({ state }, load.workers[state] ?? 0);
-    this.#running.set(load.running);
-    this.#unplaceable.set(load.unplaceable);
-    this.#slots.set(load.slots);
-    this.#runs.set(load.runs);
-    this.#redis.set(Number(load.hasRedis));
+  scrape({ queue, workers, activeRuns }: FarmLoad, storeFolder: string): Promise<string> {
+    for (const kind of jobKindSchema.options) this.#depth.set({ kind }, queue.waiting[kind] ?? 0);
+    for (const state of WORKER_STATES) {
+      this.#workers.set({ state }, workers.filter((worker) => worker.state === state).length);
+    }
+    this.#running.set(queue.running);
+    this.#unplaceable.set(queue.unplaceable);
+    this.#slots.set(queue.slots);
+    this.#runs.set(activeRuns);
+    this.#redis.set(Number(queue.has_redis));
     const { bavail, bsize } = statfsSync(storeFolder);
     this.#free.set(bavail * bsize);
-    return this.text();
-  }
-
-  text(): Promise<string> {
     return this.#registry.metrics();
   }
 

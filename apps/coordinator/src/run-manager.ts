@@ -10,13 +10,11 @@ import {
 import { UserError, explain } from "@evalfarm/util";
 import { resumedSpec } from "./resume-check.ts";
 import { IncompleteError, Run, type RunServices } from "./run.ts";
-import type { Scheduler } from "./scheduling/scheduler.ts";
 import type { Janitor } from "./store/janitor.ts";
-import type { Owner, StoredRun } from "./store/runs.ts";
+import type { RunOwner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 import { retainSubmittedBlobs } from "./submitted-blobs.ts";
 import { runWorkflow } from "./workflows/index.ts";
-import type { Logger } from "pino";
 
 const LONG_POLL_MS = 250;
 
@@ -33,26 +31,22 @@ function initialState(id: string): RunState {
 
 /** Starts, stops, resumes and deletes runs. */
 export class RunManager {
-  readonly #parts: RunServices;
+  readonly #services: RunServices;
   readonly #store: Store;
-  readonly #scheduler: Scheduler;
   readonly #janitor: Janitor;
-  readonly #logger: Logger;
   readonly #active = new Map<string, { run: Run; ended: Promise<void> }>();
   /** Runs whose final state could not be stored, as on a full disk. Clients that watch them are still told how they ended. */
   readonly #unrecorded = new Map<string, Run>();
   readonly #requests = new Map<string, Promise<unknown>>();
   #closing = false;
 
-  constructor(parts: RunServices, janitor: Janitor, logger: Logger) {
-    this.#parts = parts;
-    this.#store = parts.store;
-    this.#scheduler = parts.scheduler;
+  constructor(services: RunServices, janitor: Janitor) {
+    this.#services = services;
+    this.#store = services.store;
     this.#janitor = janitor;
-    this.#logger = logger;
   }
 
-  submit(id: string, owner: Owner, spec: RunSpec): Promise<void> {
+  submit(id: string, owner: RunOwner, spec: RunSpec): Promise<void> {
     return this.#serialise(id, async () => {
       const known = this.#store.runs.entryOf(id);
       if (known?.project === owner.project && known.user === owner.user) return;
@@ -67,11 +61,11 @@ export class RunManager {
     });
   }
 
-  resume(id: string, asked: RunSpec): Promise<void> {
+  resume(id: string, submitted: RunSpec): Promise<void> {
     return this.#serialise(id, async () => {
       const { owner, spec: earlier } = this.find(id);
-      await retainSubmittedBlobs(this.#store, id, owner.project, asked);
-      const spec = await resumedSpec(this.find(id), asked, this.#store.blobs.folderOf(owner.project));
+      await retainSubmittedBlobs(this.#store, id, owner.project, submitted);
+      const spec = await resumedSpec(this.find(id), submitted, this.#store.blobs.folderOf(owner.project));
       const active = this.#active.get(id)?.run;
       const isSame = isDeepStrictEqual({ ...earlier, budget_usd: spec.budget_usd }, spec);
       // If only the budget changed, an active run continues without losing its sandboxes.
@@ -83,10 +77,8 @@ export class RunManager {
       this.#store.results.clearForResume(id);
       const stored = this.find(id);
       const revision = this.#unrecorded.get(id)?.revision ?? stored.revision;
-      this.#start(
-        { ...stored, revision, spec, state: { ...stored.state, notices: [] } },
-        stored.state.status === "running" ? undefined : stored,
-      );
+      const before = stored.state.status === "running" ? undefined : stored;
+      this.#start({ ...stored, revision, spec, state: { ...stored.state, notices: [] } }, before);
     });
   }
 
@@ -105,12 +97,12 @@ export class RunManager {
   /** Restarts the runs that were active when the last coordinator stopped. */
   continueRuns(): void {
     for (const stored of this.#store.runs.running()) {
-      this.#scheduler.dispatcher.awaitReports();
+      this.#services.scheduler.dispatcher.startGracePeriod();
       try {
         this.#start(stored);
       } catch (error) {
         // The coordinator must serve even on a full disk, so that runs can be deleted.
-        this.#logger.error({ err: error, run: stored.state.id }, "could not continue a run");
+        this.#services.logger.error({ err: error, run: stored.state.id }, "could not continue a run");
       }
     }
   }
@@ -138,7 +130,12 @@ export class RunManager {
     // Halfway through a resume, the run would seem to have been interrupted.
     await this.#requests.get(id)?.catch(() => undefined);
     const { revision, state } = this.#active.get(id)?.run ?? this.#unrecorded.get(id) ?? this.find(id);
-    return { revision, state, progress: this.progressOf(id), waiting: this.#scheduler.obstacleTo(id) };
+    return {
+      revision,
+      state,
+      progress: this.progressOf(id),
+      waiting: this.#services.scheduler.whyBlocked(id),
+    };
   }
 
   /** Leaves active runs marked as running, for the next coordinator to continue. */
@@ -163,12 +160,12 @@ export class RunManager {
 
   /** @param before the state to restore if a resume is refused before anything runs. */
   #start(stored: StoredRun, before?: StoredRun): void {
-    const run = new Run(stored, this.#parts);
+    const run = new Run(stored, this.#services);
     run.update({ status: "running", error: null, refusal: null, prepared: false });
-    this.#scheduler.enrol(run.id, stored.owner.user);
+    this.#services.scheduler.addRun(run.id, stored.owner.user);
     const ended = this.#drive(run, before)
       .catch((error: unknown) => {
-        this.#logger.error({ err: error, run: run.id }, "could not record the end of a run");
+        this.#services.logger.error({ err: error, run: run.id }, "could not record the end of a run");
         this.#unrecorded.set(run.id, run);
       })
       .finally(() => this.#active.delete(run.id));
@@ -177,7 +174,7 @@ export class RunManager {
   }
 
   async #drive(run: Run, before: StoredRun | undefined): Promise<void> {
-    this.#logger.info({ run: run.id }, "run started");
+    this.#services.logger.info({ run: run.id }, "run started");
     const ending = await this.#workflowEnding(run);
     run.stop();
     if (this.#closing && ending.status === "interrupted") return;
@@ -186,13 +183,13 @@ export class RunManager {
       return run.update({ ...before.state, refusal: ending.error });
     }
     // Wait for the run's sandboxes to be killed, so that their unfinished model calls count in its spend.
-    await this.#scheduler.killed(run.id);
-    this.#parts.metrics.runsEnded.inc({ status: ending.status });
+    await this.#services.scheduler.waitUntilKilled(run.id);
+    this.#services.metrics.runsEnded.inc({ status: ending.status });
     const { calls } = this.#store;
     const { budget_usd } = run.spec;
     const spend = upstreamNamesOf(run.spec).size > 0 ? { ...calls.spendOf(run.id), budget_usd } : null;
     run.update({ ...ending, spend, averages: calls.averagesOf(run.id) });
-    this.#logger.info({ run: run.id, ...ending }, "run ended");
+    this.#services.logger.info({ run: run.id, ...ending }, "run ended");
   }
 
   async #workflowEnding(run: Run): Promise<Pick<RunState, "status" | "error">> {
@@ -203,7 +200,7 @@ export class RunManager {
       if (run.signal.aborted) return { status: "interrupted", error: null };
       if (error instanceof UserError) return { status: "failed", error: error.message };
       if (!(error instanceof IncompleteError)) {
-        this.#logger.error({ err: error, run: run.id }, "workflow failed unexpectedly");
+        this.#services.logger.error({ err: error, run: run.id }, "workflow failed unexpectedly");
       }
       return { status: "incomplete", error: explain(error) };
     }

@@ -1,10 +1,11 @@
 import { EventEmitter, once } from "node:events";
 import type { Hash, Job, JobKey, Progress, ResultOf, RunSpec, RunState } from "@evalfarm/protocol";
+import type { Logger } from "pino";
 import type { Metrics } from "./metrics.ts";
-import type { Lane } from "./scheduling/lane.ts";
+import type { RunQueue } from "./scheduling/run-queue.ts";
 import type { Scheduler } from "./scheduling/scheduler.ts";
 import type { RunBlobs } from "./store/blobs.ts";
-import type { Owner, StoredRun } from "./store/runs.ts";
+import type { RunOwner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 
 /** The `item` of the job that pins the proposer's image. */
@@ -14,6 +15,7 @@ export interface RunServices {
   store: Store;
   scheduler: Scheduler;
   metrics: Metrics;
+  logger: Logger;
 }
 
 /** The run cannot finish now, through no fault of the user's. A resume tries again. */
@@ -33,38 +35,37 @@ export class HaltedError extends IncompleteError {
 
 /** An active run. Its workflow executes jobs and reports state through this. */
 export class Run {
-  readonly owner: Owner;
+  readonly id: string;
+  readonly owner: RunOwner;
   readonly store: Store;
   readonly blobs: RunBlobs;
   readonly metrics: Metrics;
   spec: RunSpec;
   /** The longest timeout of the app and its grader, over all cases. */
-  longestSeconds: number;
+  maxTimeoutSeconds: number;
   /** Changed in place, and never stored. */
   progress: Progress | null = null;
 
   readonly #scheduler: Scheduler;
-  readonly #lanes = new Map<string, Lane>();
+  readonly #queues = new Map<string, RunQueue>();
   readonly #abortController = new AbortController();
+  readonly signal = this.#abortController.signal;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #state: RunState;
   #revision: number;
   #halt: HaltedError | undefined;
 
   constructor({ owner, spec, state, revision }: StoredRun, { store, scheduler, metrics }: RunServices) {
+    this.id = state.id;
     this.store = store;
     this.blobs = store.blobs.ofRun(state.id, owner.project);
     this.metrics = metrics;
     this.spec = spec;
-    this.longestSeconds = spec.timeout_seconds;
+    this.maxTimeoutSeconds = spec.timeout_seconds;
     this.owner = owner;
     this.#scheduler = scheduler;
     this.#state = state;
     this.#revision = revision;
-  }
-
-  get id(): string {
-    return this.#state.id;
   }
 
   get state(): RunState {
@@ -75,21 +76,17 @@ export class Run {
     return this.#revision;
   }
 
-  get signal(): AbortSignal {
-    return this.#abortController.signal;
-  }
-
   get isHalted(): boolean {
     return this.#halt !== undefined;
   }
 
-  async execute<Asked extends Job>(job: Asked): Promise<ResultOf<Asked["kind"] | "error">> {
+  async execute<Requested extends Job>(job: Requested): Promise<ResultOf<Requested["kind"] | "error">> {
     this.signal.throwIfAborted();
     if (this.#halt) throw this.#halt;
-    const result = await this.#scheduler.execute(job, this.#laneOf(job));
+    const result = await this.#scheduler.execute(job, this.#queueFor(job));
     if (result.kind === "error" && result.halts) throw this.#haltFor(result.message, job.key);
     // The API refuses a result of another kind than its job.
-    return result as ResultOf<Asked["kind"] | "error">;
+    return result as ResultOf<Requested["kind"] | "error">;
   }
 
   startProgress(label: string, total = 0): Progress {
@@ -106,12 +103,7 @@ export class Run {
     this.#state = { ...this.#state, ...changes };
     this.#revision += 1;
     this.#changes.emit("change");
-    this.store.runs.save({
-      owner: this.owner,
-      revision: this.#revision,
-      spec: this.spec,
-      state: this.#state,
-    });
+    this.store.runs.save(this);
   }
 
   notice(...texts: readonly string[]): void {
@@ -131,27 +123,28 @@ export class Run {
   /** Ends the workflow at its next job, and has its sandboxes killed. */
   stop(): void {
     this.#abortController.abort();
-    this.#scheduler.withdraw(this.id, this.signal.reason);
+    this.#scheduler.removeRun(this.id, this.signal.reason);
   }
 
-  #laneOf(job: Job): Lane {
+  #queueFor(job: Job): RunQueue {
     const isProposer = job.kind === "propose" || (job.kind === "prepare" && job.key.item === PROPOSER_ITEM);
     const isPreparing = job.kind === "prepare";
     const { sandbox, image } = job;
     const name = JSON.stringify([isProposer, isPreparing && job.key.item, sandbox.upstreams, image]);
-    const timeout_seconds = (isProposer && this.spec.climb?.propose_timeout_seconds) || this.longestSeconds;
-    const lane =
-      this.#lanes.get(name) ??
-      this.#scheduler.openLane(this.id, { run: this.id, sandbox, image, isPreparing, timeout_seconds });
-    this.#lanes.set(name, lane);
-    return lane;
+    const timeout_seconds =
+      (isProposer && this.spec.climb?.propose_timeout_seconds) || this.maxTimeoutSeconds;
+    const queue =
+      this.#queues.get(name) ??
+      this.#scheduler.openQueue({ run: this.id, sandbox, image, isPreparing, timeout_seconds });
+    this.#queues.set(name, queue);
+    return queue;
   }
 
   /** Starts no more jobs. Running jobs may already have been paid for, so they finish. */
   #haltFor(cause: string, job: JobKey): HaltedError {
     if (this.#halt) return this.#halt;
     this.#halt = new HaltedError(cause, job);
-    this.#scheduler.withdrawWaiting(this.id, this.#halt);
+    this.#scheduler.rejectUnassigned(this.id, this.#halt);
     return this.#halt;
   }
 }

@@ -72,7 +72,7 @@ export async function retainSubmittedBlobs(
   while (hashes.length > 0) {
     store.db.transaction(() => {
       for (const hash of hashes.splice(-BLOBS_AT_ONCE)) {
-        if (!store.blobs.hold({ run, project, hash })) throw missingBlob(project, hash);
+        if (!store.blobs.retain({ run, project, hash })) throw missingBlob(project, hash);
       }
     });
     await yieldToOthers();

@@ -13,5 +13,5 @@ export type FarmOptions = z.input<typeof farmSchema>;
 /** A client of a shared farm. Nothing is sent until its first call. `close` it when done. */
 export function connect(options: FarmOptions): FarmClient {
   const { url, token, patience_seconds } = parseArgument(farmSchema, options, "connect");
-  return new FarmClient({ address: url, token, patienceMs: 1000 * patience_seconds });
+  return new FarmClient({ address: url, token, retryForMs: 1000 * patience_seconds });
 }

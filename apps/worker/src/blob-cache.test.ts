@@ -6,7 +6,7 @@ import { hashOf } from "@evalfarm/workspace";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { BlobCache } from "./blob-cache.ts";
 
-test("a full cache drops the blob that has gone unused longest, and never one that may be in use", async () => {
+test("a full cache evicts the least recently used blob, and never one that may be in use", async () => {
   const folder = mkdtempSync(join(tmpdir(), "cache-test-"));
   vi.useFakeTimers({ toFake: ["Date"] });
   onTestFinished(() => {
@@ -32,4 +32,17 @@ test("a full cache drops the blob that has gone unused longest, and never one th
   rmSync(folder, { recursive: true });
   await read("a");
   expect(fetched).toBe("abcdba");
+});
+
+test("concurrent reads share one download, and a failed download is not cached", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "cache-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const download = vi
+    .fn(async () => Readable.from([Buffer.alloc(0)]))
+    .mockRejectedValueOnce(new Error("down"));
+  const blobs = new BlobCache(folder, 0).of({ download, write: async () => "" });
+
+  await expect(blobs.read(hashOf(""))).rejects.toThrow("down");
+  const reads = await Promise.all([1, 2, 3].map(() => blobs.read(hashOf(""))));
+  expect([reads.map(String), download.mock.calls.length]).toEqual([["", "", ""], 2]);
 });

@@ -2,72 +2,65 @@ import type { RunBlobClient } from "@evalfarm/client";
 import type { Blobs, Hash } from "@evalfarm/protocol";
 import type { Snapshot, SnapshotContent } from "@evalfarm/sandbox";
 import { BlobFolder, filesOf, readTree } from "@evalfarm/workspace";
+import { LRUCache } from "lru-cache";
 import pMap from "p-map";
 
 const PARALLEL_DOWNLOADS = 8;
-/** A blob that was asked for this lately may be about to be read. */
+/** A blob that was requested this recently may be about to be read, and is never evicted. */
 const IN_USE_MS = 10 * 60_000;
 
-/** The blobs of one run. */
+type BlobSource = Pick<RunBlobClient, "download" | "write">;
+
+/** One run's blobs, read through the cache. */
 export interface CachedBlobs extends Blobs {
   snapshot(hash: Hash): Snapshot;
   load(hash: Hash): Promise<SnapshotContent>;
 }
 
-/** The coordinator's blobs, each fetched once and then read from this worker's own disk, until they make way for others. */
+/** Caches the coordinator's blobs on the worker's disk. */
 export class BlobCache {
   readonly #folder: BlobFolder;
-  readonly #mostBytes: number;
-  readonly #fetching = new Map<Hash, Promise<void>>();
-  /** Least lately used first. */
-  readonly #kept = new Map<Hash, { bytes: number; usedAt: number }>();
-  #bytes = 0;
+  readonly #maxBytes: number;
+  /** `#fetch` enforces the size limit, since lru-cache itself would also evict blobs that are in use. */
+  readonly #entries = new LRUCache<Hash, { bytes: number; usedAt: number }, BlobSource>({
+    maxSize: Number.MAX_SAFE_INTEGER,
+    sizeCalculation: ({ bytes }) => bytes || 1,
+    fetchMethod: async (hash, _stale, { context: source }) => ({
+      bytes: await this.#folder.receive(hash, await source.download(hash)),
+      usedAt: Date.now(),
+    }),
+  });
 
-  constructor(folder: string, mostBytes: number) {
+  constructor(folder: string, maxBytes: number) {
     this.#folder = new BlobFolder(folder, { durable: false });
-    this.#mostBytes = mostBytes;
+    this.#maxBytes = maxBytes;
   }
 
-  of(source: Pick<RunBlobClient, "download" | "write">): CachedBlobs {
+  of(source: BlobSource): CachedBlobs {
+    const fetch = (hash: Hash): Promise<void> => this.#fetch(hash, source);
     const blobs: CachedBlobs = {
-      read: async (hash) => {
-        await this.#fetch(hash, source);
-        return this.#folder.read(hash);
-      },
+      read: (hash) => fetch(hash).then(() => this.#folder.read(hash)),
       write: (content) => source.write(content),
       snapshot: (hash) => ({ hash, load: () => blobs.load(hash) }),
       load: async (hash) => {
         const tree = await readTree(hash, blobs);
-        await pMap(filesOf(tree), (file) => this.#fetch(file.hash, source), {
-          concurrency: PARALLEL_DOWNLOADS,
-        });
+        await pMap(filesOf(tree), (file) => fetch(file.hash), { concurrency: PARALLEL_DOWNLOADS });
         return { tree, open: (file) => this.#folder.open(file.hash) };
       },
     };
     return blobs;
   }
 
-  async #fetch(hash: Hash, source: Pick<RunBlobClient, "download">): Promise<void> {
-    const kept = this.#kept.get(hash);
-    this.#kept.delete(hash);
-    // It lies in a temporary folder, which others may clear.
-    if (kept && this.#folder.has(hash)) return void this.#kept.set(hash, { ...kept, usedAt: Date.now() });
-    this.#bytes -= kept?.bytes ?? 0;
-    const fetching =
-      this.#fetching.get(hash) ?? this.#download(hash, source).finally(() => this.#fetching.delete(hash));
-    this.#fetching.set(hash, fetching);
-    await fetching;
-  }
-
-  async #download(hash: Hash, source: Pick<RunBlobClient, "download">): Promise<void> {
-    const bytes = await this.#folder.receive(hash, await source.download(hash));
-    this.#kept.set(hash, { bytes, usedAt: Date.now() });
-    this.#bytes += bytes;
-    for (const [oldest, kept] of this.#kept) {
-      if (this.#bytes <= this.#mostBytes || Date.now() - kept.usedAt < IN_USE_MS) return;
+  async #fetch(hash: Hash, source: BlobSource): Promise<void> {
+    const entry = this.#entries.get(hash);
+    // The cache is in a temporary folder, which other programs may clear.
+    if (entry && this.#folder.has(hash)) return void (entry.usedAt = Date.now());
+    if (entry) this.#entries.delete(hash);
+    await this.#entries.fetch(hash, { context: source });
+    for (const [oldest, { usedAt }] of this.#entries.rentries() as Iterable<[Hash, { usedAt: number }]>) {
+      if (this.#entries.calculatedSize <= this.#maxBytes || Date.now() - usedAt < IN_USE_MS) return;
       this.#folder.remove(oldest);
-      this.#kept.delete(oldest);
-      this.#bytes -= kept.bytes;
+      this.#entries.delete(oldest);
     }
   }
 }

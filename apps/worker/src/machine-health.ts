@@ -1,33 +1,30 @@
-import { isDiskFull } from "@evalfarm/util";
 import type { Sandbox } from "@evalfarm/sandbox";
+import { isDiskFull } from "@evalfarm/util";
 
-const CHECK_EVERY_MS = 2000;
-/** Only another job can show that there is room again. */
-const FULL_DISK_REST_MS = 10_000;
+const CHECK_INTERVAL_MS = 2000;
+/** After this pause the worker takes jobs again, since only a job can show that the disk has room. */
+const FULL_DISK_PAUSE_MS = 10_000;
 
-/** Whether this machine can run jobs at all. One that cannot would otherwise turn a whole run into errors within seconds. */
+/** Checks that the machine can run jobs at all. A broken one would turn a whole run into errors within seconds. */
 export class MachineHealth {
+  /** Null while the machine is healthy. */
+  problem: string | null = null;
   readonly #sandbox: Sandbox;
-  readonly #onChange: (trouble: string | null) => void;
-  readonly #timer: NodeJS.Timeout;
-  #trouble: string | null = null;
-  #restUntil = 0;
+  readonly #onChange: (problem: string | null) => void;
+  readonly #timer = setInterval(() => void this.#check(), CHECK_INTERVAL_MS);
+  #pausedUntil = 0;
 
-  constructor(sandbox: Sandbox, onChange: (trouble: string | null) => void) {
+  constructor(sandbox: Sandbox, onChange: (problem: string | null) => void) {
     this.#sandbox = sandbox;
     this.#onChange = onChange;
-    this.#timer = setInterval(() => void this.#check(), CHECK_EVERY_MS);
   }
 
-  get trouble(): string | null {
-    return this.#trouble;
-  }
-
-  async explains(error: unknown): Promise<boolean> {
-    if (isDiskFull(error)) this.#restUntil = performance.now() + FULL_DISK_REST_MS;
-    const hadTrouble = this.#trouble !== null;
+  /** Whether the machine is to blame for a job's error. */
+  async isCauseOf(error: unknown): Promise<boolean> {
+    if (isDiskFull(error)) this.#pausedUntil = performance.now() + FULL_DISK_PAUSE_MS;
+    const hadProblem = this.problem !== null;
     await this.#check();
-    return hadTrouble || this.#trouble !== null;
+    return hadProblem || this.problem !== null;
   }
 
   close(): void {
@@ -35,10 +32,10 @@ export class MachineHealth {
   }
 
   async #check(): Promise<void> {
-    const ofEngine = (await this.#sandbox.isUp()) ? null : "the engine does not answer";
-    const trouble = performance.now() < this.#restUntil ? "the disk is full" : ofEngine;
-    if (trouble === this.#trouble) return;
-    this.#trouble = trouble;
-    this.#onChange(trouble);
+    const engineProblem = (await this.#sandbox.isUp()) ? null : "the engine does not answer";
+    const problem = performance.now() < this.#pausedUntil ? "the disk is full" : engineProblem;
+    if (problem === this.problem) return;
+    this.problem = problem;
+    this.#onChange(problem);
   }
 }

@@ -33,10 +33,6 @@ export class WorkerMetrics {
     this.#running.set(slots);
     this.#memory.set(memory);
     this.#cpus.set(cpus);
-    return this.text();
-  }
-
-  text(): Promise<string> {
     return this.registry.metrics();
   }
 

@@ -1,10 +1,10 @@
-import type { Delivery } from "@evalfarm/protocol";
+import type { JobDelivery } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
-import { Outbox } from "./outbox.ts";
+import { createOutbox } from "./outbox.ts";
 
 function outbox() {
   const requests: string[] = [];
-  const box = new Outbox({
+  const send = createOutbox({
     deliver: async (deliveries) => {
       requests.push(
         deliveries.map(({ worker, result }) => (result.kind === "error" ? "!" : worker)).join(""),
@@ -14,18 +14,18 @@ function outbox() {
     },
   });
   const deliver = (names: string[]) =>
-    Promise.all(names.map((worker) => box.deliver({ worker, result: { kind: "run" } } as Delivery)));
+    Promise.all(names.map((worker) => send({ worker, result: { kind: "run" } } as JobDelivery)));
   return { requests, deliver };
 }
 
-test("results that end together share a request, and each gets its own answer", async () => {
+test("results that finish together share a request, and each gets its own answer", async () => {
   const { requests, deliver } = outbox();
   expect(await deliver(["a", "b", "c"])).toEqual([true, false, true]);
   await deliver(Array(300).fill("a"));
   expect(requests.map(({ length }) => length)).toEqual([3, 256, 44]);
 });
 
-test("a result that is refused becomes an error, and takes no other with it", async () => {
+test("a rejected result becomes an error, and the rest of its batch is still delivered", async () => {
   const { requests, deliver } = outbox();
   await deliver(["a", "x", "c"]);
   expect(requests).toEqual(["axc", "a", "x", "c", "!"]);

@@ -1,35 +1,21 @@
 import type { WorkerClient } from "@evalfarm/client";
-import { type Delivery, MAX_DELIVERIES } from "@evalfarm/protocol";
+import { type JobDelivery, MAX_DELIVERIES, errorResult } from "@evalfarm/protocol";
 import { Batcher, messageOf } from "@evalfarm/util";
-import { errorResult } from "./try-job.ts";
 
-/** Results that end while a request is under way go together in the next. */
-export class Outbox {
-  readonly #client: Pick<WorkerClient, "deliver">;
-  readonly #batches = new Batcher((all: Delivery[]) => this.#client.deliver(all), MAX_DELIVERIES);
+/** Delivers a result. Resolves to false if the job already had one. */
+export type Outbox = (delivery: JobDelivery) => Promise<boolean>;
 
-  constructor(client: Pick<WorkerClient, "deliver">) {
-    this.#client = client;
-  }
-
-  /** False where the job already had a result. */
-  deliver(delivery: Delivery): Promise<boolean> {
-    return (
-      this.#batches
-        .add(delivery)
-        // The fault may have been another result's.
-        .catch(() => this.#deliverAlone(delivery))
-        // Running the command again would not make its result any easier to store.
-        .catch((error: unknown) =>
-          this.#deliverAlone({
-            ...delivery,
-            result: errorResult(`its result was not stored: ${messageOf(error)}`),
-          }),
-        )
-    );
-  }
-
-  async #deliverAlone(delivery: Delivery): Promise<boolean> {
-    return (await this.#client.deliver([delivery])).includes(true);
-  }
+/** Results that finish while a request is in flight are batched into the next. */
+export function createOutbox(client: Pick<WorkerClient, "deliver">): Outbox {
+  const batches = new Batcher((deliveries: JobDelivery[]) => client.deliver(deliveries), MAX_DELIVERIES);
+  const deliverAlone: Outbox = async (delivery) => (await client.deliver([delivery])).includes(true);
+  return (delivery) =>
+    batches
+      .add(delivery)
+      // Another result in the batch may have caused the failure.
+      .catch(() => deliverAlone(delivery))
+      // Report an error, since running the command again would not make its result any easier to store.
+      .catch((error: unknown) =>
+        deliverAlone({ ...delivery, result: errorResult(`its result was not stored: ${messageOf(error)}`) }),
+      );
 }

@@ -1,57 +1,58 @@
 import { realpath } from "node:fs/promises";
 import {
   BUILT_IMAGES,
+  type Build,
   type Ceilings,
   type DriverName,
   HOST_IMAGE,
   type Mount,
-  type Needs,
+  type JobRequirements,
   type SandboxSettings,
 } from "@evalfarm/protocol";
 import { formatBytes, globMatcher, UserError } from "@evalfarm/util";
-import { builtName } from "./built-images.ts";
+import { hashOf } from "@evalfarm/workspace";
 
-type Asked = Pick<Needs, "sandbox" | "image" | "timeout_seconds">;
+type Requested = Pick<JobRequirements, "sandbox" | "image" | "timeout_seconds">;
 
-const IN_BYTES: ReadonlySet<string> = new Set(["memory", "disk", "output_limit"]);
+const BYTE_CAPS: ReadonlySet<string> = new Set(["memory", "disk", "output_limit"]);
 
 /** What the worker's operator lets a submitted config ask for. */
 export interface Policy {
-  /** For a run that names none. */
+  /** The image for a run that names none. */
   defaultImage: string | null;
-  /** Globs over the names of the others. */
+  /** Globs for the other images that a run may name. */
   images: readonly string[];
   /** Whether a sandbox may see this machine's `/usr` and interpreters. */
   hostImage: boolean;
   /** Whether a run may have an image built, which runs its commands as root and with the network. */
   builds: boolean;
-  /** Real paths of the folders that may be mounted, whole or in part. */
+  /** Real paths of the folders that may be mounted, with their subfolders. */
   mountRoots: readonly string[];
   runtimes: readonly string[] | "any";
-  /** For a run that chooses none. */
+  /** The runtime for a run that names none. */
   runtime: string | null;
   ceilings: Ceilings;
 }
 
+export function builtImageName({ context, dockerfile }: Build): string {
+  return `${BUILT_IMAGES}:${hashOf(`${context} ${dockerfile}`).slice(0, 40)}`;
+}
+
 async function allowedMount(mount: Mount, policy: Policy): Promise<Mount> {
-  // Resolved, so that neither a link nor `..` leads out of an allowed folder.
+  // Resolve the path, so that neither a symlink nor `..` leads out of an allowed folder.
   const source = await realpath(mount.source).catch(() => null);
-  if (
-    source !== null &&
-    policy.mountRoots.some((root) => root === "/" || `${source}/`.startsWith(`${root}/`))
-  ) {
-    return { ...mount, source };
-  }
+  const isInside = (root: string): boolean => root === "/" || `${source}/`.startsWith(`${root}/`);
+  if (source !== null && policy.mountRoots.some(isInside)) return { ...mount, source };
   throw new UserError(
     `The worker does not offer ${mount.source} as a mount. Create it there, and start the worker with --allow-mount for it.`,
   );
 }
 
-function requireUnderCeilings({ sandbox, timeout_seconds }: Asked, { ceilings }: Policy): void {
+function requireUnderCeilings({ sandbox, timeout_seconds }: Requested, { ceilings }: Policy): void {
   for (const [name, asked] of Object.entries({ timeout_seconds, ...sandbox.caps })) {
-    const most = ceilings[name as keyof Ceilings] ?? Infinity;
-    if (asked <= most) continue;
-    const [wanted, allowed] = [asked, most].map(IN_BYTES.has(name) ? formatBytes : String);
+    const max = ceilings[name as keyof Ceilings] ?? Infinity;
+    if (asked <= max) continue;
+    const [wanted, allowed] = [asked, max].map(BYTE_CAPS.has(name) ? formatBytes : String);
     throw new UserError(
       `The run has ${name} = ${wanted}, and the worker allows at most ${allowed}. Set it lower in the config.`,
     );
@@ -71,11 +72,11 @@ function runtimeFor({ runtime }: SandboxSettings, driver: DriverName, policy: Po
   );
 }
 
-/** @throws UserError where the operator does not allow an image of this name. */
+/** Throws a `UserError` if the operator does not allow this image. */
 export function admitImage(name: string, policy: Policy): void {
   if (name === policy.defaultImage) return;
   if (name.includes(BUILT_IMAGES)) {
-    throw new UserError(`${name} was built for a run. Name its dockerfile or requirements in its place.`);
+    throw new UserError(`${name} was built for a run. Name its dockerfile or requirements instead.`);
   }
   if (name === HOST_IMAGE) {
     if (policy.hostImage) return;
@@ -103,16 +104,13 @@ function admitBuild(driver: DriverName, policy: Policy): void {
   }
 }
 
-/**
- * Returns the mounts and the runtime to use.
- * @throws UserError where this worker may not give the sandbox that is asked for.
- */
+/** Returns the mounts and the runtime to use. Throws a `UserError` if the policy forbids the requested sandbox. */
 export async function admit(
-  needs: Asked,
+  requested: Requested,
   driver: DriverName,
   policy: Policy,
 ): Promise<Pick<SandboxSettings, "mounts" | "runtime">> {
-  const { sandbox: settings, image } = needs;
+  const { sandbox: settings, image } = requested;
   if (settings.driver !== "auto" && settings.driver !== driver) {
     throw new UserError(
       `The run asks for the ${settings.driver} driver, and the worker has ${driver}. Change driver, or the worker's --driver.`,
@@ -120,8 +118,9 @@ export async function admit(
   }
   if (settings.build) admitBuild(driver, policy);
   const name = image?.kind === "host" ? HOST_IMAGE : image?.name;
-  if (name !== undefined && !(settings.build && name === builtName(settings.build))) admitImage(name, policy);
-  requireUnderCeilings(needs, policy);
+  const isOwnBuild = settings.build && name === builtImageName(settings.build);
+  if (name !== undefined && !isOwnBuild) admitImage(name, policy);
+  requireUnderCeilings(requested, policy);
   return {
     runtime: runtimeFor(settings, driver, policy),
     mounts: await Promise.all(settings.mounts.map((mount) => allowedMount(mount, policy))),

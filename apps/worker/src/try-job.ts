@@ -1,37 +1,58 @@
-import { type JobResult, type ResultOf, type Ticket, jobSchema } from "@evalfarm/protocol";
+import {
+  type DispatchedJob,
+  type JobKind,
+  type JobOf,
+  type JobResult,
+  type ResultOf,
+  errorResult,
+  jobSchema,
+} from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
-import { OTHER_VERSION } from "./fitness.ts";
-import type { Tools } from "./jobs/command.ts";
+import { VERSION_MISMATCH } from "./capabilities.ts";
+import { askModel } from "./jobs/ask.ts";
+import type { JobContext } from "./jobs/command.ts";
+import { runSuite } from "./jobs/evaluate.ts";
+import { runGrader } from "./jobs/grade.ts";
 import { GraderFailure } from "./jobs/grader-failure.ts";
+import { runJudge } from "./jobs/judge.ts";
 import { CallFault } from "./jobs/metering.ts";
-import { perform } from "./jobs/perform.ts";
+import { prepare } from "./jobs/prepare.ts";
+import { runProposer } from "./jobs/propose.ts";
+import { runApp } from "./jobs/run.ts";
 
-export function errorResult(message: string, fault?: CallFault): ResultOf<"error"> {
-  return { kind: "error", message, halts: fault?.outcome === "halt", log: fault?.log ?? null };
-}
+/** Resolves with the job's result, even if the user's command failed. Rejects for any other error. */
+type Handler<Kind extends JobKind> = (job: JobOf<Kind>, context: JobContext) => Promise<ResultOf<Kind>>;
+
+const HANDLERS: { [Kind in JobKind]: Handler<Kind> } = {
+  prepare,
+  run: runApp,
+  grade: runGrader,
+  ask: askModel,
+  judge: runJudge,
+  evaluate: runSuite,
+  propose: runProposer,
+};
 
 /**
- * One try at a job: its result, or why it goes back to the coordinator.
- * @param isOwnFault whether this worker is to blame for an error, so that it must not cost the job a try.
+ * Tries a job once. Returns its result, or why it goes back to the coordinator.
+ * @param isWorkerFault whether this worker caused an error, which then costs the job no try.
  */
 export async function tryJob(
-  { job: sent, isLast }: Ticket,
-  tools: Tools,
-  isOwnFault: (error: unknown) => Promise<boolean>,
+  { job: unparsed, isLastTry }: DispatchedJob,
+  context: JobContext,
+  isWorkerFault: (error: unknown) => Promise<boolean>,
 ): Promise<JobResult | { kind: "fault"; message: string } | { kind: "returned"; message: string }> {
-  const job = jobSchema.safeParse(sent).data;
-  if (!job) return errorResult(OTHER_VERSION);
+  const job = jobSchema.safeParse(unparsed).data;
+  if (!job) return errorResult(VERSION_MISMATCH);
   try {
-    return await perform(job, tools);
+    return await (HANDLERS[job.kind] as Handler<JobKind>)(job, context);
   } catch (error) {
     const message = messageOf(error);
-    if (tools.signal.aborted || (await isOwnFault(error))) return { kind: "returned", message };
+    if (context.signal.aborted || (await isWorkerFault(error))) return { kind: "returned", message };
     const fault = error instanceof CallFault ? error : undefined;
     const isFinal = fault ? fault.outcome !== "retry" : job.kind === "prepare" && error instanceof UserError;
-    if (!isLast && !isFinal) return { kind: "fault", message };
-    return {
-      ...errorResult(message, fault),
-      ...(error instanceof GraderFailure && { grader_stderr: error.stderr }),
-    };
+    if (!isLastTry && !isFinal) return { kind: "fault", message };
+    const details = error instanceof GraderFailure && { grader_stderr: error.stderr };
+    return { kind: "error", message, halts: fault?.outcome === "halt", log: fault?.log ?? null, ...details };
   }
 }

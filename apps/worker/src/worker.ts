@@ -4,142 +4,116 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WorkerClient } from "@evalfarm/client";
 import { Gateway, type Upstreams } from "@evalfarm/gateway";
 import {
-  type Held,
+  type DispatchedJob,
+  type Heartbeat,
+  type LeasedJob,
   type Ledger,
   NO_RESOURCES,
-  type Orders,
   type Resources,
-  type Return,
-  type Ticket,
-  type WorkerReport,
-  needsSchema,
+  type ReturnedJob,
+  type WorkerOrders,
   jobIdOf,
 } from "@evalfarm/protocol";
-import { UserError, messageOf } from "@evalfarm/util";
 import { type Consumer, consumeJobs } from "@evalfarm/queue";
-import type { Sandbox } from "@evalfarm/sandbox";
+import { UserError, messageOf } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { BlobCache } from "./blob-cache.ts";
-import { BuiltImages } from "./built-images.ts";
-import { Fitness, type Means, findLack } from "./fitness.ts";
-import { Link } from "./link.ts";
+import {
+  CapabilityChecks,
+  VERSION_MISMATCH,
+  type WorkerCapabilities,
+  missingCapability,
+} from "./capabilities.ts";
+import { CoordinatorLink } from "./coordinator-link.ts";
 import { MachineHealth } from "./machine-health.ts";
 import { WorkerMetrics } from "./metrics.ts";
-import { Outbox } from "./outbox.ts";
-import type { Policy } from "./policy.ts";
+import { type Outbox, createOutbox } from "./outbox.ts";
+import { type Permit, ResourcePool } from "./resource-pool.ts";
 import { tryJob } from "./try-job.ts";
-import { type Turn, Turns } from "./turns.ts";
 
-/** At a shutdown, for the calls that it cuts short to reach the ledger. */
-const LAST_WORDS_MS = 3000;
+/** How long a shutdown waits for its interrupted calls to reach the ledger, and then for its last heartbeat. */
+const SHUTDOWN_GRACE_MS = 3000;
 
-export interface WorkerOptions {
+/** The caller closes `sandbox`. */
+export interface WorkerOptions extends Pick<WorkerCapabilities, "sandbox" | "policy" | "capacity"> {
   farm: { address: string; token: string };
-  /** The coordinator's own, where that is in this process. Otherwise it is reached through the API. */
+  /** The coordinator's ledger, if it runs in this process. Otherwise the worker reaches it through the API. */
   ledger?: Ledger;
   redis: string;
-  /** Stays the caller's to close. */
-  sandbox: Sandbox;
-  policy: Policy;
   upstreams: Upstreams;
-  capacity: Resources;
-  /** How many jobs run at once where they mostly wait on a model. */
-  mostJobs: number;
-  /** For the blobs that this worker fetches. */
+  /** The maximum concurrency, which is reached when jobs mostly wait on a model. */
+  maxJobs: number;
+  /** The folder and size limit of the blob cache. */
   cache: { folder: string; bytes: number };
-  /** A shared farm's worker waits out its outages. A private one has a user who wants to hear of them. */
+  /** A shared farm's worker waits out an outage. A private farm's reports it to the user. */
   isShared: boolean;
   logger: Logger;
 }
 
-interface InHand extends Held {
-  killer: AbortController;
-  turn: Turn;
+interface RunningJob {
+  leased: LeasedJob;
+  controller: AbortController;
+  permit: Permit;
   done?: Promise<void>;
 }
 
-/** Runs the jobs that the coordinator gives it, and keeps it told of what it holds and can take. */
+/** Runs the jobs that the coordinator sends it, and reports its jobs and capabilities in heartbeats. */
 export class Worker {
   readonly metrics = new WorkerMetrics();
   readonly #id = randomUUID();
   readonly #name = `${hostname()}:${process.pid}`;
-  readonly #logger: Logger;
+  readonly #options: WorkerOptions;
   readonly #client: WorkerClient;
-  readonly #means: Means;
+  readonly #capabilities: WorkerCapabilities;
   readonly #cache: BlobCache;
-  readonly #fitness: Fitness;
+  readonly #checks: CapabilityChecks;
   readonly #health: MachineHealth | null;
-  readonly #link: Link;
-  readonly #turns: Turns;
-  readonly #outbox: Outbox;
-  readonly #mostJobs: number;
-  readonly #isShared: boolean;
-  readonly #inHand = new Map<string, InHand>();
-  /** The latest ticket for each job in hand. */
-  readonly #byJob = new Map<string, InHand>();
-  readonly #returns = new Set<Return>();
-  #cancelled: readonly string[] = [];
-  #mayPrepare = false;
+  readonly #link: CoordinatorLink;
+  readonly #pool: ResourcePool;
+  readonly #deliver: Outbox;
+  readonly #byExecution = new Map<string, RunningJob>();
+  /** The latest try of each job. */
+  readonly #byJob = new Map<string, RunningJob>();
+  readonly #returned = new Set<ReturnedJob>();
+  #orders: WorkerOrders | undefined;
   #consumer: Consumer | undefined;
-  #leaving: "draining" | "gone" | undefined;
+  #shutdown: "draining" | "gone" | undefined;
 
-  private constructor({
-    farm,
-    ledger,
-    sandbox,
-    policy,
-    upstreams,
-    capacity,
-    mostJobs,
-    cache,
-    isShared,
-    logger,
-  }: WorkerOptions) {
-    this.#logger = logger;
-    // A finished attempt may have cost money, so its result waits for as long as the coordinator is away.
-    this.#client = new WorkerClient({ ...farm, patienceMs: isShared ? Infinity : 0 });
-    this.#outbox = new Outbox(this.#client);
-    this.#turns = new Turns(capacity);
-    this.#mostJobs = mostJobs;
-    this.#isShared = isShared;
-    const images = new BuiltImages(
-      sandbox,
-      (run) => this.#client.blobsOf(run),
-      isShared ? cache.folder : null,
-    );
-    this.#means = {
+  private constructor(options: WorkerOptions) {
+    const { farm, ledger, sandbox, policy, upstreams, capacity, cache, isShared, logger } = options;
+    this.#options = options;
+    // A finished attempt may have cost money, so its delivery is retried for as long as the coordinator is down.
+    this.#client = new WorkerClient({ ...farm, retryForMs: isShared ? Infinity : 0 });
+    this.#deliver = createOutbox(this.#client);
+    this.#pool = new ResourcePool(capacity);
+    this.#cache = new BlobCache(cache.folder, cache.bytes);
+    this.#capabilities = {
       sandbox,
       policy,
       capacity,
-      images,
       gateway: new Gateway(upstreams, ledger ?? this.#client),
+      blobsOf: (run) => this.#client.blobsOf(run),
+      scratchFolder: isShared ? cache.folder : null,
     };
-    this.#cache = new BlobCache(cache.folder, cache.bytes);
-    this.#fitness = new Fitness(this.#means, () => this.#link.notify());
-    this.#health = isShared ? new MachineHealth(sandbox, (trouble) => this.#noteTrouble(trouble)) : null;
-    this.#link = new Link(
-      this.#client,
-      this.#id,
-      {
-        report: () => this.#report(),
-        reported: ({ returns }) => returns.forEach((told) => this.#returns.delete(told)),
-        obey: (orders) => this.#obey(orders),
-      },
+    this.#checks = new CapabilityChecks(this.#capabilities, () => this.#link.heartbeatSoon());
+    this.#health = isShared ? new MachineHealth(sandbox, (problem) => this.#onHealthChange(problem)) : null;
+    this.#link = new CoordinatorLink({
+      client: this.#client,
+      workerId: this.#id,
       logger,
-    );
+      heartbeat: () => this.#heartbeat(),
+      onAcknowledged: ({ returned }) => returned.forEach((job) => this.#returned.delete(job)),
+      onOrders: (orders) => this.#onOrders(orders),
+    });
   }
 
-  /** It gets no jobs until it has joined. */
+  /** The worker gets no jobs until it has joined. */
   static async start(options: WorkerOptions): Promise<Worker> {
     const worker = new Worker(options);
-    const { redis, logger } = options;
     try {
-      worker.#consumer = await consumeJobs({
-        redis,
-        worker: worker.#id,
-        logger,
-        receive: (ticket) => worker.#take(ticket),
-      });
+      worker.#consumer = await consumeJobs(options.redis, worker.#id, options.logger, (job) =>
+        worker.#onJob(job),
+      );
       return worker;
     } catch (error) {
       await worker.close();
@@ -147,177 +121,167 @@ export class Worker {
     }
   }
 
-  /** Resolves once the coordinator has taken this worker on. On a shared farm, that may start later. */
+  /** Resolves once the coordinator has accepted this worker. On a shared farm, waits for the coordinator to start. */
   join(): Promise<void> {
-    return this.#link.open(this.#isShared);
+    return this.#link.open(this.#options.isShared);
   }
 
-  /** Aborted once the coordinator refuses this worker, as when its token is revoked. */
+  /** Aborted once the coordinator rejects this worker, as when its token is revoked. */
   get refused(): AbortSignal {
     return this.#link.refused;
   }
 
   get reserved(): Resources {
-    return this.#turns.reserved;
+    return this.#pool.reserved.total;
   }
 
   /** "ready", or why not. */
   get readiness(): string {
-    return this.#leaving ?? this.#trouble ?? (this.#link.isUp ? "ready" : "the coordinator is not reachable");
+    return (
+      this.#shutdown ?? this.#problem ?? (this.#link.isUp ? "ready" : "the coordinator is not reachable")
+    );
   }
 
-  get #trouble(): string | null {
-    return this.#health?.trouble ?? (this.#consumer?.connected ? null : "Redis is not reachable");
+  get #problem(): string | null {
+    return this.#health?.problem ?? (this.#consumer?.connected ? null : "Redis is not reachable");
   }
 
-  /** Takes no more jobs, and resolves when those that have begun are delivered. */
+  /** Takes no more jobs, and resolves when the results of the running ones are delivered. */
   async drain(): Promise<void> {
-    this.#leaving ??= "draining";
-    this.#dropWaiting();
-    this.#link.notify();
-    await Promise.all([...this.#inHand.values()].flatMap(({ done }) => done ?? []));
+    this.#shutdown ??= "draining";
+    this.#returnPrefetched();
+    this.#link.heartbeatSoon();
+    await Promise.all([...this.#byExecution.values()].flatMap(({ done }) => done ?? []));
   }
 
-  /** Kills the running sandboxes and gives their jobs back. */
+  /** Kills the running sandboxes and returns their jobs. */
   async close(): Promise<void> {
     const drained = this.drain();
-    for (const { killer } of this.#inHand.values()) killer.abort();
-    const lastWords = sleep(LAST_WORDS_MS, null, { ref: false });
-    await Promise.race([drained, lastWords]);
-    this.#leaving = "gone";
+    for (const { controller } of this.#byExecution.values()) controller.abort();
+    await Promise.race([drained, sleep(SHUTDOWN_GRACE_MS, null, { ref: false })]);
+    this.#shutdown = "gone";
     this.#health?.close();
-    const parted = this.#link.close();
-    await Promise.race([parted, sleep(LAST_WORDS_MS, null, { ref: false })]);
-    await Promise.all([
-      drained,
-      parted,
-      this.#consumer?.close(),
-      this.#means.gateway.close(),
-      this.#client.close(),
-    ]);
+    const left = this.#link.close();
+    await Promise.race([left, sleep(SHUTDOWN_GRACE_MS, null, { ref: false })]);
+    const { gateway } = this.#capabilities;
+    await Promise.all([drained, left, this.#consumer?.close(), gateway.close(), this.#client.close()]);
   }
 
-  #report(): WorkerReport {
+  #heartbeat(): Heartbeat {
+    const { sandbox, capacity, maxJobs } = this.#options;
     return {
       name: this.#name,
-      driver: this.#means.sandbox.driver,
-      state: this.#leaving ?? (this.#trouble ? "unready" : "ready"),
-      capacity: this.#means.capacity,
-      most_jobs: this.#mostJobs,
-      ahead: Math.ceil(this.#means.capacity.slots / 2),
-      holding: [...this.#inHand.values()].map(({ ticket, kind, key, reserve }) => ({
-        ticket,
-        kind,
-        key,
-        reserve,
-      })),
-      returns: [...this.#returns],
-      lacks: this.#fitness.lacks(),
+      driver: sandbox.driver,
+      state: this.#shutdown ?? (this.#problem ? "unready" : "ready"),
+      capacity,
+      max_jobs: maxJobs,
+      prefetch: Math.ceil(capacity.slots / 2),
+      jobs: [...this.#byExecution.values()].map(({ leased }) => leased),
+      returned: [...this.#returned],
+      missing_capabilities: this.#checks.results(),
     };
   }
 
-  #dropWaiting(): void {
-    for (const { turn, killer } of this.#inHand.values()) if (turn.begunAt === null) killer.abort();
+  #returnPrefetched(): void {
+    for (const job of this.#byExecution.values()) if (job.permit.grantedAt === null) job.controller.abort();
   }
 
-  #obey({ cancel, may_prepare, lanes }: Orders): void {
-    this.#mayPrepare = may_prepare;
-    if (!may_prepare) this.#dropWaiting();
-    this.#cancelled = cancel;
-    for (const ticket of cancel) this.#inHand.get(ticket)?.killer.abort();
-    this.#fitness.follow(lanes);
+  #onOrders(orders: WorkerOrders): void {
+    this.#orders = orders;
+    if (!orders.may_prefetch) this.#returnPrefetched();
+    for (const execution of orders.cancel) this.#byExecution.get(execution)?.controller.abort();
+    this.#checks.setQueues(orders.queues);
   }
 
-  #noteTrouble(trouble: string | null): void {
-    if (trouble) this.#logger.warn({ reason: trouble }, "taking no jobs");
-    else this.#logger.info("taking jobs again");
-    // What it seemed to lack meanwhile may have been the trouble's doing.
-    if (!trouble) this.#fitness.forget();
-    this.#link.notify();
+  #onHealthChange(problem: string | null): void {
+    if (problem) this.#options.logger.warn({ reason: problem }, "taking no jobs");
+    else this.#options.logger.info("taking jobs again");
+    // The problem may have caused capability checks to fail.
+    if (!problem) this.#checks.invalidate();
+    this.#link.heartbeatSoon();
   }
 
-  #take(ticket: Ticket): void {
-    const {
-      id,
-      reserve,
-      job: { kind, key },
-    } = ticket;
-    if (this.#inHand.has(id)) return;
-    const jobId = jobIdOf(ticket.job);
-    // Redis may yet deliver a ticket that the coordinator gave up on, beside the one that replaced it.
-    const twin = this.#byJob.get(jobId);
-    if (
-      (twin && this.#inHand.has(twin.ticket) && !twin.killer.signal.aborted) ||
-      this.#leaving ||
-      this.#cancelled.includes(id) ||
-      !(this.#mayPrepare || this.#turns.hasRoomFor(reserve))
-    ) {
-      return this.#giveBack(ticket, "returned");
+  #onJob(dispatched: DispatchedJob): void {
+    const { execution, reserve, job } = dispatched;
+    if (this.#byExecution.has(execution)) return;
+    const [jobId, { kind, key }] = [jobIdOf(job), job];
+    // Redis may still deliver a try that the coordinator gave up on, along with the one that replaced it.
+    const other = this.#byJob.get(jobId);
+    const isDuplicate =
+      other && this.#byExecution.has(other.leased.execution) && !other.controller.signal.aborted;
+    const hasRoom = this.#orders?.may_prefetch || this.#pool.hasRoomFor(reserve);
+    if (isDuplicate || !hasRoom || this.#shutdown || this.#orders?.cancel.includes(execution)) {
+      return this.#returnJob(dispatched, "returned");
     }
-    const killer = new AbortController();
-    const turn = this.#turns.take(reserve, killer.signal);
-    const held: InHand = { ticket: id, kind, key, reserve, killer, turn };
-    this.#inHand.set(id, held);
-    this.#byJob.set(jobId, held);
-    held.done = this.#run(ticket, held)
+    const controller = new AbortController();
+    const permit = this.#pool.acquire(reserve, controller.signal);
+    const running: RunningJob = { leased: { execution, kind, key, reserve }, controller, permit };
+    this.#byExecution.set(execution, running);
+    this.#byJob.set(jobId, running);
+    running.done = this.#run(dispatched, running)
       .catch((error: unknown) => {
-        this.#logger.warn({ kind, ...key, reason: messageOf(error) }, "could not deliver a result");
-        this.#giveBack(ticket, "returned");
+        this.#options.logger.warn({ kind, ...key, reason: messageOf(error) }, "could not deliver a result");
+        this.#returnJob(dispatched, "returned");
       })
       .finally(() => {
-        this.#inHand.delete(id);
-        if (this.#byJob.get(jobId) === held) this.#byJob.delete(jobId);
+        this.#byExecution.delete(execution);
+        if (this.#byJob.get(jobId) === running) this.#byJob.delete(jobId);
       });
   }
 
-  async #run(ticket: Ticket, held: InHand): Promise<void> {
-    const {
-      kind,
-      key,
-      turn,
-      killer: { signal },
-    } = held;
+  async #run(
+    dispatched: DispatchedJob,
+    { leased, permit, controller: { signal } }: RunningJob,
+  ): Promise<void> {
+    const { execution: id, kind, key } = leased;
+    const { logger } = this.#options;
     const blobs = this.#cache.of(this.#client.blobsOf(key.run));
     const waits = { model_ms: 0, limiter_ms: 0 };
-    const tools = { blobs, metrics: this.metrics, execution: ticket.id, signal, turn, waits, ...this.#means };
-    const outcome = await tryJob(ticket, tools, (error) => this.#isOwnFault(error, ticket)).finally(() =>
-      this.#turns.end(turn),
-    );
-    // The coordinator may fill the slot before its answer to the result has come back.
-    held.reserve = NO_RESOURCES;
-    if ("message" in outcome && !signal.aborted) {
-      const event = outcome.kind === "error" ? "job ended in error" : "job failed";
-      this.#logger.warn({ kind, ...key, reason: outcome.message }, event);
+    const context = {
+      blobs,
+      metrics: this.metrics,
+      execution: id,
+      signal,
+      permit,
+      waits,
+      ...this.#capabilities,
+    };
+    const result = await tryJob(dispatched, context, (error) =>
+      this.#isWorkerFault(error, dispatched),
+    ).finally(() => this.#pool.release(permit));
+    // The coordinator may refill the slot before it has acknowledged the result.
+    leased.reserve = NO_RESOURCES;
+    if ("message" in result && !signal.aborted) {
+      const event = result.kind === "error" ? "job ended in error" : "job failed";
+      logger.warn({ kind, ...key, reason: result.message }, event);
     }
-    if (outcome.kind === "fault" || outcome.kind === "returned") return this.#giveBack(ticket, outcome.kind);
+    if (result.kind === "fault" || result.kind === "returned") {
+      return this.#returnJob(dispatched, result.kind);
+    }
 
-    const execution = { id: ticket.id, duration_ms: Math.round(turn.elapsedMs), ...waits };
-    const accepted = await this.#outbox.deliver({
-      kind,
-      key,
-      worker: this.#name,
-      execution,
-      result: outcome,
-    });
-    this.metrics.jobs.inc({ kind, outcome: outcome.kind === "error" ? "fault" : "finished" });
-    this.#logger.debug({ kind, ...key, accepted }, "result delivered");
+    const duration_ms = permit.grantedAt === null ? 0 : Math.round(performance.now() - permit.grantedAt);
+    const execution = { id, duration_ms, ...waits };
+    const accepted = await this.#deliver({ kind, key, worker: this.#name, execution, result });
+    this.metrics.jobs.inc({ kind, outcome: result.kind === "error" ? "fault" : "finished" });
+    logger.debug({ kind, ...key, accepted }, "result delivered");
   }
 
-  async #isOwnFault(error: unknown, { job }: Ticket): Promise<boolean> {
+  /** Whether the machine is unhealthy, or has lost a capability since it was checked. */
+  async #isWorkerFault(error: unknown, { job }: DispatchedJob): Promise<boolean> {
     if (!this.#health) return false;
-    if (await this.#health.explains(error)) return true;
-    const needs = needsSchema.safeParse({ ...job, run: job.key.run }).data;
-    if (!(error instanceof UserError) || !needs || (await findLack(needs, this.#means)) === null) {
-      return false;
-    }
-    this.#fitness.forget();
+    if (await this.#health.isCauseOf(error)) return true;
+    if (!(error instanceof UserError)) return false;
+    const missing = await missingCapability({ ...job, run: job.key.run }, this.#capabilities);
+    // `prepare` and `ask` jobs have no timeout, so they do not parse as requirements.
+    if (missing === null || missing === VERSION_MISMATCH) return false;
+    this.#checks.invalidate();
     return true;
   }
 
-  #giveBack({ id, job }: Ticket, cause: Return["cause"]): void {
+  #returnJob({ execution, job }: DispatchedJob, cause: ReturnedJob["cause"]): void {
     this.metrics.jobs.inc({ kind: job.kind, outcome: cause });
-    this.#inHand.delete(id);
-    this.#returns.add({ ticket: id, cause });
-    this.#link.notify();
+    this.#byExecution.delete(execution);
+    this.#returned.add({ execution, cause });
+    this.#link.heartbeatSoon();
   }
 }

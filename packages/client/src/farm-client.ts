@@ -30,63 +30,58 @@ import { type FarmAddress, Transport } from "./transport.ts";
 const projectPath = (project: string): string => `/projects/${encodeURIComponent(project)}`;
 const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
 
-/** The coordinator's API, as people call it. A refusal or a lost connection is a `UserError`. */
+/** The coordinator's API for users. A rejected request or a lost connection throws a `UserError`. */
 export class FarmClient implements TokenManager {
-  readonly #transport: Transport;
+  readonly #http: Transport;
 
   constructor(farm: FarmAddress) {
-    this.#transport = new Transport(farm);
+    this.#http = new Transport(farm);
   }
 
   identity(): Promise<Identity> {
-    return this.#transport.ask({ method: "GET", path: "/me" }, identitySchema);
+    return this.#http.json("GET", "/me", identitySchema);
   }
 
   async missingBlobs(project: string, hashes: readonly Hash[]): Promise<Hash[]> {
     const path = `${projectPath(project)}/blobs/missing`;
-    return (await this.#transport.ask({ method: "POST", path, json: { hashes } }, hashListSchema)).hashes;
+    return (await this.#http.json("POST", path, hashListSchema, { json: { hashes } })).hashes;
   }
 
   upload(project: string, hash: Hash, content: () => Readable | Uint8Array): Promise<void> {
-    return this.#transport.tell({ method: "PUT", path: `${projectPath(project)}/blobs/${hash}`, content });
+    return this.#http.send("PUT", `${projectPath(project)}/blobs/${hash}`, { content });
   }
 
   /** The caller chooses the id, so that a repeated call starts no second run. */
   submit(project: string, id: string, json: RunSpec): Promise<RunView> {
-    return this.#transport.ask(
-      { method: "PUT", path: `${projectPath(project)}${runPath(id)}`, json },
-      runViewSchema,
-    );
+    return this.#http.json("PUT", `${projectPath(project)}${runPath(id)}`, runViewSchema, { json });
   }
 
   resume(id: string, json: RunSpec): Promise<RunView> {
-    return this.#transport.ask({ method: "POST", path: `${runPath(id)}/resume`, json }, runViewSchema);
+    return this.#http.json("POST", `${runPath(id)}/resume`, runViewSchema, { json });
   }
 
   cancel(id: string): Promise<RunView> {
-    return this.#transport.ask({ method: "POST", path: `${runPath(id)}/cancel` }, runViewSchema);
+    return this.#http.json("POST", `${runPath(id)}/cancel`, runViewSchema);
   }
 
   delete(id: string): Promise<void> {
-    return this.#transport.tell({ method: "DELETE", path: runPath(id) });
+    return this.#http.send("DELETE", runPath(id));
   }
 
   /** Newest first. */
   async runs(filter: Partial<RunFilter> = {}): Promise<ListedRun[]> {
-    const given = Object.entries(filter).flatMap(([name, value]): [string, string][] =>
-      value ? [[name, String(value)]] : [],
-    );
-    const path = `/runs?${new URLSearchParams(given).toString()}`;
-    return (await this.#transport.ask({ method: "GET", path }, runListSchema)).runs;
+    const query = new URLSearchParams();
+    for (const [name, value] of Object.entries(filter)) if (value) query.set(name, String(value));
+    return (await this.#http.json("GET", `/runs?${query.toString()}`, runListSchema)).runs;
   }
 
-  /** Given a `revision`, it answers as soon as the run is past that, and otherwise after a moment, with fresh progress. */
+  /** With a `revision`, long-polls: resolves as soon as the run has changed, or after a moment with fresh progress. */
   view(id: string, revision?: number): Promise<RunView> {
     const path = `${runPath(id)}${revision === undefined ? "" : `?after=${revision}`}`;
-    return this.#transport.ask({ method: "GET", path }, runViewSchema);
+    return this.#http.json("GET", path, runViewSchema);
   }
 
-  /** Answers once the run has stopped, for whatever reason. */
+  /** Resolves once the run has stopped, for any reason. */
   async ended(id: string): Promise<RunView> {
     let view = await this.view(id);
     while (view.state.status === "running") view = await this.view(id, view.revision);
@@ -94,39 +89,39 @@ export class FarmClient implements TokenManager {
   }
 
   submitted(id: string): Promise<SubmittedRun> {
-    return this.#transport.ask({ method: "GET", path: `${runPath(id)}/spec` }, submittedSchema);
+    return this.#http.json("GET", `${runPath(id)}/spec`, submittedSchema);
   }
 
   blobsOf(id: string): RunBlobClient {
-    return new RunBlobClient(this.#transport, id);
+    return new RunBlobClient(this.#http, id);
   }
 
   /** In order of version, variant, case and repeat. */
   async *attempts(id: string): AsyncGenerator<Attempt> {
-    const body = await this.#transport.send({ method: "GET", path: `${runPath(id)}/attempts` });
+    const body = await this.#http.stream("GET", `${runPath(id)}/attempts`);
     for await (const line of linesOf(body)) yield attemptSchema.parse(JSON.parse(line));
   }
 
   /** Each paid call of a run, in the order in which they were made. */
   async *calls(id: string): AsyncGenerator<LedgerEntry> {
-    const body = await this.#transport.send({ method: "GET", path: `${runPath(id)}/calls` });
+    const body = await this.#http.stream("GET", `${runPath(id)}/calls`);
     for await (const line of linesOf(body)) yield ledgerEntrySchema.parse(JSON.parse(line));
   }
 
-  /** The one call that is not safe to repeat. */
+  /** The only request that is not idempotent, so it is not retried. */
   createToken(json: Identity): Promise<NewToken> {
-    return this.#transport.ask({ method: "POST", path: "/tokens", json, onlyTryMs: 30_000 }, newTokenSchema);
+    return this.#http.json("POST", "/tokens", newTokenSchema, { json, singleTryMs: 30_000 });
   }
 
   async listTokens(): Promise<Token[]> {
-    return (await this.#transport.ask({ method: "GET", path: "/tokens" }, tokenListSchema)).tokens;
+    return (await this.#http.json("GET", "/tokens", tokenListSchema)).tokens;
   }
 
   revokeToken(id: string): Promise<Token> {
-    return this.#transport.ask({ method: "DELETE", path: `/tokens/${encodeURIComponent(id)}` }, tokenSchema);
+    return this.#http.json("DELETE", `/tokens/${encodeURIComponent(id)}`, tokenSchema);
   }
 
   close(): Promise<void> {
-    return this.#transport.close();
+    return this.#http.close();
   }
 }

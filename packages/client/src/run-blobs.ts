@@ -6,16 +6,16 @@ import type { Transport } from "./transport.ts";
 
 /** A blob is read through a run that uses it, so knowing its hash grants nothing. Only a worker may write. */
 export class RunBlobClient implements Blobs {
-  readonly #transport: Transport;
+  readonly #http: Transport;
   readonly #path: string;
 
   constructor(transport: Transport, run: string) {
-    this.#transport = transport;
+    this.#http = transport;
     this.#path = `/runs/${encodeURIComponent(run)}/blobs`;
   }
 
   download(hash: Hash): Promise<Readable> {
-    return this.#transport.send({ method: "GET", path: `${this.#path}/${hash}` });
+    return this.#http.stream("GET", `${this.#path}/${hash}`);
   }
 
   async read(hash: Hash): Promise<Buffer> {
@@ -30,6 +30,6 @@ export class RunBlobClient implements Blobs {
   }
 
   upload(hash: Hash, content: () => Readable | Uint8Array): Promise<void> {
-    return this.#transport.tell({ method: "PUT", path: `${this.#path}/${hash}`, content });
+    return this.#http.send("PUT", `${this.#path}/${hash}`, { content });
   }
 }

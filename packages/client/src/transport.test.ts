@@ -1,20 +1,54 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { FarmUnreachableError } from "@evalfarm/protocol";
 import { expect, onTestFinished, test } from "vitest";
-import { FarmClient } from "./farm-client.ts";
+import { Transport } from "./transport.ts";
 
-test("a proxy's own 413 is named as that", async () => {
-  const proxy = createServer((_, response) => response.writeHead(413).end("<h1>Too large</h1>"));
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  const address = `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`;
-  const client = new FarmClient({ address, token: "t", patienceMs: 0 });
-  onTestFinished(async () => {
-    await client.close();
-    proxy.close();
+/** A server that is no farm. It answers with each status in turn, and drops the connection for a 0. */
+async function serving(statuses: number[], retryForMs: number) {
+  const server = createServer(({ socket }, response) => {
+    const status = statuses.shift();
+    if (status) response.writeHead(status).end("<h1>A proxy</h1>");
+    else socket.destroy();
   });
-  await expect(client.upload("p", "0".repeat(64), () => Buffer.from("x"))).rejects.toMatchObject({
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const transport = new Transport({ address, token: "t", retryForMs });
+  onTestFinished(async () => {
+    await transport.close();
+    server.close();
+  });
+  return (options = {}) => transport.send("GET", "/me", options);
+}
+
+test("a 413 from a proxy is reported as the proxy's limit", async () => {
+  const send = await serving([413], 0);
+  await expect(send()).rejects.toMatchObject({
     status: 413,
     message: expect.stringMatching(/proxy .* too large/),
   });
+});
+
+test("an outage is retried only once the farm has answered", async () => {
+  const statuses = [502, 204, 502, 0, 204];
+  const send = await serving(statuses, Infinity);
+  await expect(send()).rejects.toThrow(FarmUnreachableError);
+  await send();
+  await send();
+  expect(statuses).toEqual([]);
+});
+
+test("a rate-limited request is retried even where an outage is not", async () => {
+  const send = await serving([429, 204, 503, 204], 0);
+  await send();
+  await expect(send()).rejects.toThrow("answered 503");
+});
+
+test("neither a client error nor a single-try request is retried, and an abort ends the retries", async () => {
+  const send = await serving([204, 404, 503], Infinity);
+  await send();
+  await expect(send()).rejects.toThrow("answered 404");
+  await expect(send({ singleTryMs: 1000 })).rejects.toThrow("answered 503");
+  await expect(send({ signal: AbortSignal.timeout(50) })).rejects.toMatchObject({ name: "TimeoutError" });
 });

@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import { ApiRefusal, FarmUnreachableError, apiErrorSchema } from "@evalfarm/protocol";
 import { UserError, codeOf, messageOf, parseJson } from "@evalfarm/util";
+import pRetry from "p-retry";
 import { type Dispatcher, Pool } from "undici";
 import type * as z from "zod";
 
@@ -9,28 +9,27 @@ export interface FarmAddress {
   /** An `http://` or `https://` URL, or the path of a socket. */
   address: string;
   token: string;
-  /** How long to wait for a coordinator that has answered before and is now away. */
-  patienceMs: number;
+  /** How long to retry when a coordinator that has answered before is down. */
+  retryForMs: number;
 }
 
-export interface Call {
-  method: "GET" | "PUT" | "POST" | "DELETE";
-  path: string;
+type Method = "GET" | "PUT" | "POST" | "DELETE";
+
+interface RequestOptions {
   json?: unknown;
   /** Called again for each try. */
   content?: () => Readable | Uint8Array;
   signal?: AbortSignal;
-  /** For a call that must not be repeated as it is: how long to wait for its one answer. */
-  onlyTryMs?: number;
+  /** For a request that must not be retried after a failure: the timeout of its one try. */
+  singleTryMs?: number;
 }
 
-/** A proxy's words for a coordinator that is away, and its own for a full disk. */
-const PASSING_FAILURES: ReadonlySet<number> = new Set([502, 503, 504, 507]);
-const TOO_LARGE = 413;
-const TOO_MANY_REQUESTS = 429;
-const LONGEST_THROTTLE_MS = 60_000;
+/** A proxy's statuses for a coordinator that is down, and the coordinator's own for a full disk. */
+const TRANSIENT_STATUSES: ReadonlySet<number> = new Set([502, 503, 504, 507]);
+/** How long to retry a request that is rate-limited. */
+const RATE_LIMIT_RETRY_MS = 60_000;
 
-/** Repeats a call until the coordinator answers it, within its patience. */
+/** Sends requests to the coordinator, and retries transient failures with backoff. */
 export class Transport {
   readonly #farm: FarmAddress;
   readonly #pool: Pool;
@@ -50,78 +49,87 @@ export class Transport {
     this.#pool = new Pool(url.origin, { socketPath: onSocket ? farm.address : undefined });
   }
 
-  send(call: Call): Promise<Readable> {
-    return this.#answer(call);
+  async json<Reply>(
+    method: Method,
+    path: string,
+    schema: z.ZodType<Reply>,
+    options?: RequestOptions,
+  ): Promise<Reply> {
+    return schema.parse(await (await this.stream(method, path, options)).json());
   }
 
-  async ask<Reply>(call: Call, schema: z.ZodType<Reply>): Promise<Reply> {
-    return schema.parse(await (await this.#answer(call)).json());
+  /** Discards the response's body. */
+  async send(method: Method, path: string, options?: RequestOptions): Promise<void> {
+    await (await this.stream(method, path, options)).dump();
   }
 
-  async tell(call: Call): Promise<void> {
-    await (await this.#answer(call)).dump();
+  stream(
+    method: Method,
+    path: string,
+    options: RequestOptions = {},
+  ): Promise<Dispatcher.ResponseData["body"]> {
+    const start = Date.now();
+    const outageRetryMs = this.#hasAnswered && !options.singleTryMs ? this.#farm.retryForMs : 0;
+    let retryForMs = 0;
+    return pRetry(
+      async () => {
+        retryForMs = outageRetryMs;
+        const { statusCode, body } = await this.#requestOnce(method, path, options);
+        this.#hasAnswered = true;
+        if (statusCode < 300) return body;
+        if (!TRANSIENT_STATUSES.has(statusCode)) retryForMs = statusCode === 429 ? RATE_LIMIT_RETRY_MS : 0;
+        throw this.#errorFor(statusCode, await body.text());
+      },
+      {
+        retries: Infinity,
+        minTimeout: 100,
+        maxTimeout: 2000,
+        onFailedAttempt: () => options.signal?.throwIfAborted(),
+        shouldRetry: () => retryForMs > Math.max(0, Date.now() - start) && !this.#pool.destroyed,
+      },
+    );
   }
 
   close(): Promise<void> {
     return this.#pool.destroy();
   }
 
-  async #answer(call: Call): Promise<Dispatcher.ResponseData["body"]> {
-    const { statusCode, body } = await this.#patiently(call);
-    this.#hasAnswered = true;
-    if (statusCode < 300) return body;
-    const refusal = apiErrorSchema.safeParse(parseJson(await body.text()));
-    if (!refusal.success && statusCode === TOO_LARGE) {
-      throw new ApiRefusal(
-        statusCode,
-        `A proxy in front of ${this.#farm.address} refused the request as too large. Have its limit on bodies raised.`,
-      );
-    }
-    if (!refusal.success) {
-      throw new (PASSING_FAILURES.has(statusCode) ? FarmUnreachableError : UserError)(
-        `${this.#farm.address} answered ${statusCode}, and not as a farm does. Check the address.`,
-      );
-    }
-    throw new ApiRefusal(
-      statusCode,
-      statusCode < 500 ? refusal.data.message : `The coordinator failed: ${refusal.data.message}`,
-    );
-  }
-
-  async #patiently(call: Call): Promise<Dispatcher.ResponseData> {
-    const since = Date.now();
-    const deadline = since + (this.#hasAnswered && !call.onlyTryMs ? this.#farm.patienceMs : 0);
-    for (let pauseMs = 100; ; pauseMs = Math.min(2 * pauseMs, 2000)) {
-      const mayRetry = (): boolean => Date.now() < deadline && !this.#pool.destroyed;
-      try {
-        const response = await this.#once(call);
-        const isThrottled =
-          response.statusCode === TOO_MANY_REQUESTS && Date.now() < since + LONGEST_THROTTLE_MS;
-        if (!isThrottled && !(PASSING_FAILURES.has(response.statusCode) && mayRetry())) return response;
-        await response.body.dump();
-      } catch (error) {
-        call.signal?.throwIfAborted();
-        const cause = messageOf(error) || String(codeOf(error));
-        if (!mayRetry()) {
-          const isTls = /SSL|TLS|certificate/i.test(cause);
-          throw new (isTls ? UserError : FarmUnreachableError)(
-            `Cannot reach the farm at ${this.#farm.address} (${cause}). ${isTls ? "Check that it serves https://, with a certificate that NODE_EXTRA_CA_CERTS covers." : "Check that its coordinator is running."}`,
-          );
-        }
-      }
-      await sleep(pauseMs);
-    }
-  }
-
-  #once({ method, path, json, content, signal, onlyTryMs }: Call): Promise<Dispatcher.ResponseData> {
+  async #requestOnce(
+    method: Method,
+    path: string,
+    options: RequestOptions,
+  ): Promise<Dispatcher.ResponseData> {
+    const { json, content, signal, singleTryMs } = options;
     const type = content ? "application/octet-stream" : json === undefined ? undefined : "application/json";
-    return this.#pool.request({
-      method,
-      path: `${this.#prefix}/v1${path}`,
-      headers: { authorization: `Bearer ${this.#farm.token}`, "content-type": type },
-      body: content ? content() : JSON.stringify(json),
-      signal,
-      headersTimeout: onlyTryMs,
-    });
+    try {
+      return await this.#pool.request({
+        method,
+        path: `${this.#prefix}/v1${path}`,
+        headers: { authorization: `Bearer ${this.#farm.token}`, "content-type": type },
+        body: content ? content() : JSON.stringify(json),
+        signal,
+        headersTimeout: singleTryMs,
+      });
+    } catch (error) {
+      const cause = messageOf(error) || String(codeOf(error));
+      const isTls = /SSL|TLS|certificate/i.test(cause);
+      throw new (isTls ? UserError : FarmUnreachableError)(
+        `Cannot reach the farm at ${this.#farm.address} (${cause}). ${isTls ? "Check that it serves https://, with a certificate that NODE_EXTRA_CA_CERTS covers." : "Check that its coordinator is running."}`,
+      );
+    }
+  }
+
+  #errorFor(status: number, body: string): UserError {
+    const { address } = this.#farm;
+    const refusal = apiErrorSchema.safeParse(parseJson(body)).data;
+    if (refusal) {
+      return new ApiRefusal(status, `${status < 500 ? "" : "The coordinator failed: "}${refusal.message}`);
+    }
+    if (status === 413) {
+      const message = `A proxy in front of ${address} refused the request as too large. Raise its body size limit.`;
+      return new ApiRefusal(status, message);
+    }
+    const message = `${address} answered ${status}, and does not seem to be a farm. Check the address.`;
+    return TRANSIENT_STATUSES.has(status) ? new FarmUnreachableError(message) : new UserError(message);
   }
 }

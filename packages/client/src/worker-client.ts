@@ -1,60 +1,59 @@
 import {
   type Admission,
-  type Delivery,
+  type JobDelivery,
   type Ledger,
-  type Orders,
+  type WorkerOrders,
   type LedgerBatch,
   type Reservation,
-  type WorkerReport,
+  type Heartbeat,
   acceptanceSchema,
   admissionSchema,
   admissionsSchema,
-  ordersSchema,
+  workerOrdersSchema,
 } from "@evalfarm/protocol";
 import { RunBlobClient } from "./run-blobs.ts";
 import { type FarmAddress, Transport } from "./transport.ts";
 
-/** Each is longer than the coordinator takes to answer, so that only a dead connection runs it out. */
-const REPORT_MS = 10_000;
-const ORDERS_MS = 30_000;
+/** Both exceed the coordinator's longest response time, so that only a dead connection times out. */
+const HEARTBEAT_TIMEOUT_MS = 10_000;
+const ORDERS_TIMEOUT_MS = 30_000;
 
-/** The coordinator's API, as a worker calls it. */
+/** The coordinator's API for workers. */
 export class WorkerClient implements Ledger {
-  readonly #transport: Transport;
+  readonly #http: Transport;
 
   constructor(farm: FarmAddress) {
-    this.#transport = new Transport(farm);
+    this.#http = new Transport(farm);
   }
 
   blobsOf(run: string): RunBlobClient {
-    return new RunBlobClient(this.#transport, run);
+    return new RunBlobClient(this.#http, run);
   }
 
-  report(worker: string, json: WorkerReport): Promise<void> {
-    return this.#transport.tell({ method: "PUT", path: `/workers/${worker}`, json, onlyTryMs: REPORT_MS });
+  heartbeat(worker: string, json: Heartbeat): Promise<void> {
+    return this.#http.send("PUT", `/workers/${worker}`, { json, singleTryMs: HEARTBEAT_TIMEOUT_MS });
   }
 
-  /** Answers as soon as they are past `revision`, and otherwise after a while. */
-  orders(worker: string, revision: string): Promise<Orders> {
+  /** Long-polls: resolves as soon as the orders differ from `revision`, or after a while. */
+  orders(worker: string, revision: string): Promise<WorkerOrders> {
     const path = `/workers/${worker}/orders?after=${revision}`;
-    return this.#transport.ask({ method: "GET", path, onlyTryMs: ORDERS_MS }, ordersSchema);
+    return this.#http.json("GET", path, workerOrdersSchema, { singleTryMs: ORDERS_TIMEOUT_MS });
   }
 
   reserve(json: Reservation, signal: AbortSignal): Promise<Admission> {
-    return this.#transport.ask({ method: "POST", path: "/calls/reserve", json, signal }, admissionSchema);
+    return this.#http.json("POST", "/calls/reserve", admissionSchema, { json, signal });
   }
 
   async post(json: LedgerBatch): Promise<Admission[]> {
-    return (await this.#transport.ask({ method: "POST", path: "/calls", json }, admissionsSchema)).admissions;
+    return (await this.#http.json("POST", "/calls", admissionsSchema, { json })).admissions;
   }
 
-  /** False for each whose job already had a result. */
-  async deliver(deliveries: Delivery[]): Promise<boolean[]> {
-    const request = { method: "POST", path: "/results", json: { deliveries } } as const;
-    return (await this.#transport.ask(request, acceptanceSchema)).accepted;
+  /** Resolves to false for each job that already had a result. */
+  async deliver(deliveries: JobDelivery[]): Promise<boolean[]> {
+    return (await this.#http.json("POST", "/results", acceptanceSchema, { json: { deliveries } })).accepted;
   }
 
   close(): Promise<void> {
-    return this.#transport.close();
+    return this.#http.close();
   }
 }

@@ -3,12 +3,12 @@ import { secondsSchema } from "./cases.ts";
 import { jobNameSchema, runIdSchema } from "./job-keys.ts";
 import { driverNameSchema, imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
 
-// What a coordinator and its workers tell each other. Reports and orders each give the whole state, so a lost one does no harm.
+// Messages between a coordinator and its workers. Heartbeats and orders carry full state, so a lost one does no harm.
 
-export const REPORT_EVERY_MS = 1000;
+export const HEARTBEAT_INTERVAL_MS = 1000;
 
 const RESOURCES = ["slots", "memory", "cpus"] as const;
-/** Shares of a core do not add up exactly. */
+/** Tolerance for floating-point sums of fractional cores. */
 const ROUNDING = 1e-6;
 
 const resourcesSchema = z.record(z.enum(RESOURCES), z.number().nonnegative());
@@ -16,8 +16,8 @@ export type Resources = z.infer<typeof resourcesSchema>;
 
 export const NO_RESOURCES: Readonly<Resources> = { slots: 0, memory: 0, cpus: 0 };
 
-/** What some jobs have reserved together. */
-export class Reserved {
+/** A running total of jobs' reservations. It resets with the last job, so that rounding errors do not accumulate. */
+export class ReservedResources {
   #total = NO_RESOURCES;
   #jobs = 0;
 
@@ -43,28 +43,29 @@ export class Reserved {
   }
 }
 
-export function fitsBeside(more: Resources, taken: Resources, capacity: Resources): boolean {
-  return RESOURCES.every((name) => more[name] === 0 || taken[name] + more[name] <= capacity[name] + ROUNDING);
+export function fitsWithin(more: Resources, used: Resources, capacity: Resources): boolean {
+  return RESOURCES.every((name) => more[name] === 0 || used[name] + more[name] <= capacity[name] + ROUNDING);
 }
 
-/** What some of a run's jobs ask of a worker. */
-export const needsSchema = z.object({
+/** What the jobs in one of a run's queues require of a worker. */
+export const jobRequirementsSchema = z.object({
   run: runIdSchema,
   sandbox: sandboxSettingsSchema,
-  /** Null until it is pinned. */
+  /** Null until the image is pinned. */
   image: imagePinSchema.nullable(),
-  /** Whether it is of the job that checks the image before any other. */
+  /** True for a `prepare` job, which checks the image before any other job runs. */
   isPreparing: z.boolean().default(false),
   timeout_seconds: secondsSchema,
 });
-export type Needs = z.infer<typeof needsSchema>;
+export type JobRequirements = z.infer<typeof jobRequirementsSchema>;
 
 /**
- * What a config does not reserve goes with the job's slot. Preparing takes none, so a new run never waits for that.
- * @param slots the part of one slot that the job takes.
+ * The resources that a job reserves: those in its config, or else its slot's share of the worker. A `prepare` job
+ * reserves none, so that a new run never waits to be checked.
+ * @param slots the fraction of one slot that the job takes.
  */
-export function reservationOf(
-  { sandbox: { caps, reserve }, isPreparing }: Needs,
+export function resourcesFor(
+  { sandbox: { caps, reserve }, isPreparing }: JobRequirements,
   capacity: Resources,
   slots: number,
 ): Resources {
@@ -76,47 +77,48 @@ export function reservationOf(
   };
 }
 
-/** One try at a job, given to one worker. Its id also names the try in the ledger. */
-export const ticketSchema = z.object({
-  id: z.uuid(),
+/** One try at a job, as sent to a worker. `execution` identifies the try in heartbeats, results and the ledger. */
+export const dispatchedJobSchema = z.object({
+  execution: z.uuid(),
   reserve: resourcesSchema,
-  isLast: z.boolean(),
+  isLastTry: z.boolean(),
   job: jobNameSchema.loose(),
 });
-export type Ticket = z.infer<typeof ticketSchema>;
+export type DispatchedJob = z.infer<typeof dispatchedJobSchema>;
 
-const heldSchema = jobNameSchema.extend({ ticket: z.uuid(), reserve: resourcesSchema });
-export type Held = z.infer<typeof heldSchema>;
+/** A job that a worker has. Each heartbeat that lists it renews its lease. */
+const leasedJobSchema = jobNameSchema.extend({ execution: z.uuid(), reserve: resourcesSchema });
+export type LeasedJob = z.infer<typeof leasedJobSchema>;
 
-/** A `fault` uses up one of the job's tries. A job that is `returned` has had none. */
-const returnSchema = z.object({ ticket: z.uuid(), cause: z.enum(["fault", "returned"]) });
-export type Return = z.infer<typeof returnSchema>;
+/** A job that a worker gives back without a result. A `fault` uses up one of its tries, and `returned` does not. */
+const returnedJobSchema = z.object({ execution: z.uuid(), cause: z.enum(["fault", "returned"]) });
+export type ReturnedJob = z.infer<typeof returnedJobSchema>;
 
 export const WORKER_STATES = ["ready", "draining", "unready"] as const;
 
-export const workerReportSchema = z.object({
+export const heartbeatSchema = z.object({
   name: z.string().max(300),
   driver: driverNameSchema,
   state: z.enum([...WORKER_STATES, "gone"]),
   capacity: resourcesSchema,
-  /** How many jobs it runs at once where they mostly wait on a model. */
-  most_jobs: z.int().positive(),
-  /** For how many slots' worth of further jobs it makes sandboxes ahead of their turn. */
-  ahead: z.int().nonnegative(),
-  holding: z.array(heldSchema),
-  returns: z.array(returnSchema),
-  /** By lane, what this worker lacks to serve it: null for nothing. Absent until it knows. */
-  lacks: z.record(z.uuid(), z.string().nullable()),
+  /** The maximum concurrency, which is reached when jobs mostly wait on a model. */
+  max_jobs: z.int().positive(),
+  /** How many slots' worth of extra jobs the worker takes, to create their sandboxes in advance. */
+  prefetch: z.int().nonnegative(),
+  jobs: z.array(leasedJobSchema),
+  returned: z.array(returnedJobSchema),
+  /** By queue id: why the worker cannot run its jobs, or null if it can. Absent until the worker has checked. */
+  missing_capabilities: z.record(z.uuid(), z.string().nullable()),
 });
-export type WorkerReport = z.infer<typeof workerReportSchema>;
+export type Heartbeat = z.infer<typeof heartbeatSchema>;
 
-export const ordersSchema = z.object({
+export const workerOrdersSchema = z.object({
   revision: z.string(),
-  /** Tickets whose sandboxes are to be killed. */
+  /** The executions whose sandboxes must be killed. */
   cancel: z.array(z.uuid()),
-  /** False while runs compete for slots: jobs that wait for their turn are then to be given back. */
-  may_prepare: z.boolean(),
-  /** The `Needs` of each lane. A worker that cannot read them says so. */
-  lanes: z.record(z.uuid(), z.unknown()),
+  /** False while runs compete for slots. The worker must then return the jobs that it has prefetched. */
+  may_prefetch: z.boolean(),
+  /** Each queue's `JobRequirements`. Unparsed, so that a worker of another version can report that it cannot read them. */
+  queues: z.record(z.uuid(), z.unknown()),
 });
-export type Orders = z.infer<typeof ordersSchema>;
+export type WorkerOrders = z.infer<typeof workerOrdersSchema>;

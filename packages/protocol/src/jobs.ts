@@ -156,7 +156,7 @@ export type JobResult = z.infer<typeof jobResultSchema>;
 export type ResultOf<Kind extends JobKind | "error"> = Extract<JobResult, { kind: Kind }>;
 
 /** What a worker sends back for a job. */
-const deliverySchema = jobNameSchema
+const jobDeliverySchema = jobNameSchema
   .extend({
     worker: z.string(),
     execution: z.object({
@@ -173,7 +173,11 @@ const deliverySchema = jobNameSchema
     ({ kind, result }) => result.kind === kind || result.kind === "error",
     "the result is of another kind than its job",
   );
-export type Delivery = z.infer<typeof deliverySchema>;
+export type JobDelivery = z.infer<typeof jobDeliverySchema>;
 
 export const MAX_DELIVERIES = 256;
-export const deliveriesSchema = z.object({ deliveries: z.array(deliverySchema).max(MAX_DELIVERIES) });
+export const deliveriesSchema = z.object({ deliveries: z.array(jobDeliverySchema).max(MAX_DELIVERIES) });
+
+export function errorResult(message: string): ResultOf<"error"> {
+  return { kind: "error", message, halts: false, log: null };
+}

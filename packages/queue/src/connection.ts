@@ -8,7 +8,7 @@ export function queueNameOf(worker: string): string {
 }
 
 /**
- * Fails at once if Redis is not there now. Later, it reconnects for as long as that takes.
+ * Fails at once if Redis is down. Once connected, it reconnects for as long as that takes.
  * @param address a `redis://` or `rediss://` URL, or the path of a socket.
  */
 export async function connect(address: string, logger: Logger): Promise<Redis> {

@@ -1,37 +1,30 @@
-import { type Ticket, ticketSchema } from "@evalfarm/protocol";
+import { type DispatchedJob, dispatchedJobSchema } from "@evalfarm/protocol";
 import { Worker } from "bullmq";
 import type { Logger } from "pino";
 import { connect, queueNameOf } from "./connection.ts";
 
-const FETCHES_AT_ONCE = 2;
-const ticketsSchema = ticketSchema.array();
-
-export interface ConsumerOptions {
-  redis: string;
-  worker: string;
-  logger: Logger;
-  receive: (ticket: Ticket) => void;
-}
+const CONCURRENT_FETCHES = 2;
+const batchSchema = dispatchedJobSchema.array();
 
 export interface Consumer {
   readonly connected: boolean;
   close(): Promise<void>;
 }
 
-/** A job leaves Redis as it arrives. From then on the worker's reports keep it, and no lock does. */
-export async function consumeJobs({
-  redis: address,
-  worker,
-  logger,
-  receive,
-}: ConsumerOptions): Promise<Consumer> {
+/** A job is removed from Redis as it arrives. From then on the worker's heartbeats keep its lease, not a BullMQ lock. */
+export async function consumeJobs(
+  address: string,
+  worker: string,
+  logger: Logger,
+  onJob: (job: DispatchedJob) => void,
+): Promise<Consumer> {
   const redis = await connect(address, logger);
   const consumer = new Worker<unknown>(
     queueNameOf(worker),
-    ({ data }) => Promise.resolve(ticketsSchema.parse(data).forEach((ticket) => receive(ticket))),
+    ({ data }) => Promise.resolve(batchSchema.parse(data).forEach((job) => onJob(job))),
     {
       connection: redis,
-      concurrency: FETCHES_AT_ONCE,
+      concurrency: CONCURRENT_FETCHES,
       skipStalledCheck: true,
       skipLockRenewal: true,
       runRetryDelay: 1000,

@@ -1,4 +1,4 @@
-import type { Ticket } from "@evalfarm/protocol";
+import type { DispatchedJob } from "@evalfarm/protocol";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
@@ -8,7 +8,7 @@ import { connect, queueNameOf } from "./connection.ts";
 export class JobQueue {
   readonly #redis: Redis;
   readonly #logger: Logger;
-  readonly #queues = new Map<string, Queue<readonly Ticket[]>>();
+  readonly #queues = new Map<string, Queue<readonly DispatchedJob[]>>();
 
   private constructor(redis: Redis, logger: Logger) {
     this.#redis = redis;
@@ -23,12 +23,12 @@ export class JobQueue {
     return this.#redis.status === "ready";
   }
 
-  /** As one entry, which costs Redis and both ends about what one ticket would. */
-  async send(worker: string, tickets: readonly Ticket[]): Promise<void> {
-    await this.#queueOf(worker).add("tickets", tickets);
+  /** Sends the jobs as one BullMQ entry, which costs about as much as sending one job. */
+  async send(worker: string, jobs: readonly DispatchedJob[]): Promise<void> {
+    await this.#queueOf(worker).add("jobs", jobs);
   }
 
-  /** Removes all that Redis holds for a worker that has gone. */
+  /** Deletes the queue of a worker that has left. */
   async discard(worker: string): Promise<void> {
     const queue = this.#queueOf(worker);
     this.#queues.delete(worker);
@@ -40,10 +40,10 @@ export class JobQueue {
     this.#redis.disconnect();
   }
 
-  #queueOf(worker: string): Queue<readonly Ticket[]> {
+  #queueOf(worker: string): Queue<readonly DispatchedJob[]> {
     const known = this.#queues.get(worker);
     if (known) return known;
-    const queue = new Queue<readonly Ticket[]>(queueNameOf(worker), {
+    const queue = new Queue<readonly DispatchedJob[]>(queueNameOf(worker), {
       connection: this.#redis,
       // Nothing reads the event stream.
       streams: { events: { maxLen: 100 } },

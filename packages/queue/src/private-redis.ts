@@ -2,14 +2,14 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "@evalfarm/util";
+import pRetry from "p-retry";
 
 /** Redis is only transport here, so it keeps nothing on disk. */
 export const TRANSIENT_REDIS_ARGUMENTS: readonly string[] = ["--save", "", "--appendonly", "no"];
 
-// The pipe on descriptor 3 closes when we end, even by SIGKILL; the server and its folder go with it.
-const TETHER = `folder=$1; shift
+// The pipe on descriptor 3 closes when this process ends, even by SIGKILL. The script then stops the server.
+const SUPERVISOR = `folder=$1; shift
 "$@" & server=$!
 { read -r _ <&3; kill "$server"; } >/dev/null 2>&1 &
 wait "$server"
@@ -20,32 +20,19 @@ export interface PrivateRedis {
   stop(): Promise<void>;
 }
 
-/** The socket's file is there a moment before it takes connections. */
-function isListening(address: string): Promise<boolean> {
+/** Connects, since the socket file exists a moment before the server listens. */
+async function probe(address: string): Promise<void> {
   const socket = connect(address);
-  return once(socket, "connect")
-    .then(
-      () => true,
-      () => false,
-    )
-    .finally(() => socket.destroy());
+  await once(socket, "connect").finally(() => socket.destroy());
 }
 
-/** Serves a socket in `folder`, and removes the folder when it ends. */
+/** Starts a Redis server on a socket in `folder`, and removes the folder when the server ends. */
 export async function startPrivateRedis(program: string, folder: string): Promise<PrivateRedis> {
   const address = join(folder, "redis.sock");
-  const command = [
-    program,
-    "--port",
-    "0",
-    "--unixsocket",
-    address,
-    "--unixsocketperm",
-    "700",
-    ...TRANSIENT_REDIS_ARGUMENTS,
-  ];
-  // Detached, so that Ctrl-C reaches us first and we can still wind the queue down.
-  const shell = spawn("/bin/sh", ["-c", TETHER, "sh", folder, ...command], {
+  const socketOnly = ["--port", "0", "--unixsocket", address, "--unixsocketperm", "700"];
+  const command = [program, ...socketOnly, ...TRANSIENT_REDIS_ARGUMENTS];
+  // Detached, so that Ctrl-C reaches only this process, which can then shut the queue down in order.
+  const shell = spawn("/bin/sh", ["-c", SUPERVISOR, "sh", folder, ...command], {
     cwd: folder,
     detached: true,
     stdio: ["ignore", "pipe", "pipe", "pipe"],
@@ -60,14 +47,14 @@ export async function startPrivateRedis(program: string, folder: string): Promis
     await ended;
   };
 
-  while (!(await isListening(address))) {
-    if (shell.exitCode !== null || shell.signalCode !== null) {
+  const shouldRetry = (): boolean => shell.exitCode === null && shell.signalCode === null;
+  await pRetry(() => probe(address), { retries: Infinity, factor: 1, minTimeout: 5, shouldRetry }).catch(
+    async () => {
       await stop();
       throw new UserError(
         `${program} did not start (${printed.trim().split("\n").at(-1)}). Reinstall it, or take it off PATH to use a container.`,
       );
-    }
-    await sleep(5);
-  }
+    },
+  );
   return { address, stop };
 }

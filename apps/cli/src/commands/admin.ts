@@ -1,4 +1,4 @@
-import { backUp, openStore, restore, visitStore } from "@evalfarm/coordinator";
+import { backUp, openStore, restore, openExistingStore } from "@evalfarm/coordinator";
 import {
   DEFAULT_PROJECT,
   type Role,
@@ -34,7 +34,7 @@ function withTokenManager(
 ): Promise<ExitCode> {
   return withCleanup(async (defer) => {
     if (flags.store !== undefined) {
-      const store = mayMakeStore ? openStore(flags.store, "guest") : visitStore(flags.store);
+      const store = mayMakeStore ? openStore(flags.store, "guest") : openExistingStore(flags.store);
       defer(() => store.close());
       await work(store.tokens, new Output(flags));
     } else if (flags.farm) {

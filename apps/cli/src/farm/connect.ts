@@ -43,7 +43,7 @@ export async function connectFarm(
   // Imported lazily: the coordinator and the worker are half of the bundle, and would slow every other command's start.
   const { startLocalFarm } = await import("./local.ts");
   const { failed, ...farm } = await startLocalFarm({ folder: home, operator, choices, output }, defer);
-  const client = new FarmClient({ ...farm, patienceMs: 0 });
+  const client = new FarmClient({ ...farm, retryForMs: 0 });
   defer(() => client.close());
   failed.addEventListener("abort", () => void client.close());
   return {

@@ -23,7 +23,7 @@ export function farmToken(): string {
 }
 
 export function connectTo(address: string, defer: Defer): FarmClient {
-  const client = new FarmClient({ address, token: farmToken(), patienceMs: RECONNECT_TIMEOUT_MS });
+  const client = new FarmClient({ address, token: farmToken(), retryForMs: RECONNECT_TIMEOUT_MS });
   defer(() => client.close());
   return client;
 }

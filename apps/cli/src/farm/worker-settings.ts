@@ -23,7 +23,7 @@ export interface WorkerSettings {
   policy: Policy;
   upstreams: Upstreams;
   capacity: Resources;
-  mostJobs: number;
+  maxJobs: number;
 }
 
 function mountRoot(path: string): Promise<string> {
@@ -89,6 +89,6 @@ export async function workerSettings(
       memory,
       cpus: worker.cpus ?? availableParallelism(),
     },
-    mostJobs: choices.concurrency ?? Math.max(concurrency, modelBoundJobs),
+    maxJobs: choices.concurrency ?? Math.max(concurrency, modelBoundJobs),
   };
 }

@@ -11,61 +11,52 @@ import { formatBytes, LIMITS } from "@evalfarm/util";
 import type { BlobFolder } from "@evalfarm/workspace";
 import type { FastifyRequest } from "fastify";
 import * as z from "zod";
-import { ANY_TOKEN, MEMBERS, WORKERS } from "./access.ts";
-import type { Api, ApiParts } from "./parts.ts";
+import { forAnyToken, forMembers, forWorkers } from "./access.ts";
+import type { TypedApi, ApiServices } from "./services.ts";
 
 const BYTES = "application/octet-stream";
 const inProject = z.object({ project: projectSchema, hash: hashSchema });
 const inRun = z.object({ run: runIdSchema, hash: hashSchema });
 const stored = { 204: z.undefined().describe("Stored.") };
 
-interface UploadLimit {
-  name: string;
-  bytes: number;
-}
-
-function tooLarge({ name, bytes }: UploadLimit): ApiRefusal {
-  return new ApiRefusal(413, `It is over the farm's ${name} of ${formatBytes(bytes)}.`);
-}
-
-async function* limited(chunks: AsyncIterable<Buffer>, limit: UploadLimit): AsyncGenerator<Buffer> {
-  let size = 0;
-  for await (const chunk of chunks) {
-    if ((size += chunk.length) > limit.bytes) throw tooLarge(limit);
-    yield chunk;
-  }
-}
-
+/** @param limitName what the error calls `maxBytes`. */
 async function receive(
-  { raw, headers }: FastifyRequest,
+  { raw, headers, params }: FastifyRequest<{ Params: { hash: Hash } }>,
   folder: BlobFolder,
-  hash: Hash,
-  limit: UploadLimit,
+  maxBytes: number,
+  limitName: string,
 ): Promise<void> {
-  if (Number(headers["content-length"]) > limit.bytes) throw tooLarge(limit);
+  function checkSize(bytes: number): void {
+    if (bytes <= maxBytes) return;
+    throw new ApiRefusal(413, `It is over the farm's ${limitName} of ${formatBytes(maxBytes)}.`);
+  }
+  async function* chunks(): AsyncGenerator<Buffer> {
+    let bytes = 0;
+    for await (const chunk of raw.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      checkSize((bytes += chunk.length));
+      yield chunk;
+    }
+  }
+  checkSize(Number(headers["content-length"]));
   try {
-    await folder.receive(hash, limited(raw.iterator({ destroyOnReturn: false }), limit));
+    await folder.receive(params.hash, chunks());
   } finally {
     // Drain the rest without waiting, so that the client gets the error at once. If disconnected, it would just retry.
     finished(raw.resume()).catch(() => undefined);
   }
 }
 
-export function blobRoutes(api: Api, { store: { blobs }, operator }: ApiParts): void {
+export function blobRoutes(api: TypedApi, { store: { blobs }, operator }: ApiServices): void {
   // This parser leaves the body unread, so that the handler can stream it to disk.
   api.addContentTypeParser(BYTES, (_request, _payload, parsed) => parsed(null));
 
   api.post(
     "/projects/:project/blobs/missing",
-    {
-      config: MEMBERS,
-      schema: {
-        summary: "Which of these blobs the project does not have",
-        params: inProject.omit({ hash: true }),
-        body: hashListSchema,
-        response: { 200: hashListSchema },
-      },
-    },
+    forMembers("Which of these blobs the project does not have", {
+      params: inProject.omit({ hash: true }),
+      body: hashListSchema,
+      response: { 200: hashListSchema },
+    }),
     ({ params, body }) => {
       const folder = blobs.folderOf(params.project);
       return { hashes: body.hashes.filter((hash) => !folder.has(hash)) };
@@ -74,32 +65,21 @@ export function blobRoutes(api: Api, { store: { blobs }, operator }: ApiParts): 
 
   api.put(
     "/projects/:project/blobs/:hash",
-    {
-      config: MEMBERS,
-      schema: { summary: `Upload a blob, as ${BYTES}`, params: inProject, response: stored },
-    },
+    forMembers(`Upload a blob, as ${BYTES}`, { params: inProject, response: stored }),
     async (request, reply) => {
-      await receive(request, blobs.folderOf(request.params.project), request.params.hash, {
-        name: "upload_limit",
-        bytes: operator.coordinator.upload_limit,
-      });
+      const { upload_limit } = operator.coordinator;
+      await receive(request, blobs.folderOf(request.params.project), upload_limit, "upload_limit");
       return reply.code(204).send();
     },
   );
 
   api.put(
     "/runs/:run/blobs/:hash",
-    {
-      config: WORKERS,
-      schema: { summary: `Upload a blob that a job made, as ${BYTES}`, params: inRun, response: stored },
-    },
+    forWorkers(`Upload a blob that a job made, as ${BYTES}`, { params: inRun, response: stored }),
     async (request, reply) => {
       const use = { ...request.params, project: request.run.project };
-      await receive(request, blobs.folderOf(use.project), use.hash, {
-        name: "limit",
-        bytes: LIMITS.jobBlobBytes,
-      });
-      if (!blobs.hold(use)) {
+      await receive(request, blobs.folderOf(use.project), LIMITS.jobBlobBytes, "limit");
+      if (!blobs.retain(use)) {
         throw new ApiRefusal(503, "The blob was removed with another run. Send it again.");
       }
       return reply.code(204).send();
@@ -108,7 +88,7 @@ export function blobRoutes(api: Api, { store: { blobs }, operator }: ApiParts): 
 
   api.get(
     "/runs/:run/blobs/:hash",
-    { config: ANY_TOKEN, schema: { summary: "Download a blob that the run uses", params: inRun } },
+    forAnyToken("Download a blob that the run uses", { params: inRun }),
     ({ run, params: { hash } }, reply) => {
       if (!blobs.findUse(run.id, hash)) throw new ApiRefusal(404, `The run has no blob ${hash}.`);
       return reply.type(BYTES).send(blobs.folderOf(run.project).open(hash));

@@ -1,7 +1,8 @@
 import { Readable } from "node:stream";
+import type { FastifyReply } from "fastify";
 import type * as z from "zod";
 
-export const JSON_LINES = "application/jsonl";
+const JSON_LINES = "application/jsonl";
 
 export function linesResponse(schema: z.ZodType): object {
   return { 200: { description: "One of these on each line.", content: { [JSON_LINES]: { schema } } } };
@@ -10,7 +11,10 @@ export function linesResponse(schema: z.ZodType): object {
 /** Lines are sent in chunks, since a write costs more than serialising a line. */
 const CHUNK_CHARS = 64_000;
 
-export function streamLines(values: AsyncIterable<object> | Iterable<object>): Readable {
+export function sendLines(
+  reply: FastifyReply,
+  values: AsyncIterable<object> | Iterable<object>,
+): FastifyReply {
   async function* lines(): AsyncGenerator<string> {
     let unsent = "";
     for await (const value of values) {
@@ -21,5 +25,5 @@ export function streamLines(values: AsyncIterable<object> | Iterable<object>): R
     }
     yield unsent;
   }
-  return Readable.from(lines(), { objectMode: false });
+  return reply.type(JSON_LINES).send(Readable.from(lines(), { objectMode: false }));
 }

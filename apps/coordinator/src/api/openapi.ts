@@ -1,7 +1,7 @@
 import swagger from "@fastify/swagger";
 import type { FastifyInstance } from "fastify";
 import { jsonSchemaTransform, jsonSchemaTransformObject } from "fastify-type-provider-zod";
-import { ANYONE } from "./access.ts";
+import { forAnyone } from "./access.ts";
 
 /** Serves the OpenAPI document. Call it before adding routes, as it collects their schemas and access rules. */
 export async function describeApi(api: FastifyInstance): Promise<void> {
@@ -20,5 +20,5 @@ export async function describeApi(api: FastifyInstance): Promise<void> {
       return { url, schema: { ...schema, description, security: [{ token: [] }] } };
     },
   });
-  api.get("/v1/openapi.json", { config: ANYONE, schema: { summary: "This document" } }, () => api.swagger());
+  api.get("/v1/openapi.json", forAnyone("This document"), () => api.swagger());
 }

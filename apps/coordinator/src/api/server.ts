@@ -2,10 +2,11 @@ import { ApiRefusal } from "@evalfarm/protocol";
 import { UserError, explain, formatBytes, isDiskFull, LIMITS } from "@evalfarm/util";
 import Fastify, { type FastifyBaseLogger, type FastifyError, type FastifyInstance } from "fastify";
 import { serializerCompiler } from "fastify-type-provider-zod";
+import { protect } from "./access.ts";
 import { blobRoutes } from "./blob-routes.ts";
 import { configureBodyParsing, sendError } from "./bodies.ts";
 import { healthRoutes } from "./health-routes.ts";
-import type { Api, ApiParts } from "./parts.ts";
+import type { TypedApi, ApiServices } from "./services.ts";
 import { runRoutes } from "./run-routes.ts";
 import { tokenRoutes } from "./token-routes.ts";
 import { workerRoutes } from "./worker-routes.ts";
@@ -18,13 +19,13 @@ function statusCodeOf(error: FastifyError): number {
 
 function messageFor(error: FastifyError): string {
   if (error.code !== "FST_ERR_CTP_BODY_TOO_LARGE") return explain(error);
-  return `The request's body is too large: the farm takes at most ${formatBytes(LIMITS.jsonBodyBytes)} of JSON. In a run, look to its split file and case manifest.`;
+  return `The request's body is too large: the farm accepts at most ${formatBytes(LIMITS.jsonBodyBytes)} of JSON. In a run, check the size of its split file and case manifest.`;
 }
 
 /** @param isShared false for a private farm, which starts faster without the OpenAPI document and the dashboard. */
-export async function buildApi(parts: ApiParts, isShared: boolean): Promise<FastifyInstance> {
-  const { gate, metrics } = parts;
-  const logger: FastifyBaseLogger = parts.logger;
+export async function buildApi(services: ApiServices, isShared: boolean): Promise<FastifyInstance> {
+  const { store, tokens, metrics, operator } = services;
+  const logger: FastifyBaseLogger = services.logger;
   const api = Fastify({
     // Level `warn`, as Fastify logs every request at `info`.
     loggerInstance: logger.child({}, { level: logger.level === "silent" ? "silent" : "warn" }),
@@ -34,7 +35,7 @@ export async function buildApi(parts: ApiParts, isShared: boolean): Promise<Fast
   configureBodyParsing(api);
   api.setSerializerCompiler(serializerCompiler);
 
-  await gate.protect(api);
+  await protect(api, store, tokens, isShared ? operator.coordinator.requests_per_second : Infinity);
   api.addHook("onResponse", (request, { statusCode }, done) => {
     const route = request.is404 ? "unknown" : `${request.method} ${request.routeOptions.url}`;
     metrics.requests.inc({ route, code: statusCode });
@@ -49,14 +50,15 @@ export async function buildApi(parts: ApiParts, isShared: boolean): Promise<Fast
   });
 
   // Each group of routes is a plugin, so that its body parsers apply to it alone.
-  const register = (routes: (api: Api, parts: ApiParts) => Promise<void> | void, prefix = ""): void =>
-    void api.register(async (scope) => routes(scope.withTypeProvider(), parts), { prefix });
+  const register = (
+    routes: (api: TypedApi, services: ApiServices) => Promise<void> | void,
+    prefix = "",
+  ): void => void api.register(async (scope) => routes(scope.withTypeProvider(), services), { prefix });
   if (isShared) {
     await (await import("./openapi.ts")).describeApi(api);
     register((await import("./dashboard-routes.ts")).dashboardRoutes);
   }
   register(healthRoutes);
-  for (const routes of [runRoutes, blobRoutes, tokenRoutes]) register(routes, "/v1");
-  void api.register(workerRoutes(parts), { prefix: "/v1" });
+  for (const routes of [runRoutes, blobRoutes, tokenRoutes, workerRoutes]) register(routes, "/v1");
   return api;
 }

@@ -6,23 +6,23 @@ import {
   tokenSchema,
 } from "@evalfarm/protocol";
 import * as z from "zod";
-import { ANY_TOKEN } from "./access.ts";
-import type { Api, ApiParts } from "./parts.ts";
+import { forAdmins, forAnyToken } from "./access.ts";
+import type { TypedApi, ApiServices } from "./services.ts";
 
-export function tokenRoutes(api: Api, { store: { tokens }, logger }: ApiParts): void {
+export function tokenRoutes(api: TypedApi, { store: { tokens }, logger }: ApiServices): void {
   api.get(
     "/me",
-    { config: ANY_TOKEN, schema: { summary: "Whose token this is", response: { 200: identitySchema } } },
+    forAnyToken("Whose token this is", { response: { 200: identitySchema } }),
     ({ caller }) => caller,
   );
 
-  api.get("/tokens", { schema: { summary: "List the tokens", response: { 200: tokenListSchema } } }, () => ({
+  api.get("/tokens", forAdmins("List the tokens", { response: { 200: tokenListSchema } }), () => ({
     tokens: tokens.listTokens(),
   }));
 
   api.post(
     "/tokens",
-    { schema: { summary: "Make a token", body: tokenRequestSchema, response: { 200: newTokenSchema } } },
+    forAdmins("Make a token", { body: tokenRequestSchema, response: { 200: newTokenSchema } }),
     ({ caller, body }) => {
       const token = tokens.createToken(body);
       logger.info({ by: caller.name, token: token.id, role: token.role }, "token created");
@@ -32,13 +32,7 @@ export function tokenRoutes(api: Api, { store: { tokens }, logger }: ApiParts): 
 
   api.delete(
     "/tokens/:id",
-    {
-      schema: {
-        summary: "Revoke a token",
-        params: z.object({ id: z.string() }),
-        response: { 200: tokenSchema },
-      },
-    },
+    forAdmins("Revoke a token", { params: z.object({ id: z.string() }), response: { 200: tokenSchema } }),
     ({ caller, params }) => {
       const token = tokens.revokeToken(params.id);
       logger.info({ by: caller.name, token: token.id }, "token revoked");

@@ -1,53 +1,50 @@
 import { FairShare } from "./fair-share.ts";
 import type { Assignment } from "./fleet.ts";
 
-/** Which worker has which job. A cancelled one takes up its room until the worker has let go of it. */
+/** Tracks which worker has which job. A cancelled job keeps its resources until its worker has dropped it. */
 export class Assignments {
   readonly shares = new FairShare();
-  readonly #byTicket = new Map<string, Assignment>();
-  readonly #liveByJob = new Map<string, Assignment>();
+  readonly #byExecution = new Map<string, Assignment>();
+  /** Excludes cancelled assignments. */
+  readonly #byJob = new Map<string, Assignment>();
 
   get size(): number {
-    return this.#byTicket.size;
+    return this.#byExecution.size;
   }
 
-  ofTicket(ticket: string): Assignment | undefined {
-    return this.#byTicket.get(ticket);
+  ofExecution(execution: string): Assignment | undefined {
+    return this.#byExecution.get(execution);
   }
 
   ofJob(jobId: string): Assignment | undefined {
-    return this.#liveByJob.get(jobId);
+    return this.#byJob.get(jobId);
   }
 
   ofRun(run: string): Assignment[] {
-    return [...this.#byTicket.values()].filter((assignment) => assignment.run === run);
+    return [...this.#byExecution.values()].filter((assignment) => assignment.run === run);
   }
 
   add(fields: Omit<Assignment, "sentAt" | "isCancelled">): Assignment {
     const assignment = { sentAt: performance.now(), isCancelled: false, ...fields };
-    this.#byTicket.set(assignment.ticket, assignment);
-    if (!this.#liveByJob.has(assignment.jobId)) this.#liveByJob.set(assignment.jobId, assignment);
-    assignment.worker.assignments.set(assignment.ticket, assignment);
+    this.#byExecution.set(assignment.execution, assignment);
+    if (!this.#byJob.has(assignment.jobId)) this.#byJob.set(assignment.jobId, assignment);
+    assignment.worker.assignments.set(assignment.execution, assignment);
     assignment.worker.reserved.add(assignment.reserve);
-    this.shares.take(assignment, assignment.reserve.slots);
+    this.shares.acquire(assignment, assignment.reserve.slots);
     return assignment;
   }
 
   cancel(assignment: Assignment): void {
-    this.#unlink(assignment);
+    if (this.ofJob(assignment.jobId) === assignment) this.#byJob.delete(assignment.jobId);
     assignment.isCancelled = true;
-    assignment.worker.changeOrders();
+    assignment.worker.reviseOrders();
   }
 
   remove(assignment: Assignment): void {
-    this.#unlink(assignment);
-    this.#byTicket.delete(assignment.ticket);
-    assignment.worker.assignments.delete(assignment.ticket);
+    if (this.ofJob(assignment.jobId) === assignment) this.#byJob.delete(assignment.jobId);
+    this.#byExecution.delete(assignment.execution);
+    assignment.worker.assignments.delete(assignment.execution);
     assignment.worker.reserved.remove(assignment.reserve);
-    this.shares.giveBack(assignment, assignment.reserve.slots);
-  }
-
-  #unlink(assignment: Assignment): void {
-    if (this.#liveByJob.get(assignment.jobId) === assignment) this.#liveByJob.delete(assignment.jobId);
+    this.shares.release(assignment, assignment.reserve.slots);
   }
 }

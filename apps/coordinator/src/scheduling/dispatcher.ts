@@ -1,200 +1,187 @@
 import { randomUUID } from "node:crypto";
 import {
-  type Held,
-  type Orders,
-  REPORT_EVERY_MS,
-  type Return,
-  type Ticket,
-  type WorkerReport,
+  type DispatchedJob,
+  HEARTBEAT_INTERVAL_MS,
+  type Heartbeat,
+  type LeasedJob,
+  type ReturnedJob,
+  type WorkerOrders,
   jobIdOf,
 } from "@evalfarm/protocol";
 import type { JobQueue } from "@evalfarm/queue";
 import type { Logger } from "pino";
 import type { Metrics } from "../metrics.ts";
 import { Assignments } from "./assignments.ts";
-import { type Assignment, Fleet, type FleetWorker } from "./fleet.ts";
-import { type Lane, type Work } from "./lane.ts";
-import { placements } from "./placement.ts";
+import { type Assignment, Fleet, FleetWorker } from "./fleet.ts";
+import { fillFreeSlots, prefetch } from "./placement.ts";
+import type { PendingJob, RunQueue } from "./run-queue.ts";
 
-const TRIES = 3;
-/** A job that has not reached its worker by then was lost by Redis. */
-const ARRIVAL_MS = 5000;
-const ORDERS_WAIT_MS = 20_000;
+const MAX_TRIES = 3;
+/** A job that has not reached its worker within this time was lost by Redis. */
+const ARRIVAL_TIMEOUT_MS = 5000;
+const LONG_POLL_MS = 20_000;
+/** Counted in our own timer's ticks and not by the clock, so that a paused coordinator loses no worker. */
+const MAX_MISSED_HEARTBEATS = 15;
 
-export type Setback = Return["cause"] | "lost";
+export type RetryReason = ReturnedJob["cause"] | "lost";
 
-/** What a dispatcher asks of the one who has the jobs. */
-export interface Demand {
-  lanes(): Lane[];
-  /** Whether more than one run is going. */
-  hasRivals(): boolean;
-  /** For a job that a worker holds from before a restart or a silence: its run's user, if it is still wanted. */
-  reclaim(held: Held): string | undefined;
-  setBack(assignment: Assignment, cause: Setback): void;
+/** The scheduler, as the dispatcher sees it. */
+export interface JobSource {
+  readonly queues: RunQueue[];
+  /** Whether more than one run is active. */
+  readonly isContended: boolean;
+  /** Claims a job that a worker has from before a restart or an outage. Returns its run's user if it is still wanted. */
+  reclaim(leased: LeasedJob): string | undefined;
+  retry(assignment: Assignment, reason: RetryReason): void;
+  fail(pending: PendingJob, message: string): void;
 }
 
-export interface DispatcherParts {
-  queue: Pick<JobQueue, "connected" | "send" | "discard">;
+export interface DispatcherServices {
+  jobQueue: Pick<JobQueue, "connected" | "send" | "discard">;
   metrics: Metrics;
   logger: Logger;
 }
 
-/** Gives waiting jobs to workers, and learns from their reports which of them have been lost. */
+/** Sends waiting jobs to workers, and detects lost jobs and lost workers from heartbeats. */
 export class Dispatcher {
   readonly fleet = new Fleet();
   readonly assignments = new Assignments();
-  readonly #demand: Demand;
-  readonly #parts: DispatcherParts;
-  readonly #rounds: NodeJS.Timeout;
-  #isDue = false;
-  #roundsOfGrace = 0;
+  readonly #source: JobSource;
+  readonly #services: DispatcherServices;
+  readonly #timer = setInterval(() => this.#tick(), HEARTBEAT_INTERVAL_MS);
+  #isDispatchDue = false;
+  #graceTicks = 0;
 
-  constructor(demand: Demand, parts: DispatcherParts) {
-    this.#demand = demand;
-    this.#parts = parts;
-    this.#rounds = setInterval(() => {
-      this.#roundsOfGrace = Math.max(0, this.#roundsOfGrace - 1);
-      for (const worker of this.fleet.silent()) this.#part(worker, "worker lost");
-      this.dispatchSoon();
-    }, REPORT_EVERY_MS);
+  constructor(source: JobSource, services: DispatcherServices) {
+    this.#source = source;
+    this.#services = services;
   }
 
-  get isInGrace(): boolean {
-    return this.#roundsOfGrace > 0;
+  get isInGracePeriod(): boolean {
+    return this.#graceTicks > 0;
   }
 
-  /** After a restart, gives out nothing until the workers have had time to say what they hold. */
-  awaitReports(): void {
-    this.#roundsOfGrace = 3;
+  /** After a restart, dispatches nothing until the workers have had time to report the jobs that they have. */
+  startGracePeriod(): void {
+    this.#graceTicks = 3;
   }
 
-  hear(id: string, report: WorkerReport): void {
-    if (!this.fleet.has(id)) {
-      this.#parts.logger.info({ worker: report.name, driver: report.driver }, "worker joined");
-    }
-    const worker = this.fleet.hear(id, report);
-    const held = new Set(report.holding.map(({ ticket }) => ticket));
-    const returned = new Map(report.returns.map(({ ticket, cause }) => [ticket, cause]));
+  onHeartbeat(id: string, heartbeat: Heartbeat): void {
+    const { name, driver, jobs, returned, state } = heartbeat;
+    if (!this.fleet.has(id)) this.#services.logger.info({ worker: name, driver }, "worker joined");
+    const worker = this.fleet.get(id) ?? new FleetWorker(id, heartbeat);
+    this.fleet.set(id, Object.assign(worker, { heartbeat, missedHeartbeats: 0 }));
+    const leased = new Set(jobs.map(({ execution }) => execution));
+    const causes = new Map(returned.map(({ execution, cause }) => [execution, cause]));
     for (const assignment of worker.assignments.values()) {
-      const { ticket, hasArrived, sentAt } = assignment;
-      const cause = returned.get(ticket);
-      if (held.has(ticket) || cause) worker.noteArrival();
-      if (held.has(ticket)) assignment.hasArrived = true;
-      else if (cause || hasArrived) this.#end(assignment, cause ?? "lost");
-      else if (performance.now() - sentAt > ARRIVAL_MS) this.#miss(assignment);
+      const { execution, hasArrived, sentAt } = assignment;
+      const cause = causes.get(execution);
+      if (leased.has(execution) || cause) worker.undeliveredSlots = 0;
+      if (leased.has(execution)) assignment.hasArrived = true;
+      else if (cause || hasArrived) this.#unassign(assignment, cause ?? "lost");
+      else if (performance.now() - sentAt > ARRIVAL_TIMEOUT_MS) this.#onUndelivered(assignment);
     }
-    for (const job of report.holding) if (!worker.assignments.has(job.ticket)) this.#adopt(job, worker);
-    if (report.state === "gone") this.#part(worker, "worker left");
+    for (const job of jobs) if (!worker.assignments.has(job.execution)) this.#adopt(job, worker);
+    if (state === "gone") this.#removeWorker(worker, "worker left");
     this.dispatchSoon();
   }
 
-  /** Null for a worker that has yet to report. Waits for news where it has already seen this revision. */
-  async ordersFor(id: string, seen: string | undefined): Promise<Orders | null> {
+  /** Long-polls if the worker has already seen the current revision. Null if it has sent no heartbeat. */
+  async ordersFor(id: string, seen: string | undefined): Promise<WorkerOrders | null> {
     const worker = this.fleet.get(id);
     if (!worker) return null;
-    if (worker.revision === seen) await worker.nextOrders(ORDERS_WAIT_MS);
+    if (worker.ordersRevision === seen) await worker.waitForOrders(LONG_POLL_MS);
     return {
-      revision: worker.revision,
-      cancel: [...worker.assignments.values()].flatMap(({ ticket, isCancelled }) =>
-        isCancelled ? ticket : [],
-      ),
-      may_prepare: !this.#demand.hasRivals(),
-      lanes: Object.fromEntries(this.#demand.lanes().map((lane) => [lane.id, lane.needs])),
+      revision: worker.ordersRevision,
+      cancel: [...worker.assignments.values()].flatMap((each) => (each.isCancelled ? each.execution : [])),
+      may_prefetch: !this.#source.isContended,
+      queues: Object.fromEntries(this.#source.queues.map((queue) => [queue.id, queue.requirements])),
     };
   }
 
   dispatchSoon(): void {
-    if (this.#isDue) return;
-    this.#isDue = true;
+    if (this.#isDispatchDue) return;
+    this.#isDispatchDue = true;
     setImmediate(() => {
-      this.#isDue = false;
-      if (this.#parts.queue.connected && !this.isInGrace) this.#dispatch();
+      this.#isDispatchDue = false;
+      if (this.#services.jobQueue.connected && !this.isInGracePeriod) this.#dispatch();
     });
   }
 
   close(): void {
-    clearInterval(this.#rounds);
+    clearInterval(this.#timer);
+  }
+
+  #tick(): void {
+    this.#graceTicks = Math.max(0, this.#graceTicks - 1);
+    for (const worker of this.fleet.values()) {
+      if (++worker.missedHeartbeats > MAX_MISSED_HEARTBEATS) this.#removeWorker(worker, "worker lost");
+    }
+    this.dispatchSoon();
   }
 
   #dispatch(): void {
-    const { queue, logger } = this.#parts;
-    const lanes = this.#demand.lanes().filter((lane) => lane.first);
-    const batches = new Map<string, Ticket[]>();
+    const { jobQueue, logger } = this.#services;
+    const queues = this.#source.queues.filter((queue) => queue.first);
     const workers = [...this.fleet.values()];
-    const placed = placements(lanes, workers, this.assignments.shares, this.#demand.hasRivals());
-    for (const { work, worker } of placed) {
-      const batch = batches.get(worker.id) ?? [];
-      batch.push(this.#assign(work, worker));
-      batches.set(worker.id, batch);
+    // While runs compete, nothing is prefetched: each slot is allotted when it comes free.
+    const prefetches = this.#source.isContended ? [] : queues.map((queue) => prefetch(queue, workers));
+    const batches = new Map<string, DispatchedJob[]>();
+    for (const placements of [fillFreeSlots(queues, workers, this.assignments.shares), ...prefetches]) {
+      for (const { pending, worker } of placements) {
+        const batch = batches.get(worker.id) ?? [];
+        batch.push(this.#assign(pending, worker));
+        batches.set(worker.id, batch);
+      }
     }
-    for (const [worker, tickets] of batches) {
-      queue
-        .send(worker, tickets)
-        .catch((error: unknown) => logger.warn({ err: error }, "could not enqueue jobs"));
+    for (const [worker, jobs] of batches) {
+      jobQueue.send(worker, jobs).catch((err: unknown) => logger.warn({ err }, "could not enqueue jobs"));
     }
-    // A run that no worker can even start is refused. One that is under way waits for its kind of worker to return.
-    for (const lane of lanes.filter(({ needs }) => needs.isPreparing)) {
-      const message = this.fleet.refusalOf(lane);
-      if (message) lane.first?.resolve({ kind: "error", message, halts: false, log: null });
+    // Refuse a run that no worker can start. A run that has started waits for a capable worker to return.
+    for (const queue of queues.filter(({ requirements }) => requirements.isPreparing)) {
+      const message = this.fleet.refusalOf(queue);
+      if (message && queue.first) this.#source.fail(queue.first, message);
     }
   }
 
-  #assign(work: Work, worker: FleetWorker): Ticket {
-    const { id: jobId, job, lane, faults, queuedAt } = work;
-    const [ticket, reserve] = [randomUUID(), worker.reservationFor(lane)];
-    lane.remove(work);
-    this.assignments.add({
-      ticket,
-      jobId,
-      run: lane.run,
-      user: lane.user,
-      worker,
-      reserve,
-      hasArrived: false,
-    });
-    this.#parts.metrics.queueWait.observe({ kind: job.kind }, (performance.now() - queuedAt) / 1000);
-    return { id: ticket, reserve, isLast: faults + 1 >= TRIES, job };
+  #assign(pending: PendingJob, worker: FleetWorker): DispatchedJob {
+    const { id: jobId, job, queue, faults, queuedAt } = pending;
+    const { run, user } = queue;
+    const [execution, reserve] = [randomUUID(), worker.resourcesFor(queue)];
+    queue.remove(pending);
+    this.assignments.add({ execution, jobId, run, user, worker, reserve, hasArrived: false });
+    this.#services.metrics.queueWait.observe({ kind: job.kind }, (performance.now() - queuedAt) / 1000);
+    return { execution, reserve, isLastTry: faults + 1 >= MAX_TRIES, job };
   }
 
-  #adopt(held: Held, worker: FleetWorker): void {
-    const { ticket, key, reserve } = held;
-    const jobId = jobIdOf(held);
-    const user = this.assignments.ofJob(jobId) ? undefined : this.#demand.reclaim(held);
-    const assignment = this.assignments.add({
-      ticket,
-      jobId,
-      run: key.run,
-      user: user ?? "",
-      worker,
-      reserve,
-      hasArrived: true,
-    });
+  /** Records a job that a worker reports and we have no assignment for. It is cancelled unless it is still wanted. */
+  #adopt(leased: LeasedJob, worker: FleetWorker): void {
+    const jobId = jobIdOf(leased);
+    const user = this.assignments.ofJob(jobId) ? undefined : this.#source.reclaim(leased);
+    const tenant = { run: leased.key.run, user: user ?? "" };
+    const assignment = this.assignments.add({ ...leased, ...tenant, jobId, worker, hasArrived: true });
     if (user === undefined) this.assignments.cancel(assignment);
   }
 
-  #miss(assignment: Assignment): void {
-    const { worker } = assignment;
-    this.#end(assignment, "lost");
-    if (!this.#parts.queue.connected || !worker.noteMiss(assignment)) return;
-    this.#parts.logger.warn(
-      { worker: worker.report.name },
-      "jobs do not reach this worker: give it the coordinator's Redis",
-    );
+  #onUndelivered(assignment: Assignment): void {
+    const { jobQueue, logger } = this.#services;
+    this.#unassign(assignment, "lost");
+    if (!jobQueue.connected || !assignment.worker.recordUndelivered(assignment)) return;
+    const { name } = assignment.worker.heartbeat;
+    logger.warn({ worker: name }, "jobs do not reach this worker: give it the coordinator's Redis");
   }
 
-  #end(assignment: Assignment, cause: Setback): void {
+  #unassign(assignment: Assignment, reason: RetryReason): void {
     this.assignments.remove(assignment);
-    if (!assignment.isCancelled) this.#demand.setBack(assignment, cause);
+    if (!assignment.isCancelled) this.#source.retry(assignment, reason);
   }
 
-  #part(worker: FleetWorker, event: string): void {
-    const { queue, logger } = this.#parts;
-    logger.info({ worker: worker.report.name, jobs: worker.assignments.size }, event);
+  #removeWorker(worker: FleetWorker, event: string): void {
+    const { jobQueue, logger } = this.#services;
+    logger.info({ worker: worker.heartbeat.name, jobs: worker.assignments.size }, event);
     this.fleet.delete(worker.id);
-    worker.changeOrders();
-    for (const assignment of worker.assignments.values()) this.#end(assignment, "lost");
-    queue
-      .discard(worker.id)
-      .catch((error: unknown) => logger.debug({ err: error }, "could not remove a queue"));
+    worker.reviseOrders();
+    for (const assignment of worker.assignments.values()) this.#unassign(assignment, "lost");
+    jobQueue.discard(worker.id).catch((err: unknown) => logger.debug({ err }, "could not remove a queue"));
   }
 }

@@ -1,49 +1,36 @@
-import type { Lane } from "./lane.ts";
+import type { RunQueue } from "./run-queue.ts";
 
-type Party = Pick<Lane, "run" | "user">;
+type Tenant = Pick<RunQueue, "run" | "user">;
 
-interface Share {
-  running: number;
-  /** When it was last given a slot, as a count of all slots given. */
-  servedAt: number;
-}
-
-const NEVER_SERVED: Share = { running: 0, servedAt: 0 };
+/** `servedAt` is the sequence number of the last grant to this user or run. */
+const NEVER_SERVED = { running: 0, servedAt: 0 };
+type Share = typeof NEVER_SERVED;
 
 function compare(a = NEVER_SERVED, b = NEVER_SERVED): number {
   return a.running - b.running || a.servedAt - b.servedAt;
 }
 
-/** A free slot goes to the user who holds the fewest, and then to that user's run that does. Equals take turns. */
+/** Gives a free slot to the user with the fewest slots, then to that user's run with the fewest. Ties go round-robin. */
 export class FairShare {
   readonly #users = new Map<string, Share>();
   readonly #runs = new Map<string, Share>();
-  #served = 0;
+  #grants = 0;
 
-  first<Waiting extends Party>(waiting: Iterable<Waiting>): Waiting | undefined {
-    let first: Waiting | undefined;
-    for (const party of waiting) {
-      const order =
-        first &&
-        (compare(this.#users.get(party.user), this.#users.get(first.user)) ||
-          compare(this.#runs.get(party.run), this.#runs.get(first.run)));
-      if (order === undefined || order < 0) first = party;
-    }
-    return first;
+  next(waiting: Iterable<RunQueue>): RunQueue | undefined {
+    let best: RunQueue | undefined;
+    for (const queue of waiting) if (!best || this.#compare(queue, best) < 0) best = queue;
+    return best;
   }
 
-  take({ run, user }: Party, slots: number): void {
+  acquire({ run, user }: Tenant, slots: number): void {
     if (slots === 0) return;
-    this.#served += 1;
-    for (const [shares, name] of [
-      [this.#users, user],
-      [this.#runs, run],
-    ] as const) {
-      shares.set(name, { running: (shares.get(name)?.running ?? 0) + slots, servedAt: this.#served });
-    }
+    const servedAt = ++this.#grants;
+    const grant = ({ running } = NEVER_SERVED): Share => ({ running: running + slots, servedAt });
+    this.#users.set(user, grant(this.#users.get(user)));
+    this.#runs.set(run, grant(this.#runs.get(run)));
   }
 
-  giveBack({ run, user }: Party, slots: number): void {
+  release({ run, user }: Tenant, slots: number): void {
     for (const share of [this.#users.get(user), this.#runs.get(run)]) if (share) share.running -= slots;
   }
 
@@ -53,5 +40,10 @@ export class FairShare {
 
   forgetIfIdle(run: string): void {
     if (this.isIdle(run)) this.#runs.delete(run);
+  }
+
+  #compare(a: Tenant, b: Tenant): number {
+    const byUser = compare(this.#users.get(a.user), this.#users.get(b.user));
+    return byUser || compare(this.#runs.get(a.run), this.#runs.get(b.run));
   }
 }

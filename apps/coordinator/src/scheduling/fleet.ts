@@ -1,142 +1,125 @@
 import { randomUUID } from "node:crypto";
 import { EventEmitter, once } from "node:events";
-import { Reserved, type Resources, type WorkerReport, fitsBeside, reservationOf } from "@evalfarm/protocol";
-import type { Lane } from "./lane.ts";
+import {
+  type Heartbeat,
+  ReservedResources,
+  type Resources,
+  fitsWithin,
+  resourcesFor,
+} from "@evalfarm/protocol";
+import type { RunQueue } from "./run-queue.ts";
 
-/** Counted in rounds of ours and not by the clock, so that a pause of the coordinator's loses no worker. */
-const MAX_SILENT_ROUNDS = 15;
+/** How long a worker gets no jobs after those sent to it have failed to arrive. */
+const QUARANTINE_MS = 60_000;
 
-const SET_ASIDE_MS = 60_000;
-
-/** One try at a job, from when it is sent until its worker is done with it. */
+/** One try at a job, from its dispatch until its worker is done with it. */
 export interface Assignment {
-  ticket: string;
+  execution: string;
   jobId: string;
   run: string;
   user: string;
   worker: FleetWorker;
   reserve: Resources;
   sentAt: number;
-  /** Whether a report has shown that it arrived. */
+  /** Whether a heartbeat has listed the job. */
   hasArrived: boolean;
   isCancelled: boolean;
 }
 
-/** A worker, as its last report and our own assignments show it. */
+/** The coordinator's view of a worker: its last heartbeat, and the jobs assigned to it. */
 export class FleetWorker {
   readonly id: string;
   readonly assignments = new Map<string, Assignment>();
-  readonly reserved = new Reserved();
-  report: WorkerReport;
-  silentRounds = 0;
-  /** How many slots' worth of jobs in a row were sent to it and never arrived, and until when it is therefore sent no more. */
-  #misses = 0;
-  #setAsideUntil = 0;
-  #revision = randomUUID();
-  readonly #changes = new EventEmitter();
+  readonly reserved = new ReservedResources();
+  heartbeat: Heartbeat;
+  missedHeartbeats = 0;
+  ordersRevision = randomUUID();
+  /** The slots of the jobs that have failed to arrive since one last did. */
+  undeliveredSlots = 0;
+  #quarantinedUntil = 0;
+  readonly #events = new EventEmitter();
 
-  constructor(id: string, report: WorkerReport) {
+  constructor(id: string, heartbeat: Heartbeat) {
     this.id = id;
-    this.report = report;
+    this.heartbeat = heartbeat;
   }
 
-  /** Of its orders. */
-  get revision(): string {
-    return this.#revision;
-  }
-
-  /** The share of it that is taken, by its scarcest resource. */
+  /** The used fraction of the worker's scarcest resource. */
   get load(): number {
-    const [taken, { capacity }] = [this.reserved.total, this.report];
-    return Math.max(taken.slots / capacity.slots, taken.memory / capacity.memory, taken.cpus / capacity.cpus);
+    const [used, { capacity }] = [this.reserved.total, this.heartbeat];
+    return Math.max(used.slots / capacity.slots, used.memory / capacity.memory, used.cpus / capacity.cpus);
   }
 
-  get state(): WorkerReport["state"] {
-    const { state } = this.report;
-    return state === "ready" && performance.now() < this.#setAsideUntil ? "unready" : state;
+  get state(): Heartbeat["state"] {
+    const { state } = this.heartbeat;
+    return state === "ready" && performance.now() < this.#quarantinedUntil ? "unready" : state;
   }
 
-  get isReady(): boolean {
-    return this.state === "ready";
-  }
-
-  noteArrival(): void {
-    this.#misses = 0;
-  }
-
-  /** One lost round of jobs is Redis's doing. Returns whether there has been more than that. */
-  noteMiss({ reserve }: Assignment): boolean {
-    this.#misses += reserve.slots || 1;
-    if (this.#misses <= this.report.capacity.slots + this.report.ahead) return false;
-    this.#setAsideUntil = performance.now() + SET_ASIDE_MS;
+  /** Returns whether the worker is now quarantined. That takes more than one full load of jobs, which Redis can lose. */
+  recordUndelivered({ reserve }: Assignment): boolean {
+    this.undeliveredSlots += reserve.slots || 1;
+    if (this.undeliveredSlots <= this.heartbeat.capacity.slots + this.heartbeat.prefetch) return false;
+    this.#quarantinedUntil = performance.now() + QUARANTINE_MS;
     return true;
   }
 
-  serves(lane: Lane): boolean {
-    return this.isReady && this.report.lacks[lane.id] === null;
+  /** Null if nothing is missing, and undefined until the worker has checked. */
+  missingCapability(queue: RunQueue): string | null | undefined {
+    return this.heartbeat.missing_capabilities[queue.id];
   }
 
-  reservationFor(lane: Lane): Resources {
-    const { capacity, most_jobs } = this.report;
-    return reservationOf(lane.needs, capacity, lane.pace.shareOfSlot(capacity.slots / most_jobs));
+  serves(queue: RunQueue): boolean {
+    return this.state === "ready" && this.missingCapability(queue) === null;
   }
 
-  hasRoomFor(lane: Lane): boolean {
-    return fitsBeside(this.reservationFor(lane), this.reserved.total, this.report.capacity);
+  resourcesFor({ requirements, estimator }: RunQueue): Resources {
+    const { capacity, max_jobs } = this.heartbeat;
+    return resourcesFor(requirements, capacity, estimator.slotsPerJob(capacity.slots / max_jobs));
   }
 
-  hasRoomAheadFor(lane: Lane): boolean {
-    const { slots, memory, cpus } = this.report.capacity;
-    const growth = 1 + this.report.ahead / slots;
-    const room = { slots: slots * growth, memory: memory * growth, cpus: cpus * growth };
-    return fitsBeside(this.reservationFor(lane), this.reserved.total, room);
+  hasRoomFor(queue: RunQueue, capacity = this.heartbeat.capacity): boolean {
+    return fitsWithin(this.resourcesFor(queue), this.reserved.total, capacity);
   }
 
-  changeOrders(): void {
-    this.#revision = randomUUID();
-    this.#changes.emit("change");
+  canPrefetch(queue: RunQueue): boolean {
+    const { slots, memory, cpus } = this.heartbeat.capacity;
+    const scale = 1 + this.heartbeat.prefetch / slots;
+    return this.hasRoomFor(queue, { slots: slots * scale, memory: memory * scale, cpus: cpus * scale });
   }
 
-  async nextOrders(waitMs: number): Promise<void> {
-    await once(this.#changes, "change", { signal: AbortSignal.timeout(waitMs) }).catch(() => undefined);
+  reviseOrders(): void {
+    this.ordersRevision = randomUUID();
+    this.#events.emit("orders");
+  }
+
+  async waitForOrders(timeoutMs: number): Promise<void> {
+    await once(this.#events, "orders", { signal: AbortSignal.timeout(timeoutMs) }).catch(() => undefined);
   }
 }
 
-/** The workers that are connected. */
+/** The connected workers, by id. */
 export class Fleet extends Map<string, FleetWorker> {
-  hear(id: string, report: WorkerReport): FleetWorker {
-    const worker = this.get(id) ?? new FleetWorker(id, report);
-    this.set(id, Object.assign(worker, { report, silentRounds: 0 }));
-    return worker;
+  reviseOrders(): void {
+    for (const worker of this.values()) worker.reviseOrders();
   }
 
-  /** Counts one round, and returns those that have been silent for too many. */
-  silent(): FleetWorker[] {
-    return [...this.values()].filter((worker) => (worker.silentRounds += 1) > MAX_SILENT_ROUNDS);
+  /** The workers' missing capabilities, if every worker that is not draining has refused the queue. */
+  refusalOf(queue: RunQueue): string | null {
+    const staying = [...this.values()].filter(({ state }) => state !== "draining");
+    const reasons = staying.map((worker) => worker.missingCapability(queue));
+    if (reasons.length === 0 || !reasons.every(Boolean)) return null;
+    const lead = reasons.length > 1 ? `None of the ${reasons.length} workers can take this run.\n` : "";
+    return lead + [...new Set(reasons)].slice(0, 5).join("\n");
   }
 
-  changeOrders(): void {
-    for (const worker of this.values()) worker.changeOrders();
-  }
-
-  /** What the workers lack, where each that will stay has said that it cannot serve the lane. */
-  refusalOf(lane: Lane): string | null {
-    const staying = [...this.values()].filter(({ report }) => report.state !== "draining");
-    const lacks = staying.map(({ report }) => report.lacks[lane.id]);
-    if (lacks.length === 0 || !lacks.every(Boolean)) return null;
-    const distinct = [...new Set(lacks)].slice(0, 5).join("\n");
-    return lacks.length === 1
-      ? distinct
-      : `None of the ${lacks.length} workers can take this run.\n${distinct}`;
-  }
-
-  /** Why the lane's jobs cannot go, whatever slots come free. */
-  obstacleTo(lane: Lane): string | null {
+  /** Why the queue's jobs cannot be placed even when slots come free, or null if they can. */
+  whyBlocked(queue: RunQueue): string | null {
     if (this.size === 0) return "No worker is connected to the farm. Start one: evalfarm worker --help";
-    const mayServe = ({ isReady, report }: FleetWorker): boolean => isReady && !report.lacks[lane.id];
-    if ([...this.values()].some(mayServe)) return null;
+    if ([...this.values()].some((each) => each.state === "ready" && !each.missingCapability(queue))) {
+      return null;
+    }
     return (
-      this.refusalOf(lane) ??
+      this.refusalOf(queue) ??
       "Each worker that could take it is draining, has lost its engine, or gets no jobs through Redis."
     );
   }

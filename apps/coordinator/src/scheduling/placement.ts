@@ -1,61 +1,43 @@
 import type { FairShare } from "./fair-share.ts";
 import type { FleetWorker } from "./fleet.ts";
-import type { Lane, Work } from "./lane.ts";
+import type { PendingJob, RunQueue } from "./run-queue.ts";
+
+// These generators pair waiting jobs with workers. The caller must assign each pair before it asks for the next.
+type Placements = Generator<{ pending: PendingJob; worker: FleetWorker }>;
 
 function leastLoaded(workers: readonly FleetWorker[]): FleetWorker | undefined {
-  return workers.reduce<FleetWorker | undefined>(
-    (best, worker) => (best && best.load <= worker.load ? best : worker),
-    undefined,
-  );
+  return workers[0] && workers.reduce((best, worker) => (best.load <= worker.load ? best : worker));
 }
 
-type Placement = { work: Work; worker: FleetWorker };
-
-/** Pairs waiting jobs with workers. The caller must assign each pair before it asks for the next. */
-export function* placements(
-  lanes: readonly Lane[],
-  workers: readonly FleetWorker[],
-  shares: FairShare,
-  hasRivals: boolean,
-): Generator<Placement> {
-  yield* inFreeSlots(lanes, workers, shares);
-  // Between rivals, each slot is decided when it comes free.
-  if (!hasRivals) for (const lane of lanes) yield* aheadOfTheirTurn(lane, workers);
-}
-
-/** Only from a backlog, or a run's last jobs would wait at one worker while another stood idle. */
-function* aheadOfTheirTurn(lane: Lane, workers: readonly FleetWorker[]): Generator<Placement> {
-  const able = workers.filter((worker) => worker.serves(lane));
-  const backlog = able.reduce((slots, { report }) => slots + report.capacity.slots, 0);
-  for (let work = lane.first; work && lane.size > backlog; work = lane.first) {
-    const { failedOn } = work;
-    const worker = leastLoaded(able.filter((each) => each.id !== failedOn && each.hasRoomAheadFor(lane)));
-    if (!worker) return;
-    yield { work, worker };
+export function* fillFreeSlots(queues: RunQueue[], workers: FleetWorker[], shares: FairShare): Placements {
+  const available = new Set(workers);
+  const preparing = queues.filter(({ requirements }) => requirements.isPreparing);
+  for (const waiting of [new Set(preparing), new Set(queues)]) {
+    for (let next = shares.next(waiting); next; next = shares.next(waiting)) {
+      const [queue, pending] = [next, next.first];
+      const capable = pending ? [...available].filter((worker) => worker.serves(queue)) : [];
+      const free = capable.filter((worker) => worker.hasRoomFor(queue));
+      const worker = leastLoaded(free.filter(({ id }) => id !== pending?.failedOn)) ?? free[0];
+      if (pending && worker) {
+        yield { pending, worker };
+        continue;
+      }
+      waiting.delete(queue);
+      // Reserve a worker for a run with nothing running, or small jobs would fill each gap before its large one fits.
+      const reserved = shares.isIdle(queue.run) && leastLoaded(capable);
+      if (reserved) available.delete(reserved);
+    }
   }
 }
 
-function* inFreeSlots(
-  lanes: readonly Lane[],
-  workers: readonly FleetWorker[],
-  shares: FairShare,
-): Generator<Placement> {
-  const open = new Set(workers);
-  const preparing = lanes.filter(({ needs }) => needs.isPreparing);
-  for (const waiting of [new Set(preparing), new Set(lanes)]) {
-    for (let lane = shares.first(waiting); lane; lane = shares.first(waiting)) {
-      const [chosen, work] = [lane, lane.first];
-      const able = work ? [...open].filter((worker) => worker.serves(chosen)) : [];
-      const roomy = able.filter((worker) => worker.hasRoomFor(chosen));
-      const worker = leastLoaded(roomy.filter(({ id }) => id !== work?.failedOn)) ?? roomy[0];
-      if (work && worker) {
-        yield { work, worker };
-        continue;
-      }
-      waiting.delete(lane);
-      // Kept for a run that has nothing running, or small jobs would take each gap before its large one could fit.
-      const kept = shares.isIdle(lane.run) && leastLoaded(able);
-      if (kept) open.delete(kept);
-    }
+/** Prefetches only from a backlog, or a run's last jobs would wait at one worker while another is idle. */
+export function* prefetch(queue: RunQueue, workers: FleetWorker[]): Placements {
+  const capable = workers.filter((worker) => worker.serves(queue));
+  const totalSlots = capable.reduce((slots, { heartbeat }) => slots + heartbeat.capacity.slots, 0);
+  for (let pending = queue.first; pending && queue.size > totalSlots; pending = queue.first) {
+    const { failedOn } = pending;
+    const worker = leastLoaded(capable.filter((each) => each.id !== failedOn && each.canPrefetch(queue)));
+    if (!worker) return;
+    yield { pending, worker };
   }
 }

@@ -3,9 +3,9 @@ import {
   DEFAULT_CAPS,
   type Job,
   type JobResult,
-  type Needs,
-  type Ticket,
-  type WorkerReport,
+  type JobRequirements,
+  type DispatchedJob,
+  type Heartbeat,
   jobIdOf,
 } from "@evalfarm/protocol";
 import { GIB } from "@evalfarm/util";
@@ -20,9 +20,11 @@ afterEach(() => void vi.useRealTimers());
 
 const GRADED: JobResult = { kind: "grade", checks: {}, log: null };
 
+const OBSERVERS = { metrics: new Metrics(), logger: pino({ level: "silent" }) };
+
 function farm() {
   const stored = new Map<string, JobResult>();
-  const sent = new Map<string, Ticket[]>();
+  const sent = new Map<string, DispatchedJob[]>();
   const scheduler = new Scheduler({
     results: {
       find: (kind, key) => stored.get(jobIdOf({ kind, key })),
@@ -31,64 +33,68 @@ function farm() {
           (each) => !stored.has(jobIdOf(each)) && Boolean(stored.set(jobIdOf(each), each.result)),
         ),
     },
-    queue: {
+    jobQueue: {
       connected: true,
       discard: async () => {},
-      send: async (id, tickets) => void sent.get(id)!.push(...tickets),
+      send: async (id, jobs) => void sent.get(id)!.push(...jobs),
     },
-    metrics: new Metrics(),
-    logger: pino({ level: "silent" }),
+    ...OBSERVERS,
   });
-  const lanes: string[] = [];
-  const settle = () => vi.advanceTimersByTimeAsync(2);
+  const queueIds: string[] = [];
+  const settle = async () => void vi.advanceTimersByTime(2);
 
   function submit(user: string, run: string, jobs: number, memory: number | null = null) {
-    scheduler.enrol(run, user);
-    const needs = { sandbox: { caps: DEFAULT_CAPS, reserve: { memory, cpus: null } }, image: {} } as Needs;
-    const lane = scheduler.openLane(run, needs);
-    lanes.push(lane.id);
+    scheduler.addRun(run, user);
+    const requirements = {
+      run,
+      sandbox: { caps: DEFAULT_CAPS, reserve: { memory, cpus: null } },
+      image: {},
+    } as JobRequirements;
+    const queue = scheduler.openQueue(requirements);
+    queueIds.push(queue.id);
     const results = Array.from({ length: jobs }, (_, item) =>
-      scheduler.execute({ kind: "run", key: { run, item } } as Job, lane),
+      scheduler.execute({ kind: "run", key: { run, item } } as Job, queue),
     );
     return { results };
   }
 
-  function worker(slots: number, offers: Partial<WorkerReport> = {}) {
+  function worker(slots: number, offers: Partial<Heartbeat> = {}) {
     const id = randomUUID();
-    const held: Ticket[] = [];
-    sent.set(id, held);
+    const leased: DispatchedJob[] = [];
+    sent.set(id, leased);
     const self = {
-      held,
+      leased,
       runs: () =>
-        held
+        leased
           .map(({ job }) => job.key.run)
           .sort()
           .join(""),
-      report(more: Partial<WorkerReport> = {}) {
-        scheduler.dispatcher.hear(id, {
+      heartbeat(more: Partial<Heartbeat> = {}) {
+        scheduler.dispatcher.onHeartbeat(id, {
           name: id,
           driver: "docker",
           state: "ready",
           capacity: { slots, memory: 4 * GIB, cpus: 4 },
-          most_jobs: slots,
-          ahead: 0,
+          max_jobs: slots,
+          prefetch: 0,
           ...offers,
-          holding: held.map(({ id: ticket, job, reserve }) => ({ ticket, reserve, ...job })),
-          returns: [],
-          lacks: Object.fromEntries(lanes.map((lane) => [lane, null])),
+          jobs: leased.map(({ execution, job, reserve }) => ({ execution, reserve, ...job })),
+          returned: [],
+          missing_capabilities: Object.fromEntries(queueIds.map((queue) => [queue, null])),
           ...more,
         });
         return settle();
       },
       async finish(index = 0, result = GRADED, times = {}) {
-        const { id: ticket, job } = held.splice(index, 1)[0]!;
-        const execution = { id: ticket, duration_ms: 0, model_ms: 0, limiter_ms: 0, ...times };
+        const { execution: executionId, job } = leased.splice(index, 1)[0]!;
+        const execution = { id: executionId, duration_ms: 0, model_ms: 0, limiter_ms: 0, ...times };
         const [accepted] = scheduler.accept([{ ...job, worker: id, execution, result }]);
         await settle();
         return accepted;
       },
       orders: () => scheduler.dispatcher.ordersFor(id, undefined),
-      fail: () => self.report({ returns: [{ ticket: held.shift()!.id, cause: "fault" }], holding: [] }),
+      fail: () =>
+        self.heartbeat({ returned: [{ execution: leased.shift()!.execution, cause: "fault" }], jobs: [] }),
     };
     return self;
   }
@@ -100,7 +106,7 @@ test("slots are shared between users first, and then between a user's runs", asy
   for (const run of "abc") submit("busy", run, 50);
   submit("modest", "z", 50);
   const only = worker(6);
-  await only.report();
+  await only.heartbeat();
   for (let turn = 0; turn < 20; turn++) {
     expect(only.runs()).toBe("abczzz");
     await only.finish(turn % 6);
@@ -112,7 +118,7 @@ test("with one slot, users take turns", async () => {
   submit("first", "a", 9);
   submit("second", "b", 9);
   const only = worker(1);
-  await only.report();
+  await only.heartbeat();
   let order = "";
   for (let turn = 0; turn < 6; turn++) {
     order += only.runs();
@@ -125,46 +131,48 @@ test("small jobs do not keep a large one from ever fitting", async () => {
   const { submit, worker } = farm();
   submit("first", "a", 99);
   const only = worker(4);
-  await only.report();
+  await only.heartbeat();
   submit("second", "z", 1, 4 * GIB);
-  await only.report();
+  await only.heartbeat();
   for (let freed = 0; freed < 4; freed++) await only.finish();
   expect(only.runs()).toBe("z");
 });
 
-test("room is not held for a large job whose run already has some", async () => {
+test("no worker is reserved for a large job whose run is already running one", async () => {
   const { submit, worker } = farm();
   submit("second", "z", 9, 4 * GIB);
   const workers = [worker(4), worker(4)];
-  await workers[0]!.report();
+  await workers[0]!.heartbeat();
   submit("first", "a", 99);
-  for (const each of workers) await each.report();
+  for (const each of workers) await each.heartbeat();
   for (let turn = 0; turn < 8; turn++) await workers[1]!.finish();
   expect(workers.map((each) => each.runs())).toEqual(["z", "aaaa"]);
 });
 
-test("a run that is alone is given jobs ahead from its backlog, and not its last ones", async () => {
+test("a lone run's backlog is prefetched, but not its last jobs", async () => {
   const { submit, worker } = farm();
   submit("user", "a", 12);
-  const only = worker(4, { ahead: 2 });
-  await only.report();
-  const held = [];
-  while (only.held.length > 0) {
-    held.push(only.held.length);
+  const only = worker(4, { prefetch: 2 });
+  await only.heartbeat();
+  const counts = [];
+  while (only.leased.length > 0) {
+    counts.push(only.leased.length);
     await only.finish();
   }
-  expect(held).toEqual([6, 6, 6, 5, 4, 4, 4, 4, 4, 3, 2, 1]);
+  expect(counts).toEqual([6, 6, 6, 5, 4, 4, 4, 4, 4, 3, 2, 1]);
 });
 
-test("a second run has the jobs that were sent ahead called back, and gets the next free slot", async () => {
+test("a second run recalls the prefetched jobs, and gets the next free slot", async () => {
   const { submit, worker } = farm();
   submit("first", "a", 99);
-  const only = worker(4, { ahead: 2 });
-  await only.report();
-  expect(await only.orders()).toMatchObject({ may_prepare: true });
+  const only = worker(4, { prefetch: 2 });
+  await only.heartbeat();
+  expect(await only.orders()).toMatchObject({ may_prefetch: true });
   submit("second", "z", 9);
-  expect(await only.orders()).toMatchObject({ may_prepare: false });
-  await only.report({ returns: only.held.splice(4).map(({ id }) => ({ ticket: id, cause: "returned" })) });
+  expect(await only.orders()).toMatchObject({ may_prefetch: false });
+  await only.heartbeat({
+    returned: only.leased.splice(4).map(({ execution }) => ({ execution, cause: "returned" })),
+  });
   await only.finish();
   expect(only.runs()).toBe("aaaz");
 });
@@ -179,60 +187,63 @@ test.each([
   async (_, times, expected) => {
     const { submit, worker } = farm();
     submit("user", "a", 999);
-    const only = worker(4, { most_jobs: 16 });
-    await only.report();
+    const only = worker(4, { max_jobs: 16 });
+    await only.heartbeat();
     for (let turn = 0; turn < 40; turn++) await only.finish(0, GRADED, times);
-    expect(only.held).toHaveLength(expected);
+    expect(only.leased).toHaveLength(expected);
     for (let turn = 0; turn < 60; turn++) await only.finish(0, GRADED, { duration_ms: 1000 });
-    expect(only.held).toHaveLength(4);
+    expect(only.leased).toHaveLength(4);
   },
 );
 
-test("a worker that jobs never reach is set aside, and costs them nothing", async () => {
+test("a worker that jobs never reach is quarantined, and the jobs lose no tries", async () => {
   const { submit, worker } = farm();
   const { results } = submit("user", "a", 2);
-  const [deaf, busy] = [worker(1), worker(1)];
+  const [unreachable, busy] = [worker(1), worker(1)];
   let sent = 0;
   for (let second = 0; second < 600; second++) {
-    sent += deaf.held.splice(0).length;
-    for (const each of [deaf, busy]) await each.report();
-    await vi.advanceTimersByTimeAsync(1000);
+    sent += unreachable.leased.splice(0).length;
+    for (const each of [unreachable, busy]) await each.heartbeat();
+    vi.advanceTimersByTime(1000);
   }
   expect(sent).toBeLessThan(12);
-  deaf.held.splice(0);
-  await deaf.report({ state: "gone" });
+  unreachable.leased.splice(0);
+  await unreachable.heartbeat({ state: "gone" });
   for (const _ of results) await busy.finish();
   expect(await Promise.all(results)).toEqual([GRADED, GRADED]);
 });
 
-test("a job that failed goes to another worker after a pause, and its third try is its last", async () => {
+test("a job that failed goes to another worker after a backoff, and its third try is its last", async () => {
   const { submit, worker } = farm();
   submit("user", "a", 1);
   const workers = [worker(1), worker(1)];
-  for (const each of workers) await each.report();
+  for (const each of workers) await each.heartbeat();
   const tries = [];
   for (const turn of [0, 1, 0]) {
-    tries.push(workers[turn]!.held.map(({ isLast }) => isLast));
+    tries.push(workers[turn]!.leased.map(({ isLastTry }) => isLastTry));
     await workers[turn]!.fail();
-    expect(workers.flatMap(({ held }) => held)).toEqual([]);
-    await vi.advanceTimersByTimeAsync(1000);
+    expect(workers.flatMap(({ leased }) => leased)).toEqual([]);
+    vi.advanceTimersByTime(1000);
   }
   expect(tries).toEqual([[false], [false], [true]]);
 });
 
-test("a failure from a worker that was given up does not beat the try that replaced it", async () => {
+test("a failure from a lost worker does not override the try that replaced it", async () => {
   const { submit, worker } = farm();
   const [result] = submit("user", "a", 1).results;
   const [paused, other] = [worker(1), worker(1)];
-  await paused.report();
-  await vi.advanceTimersByTimeAsync(17_000);
-  await other.report();
+  await paused.heartbeat();
+  vi.advanceTimersByTime(17_000);
+  await other.heartbeat();
   expect(await paused.finish(0, { kind: "run", failure: { status: "timed_out" } } as JobResult)).toBe(false);
   expect([await other.finish(), await result]).toEqual([true, GRADED]);
 });
 
-test("whatever is lost on the way, each job gets one result, and no worker is given more than it has room for", async () => {
-  const step = fc.tuple(fc.constantFrom("finish", "finish", "report", "drop", "wait", "silence"), fc.nat(2));
+test("despite lost jobs and heartbeats, each job gets one result, and no worker is given more than it has room for", async () => {
+  const step = fc.tuple(
+    fc.constantFrom("finish", "finish", "heartbeat", "drop", "wait", "silence"),
+    fc.nat(2),
+  );
   const property = fc.asyncProperty(fc.array(step, { maxLength: 30 }), async (steps) => {
     vi.clearAllTimers();
     const { submit, worker, stored } = farm();
@@ -241,21 +252,21 @@ test("whatever is lost on the way, each job gets one result, and no worker is gi
     let accepted = 0;
     for (const [action, which] of steps) {
       const chosen = workers[which]!;
-      if (action === "finish" && chosen.held.length > 0) accepted += Number(await chosen.finish());
-      if (action === "report") await chosen.report();
-      if (action === "drop") chosen.held.pop();
+      if (action === "finish" && chosen.leased.length > 0) accepted += Number(await chosen.finish());
+      if (action === "heartbeat") await chosen.heartbeat();
+      if (action === "drop") chosen.leased.pop();
       if (action === "wait" || action === "silence") {
-        await vi.advanceTimersByTimeAsync(action === "wait" ? 6000 : 17_000);
+        vi.advanceTimersByTime(action === "wait" ? 6000 : 17_000);
       }
-      for (const { held } of workers) {
-        expect(held.reduce((sum, { reserve }) => sum + reserve.memory, 0)).toBeLessThanOrEqual(4 * GIB);
+      for (const { leased } of workers) {
+        expect(leased.reduce((sum, { reserve }) => sum + reserve.memory, 0)).toBeLessThanOrEqual(4 * GIB);
       }
     }
     for (let round = 0; round < 3; round++) {
-      await vi.advanceTimersByTimeAsync(6000);
+      vi.advanceTimersByTime(6000);
       for (const each of workers) {
-        await each.report();
-        while (each.held.length > 0) accepted += Number(await each.finish());
+        await each.heartbeat();
+        while (each.leased.length > 0) accepted += Number(await each.finish());
       }
     }
     expect([accepted, stored.size]).toEqual([12, 12]);

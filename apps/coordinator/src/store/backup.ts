@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { UserError, codeOf } from "@evalfarm/util";
 import { BlobFolder } from "@evalfarm/workspace";
 import { DATABASE_FILE } from "./database.ts";
-import { type Store, openStore, requireStore, visitStore } from "./store.ts";
+import { type Store, openStore, requireStore, openExistingStore } from "./store.ts";
 
 export interface CopyCounts {
   runs: number;
@@ -78,7 +78,7 @@ async function copyStore(source: CopySource, to: string): Promise<CopyCounts> {
 
 /** `VACUUM INTO` copies a consistent snapshot, while the coordinator goes on writing. */
 export async function backUp(folder: string, to: string): Promise<CopyCounts> {
-  const live = visitStore(folder, "copier");
+  const live = openExistingStore(folder, "copier");
   const copyDatabase = (path: string): unknown => live.db.change("VACUUM INTO ?", [path]);
   return copyStore({ folder, copyDatabase, isDeleted: (run) => !live.runs.entryOf(run) }, to).finally(() =>
     live.close(),

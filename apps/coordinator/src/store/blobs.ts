@@ -40,7 +40,7 @@ export class BlobStore extends StoreTable {
         // Retry if the blob was removed meanwhile, along with the last other run that used it.
         for (;;) {
           const hash = await folder.write(content);
-          if (this.hold({ run, project, hash })) return hash;
+          if (this.retain({ run, project, hash })) return hash;
         }
       },
     };
@@ -54,7 +54,7 @@ export class BlobStore extends StoreTable {
   );
 
   /** Records that a run uses a blob, which keeps it from being removed. False if the project has no such blob. */
-  hold(use: BlobUse): boolean {
+  retain(use: BlobUse): boolean {
     if (!this.folderOf(use.project).has(use.hash)) return false;
     this.#addUse(use);
     return true;

@@ -1,4 +1,4 @@
-import type { Delivery, JobKey, JobKind, JobResult, ResultOf } from "@evalfarm/protocol";
+import type { JobDelivery, JobKey, JobKind, JobResult, ResultOf } from "@evalfarm/protocol";
 import type { Scope } from "./attempts.ts";
 import { type NewRow, StoreTable, parseBody } from "./table.ts";
 
@@ -25,11 +25,11 @@ export class ResultTable extends StoreTable {
   });
 
   /** Stores all in one commit. Returns false for each whose job already has a result, or whose run is unknown. */
-  accept(deliveries: readonly Delivery[]): boolean[] {
+  accept(deliveries: readonly JobDelivery[]): boolean[] {
     return this.db.transaction(() => deliveries.map((delivery) => this.#add(delivery)));
   }
 
-  #add({ kind, key, worker, execution, result }: Delivery): boolean {
+  #add({ kind, key, worker, execution, result }: JobDelivery): boolean {
     const isError = result.kind === "error";
     const added = this.#insert({
       kind,

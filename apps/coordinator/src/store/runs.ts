@@ -14,10 +14,10 @@ import { type NewRow, type Queries, StoreTable, jsonField } from "./table.ts";
 
 const DELETE_BATCH_ROWS = 2000;
 
-export type Owner = Pick<RunEntry, "project" | "user">;
+export type RunOwner = Pick<RunEntry, "project" | "user">;
 
 export interface StoredRun {
-  owner: Owner;
+  owner: RunOwner;
   revision: number;
   spec: RunSpec;
   state: RunState;

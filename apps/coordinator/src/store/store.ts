@@ -50,7 +50,7 @@ export function openStore(folder: string, mode: OpenMode = "owner"): Store {
 }
 
 /** Opens an existing store, whether or not its coordinator is running. */
-export function visitStore(folder: string, mode: OpenMode = "guest"): Store {
+export function openExistingStore(folder: string, mode: OpenMode = "guest"): Store {
   requireStore(folder);
   return openStore(folder, mode);
 }

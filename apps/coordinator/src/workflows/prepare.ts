@@ -32,7 +32,7 @@ async function loadCases(run: Run, blob: Hash): Promise<void> {
 /** The image that an earlier run of the project built from the same files, if the farm still has it. */
 function builtBefore({ store, owner: { project }, id }: Run, { build }: SandboxSettings): ImagePin | null {
   const pin = build && store.builds.find(project, build);
-  return pin?.kind === "named" && pin.archive && store.blobs.hold({ run: id, project, hash: pin.archive })
+  return pin?.kind === "named" && pin.archive && store.blobs.retain({ run: id, project, hash: pin.archive })
     ? pin
     : null;
 }
@@ -103,7 +103,7 @@ export async function prepare(run: Run): Promise<Images> {
   const { cases } = subjectTraits(run.spec);
   run.notice(...run.spec.notices);
   if (cases && !run.state.images) await loadCases(run, cases);
-  run.longestSeconds = Math.max(run.spec.timeout_seconds, run.store.cases.longestTimeout(run.id));
+  run.maxTimeoutSeconds = Math.max(run.spec.timeout_seconds, run.store.cases.longestTimeout(run.id));
   const images = await pinImages(run);
   run.update({ images, prepared: true });
   return images;

@@ -6,12 +6,14 @@ import { type ChatModel, connectModel } from "@evalfarm/providers";
 import { messageOf } from "@evalfarm/util";
 import pMap from "p-map";
 import * as z from "zod";
-import type { Tools } from "./command.ts";
+import type { JobContext } from "./command.ts";
 import { CallFault, meteringOf } from "./metering.ts";
 
 const CONCURRENCY = 4;
 /** The judge has hung if it completes no call for this long, not counting time on the limiter. */
-const MAX_SILENCE_MINUTES = 10;
+const MAX_IDLE_MINUTES = 10;
+
+const questionsSchema = z.record(z.string(), z.string());
 
 function connectionTo(session: Session): Duplex {
   const [ours, theirs] = duplexPair();
@@ -24,21 +26,17 @@ function connectionTo(session: Session): Duplex {
 /** Runs a built-in model judge. Its calls go through the gateway, as a sandbox's do. */
 export async function askModel(
   job: JobOf<"ask">,
-  { gateway, blobs, execution, signal, turn, waits }: Tools,
+  { gateway, blobs, execution, signal, permit, waits }: JobContext,
 ): Promise<ResultOf<"ask">> {
-  const questions = z
-    .record(z.string(), z.string())
-    .parse(JSON.parse(await fromTextRef(job.questions, blobs)));
-  await turn.begun;
-  const session = gateway.open([job.model.upstream], {
-    job: { kind: job.kind, key: job.key, execution },
-    by: "grader",
-  });
+  const questions = questionsSchema.parse(JSON.parse(await fromTextRef(job.questions, blobs)));
+  await permit.granted;
+  const caller = { job: { kind: job.kind, key: job.key, execution }, by: "grader" } as const;
+  const session = gateway.open([job.model.upstream], caller);
   const model = connectModel(job.model, session.variables, () => connectionTo(session));
   const [{ system, allowed }, maxTokens] = [job, job.model.max_tokens];
   const ownTimeMs = (): number => performance.now() - session.waitedMs();
   let lastReplyAt = ownTimeMs();
-  const hasHung = (): boolean => ownTimeMs() - lastReplyAt > MAX_SILENCE_MINUTES * 60_000;
+  const hasHung = (): boolean => ownTimeMs() - lastReplyAt > MAX_IDLE_MINUTES * 60_000;
   const watchedModel: ChatModel = async (prompt) => {
     const reply = await model(prompt);
     lastReplyAt = ownTimeMs();
@@ -54,7 +52,7 @@ export async function askModel(
     { concurrency: CONCURRENCY },
   ).catch((error: unknown) =>
     hasHung()
-      ? `the upstream "${job.model.upstream}" sent no reply for ${MAX_SILENCE_MINUTES} minutes`
+      ? `the upstream "${job.model.upstream}" sent no reply for ${MAX_IDLE_MINUTES} minutes`
       : messageOf(error),
   );
   clearInterval(watchdog);
@@ -71,10 +69,6 @@ export async function askModel(
   if (first && asked.every(([, { verdict }]) => verdict === null)) {
     throw new CallFault({ outcome: "error", message: first[1].reason }, log);
   }
-  return {
-    kind: "ask",
-    model: spent?.model?.answered ?? job.model.model,
-    rulings: Object.fromEntries(asked),
-    log,
-  };
+  const answeredBy = spent?.model?.answered ?? job.model.model;
+  return { kind: "ask", model: answeredBy, rulings: Object.fromEntries(asked), log };
 }

@@ -1,4 +1,4 @@
-import type { Gateway, Session } from "@evalfarm/gateway";
+import type { Session } from "@evalfarm/gateway";
 import {
   type CallLog,
   type CommandJob,
@@ -10,31 +10,26 @@ import {
   toTextRef,
 } from "@evalfarm/protocol";
 import { containerHint, formatBytes } from "@evalfarm/util";
-import { SANDBOX_PATHS, type Sandbox, type SandboxRequest, type SandboxResult } from "@evalfarm/sandbox";
+import { SANDBOX_PATHS, type SandboxRequest, type SandboxResult } from "@evalfarm/sandbox";
 import type { CachedBlobs } from "../blob-cache.ts";
-import type { BuiltImages } from "../built-images.ts";
+import type { WorkerCapabilities } from "../capabilities.ts";
 import type { WorkerMetrics } from "../metrics.ts";
-import { type Policy, admit } from "../policy.ts";
-import type { Turn } from "../turns.ts";
+import { admit } from "../policy.ts";
+import type { Permit } from "../resource-pool.ts";
 import { CALLERS, CallFault, type Metering, type Waits, meteringOf } from "./metering.ts";
 
 const QUOTED_CHARS = 300;
 /** A provider has hung once it has sent nothing for this many of the command's timeouts, within these bounds. */
-const IDLE_TIMEOUT = { timeouts: 2, minMs: 10_000, maxMs: 10 * 60_000 };
+const IDLE = { timeouts: 2, minMs: 10_000, maxMs: 10 * 60_000 };
 
-/** What performing a job takes. */
-export interface Tools {
-  sandbox: Sandbox;
+export interface JobContext extends WorkerCapabilities {
   blobs: CachedBlobs;
   metrics: WorkerMetrics;
-  policy: Policy;
-  gateway: Gateway;
-  images: BuiltImages;
-  /** Names this try at the job in the ledger. */
+  /** The id of this try in the ledger. */
   execution: string;
   signal: AbortSignal;
-  /** Nothing may run before it has begun. */
-  turn: Turn;
+  /** No command may start before it is granted. */
+  permit: Permit;
   waits: Waits;
 }
 
@@ -55,7 +50,7 @@ export function interpretersOf(image: ImagePin): Record<"python" | "node", strin
 async function runWithGateway(
   request: SandboxRequest,
   session: Session,
-  { sandbox, blobs, signal, waits }: Tools,
+  { sandbox, blobs, signal, waits }: JobContext,
 ): Promise<CommandResult> {
   const ran = await sandbox
     .run(
@@ -64,7 +59,7 @@ async function runWithGateway(
     )
     .catch((error: unknown) => ({ error }));
   const ending = "ending" in ran ? ran.ending : null;
-  // A provider's silence can explain a timeout or a client's giving up, and no other ending.
+  // A provider's silence can explain only a timeout, or a client that gave up and exited.
   const stopListening = (): void => session.stopListening();
   if (signal.aborted || (ending !== "exited" && ending !== "timed_out")) stopListening();
   signal.addEventListener("abort", stopListening);
@@ -80,10 +75,10 @@ async function runWithGateway(
 export async function runCommand(
   job: CommandJob & { kind: keyof typeof CALLERS },
   { paths, env, ...options }: CommandOptions,
-  tools: Tools,
+  context: JobContext,
 ): Promise<CommandResult> {
   const { image, sandbox: settings } = job;
-  const admitted = await admit(job, tools.sandbox.driver, tools.policy);
+  const admitted = await admit(job, context.sandbox.driver, context.policy);
   const request: SandboxRequest = {
     image,
     command: fillPlaceholders(job.command, {
@@ -94,29 +89,31 @@ export async function runCommand(
     }),
     env: { ...settings.env, ...env },
     stdin: new Uint8Array(),
-    workspace: tools.blobs.snapshot(job.folder),
+    workspace: context.blobs.snapshot(job.folder),
     writable: false,
     caps: settings.caps,
     timeoutMs: Math.ceil(job.timeout_seconds * 1000),
     ...admitted,
     masks: job.masks,
-    startAfter: tools.turn.begun,
+    startAfter: context.permit.granted,
     ...options,
   };
-  const caller = { job: { kind: job.kind, key: job.key, execution: tools.execution }, by: CALLERS[job.kind] };
-  const maxSilenceMs = Math.min(
-    IDLE_TIMEOUT.maxMs,
-    Math.max(IDLE_TIMEOUT.minMs, IDLE_TIMEOUT.timeouts * request.timeoutMs),
-  );
+  const { execution, metrics, permit } = context;
+  const caller = { job: { kind: job.kind, key: job.key, execution }, by: CALLERS[job.kind] };
+  const maxSilenceMs = Math.min(IDLE.maxMs, Math.max(IDLE.minMs, IDLE.timeouts * request.timeoutMs));
   const requestedAt = performance.now();
   const result =
     settings.upstreams.length === 0
-      ? { spent: null, log: null, ...(await tools.sandbox.run(request, tools.signal)) }
-      : await runWithGateway(request, tools.gateway.open(settings.upstreams, caller, maxSilenceMs), tools);
-  const { driver } = tools.sandbox;
-  const startMs = result.startedAt - Math.max(requestedAt, tools.turn.begunAt ?? 0);
-  tools.metrics.sandboxStart.observe({ driver }, startMs / 1000);
-  tools.metrics.sandboxRun.observe({ driver }, result.durationMs / 1000);
+      ? { spent: null, log: null, ...(await context.sandbox.run(request, context.signal)) }
+      : await runWithGateway(
+          request,
+          context.gateway.open(settings.upstreams, caller, maxSilenceMs),
+          context,
+        );
+  const { driver } = context.sandbox;
+  const startMs = result.startedAt - Math.max(requestedAt, permit.grantedAt ?? 0);
+  metrics.sandboxStart.observe({ driver }, startMs / 1000);
+  metrics.sandboxRun.observe({ driver }, result.durationMs / 1000);
   return result;
 }
 
@@ -124,46 +121,46 @@ export function repeatVariables(job: CommandJob & { seed: number }): Record<stri
   return { EVALFARM_REPEAT: String(job.key.repeat), EVALFARM_SEED: String(job.seed) };
 }
 
-/** The line that most likely names the cause: Node prints a stack and its version after it. */
-export function tellingLine(printed: Buffer): string {
-  const lines = decodeText(printed.subarray(-8000)).trim().split("\n");
+export function tailOf(printed: Buffer): string {
+  return decodeText(printed.subarray(-8000));
+}
+
+/** The line that most likely names an error's cause. It need not be the last: Node prints a stack after it. */
+export function errorLine(printed: Buffer): string {
+  const lines = tailOf(printed).trim().split("\n");
   const line =
     lines.findLast((candidate) => /^[\w.]*(?:Error|Exception)\b/.test(candidate)) ?? lines.at(-1) ?? "";
   return line.trim().slice(0, QUOTED_CHARS);
 }
 
-/** How the command went wrong by itself, as words that follow its name. Null where it exited with 0. */
-export function ownFailure(job: CommandJob, result: SandboxResult): CommandFailure | null {
-  const { caps } = job.sandbox;
-  switch (result.ending) {
-    case "timed_out":
-      return { status: "timed_out", message: `ran for more than ${job.timeout_seconds} s (timeout_seconds)` };
-    case "out_of_memory":
-      return { status: "out_of_memory", message: `used more than ${formatBytes(caps.memory)} (memory)` };
-    case "output_too_large":
-      return {
-        status: "output_too_large",
-        message: `printed more than ${formatBytes(caps.output_limit)} (output_limit), or left too much in files`,
-      };
-    case "exited": {
-      if (result.exitCode === 0) return null;
-      const line = tellingLine(result.stderr);
-      return {
-        status: "crashed",
-        message: `exited with code ${result.exitCode}${line && `: ${line}`}${containerHint(decodeText(result.stderr.subarray(-8000)))}`,
-      };
-    }
+/** How the command itself failed, worded to follow its name. Null if it exited with 0. */
+export function commandFailure(
+  job: CommandJob,
+  { ending, exitCode, stderr }: SandboxResult,
+): CommandFailure | null {
+  const { memory, output_limit } = job.sandbox.caps;
+  if (ending === "exited") {
+    if (exitCode === 0) return null;
+    const line = errorLine(stderr);
+    const message = `exited with code ${exitCode}${line && `: ${line}`}${containerHint(tailOf(stderr))}`;
+    return { status: "crashed", message };
   }
+  const messages = {
+    timed_out: `ran for more than ${job.timeout_seconds} s (timeout_seconds)`,
+    out_of_memory: `used more than ${formatBytes(memory)} (memory)`,
+    output_too_large: `printed more than ${formatBytes(output_limit)} (output_limit), or left too much in files`,
+  };
+  return { status: ending, message: messages[ending] };
 }
 
 export async function finishedCommand(
   job: CommandJob,
   result: CommandResult,
-  { blobs }: Tools,
+  { blobs }: JobContext,
 ): Promise<{ failure: CommandFailure | null; stdout: TextRef; stderr: TextRef; log: CallLog | null }> {
   return {
     log: result.log,
-    failure: ownFailure(job, result),
+    failure: commandFailure(job, result),
     stdout: await toTextRef(decodeText(result.stdout), blobs),
     stderr: await toTextRef(decodeText(result.stderr), blobs),
   };

@@ -1,11 +1,11 @@
 import { type JobOf, type ResultOf, placeholdersIn } from "@evalfarm/protocol";
 import { LIMITS } from "@evalfarm/util";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
-import { keptFiles } from "./collected.ts";
-import { type Tools, finishedCommand, repeatVariables, runCommand } from "./command.ts";
+import { collectedFiles } from "./collected.ts";
+import { type JobContext, finishedCommand, repeatVariables, runCommand } from "./command.ts";
 
 /** Runs a self-grading suite, and uploads the result file that it writes. */
-export async function runSuite(job: JobOf<"evaluate">, tools: Tools): Promise<ResultOf<"evaluate">> {
+export async function runSuite(job: JobOf<"evaluate">, context: JobContext): Promise<ResultOf<"evaluate">> {
   const resultFile = `result${job.suffix}`;
   const choosesFileName = !placeholdersIn(job.command).has("output");
   const result = await runCommand(
@@ -20,13 +20,13 @@ export async function runSuite(job: JobOf<"evaluate">, tools: Tools): Promise<Re
         maxBytes: LIMITS.resultFileBytes,
       },
     },
-    tools,
+    context,
   );
-  const finished = await finishedCommand(job, result, tools);
-  const [file, another] = keptFiles(result.collected.outputs);
+  const finished = await finishedCommand(job, result, context);
+  const [file, another] = collectedFiles(result.collected.outputs);
   if (file && another) {
     const message = `left both ${file.path} and ${another.path} in {output_dir}, which takes one result`;
     return { kind: "evaluate", ...finished, failure: { status: "crashed", message }, file: null };
   }
-  return { kind: "evaluate", ...finished, file: file ? await tools.blobs.write(file.content) : null };
+  return { kind: "evaluate", ...finished, file: file ? await context.blobs.write(file.content) : null };
 }

@@ -9,7 +9,7 @@ import {
   type ResultOf,
 } from "@evalfarm/protocol";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
-import { type CommandResult, type Tools, ownFailure, runCommand, tellingLine } from "./command.ts";
+import { type CommandResult, type JobContext, commandFailure, runCommand, errorLine } from "./command.ts";
 import { GraderFailure } from "./grader-failure.ts";
 import { runTests } from "./tests.ts";
 
@@ -21,34 +21,34 @@ function withJudge(checks: Checks, { spent }: CommandResult): Checks {
 }
 
 /** Runs a grader command on one output. If the grader fails, that is an error to retry, never a failure of the app. */
-export async function runGrader(requested: JobOf<"grade">, tools: Tools): Promise<ResultOf<"grade">> {
+export async function runGrader(requested: JobOf<"grade">, context: JobContext): Promise<ResultOf<"grade">> {
   // A low output_limit is meant for the app's answer, and must not cut off the grader's logs.
   const output_limit = Math.max(requested.sandbox.caps.output_limit, DEFAULT_CAPS.output_limit);
   const job = {
     ...requested,
     sandbox: { ...requested.sandbox, caps: { ...requested.sandbox.caps, output_limit } },
   };
-  if (job.check === "tests") return runTests(job, tools);
-  const item = caseSchema.parse(JSON.parse(await fromTextRef(job.item, tools.blobs)));
+  if (job.check === "tests") return runTests(job, context);
+  const item = caseSchema.parse(JSON.parse(await fromTextRef(job.item, context.blobs)));
   const result = await runCommand(
     job,
     {
       env: job.artifacts === null ? {} : { EVALFARM_ARTIFACTS: SANDBOX_PATHS.inputs },
-      stdin: Buffer.from(graderRequest(item, await fromTextRef(job.output, tools.blobs))),
+      stdin: Buffer.from(graderRequest(item, await fromTextRef(job.output, context.blobs))),
       writable: job.sandbox.writable,
-      inputs: job.artifacts === null ? undefined : await tools.blobs.load(job.artifacts),
+      inputs: job.artifacts === null ? undefined : await context.blobs.load(job.artifacts),
     },
-    tools,
+    context,
   );
   const checks = parseGraderOutput(decodeText(result.stdout));
-  const failure = ownFailure(job, result);
+  const failure = commandFailure(job, result);
   // Test runners exit non-zero when a test fails, so accept a failing result after a crash. Do not accept a passing one.
   const isTrusted =
     !failure || (failure.status === "crashed" && Object.values(checks ?? {}).some((check) => !check.pass));
   if (checks && isTrusted) return { kind: "grade", checks: withJudge(checks, result), log: result.log };
   if (failure) throw new GraderFailure(`the grader ${failure.message}`, result);
   throw new GraderFailure(
-    `the grader's last line must be like {"pass": true}, and was: ${tellingLine(result.stdout) || "empty"}`,
+    `the grader's last line must be like {"pass": true}, and was: ${errorLine(result.stdout) || "empty"}`,
     result,
   );
 }

@@ -2,14 +2,14 @@ import type { Fault, Session } from "@evalfarm/gateway";
 import {
   type Blobs,
   type CallLog,
-  type Delivery,
+  type JobDelivery,
   type MeteredCall,
   type Spend,
   toTextRef,
   withoutBodies,
 } from "@evalfarm/protocol";
 
-/** Whom the trace names as the caller, for each kind of job. */
+/** The caller that the trace names, for each kind of job. */
 export const CALLERS = {
   run: "app",
   evaluate: "app",
@@ -38,7 +38,7 @@ export class CallFault extends Error {
   }
 }
 
-export type Waits = Pick<Delivery["execution"], "model_ms" | "limiter_ms">;
+export type Waits = Pick<JobDelivery["execution"], "model_ms" | "limiter_ms">;
 
 /** Stores a closed session's call log, and adds its waiting times to the job's `waits`. */
 export async function meteringOf(session: Session, blobs: Blobs, waits: Waits): Promise<Metering> {

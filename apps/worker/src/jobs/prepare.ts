@@ -9,9 +9,9 @@ import {
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { probeRequest } from "@evalfarm/sandbox";
-import { chooseImage } from "../image-choice.ts";
+import { buildImage, chooseImage } from "../images.ts";
 import { admit } from "../policy.ts";
-import { type Tools, interpretersOf } from "./command.ts";
+import { type JobContext, interpretersOf } from "./command.ts";
 
 const NOT_FOUND = 3;
 const FIND_PROGRAMS = `for program; do command -v "$program" >/dev/null || { printf %s "$program"; exit ${NOT_FOUND}; }; done`;
@@ -21,7 +21,7 @@ async function requirePrograms(
   job: JobOf<"prepare">,
   image: ImagePin,
   admitted: Pick<SandboxSettings, "mounts" | "runtime">,
-  { sandbox, signal }: Tools,
+  { sandbox, signal }: JobContext,
 ): Promise<void> {
   // The probe runs without the workspace, so skip programs that may be in it.
   const inImage = job.programs.filter((program) =>
@@ -43,38 +43,29 @@ async function requirePrograms(
   );
 }
 
-/** Starts one sandbox with a gateway, so that a driver that cannot connect the two fails before the first attempt. */
-async function requireGatewayAccess(
-  image: ImagePin,
-  runtime: string | null,
-  { sandbox, signal }: Tools,
-): Promise<void> {
-  const gateway = { accept: () => {}, waitedMs: () => 0 };
-  await sandbox.run({ ...probeRequest(image, ["true"]), runtime, gateway }, signal);
-}
-
 async function imageFor(
-  { key, sandbox: settings, image }: JobOf<"prepare">,
-  tools: Tools,
+  { key, sandbox, image }: JobOf<"prepare">,
+  context: JobContext,
 ): ReturnType<typeof chooseImage> {
-  const { build } = settings;
   if (image) return { image, notices: [] };
-  if (!build) return chooseImage(settings.image, tools.sandbox, tools.policy);
-  return {
-    image: await tools.images.build(key.run, build, tools.blobs.snapshot(build.context), tools.signal),
-    notices: [],
-  };
+  if (!sandbox.build) return chooseImage(sandbox.image, context);
+  const files = context.blobs.snapshot(sandbox.build.context);
+  return { image: await buildImage(key.run, sandbox.build, files, context), notices: [] };
 }
 
-/** Pins a run's image and checks that this worker can run its sandbox. @throws UserError with the reason if it cannot. */
-export async function prepare(job: JobOf<"prepare">, tools: Tools): Promise<ResultOf<"prepare">> {
-  const { sandbox, policy } = tools;
+/** Pins a run's image and checks that this worker can run its sandbox. Throws a `UserError` if it cannot. */
+export async function prepare(job: JobOf<"prepare">, context: JobContext): Promise<ResultOf<"prepare">> {
+  const { sandbox, policy, signal } = context;
   const { upstreams } = job.sandbox;
-  const { image, notices } = await imageFor(job, tools);
+  const { image, notices } = await imageFor(job, context);
   const admitted = await admit({ sandbox: job.sandbox, image, timeout_seconds: 0 }, sandbox.driver, policy);
   const { runtime } = admitted;
-  await requirePrograms(job, image, admitted, tools);
-  if (upstreams.length > 0 && job.programs.length > 0) await requireGatewayAccess(image, runtime, tools);
+  await requirePrograms(job, image, admitted, context);
+  if (upstreams.length > 0 && job.programs.length > 0) {
+    // Start one sandbox with a gateway, so that a driver that cannot connect the two fails before the first attempt.
+    const gateway = { accept: () => {}, waitedMs: () => 0 };
+    await sandbox.run({ ...probeRequest(image, ["true"]), runtime, gateway }, signal);
+  }
   if (upstreams.length > 0 && runtime !== null) {
     notices.push(
       `The runtime ${runtime} reaches the model gateway only if it uses the container's own network namespace. gVisor does so with --network=host.`,

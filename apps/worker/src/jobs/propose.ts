@@ -4,8 +4,8 @@ import { BRIEF_PATHS, BUILT_IN_PROPOSER, type JobOf, type ResultOf, editSchema }
 import { LIMITS, pathMatcher } from "@evalfarm/util";
 import { SANDBOX_PATHS, type Snapshot, snapshotOf } from "@evalfarm/sandbox";
 import { allowMatcher, editsBetween, isToolCache, readTree } from "@evalfarm/workspace";
-import { keptFiles, uploadFiles } from "./collected.ts";
-import { type Tools, finishedCommand, runCommand } from "./command.ts";
+import { collectedFiles, uploadFiles } from "./collected.ts";
+import { type JobContext, finishedCommand, runCommand } from "./command.ts";
 
 const CONTEXT_FOLDER = "/context";
 
@@ -21,11 +21,11 @@ async function builtInProposerFor(command: readonly string[]): Promise<Record<st
 }
 
 /** Runs the proposer in its own copy of the workspace, and returns its edits. The coordinator checks whether they are allowed. */
-export async function runProposer(job: JobOf<"propose">, tools: Tools): Promise<ResultOf<"propose">> {
-  const { blobs } = tools;
+export async function runProposer(job: JobOf<"propose">, context: JobContext): Promise<ResultOf<"propose">> {
+  const { blobs } = context;
   const allowed = allowMatcher(job.allow);
   const scratch = pathMatcher(job.scratch);
-  const context = Object.entries(job.context).map(
+  const folders = Object.entries(job.context).map(
     ([name, hash]) => [`${CONTEXT_FOLDER}/${name}`, blobs.snapshot(hash)] as const,
   );
   const result = await runCommand(
@@ -36,21 +36,21 @@ export async function runProposer(job: JobOf<"propose">, tools: Tools): Promise<
       ),
       writable: true,
       inputs: await blobs.load(job.brief),
-      context: { ...Object.fromEntries(context), ...(await builtInProposerFor(job.command)) },
+      context: { ...Object.fromEntries(folders), ...(await builtInProposerFor(job.command)) },
       collect: {
         workspace: true,
         keep: (folder, path) => folder === "workspace" && allowed(path) && !scratch(path),
         maxBytes: LIMITS.allowedBytes,
       },
     },
-    tools,
+    context,
   );
-  const finished = await finishedCommand(job, result, tools);
+  const finished = await finishedCommand(job, result, context);
   if (finished.failure) return { kind: "propose", ...finished, edits: [] };
 
   const changed = editsBetween(await readTree(job.folder, blobs), result.collected.workspace);
   const edits = changed.filter(({ path }) => !isToolCache(path) && !scratch(path));
-  await uploadFiles(keptFiles(edits), blobs);
+  await uploadFiles(collectedFiles(edits), blobs);
   // Parsing strips each file's content, which was just uploaded as a blob.
   return { kind: "propose", ...finished, edits: edits.map((edit) => editSchema.parse(edit)) };
 }

@@ -17,23 +17,30 @@ import { asText, describeExcess, excessInJson, type Matcher, parseJson, pathMatc
 import { type Collect, SANDBOX_PATHS, type SandboxResult } from "@evalfarm/sandbox";
 import { allowMatcher, byPath, editsBetween, filesOf, readTree, writeEdits } from "@evalfarm/workspace";
 import * as z from "zod";
-import { keptFiles, uploadFiles } from "./collected.ts";
-import { type CommandResult, type Tools, ownFailure, repeatVariables, runCommand } from "./command.ts";
+import { collectedFiles, uploadFiles } from "./collected.ts";
+import {
+  type CommandResult,
+  type JobContext,
+  commandFailure,
+  repeatVariables,
+  runCommand,
+  tailOf,
+} from "./command.ts";
 
 const ANSWER_FILE = "output.json";
+const READ_ONLY_ERROR = /read-only file system|readonly database|unable to open database file/i;
+
+/** Providers nest objects of details beside their token counts, and only the counts are kept. */
+function numbersIn(usage: Record<string, unknown>): Record<string, number> {
+  return Object.fromEntries(
+    Object.entries(usage).filter((entry): entry is [string, number] => Number.isFinite(entry[1])),
+  );
+}
 
 /** The JSON that an app may write to {output}. Other keys are dropped, so that an app cannot set its own grade. */
 const answerSchema = z.object({
   output: jsonSchema,
-  // Keep only the numbers: providers nest objects of details beside their token counts.
-  usage: z
-    .record(z.string(), z.unknown())
-    .transform((usage) =>
-      Object.fromEntries(
-        Object.entries(usage).filter((entry): entry is [string, number] => Number.isFinite(entry[1])),
-      ),
-    )
-    .nullish(),
+  usage: z.record(z.string(), z.unknown()).transform(numbersIn).nullish(),
   cost_usd: z.number().nonnegative().nullish(),
   stop_reason: z.string().max(200).nullish(),
   transcript: jsonSchema.optional(),
@@ -70,13 +77,13 @@ async function uploadArtifacts(
   const edits = editsBetween(before ?? [], collected.workspace).filter(
     ({ kind, path }) => isWanted(path) && (kind === "file" || kind === "deleted"),
   );
-  await uploadFiles(keptFiles(edits), blobs);
+  await uploadFiles(collectedFiles(edits), blobs);
   return writeEdits(edits, blobs);
 }
 
 function answerOf(result: SandboxResult): { answer: Answer; malformed: CommandFailure | null } {
   const printed = { output: decodeText(result.stdout) };
-  const [file] = keptFiles(result.collected.outputs);
+  const [file] = collectedFiles(result.collected.outputs);
   if (!file) return { answer: printed, malformed: null };
   const written = file.content.toString();
   const parsed = answerSchema.safeParse(parseJson(written));
@@ -91,18 +98,9 @@ function answerOf(result: SandboxResult): { answer: Answer; malformed: CommandFa
 }
 
 function withReadOnlyHint(failure: CommandFailure | null, result: SandboxResult): CommandFailure | null {
-  if (
-    failure?.status !== "crashed" ||
-    !/read-only file system|readonly database|unable to open database file/i.test(
-      decodeText(result.stderr.subarray(-8000)),
-    )
-  ) {
-    return failure;
-  }
-  return {
-    ...failure,
-    message: `${failure.message}. The workspace is read-only: write to /tmp, or set writable = true in [sandbox]`,
-  };
+  if (failure?.status !== "crashed" || !READ_ONLY_ERROR.test(tailOf(result.stderr))) return failure;
+  const hint = "The workspace is read-only: write to /tmp, or set writable = true in [sandbox]";
+  return { ...failure, message: `${failure.message}. ${hint}` };
 }
 
 /** The gateway's metering overrides the usage that the app reports. Otherwise an edit could claim to be cheap. */
@@ -119,8 +117,8 @@ function spentBy(answer: Answer, { spent }: CommandResult): Omit<Spend, "duratio
 }
 
 /** Runs the app under test on one input. */
-export async function runApp(job: JobOf<"run">, tools: Tools): Promise<ResultOf<"run">> {
-  const { blobs } = tools;
+export async function runApp(job: JobOf<"run">, context: JobContext): Promise<ResultOf<"run">> {
+  const { blobs } = context;
   const before = job.changes ? await readTree(job.folder, blobs) : null;
   const collect = collectFor(job, before);
   const writable = job.sandbox.writable || Boolean(collect?.workspace);
@@ -133,10 +131,10 @@ export async function runApp(job: JobOf<"run">, tools: Tools): Promise<ResultOf<
       writable,
       collect,
     },
-    tools,
+    context,
   );
   const { answer, malformed } = answerOf(result);
-  const failure = ownFailure(job, result) ?? malformed;
+  const failure = commandFailure(job, result) ?? malformed;
   return {
     kind: "run",
     failure: writable ? failure : withReadOnlyHint(failure, result),

@@ -16,13 +16,14 @@ import {
 } from "@evalfarm/protocol";
 import { LIMITS, UserError, memoize } from "@evalfarm/util";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
-import { keptFiles } from "./collected.ts";
-import { type CommandResult, type Tools, ownFailure, runCommand, tellingLine } from "./command.ts";
+import { collectedFiles } from "./collected.ts";
+import { type CommandResult, type JobContext, commandFailure, runCommand, errorLine } from "./command.ts";
 import { GraderFailure } from "./grader-failure.ts";
 
 const REPORT = "report.xml";
 /** A shell's exit codes for a program that is not executable or not found, so none of the app's code has run. */
 const NOT_STARTED = [126, 127];
+const NO_MODULE = /^\S*python\S*: No module named/;
 
 /** Caches the tests of each reference folder. It stores results, not promises, so that a cancelled job cannot fail others that wait on it. */
 const referenceCache = memoize((): { tests?: ExecutedTest[] } => ({}));
@@ -31,7 +32,7 @@ function failed(reason: string): Checks {
   return { tests: { pass: false, reason } };
 }
 
-function runTestCommand(job: JobOf<"grade">, tools: Tools): Promise<CommandResult> {
+function runTestCommand(job: JobOf<"grade">, context: JobContext): Promise<CommandResult> {
   return runCommand(
     job,
     {
@@ -39,12 +40,12 @@ function runTestCommand(job: JobOf<"grade">, tools: Tools): Promise<CommandResul
       writable: true,
       collect: { workspace: false, keep: (_folder, path) => path === REPORT, maxBytes: LIMITS.outputBytes },
     },
-    tools,
+    context,
   );
 }
 
 async function reportOf(result: CommandResult): Promise<ImportedResults | UserError | null> {
-  const [report] = keptFiles(result.collected.outputs);
+  const [report] = collectedFiles(result.collected.outputs);
   if (!report) return null;
   try {
     return await parseResults(report.content, { name: "The report", threshold: 1, format: "junit" });
@@ -55,30 +56,30 @@ async function reportOf(result: CommandResult): Promise<ImportedResults | UserEr
 }
 
 /** Lists the tests that run in a reference folder. Whether they pass does not matter, so they get no access to models. */
-async function referenceTests(folder: Hash, job: JobOf<"grade">, tools: Tools): Promise<ExecutedTest[]> {
+async function referenceTests(
+  folder: Hash,
+  job: JobOf<"grade">,
+  context: JobContext,
+): Promise<ExecutedTest[]> {
   const values = [...placeholdersIn(job.command)].map((name) => job.values[name]);
   const cached = referenceCache(JSON.stringify([job.key.run, folder, job.image, values]));
   if (cached.tests !== undefined) return cached.tests;
   const offline = { ...job, folder, sandbox: { ...job.sandbox, upstreams: [] } };
-  const report = await reportOf(await runTestCommand(offline, tools));
+  const report = await reportOf(await runTestCommand(offline, context));
   cached.tests = report === null || report instanceof UserError ? [] : executedTests(report);
   return cached.tests;
 }
 
-async function checksOf(job: JobOf<"grade">, result: CommandResult, tools: Tools): Promise<Checks> {
+async function checksOf(job: JobOf<"grade">, result: CommandResult, context: JobContext): Promise<Checks> {
   const [untouched, sameCode] = job.references;
-  const failure = ownFailure(job, result);
+  const failure = commandFailure(job, result);
   const report = await reportOf(result);
   if (report instanceof UserError) return failed(report.message);
   if (!report) {
     const hasNoRunner =
-      NOT_STARTED.includes(result.exitCode ?? 0) ||
-      /^\S*python\S*: No module named/.test(tellingLine(result.stderr));
+      NOT_STARTED.includes(result.exitCode ?? 0) || NO_MODULE.test(errorLine(result.stderr));
     // If the runner does start on the unedited code, the app broke it, and that counts as a failure.
-    if (
-      hasNoRunner &&
-      (untouched === undefined || (await referenceTests(untouched, job, tools)).length === 0)
-    ) {
+    if (hasNoRunner && (!untouched || (await referenceTests(untouched, job, context)).length === 0)) {
       throw new GraderFailure(`the test command ${failure?.message}`, result);
     }
     return failed(`the tests wrote no report: they ${failure?.message ?? "exited with code 0"}`);
@@ -88,8 +89,8 @@ async function checksOf(job: JobOf<"grade">, result: CommandResult, tools: Tools
   if (failure) return failed(`the tests ${failure.message}`);
   const ran = executedTests(report);
   const loss =
-    (untouched && testsLostToCode(ran, await referenceTests(untouched, job, tools))) ??
-    (sameCode && testsLostToConfig(ran, await referenceTests(sameCode, job, tools)));
+    (untouched && testsLostToCode(ran, await referenceTests(untouched, job, context))) ??
+    (sameCode && testsLostToConfig(ran, await referenceTests(sameCode, job, context)));
   return loss ? failed(loss) : checks;
 }
 
@@ -97,7 +98,7 @@ async function checksOf(job: JobOf<"grade">, result: CommandResult, tools: Tools
  * Runs a task's tests on the app's changes. The code under test can make them crash or hang, so that fails the attempt
  * and is not an error. Only a report in which every test ran and passed is a pass.
  */
-export async function runTests(job: JobOf<"grade">, tools: Tools): Promise<ResultOf<"grade">> {
-  const result = await runTestCommand(job, tools);
-  return { kind: "grade", checks: await checksOf(job, result, tools), log: result.log };
+export async function runTests(job: JobOf<"grade">, context: JobContext): Promise<ResultOf<"grade">> {
+  const result = await runTestCommand(job, context);
+  return { kind: "grade", checks: await checksOf(job, result, context), log: result.log };
 }

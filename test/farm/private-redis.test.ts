@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { startPrivateRedis } from "./private-redis.ts";
+import { startPrivateRedis } from "../../packages/queue/src/private-redis.ts";
 
-test("it waits for a Redis whose socket's file is there before it listens", async () => {
+test("a private Redis is ready only once it listens, though its socket file exists earlier", async () => {
   const folder = mkdtempSync(join(tmpdir(), "redis-"));
   const slow = join(folder, "slow-redis");
   const bindOnly = 'import socket; socket.socket(socket.AF_UNIX).bind("redis.sock")';

@@ -1,25 +1,18 @@
 import type { OperatorConfig } from "@evalfarm/protocol";
 import type { FastifyPluginCallbackZod } from "fastify-type-provider-zod";
-import type { Logger } from "pino";
 import type { FarmLedger } from "../ledger/farm-ledger.ts";
-import type { Metrics } from "../metrics.ts";
 import type { RunManager } from "../run-manager.ts";
-import type { Scheduler } from "../scheduling/scheduler.ts";
-import type { Store } from "../store/store.ts";
-import type { Gate } from "./access.ts";
+import type { RunServices } from "../run.ts";
+import type { GivenTokens } from "./access.ts";
 
 /** A Fastify instance that types each handler from its route's zod schemas. */
-export type Api = Parameters<FastifyPluginCallbackZod>[0];
+export type TypedApi = Parameters<FastifyPluginCallbackZod>[0];
 
 /** The dependencies of the routes. */
-export interface ApiParts {
-  store: Store;
+export interface ApiServices extends RunServices {
   storeFolder: string;
   runs: RunManager;
-  scheduler: Scheduler;
   ledger: FarmLedger;
-  metrics: Metrics;
-  gate: Gate;
+  tokens: GivenTokens;
   operator: OperatorConfig;
-  logger: Logger;
 }

@@ -1,0 +1,95 @@
+import type { Gateway } from "@evalfarm/gateway";
+import { type Heartbeat, type Resources, type WorkerOrders, jobRequirementsSchema } from "@evalfarm/protocol";
+import { UserError, formatBytes } from "@evalfarm/util";
+import { type ImageServices, chooseImage, provideImage } from "./images.ts";
+import { admit } from "./policy.ts";
+
+/** A failed check is repeated after this long, since the operator may have added the image or the mount. */
+const RECHECK_MS = 30_000;
+
+export const VERSION_MISMATCH =
+  "the worker cannot read this job; run the same version of evalfarm on it as on the coordinator";
+
+export interface WorkerCapabilities extends ImageServices {
+  gateway: Gateway;
+  capacity: Resources;
+}
+
+/** Why the worker cannot run jobs with these `JobRequirements`, or null if it can. The check pulls their image. */
+export async function missingCapability(
+  unparsed: unknown,
+  worker: WorkerCapabilities,
+): Promise<string | null> {
+  const requirements = jobRequirementsSchema.safeParse(unparsed).data;
+  if (!requirements) return VERSION_MISMATCH;
+  const { run, image, sandbox } = requirements;
+  const { memory, cpus } = worker.capacity;
+  try {
+    await worker.gateway.prepare(sandbox.upstreams);
+    await admit(requirements, worker.sandbox.driver, worker.policy);
+    if ((sandbox.reserve.memory ?? 0) > memory || (sandbox.reserve.cpus ?? 0) > cpus) {
+      return `The run reserves more than the worker's ${formatBytes(memory)} and ${cpus} cores. Lower reserve_memory or reserve_cpus.`;
+    }
+    if (image) await provideImage(run, image, worker);
+    else if (!sandbox.build) await chooseImage(sandbox.image, worker);
+    return null;
+  } catch (error) {
+    // Any other error will recur in the job itself, which is retried.
+    return error instanceof UserError ? error.message : null;
+  }
+}
+
+interface QueueCheck {
+  requirements: unknown;
+  missing?: string | null;
+  isRunning?: boolean;
+  checkedAt?: number;
+}
+
+/** Checks which of the farm's queues this worker can serve. It gets no job from a queue until it has reported that. */
+export class CapabilityChecks {
+  readonly #capabilities: WorkerCapabilities;
+  readonly #onResult: () => void;
+  readonly #checks = new Map<string, QueueCheck>();
+
+  constructor(capabilities: WorkerCapabilities, onResult: () => void) {
+    this.#capabilities = capabilities;
+    this.#onResult = onResult;
+  }
+
+  /** Also repeats the failed checks that are due. */
+  results(): Heartbeat["missing_capabilities"] {
+    const results: Heartbeat["missing_capabilities"] = {};
+    for (const [id, check] of this.#checks) {
+      if (check.missing && performance.now() - (check.checkedAt ?? 0) > RECHECK_MS) void this.#run(check);
+      if (check.missing !== undefined) results[id] = check.missing;
+    }
+    return results;
+  }
+
+  setQueues(queues: WorkerOrders["queues"]): void {
+    for (const id of this.#checks.keys()) if (!(id in queues)) this.#checks.delete(id);
+    for (const [id, requirements] of Object.entries(queues)) {
+      if (this.#checks.has(id)) continue;
+      const check = { requirements };
+      this.#checks.set(id, check);
+      void this.#run(check);
+    }
+  }
+
+  /** Discards all results and checks again, after the machine has changed. */
+  invalidate(): void {
+    for (const check of this.#checks.values()) {
+      delete check.missing;
+      void this.#run(check);
+    }
+  }
+
+  async #run(check: QueueCheck): Promise<void> {
+    if (check.isRunning) return;
+    check.isRunning = true;
+    const missing = await missingCapability(check.requirements, this.#capabilities);
+    Object.assign(check, { missing, isRunning: false, checkedAt: performance.now() });
+    this.#onResult();
+  }
+}
