@@ -176,25 +176,26 @@ export type ModelChoice = z.infer<typeof modelChoiceSchema>;
 export const checkSettingsSchema = z.object({}).catchall(jsonSchema);
 
 /** The keys of `[grader]` that no single grader owns. `strictConfigSchema` in `@evalfarm/graders` adds the rest. */
-const graderTableSchema = z
-  .looseObject({
-    check: checkNameSchema.describe(
+const graderTableSchema = z.looseObject({
+  check: checkNameSchema
+    .optional()
+    .describe(
       "How outputs are graded, unless a case's `check` column says otherwise. By default the other keys imply it. With none it is `exact`, or `number` if every expected answer is a worked solution.",
     ),
-    dir: path.describe("The folder that `command` runs in, with the case's `grader_files` on top."),
-    command: commandSchema.describe(
-      "The grading program, or for `tests` a command that writes a JUnit report to `{output}`.",
+  dir: path.optional().describe("The folder that `command` runs in, with the case's `grader_files` on top."),
+  command: commandSchema
+    .optional()
+    .describe("The grading program, or for `tests` a command that writes a JUnit report to `{output}`."),
+  ...modelChoiceSchema.partial().shape,
+  grade_twice: z
+    .int()
+    .min(0)
+    .max(1000)
+    .optional()
+    .describe(
+      "How many outputs are graded a second time, to detect an inconsistent command or judge. By default 10.",
     ),
-    ...modelChoiceSchema.shape,
-    grade_twice: z
-      .int()
-      .min(0)
-      .max(1000)
-      .describe(
-        "How many outputs are graded a second time, to detect an inconsistent command or judge. By default 10.",
-      ),
-  })
-  .partial();
+});
 
 export const builtInProposerSchema = modelChoiceSchema.extend({
   guidance: text.max(10_000).optional().describe("What the model should know about the app or the goal."),
