@@ -33,10 +33,10 @@ export function driver(): Option {
   );
 }
 
-export function concurrency(): Option {
+export function concurrency(note = ""): Option {
   return new Option(
     "--concurrency <n>",
-    "maximum sandboxes at once (default: twice the cores, and more while apps wait on a model; 2048 attempts with --farm)",
+    `maximum sandboxes at once (default: twice the cores, and more while apps wait on a model${note})`,
   ).argParser(intInRange(1, MAX_CONCURRENCY));
 }
 
@@ -69,7 +69,7 @@ export function withReportOptions(command: Command): Command {
 /** The options of every command that runs jobs. */
 export function withFarmOptions(command: Command): Command {
   return command
-    .addOption(concurrency())
+    .addOption(concurrency("; 2048 attempts with --farm"))
     .addOption(driver())
     .addOption(operatorConfig())
     .addOption(farm("submit to this shared farm instead of running locally"))

@@ -21,42 +21,61 @@ export type FarmLoad = Pick<Overview, "queue" | "workers"> & { activeRuns: numbe
 export class Metrics {
   readonly #registry = new Registry();
 
-  readonly attempts = this.#counter("attempts", "Attempts recorded.", { status: statusSchema.options });
+  readonly attempts = this.#counter("attempts", "Attempts recorded, by status.", {
+    status: statusSchema.options,
+  });
   readonly retries = this.#counter(
     "job_retries",
-    "Jobs queued again: after a failed try (fault), given back untried (returned), or lost with a worker or by Redis (lost).",
+    "Jobs queued again, by cause: after a failed try (fault), given back untried (returned), or lost with a worker or by Redis (lost).",
     { cause: ["fault", "returned", "lost"] },
   );
-  readonly steps = this.#counter("step_verdicts", "Climb steps decided.", {
+  readonly steps = this.#counter("step_verdicts", "Climb steps, by decision.", {
     decision: decisionSchema.options,
   });
-  readonly climbs = this.#counter("climb_verdicts", "Climbs finished.", {
+  readonly climbs = this.#counter("climb_verdicts", "Climbs finished, by recommendation.", {
     recommendation: recommendationSchema.options,
   });
-  readonly runsEnded = this.#counter("runs_ended", "Runs that stopped.", {
+  readonly runsEnded = this.#counter("runs_ended", "Runs that stopped, by status.", {
     status: runStatusSchema.exclude(["running"]).options,
   });
-  readonly calls = this.#counter("model_calls", "Model calls, counting each retry: answered or failed.", {
+  readonly calls = this.#counter(
+    "model_calls",
+    "Model calls and their retries, by upstream and outcome: answered or failed.",
+    {
+      upstream: [],
+      outcome: [],
+    },
+  );
+  readonly tokens = this.#counter("model_tokens", "Tokens of finished model calls, by upstream.", {
     upstream: [],
-    outcome: [],
   });
-  readonly tokens = this.#counter("model_tokens", "Tokens of finished model calls.", { upstream: [] });
-  readonly cost = this.#counter("model_cost_usd", "Dollars spent on finished calls of known price.", {
-    upstream: [],
+  readonly cost = this.#counter(
+    "model_cost_usd",
+    "Dollars spent on finished calls of known price, by upstream.",
+    {
+      upstream: [],
+    },
+  );
+  readonly requests = this.#counter("http_requests", "API requests, by route and code.", {
+    route: [],
+    code: [],
   });
-  readonly requests = this.#counter("http_requests", "Requests to the API.", { route: [], code: [] });
   readonly queueWait = new Histogram({
     name: "evalfarm_queue_wait_seconds",
-    help: "How long jobs waited for a worker.",
+    help: "How long jobs waited for a worker, by kind.",
     labelNames: ["kind"],
     buckets: WAIT_BUCKETS_SECONDS,
     registers: [this.#registry],
   });
 
-  readonly #depth = this.#gauge("queue_depth", "Jobs waiting for a worker.", "kind");
+  readonly #depth = this.#gauge("queue_depth", "Jobs waiting for a worker, by kind.", "kind");
   readonly #running = this.#gauge("jobs_running", "Jobs assigned to workers.");
   readonly #unplaceable = this.#gauge("jobs_unplaceable", "Waiting jobs that no connected worker can take.");
-  readonly #workers = this.#gauge("workers", "Connected workers: ready, draining or unready.", "state");
+  readonly #workers = this.#gauge(
+    "workers",
+    "Connected workers, by state: ready, draining or unready.",
+    "state",
+  );
   readonly #slots = this.#gauge("worker_slots", "Sandboxes that the ready workers can run at one time.");
   readonly #runs = this.#gauge("runs_active", "Runs in progress.");
   readonly #redis = this.#gauge("redis_up", "Whether Redis is connected.");

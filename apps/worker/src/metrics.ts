@@ -10,15 +10,15 @@ export class WorkerMetrics {
 
   readonly sandboxStart = this.#histogram(
     "sandbox_start",
-    "Time from a job getting its slot to its command starting.",
+    "Time from a job getting its slot to its command starting, by driver.",
   );
   readonly sandboxRun = this.#histogram(
     "sandbox_run",
-    "How long commands ran, not counting waits for a rate limit.",
+    "How long commands ran, by driver, not counting waits for a rate limit.",
   );
   readonly jobs = new Counter({
     name: "evalfarm_worker_jobs_total",
-    help: "Jobs that left this worker: finished, failed (fault), or given back untried (returned).",
+    help: "Jobs that left this worker, by kind and outcome: finished, failed (fault), or given back untried (returned).",
     labelNames: ["kind", "outcome"],
     registers: [this.registry],
   });

@@ -35,10 +35,9 @@ const finalSourcesSchema = z.object({
 export type FinalSources = z.infer<typeof finalSourcesSchema>;
 
 export const climbReportSchema = z.object({
-  noise: noiseSchema.nullable(),
-  /** Workspace files that the proposer did not get. */
-  hidden: z.array(z.string()),
-  steps: z.array(stepSchema),
+  noise: noiseSchema.nullable().describe("The baseline's noise and headroom."),
+  hidden: z.array(z.string()).describe("Workspace files that the proposer did not get."),
+  steps: z.array(stepSchema).describe("Each step's decision."),
   /** The baseline, then each version that was kept. */
   kept: z.tuple([keptVersionSchema], keptVersionSchema),
   /** The measurement behind each result file, by its path in the run folder. */
@@ -48,7 +47,7 @@ export const climbReportSchema = z.object({
   /** Held-out or sealed text that was found in the kept version. */
   leaks: z.array(leakSchema),
   stopped: z.enum(["max_iterations", "stopped_below_noise"]).nullable(),
-  final: finalVerdictSchema.nullable(),
+  final: finalVerdictSchema.nullable().describe("The kept version against the baseline."),
   /** Absent from climbs that version 0.1.0 stored. */
   final_sources: finalSourcesSchema.optional(),
 });

@@ -168,7 +168,11 @@ export const modelChoiceSchema = z.strictObject({
   model: path.describe("The model's name."),
   upstream: upstreamNameSchema.describe("The upstream that serves the model."),
   effort: path.optional().describe("Sent as the API's reasoning effort."),
-  max_tokens: z.int().positive().optional().describe("The maximum length of a reply."),
+  max_tokens: z
+    .int()
+    .positive()
+    .optional()
+    .describe("The maximum length of a reply. Default: 16,000 on Anthropic's API, else the server's."),
 });
 export type ModelChoice = z.infer<typeof modelChoiceSchema>;
 
@@ -219,7 +223,9 @@ export const configSchema = z.strictObject({
   run: commandSchema
     .optional()
     .describe("The app's command, run once per attempt. It may use `{repeat}` and `{output}`."),
-  collect: globsSchema.default([]).describe("Globs of the files that the app leaves for its grader."),
+  collect: globsSchema
+    .default([])
+    .describe("Globs of the files that the app leaves for its grader. It makes the workspace writable."),
   grader: graderTableSchema.default({}).describe("How the outputs of `run` are graded."),
 
   evaluate: commandSchema

@@ -40,7 +40,9 @@ export type Ceilings = z.infer<typeof ceilingsSchema>;
 const workerSchema = z.strictObject({
   memory: memorySchema.optional().describe("The memory that its jobs may reserve. Default: the machine's."),
   cpus: z.number().positive().optional().describe("The cores that they may reserve. Default: the machine's."),
-  cache: bytes.default(8 * GIB).describe("The blob cache's size. Blobs used in the last ten minutes stay."),
+  cache: bytes
+    .default(8 * GIB)
+    .describe("The blob cache's size. Default: 8 GiB. Blobs used in the last ten minutes stay."),
 });
 
 const coordinatorSchema = z.strictObject({
@@ -53,7 +55,7 @@ const coordinatorSchema = z.strictObject({
   upload_limit: bytes
     .pipe(z.int().max(LIMITS.snapshotBytes))
     .default(LIMITS.snapshotBytes)
-    .describe("The maximum size of one uploaded file. It can only be lowered."),
+    .describe("The maximum size of one uploaded file. It can only be lowered from 4 GiB."),
 });
 
 export const operatorConfigSchema = z

@@ -11,8 +11,10 @@ export const runStatusSchema = z.enum(["running", "complete", "incomplete", "int
 
 export const runStateSchema = z.object({
   id: runIdSchema,
-  status: runStatusSchema,
-  error: z.string().nullable(),
+  status: runStatusSchema.describe(
+    "An `incomplete` or `interrupted` run can be resumed. A `failed` one needs a fix first.",
+  ),
+  error: z.string().nullable().describe("Why the run did not complete."),
   /** Null until a worker has provided the images. */
   images: z
     .object({
@@ -25,17 +27,20 @@ export const runStateSchema = z.object({
   prepared: z.boolean(),
   /** Why the last resume was refused. The run was left unchanged. */
   refusal: z.string().nullable(),
-  /** Messages for the user, in order. */
-  notices: z.array(z.string()),
+  notices: z.array(z.string()).describe("Messages for the user, in order."),
   /** Blobs that belong in the run folder, by their path there. */
   files: z.record(relativePathSchema, hashSchema),
   sweep: sweepReportSchema.nullable(),
-  /** How many outputs were graded a second time, and the cases of those that then got another verdict. */
-  graded_twice: z.object({ outputs: z.int(), flipped: z.array(z.string()) }).nullable(),
-  regrade: regradeSchema.nullable(),
+  graded_twice: z
+    .object({ outputs: z.int(), flipped: z.array(z.string()) })
+    .nullable()
+    .describe("How many `outputs` were graded twice, and the cases whose result `flipped`."),
+  regrade: regradeSchema.nullable().describe("What a regrade changed."),
   climb: climbReportSchema.nullable(),
-  /** `spend` and `averages` are updated whenever the run stops. `spend` is null if no sandbox has an upstream. */
-  spend: runSpendSchema.nullable(),
+  /** `spend` and `averages` are updated whenever the run stops. */
+  spend: runSpendSchema
+    .nullable()
+    .describe("The totals of the model calls. Null if no sandbox has an upstream."),
   averages: z.array(jobAverageSchema),
 });
 export type RunState = z.infer<typeof runStateSchema>;
