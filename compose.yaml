@@ -1,5 +1,14 @@
 # A farm on one machine: docker compose up --detach --wait
-# Workers hold the engine's socket, which makes them root on its machine. See docs/deploying.md.
+# Workers hold the engine's socket, which makes them root on its machine. See docs/guides/run-a-farm.md.
+#
+# Every `up` reads these variables:
+#   WORKERS                                  the number of workers, each with four slots
+#   ANTHROPIC_API_KEY, OPENAI_API_KEY        provider keys; add any other to the worker's `environment`
+#   ANTHROPIC_BASE_URL, OPENAI_BASE_URL      for the mock, export what `MOCK_HOST=172.17.0.1 npm run mock` prints
+#   COORDINATOR_ADDRESS, PROMETHEUS_ADDRESS  where each is published; Prometheus has no password
+#   ENGINE_SOCKET                            the socket of the engine that Compose runs on
+#   NODE_IMAGE, PYTHON_IMAGE                 base images, which must be of the same Debian release
+#   REDIS_IMAGE, PROMETHEUS_IMAGE
 name: evalfarm
 
 x-confined: &confined

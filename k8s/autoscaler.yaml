@@ -1,4 +1,10 @@
 # Needs an adapter that serves these two metrics through the external metrics API. Without one, there are minReplicas workers.
+# With a Prometheus that labels the pods' series with `namespace`, prometheus-adapter's rule is:
+#   externalRules:
+#     - seriesQuery: '{__name__=~"evalfarm_queue_depth|evalfarm_jobs_running"}'
+#       metricsQuery: sum(<<.Series>>{<<.LabelMatchers>>})
+#       resources:
+#         overrides: { namespace: { resource: namespace } }
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:

@@ -1,4 +1,4 @@
-# Needs Kubernetes 1.29 or later, and a secrets.env from make-secrets.sh. See docs/deploying.md.
+# Needs Kubernetes 1.29 or later, and a secrets.env from make-secrets.sh. See docs/guides/run-a-farm.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: evalfarm

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { GRADERS, keysOf, strictConfigSchema } from "@evalfarm/graders";
 import * as protocol from "@evalfarm/protocol";
+import { operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, PARSED_BYTES, formatBytes, formatCount } from "@evalfarm/util";
 import type { Command } from "commander";
 import { buildProgram } from "../../apps/cli/src/program.ts";
@@ -45,8 +46,8 @@ function commentedRows(
   ]);
 }
 
-async function metricTable(metrics: { text(): Promise<string> }): Promise<string> {
-  const found = (await metrics.text()).matchAll(/^# HELP (evalfarm_\w+) (.*)\n# TYPE \w+ (\w+)/gm);
+async function metricTable({ registry }: Metrics | WorkerMetrics): Promise<string> {
+  const found = (await registry.metrics()).matchAll(/^# HELP (evalfarm_\w+) (.*)\n# TYPE \w+ (\w+)/gm);
   return table(
     ["metric", "type", "meaning"],
     [...found].map(([, name = "", help = "", type = ""]) => [code(name), type, help]),
@@ -83,13 +84,7 @@ function runFileSections(): string[] {
 
 async function sectionsByPage(): Promise<Record<string, string[]>> {
   return {
-    commands: [
-      "# Commands",
-      ...helpSections(
-        buildProgram(() => undefined),
-        "evalfarm",
-      ),
-    ],
+    commands: ["# Commands", ...helpSections(buildProgram(), "evalfarm")],
     config: [
       "# Eval config",
       "A TOML file, whose paths are relative to itself. See also [`[grader]`](graders.md) and [`[columns]`](cases.md).",
@@ -128,9 +123,13 @@ async function sectionsByPage(): Promise<Record<string, string[]>> {
     "operator-config": [
       "# Operator config",
       `The TOML file of \`--operator-config\`. ${protocol.operatorConfigSchema.description}`,
-      keyTable(protocol.operatorConfigSchema),
+      keyTable(operatorFileSchema),
     ],
-    "run-files": ["# The files of a run", ...runFileSections()],
+    "run-files": [
+      "# The files of a run",
+      "See also [the run folder](../formats.md#a-run-folder).",
+      ...runFileSections(),
+    ],
     outcomes: [
       "# Decisions and findings",
       "## A step's decision",
@@ -169,7 +168,10 @@ async function sectionsByPage(): Promise<Record<string, string[]>> {
 
 /** The text of each page under docs/reference/, by path. Call it from the repository's root. */
 export async function referencePages(): Promise<[path: string, text: string][]> {
-  return Object.entries(await sectionsByPage()).map(([name, sections]) => [
+  const pages = Object.entries(await sectionsByPage());
+  const links = pages.map(([name, [title = ""]]) => `- [${title.slice("# ".length)}](${name}.md)`);
+  pages.push(["README", ["# Reference", links.join("\n")]]);
+  return pages.map(([name, sections]) => [
     `docs/reference/${name}.md`,
     `${["<!-- Generated from the source by `npm run docs`. Do not edit. -->", ...sections].join("\n\n")}\n`,
   ]);

@@ -40,8 +40,9 @@ function typeOf(node: Node): string {
 function objectsIn(node: Node, suffix = ""): [string, Node][] {
   if (node.properties && Object.keys(node.properties).length > 0) return [[suffix, node]];
   if (node.items) return objectsIn(node.items, `${suffix}[]`);
-  if (typeof node.additionalProperties === "object")
+  if (typeof node.additionalProperties === "object") {
     return objectsIn(node.additionalProperties, `${suffix}.NAME`);
+  }
   return node.anyOf?.flatMap((option) => objectsIn(option, suffix)) ?? [];
 }
 

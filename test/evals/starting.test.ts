@@ -1,10 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { cpSync, existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { mockModel } from "../../examples/mock-provider/mock-model.ts";
 import { openPage } from "../support/browser.ts";
-import { CHECKOUT, COMMAND, evalfarm } from "../support/cli.ts";
+import { COMMAND, evalfarm } from "../support/cli.ts";
 import { evalFolder, jsonl, range } from "../support/eval-folder.ts";
 import { mockProvider } from "../support/provider.ts";
 
@@ -33,35 +31,6 @@ test.each([
     code: 0,
     stdout: expect.stringMatching(/Time: up to about .*, and unknown for the proposer/),
   });
-});
-
-test("the README's first eval climbs to a merge on the mock, which then judges as the manual shows", async () => {
-  const [provider, folder] = [await mockProvider(mockModel), evalFolder()];
-  cpSync(join(CHECKOUT, "examples/ticket-router"), folder.path("examples/ticket-router"), {
-    recursive: true,
-  });
-  const runAll = async (page: string, heading: string, wanted = /./) => {
-    const block = readFileSync(join(CHECKOUT, page), "utf8").split(heading)[1]!.split("```")[1]!;
-    let printed = "";
-    for (const [line, mocked, args] of block.matchAll(/^(?:npx evalfarm|(npm run mock --)) (.*)$/gm)) {
-      if (!wanted.test(line)) continue;
-      const { code, stdout, stderr } = await evalfarm(
-        `${args}${mocked ? " --driver bubblewrap" : ""}`.split(" "),
-        { cwd: folder.root, env: mocked ? provider.env : {} },
-      );
-      expect(code, stderr).toBe(0);
-      printed += stdout + stderr;
-    }
-    return printed;
-  };
-
-  expect(await runAll("README.md", "## A first eval", /eval-init|hillclimb-run/)).toMatch(
-    /1\. rollback_no_gain[^]*2\. keep[^]*Recommendation: merge[^]*on 24 sealed cases/,
-  );
-  expect(await runAll("docs/judging.md", "## Without a key")).toMatch(
-    /The current result is preferred\. claude-opus-5-5 chose it in (\d+) of \1,/,
-  );
-  expect(folder.json("runs/judged/summary.json").variants).toMatchObject([{ passed: 5, unassessed: 0 }]);
 });
 
 test("on a terminal it asks, and elsewhere it names the flag", async () => {

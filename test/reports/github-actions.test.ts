@@ -7,8 +7,7 @@ import { CHECKOUT, launch } from "../support/cli.ts";
 import { evalFolder, jsonl } from "../support/eval-folder.ts";
 import { numbers } from "../support/shared-farm.ts";
 
-const manual = readFileSync(join(CHECKOUT, "docs/exports.md"), "utf8");
-const workflow = parse(/```yaml\n([^]*?)```/.exec(manual)![1]!);
+const workflow = parse(readFileSync(join(CHECKOUT, "examples/github-actions/eval-gate.yml"), "utf8"));
 
 test("the GitHub Actions recipe fails a pull request that breaks cases, and leaves the summary that it posts", async () => {
   const runner = evalFolder({

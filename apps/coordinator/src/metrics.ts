@@ -19,7 +19,7 @@ export type FarmLoad = Pick<Overview, "queue" | "workers"> & { activeRuns: numbe
 
 /** The coordinator's metrics. They are served without a token, so no label may name a run, case, project or user. */
 export class Metrics {
-  readonly #registry = new Registry();
+  readonly registry = new Registry();
 
   readonly attempts = this.#counter("attempts", "Attempts recorded, by status.", {
     status: statusSchema.options,
@@ -65,7 +65,7 @@ export class Metrics {
     help: "How long jobs waited for a worker, by kind.",
     labelNames: ["kind"],
     buckets: WAIT_BUCKETS_SECONDS,
-    registers: [this.#registry],
+    registers: [this.registry],
   });
 
   readonly #depth = this.#gauge("queue_depth", "Jobs waiting for a worker, by kind.", "kind");
@@ -83,10 +83,10 @@ export class Metrics {
 
   /** Adds Node's process metrics: memory, CPU and event loop lag. */
   watchProcess(): void {
-    collectDefaultMetrics({ register: this.#registry });
+    collectDefaultMetrics({ register: this.registry });
     // promtool rejects these three, which are gauges named like counters.
     for (const what of ["handles", "requests", "resources"]) {
-      this.#registry.removeSingleMetric(`nodejs_active_${what}_total`);
+      this.registry.removeSingleMetric(`nodejs_active_${what}_total`);
     }
   }
 
@@ -102,7 +102,7 @@ export class Metrics {
     this.#redis.set(Number(queue.has_redis));
     const { bavail, bsize } = statfsSync(storeFolder);
     this.#free.set(bavail * bsize);
-    return this.#registry.metrics();
+    return this.registry.metrics();
   }
 
   /** @param labels each label's known values. Their series start at 0, or Prometheus would miss the first increase. */
@@ -116,13 +116,13 @@ export class Metrics {
       name: `evalfarm_${name}_total`,
       help,
       labelNames,
-      registers: [this.#registry],
+      registers: [this.registry],
     });
     for (const value of labelNames.flatMap((label) => labels[label])) counter.labels(value).inc(0);
     return counter;
   }
 
   #gauge(name: string, help: string, ...labelNames: string[]): Gauge {
-    return new Gauge({ name: `evalfarm_${name}`, help, labelNames, registers: [this.#registry] });
+    return new Gauge({ name: `evalfarm_${name}`, help, labelNames, registers: [this.registry] });
   }
 }
