@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Writes test/released/VERSION.tar.gz: a store and one of each kind of folder, as this version writes them.
+# Records what a release promises in test/released/: its public names, and in VERSION.tar.gz a store and one of
+# each kind of folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
@@ -7,9 +8,11 @@ source scripts/setup.sh
 build_evalfarm
 archive=$PWD/test/released/$(node -p 'require("./package.json").version').tar.gz
 if [[ -e $archive ]]; then
-  echo "$archive stands for what users have stored, so it is never written again." >&2
+  echo "$archive represents data that users have stored, so it is never overwritten." >&2
   exit 2
 fi
+
+EVALFARM_RECORD_RELEASE=1 bash scripts/test.sh test/released/surface.test.ts
 
 work=$(mktemp -d)
 services=()

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { GRADERS, keysOf, strictConfigSchema } from "@evalfarm/graders";
 import * as protocol from "@evalfarm/protocol";
-import { operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, PARSED_BYTES, formatBytes, formatCount } from "@evalfarm/util";
 import type { Command } from "commander";
 import { buildProgram } from "../../apps/cli/src/program.ts";
@@ -123,7 +122,7 @@ async function sectionsByPage(): Promise<Record<string, string[]>> {
     "operator-config": [
       "# Operator config",
       `The TOML file of \`--operator-config\`. ${protocol.operatorConfigSchema.description}`,
-      keyTable(operatorFileSchema),
+      keyTable(protocol.operatorConfigSchema),
     ],
     "run-files": [
       "# The files of a run",

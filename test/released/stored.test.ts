@@ -41,9 +41,10 @@ describe.each(archives)("what %s stored", (archive) => {
     expect(JSON.parse(await printed("diff sweep#small sweep#large --json"))).toMatchObject({
       comparison: { delta: expect.closeTo(folder.json("sweep/summary.json").comparisons[0].delta, 10) },
     });
-    expect(JSON.parse(await printed("judge-score packet verdicts.json --json"))).toMatchObject(
-      folder.json("judging/judging.json"),
-    );
+    const judging = folder.json("judging/judging.json");
+    // A finding's wording may change between releases.
+    for (const finding of judging.findings) delete finding.message;
+    expect(JSON.parse(await printed("judge-score packet verdicts.json --json"))).toMatchObject(judging);
     await printed("export farm-climb --csv climb.csv");
     expect(folder.read("climb.csv")).toContain(folder.rows("farm-climb/attempts.jsonl").at(-1).case_id);
   });

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { expect, test } from "vitest";
@@ -95,23 +95,15 @@ test.each<[string, () => string[] | Promise<string[]>]>([
   ],
   ["routes", routes],
   ["exports", exported],
-])(
-  "%s: no released name is removed without an upgrade step, and each new one is listed",
-  async (kind, list) => {
-    const present = new Set(await list());
-    const listed = readFileSync(join(import.meta.dirname, `${kind}.txt`), "utf8")
-      .split("\n")
-      .filter(Boolean);
-    expect(
-      listed.filter((name) => !present.has(name) && !hasUpgradeStep(name)),
-      'users\' programs rely on these: keep each, or write "Removed `NAME`. Upgrade: …" in CHANGELOG.md',
-    ).toEqual([]);
-    expect(
-      // The values of `api` are listed in the provider registry.
-      [...present].filter(
-        (name) => !listed.includes(name) && !name.startsWith("operator.upstreams.*.api = "),
-      ),
-      `add these to ${kind}.txt`,
-    ).toEqual([]);
-  },
-);
+])("%s: no released name is removed without an upgrade step", async (kind, list) => {
+  const path = join(import.meta.dirname, `${kind}.txt`);
+  const present = new Set(await list());
+  const listed = readFileSync(path, "utf8").split("\n").filter(Boolean);
+  expect(listed).not.toEqual([]);
+  expect(
+    listed.filter((name) => !present.has(name) && !hasUpgradeStep(name)),
+    'users\' programs rely on these: keep each, or write "Removed `NAME`. Upgrade: …" in CHANGELOG.md',
+  ).toEqual([]);
+  // scripts/record-release.sh sets this, to add the names that are new in the release.
+  if (process.env.EVALFARM_RECORD_RELEASE) writeFileSync(path, `${[...present].join("\n")}\n`);
+});

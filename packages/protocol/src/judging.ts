@@ -38,7 +38,6 @@ export type Packet = z.infer<typeof packetSchema>;
 export const judgeRequestSchema = packetSchema
   .pick({ mode: true, instructions: true, allowed_verdicts: true })
   .extend({ item: itemSchema.omit({ id: true }) });
-export type JudgeRequest = z.infer<typeof judgeRequestSchema>;
 
 const keyEntrySchema = z.object({
   id: z.string(),

@@ -1,9 +1,14 @@
-import { configSchema, judgeConfigSchema } from "@evalfarm/protocol";
+import { strictConfigSchema } from "@evalfarm/graders";
+import { judgeConfigSchema } from "@evalfarm/protocol";
 import { operatorFileSchema } from "@evalfarm/providers";
 import { asJsonFile } from "@evalfarm/util";
 import * as z from "zod";
 
-export const CONFIG_KINDS = { eval: configSchema, judge: judgeConfigSchema, operator: operatorFileSchema };
+export const CONFIG_KINDS = {
+  eval: strictConfigSchema,
+  judge: judgeConfigSchema,
+  operator: operatorFileSchema,
+};
 export type ConfigKind = keyof typeof CONFIG_KINDS;
 
 /** Uses draft 7, the newest that all TOML editors support. The schema does not express conflicts between keys. */

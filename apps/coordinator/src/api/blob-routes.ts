@@ -37,7 +37,7 @@ async function receive(
       yield chunk;
     }
   }
-  checkSize(Number(headers["content-length"]));
+  checkSize(Number(headers["content-length"] ?? 0));
   try {
     await folder.receive(params.hash, chunks());
   } finally {
