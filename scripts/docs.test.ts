@@ -70,7 +70,7 @@ test("every link leads to a file and a heading that exist", () => {
   expect(
     PAGES.flatMap((path) =>
       linksIn(path)
-        .filter((link) => link !== "ARCHITECTURE.md" && !resolves(link))
+        .filter((link) => !resolves(link))
         .map((link) => `${path}: ${link}`),
     ),
   ).toEqual([]);
@@ -91,16 +91,16 @@ test("every page that code, configs and messages cite exists", () => {
 });
 
 test("every repository path and npm script that the pages name exists", () => {
-  const paths = MANUAL.flatMap(inlineCode).filter((code) =>
-    /^(examples|scripts|test|k8s|docker|monitoring)\/\S*$/.test(code),
-  );
+  const paths = [...MANUAL, "ARCHITECTURE.md"]
+    .flatMap(inlineCode)
+    .filter((code) => /^(apps|packages|examples|scripts|test|k8s|docker|monitoring)\/\S*$/.test(code));
   expect(paths.filter((path) => !resolves(path))).toEqual([]);
 
   const { scripts } = JSON.parse(read("package.json"));
   const named = PAGES.flatMap((path) =>
     [...read(path).matchAll(/npm run ([\w:]+)/g)].map(([, name]) => name!),
   );
-  expect(named.filter((name) => name !== "test:unit" && !(name in scripts))).toEqual([]);
+  expect(named.filter((name) => !(name in scripts))).toEqual([]);
 });
 
 test("each figure in the README is on the page that gives its method", () => {

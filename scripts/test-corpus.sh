@@ -5,8 +5,8 @@ cd "$(dirname "$0")/.."
 source scripts/setup.sh
 
 if [[ ! -d ../shared ]]; then
-  echo "The corpus suite was skipped: there is no ../shared folder."
-  exit 0
+  echo "This suite needs the ../shared folder, which has the data sets and other tools' result files." >&2
+  exit 2
 fi
 # First, since `npm ci` empties the folder that promptfoo is kept in.
 build_evalfarm
