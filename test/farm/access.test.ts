@@ -208,7 +208,7 @@ test("knowing a hash grants nothing, even where a worker has the blob", async ()
   expect(await status("PUT", `/projects/theirs/runs/${first}`, spec)).toBe(409);
 });
 
-test("tokens are made, listed and revoked on a live store, which holds no secret, and a revoked worker stops", async () => {
+test("tokens are made, listed and revoked on a live store, which contains no secret, and a revoked worker stops", async () => {
   const farm = await sharedFarm();
   const onStore = (...args: string[]) =>
     evalfarm(["token", ...args, "--store", "store"], { cwd: farm.home.root });

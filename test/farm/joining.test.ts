@@ -18,7 +18,7 @@ const waitsOf = (worker: Running) => logOf(worker).filter(({ msg }) => msg === "
 const untilWaiting = (worker: Running) => until(() => expect(waitsOf(worker)).toHaveLength(1));
 const WRONG_TOKEN = { env: { EVALFARM_TOKEN: "a-token-that-nobody-made" } };
 
-test("a worker waits for a coordinator that starts later, and meanwhile stops when it is told to", async () => {
+test("a worker waits for a coordinator that starts later, and stops on SIGTERM while it waits", async () => {
   const farm = await sharedFarm();
   farm.coordinator.signalGroup("SIGTERM");
   await farm.coordinator.ended;
@@ -35,7 +35,7 @@ test("a worker waits for a coordinator that starts later, and meanwhile stops wh
   expect((await farm.sweep(shellEval("cat", numbers(1))).ended).code).toBe(0);
 });
 
-test("a worker waits behind a proxy that has no coordinator yet, and for nothing that waiting cannot mend", async () => {
+test("a worker waits behind a proxy that has no coordinator yet, but exits on an error that waiting cannot fix", async () => {
   const farm = await sharedFarm();
   const proxy = createServer(({ url }, reply) => reply.writeHead(url!.startsWith("/v1") ? 502 : 404).end());
   await once(proxy.listen(0, "127.0.0.1"), "listening");
@@ -55,7 +55,7 @@ test("a worker waits behind a proxy that has no coordinator yet, and for nothing
   }
 });
 
-test("a run with no worker goes on showing what it waits for", async () => {
+test("a run with no worker keeps reporting why it is waiting", async () => {
   const farm = await sharedFarm();
   const running = farm.sweep(shellEval("cat", numbers(1)));
   await until(() => expect(running.printed.stderr).toMatch(/^waiting \(\d+s\): No worker is connected/m));

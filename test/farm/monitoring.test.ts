@@ -98,7 +98,7 @@ test("Prometheus scrapes a live farm, its counters equal the run's rows, and pro
   expect(await statuses("/healthz")).toEqual([200, 200]);
 });
 
-test("Redis takes a password and TLS, and neither a wrong password nor an unknown certificate is let through", async () => {
+test("Redis takes a password and TLS, and neither a wrong password nor an unknown certificate is accepted", async () => {
   const home = evalFolder();
   const [key, certificate, port] = [home.path("key.pem"), home.path("certificate.pem"), await freePort()];
   const making =

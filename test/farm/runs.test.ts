@@ -22,7 +22,10 @@ function filesBelow(root: string) {
   return names.filter((name) => statSync(join(root, name)).isFile()).sort();
 }
 
-/** A run folder's files, less what must differ between any two runs: the id, times, and hashes and offsets that follow from them. */
+/**
+ * A run folder's files, without the parts that differ between any two runs: the id, the times, and the hashes and
+ * offsets that depend on them.
+ */
 function contentOf(folder: EvalFolder, name: string) {
   const files = filesBelow(folder.path(name)).filter((path) => !path.startsWith(".evalfarm"));
   const steady = (path: string) =>
@@ -133,7 +136,7 @@ test("cancel kills the sandboxes, a resume runs only the rest, and delete frees 
   expect([blobs(), JSON.parse((await runs("list", "--json")).stdout)]).toEqual([[], { runs: [] }]);
 });
 
-test("retention deletes a run that has ended, and never one that is going", async () => {
+test("retention deletes a run that has ended, and never one that is running", async () => {
   const farm = await sharedFarm({}, { operator: "[coordinator]\nretention_days = 0.00002" });
   const [going, ending] = [gatedEval(1), shellEval("cat", numbers(1))];
   await farm.addWorker(...going.workerFlags);

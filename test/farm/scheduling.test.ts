@@ -48,7 +48,7 @@ test("20 attempts behind another user's 100,000 start with the next free slots, 
   await untilRunning(large, 4);
 });
 
-test("a job goes only to a worker that has what it needs, and a run that none can take says what each lacks", async () => {
+test("a job goes only to a worker that has what it needs, and a run that none can take lists each worker's missing capability", async () => {
   const farm = await sharedFarm();
   const data = evalFolder({ "public/a": "", "private/key": "dummy" });
   const plain = await farm.addWorker(
@@ -140,7 +140,7 @@ test("SIGTERM drains a worker: it finishes what it has, takes no more, and the r
   await until(() => expect(running.printed.stderr).toMatch(/The run waits.*gate as a mount/));
   expect(await farm.metrics()).toMatchObject({
     jobs_unplaceable: 4,
-    // The first worker's job that was prepared ahead, and the two that the second cut short.
+    // The first worker's job that was prefetched, and the two that the second worker interrupted.
     'job_retries_total{cause="returned"}': 3,
   });
 
@@ -172,7 +172,7 @@ test("a resume goes to a worker with the run's own image, and one that none can 
 });
 
 test.for(["bubblewrap", "docker"])(
-  "%s: a job that is prepared ahead runs nothing before its turn, and a drain gives it back",
+  "%s: a prefetched job runs nothing until it has a slot, and a drain returns it",
   async (driver) => {
     const farm = await sharedFarm();
     const folder = gatedEval(6, 0, "", 'image = "host"');

@@ -15,7 +15,7 @@ import {
 import type { Json } from "@evalfarm/util";
 import { readArtifacts } from "./artifacts.ts";
 import type { Scope, StoredAttempt } from "./store/attempts.ts";
-import type { PlacedCase } from "./store/cases.ts";
+import type { PositionedCase } from "./store/cases.ts";
 import type { StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 
@@ -82,7 +82,7 @@ export function isWithheld({ spec, state }: StoredRun, { split }: Case): boolean
 export async function* readableCases(
   store: Store,
   run: StoredRun,
-): AsyncGenerator<PlacedCase & { scope: Scope }> {
+): AsyncGenerator<PositionedCase & { scope: Scope }> {
   const variants = run.spec.variants.map((variant) => variant.name);
   const scopes = store.attempts
     .scopes(run.state.id)
@@ -109,7 +109,7 @@ export async function* exportAttempts(store: Store, run: StoredRun): AsyncGenera
   }
 }
 
-/** For the run folder: the model calls of a job that is not an attempt, one a line. Empty where it made none. */
+/** A JSON Lines file of the model calls of a job that is not an attempt, by its path. Empty if it made none. */
 export async function callFile(
   path: string,
   log: CallLog | null,

@@ -6,19 +6,19 @@ import type { StoredRun } from "./store/runs.ts";
 import { withStoredChoices } from "./stored-choices.ts";
 
 /** The settings that a resume may not change, by their names in the config. */
-function pinnedParts(spec: RunSpec): Record<string, unknown> {
+function pinnedSettings(spec: RunSpec): Record<string, unknown> {
   const { evaluation, climb, variants, seed, timeout_seconds, sandbox } = spec;
   const { command, form, ...rest } = evaluation;
-  const { max_iterations: _mayRise, left_out: _hasTheOutputPath, ...climbing } = climb ?? {};
+  const { max_iterations: _mayIncrease, left_out: _hasTheOutputPath, ...climbing } = climb ?? {};
   return { [form]: command, ...rest, ...climbing, variants, seed, timeout_seconds, sandbox };
 }
 
-async function changedParts(
+async function changedSettings(
   { spec: before, state }: StoredRun,
   after: RunSpec,
   blobs: Blobs,
 ): Promise<string[]> {
-  const [was, is] = [pinnedParts(before), pinnedParts(after)];
+  const [was, is] = [pinnedSettings(before), pinnedSettings(after)];
   const changed = Object.keys({ ...was, ...is }).filter((name) => !isDeepStrictEqual(was[name], is[name]));
 
   const now = await readTree(after.workspace, blobs);
@@ -28,31 +28,31 @@ async function changedParts(
     editsBetween(await readTree(tree, blobs), now)
       .map((edit) => edit.path)
       .filter((path) => !credentials.has(path));
-  // The user's workspace may hold a version that this climb kept.
+  // The user's workspace may contain a version that this climb kept.
   for (const { tree } of state.climb?.kept ?? []) if ((await editsSince(tree)).length === 0) return changed;
   const edited = await editsSince(before.workspace);
   return edited.length === 0 ? changed : [...changed, `the workspace (${listSome(edited, 5)})`];
 }
 
-/** The spec with which a run resumes. @throws UserError if the submitted spec would mix results that are not comparable. */
+/** The spec with which a run resumes. Throws a `UserError` if the submitted spec would mix incomparable results. */
 export async function resumedSpec(run: StoredRun, submitted: RunSpec, blobs: Blobs): Promise<RunSpec> {
   const { spec } = run;
-  const asked = await withStoredChoices(spec, submitted, blobs);
+  const requested = await withStoredChoices(spec, submitted, blobs);
   const { name: command } = runKindOf(spec);
-  if (command !== runKindOf(asked).name) {
+  if (command !== runKindOf(requested).name) {
     throw new UserError(
       `Cannot resume: this run was started by ${command}. Use that command, or a new --output.`,
     );
   }
-  const changed = await changedParts(run, { ...asked, choices: submitted.choices }, blobs);
+  const changed = await changedSettings(run, { ...requested, choices: submitted.choices }, blobs);
   if (changed.length > 0) {
     throw new UserError(
-      `Cannot resume: this has changed since the run started: ${changed.join(", ")}. Change it back, or start afresh in a new --output.`,
+      `Cannot resume: this has changed since the run started: ${changed.join(", ")}. Change it back, or start a new run with another --output.`,
     );
   }
   for (const [name, was, is] of [
-    ["repeats", spec.repeats, asked.repeats],
-    ["max_iterations", spec.climb?.max_iterations ?? 0, asked.climb?.max_iterations ?? 0],
+    ["repeats", spec.repeats, requested.repeats],
+    ["max_iterations", spec.climb?.max_iterations ?? 0, requested.climb?.max_iterations ?? 0],
   ] as const) {
     if (is < was) {
       throw new UserError(
@@ -60,5 +60,5 @@ export async function resumedSpec(run: StoredRun, submitted: RunSpec, blobs: Blo
       );
     }
   }
-  return { ...asked, workspace: spec.workspace };
+  return { ...requested, workspace: spec.workspace };
 }

@@ -13,7 +13,7 @@ import { IncompleteError, Run, type RunServices } from "./run.ts";
 import type { Janitor } from "./store/janitor.ts";
 import type { RunOwner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
-import { retainSubmittedBlobs } from "./submitted-blobs.ts";
+import { retainBlobs } from "./submitted-blobs.ts";
 import { runWorkflow } from "./workflows/index.ts";
 
 const LONG_POLL_MS = 250;
@@ -35,7 +35,7 @@ export class RunManager {
   readonly #store: Store;
   readonly #janitor: Janitor;
   readonly #active = new Map<string, { run: Run; ended: Promise<void> }>();
-  /** Runs whose final state could not be stored, as on a full disk. Clients that watch them are still told how they ended. */
+  /** Runs whose final state could not be stored, as on a full disk. Clients can still see how they ended. */
   readonly #unrecorded = new Map<string, Run>();
   readonly #requests = new Map<string, Promise<unknown>>();
   #closing = false;
@@ -52,9 +52,9 @@ export class RunManager {
       if (known?.project === owner.project && known.user === owner.user) return;
       if (this.#store.runs.isTaken(id)) throw new ApiRefusal(409, `The id ${id} is taken. Choose another.`);
       try {
-        await retainSubmittedBlobs(this.#store, id, owner.project, spec);
+        await retainBlobs(this.#store, id, owner.project, spec);
       } catch (error) {
-        this.#store.blobs.forget(id);
+        this.#store.blobs.dropUses(id);
         throw error;
       }
       this.#start({ owner, revision: 0, spec, state: initialState(id) });
@@ -64,7 +64,7 @@ export class RunManager {
   resume(id: string, submitted: RunSpec): Promise<void> {
     return this.#serialise(id, async () => {
       const { owner, spec: earlier } = this.find(id);
-      await retainSubmittedBlobs(this.#store, id, owner.project, submitted);
+      await retainBlobs(this.#store, id, owner.project, submitted);
       const spec = await resumedSpec(this.find(id), submitted, this.#store.blobs.folderOf(owner.project));
       const active = this.#active.get(id)?.run;
       const isSame = isDeepStrictEqual({ ...earlier, budget_usd: spec.budget_usd }, spec);
@@ -96,13 +96,14 @@ export class RunManager {
 
   /** Restarts the runs that were active when the last coordinator stopped. */
   continueRuns(): void {
-    for (const stored of this.#store.runs.running()) {
+    for (const { id } of this.#store.runs.withStatus("running")) {
+      const stored = this.find(id);
       this.#services.scheduler.dispatcher.startGracePeriod();
       try {
         this.#start(stored);
       } catch (error) {
         // The coordinator must serve even on a full disk, so that runs can be deleted.
-        this.#services.logger.error({ err: error, run: stored.state.id }, "could not continue a run");
+        this.#services.logger.error({ err: error, run: id }, "could not continue a run");
       }
     }
   }

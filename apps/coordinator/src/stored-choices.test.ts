@@ -13,25 +13,25 @@ const spec = (cases: string, choices?: Partial<RunSpec["choices"]>) =>
 const STORED = line("a", "tuning");
 
 test.each([
-  ["a split that is now drawn otherwise", spec(line("a", "held_out"), { is_split_drawn: true }), true],
+  ["a split that is now drawn differently", spec(line("a", "held_out"), { is_split_drawn: true }), true],
   ["the first cases, where --limit now samples", spec(line("b"), { first_cases: STORED }), true],
   ["a split that the user changed", spec(line("a", "held_out"), { is_split_drawn: false }), false],
   ["a case that the user changed", spec(line("b", "tuning"), { is_split_drawn: true }), false],
-])("whether a resumed run keeps %s", async (_, asked, keeps) => {
-  const resumed = await withStoredChoices(spec(STORED), asked, blobs);
+])("whether a resumed run keeps %s", async (_, requested, keeps) => {
+  const resumed = await withStoredChoices(spec(STORED), requested, blobs);
   expect(subjectTraits(resumed).cases === STORED).toBe(keeps);
 });
 
-test("a run that was started with credential files in its folders resumes with those folders, twice over", async () => {
-  const [filtered, whole] = ["a".repeat(64), "b".repeat(64)];
+test("a run that was started with credential files in its folders resumes with those folders, also on a second resume", async () => {
+  const [filtered, unfiltered] = ["a".repeat(64), "b".repeat(64)];
   const withFolders = (hash: string, choices?: Partial<RunSpec["choices"]>) =>
     ({
       ...spec(`${JSON.stringify({ files: hash })}\n`, choices),
       sandbox: { build: { context: hash } },
     }) as RunSpec;
-  const asked = withFolders(filtered, { unfiltered_trees: { [filtered]: whole } });
-  const resumed = await withStoredChoices(withFolders(whole), asked, blobs);
-  expect(resumed).toEqual(withFolders(whole));
-  expect(await withStoredChoices(resumed, asked, blobs)).toEqual(resumed);
-  expect(await withStoredChoices(asked, asked, blobs)).toEqual(asked);
+  const requested = withFolders(filtered, { unfiltered_trees: { [filtered]: unfiltered } });
+  const resumed = await withStoredChoices(withFolders(unfiltered), requested, blobs);
+  expect(resumed).toEqual(withFolders(unfiltered));
+  expect(await withStoredChoices(resumed, requested, blobs)).toEqual(resumed);
+  expect(await withStoredChoices(requested, requested, blobs)).toEqual(requested);
 });

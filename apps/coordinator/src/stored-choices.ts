@@ -19,20 +19,20 @@ export async function withStoredChoices(stored: RunSpec, submitted: RunSpec, blo
   // Runs stored by version 0.1.0 have no `choices`, and kept credential files in every folder.
   const unfiltered = (stored.choices ? undefined : choices?.unfiltered_trees) ?? {};
   const restore = (json: string): string => json.replace(HASH, (hash) => unfiltered[hash] ?? hash);
-  const asked = {
+  const requested = {
     ...(JSON.parse(restore(JSON.stringify(submitted))) as RunSpec),
     // A run without `choices` stays without them, so that its next resume is handled the same way.
     choices: stored.choices && choices,
   };
 
-  const [was, is] = [subjectTraits(stored).cases, subjectTraits(asked).cases];
-  if (!was || !is || was === is) return asked;
+  const [was, is] = [subjectTraits(stored).cases, subjectTraits(requested).cases];
+  if (!was || !is || was === is) return requested;
   const read = async (hash: Hash): Promise<string> => decodeText(await blobs.read(hash));
   const [before, now] = [await read(was), restore(await read(is))];
   const isSame =
     before === now ||
     (choices?.first_cases && before === restore(await read(choices.first_cases))) ||
     (choices?.is_split_drawn && stored.choices?.is_split_drawn !== false && unsplit(before) === unsplit(now));
-  const evaluation = { ...asked.evaluation, cases: was };
-  return isSame ? { ...asked, evaluation } : asked;
+  const evaluation = { ...requested.evaluation, cases: was };
+  return isSame ? { ...requested, evaluation } : requested;
 }

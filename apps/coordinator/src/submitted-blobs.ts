@@ -1,4 +1,4 @@
-import { setImmediate as yieldToOthers } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import {
   ApiRefusal,
   type Hash,
@@ -12,14 +12,14 @@ import { filesOf, readTree } from "@evalfarm/workspace";
 import type { Store } from "./store/store.ts";
 import * as z from "zod";
 
-const BLOBS_AT_ONCE = 1000;
+const BLOBS_PER_COMMIT = 1000;
 
 const caseFoldersSchema = z.object({ files: hashSchema, grader_files: hashSchema }).partial();
 
 function missingBlob(project: string, hash: Hash): ApiRefusal {
   return new ApiRefusal(
     409,
-    `The project ${project} has no blob ${hash}. Submit the run again, which uploads it.`,
+    `The project ${project} has no blob ${hash}. Submit the run again to upload it.`,
   );
 }
 
@@ -29,22 +29,14 @@ async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promi
   const { cases, grading } = subjectTraits(spec);
   const kind = runKindOf(spec);
   const builds = [sandbox, climb?.propose_sandbox].flatMap((settings) => settings?.build?.context ?? []);
-  const trees = new Set(
-    [
-      workspace,
-      origin.expected,
-      grading?.grader?.folder ?? [],
-      Object.values(climb?.propose_context ?? {}),
-      builds,
-    ].flat(),
-  );
-  const hashes = new Set(
-    [origin.config, cases ?? [], kind.name === "regrade" ? kind.outputs : [], climb?.from ?? []].flat(),
-  );
+  const contexts = Object.values(climb?.propose_context ?? {});
+  const outputs = kind.name === "regrade" ? kind.outputs : [];
+  const trees = new Set([workspace, origin.expected, grading?.grader?.folder ?? [], contexts, builds].flat());
+  const hashes = new Set([origin.config, cases ?? [], outputs, climb?.from ?? []].flat());
   for (const hash of hashes) if (!folder.has(hash)) throw missingBlob(project, hash);
   for await (const line of cases ? linesOf(folder.open(cases)) : []) {
     const { data, error } = caseFoldersSchema.safeParse(parseJson(line));
-    if (error) throw new ApiRefusal(409, "The blob of cases holds a line that is no case of a run.");
+    if (error) throw new ApiRefusal(409, "The blob of cases contains a line that is not a valid case.");
     for (const hash of Object.values(data)) trees.add(hash);
   }
   for (const hash of trees) {
@@ -59,22 +51,17 @@ async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promi
 }
 
 /**
- * Retains every blob that a spec names for the life of its run. Workers cache blobs by hash alone, so this check also
- * stops a run from naming another project's blobs. @throws ApiRefusal if the project lacks one.
+ * Retains every blob that a spec names for the life of its run, and rejects the spec if one is missing. Workers cache
+ * blobs by hash alone, so this check also stops a run from naming another project's blobs.
  */
-export async function retainSubmittedBlobs(
-  store: Store,
-  run: string,
-  project: string,
-  spec: RunSpec,
-): Promise<void> {
+export async function retainBlobs(store: Store, run: string, project: string, spec: RunSpec): Promise<void> {
   const hashes = await blobsNamedBy(spec, store, project);
   while (hashes.length > 0) {
     store.db.transaction(() => {
-      for (const hash of hashes.splice(-BLOBS_AT_ONCE)) {
+      for (const hash of hashes.splice(-BLOBS_PER_COMMIT)) {
         if (!store.blobs.retain({ run, project, hash })) throw missingBlob(project, hash);
       }
     });
-    await yieldToOthers();
+    await yieldToEventLoop();
   }
 }

@@ -14,19 +14,15 @@ export const attemptAddressSchema = z.object({
   repeat: z.coerce.number().int(),
 });
 
-/** A long output is not read to its end. */
+/** Reads only the first chunk of a long output. */
 async function startOf(text: TextRef, blobs: BlobFolder): Promise<string> {
   if (typeof text === "string") return text;
   for await (const chunk of blobs.open(text.blob)) return decodeText(chunk as Buffer);
   return "";
 }
 
-/** @param only one column's name, or undefined for all. */
-export async function* previewsOf(
-  store: Store,
-  run: StoredRun,
-  only: string | undefined,
-): AsyncGenerator<Preview> {
+/** @param only the name of one column, to leave out the others. */
+export async function* previewsOf(store: Store, run: StoredRun, only?: string): AsyncGenerator<Preview> {
   const blobs = store.blobs.folderOf(run.owner.project);
   for await (const { scope, position, item } of readableCases(store, run)) {
     const column = columnOf(scope, run.spec.climb !== null);
@@ -34,13 +30,9 @@ export async function* previewsOf(
     const { run: id, ...within } = scope;
     const ofCase = { case_id: item.id, split: item.split ?? null, input: item.input };
     for (const stored of store.attempts.ofCase(scope, position)) {
-      const address = new URLSearchParams({
-        ...within,
-        position: String(position),
-        repeat: String(stored.repeat),
-      });
+      const query = new URLSearchParams({ ...within, position: `${position}`, repeat: `${stored.repeat}` });
       const output = await startOf(stored.output, blobs);
-      yield previewOf({ ...stored, ...ofCase, output }, column, `runs/${id}/attempt?${address.toString()}`);
+      yield previewOf({ ...stored, ...ofCase, output }, column, `runs/${id}/attempt?${query.toString()}`);
     }
   }
 }

@@ -44,7 +44,7 @@ function open(budget: number | null = null, run = randomUUID()) {
         cost_usd === null ? null : { cost_usd, tokens, model: "m", estimated: false, wasted: false };
       ledger.post({ ...nothing, settlements: [{ id, charge, pause_ms }] });
     },
-    /** Asks as a worker does, and notes the answer and its time. */
+    /** Reserves a call as a worker does, and records the admission and its time. */
     ask: (more: Partial<Reservation> = {}, { signal } = new AbortController()) => {
       const asked = {
         id: randomUUID(),
@@ -96,7 +96,7 @@ test("requests are spaced evenly, and the call that has waited longest goes firs
   expect(calls.map(({ at }) => at - calls[0]!.at)).toEqual([0, 2100, 1050, 0]);
 });
 
-test("tokens count for a minute, at what they really came to, and a call over the limit goes alone", async () => {
+test("tokens count for a minute, at their actual usage, and a call over the limit goes alone", async () => {
   const { ask, settle } = open();
   const limits = { tokens_per_minute: 1000 };
   const calls = [800, 800, 5000].map((tokens) => ask({ limits, tokens }));
@@ -107,7 +107,7 @@ test("tokens count for a minute, at what they really came to, and a call over th
   expect(calls.map(({ at }) => at - calls[0]!.at)).toEqual([0, 10_000, 70_000]);
 });
 
-test("one call's Retry-After holds back every call to that upstream", async () => {
+test("one call's Retry-After delays every call to that upstream", async () => {
   const { ask, settle, spent } = open();
   const first = ask();
   settle(first.id, null, 0, 3000);
@@ -116,7 +116,7 @@ test("one call's Retry-After holds back every call to that upstream", async () =
   expect([second.at - first.at, spent().calls]).toEqual([3000, 1]);
 });
 
-test("a silent worker loses its place and leaves an estimate, which a late settlement puts right once", async () => {
+test("an expired lease frees its slot and leaves an estimate, which a late settlement corrects once", async () => {
   const { ask, settle, renew, spent } = open();
   const calls = [1, 2].map(() => ask({ limits: { concurrency: 1 } }));
   await pass(CALL_LEASE_MS - 1000);
@@ -130,22 +130,22 @@ test("a silent worker loses its place and leaves an estimate, which a late settl
   expect(spent()).toMatchObject({ cost_usd: 0.13, estimated_calls: 1 });
 });
 
-test("a budget that reservations have filled waits for them, holds up no other run, and outlives a restart", async () => {
+test("a budget filled by reservations blocks only its own run until they settle, even across a restart", async () => {
   const first = open(1);
-  const dear = first.ask({ cost_usd: 5 });
+  const costly = first.ask({ cost_usd: 5 });
   first.close();
 
   const { ask, settle, key } = open(1, first.run);
   const calls = [ask(), ask({ key: { ...key, run: randomUUID() } })];
   await pass();
   expect(kinds(calls)).toBe("ask_again granted");
-  settle(dear.id, 0.9);
+  settle(costly.id, 0.9);
   await pass();
   settle(calls[0]!.id, 0.1);
   expect(kinds([...calls, ask()])).toBe("granted granted refused");
 });
 
-test("spend passes the budget by less than one call, where no call costs more than it reserved", async () => {
+test("spend exceeds the budget by less than one call, if no call costs more than it reserved", async () => {
   const call = fc.record({
     reserved: fc.integer({ min: 1, max: 50 }),
     share: fc.double({ min: 0, max: 1, noNaN: true }),
@@ -189,25 +189,25 @@ test("under a budget, the first call with no output limit goes alone, and shows 
   close();
 });
 
-test("a call that is given up leaves its line, and a closed ledger keeps no call waiting", async () => {
+test("an aborted call leaves its queue, and a closed ledger keeps no call waiting", async () => {
   const { ask, settle, close } = open();
-  const [limits, giver] = [{ concurrency: 1 }, new AbortController()];
-  const [first, givenUp, next, last] = [
+  const [limits, controller] = [{ concurrency: 1 }, new AbortController()];
+  const [first, aborted, next, last] = [
     ask({ limits }),
-    ask({ limits }, giver),
+    ask({ limits }, controller),
     ask({ limits }),
     ask({ limits }),
   ];
-  giver.abort(new Error("hung up"));
+  controller.abort(new Error("hung up"));
   settle(first.id, 0);
   await pass();
-  expect([givenUp.failure, next.kind]).toEqual(["hung up", "granted"]);
+  expect([aborted.failure, next.kind]).toEqual(["hung up", "granted"]);
   close();
   await pass();
   expect(last.failure).toBe("the coordinator has stopped");
 });
 
-test("an idle run's account is dropped, and its budget still holds", () => {
+test("an idle run's account is dropped, and its budget is still enforced", () => {
   const { ask, settle, close } = open(1);
   const reads = vi.spyOn(store.calls, "committed");
   settle(ask().id, 1);

@@ -1,10 +1,10 @@
 import type { UpstreamLimits } from "@evalfarm/protocol";
 
 const MINUTE_MS = 60_000;
-/** Calls reach the provider a little unevenly, and must still be within its count. */
-const PACE_MARGIN = 1.05;
+/** Extra spacing, so that network jitter does not put calls over the provider's limit. */
+const SPACING_MARGIN = 1.05;
 
-/** One upstream's limits, over all workers. It has no clock of its own. */
+/** Enforces one upstream's rate limits over all workers. The caller passes the time in. */
 export class Throttle {
   readonly #inFlight = new Set<string>();
   /** The calls of the last minute, oldest first. */
@@ -13,7 +13,7 @@ export class Throttle {
   #lastStart = -Infinity;
   #pausedUntil = -Infinity;
 
-  /** When a call of this size may start. Infinity where another must end first. */
+  /** When a call of this size may start, or Infinity if another call must end first. */
   readyAt(
     tokens: number,
     { requests_per_minute, tokens_per_minute, concurrency }: UpstreamLimits,
@@ -22,9 +22,13 @@ export class Throttle {
     if (this.#inFlight.size >= (concurrency ?? Infinity)) return Infinity;
     // Evenly spaced, since providers enforce a minute's limit over shorter spans too.
     const paced = requests_per_minute
-      ? this.#lastStart + (PACE_MARGIN * MINUTE_MS) / requests_per_minute
+      ? this.#lastStart + (SPACING_MARGIN * MINUTE_MS) / requests_per_minute
       : now;
-    return Math.max(this.#pausedUntil, paced, this.#roomAt(tokens, tokens_per_minute ?? Infinity, now));
+    return Math.max(
+      this.#pausedUntil,
+      paced,
+      this.#tokensAvailableAt(tokens, tokens_per_minute ?? Infinity, now),
+    );
   }
 
   start(id: string, tokens: number, now: number): void {
@@ -34,7 +38,7 @@ export class Throttle {
     this.#lastStart = now;
   }
 
-  /** @param tokens what it really took, in place of its reservation. */
+  /** @param tokens the call's actual usage, which replaces its reservation. */
   end(id: string, tokens: number): void {
     this.#inFlight.delete(id);
     const call = this.#recent.get(id);
@@ -47,8 +51,8 @@ export class Throttle {
     this.#pausedUntil = Math.max(this.#pausedUntil, time);
   }
 
-  /** A call that is over the limit by itself goes when it has the minute to itself. */
-  #roomAt(tokens: number, limit: number, now: number): number {
+  /** A call that alone exceeds the limit starts once no other call is in the window. */
+  #tokensAvailableAt(tokens: number, limit: number, now: number): number {
     for (const [id, call] of this.#recent) {
       if (call.at + MINUTE_MS > now) break;
       this.#recent.delete(id);

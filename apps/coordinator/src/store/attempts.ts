@@ -2,7 +2,15 @@ import type { Attempt, Hash, JobKey, MeteredCall, Spend, Status, TextRef } from 
 import { Batcher } from "@evalfarm/util";
 import type { SelectQueryBuilder } from "kysely";
 import type { Tables } from "./schema.ts";
-import { type NewRow, PAGE_ROWS, type Queries, StoreTable, jsonField, paginate, parseBody } from "./table.ts";
+import {
+  type NewRow,
+  PAGE_ROWS,
+  type Queries,
+  StoreTable,
+  jsonField,
+  paginate,
+  jsonColumn,
+} from "./table.ts";
 
 /** The attempts of one variant of one version in one measurement. */
 export type Scope = Pick<JobKey, "run" | "measurement" | "version" | "variant">;
@@ -20,12 +28,16 @@ export interface StoredAttempt extends Spend, Pick<Attempt, "repeat" | "status" 
   bodies: readonly TextRef[];
 }
 
-function scopeColumns({ run, measurement, version, variant }: Scope): Scope {
+export function scopeColumns({ run, measurement, version, variant }: Scope): Scope {
   return { run, measurement, version, variant };
 }
 
 function inScope(q: Queries, scope: Scope): SelectQueryBuilder<Tables, "attempts", object> {
   return q.selectFrom("attempts").where((eb) => eb.and(scopeColumns(scope)));
+}
+
+function attemptAt(q: Queries, scope: Scope, position: number, repeat: number): ReturnType<typeof inScope> {
+  return inScope(q, scope).where((eb) => eb.and({ position, repeat }));
 }
 
 /** Graded attempts, which workflows derive from job results. */
@@ -49,10 +61,8 @@ export class AttemptTable extends StoreTable {
 
   /** Overwrites an existing attempt only if that is an `error`. */
   #write(scope: Scope, position: number, attempt: StoredAttempt): boolean {
-    const { repeat, status } = attempt;
-    return (
-      this.#upsert({ position, repeat, status, body: JSON.stringify(attempt), ...scopeColumns(scope) }) > 0
-    );
+    const [{ repeat, status }, body] = [attempt, JSON.stringify(attempt)];
+    return this.#upsert({ position, repeat, status, body, ...scopeColumns(scope) }) > 0;
   }
 
   /** Concurrent calls share one commit. Resolves to whether the stored attempt changed. */
@@ -81,40 +91,20 @@ export class AttemptTable extends StoreTable {
     );
   }
 
-  readonly #count = this.row((q, scope: Scope) =>
+  readonly count = this.number((q, scope: Scope) =>
     inScope(q, scope).select((eb) => eb.fn.countAll<number>().as("n")),
   );
 
-  count(scope: Scope): number {
-    return this.#count(scope)?.n ?? 0;
-  }
-
-  readonly #any = this.row((q, scope: Scope) => inScope(q, scope).select("position").limit(1));
-
-  hasAny(scope: Scope): boolean {
-    return this.#any(scope) !== undefined;
-  }
-
-  readonly #status = this.row((q, scope: Scope, position: number, repeat: number) =>
-    inScope(q, scope)
-      .select("status")
-      .where((eb) => eb.and({ position, repeat })),
-  );
+  readonly hasAny = this.exists((q, scope: Scope) => inScope(q, scope).select("position").limit(1));
 
   /** Whether the attempt is stored with a final status, which is any but `error`. */
-  isSettled(scope: Scope, position: number, repeat: number): boolean {
-    return (this.#status(scope, position, repeat)?.status ?? "error") !== "error";
-  }
-
-  readonly #find = this.row((q, scope: Scope, position: number, repeat: number) =>
-    inScope(q, scope)
-      .select("body")
-      .where((eb) => eb.and({ position, repeat })),
+  readonly isSettled = this.exists((q, scope: Scope, position: number, repeat: number) =>
+    attemptAt(q, scope, position, repeat).select("status").where("status", "!=", "error"),
   );
 
-  find(scope: Scope, position: number, repeat: number): StoredAttempt | undefined {
-    return parseBody(this.#find(scope, position, repeat));
-  }
+  readonly find = this.json((q, scope: Scope, position: number, repeat: number) =>
+    attemptAt(q, scope, position, repeat).select(jsonColumn<StoredAttempt>("body")),
+  );
 
   readonly #page = this.rows((q, scope: Scope, position: number, after: number) =>
     inScope(q, scope)
@@ -130,19 +120,12 @@ export class AttemptTable extends StoreTable {
     for (const { body } of rows) yield JSON.parse(body) as StoredAttempt;
   }
 
-  readonly #firstWith = this.row((q, scope: Scope, caseId: string, status: Status) => {
+  readonly firstWith = this.json((q, scope: Scope, caseId: string, status: Status) => {
     const cases = q.selectFrom("cases").select("position").where("run", "=", scope.run);
     const position = cases.where(jsonField("body", "id"), "=", caseId);
-    return inScope(q, scope)
-      .select("body")
-      .where((eb) => eb.and({ position, status }))
-      .orderBy("repeat")
-      .limit(1);
+    const attempts = inScope(q, scope).where((eb) => eb.and({ position, status }));
+    return attempts.select(jsonColumn<StoredAttempt>("body")).orderBy("repeat").limit(1);
   });
-
-  firstWith(scope: Scope, caseId: string, status: Status): StoredAttempt | undefined {
-    return parseBody(this.#firstWith(scope, caseId, status));
-  }
 
   readonly scopes = this.rows((q, run: string) =>
     q

@@ -24,10 +24,8 @@ async function copyBlobs(source: CopySource, copy: Store): Promise<number> {
     const folder = copy.blobs.folderOf(project);
     if (folder.has(hash) || !copy.runs.entryOf(run)) continue;
     try {
-      await folder.receive(
-        hash,
-        new BlobFolder(join(source.folder, "blobs", project), { durable: false }).open(hash),
-      );
+      const original = new BlobFolder(join(source.folder, "blobs", project), { durable: false });
+      await folder.receive(hash, original.open(hash));
       copied += 1;
     } catch (error) {
       if (codeOf(error) !== "ENOENT" && !(error instanceof UserError)) throw error;

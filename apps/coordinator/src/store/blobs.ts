@@ -61,7 +61,7 @@ export class BlobStore extends StoreTable {
   }
 
   /** Drops a rejected run's references. The files stay, so that a resubmission need not upload them again. */
-  readonly forget = this.change((q, run: string) => q.deleteFrom("blob_uses").where("run", "=", run));
+  readonly dropUses = this.change((q, run: string) => q.deleteFrom("blob_uses").where("run", "=", run));
 
   readonly findUse = this.row((q, run: string, hash: Hash) =>
     q
@@ -88,7 +88,7 @@ export class BlobStore extends StoreTable {
     }
   }
 
-  /** Ids that hold blobs but are not in the `runs` table. */
+  /** Ids that use blobs but are not in the `runs` table. */
   readonly orphanedRuns = this.rows((q) =>
     q.selectFrom("blob_uses").select("run").distinct().except(q.selectFrom("runs").select("id as run")),
   );

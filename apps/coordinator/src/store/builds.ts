@@ -1,5 +1,5 @@
 import type { Build, ImagePin } from "@evalfarm/protocol";
-import { type NewRow, StoreTable, parseBody } from "./table.ts";
+import { type NewRow, StoreTable, jsonColumn } from "./table.ts";
 
 function keyOf({ context, dockerfile }: Build): string {
   return `${context} ${dockerfile}`;
@@ -18,14 +18,14 @@ export class BuildTable extends StoreTable {
     this.#upsert({ project, build: keyOf(build), pin: JSON.stringify(pin) });
   }
 
-  readonly #find = this.row((q, project: string, build: string) =>
+  readonly #find = this.json((q, project: string, build: string) =>
     q
       .selectFrom("builds")
-      .select("pin as body")
+      .select(jsonColumn<ImagePin>("pin"))
       .where((eb) => eb.and({ project, build })),
   );
 
   find(project: string, build: Build): ImagePin | undefined {
-    return parseBody(this.#find(project, keyOf(build)));
+    return this.#find(project, keyOf(build));
   }
 }

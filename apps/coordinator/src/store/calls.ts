@@ -7,8 +7,9 @@ import {
   SPEND_PARTS,
   type Settlement,
   type SpendTotal,
+  jobKeySchema,
 } from "@evalfarm/protocol";
-import { type SelectQueryBuilder, expressionBuilder, sql } from "kysely";
+import { type Expression, type SelectQueryBuilder, type SqlBool, expressionBuilder, sql } from "kysely";
 import type { Tables } from "./schema.ts";
 import { type NewRow, PAGE_ROWS, type Queries, StoreTable, paginate } from "./table.ts";
 
@@ -18,21 +19,15 @@ export interface StoredCall extends Charge {
   upstream: string;
 }
 
+type ChargeColumns = Pick<NewRow<"calls">, "model" | "tokens" | "cost_usd" | "estimated" | "wasted">;
+
 const eb = expressionBuilder<Tables, "calls" | "results">();
 
 /** Raw SQL: SQLite uses the partial index `estimated_calls` only if a query repeats its condition exactly. */
 const IS_ESTIMATE = sql<boolean>`estimated`;
+const isEstimateOf = (id: string): Expression<SqlBool> => eb.and([IS_ESTIMATE, eb("id", "=", id)]);
 const STORED_CALL = ["id", "run", "upstream", "tokens", "cost_usd"] as const;
-const EXECUTION_KEY = [
-  "run",
-  "measurement",
-  "kind",
-  "version",
-  "variant",
-  "item",
-  "repeat",
-  "execution",
-] as const;
+const EXECUTION_KEY = [...jobKeySchema.keyof().options, "kind", "execution"] as const;
 
 /** Each of a run's calls, joined with the accepted result that it led to, if any. */
 function callsWithResults(q: Queries, run: string): SelectQueryBuilder<Tables, "calls" | "results", object> {
@@ -55,7 +50,8 @@ const PART = eb
   .else("app" as const)
   .end();
 
-const UNPRICED = eb(eb.fn.countAll<number>(), "-", eb.fn.count<number>("cost_usd"));
+const COUNT = eb.fn.countAll<number>();
+const UNPRICED = eb(COUNT, "-", eb.fn.count<number>("cost_usd"));
 const SUM_USD = eb.fn<number>("total", ["cost_usd"]);
 /** Null if any call has no price. Rounded, so that twenty calls at $0.10 make exactly $2. */
 const COST_USD = eb
@@ -64,7 +60,7 @@ const COST_USD = eb
   .then(eb.fn<number>("round", [SUM_USD, eb.lit(10)]))
   .end();
 const TOTALS = [
-  eb.fn.countAll<number>().as("calls"),
+  COUNT.as("calls"),
   eb.fn<number>("total", ["estimated"]).as("estimated_calls"),
   UNPRICED.as("unpriced_calls"),
   eb.fn<number>("total", ["tokens"]).as("tokens"),
@@ -78,7 +74,7 @@ const NO_SPEND: SpendTotal = { calls: 0, estimated_calls: 0, unpriced_calls: 0, 
  * leave spend unrecorded. Only estimates are looked up by id, which keeps that index small.
  */
 export class CallTable extends StoreTable {
-  together(work: () => void): void {
+  transaction(work: () => void): void {
     this.db.transaction(work);
   }
 
@@ -92,35 +88,27 @@ export class CallTable extends StoreTable {
     this.#insert(reservation.key, reservation);
   }
 
-  readonly #delete = this.change((q, id: string) =>
-    q.deleteFrom("calls").where(IS_ESTIMATE).where("id", "=", id),
-  );
-  readonly #update = this.change(
-    (
-      q,
-      id: string,
-      charge: Pick<NewRow<"calls">, "model" | "tokens" | "cost_usd" | "estimated" | "wasted">,
-    ) =>
-      q
-        .updateTable("calls")
-        .set({ ...charge, open: 0 })
-        .where(IS_ESTIMATE)
-        .where("id", "=", id),
+  readonly #delete = this.change((q, id: string) => q.deleteFrom("calls").where(isEstimateOf(id)));
+  readonly #close = this.change((q, id: string, charge: ChargeColumns) =>
+    q
+      .updateTable("calls")
+      .set({ ...charge, open: 0 })
+      .where(isEstimateOf(id)),
   );
 
   settle({ id, charge }: Settlement): void {
     if (!charge) return void this.#delete(id);
     const { model, tokens, cost_usd, estimated, wasted } = charge;
-    this.#update(id, { model, tokens, cost_usd, estimated: Number(estimated), wasted: Number(wasted) });
+    this.#close(id, { model, tokens, cost_usd, estimated: Number(estimated), wasted: Number(wasted) });
   }
 
   /** Closes a call that was never settled, and keeps its estimate as its cost. */
   readonly abandon = this.change((q, id: string) =>
-    q.updateTable("calls").set({ open: 0 }).where(IS_ESTIMATE).where("id", "=", id),
+    q.updateTable("calls").set({ open: 0 }).where(isEstimateOf(id)),
   );
 
   readonly find = this.row((q, id: string) =>
-    q.selectFrom("calls").select(STORED_CALL).where(IS_ESTIMATE).where("id", "=", id),
+    q.selectFrom("calls").select(STORED_CALL).where(isEstimateOf(id)),
   );
 
   readonly stillOpen = this.rows((q) =>
@@ -158,21 +146,16 @@ export class CallTable extends StoreTable {
   );
 
   spendOf(run: string): Omit<RunSpend, "budget_usd"> {
-    const [whole = NO_SPEND] = this.#total(run);
+    const [overall = NO_SPEND] = this.#total(run);
     const byPart = new Map(this.#totalByPart(run).map(({ part, ...total }) => [part, total]));
     const parts = Object.fromEntries(SPEND_PARTS.map((part) => [part, byPart.get(part) ?? NO_SPEND]));
-    return { ...whole, parts: parts as RunSpend["parts"] };
+    return { ...overall, parts: parts as RunSpend["parts"] };
   }
 
   readonly #jobsByKind = this.rows((q, run: string) =>
     q
       .selectFrom("results")
-      .select([
-        "kind",
-        "variant",
-        eb.fn.countAll<number>().as("jobs"),
-        eb.fn.avg<number>("duration_ms").as("duration_ms"),
-      ])
+      .select(["kind", "variant", COUNT.as("jobs"), eb.fn.avg<number>("duration_ms").as("duration_ms")])
       .where("run", "=", run)
       .where("execution", "!=", "")
       .where("kind", "!=", "prepare")
@@ -195,14 +178,8 @@ export class CallTable extends StoreTable {
 
   readonly #page = this.rows((q, run: string, after: number) =>
     callsWithResults(q, run)
-      .select([
-        "calls.rowid as position",
-        PART.as("part"),
-        "calls.measurement",
-        "calls.version",
-        "calls.variant",
-      ])
-      .select(["calls.repeat", "upstream", "model", "tokens", "cost_usd", "estimated"])
+      .select(["calls.rowid as position", PART.as("part"), "calls.measurement", "calls.version"])
+      .select(["calls.variant", "calls.repeat", "upstream", "model", "tokens", "cost_usd", "estimated"])
       .where("calls.rowid", ">", after)
       .orderBy("calls.rowid")
       .limit(PAGE_ROWS),

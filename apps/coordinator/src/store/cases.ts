@@ -2,13 +2,13 @@ import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import type { Case, Split } from "@evalfarm/protocol";
 import type { SelectQueryBuilder } from "kysely";
 import type { Tables } from "./schema.ts";
-import { type NewRow, type Queries, StoreTable, jsonField, parseBody } from "./table.ts";
+import { type NewRow, type Queries, StoreTable, jsonField, jsonColumn } from "./table.ts";
 
 /** Cases can be large, so their pages are small. */
 const PAGE_CASES = 100;
 
 /** A case with its position in the run's case set, which is how jobs refer to it. */
-export interface PlacedCase {
+export interface PositionedCase {
   position: number;
   item: Case;
 }
@@ -25,7 +25,7 @@ export class CaseTable extends StoreTable {
       .onConflict((conflict) => conflict.doNothing()),
   );
 
-  add(run: string, cases: readonly PlacedCase[]): void {
+  add(run: string, cases: readonly PositionedCase[]): void {
     this.db.transaction(() => {
       for (const { position, item } of cases) this.#insert({ run, position, body: JSON.stringify(item) });
     });
@@ -39,7 +39,7 @@ export class CaseTable extends StoreTable {
       .limit(PAGE_CASES),
   );
 
-  async *inOrder(run: string): AsyncGenerator<PlacedCase> {
+  async *inOrder(run: string): AsyncGenerator<PositionedCase> {
     for (let from = 0; ; from += PAGE_CASES) {
       const rows = this.#page(run, from);
       for (const { position, body } of rows) yield { position, item: JSON.parse(body) as Case };
@@ -54,23 +54,15 @@ export class CaseTable extends StoreTable {
     return cases;
   }
 
-  readonly #at = this.row((q, run: string, position: number) =>
-    casesOf(q, run).select("body").where("position", "=", position),
+  readonly at = this.json((q, run: string, position: number) =>
+    casesOf(q, run).select(jsonColumn<Case>("body")).where("position", "=", position),
   );
 
-  at(run: string, position: number): Case | undefined {
-    return parseBody(this.#at(run, position));
-  }
-
-  readonly #count = this.row((q, run: string, split: Split) =>
+  readonly countIn = this.number((q, run: string, split: Split) =>
     casesOf(q, run)
       .select((eb) => eb.fn.countAll<number>().as("n"))
       .where(jsonField("body", "split"), "=", split),
   );
-
-  countIn(run: string, split: Split): number {
-    return this.#count(run, split)?.n ?? 0;
-  }
 
   readonly #images = this.rows((q, run: string) =>
     casesOf(q, run).select(jsonField<string | null>("body", "image").as("image")).distinct().orderBy("image"),
@@ -83,12 +75,8 @@ export class CaseTable extends StoreTable {
     return { named, hasOthers: named.length < images.length };
   }
 
-  readonly #maxTimeout = this.row((q, run: string) =>
-    casesOf(q, run).select((eb) => eb.fn.max(jsonField<number>("body", "timeout_seconds")).as("seconds")),
+  /** Returns 0 if no case sets its own timeout. */
+  readonly maxTimeoutSeconds = this.number((q, run: string) =>
+    casesOf(q, run).select((eb) => eb.fn.max(jsonField<number>("body", "timeout_seconds")).as("n")),
   );
-
-  /** In seconds; 0 if no case sets its own timeout. */
-  longestTimeout(run: string): number {
-    return this.#maxTimeout(run)?.seconds ?? 0;
-  }
 }

@@ -58,7 +58,7 @@ export class StoreDatabase {
     }
   }
 
-  /** Reads the whole database. @throws UserError if it is corrupt. */
+  /** Reads the entire database, and throws a `UserError` if it is corrupt. */
   check(): void {
     const { quick_check: found = "" } = this.row<{ quick_check: string }>("PRAGMA quick_check(1)") ?? {};
     if (found !== "ok") {

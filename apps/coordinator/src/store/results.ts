@@ -1,6 +1,8 @@
 import type { JobDelivery, JobKey, JobKind, JobResult, ResultOf } from "@evalfarm/protocol";
-import type { Scope } from "./attempts.ts";
-import { type NewRow, StoreTable, parseBody } from "./table.ts";
+import { type Scope, scopeColumns } from "./attempts.ts";
+import { type NewRow, StoreTable, jsonColumn } from "./table.ts";
+
+export type SuiteRun = { key: JobKey; result: ResultOf<"evaluate"> };
 
 /** Whether a rubric has an unanswered statement and no failed one, which makes its attempt an error. */
 function isUndecided(result: JobResult): boolean {
@@ -45,17 +47,12 @@ export class ResultTable extends StoreTable {
     return added > 0;
   }
 
-  readonly #find = this.row(
-    (q, kind: JobKind, { run, measurement, version, variant, item, repeat }: JobKey) =>
-      q
-        .selectFrom("results")
-        .select("body")
-        .where((eb) => eb.and({ run, measurement, kind, version, variant, item, repeat })),
+  readonly find = this.json((q, kind: JobKind, key: JobKey) =>
+    q
+      .selectFrom("results")
+      .select(jsonColumn<JobResult>("body"))
+      .where((eb) => eb.and({ ...scopeColumns(key), kind, item: key.item, repeat: key.repeat })),
   );
-
-  find(kind: JobKind, key: JobKey): JobResult | undefined {
-    return parseBody(this.#find(kind, key));
-  }
 
   readonly #ofKind = this.rows((q, run: string, kind: JobKind) =>
     q
@@ -65,28 +62,20 @@ export class ResultTable extends StoreTable {
   );
 
   /** The suite jobs that finished without an error. */
-  suiteRuns(run: string): { key: JobKey; result: ResultOf<"evaluate"> }[] {
+  suiteRuns(run: string): SuiteRun[] {
     return this.#ofKind(run, "evaluate").flatMap(({ body, ...key }) => {
       const result = JSON.parse(body) as JobResult;
       return result.kind === "evaluate" ? { key, result } : [];
     });
   }
 
-  readonly #markRedo = this.change(
-    (q, { run, measurement, version, variant }: Scope, kind: JobKind, repeat: number | null) =>
-      q
-        .updateTable("results")
-        .set({ redo_on_resume: 1 })
-        .where((eb) =>
-          eb.and({
-            run,
-            measurement,
-            kind,
-            version,
-            variant,
-            repeat: eb.fn.coalesce(eb.val(repeat), "repeat"),
-          }),
-        ),
+  readonly #markRedo = this.change((q, scope: Scope, kind: JobKind, repeat: number | null) =>
+    q
+      .updateTable("results")
+      .set({ redo_on_resume: 1 })
+      .where((eb) =>
+        eb.and({ ...scopeColumns(scope), kind, repeat: eb.fn.coalesce(eb.val(repeat), "repeat") }),
+      ),
   );
 
   /** Marks results that proved unusable, such as a suite's unreadable file: one repeat, or all if none is given. */

@@ -71,22 +71,17 @@ export class RunTable extends StoreTable {
 
   find(id: string): StoredRun | undefined {
     const row = this.#find(id);
-    return (
-      row && {
-        owner: { project: row.project, user: row.user },
-        revision: row.revision,
-        spec: runSpecSchema.parse(JSON.parse(row.spec)),
-        state: runStateSchema.parse(JSON.parse(row.state)),
-      }
-    );
+    if (!row) return undefined;
+    return {
+      owner: { project: row.project, user: row.user },
+      revision: row.revision,
+      spec: runSpecSchema.parse(JSON.parse(row.spec)),
+      state: runStateSchema.parse(JSON.parse(row.state)),
+    };
   }
-
-  readonly #findAny = this.row((q, id: string) => q.selectFrom("runs").select("id").where("id", "=", id));
 
   /** Also true of a deleted run that has not been purged yet. */
-  isTaken(id: string): boolean {
-    return this.#findAny(id) !== undefined;
-  }
+  readonly isTaken = this.exists((q, id: string) => q.selectFrom("runs").select("id").where("id", "=", id));
 
   readonly #list = this.rows(
     (q, project: string | null, prefix: string, visible: string | null, limit: number) =>
@@ -131,10 +126,6 @@ export class RunTable extends StoreTable {
   readonly withStatus = this.rows((q, status: Tables["runs"]["status"]) =>
     q.selectFrom("runs").select("id").where("status", "=", status).orderBy("rowid"),
   );
-
-  running(): StoredRun[] {
-    return this.withStatus("running").flatMap(({ id }) => this.find(id) ?? []);
-  }
 
   readonly markDeleted = this.change((q, id: string) =>
     q.updateTable("runs").set({ status: "deleted" }).where("id", "=", id),

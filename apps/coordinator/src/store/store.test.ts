@@ -118,7 +118,7 @@ test("an old upload is removed unless a run uses it", async () => {
   const store = openStore(newFolder());
   onTestFinished(() => store.close());
   const folder = store.blobs.folderOf("p");
-  const hashes = [await folder.write("unused"), await store.blobs.ofRun(randomUUID(), "p").write("held")];
+  const hashes = [await folder.write("unused"), await store.blobs.ofRun(randomUUID(), "p").write("used")];
   await store.blobs.removeUnused(Date.now() - 60_000);
   expect(hashes.map((hash) => folder.has(hash))).toEqual([true, true]);
   await store.blobs.removeUnused(Date.now() + 60_000);

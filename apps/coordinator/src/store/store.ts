@@ -57,5 +57,7 @@ export function openExistingStore(folder: string, mode: OpenMode = "guest"): Sto
 
 export function requireStore(folder: string): void {
   if (existsSync(join(folder, DATABASE_FILE))) return;
-  throw new UserError(`${folder} holds no store. Give a coordinator's --store folder, or a finished backup.`);
+  throw new UserError(
+    `${folder} contains no store. Give a coordinator's --store folder, or a finished backup.`,
+  );
 }

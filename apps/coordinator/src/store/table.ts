@@ -1,4 +1,5 @@
 import {
+  type AliasedRawBuilder,
   type Compilable,
   type Insertable,
   NOOP_QUERY_EXECUTOR,
@@ -21,6 +22,8 @@ type BuildQuery<Args extends unknown[], Row> = (
   q: Queries,
   ...args: Args
 ) => Compilable<Row> & OperationNodeSource;
+
+type Query<Args extends unknown[], Result> = (...args: Args) => Result;
 
 /** Picks the value of one SQL parameter out of a call's arguments. */
 type Binder = (args: unknown[]) => unknown;
@@ -46,9 +49,22 @@ function compile<Args extends unknown[]>(build: BuildQuery<Args, unknown>, args:
   return [query.sql, query.parameters.map((value) => binders.get(value) ?? (() => value))];
 }
 
+/** Compiles a query on first use, since building a query costs more than running it. */
+function prepare<Args extends unknown[], Result>(
+  build: BuildQuery<Args, unknown>,
+  run: (text: string, values: SqlValue[]) => Result,
+): Query<Args, Result> {
+  let compiled: [string, Binder[]] | undefined;
+  return (...args) => {
+    const [text, binders] = (compiled ??= compile(build, args));
+    const values = binders.map((bind) => bind(args) as SqlValue);
+    return run(text, values);
+  };
+}
+
 /**
- * Turns kysely queries into methods. Each is compiled on first use, since building a query costs more than running
- * it. They bypass kysely's async driver, so that no other request can come between the queries of one operation.
+ * Turns kysely queries into methods. They bypass kysely's async driver, so that no other request can come between the
+ * queries of one operation.
  */
 export abstract class StoreTable {
   protected readonly db: StoreDatabase;
@@ -57,43 +73,46 @@ export abstract class StoreTable {
     this.db = db;
   }
 
-  protected row<Args extends unknown[], Row>(
-    build: BuildQuery<Args, Row>,
-  ): (...args: Args) => Row | undefined {
-    return this.#prepare("row", build);
+  protected row<Args extends unknown[], Row>(build: BuildQuery<Args, Row>): Query<Args, Row | undefined> {
+    return prepare(build, (text, values) => this.db.row(text, values));
   }
 
-  protected rows<Args extends unknown[], Row>(build: BuildQuery<Args, Row>): (...args: Args) => Row[] {
-    return this.#prepare("rows", build);
+  protected rows<Args extends unknown[], Row>(build: BuildQuery<Args, Row>): Query<Args, Row[]> {
+    return prepare(build, (text, values) => this.db.rows(text, values));
   }
 
   /** The method returns the number of rows that changed. */
-  protected change<Args extends unknown[]>(build: BuildQuery<Args, unknown>): (...args: Args) => number {
-    return this.#prepare("change", build);
+  protected change<Args extends unknown[]>(build: BuildQuery<Args, unknown>): Query<Args, number> {
+    return prepare(build, (text, values) => this.db.change(text, values));
   }
 
-  #prepare<Args extends unknown[], Result>(
-    run: "row" | "rows" | "change",
-    build: BuildQuery<Args, unknown>,
-  ): (...args: Args) => Result {
-    let compiled: [string, Binder[]] | undefined;
-    return (...args) => {
-      const [text, binders] = (compiled ??= compile(build, args));
-      return this.db[run](
-        text,
-        binders.map((bind) => bind(args) as SqlValue),
-      ) as Result;
-    };
+  protected exists<Args extends unknown[]>(build: BuildQuery<Args, unknown>): Query<Args, boolean> {
+    return prepare(build, (text, values) => this.db.row(text, values) !== undefined);
   }
+
+  /** For an aggregate that is selected as `n`. The method returns 0 in place of null. */
+  protected number<Args extends unknown[]>(build: BuildQuery<Args, { n: number }>): Query<Args, number> {
+    return prepare(build, (text, values) => this.db.row<{ n: number | null }>(text, values)?.n ?? 0);
+  }
+
+  /** For a query that selects a `jsonColumn`. The method returns the first row's parsed value. */
+  protected json<Args extends unknown[], T>(
+    build: BuildQuery<Args, { json: T }>,
+  ): Query<Args, T | undefined> {
+    return prepare(build, (text, values) => {
+      const row = this.db.row<{ json: string }>(text, values);
+      return row && (JSON.parse(row.json) as T);
+    });
+  }
+}
+
+export function jsonColumn<Value>(column: "body" | "pin"): AliasedRawBuilder<Value, "json"> {
+  return sql.ref<Value>(column).as("json");
 }
 
 /** A value inside a JSON column, by a key or a `$.path`. */
 export function jsonField<Value>(column: "body" | "spec" | "state", path: string): RawBuilder<Value> {
   return sql`${sql.ref(column)} ->> ${sql.lit(path)}`;
-}
-
-export function parseBody<Value>(row: { body: string } | undefined): Value | undefined {
-  return row && (JSON.parse(row.body) as Value);
 }
 
 export const PAGE_ROWS = 200;

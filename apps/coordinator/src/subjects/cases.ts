@@ -9,7 +9,9 @@ export interface PlannedAttempt extends PlannedJob {
   item: Case;
 }
 
-export function planAttempts(run: Run, pass: Pass, repeats: number): AsyncGenerator<PlannedAttempt> {
+export type AttemptListener = (key: JobKey, item: Case, attempt: StoredAttempt) => Promise<void>;
+
+function planAttempts(run: Run, pass: Pass, repeats: number): AsyncGenerator<PlannedAttempt> {
   return interleaved({ versions: pass.versions, variants: run.spec.variants, repeats }, async function* () {
     for await (const placed of run.store.cases.inOrder(run.id)) if (pass.includes(placed.item)) yield placed;
   });
@@ -20,7 +22,7 @@ export async function attemptCases(
   run: Run,
   pass: Pass,
   makeAttempt: (planned: PlannedAttempt) => Promise<StoredAttempt>,
-  onRecorded?: (key: JobKey, item: Case, attempt: StoredAttempt) => Promise<void>,
+  onRecorded?: AttemptListener,
 ): Promise<void> {
   const { attempts } = run.store;
   let total = 0;

@@ -12,7 +12,8 @@ import type { StoredRun } from "../store/runs.ts";
 import { openStore } from "../store/store.ts";
 import { runWorkflow } from "../workflows/index.ts";
 
-// What every Subject owes a sweep. A scripted worker answers the jobs; the store and the workflow are real.
+// The contract that every Subject must meet in a sweep. A scripted worker answers the jobs; the store and the workflow
+// are real.
 
 type Write = (content: string) => Promise<string>;
 
@@ -163,7 +164,7 @@ describe.each(Object.entries(SUBJECTS))("the %s subject", (_, fixture) => {
     expect(await attempts()).toEqual(ALL_ATTEMPTS);
   });
 
-  test("counts no fault of the farm against the app, and a resume makes up for it", async () => {
+  test("counts no fault of the farm against the app, and a resume retries those attempts", async () => {
     const { run, store, worker, attempts } = await sweepOf(fixture);
     worker.isDown = true;
     await expect(runWorkflow(run)).rejects.toThrow(IncompleteError);

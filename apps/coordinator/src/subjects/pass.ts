@@ -4,6 +4,7 @@ import {
   type CommandJob,
   type ImagePin,
   type JobOf,
+  type ResultOf,
   type Variant,
   type Version,
   subjectTraits,
@@ -34,6 +35,11 @@ export const NO_OUTPUT = {
   model: null,
 } as const;
 
+/** The attempt for a job that ended in error. */
+export function errorAttempt(repeat: number, { message, log }: ResultOf<"error">): StoredAttempt {
+  return { repeat, status: "error", checks: {}, message, ...NO_OUTPUT, ...callsOf(log) };
+}
+
 export function scopeOf(run: Run, measurement: string, version: string, variant: Variant): Scope {
   return { run: run.id, measurement, version, variant: variant.name };
 }
@@ -45,11 +51,8 @@ export function scopesOf(run: Run, { measurement, versions }: Pass): Scope[] {
 }
 
 /** The fields that the app's job and its grader's job share. */
-export function commandJob(
-  run: Run,
-  pass: Pass,
-  { version, variant, position, repeat }: PlannedJob,
-): CommandJob {
+export function commandJob(run: Run, pass: Pass, planned: PlannedJob): CommandJob {
+  const { version, variant, position, repeat } = planned;
   const { evaluation, timeout_seconds, sandbox, masks } = run.spec;
   return {
     key: { item: position, repeat, ...scopeOf(run, pass.measurement, version.name, variant) },
@@ -66,24 +69,16 @@ export function commandJob(
 /** A job that puts questions to the run's judge model. It needs only the judge's upstream. */
 export async function askJob(
   run: Run,
-  { key, sandbox, image }: CommandJob,
+  { key, sandbox: appSandbox, image }: CommandJob,
   system: string,
-  questions: Record<string, string>,
+  questionsByName: Record<string, string>,
   allowed: string[],
 ): Promise<JobOf<"ask">> {
   const model = subjectTraits(run.spec).grading?.model;
   if (!model) throw new Error("The run names no model to judge with");
-  const asked = await toTextRef(JSON.stringify(questions), run.blobs);
-  return {
-    kind: "ask",
-    key,
-    sandbox: { ...sandbox, upstreams: [model.upstream] },
-    image,
-    model,
-    system,
-    questions: asked,
-    allowed,
-  };
+  const questions = await toTextRef(JSON.stringify(questionsByName), run.blobs);
+  const sandbox = { ...appSandbox, upstreams: [model.upstream] };
+  return { kind: "ask", key, sandbox, image, model, system, questions, allowed };
 }
 
 export function callsOf(...logs: (CallLog | null | undefined)[]): Pick<StoredAttempt, "calls" | "bodies"> {

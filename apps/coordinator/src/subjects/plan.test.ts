@@ -24,7 +24,7 @@ async function wholePlan(design: PassSize, positions: readonly number[]): Promis
 
 const rivalOf = ({ version, variant }: PlannedJob): string => `${version.name} ${variant.name}`;
 
-/** The widest gap that any beginning of `keys` has between the counts of two of its keys. */
+/** The largest difference between the counts of two keys, over all prefixes of `keys`. */
 function widestGap(keys: readonly string[]): number {
   const counts = new Map(keys.map((key) => [key, 0]));
   let widest = 0;

@@ -18,19 +18,20 @@ export interface PassSize {
 /**
  * Generates a pass's jobs lazily, in an order that keeps provider drift or an early stop from favouring any version or
  * variant: every case runs once before any runs twice, its versions and variants run side by side, and they rotate in
- * going first. @param places the cases or shards, iterated again for each repeat.
+ * going first.
+ * @param positions the cases or shards, iterated again for each repeat.
  */
-export async function* interleaved<Place extends { position: number }>(
+export async function* interleaved<Position extends { position: number }>(
   { versions, variants, repeats }: PassSize,
-  places: () => AsyncIterable<Place> | Iterable<Place>,
-): AsyncGenerator<PlannedJob & Place> {
+  positions: () => AsyncIterable<Position> | Iterable<Position>,
+): AsyncGenerator<PlannedJob & Position> {
   const arms = versions.flatMap((version) => variants.map((variant) => ({ version, variant })));
   for (let repeat = 1; repeat <= repeats; repeat++) {
     let lead = repeat - 1;
-    for await (const place of places()) {
+    for await (const position of positions()) {
       const first = lead++ % arms.length;
       for (const arm of [...arms.slice(first), ...arms.slice(0, first)]) {
-        yield { repeat, ...place, ...arm };
+        yield { repeat, ...position, ...arm };
       }
     }
   }

@@ -23,10 +23,10 @@ export interface Subject {
 
 /** Finds the ways in which a subject's held-out and sealed cases could reach a proposer. */
 export interface LeakGuard {
-  /** What patches are checked against. */
-  caseText: LeakDetector;
-  /** Every form of that text, for redaction. */
-  texts: readonly LeakDetector[];
+  /** The detector that patches are checked with. */
+  detector: LeakDetector;
+  /** A detector for each form that the cases' text can take, for redaction. */
+  detectors: readonly LeakDetector[];
   /** The workspace files that reveal unseen cases, and warnings where the search may have missed some. */
   searchWorkspace(tree: Tree): Promise<{ paths: Set<string>; warnings: string[] }>;
   /** The same files in a `propose_context` folder. */
@@ -36,18 +36,18 @@ export interface LeakGuard {
 }
 
 export async function filesQuoting(
-  texts: readonly LeakDetector[],
+  detectors: readonly LeakDetector[],
   tree: Tree,
   blobs: RunBlobs,
 ): Promise<Set<string>> {
-  const find = (text: string): Leak[] => texts.flatMap((caseText) => caseText.unseenIn(text));
+  const find = (text: string): Leak[] => detectors.flatMap((detector) => detector.unseenIn(text));
   return new Set((await searchTree(tree, (file) => blobs.open(file.hash), find)).keys());
 }
 
-/** Says how many unseen cases are too short to be found in a file. Null where none is. */
-export function describeUnsearchable(cases: readonly Case[], caseText: LeakDetector): string | null {
+/** Says how many unseen cases are too short to be found in a file. Null if none is. */
+export function describeUnsearchable(cases: readonly Case[], detector: LeakDetector): string | null {
   const unseen = cases.filter((item) => item.split !== "tuning").length;
-  const count = unseen - caseText.searchableUnseenCases;
+  const count = unseen - detector.searchableUnseenCases;
   return count > 0
     ? `${count} of ${pluralize(unseen, "unseen case")} have too little text to search for`
     : null;

@@ -22,7 +22,7 @@ export function explainErrors(run: Run, scope: Scope, part: Scores, partName: st
 
 /** The error that stops a run when too many attempts in `part` are errors for the rest to be trusted. */
 export function tooManyErrors(run: Run, scope: Scope, part: Scores, partName: string): IncompleteError {
-  // A suite's attempts cannot be retried one by one, so a resume runs it again whole.
+  // A suite's attempts cannot be retried one by one, so a resume runs all of it again.
   run.store.results.redoOnResume(scope, "evaluate");
   return new IncompleteError(explainErrors(run, scope, part, partName));
 }

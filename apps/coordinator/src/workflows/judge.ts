@@ -4,40 +4,28 @@ import { asText } from "@evalfarm/util";
 import type { Run } from "../run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 import { type PlannedAttempt, attemptCases } from "../subjects/cases.ts";
-import { NO_OUTPUT, type Pass, askJob, callsOf, commandJob } from "../subjects/pass.ts";
+import { NO_OUTPUT, type Pass, askJob, callsOf, commandJob, errorAttempt } from "../subjects/pass.ts";
 
 /** A judged item is stored as an attempt: its output is the judge's verdict, and it passes if there is one. */
 async function judgeItem(run: Run, pass: Pass, planned: PlannedAttempt): Promise<StoredAttempt> {
   const { item, repeat } = planned;
   const job = commandJob(run, pass, planned);
-  const request = judgeRequestSchema.parse(item.input);
-  const allowed = request.allowed_verdicts;
-  const result = subjectTraits(run.spec).grading?.model
-    ? await run.execute(
-        await askJob(
+  const { instructions, allowed_verdicts: allowed, item: blinded } = judgeRequestSchema.parse(item.input);
+  const result = await run.execute(
+    subjectTraits(run.spec).grading?.model
+      ? await askJob(
           run,
           job,
-          judgeSystemPrompt(request.instructions, allowed),
-          { item: JSON.stringify(request.item) },
+          judgeSystemPrompt(instructions, allowed),
+          { item: JSON.stringify(blinded) },
           allowed,
-        ),
-      )
-    : await run.execute({
-        ...job,
-        kind: "judge",
-        request: await toTextRef(asText(item.input), run.blobs),
-        allowed,
-      });
-  const common = { repeat, ...NO_OUTPUT, ...callsOf(result.log) };
-  if (result.kind === "error") return { ...common, status: "error", checks: {}, message: result.message };
+        )
+      : { ...job, kind: "judge", request: await toTextRef(asText(item.input), run.blobs), allowed },
+  );
+  if (result.kind === "error") return errorAttempt(repeat, result);
   const { verdict, reason } = (result.kind === "judge" ? result.ruling : result.rulings["item"]) ?? {};
-  return {
-    ...common,
-    status: "passed",
-    checks: { judged: { pass: true, reason } },
-    message: null,
-    output: verdict ?? "",
-  };
+  const grade = { status: "passed", checks: { judged: { pass: true, reason } }, message: null } as const;
+  return { repeat, ...NO_OUTPUT, ...callsOf(result.log), ...grade, output: verdict ?? "" };
 }
 
 /** Has a judge decide each item of a packet. Nothing is scored, since only the packet's key gives the verdicts a meaning. */

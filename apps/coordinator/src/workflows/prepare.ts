@@ -9,7 +9,7 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, linesOf } from "@evalfarm/util";
 import { PROPOSER_ITEM, type Run } from "../run.ts";
-import type { PlacedCase } from "../store/cases.ts";
+import type { PositionedCase } from "../store/cases.ts";
 
 const CASES_PER_COMMIT = 1000;
 
@@ -20,7 +20,7 @@ const FIRST_CASE_ITEM = JUDGE_ITEM + 1;
 export type Images = NonNullable<RunState["images"]>;
 
 async function loadCases(run: Run, blob: Hash): Promise<void> {
-  const batch: PlacedCase[] = [];
+  const batch: PositionedCase[] = [];
   let position = 0;
   for await (const line of linesOf(run.blobs.open(blob))) {
     batch.push({ position: position++, item: strictCaseSchema.parse(JSON.parse(line)) });
@@ -47,19 +47,14 @@ async function pinImage(
   const key = { run: run.id, measurement: "", version: "", variant: "", item, repeat: 0 };
   const programs = commands.flatMap((command) => command.slice(0, 1));
   run.startProgress(sandbox.build ? "building the image" : "preparing");
-  const result = await run.execute({
-    kind: "prepare",
-    key,
-    sandbox,
-    programs,
-    image: pinned ?? builtBefore(run, sandbox),
-  });
+  const image = pinned ?? builtBefore(run, sandbox);
+  const result = await run.execute({ kind: "prepare", key, sandbox, programs, image });
   if (result.kind === "error") {
+    const resuming =
+      pinned && run.state.images ? `Cannot resume in the image ${describeImage(pinned)}. ` : "";
     const whose =
       item === PROPOSER_ITEM ? "The proposer's sandbox, which [propose_sandbox] sets, cannot be made. " : "";
-    throw new UserError(
-      `${pinned && run.state.images ? `Cannot resume in the image ${describeImage(pinned)}. ` : ""}${whose}${result.message}`,
-    );
+    throw new UserError(resuming + whose + result.message);
   }
   if (sandbox.build && !pinned) run.store.builds.save(run.owner.project, sandbox.build, result.image);
   run.notice(...result.notices);
@@ -73,29 +68,23 @@ async function pinImages(run: Run): Promise<Images> {
   const { named, hasOthers } = run.store.cases.imagesOf(run.id);
   const cases: Images["cases"] = [];
   for (const [index, image] of named.entries()) {
-    cases.push([
-      image,
-      await pinImage(
-        run,
-        FIRST_CASE_ITEM + index,
-        { ...sandbox, image, build: null },
-        commands,
-        pinned?.cases[index]?.[1],
-      ),
-    ]);
+    const [item, settings] = [FIRST_CASE_ITEM + index, { ...sandbox, image, build: null }];
+    cases.push([image, await pinImage(run, item, settings, commands, pinned?.cases[index]?.[1])]);
   }
   // If every case names its own image, the default image need not exist.
   const app = (!hasOthers && cases[0]?.[1]) || (await pinImage(run, 0, sandbox, commands, pinned?.app));
   if (grading?.model) {
     await pinImage(run, JUDGE_ITEM, { ...sandbox, upstreams: [grading.model.upstream] }, [], app);
   }
-  return {
-    app,
-    cases,
-    proposer: climb
-      ? await pinImage(run, PROPOSER_ITEM, climb.propose_sandbox, [climb.propose], pinned?.proposer)
-      : app,
-  };
+  if (!climb) return { app, cases, proposer: app };
+  const proposer = await pinImage(
+    run,
+    PROPOSER_ITEM,
+    climb.propose_sandbox,
+    [climb.propose],
+    pinned?.proposer,
+  );
+  return { app, cases, proposer };
 }
 
 /** Loads the cases, and has a worker resolve the run's images, which stay pinned from then on. */
@@ -103,7 +92,7 @@ export async function prepare(run: Run): Promise<Images> {
   const { cases } = subjectTraits(run.spec);
   run.notice(...run.spec.notices);
   if (cases && !run.state.images) await loadCases(run, cases);
-  run.maxTimeoutSeconds = Math.max(run.spec.timeout_seconds, run.store.cases.longestTimeout(run.id));
+  run.maxTimeoutSeconds = Math.max(run.spec.timeout_seconds, run.store.cases.maxTimeoutSeconds(run.id));
   const images = await pinImages(run);
   run.update({ images, prepared: true });
   return images;

@@ -13,19 +13,26 @@ import {
 import { linesOf } from "@evalfarm/util";
 import { writeArtifacts } from "../artifacts.ts";
 import type { Run } from "../run.ts";
-import type { PlacedCase } from "../store/cases.ts";
+import type { Scope } from "../store/attempts.ts";
+import type { PositionedCase } from "../store/cases.ts";
 import type { Pass } from "../subjects/pass.ts";
 import type { Subject } from "../subjects/subject.ts";
 import { sweep } from "./sweep.ts";
 
-async function* earlierAttempts(run: Run, blob: Hash): AsyncGenerator<{ earlier: Attempt } & PlacedCase> {
-  const cases = new Map(
-    (await run.store.cases.all(run.id)).map((item, position) => [item.id, { item, position }]),
-  );
+interface EarlierAttempt extends PositionedCase {
+  earlier: Attempt;
+  /** Where this run stores the same attempt. */
+  scope: Scope;
+}
+
+async function* earlierAttempts(run: Run, blob: Hash): AsyncGenerator<EarlierAttempt> {
+  const all = await run.store.cases.all(run.id);
+  const cases = new Map(all.map((item, position) => [item.id, { item, position }]));
   for await (const line of linesOf(run.blobs.open(blob))) {
     const earlier = attemptSchema.parse(JSON.parse(line));
-    const placed = cases.get(earlier.case_id);
-    if (placed) yield { earlier, ...placed };
+    const scope = { run: run.id, measurement: MAIN, version: BASELINE, variant: earlier.variant };
+    const positioned = cases.get(earlier.case_id);
+    if (positioned) yield { earlier, scope, ...positioned };
   }
 }
 
@@ -45,33 +52,20 @@ async function resultOf(earlier: Attempt, { blobs }: Run): Promise<JobResult> {
 
 /** Stores an earlier run's outputs as this run's results, so that only grading is left to do. */
 async function loadOutputs(run: Run, blob: Hash): Promise<void> {
-  for await (const { earlier, position } of earlierAttempts(run, blob)) {
+  // The empty id keeps these results out of the averages from which later runs are estimated.
+  const execution = { id: "", duration_ms: 0, model_ms: 0, limiter_ms: 0 };
+  for await (const { earlier, scope, position } of earlierAttempts(run, blob)) {
     if (earlier.status === "error" && earlier.duration_ms === null && earlier.output === "") continue;
-    const key = {
-      run: run.id,
-      measurement: MAIN,
-      version: BASELINE,
-      variant: earlier.variant,
-      item: position,
-      repeat: earlier.repeat,
-    };
-    // The empty execution id keeps this result out of the averages from which later runs are estimated.
+    const key = { ...scope, item: position, repeat: earlier.repeat };
     run.store.results.accept([
-      {
-        kind: "run",
-        key,
-        worker: "",
-        execution: { id: "", duration_ms: 0, model_ms: 0, limiter_ms: 0 },
-        result: await resultOf(earlier, run),
-      },
+      { kind: "run", key, worker: "", execution, result: await resultOf(earlier, run) },
     ]);
   }
 }
 
 async function reportChanges(run: Run, blob: Hash): Promise<void> {
   const regrading = new Regrading();
-  for await (const { earlier, position, item } of earlierAttempts(run, blob)) {
-    const scope = { run: run.id, measurement: MAIN, version: BASELINE, variant: earlier.variant };
+  for await (const { earlier, scope, position, item } of earlierAttempts(run, blob)) {
     const now = run.store.attempts.find(scope, position, earlier.repeat);
     if (now) regrading.add(item, earlier, now);
   }

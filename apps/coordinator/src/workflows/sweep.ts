@@ -20,12 +20,7 @@ function observed(attempt: StoredAttempt, isGradedOnFiles: boolean): ObservedAtt
 }
 
 /** Reports on the stored attempts. Returns an error for each variant that has too many errors to be scored. */
-async function report(
-  run: Run,
-  subject: Subject,
-  scopes: readonly Scope[],
-  isFinished: boolean,
-): Promise<Error[]> {
+async function report(run: Run, subject: Subject, scopes: Scope[], isFinished: boolean): Promise<Error[]> {
   const { store, spec } = run;
   const { gradesFiles } = subjectTraits(spec);
   const healthCheck = sweepHealthCheck(spec.variants, spec.min_effect, isFinished);

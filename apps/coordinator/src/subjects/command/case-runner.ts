@@ -8,17 +8,16 @@ import {
   type Hash,
   type JobOf,
   type ResultOf,
+  errorResult,
   fromTextRef,
   toTextRef,
 } from "@evalfarm/protocol";
-import { asText } from "@evalfarm/util";
+import { asText, memoize } from "@evalfarm/util";
 import { overlaid, readTree, writeTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
 import type { PlannedAttempt } from "../cases.ts";
-import { NO_OUTPUT, type Pass, askJob, callsOf, commandJob } from "../pass.ts";
-
-const MAX_CACHED_OVERLAYS = 1000;
+import { type Pass, askJob, callsOf, commandJob, errorAttempt } from "../pass.ts";
 
 type Grade = Pick<StoredAttempt, "status" | "checks" | "message"> & { logs: (CallLog | null)[] };
 
@@ -30,10 +29,8 @@ export const runApp: OutputSource = (run, job) => run.execute(job);
 /** For a regrade, which has stored the earlier run's outputs as its own results. */
 export const storedOutput: OutputSource = ({ store }, { key }) => {
   const result = store.results.find("run", key);
-  const message = "the earlier run has no output for this attempt";
-  return Promise.resolve(
-    result?.kind === "run" ? result : { kind: "error", message, halts: false, log: null },
-  );
+  const missing = errorResult("the earlier run has no output for this attempt");
+  return Promise.resolve(result?.kind === "run" ? result : missing);
 };
 
 /** A grader's job failed in every try. */
@@ -46,7 +43,10 @@ export class CaseRunner {
   readonly #pass: Pass;
   readonly #source: OutputSource;
   readonly #graders: RunGraders;
-  readonly #overlays = new Map<string, Promise<Hash>>();
+  readonly #overlayOf = memoize(async (hashes: string): Promise<Hash> => {
+    const [[lower = "", upper = ""], { blobs }] = [hashes.split(" "), this.#run];
+    return writeTree(overlaid(await readTree(lower, blobs), await readTree(upper, blobs)), blobs);
+  });
 
   constructor(run: Run, spec: CommandSpec, pass: Pass, source: OutputSource) {
     this.#source = source;
@@ -60,28 +60,10 @@ export class CaseRunner {
     const { item, repeat } = planned;
     const job = await this.jobFor(planned);
     const ran = await this.#outputFor(job, planned);
-    if (ran.kind === "error") {
-      return {
-        repeat,
-        status: "error",
-        checks: {},
-        message: ran.message,
-        ...NO_OUTPUT,
-        ...callsOf(ran.log),
-      };
-    }
-    const { output, stderr, transcript, artifacts, spend } = ran;
+    if (ran.kind === "error") return errorAttempt(repeat, ran);
+    const { output, stderr, transcript, artifacts, spend, log } = ran;
     const { logs, ...grade } = await this.grade(job, item, ran);
-    return {
-      repeat,
-      ...grade,
-      output,
-      stderr,
-      transcript,
-      artifacts,
-      ...spend,
-      ...callsOf(ran.log, ...logs),
-    };
+    return { repeat, ...grade, output, stderr, transcript, artifacts, ...spend, ...callsOf(log, ...logs) };
   }
 
   /** The fields that the app's job and its grader's share, with the case's own image, files and timeout. */
@@ -121,14 +103,8 @@ export class CaseRunner {
     const [run, { collect, check }] = [this.#run, this.#spec];
     const input = await toTextRef(asText(item.input), run.blobs);
     const seed = seedFrom(run.spec.seed, this.#pass.measurement, item.id, repeat);
-    return this.#source(run, {
-      kind: "run",
-      ...job,
-      input,
-      seed,
-      collect,
-      changes: graderOf(item, check).gradesChanges ?? false,
-    });
+    const changes = graderOf(item, check).gradesChanges ?? false;
+    return this.#source(run, { kind: "run", ...job, input, seed, collect, changes });
   }
 
   /** @param logs receives the model calls of each job. */
@@ -154,13 +130,6 @@ export class CaseRunner {
   }
 
   #overlay(lower: Hash, upper: Hash | undefined): Promise<Hash> | Hash {
-    if (upper === undefined) return lower;
-    if (this.#overlays.size > MAX_CACHED_OVERLAYS) this.#overlays.clear();
-    const { blobs } = this.#run;
-    const lay = async (): Promise<Hash> =>
-      writeTree(overlaid(await readTree(lower, blobs), await readTree(upper, blobs)), blobs);
-    const laid = this.#overlays.get(lower + upper) ?? lay();
-    this.#overlays.set(lower + upper, laid);
-    return laid;
+    return upper === undefined ? lower : this.#overlayOf(`${lower} ${upper}`);
   }
 }

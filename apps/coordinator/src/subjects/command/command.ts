@@ -15,7 +15,7 @@ import type { Pass } from "../pass.ts";
 import { type LeakGuard, type Subject, describeUnsearchable, filesQuoting } from "../subject.ts";
 import { CaseRunner, type OutputSource } from "./case-runner.ts";
 import { gradeTwice } from "./grade-twice.ts";
-import { GraderFailures } from "./grader-failures.ts";
+import { graderFailureReporter } from "./grader-failures.ts";
 
 /** All the text that could be in the app's prompts, or null if the workspace is too large to read. */
 async function promptsOf({ spec, blobs }: Run): Promise<string | null> {
@@ -45,18 +45,15 @@ async function warnOfSelfGrading(run: Run, pass: Pass): Promise<void> {
  * search.
  */
 function leakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]): LeakGuard {
-  const caseText = new LeakDetector(cases, climb.leak_min_chars);
-  const unsearchable = describeUnsearchable(cases, caseText);
-  const warnings = unsearchable
-    ? [
-        `${unsearchable}, so a workspace file with their answers would go unnoticed. Leave any such file out with ignore, and list what the proposer needs in propose_sees.`,
-      ]
-    : [];
+  const detector = new LeakDetector(cases, climb.leak_min_chars);
+  const unsearchable = describeUnsearchable(cases, detector);
+  const warning = `${unsearchable}, so a workspace file with their answers would go unnoticed. Leave any such file out with ignore, and list what the proposer needs in propose_sees.`;
+  const warnings = unsearchable ? [warning] : [];
   return {
-    caseText,
-    texts: [caseText],
+    detector,
+    detectors: [detector],
     searchWorkspace: () => Promise.resolve({ paths: new Set(), warnings }),
-    searchContext: (tree) => filesQuoting([caseText], tree, run.blobs),
+    searchContext: (tree) => filesQuoting([detector], tree, run.blobs),
     redactOutput: (value) => value,
   };
 }
@@ -66,13 +63,8 @@ export function commandSubject(run: Run, spec: CommandSpec, source: OutputSource
   return {
     async measure(pass) {
       const runner = new CaseRunner(run, spec, pass, source);
-      const failures = new GraderFailures(run, pass.label, Boolean(run.state.climb?.noise));
-      await attemptCases(
-        run,
-        pass,
-        (planned) => runner.attempt(planned),
-        (key, item, attempt) => failures.onAttempt(key, item, attempt),
-      );
+      const reportFailures = graderFailureReporter(run, pass.label);
+      await attemptCases(run, pass, (planned) => runner.attempt(planned), reportFailures);
       const isBaseline = pass.measurement === MAIN && pass.versions[0]?.name === BASELINE;
       if (isBaseline && spec.grade_twice > 0) await gradeTwice(run, spec, pass, runner);
       if (run.spec.climb && spec.model) await warnOfSelfGrading(run, pass);

@@ -32,11 +32,8 @@ export async function gradeTwice(run: Run, spec: CommandSpec, pass: Pass, runner
     const job = await runner.jobFor(planned);
     const ran = run.store.results.find("run", job.key);
     if (ran?.kind !== "run") return;
-    const again = await runner.grade(
-      { ...job, key: { ...job.key, measurement: SECOND_GRADING } },
-      planned.item,
-      ran,
-    );
+    const key = { ...job.key, measurement: SECOND_GRADING };
+    const again = await runner.grade({ ...job, key }, planned.item, ran);
     outputs += Number(again.status !== "error");
     if (hasFlipped(checks, again.checks)) flipped.push(planned.item.id);
   });

@@ -33,12 +33,8 @@ export interface SuiteResult {
 
 type Unnumbered = Omit<StoredAttempt, "repeat">;
 
-/** The combined results of one repeat's shards. */
-interface Repeat {
-  attempts: ImportedAttempt[];
-  /** Why a shard produced no result, if one did not. Every case that the other shards lack fails with it. */
-  failure: CommandFailure | undefined;
-}
+/** A shard's parsed results, or why it produced none. Every case that the other shards lack then fails with that. */
+type Shard = ImportedResults | CommandFailure;
 
 function nameOf({ spec }: Run, { version, variant, repeat }: JobKey, shard = ""): string {
   const parts = [spec.climb ? version : variant, spec.repeats > 1 ? `repeat ${repeat}` : "", shard];
@@ -49,18 +45,11 @@ function isCandidate({ state }: Run, version: string): boolean {
   return state.climb?.kept.every(({ name }) => name !== version) ?? false;
 }
 
-async function stored(
-  { case_id: _, output, transcript, ...rest }: ImportedAttempt,
-  blobs: Blobs,
-): Promise<Unnumbered> {
-  return {
-    ...rest,
-    output: await toTextRef(output, blobs),
-    stderr: "",
-    calls: [],
-    bodies: [],
-    transcript: await toTextRef(JSON.stringify(transcript), blobs),
-  };
+async function toStored(imported: ImportedAttempt, blobs: Blobs): Promise<Unnumbered> {
+  const { case_id: _, ...attempt } = imported;
+  const output = await toTextRef(attempt.output, blobs);
+  const transcript = await toTextRef(JSON.stringify(attempt.transcript), blobs);
+  return { ...attempt, output, stderr: "", calls: [], bodies: [], transcript };
 }
 
 /** Stores a suite's cases, which are known only from its first result. */
@@ -79,41 +68,20 @@ async function recordCases(run: Run, spec: SuiteSpec, found: readonly Case[]): P
   );
 }
 
-async function requireKnownCases(
-  run: Run,
-  spec: SuiteSpec,
-  name: string,
-  shards: readonly (ImportedResults | CommandFailure)[],
-): Promise<void> {
+async function requireKnownCases(run: Run, spec: SuiteSpec, name: string, shards: Shard[]): Promise<void> {
   const known = await run.store.cases.all(run.id);
   const matchesExclusion = globMatcher(spec.exclude_cases);
   const knownIds = new Set(known.map((item) => item.id));
   const isExcluded = (id: string): boolean => !knownIds.has(id) && matchesExclusion(id);
-  const finished = shards.flatMap((read, index) =>
-    "status" in read ? [] : { number: index + 1, cases: read.cases },
+  const finished = shards.flatMap((shard, index) =>
+    "status" in shard ? [] : { number: index + 1, cases: shard.cases },
   );
   const found = casesOfShards(finished, isExcluded, name);
   if (known.length === 0) return recordCases(run, spec, found);
   const foundIds = new Set(found.map((item) => item.id));
   const expected = finished.length === shards.length ? known : known.filter(({ id }) => foundIds.has(id));
-  run.notice(
-    ...requireSameCases(
-      expected,
-      found.filter(({ id }) => !isExcluded(id)),
-      name,
-    ),
-  );
-}
-
-async function refuseContainers(
-  run: Run,
-  name: string,
-  { stdout, stderr }: ResultOf<"evaluate">,
-  reported = "",
-): Promise<void> {
-  const printed = await Promise.all([stdout, stderr].map((text) => fromTextRef(text, run.blobs)));
-  const hint = containerHint([...printed, reported].join("\n"));
-  if (hint) throw new UserError(`${name} tried to start a container.${hint}`);
+  const included = found.filter(({ id }) => !isExcluded(id));
+  run.notice(...requireSameCases(expected, included, name));
 }
 
 async function parseFile(
@@ -121,40 +89,41 @@ async function parseFile(
   spec: SuiteSpec,
   name: string,
   result: ResultOf<"evaluate">,
-): Promise<ImportedResults> {
+): Promise<Shard> {
+  /** A suite that tried to start a container gets that error in place of its symptom. */
+  async function refuseContainers(reported = ""): Promise<void> {
+    const printed = await Promise.all(
+      [result.stdout, result.stderr].map((ref) => fromTextRef(ref, run.blobs)),
+    );
+    const hint = containerHint([...printed, reported].join("\n"));
+    if (hint) throw new UserError(`${name} tried to start a container.${hint}`);
+  }
   if (result.file === null) {
-    await refuseContainers(run, name, result);
+    await refuseContainers();
     throw new UserError(
       `${name} wrote no result file: it ${result.failure?.message ?? "exited with code 0"}. It must write its results to {output}, or one ${spec.result_suffix} file (see result_suffix) to {output_dir}; its logs are in the run folder's suite/.`,
     );
   }
-  const imported = await parseResults(await run.blobs.read(result.file), {
-    name: `the result of ${name}`,
-    threshold: spec.threshold,
-    format: spec.format,
-  }).catch(async (error: unknown) => {
-    await refuseContainers(run, name, result);
+  const options = { name: `the result of ${name}`, threshold: spec.threshold, format: spec.format };
+  const imported = await parseResults(await run.blobs.read(result.file), options).catch(async (error) => {
+    await refuseContainers();
     throw error;
   });
   if (imported.incomplete !== null) {
-    await refuseContainers(run, name, result);
+    await refuseContainers();
     throw new UserError(
       `${name} stopped before its end: ${imported.incomplete}. Its logs are in the run folder's suite/.${containerHint(imported.incomplete)}`,
     );
   }
-  // A test runner reports a missing Docker engine as failed tests, which would look like a score of 0%.
+  // A test runner reports a missing Docker engine as failed tests, which would look like a pass rate of 0%.
   if (imported.attempts.every(({ status, output }) => status !== "passed" && output === "")) {
     const [first] = imported.attempts;
-    await refuseContainers(run, name, result, JSON.stringify([first?.message, first?.checks]));
+    await refuseContainers(JSON.stringify([first?.message, first?.checks]));
   }
   return imported;
 }
 
-async function readShard(
-  run: Run,
-  spec: SuiteSpec,
-  { key, result }: SuiteResult,
-): Promise<ImportedResults | CommandFailure> {
+async function readShard(run: Run, spec: SuiteSpec, { key, result }: SuiteResult): Promise<Shard> {
   const name = nameOf(run, key, spec.shards > 1 ? `shard ${key.item + 1} of ${spec.shards}` : "");
   if (result.kind === "error") throw new IncompleteError(`${name} could not be run: ${result.message}.`);
   return parseFile(run, spec, name, result).catch((error: unknown): CommandFailure => {
@@ -165,30 +134,23 @@ async function readShard(
   });
 }
 
-async function readRepeat(
-  run: Run,
-  spec: SuiteSpec,
-  name: string,
-  results: readonly SuiteResult[],
-): Promise<Repeat> {
-  const shards: (ImportedResults | CommandFailure)[] = [];
+async function readRepeat(run: Run, spec: SuiteSpec, name: string, results: SuiteResult[]): Promise<Shard[]> {
+  const shards: Shard[] = [];
   for (const result of results) shards.push(await readShard(run, spec, result));
   await requireKnownCases(run, spec, name, shards);
-  return {
-    attempts: shards.flatMap((read) => ("status" in read ? [] : read.attempts)),
-    failure: shards.find((read) => "status" in read),
-  };
+  return shards;
 }
 
 /**
- * Turns a suite's result files into attempts, numbered consecutively across its repeats. @param repeats for each
- * repeat, its shards' results in order. @returns the errors that kept any of them from being read.
+ * Turns a suite's result files into attempts, numbered consecutively across its repeats.
+ * @param repeats for each repeat, its shards' results in order.
+ * @returns the errors that kept any of them from being read.
  */
 export async function importSuite(
   run: Run,
   spec: SuiteSpec,
   scope: Scope,
-  repeats: readonly (readonly SuiteResult[])[],
+  repeats: SuiteResult[][],
 ): Promise<unknown[]> {
   const byCase = new Map<string, Unnumbered[]>();
   const failures: { attempt: Unnumbered; reported: ReadonlySet<string> }[] = [];
@@ -196,18 +158,20 @@ export async function importSuite(
   for (const results of repeats) {
     const [first] = results;
     if (!first) continue;
-    const read = await readRepeat(run, spec, nameOf(run, first.key), results).catch((error: unknown) => {
+    const shards = await readRepeat(run, spec, nameOf(run, first.key), results).catch((error: unknown) => {
       errors.push(error);
       if (error instanceof UserError) run.store.results.redoOnResume(first.key, "evaluate");
     });
-    if (!read) continue;
-    if (read.failure) {
-      const reported = new Set(read.attempts.map((attempt) => attempt.case_id));
-      failures.push({ attempt: { ...NO_OUTPUT, ...read.failure, checks: {} }, reported });
+    if (!shards) continue;
+    const imported = shards.flatMap((shard) => ("status" in shard ? [] : shard.attempts));
+    const failure = shards.find((shard) => "status" in shard);
+    if (failure) {
+      const reported = new Set(imported.map((attempt) => attempt.case_id));
+      failures.push({ attempt: { ...NO_OUTPUT, ...failure, checks: {} }, reported });
     }
-    for (const attempt of read.attempts.toSorted((a, b) => a.repeat - b.repeat)) {
+    for (const attempt of imported.sort((a, b) => a.repeat - b.repeat)) {
       const attempts = byCase.get(attempt.case_id) ?? [];
-      attempts.push(await stored(attempt, run.blobs));
+      attempts.push(await toStored(attempt, run.blobs));
       byCase.set(attempt.case_id, attempts);
     }
   }

@@ -16,7 +16,7 @@ export function suiteLeakGuard(
   climb: ClimbSpec,
   cases: readonly Case[],
 ): LeakGuard {
-  const texts = suiteLeakDetectors(cases, climb.leak_min_chars);
+  const detectors = suiteLeakDetectors(cases, climb.leak_min_chars);
   const [isAllowed, isListed] = [allowMatcher(climb.allow), pathMatcher(climb.propose_sees ?? [])];
   const read = async (file: FileEntry): Promise<string> => {
     let text = "";
@@ -32,21 +32,24 @@ export function suiteLeakGuard(
     });
 
   return {
-    caseText: texts[0],
-    texts,
+    detector: detectors[0],
+    detectors,
     async searchWorkspace(tree) {
-      const [quoting, tests] = [await filesQuoting(texts, tree, blobs), await testFiles(tree, suite.command)];
-      const doubt =
-        describeUnsearchable(cases, texts[0]) ??
+      const [quoting, tests] = [
+        await filesQuoting(detectors, tree, blobs),
+        await testFiles(tree, suite.command),
+      ];
+      const gap =
+        describeUnsearchable(cases, detectors[0]) ??
         (quoting.size === 0 && "The text of the unseen cases was found in no workspace file");
-      const warning = `${doubt}, so a file with their answers may not be hidden. List what the proposer needs in propose_sees.`;
+      const warning = `${gap}, so a file with their answers may not be hidden. List what the proposer needs in propose_sees.`;
       return {
         paths: new Set([...quoting, ...tests]),
-        warnings: doubt && tests.size === 0 && !climb.propose_sees ? [warning] : [],
+        warnings: gap && tests.size === 0 && !climb.propose_sees ? [warning] : [],
       };
     },
     searchContext: async (tree) =>
-      new Set([...(await filesQuoting(texts, tree, blobs)), ...(await testFiles(tree, []))]),
-    redactOutput: (value) => redact(value, texts),
+      new Set([...(await filesQuoting(detectors, tree, blobs)), ...(await testFiles(tree, []))]),
+    redactOutput: (value) => redact(value, detectors),
   };
 }

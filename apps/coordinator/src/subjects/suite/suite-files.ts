@@ -7,7 +7,7 @@ function awaitsVerdict({ spec, state, store, id }: Run): boolean {
   return spec.climb !== null && !state.climb?.final && store.cases.countIn(id, "sealed") > 0;
 }
 
-/** Publishes a suite's result files and logs. In a climb, a file that holds all of a version's results goes to `results/`. */
+/** Publishes a suite's result files and logs. In a climb, a file that contains all of a version's results goes to `results/`. */
 export async function publishSuiteFiles(run: Run, { shards, result_suffix }: SuiteSpec): Promise<void> {
   if (awaitsVerdict(run)) return;
   const results = Object.entries(run.state.climb?.results ?? {});
@@ -20,9 +20,9 @@ export async function publishSuiteFiles(run: Run, { shards, result_suffix }: Sui
     const variant = run.spec.variants.findIndex(({ name }) => name === key.variant) + 1;
     const shard = shards > 1 ? `-shard${key.item + 1}` : "";
     const stem = `suite/${key.version}-${run.spec.climb ? key.measurement : `variant${variant}`}-repeat${key.repeat}${shard}`;
-    const isWhole = shards === 1 && runs.filter((other) => isSame(other.key)).length === 1;
-    const [whole] = (isWhole && results.find(([, source]) => isSame(source))) || [];
-    if (result.file !== null) files[whole ?? `${stem}${result_suffix}`] = result.file;
+    const isOnlyFile = shards === 1 && runs.filter((other) => isSame(other.key)).length === 1;
+    const [resultPath] = (isOnlyFile && results.find(([, source]) => isSame(source))) || [];
+    if (result.file !== null) files[resultPath ?? `${stem}${result_suffix}`] = result.file;
     Object.assign(files, await callFile(`${stem}.calls.jsonl`, result.log, run.blobs));
     for (const stream of ["stdout", "stderr"] as const) {
       if (result[stream] !== "") {

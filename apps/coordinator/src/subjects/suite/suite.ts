@@ -2,6 +2,7 @@ import { callFindings, caseSetFindings, capabilityPairsOf, seedFrom } from "@eva
 import type { MeteredCall, SuiteSpec } from "@evalfarm/protocol";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
+import type { SuiteRun } from "../../store/results.ts";
 import { type Pass, commandJob, inWindow, scopesOf } from "../pass.ts";
 import { interleaved } from "../plan.ts";
 import type { Subject } from "../subject.ts";
@@ -9,7 +10,16 @@ import { type SuiteResult, importSuite } from "./import-suite.ts";
 import { suiteLeakGuard } from "./leak-guard.ts";
 import { publishSuiteFiles } from "./suite-files.ts";
 
-/** The shards' results for each repeat. A repeat that lacks a shard is left out, since it covers only some cases. */
+function suiteRunsOf(
+  { store, id }: Run,
+  measurement: string | null | undefined,
+  version: string,
+): SuiteRun[] {
+  const runs = store.results.suiteRuns(id);
+  return runs.filter(({ key }) => key.measurement === measurement && key.version === version);
+}
+
+/** The shards' results for each repeat. A repeat with a missing shard is left out, since it covers only some cases. */
 function finishedRepeats(run: Run, scope: Scope, repeats: number, shards: number): SuiteResult[][] {
   const resultsOf = (repeat: number): SuiteResult[] =>
     Array.from({ length: shards }, (_, item) => ({ ...scope, item, repeat })).flatMap((key) => {
@@ -35,23 +45,18 @@ async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
     await run.execute({ ...job, values, kind: "evaluate", seed, suffix: spec.result_suffix });
     progress.done += 1;
   }).catch((error: unknown) => errors.push(error));
-  // Whatever has finished is reported, even where the rest has not.
+  // Import the repeats that have finished, even if others have not.
   for (const scope of scopes) {
-    errors.push(
-      ...(await importSuite(run, spec, scope, finishedRepeats(run, scope, pass.repeats, spec.shards))),
-    );
+    const repeats = finishedRepeats(run, scope, pass.repeats, spec.shards);
+    errors.push(...(await importSuite(run, spec, scope, repeats)));
   }
   if (errors.length > 0) throw errors[0];
 }
 
-/** A suite's model calls belong to a whole run of it, and to none of its attempts. */
-function callsIn({ store, id }: Run, { measurement, version, variant }: Scope): MeteredCall[] {
-  return store.results
-    .suiteRuns(id)
-    .filter(
-      ({ key }) => key.measurement === measurement && key.version === version && key.variant === variant,
-    )
-    .flatMap(({ result }) => result.log?.calls ?? []);
+/** A suite's model calls belong to a run of the suite, and to none of its attempts. */
+function callsIn(run: Run, { measurement, version, variant }: Scope): MeteredCall[] {
+  const runs = suiteRunsOf(run, measurement, version).filter(({ key }) => key.variant === variant);
+  return runs.flatMap(({ result }) => result.log?.calls ?? []);
 }
 
 /** The `evaluate` form: a sandbox for each repeat, shard, version and variant, in which the suite runs and grades itself. */
@@ -60,23 +65,19 @@ export function suiteSubject(run: Run, spec: SuiteSpec): Subject {
     measure: (pass) => measure(run, spec, pass),
     async findings(scopes, known) {
       const calls = scopes.map((scope) => ({ name: scope.variant, calls: callsIn(run, scope) }));
-      return [
-        ...callFindings(calls, capabilityPairsOf(run.spec.variants)).filter(({ id }) =>
-          known.every((other) => other.id !== id),
-        ),
-        ...caseSetFindings(await run.store.cases.all(run.id), { splitsKnown: false, prompts: null }),
-      ];
+      const ofCalls = callFindings(calls, capabilityPairsOf(run.spec.variants));
+      const ofCases = caseSetFindings(await run.store.cases.all(run.id), {
+        splitsKnown: false,
+        prompts: null,
+      });
+      return [...ofCalls.filter(({ id }) => known.every((other) => other.id !== id)), ...ofCases];
     },
     publishFiles: () => publishSuiteFiles(run, spec),
     resultName(version, measurement) {
-      // The suite's own file stands for a version only where one file holds all of its results.
-      const lacksFile = run.store.results
-        .suiteRuns(run.id)
-        .some(
-          ({ key, result }) =>
-            key.version === version && key.measurement === measurement && result.file === null,
-        );
-      const isOneFile = run.spec.repeats === 1 && spec.shards === 1 && !lacksFile;
+      // The suite's own file represents a version only if one file contains all of its results.
+      const runs = suiteRunsOf(run, measurement, version);
+      const isFileMissing = runs.some(({ result }) => result.file === null);
+      const isOneFile = run.spec.repeats === 1 && spec.shards === 1 && !isFileMissing;
       return `${version}${isOneFile ? spec.result_suffix : ".json"}`;
     },
     tuningCalls: (scope) => Promise.resolve(callsIn(run, scope)),

@@ -58,7 +58,7 @@ function wordsOf(text: string): string {
 }
 
 /**
- * The files that give away a suite's held-out and sealed tests, where its results hold no text to search for:
+ * The files that give away a suite's held-out and sealed tests, where its results contain no text to search for:
  * those that define or name such a test, the tests' shared helpers and data, and the files that these load.
  */
 export async function unseenTestFiles(

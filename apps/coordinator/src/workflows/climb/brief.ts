@@ -18,17 +18,12 @@ async function readTuning({ spec, filter, decider }: Climb): Promise<{ failures:
       if (attempt.status === "error") continue;
       // A grader's calls would show its prompt, and the proposer never sees graders.
       const calls = attempt.calls.filter(({ by }) => by === "app");
-      const trace = {
-        ...attempt,
-        calls,
-        output: truncateForBrief(attempt.output),
-        stderr: truncateForBrief(attempt.stderr),
-        files:
-          attempt.files?.map(({ path, text }) => ({
-            path,
-            text: text === undefined ? null : truncateForBrief(text),
-          })) ?? [],
-      };
+      const files = (attempt.files ?? []).map(({ path, text }) => ({
+        path,
+        text: text === undefined ? null : truncateForBrief(text),
+      }));
+      const [output, stderr] = [truncateForBrief(attempt.output), truncateForBrief(attempt.stderr)];
+      const trace = { ...attempt, calls, output, stderr, files };
       traces += `${JSON.stringify(filter.redactOutput(trace as Json))}\n`;
     }
   }
@@ -37,7 +32,7 @@ async function readTuning({ spec, filter, decider }: Climb): Promise<{ failures:
 
 /** The steps of an earlier climb, redacted again since cases that were tuning cases then may be unseen now. */
 function earlierSteps({ inherited, filter }: Climb): Json[] {
-  return inherited.history.map((step) => redact({ ...step, earlier_climb: true }, filter.texts));
+  return inherited.history.map((step) => redact({ ...step, earlier_climb: true }, filter.detectors));
 }
 
 function usageOf({ decider }: Climb): Json {
@@ -70,11 +65,8 @@ export async function writeBrief(climb: Climb, iteration: number, view: Tree): P
   const files = await Promise.all(
     Object.entries(documents).map(([path, value]) => writeFileEntry(path, asJsonFile(value), run.blobs)),
   );
-  run.publish(
-    Object.fromEntries(files.map((file) => [`steps/${versionAt(iteration)}/${file.path}`, file.hash])),
-  );
-  return writeTree(
-    [...files, await writeFileEntry(`${BRIEF_PATHS.traces}/attempts.jsonl`, traces, run.blobs)],
-    run.blobs,
-  );
+  const folder = `steps/${versionAt(iteration)}`;
+  run.publish(Object.fromEntries(files.map((file) => [`${folder}/${file.path}`, file.hash])));
+  const tracesFile = await writeFileEntry(`${BRIEF_PATHS.traces}/attempts.jsonl`, traces, run.blobs);
+  return writeTree([...files, tracesFile], run.blobs);
 }

@@ -4,7 +4,6 @@ import {
   BASELINE,
   type ClimbReport,
   type ClimbSpec,
-  type ImagePin,
   MAIN,
   type Step,
   lastKept,
@@ -16,14 +15,14 @@ import { inheritanceOf } from "../../inheritance.ts";
 import type { Run } from "../../run.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import type { Images } from "../prepare.ts";
-import { type HandoverParts, allowedFiles, handoverFiles } from "./handover.ts";
-import type { LiveLab } from "./live-lab.ts";
+import { type HandoverInputs, allowedFiles, handoverFiles } from "./handover.ts";
+import type { LiveSource } from "./live-source.ts";
 import { type ProposerFilter, buildProposerFilter } from "./proposer-filter.ts";
 
 /** A climb between two iterations. */
-export interface Climb extends HandoverParts {
-  proposerImage: ImagePin;
-  lab: LiveLab;
+export interface Climb extends HandoverInputs {
+  images: Images;
+  source: LiveSource;
   decider: ClimbDecider<Attempt>;
   filter: ProposerFilter;
 }
@@ -37,10 +36,8 @@ export async function saveClimb(climb: Climb, changes: Partial<ClimbReport>): Pr
   const { run } = climb;
   const { blobs } = run;
   const report = { ...climb.report, ...changes };
-  const [baseline, kept] = [
-    await readTree(run.spec.workspace, blobs),
-    await readTree(lastKept(report).tree, blobs),
-  ];
+  const baseline = await readTree(run.spec.workspace, blobs);
+  const kept = await readTree(lastKept(report).tree, blobs);
   const diff = await blobs.write(await patchBetween(baseline, kept, blobs));
   const handover = await handoverFiles({ ...climb, report }, baseline, kept);
   const others = Object.entries(run.state.files).filter(([path]) => !path.startsWith("kept/"));
@@ -55,7 +52,7 @@ export function saveStep(climb: Climb, step: Step): Promise<void> {
   const name = versionAt(step.iteration);
   return saveClimb(climb, {
     steps: [...steps, step],
-    kept: step.decision === "keep" ? [...kept, { name, tree: climb.lab.treeOf(name), result }] : kept,
+    kept: step.decision === "keep" ? [...kept, { name, tree: climb.source.treeOf(name), result }] : kept,
     results: { ...results, [`results/${result}`]: { measurement, version: name } },
   });
 }
@@ -81,25 +78,30 @@ function reportSoFar(run: Run, subject: Subject): ClimbReport {
 }
 
 /** Measures the baseline. On a resume, also replays the steps that were already decided. */
-export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images: Images): Promise<Climb> {
-  const { subject } = lab;
+export async function beginClimb(
+  run: Run,
+  spec: ClimbSpec,
+  source: LiveSource,
+  images: Images,
+): Promise<Climb> {
+  const { subject } = source;
   const report = reportSoFar(run, subject);
   run.update({ climb: report });
   const original = allowedFiles(await readTree(run.spec.workspace, run.blobs), spec);
   run.publish(Object.fromEntries(original.map((file) => [`original/${file.path}`, file.hash])));
 
-  for (const { name, tree } of report.kept) lab.trees.set(name, tree);
-  lab.isReplaying = report.steps.length > 0;
-  const decider = await ClimbDecider.begin(lab, spec, report.steps[0]?.repeats ?? run.spec.repeats);
+  for (const { name, tree } of report.kept) source.trees.set(name, tree);
+  source.isReplaying = report.steps.length > 0;
+  const decider = await ClimbDecider.begin(source, spec, report.steps[0]?.repeats ?? run.spec.repeats);
   await decider.replay(report.steps);
-  lab.isReplaying = false;
+  source.isReplaying = false;
   await decider.useRepeats(run.spec.repeats);
 
   const cases = await run.store.cases.all(run.id);
   await publishJson(run, "split.json", splitFileOf(cases));
   const { figures, forecast } = await decider.advice();
   run.notice(...figures, ...forecast);
-  const baseline = lab.scopeOf({ measurement: MAIN, version: BASELINE });
+  const baseline = source.scopeOf({ measurement: MAIN, version: BASELINE });
   const calls = run.spec.sandbox.upstreams.length > 0 ? await subject.tuningCalls(baseline) : [];
   run.notice(
     ...callFindings([{ name: "the baseline", calls }]).map(({ id, message }) => `${id}: ${message}`),
@@ -107,17 +109,7 @@ export async function beginClimb(run: Run, spec: ClimbSpec, lab: LiveLab, images
   const filter = await buildProposerFilter(run, spec, subject.leakGuard(spec, cases), cases);
   const inherited = await inheritanceOf(run);
   const splits = splitHistory(inherited.splits, cases);
-  const climb = {
-    run,
-    spec,
-    proposerImage: images.proposer,
-    lab,
-    decider,
-    filter,
-    inherited,
-    splits,
-    report,
-  };
+  const climb = { run, spec, images, source, decider, filter, inherited, splits, report };
   await saveClimb(climb, { noise: decider.noise, hidden: [...filter.hidden] });
   return climb;
 }

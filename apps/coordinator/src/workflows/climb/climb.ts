@@ -2,6 +2,7 @@ import { NEXT_STEPS, TooManyErrors, checkPatch } from "@evalfarm/decision";
 import {
   BASELINE,
   type ClimbSpec,
+  type Hash,
   type Step,
   type TriageCategory,
   lastKept,
@@ -9,39 +10,44 @@ import {
   versionAt,
 } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
+import { readTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { tooManyErrors } from "../attempt-errors.ts";
 import type { Images } from "../prepare.ts";
 import { writeBrief } from "./brief.ts";
 import { type Climb, beginClimb, publishJson, saveClimb, saveStep } from "./climb-state.ts";
-import { LiveLab } from "./live-lab.ts";
+import { LiveSource } from "./live-source.ts";
 import { propose, proposerView } from "./propose.ts";
-import { editableText } from "./proposer-filter.ts";
+import { allowedFiles } from "./handover.ts";
+
+/** The names and content of all the files that the proposer may edit, as one text. */
+async function editableText({ run, spec, filter }: Climb, tree: Hash): Promise<string> {
+  let text = "";
+  for (const { path, hash } of allowedFiles(await readTree(tree, run.blobs), spec)) {
+    if (!filter.hidden.has(path)) text += `${path}\n${(await run.blobs.read(hash)).toString()}\n`;
+  }
+  return text;
+}
 
 /** One step of a climb: brief the proposer, run it, check its patch, then measure the edit and decide on it. */
 async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
-  const { run, spec, filter, lab, decider, report } = climb;
+  const { spec, filter, source, decider, report } = climb;
   const view = await proposerView(climb);
   const brief = await writeBrief(climb, iteration, view);
 
   const proposal = await propose(climb, iteration, view, brief);
-  if (proposal.kind === "failed") {
-    return decider.rejectStep({ decision: "propose_failed", reason: proposal.reason });
-  }
-  if (proposal.kind === "unchanged") {
-    return decider.rejectStep({ decision: "no_change", reason: "the proposer changed nothing" });
-  }
+  if ("decision" in proposal) return decider.rejectStep(proposal);
 
-  const before = await editableText(run, spec, filter, lastKept(report).tree);
-  const after = await editableText(run, spec, filter, proposal.tree);
-  const refusal = checkPatch(before, after, filter.caseText, spec);
+  const before = await editableText(climb, lastKept(report).tree);
+  const after = await editableText(climb, proposal.tree);
+  const refusal = checkPatch(before, after, filter.detector, spec);
   if (refusal) return decider.rejectStep(refusal);
 
   const version = versionAt(iteration);
-  lab.trees.set(version, proposal.tree);
-  const step = await decider.measureStep(lab.subject.resultName(version));
-  step.result &&= lab.subject.resultName(version, step.measurement);
+  source.trees.set(version, proposal.tree);
+  const step = await decider.measureStep(source.subject.resultName(version));
+  step.result &&= source.subject.resultName(version, step.measurement);
   return step;
 }
 
@@ -56,15 +62,15 @@ async function publishTriage({ run, decider }: Climb, iteration: number): Promis
 }
 
 async function conclude(climb: Climb): Promise<void> {
-  const { run, spec, filter, decider, report, inherited } = climb;
+  const { run, filter, decider, report, inherited } = climb;
   const kept = lastKept(report);
-  const leaks = filter.caseText.unseenIn(await editableText(run, spec, filter, kept.tree));
+  const leaks = filter.detector.unseenIn(await editableText(climb, kept.tree));
   const final = await decider.finish(leaks);
 
   const { measurement } = final.headline;
   const tested =
     measurement === null ? [] : [BASELINE, kept.name].map((version) => ({ measurement, version }));
-  const finals = Object.fromEntries(tested.map((source) => [`final/${source.version}.json`, source]));
+  const finals = Object.fromEntries(tested.map((ref) => [`final/${ref.version}.json`, ref]));
   const sealed_tests = [
     ...new Set([...report.sealed_tests, ...(final.sealed ? [measurement ?? kept.name] : [])]),
   ];
@@ -79,21 +85,22 @@ async function conclude(climb: Climb): Promise<void> {
     run.update({ notices: run.state.notices.filter((notice) => !forecast.includes(notice)) });
   }
   const stopped = decider.hasStalledBelowNoise ? "stopped_below_noise" : "max_iterations";
+  const results = { ...report.results, ...finals };
   await saveClimb(climb, {
     stopped,
     final,
     final_sources: decider.finalSources,
     leaks,
     sealed_tests,
-    results: { ...report.results, ...finals },
+    results,
   });
   run.metrics.climbs.inc({ recommendation: final.recommendation });
 }
 
 export async function hillclimb(run: Run, subject: Subject, spec: ClimbSpec, images: Images): Promise<void> {
-  const lab = new LiveLab(run, subject, images.app);
+  const source = new LiveSource(run, subject, images.app);
   try {
-    const climb = await beginClimb(run, spec, lab, images);
+    const climb = await beginClimb(run, spec, source, images);
     while (climb.report.steps.length < spec.max_iterations && !climb.decider.hasStalledBelowNoise) {
       const step = await tryOneEdit(climb, climb.report.steps.length + 1);
       if (step.stall) await publishTriage(climb, step.iteration);
@@ -103,7 +110,7 @@ export async function hillclimb(run: Run, subject: Subject, spec: ClimbSpec, ima
     await conclude(climb);
   } catch (error) {
     if (!(error instanceof TooManyErrors && error.source)) throw error;
-    throw tooManyErrors(run, lab.scopeOf(error.source), error.part, error.partName);
+    throw tooManyErrors(run, source.scopeOf(error.source), error.part, error.partName);
   } finally {
     await subject.publishFiles();
   }

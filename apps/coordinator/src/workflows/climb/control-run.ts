@@ -16,8 +16,8 @@ const CONTROL_ATTEMPTS = 8;
 /** A single error could be a flaky provider's. */
 const MIN_ERRORS_TO_BLAME = 2;
 
-type ControlLab = Pick<MeasurementSource, "fromSuite" | "advance" | "firstRepeats"> & {
-  scopeOf(source: MeasurementRef): Scope;
+type ControlSource = Pick<MeasurementSource, "fromSuite" | "advance" | "firstRepeats"> & {
+  scopeOf(ref: MeasurementRef): Scope;
 };
 
 /** Any other error is a bug in evalfarm, or an interruption. */
@@ -26,11 +26,11 @@ function stopsRun(error: unknown): error is UserError | IncompleteError {
 }
 
 /** The cases that showed the fault, except those on which the kept version has errors too. */
-function suspectCases(run: Run, lab: ControlLab, error: Error, kept: Measured): Set<string> {
+function suspectCases(run: Run, source: ControlSource, error: Error, kept: Measured): Set<string> {
   const open = kept.tallies.filter((tally) => tally.split !== "sealed" && countErrors([tally]) === 0);
   const errorFree = new Set(open.map(({ id }) => id));
   // A suite cannot run single cases.
-  if (lab.fromSuite) return errorFree;
+  if (source.fromSuite) return errorFree;
   const ids =
     error instanceof TooManyErrors
       ? error.part.filter((tally) => countErrors([tally]) > 0).map(({ id }) => id)
@@ -42,24 +42,31 @@ function suspectCases(run: Run, lab: ControlLab, error: Error, kept: Measured): 
  * A fresh name for the control run's measurement. One from before a resume says nothing about the current fault, so it
  * is never reused.
  */
-function unusedName(run: Run, lab: ControlLab, kept: Measured, version: string): string {
+function unusedName(run: Run, source: ControlSource, kept: Measured, version: string): string {
   for (let count = 1; ; count++) {
     const measurement = `control-${version}${count > 1 ? `-${count}` : ""}`;
-    if (!run.store.attempts.hasAny(lab.scopeOf({ measurement, version: kept.version }))) return measurement;
+    if (!run.store.attempts.hasAny(source.scopeOf({ measurement, version: kept.version }))) {
+      return measurement;
+    }
   }
 }
 
 /** How many attempts of one version end in error: Infinity, if it stops the run. */
-async function errorsOf(run: Run, lab: ControlLab, order: MeasureRequest, version: string): Promise<number> {
+async function errorsOf(
+  run: Run,
+  source: ControlSource,
+  request: MeasureRequest,
+  version: string,
+): Promise<number> {
   run.clearHalt();
   try {
-    await lab.advance({ ...order, versions: [version] });
+    await source.advance({ ...request, versions: [version] });
   } catch (error) {
     if (!stopsRun(error)) throw error;
     return Infinity;
   }
-  const tallies = await lab.firstRepeats({ measurement: order.measurement, version }, Infinity);
-  return countErrors(tallies.filter((tally) => order.includes(tally)));
+  const tallies = await source.firstRepeats({ measurement: request.measurement, version }, Infinity);
+  return countErrors(tallies.filter((tally) => request.includes(tally)));
 }
 
 /**
@@ -70,27 +77,27 @@ async function errorsOf(run: Run, lab: ControlLab, order: MeasureRequest, versio
  */
 export async function isEditAtFault(
   run: Run,
-  lab: ControlLab,
+  source: ControlSource,
   error: unknown,
   kept: Measured,
   version: string,
 ): Promise<string | null> {
   if (!stopsRun(error) || run.signal.aborted) return null;
-  const ids = suspectCases(run, lab, error, kept);
+  const ids = suspectCases(run, source, error, kept);
   if (ids.size === 0) return null;
-  const order: MeasureRequest = {
-    measurement: unusedName(run, lab, kept, version),
+  const request: MeasureRequest = {
+    measurement: unusedName(run, source, kept, version),
     versions: [],
-    repeats: lab.fromSuite ? 1 : Math.ceil(CONTROL_ATTEMPTS / ids.size),
+    repeats: source.fromSuite ? 1 : Math.ceil(CONTROL_ATTEMPTS / ids.size),
     includes: ({ id }) => ids.has(id),
     label: `control run for step ${Number(version)}`,
   };
-  if ((await errorsOf(run, lab, order, kept.version)) > 0) return null;
-  if ((await errorsOf(run, lab, order, version)) < MIN_ERRORS_TO_BLAME) return null;
+  if ((await errorsOf(run, source, request, kept.version)) > 0) return null;
+  if ((await errorsOf(run, source, request, version)) < MIN_ERRORS_TO_BLAME) return null;
   run.clearHalt();
   const message =
     error instanceof TooManyErrors && error.source
-      ? explainErrors(run, lab.scopeOf(error.source), error.part, error.partName)
+      ? explainErrors(run, source.scopeOf(error.source), error.part, error.partName)
       : error.message;
   return `the edit brings a fault that the kept version does not: ${message.replace(/\.$/, "")}`;
 }

@@ -16,7 +16,7 @@ import type { Run } from "../../run.ts";
 
 const RATIONALE_CHARS = 2000;
 
-export interface HandoverParts {
+export interface HandoverInputs {
   run: Run;
   spec: ClimbSpec;
   inherited: Inheritance;
@@ -57,7 +57,7 @@ export function historyOf(run: Run, report: ClimbReport): Promise<Inheritance["h
 
 /** The files that a later climb needs for `--from`, by their paths in the run folder. */
 export async function handoverFiles(
-  { run, spec, inherited, splits, report }: HandoverParts,
+  { run, spec, inherited, splits, report }: HandoverInputs,
   baseline: Tree,
   keptTree: Tree,
 ): Promise<Record<string, Hash>> {

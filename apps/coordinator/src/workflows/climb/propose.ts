@@ -5,37 +5,30 @@ import { callFile } from "../../attempt-reader.ts";
 import { IncompleteError } from "../../run.ts";
 import type { Climb } from "./climb-state.ts";
 
-export type ProposerOutcome =
-  | { kind: "failed"; reason: string }
-  | { kind: "unchanged" }
-  | { kind: "edited"; tree: Hash };
+/** The edited tree, or why the step has nothing to measure. */
+type Proposal = { tree: Hash } | { decision: "propose_failed" | "no_change"; reason: string };
 
 /** The kept version, as the proposer sees it. */
 export async function proposerView({ run, report, filter }: Climb): Promise<Tree> {
   return (await readTree(lastKept(report).tree, run.blobs)).filter((entry) => !filter.hidden.has(entry.path));
 }
 
-/** Runs the proposer, and applies its edits to the kept version. @throws UserError if it changed a file that it may not. */
-export async function propose(
-  climb: Climb,
-  iteration: number,
-  view: Tree,
-  brief: Hash,
-): Promise<ProposerOutcome> {
-  const { run, spec, report, filter, lab } = climb;
+/** Runs the proposer, and applies its edits to the kept version. Throws a `UserError` if it edited a forbidden file. */
+export async function propose(climb: Climb, iteration: number, view: Tree, brief: Hash): Promise<Proposal> {
+  const { run, spec, report, filter, source } = climb;
   const { blobs } = run;
   const folder = `steps/${versionAt(iteration)}`;
-  const key = { ...lab.scopeOf({ measurement: MAIN, version: versionAt(iteration) }), item: 0, repeat: 0 };
+  const key = { ...source.scopeOf({ measurement: MAIN, version: versionAt(iteration) }), item: 0, repeat: 0 };
   run.startProgress(`step ${iteration}: proposing`);
   const result = await run.execute({
     kind: "propose",
     key,
     command: spec.propose,
-    values: { ...lab.variant.values, iteration: String(iteration) },
+    values: { ...source.variant.values, iteration: String(iteration) },
     folder: await writeTree(view, blobs),
     timeout_seconds: spec.propose_timeout_seconds,
     sandbox: spec.propose_sandbox,
-    image: climb.proposerImage,
+    image: climb.images.proposer,
     masks: filter.masks,
     brief,
     context: filter.context,
@@ -59,20 +52,19 @@ export async function propose(
       `No model call of the proposer succeeded in step ${iteration}. The last: ${calls.at(-1)?.error}`,
     );
   }
-  if (result.failure) return { kind: "failed", reason: `the proposer ${result.failure.message}` };
+  if (result.failure) return { decision: "propose_failed", reason: `the proposer ${result.failure.message}` };
 
   const forbidden = forbiddenEdits(result.edits, spec, filter.hidden);
   if (forbidden.length > 0) {
     run.store.results.redoOnResume(key, "propose");
     throw new UserError(
       `The proposer made changes that it may not make in step ${iteration}: ${listSome(forbidden)}. None was evaluated or applied. ` +
-        "Add a path to allow, or to propose_scratch to have its changes dropped, and climb on in a new --output; or ask the same proposer again with --resume.",
+        "Add a path to allow, or to propose_scratch to have its changes dropped, and start a new climb with another --output; or retry the same proposer with --resume.",
     );
   }
   const before = await readTree(lastKept(report).tree, blobs);
   const after = withEdits(before, result.edits);
   run.publish({ [`${folder}/patch.diff`]: await blobs.write(await patchBetween(before, after, blobs)) });
-  return result.edits.length === 0
-    ? { kind: "unchanged" }
-    : { kind: "edited", tree: await writeTree(after, blobs) };
+  if (result.edits.length === 0) return { decision: "no_change", reason: "the proposer changed nothing" };
+  return { tree: await writeTree(after, blobs) };
 }

@@ -4,10 +4,9 @@ import { hiddenPaths, readTree, writeTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
 import type { LeakGuard } from "../../subjects/subject.ts";
 import { appCredentials, credentialRedactor } from "./credential-filter.ts";
-import { allowedFiles } from "./handover.ts";
 
 /** Keeps held-out cases, sealed cases and credentials from the proposer. */
-export interface ProposerFilter extends Pick<LeakGuard, "caseText" | "texts"> {
+export interface ProposerFilter extends Pick<LeakGuard, "detector" | "detectors"> {
   /** Workspace paths that the proposer neither sees nor may write. */
   hidden: ReadonlySet<string>;
   /** The `propose_context` folders, filtered in the same way. */
@@ -47,10 +46,8 @@ export async function buildProposerFilter(
       ...(await guard.searchContext(tree)),
       ...tree.map(({ path }) => path).filter((path) => isWithheld(`${name}/${path}`)),
     ]);
-    context[name] = await writeTree(
-      tree.filter((entry) => !paths.has(entry.path)),
-      blobs,
-    );
+    const visible = tree.filter((entry) => !paths.has(entry.path));
+    context[name] = await writeTree(visible, blobs);
     for (const path of paths) allHidden.push(`${name}/${path}`);
   }
 
@@ -64,26 +61,11 @@ export async function buildProposerFilter(
   run.notice(...warnings);
   const redactCredentials = credentialRedactor(await appCredentials(run, workspace), cases);
   return {
-    caseText: guard.caseText,
-    texts: guard.texts,
+    detector: guard.detector,
+    detectors: guard.detectors,
     hidden,
     context,
     masks: [...run.spec.masks, ...(withheld?.masks ?? [])],
     redactOutput: (value) => redactCredentials(guard.redactOutput(value)),
   };
-}
-
-/** The names and content of all the files that the proposer may edit, as one text. */
-export async function editableText(
-  run: Run,
-  spec: ClimbSpec,
-  filter: ProposerFilter,
-  tree: Hash,
-): Promise<string> {
-  const files = allowedFiles(await readTree(tree, run.blobs), spec).filter(
-    ({ path }) => !filter.hidden.has(path),
-  );
-  let text = "";
-  for (const { path, hash } of files) text += `${path}\n${(await run.blobs.read(hash)).toString()}\n`;
-  return text;
 }

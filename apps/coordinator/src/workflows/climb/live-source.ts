@@ -10,13 +10,13 @@ import { type Attempt, type Hash, type ImagePin, type Variant, subjectTraits } f
 import { readMeasurement, loadAttempt } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
-import { type Pass, scopeOf } from "../../subjects/pass.ts";
+import { scopeOf } from "../../subjects/pass.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { ungradedNotices } from "../attempt-errors.ts";
 import { isEditAtFault } from "./control-run.ts";
 
 /** Measures a climb's versions in sandboxes. */
-export class LiveLab implements MeasurementSource<Attempt> {
+export class LiveSource implements MeasurementSource<Attempt> {
   readonly canRerun = true;
   readonly fromSuite: boolean;
   readonly gradesFiles: boolean;
@@ -41,25 +41,28 @@ export class LiveLab implements MeasurementSource<Attempt> {
     this.#image = image;
   }
 
-  async advance(order: MeasureRequest): Promise<void> {
-    if (!this.isReplaying) await this.subject.measure(this.#passOf(order));
+  async advance(request: MeasureRequest): Promise<void> {
+    if (this.isReplaying) return;
+    const versions = request.versions.map((name) => ({ name, tree: this.treeOf(name) }));
+    const repeats = request.through ?? request.repeats ?? this.#run.spec.repeats;
+    await this.subject.measure({ ...request, versions, repeats, image: this.#image });
   }
 
-  firstRepeats(source: MeasurementRef, repeats: number): Promise<Measurement> {
-    return readMeasurement(this.#run.store, this.scopeOf(source), repeats);
+  firstRepeats(ref: MeasurementRef, repeats: number): Promise<Measurement> {
+    return readMeasurement(this.#run.store, this.scopeOf(ref), repeats);
   }
 
-  async measure(order: MeasureRequest): Promise<Measured[]> {
-    await this.advance(order);
+  async measure(request: MeasureRequest): Promise<Measured[]> {
+    await this.advance(request);
     const measured: Measured[] = [];
-    for (const version of order.versions) {
-      const scope = this.scopeOf({ measurement: order.measurement, version });
-      const tallies = await readMeasurement(this.#run.store, scope, order.through);
+    for (const version of request.versions) {
+      const scope = this.scopeOf({ measurement: request.measurement, version });
+      const tallies = await readMeasurement(this.#run.store, scope, request.through);
       // Notices are shown while the climb runs, so they must not quote a sealed case.
-      const open = tallies.filter((tally) => tally.split !== "sealed" && order.includes(tally));
-      const name = order.versions.length > 1 ? `${order.label}, version ${version}` : order.label;
+      const open = tallies.filter((tally) => tally.split !== "sealed" && request.includes(tally));
+      const name = request.versions.length > 1 ? `${request.label}, version ${version}` : request.label;
       this.#run.notice(...ungradedNotices(this.#run, scope, open, name));
-      measured.push({ measurement: order.measurement, version, tallies });
+      measured.push({ measurement: request.measurement, version, tallies });
     }
     return measured;
   }
@@ -82,10 +85,7 @@ export class LiveLab implements MeasurementSource<Attempt> {
     for await (const { position, item } of store.cases.inOrder(id)) {
       if (item.split !== "tuning") continue;
       const stored = [...store.attempts.ofCase(scope, position)];
-      yield {
-        item,
-        attempts: await Promise.all(stored.map((one) => loadAttempt(scope, item, one, blobs))),
-      };
+      yield { item, attempts: await Promise.all(stored.map((one) => loadAttempt(scope, item, one, blobs))) };
     }
   }
 
@@ -97,15 +97,5 @@ export class LiveLab implements MeasurementSource<Attempt> {
 
   scopeOf({ measurement, version }: MeasurementRef): Scope {
     return scopeOf(this.#run, measurement, version, this.variant);
-  }
-
-  #passOf(order: MeasureRequest): Pass {
-    const versions = order.versions.map((name) => ({ name, tree: this.treeOf(name) }));
-    return {
-      ...order,
-      versions,
-      repeats: order.through ?? order.repeats ?? this.#run.spec.repeats,
-      image: this.#image,
-    };
   }
 }
