@@ -3,7 +3,7 @@ import { expectAccessible, listedCases, openPage, rowsOf, textOf, textsOf } from
 import { climb } from "../support/cli.ts";
 import { LEARN_ALL, colourClimb } from "../support/climbs.ts";
 
-test("a climb's report tells each step, and keeps unseen cases closed until they are asked for", async () => {
+test("a climb's report shows each step, and hides held-out and sealed cases until the reader opens them", async () => {
   const folder = colourClimb(
     [
       "echo red >> prompt.md; echo 'red parcels had no rule'",

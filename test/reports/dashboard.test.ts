@@ -121,7 +121,7 @@ test("a climb's page follows it step by step, and its sealed attempts are withhe
   const folder = colourClimb([LEARN_ALL], '[sandbox]\nmounts = [{ source = "gate", target = "/gate" }]', {
     "gate/shut": "",
   });
-  // The last sealed case waits, once the others have their results. Its text may not stand in the workspace.
+  // The last sealed case waits, once the others have their results. Its text must not be in the workspace.
   folder.replace(
     "workspace/app.sh",
     "colour _;",

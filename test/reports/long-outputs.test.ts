@@ -6,7 +6,7 @@ import { evalfarm } from "../support/cli.ts";
 import { range } from "../support/eval-folder.ts";
 import { largeRun } from "../support/large-run.ts";
 
-test("S17: 5,000 results of 150 KB are written and exported in a 512 MB heap, and their report opens", async () => {
+test("5,000 results of 150 KB are written and exported in a 512 MB heap, and their report opens", async () => {
   const folder = await largeRun(2500, 150_000, 512);
   const exported = evalfarm(["export", "out", "--csv", "all.csv"], {
     cwd: folder.root,

@@ -17,7 +17,7 @@ async function reportOf(...args: string[]) {
   return { folder, ...(await openPage(folder.path("out/index.html"))) };
 }
 
-test("a diff's report leads from a check that fell to both of its outputs", async () => {
+test("a diff's report links a regressed check to both of its outputs", async () => {
   const { folder, page, problems } = await reportOf(
     "diff",
     "strong.json",

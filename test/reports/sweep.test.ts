@@ -99,12 +99,12 @@ async function expectSideBySide(page: Page) {
   await dialog.getByLabel("Variant").last().selectOption(BEST);
   await textsOf(dialog.locator("mark")).toEqual(["no idea", "6"]);
   await expectAccessible(page);
-  // The address names the open case.
+  // The URL names the open case.
   await page.reload();
   await textOf(dialog).toContain("thinking about 6");
 }
 
-test("a sweep's report opens from disk on its verdict, and leads from each figure to its traces", async () => {
+test("a sweep's report opens from disk with its verdict first, and links each figure to its traces", async () => {
   const folder = shellEval(APP, numbers(8), '[matrix]\nmodel = ["small", "large"]\neffort = ["low", "high"]');
   folder.replace("eval.toml", '"app.sh"', '"app.sh", "{output}", "{model}", "{effort}"');
   await sweep(folder);

@@ -26,7 +26,7 @@ function withQuery(path: string, query: Query): string {
   return `${path}?${new URLSearchParams(given).toString()}`;
 }
 
-/** The farm that served this page. Paths are relative, so that a proxy may put it below a prefix. */
+/** A client of the farm that served this page. Paths are relative, so that a proxy may add a prefix. */
 export class FarmApi {
   readonly #token: string;
   readonly #onRefused: () => void;
@@ -44,7 +44,7 @@ export class FarmApi {
     return overviewSchema.parse(await this.#get(withQuery("overview", filter)));
   }
 
-  /** A page has no schema: one build makes both ends of it, as in a run folder. */
+  /** A page is not validated, since the same build writes and reads it. */
   async page(id: string): Promise<Page> {
     return (await this.#get(runPath(id, "page"))) as Page;
   }
@@ -91,12 +91,8 @@ export class FarmApi {
       authorization: `Bearer ${this.#token}`,
       ...(json && { "content-type": "application/json" }),
     };
-    const reply = await fetch(`v1/${path}`, {
-      method,
-      headers,
-      body: JSON.stringify(json),
-      cache: "no-store",
-    }).catch(() => {
+    const request = { method, headers, body: JSON.stringify(json), cache: "no-store" } as const;
+    const reply = await fetch(`v1/${path}`, request).catch(() => {
       throw new Error("Cannot reach the farm. What is shown may be out of date.");
     });
     if (reply.ok) return reply;

@@ -5,26 +5,19 @@ import { FarmApi } from "./api.ts";
 import { ComparisonView } from "./comparison-view.tsx";
 import { FarmView } from "./farm-view.tsx";
 import { RunView } from "./run-view.tsx";
-import { type UserSession, TOP_ID } from "./session.ts";
+import { SessionContext, TOP_ID } from "./session.ts";
 import { SignIn } from "./sign-in.tsx";
 
-/** In `sessionStorage`, which ends with the tab. With no cookie, no other site can act as the user. */
+/** The token is kept in `sessionStorage`, which ends with the tab. Without a cookie, there is no CSRF. */
 const TOKEN_KEY = "evalfarm.token";
 
-function Screen({ session }: { session: UserSession }): JSX.Element {
+function Screen(): JSX.Element {
   const { run, baseline } = useHashParams();
-  if (!run) return <FarmView session={session} />;
-  if (!baseline) return <RunView key={run} id={run} session={session} />;
-  return <ComparisonView id={run} baseline={baseline} session={session} />;
+  if (!run) return <FarmView />;
+  return baseline ? <ComparisonView id={run} baseline={baseline} /> : <RunView key={run} id={run} />;
 }
 
-function SignedIn({
-  token,
-  signOut,
-}: {
-  token: string;
-  signOut(this: void, why?: string): void;
-}): JSX.Element {
+function SignedIn({ token, signOut }: { token: string; signOut: (why?: string) => void }): JSX.Element {
   const api = useMemo(
     () => new FarmApi(token, () => signOut("The farm refused the token: it is unknown or revoked.")),
     [token],
@@ -48,7 +41,11 @@ function SignedIn({
       </nav>
       <main>
         <ErrorNotice message={error} />
-        {identity && <Screen session={{ api, identity }} />}
+        {identity && (
+          <SessionContext value={{ api, identity }}>
+            <Screen />
+          </SessionContext>
+        )}
       </main>
     </>
   );
@@ -66,9 +63,6 @@ export function App(): JSX.Element {
     sessionStorage.removeItem(TOKEN_KEY);
     setState({ token: null, refusal: why });
   };
-  return token === null ? (
-    <SignIn refusal={refusal} onToken={signIn} />
-  ) : (
-    <SignedIn token={token} signOut={signOut} />
-  );
+  if (token === null) return <SignIn refusal={refusal} onToken={signIn} />;
+  return <SignedIn token={token} signOut={signOut} />;
 }

@@ -8,21 +8,19 @@ import {
   useHashParams,
 } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
-import type { FarmApi } from "./api.ts";
 import { shortId } from "./run-state.tsx";
-import type { UserSession } from "./session.ts";
 import { useRun } from "./use-run.ts";
+import { useSession } from "./session.ts";
 
 interface SideProps {
-  api: FarmApi;
   label: string;
   id: string;
   variant: string | undefined;
-  onChoose(this: void, variant: string | undefined): void;
+  onChoose(this: void, variant: string): void;
 }
 
-function Side({ api, label, id, variant, onChoose }: SideProps): JSX.Element {
-  const { name = "", variants = [] } = useRun(api, id, false).value ?? {};
+function Side({ label, id, variant, onChoose }: SideProps): JSX.Element {
+  const { name = "", variants = [] } = useRun(id, false).value ?? {};
   return (
     <div>
       {label}:{" "}
@@ -34,23 +32,17 @@ function Side({ api, label, id, variant, onChoose }: SideProps): JSX.Element {
         <Select
           label={`${label} variant`}
           value={variant ?? ""}
-          options={[["", "matched by name"], ...variants.map((option): [string, string] => [option, option])]}
-          onChoose={(option) => onChoose(option || undefined)}
+          none="matched by name"
+          options={variants}
+          onChoose={onChoose}
         />
       )}
     </div>
   );
 }
 
-export function ComparisonView({
-  id,
-  baseline,
-  session: { api },
-}: {
-  id: string;
-  baseline: string;
-  session: UserSession;
-}): JSX.Element {
+export function ComparisonView({ id, baseline }: { id: string; baseline: string }): JSX.Element {
+  const { api } = useSession();
   const { variant, baseline_variant } = useHashParams();
   const sides = { baseline, baseline_variant, variant };
   const here = { run: id, ...sides };
@@ -60,14 +52,12 @@ export function ComparisonView({
     <>
       <div class="facts">
         <Side
-          api={api}
           label="Baseline"
           id={baseline}
           variant={baseline_variant}
           onChoose={(name) => navigate({ ...here, baseline_variant: name })}
         />
         <Side
-          api={api}
           label="Current"
           id={id}
           variant={variant}

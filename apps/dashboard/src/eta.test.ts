@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { EtaEstimator } from "./eta.ts";
 
-test("time left follows from the fresh results since a stage was first seen", () => {
-  const pace = new EtaEstimator();
+test("the time left is estimated from the new results since a stage was first seen", () => {
+  const eta = new EtaEstimator();
   const left = (label: string, done: number, reused: number, seconds: number) =>
-    pace.secondsLeft({ label, done, reused, total: 100 }, seconds * 1000);
+    eta.secondsLeft({ label, done, reused, total: 100 }, seconds * 1000);
 
   expect(left("baseline", 10, 0, 0)).toBeNull();
   expect(left("baseline", 20, 0, 5)).toBe(40);

@@ -1,10 +1,10 @@
 import type { Progress } from "@evalfarm/protocol";
 
-/** Works out the time left in a run's present stage, from what this page has seen of it. */
+/** Estimates the time left in a run's current stage, from the progress that this page has seen. */
 export class EtaEstimator {
   #first: { label: string; at: number; fresh: number } | undefined;
 
-  /** Null until it has moved. Results that a resume found in the store took no time, and stay out of the rate. */
+  /** Null until there is progress. Results that a resume reused took no time, so they do not count in the rate. */
   secondsLeft(progress: Progress | null, nowMs: number): number | null {
     if (!progress) {
       this.#first = undefined;

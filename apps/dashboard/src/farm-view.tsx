@@ -1,12 +1,12 @@
 import type { Overview } from "@evalfarm/protocol";
 import { pluralize, formatCount } from "@evalfarm/util";
-import { Badge, ErrorNotice, DataTable, Section, useAsync } from "@evalfarm/ui/browser";
+import { type TableColumn, Badge, ErrorNotice, DataTable, Section, useAsync } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { RunsView } from "./runs-view.tsx";
-import type { UserSession } from "./session.ts";
+import { useSession } from "./session.ts";
 
-/** The last is the most that the API lists. */
+/** How many runs are listed, after each click on "Show older runs". The last is the API's maximum. */
 const RUN_LIMITS = [25, 250, 10_000];
 
 function Queue({ waiting, running, unplaceable, slots, has_redis }: Overview["queue"]): JSX.Element {
@@ -24,42 +24,40 @@ function Queue({ waiting, running, unplaceable, slots, has_redis }: Overview["qu
   );
 }
 
+const WORKER_COLUMNS: readonly TableColumn<Overview["workers"][number]>[] = [
+  { name: "Worker", cell: ({ name }) => name },
+  {
+    name: "State",
+    cell: ({ state }) => <Badge tone={state === "ready" ? "good" : "warning"}>{state}</Badge>,
+  },
+  { name: "Driver", cell: ({ driver }) => driver },
+  { name: "Jobs", kind: "figure", cell: ({ jobs }) => jobs },
+  { name: "Slots", kind: "figure", cell: ({ slots }) => slots },
+];
+
 function Workers({ workers }: Pick<Overview, "workers">): JSX.Element {
   return (
     <Section title="Workers">
       {workers.length === 0 ? (
         <p class="notice warning">No worker is connected. Start one with "evalfarm worker".</p>
       ) : (
-        <DataTable
-          name="Workers"
-          noun="workers"
-          rows={workers}
-          columns={[
-            { name: "Worker", cell: ({ name }) => name },
-            {
-              name: "State",
-              cell: ({ state }) => <Badge tone={state === "ready" ? "good" : "warning"}>{state}</Badge>,
-            },
-            { name: "Driver", cell: ({ driver }) => driver },
-            { name: "Jobs", kind: "figure", cell: ({ jobs }) => jobs },
-            { name: "Slots", kind: "figure", cell: ({ slots }) => slots },
-          ]}
-        />
+        <DataTable name="Workers" noun="workers" rows={workers} columns={WORKER_COLUMNS} />
       )}
     </Section>
   );
 }
 
-export function FarmView({ session }: { session: UserSession }): JSX.Element {
+export function FarmView(): JSX.Element {
+  const { api } = useSession();
   const [[limit, ...larger], setLimits] = useState(RUN_LIMITS);
-  const { value, error } = useAsync(String(limit), () => session.api.overview({ limit }), true);
+  const { value, error } = useAsync(String(limit), () => api.overview({ limit }), true);
   return (
     <>
       <h1>Runs</h1>
       <ErrorNotice message={error} />
       {value && (
         <>
-          <RunsView runs={value.runs} session={session} />
+          <RunsView runs={value.runs} />
           {value.runs.length === limit && larger.length > 0 && (
             <p>
               <button type="button" onClick={() => setLimits(larger)}>

@@ -4,20 +4,15 @@ import { ErrorNotice } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { shortId } from "./run-state.tsx";
-import type { UserSession } from "./session.ts";
+import { useSession } from "./session.ts";
 
-/** Shown to those who may. The API is what enforces that. */
-export function RunActions({
-  run,
-  session: { api, identity },
-}: {
-  run: WatchedRun;
-  session: UserSession;
-}): JSX.Element | null {
+/** Cancel and Resume, shown only to users who may use them. The API enforces that. */
+export function RunActions({ run }: { run: WatchedRun }): JSX.Element | null {
+  const { api, identity } = useSession();
   const [budget, setBudget] = useState("");
   const [{ isBusy, error }, setState] = useState<{ isBusy: boolean; error?: string }>({ isBusy: false });
-  const may = identity.role === "admin" || (identity.role === "member" && identity.name === run.user);
-  if (!may || run.status === "complete") return null;
+  const isAllowed = identity.role === "admin" || (identity.role === "member" && identity.name === run.user);
+  if (!isAllowed || run.status === "complete") return null;
   const isRunning = run.status === "running";
   const submit = (event: Event): void => {
     event.preventDefault();

@@ -19,8 +19,8 @@ export function shortId(id: string): string {
 }
 
 export function RunState({ run: { status, progress, waiting, refusal } }: { run: WatchedRun }): JSX.Element {
-  const pace = useMemo(() => new EtaEstimator(), []);
-  const left = useMemo(() => pace.secondsLeft(progress, performance.now()), [progress]);
+  const eta = useMemo(() => new EtaEstimator(), []);
+  const left = useMemo(() => eta.secondsLeft(progress, performance.now()), [progress]);
   const { label = "", done = 0, total = 0 } = progress ?? {};
   const count = total > 0 ? `: ${formatCount(done)} of ${formatCount(total)}` : "";
   return (

@@ -1,13 +1,13 @@
 import { ErrorNotice, ReportView, useAsync } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
-import type { FarmApi } from "./api.ts";
 import { RunActions } from "./run-actions.tsx";
 import { RunState, Spend } from "./run-state.tsx";
 import { submittedAt } from "./runs-view.tsx";
-import type { UserSession } from "./session.ts";
 import { useRun } from "./use-run.ts";
+import { useSession } from "./session.ts";
 
-function Report({ api, id, isLive }: { api: FarmApi; id: string; isLive: boolean }): JSX.Element {
+function Report({ id, isLive }: { id: string; isLive: boolean }): JSX.Element {
+  const { api } = useSession();
   const { value: page, error } = useAsync(id, () => api.page(id), isLive);
   return (
     <>
@@ -18,8 +18,8 @@ function Report({ api, id, isLive }: { api: FarmApi; id: string; isLive: boolean
   );
 }
 
-export function RunView({ id, session }: { id: string; session: UserSession }): JSX.Element {
-  const { value: run, error } = useRun(session.api, id, true);
+export function RunView({ id }: { id: string }): JSX.Element {
+  const { value: run, error } = useRun(id, true);
   return (
     <>
       <ErrorNotice message={error} />
@@ -34,9 +34,9 @@ export function RunView({ id, session }: { id: string; session: UserSession }): 
                 {run.user}, in {run.project}, {submittedAt(run)}
               </div>
             </div>
-            <RunActions run={run} session={session} />
+            <RunActions run={run} />
           </div>
-          <Report api={session.api} id={id} isLive={run.status === "running"} />
+          <Report id={id} isLive={run.status === "running"} />
         </>
       )}
     </>

@@ -4,22 +4,18 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { RunActions } from "./run-actions.tsx";
 import { RunState, Spend, shortId } from "./run-state.tsx";
-import { type UserSession, TOP_ID } from "./session.ts";
+import { TOP_ID } from "./session.ts";
 
 export function submittedAt({ created_at }: WatchedRun): string {
   return new Date(created_at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
-export function RunsView({
-  runs,
-  session,
-}: {
-  runs: readonly WatchedRun[];
-  session: UserSession;
-}): JSX.Element {
+export function RunsView({ runs }: { runs: readonly WatchedRun[] }): JSX.Element {
   const [ticked, setTicked] = useState<string[]>([]);
   if (runs.length === 0) return <p>There are no runs yet. Submit one with "evalfarm sweep --farm".</p>;
   const [newer, older] = runs.filter(({ id }) => ticked.includes(id));
+  const toggle = (id: string): void =>
+    setTicked(ticked.includes(id) ? ticked.filter((other) => other !== id) : [...ticked.slice(-1), id]);
   const tick = ({ id, status, command }: WatchedRun): JSX.Element | false =>
     status === "complete" &&
     command !== "judge-run" && (
@@ -28,11 +24,7 @@ export function RunsView({
           type="checkbox"
           aria-label={`Compare ${shortId(id)}`}
           checked={ticked.includes(id)}
-          onChange={() =>
-            setTicked(
-              ticked.includes(id) ? ticked.filter((other) => other !== id) : [...ticked.slice(-1), id],
-            )
-          }
+          onChange={() => toggle(id)}
         />{" "}
         Compare
       </label>
@@ -78,11 +70,7 @@ export function RunsView({
               </>
             ),
           },
-          {
-            name: "Actions",
-            kind: "prose",
-            cell: (run) => tick(run) || <RunActions run={run} session={session} />,
-          },
+          { name: "Actions", kind: "prose", cell: (run) => tick(run) || <RunActions run={run} /> },
         ]}
       />
     </>

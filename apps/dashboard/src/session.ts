@@ -1,10 +1,20 @@
 import type { Identity } from "@evalfarm/protocol";
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
 import type { FarmApi } from "./api.ts";
 
-/** Where the focus goes when another screen opens. */
+/** The element that gets the focus when another screen opens. */
 export const TOP_ID = "top";
 
-export interface UserSession {
+interface UserSession {
   api: FarmApi;
   identity: Identity;
+}
+
+export const SessionContext = createContext<UserSession | null>(null);
+
+export function useSession(): UserSession {
+  const session = useContext(SessionContext);
+  if (!session) throw new Error("Nobody is signed in.");
+  return session;
 }

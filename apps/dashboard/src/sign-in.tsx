@@ -12,9 +12,9 @@ export function SignIn({ refusal, onToken }: SignInProps): JSX.Element {
   const [problem, setProblem] = useState<string>();
   const submit = (event: Event): void => {
     event.preventDefault();
-    // Anything else could not go into a header.
+    // Only printable ASCII can go in a header.
     if (/^[!-~]+$/.test(typed.trim())) onToken(typed.trim());
-    else setProblem("That is no token: one has no spaces or accents. Paste it again.");
+    else setProblem("That is not a token, since a token has no spaces or accents. Paste it again.");
   };
   return (
     <main>

@@ -1,8 +1,9 @@
 import type { WatchedRun } from "@evalfarm/protocol";
 import { type AsyncState, useAsync } from "@evalfarm/ui/browser";
-import type { FarmApi } from "./api.ts";
+import { useSession } from "./session.ts";
 
-export function useRun(api: FarmApi, id: string, isLive: boolean): AsyncState<WatchedRun> {
+export function useRun(id: string, isLive: boolean): AsyncState<WatchedRun> {
+  const { api } = useSession();
   const load = async (): Promise<WatchedRun> => {
     const [run] = (await api.overview({ prefix: id, limit: 1 })).runs;
     if (run?.id === id) return run;

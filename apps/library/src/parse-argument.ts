@@ -1,5 +1,4 @@
 import { describeIssue, parseOrThrow } from "@evalfarm/formats";
-import { UserError } from "@evalfarm/util";
 import type * as z from "zod";
 
 /** Validates an argument at run time, since in plain JavaScript a misspelt option would silently change a verdict. */
@@ -11,6 +10,6 @@ export function parseArgument<Schema extends z.ZodType>(
   return parseOrThrow(schema, value, (issue) => {
     const problem =
       issue.code === "unrecognized_keys" ? `unknown key \`${issue.keys[0]}\`.` : describeIssue(issue);
-    return new UserError(`${caller}: ${problem}`);
+    return `${caller}: ${problem}`;
   });
 }

@@ -7,5 +7,5 @@ export { readOperatorConfig } from "./config/operator-config.ts";
 export { guessColumns } from "./cases/guess-columns.ts";
 export { readJudgeConfig } from "./config/judge-config.ts";
 export { readJsonFile } from "./json-file.ts";
-export { readTextFile } from "./text-file.ts";
+export { asImported, caseOfAttempt } from "./results/own-results.ts";
 export { describeIssue, parseOrThrow } from "./schema-problems.ts";

@@ -2,22 +2,22 @@ import { messageOf, UserError, endOfString, excessInJson } from "@evalfarm/util"
 import { countMatches } from "./count-matches.ts";
 import { rejectExcess } from "./text-file.ts";
 
-/** Joined this often, since millions of short strings take far more memory than their text. */
+/** Pieces are joined in batches of this size, since millions of short strings take far more memory than their text. */
 const PIECES_AT_ONCE = 10_000;
 
 /** `where` is the file, with its line if the text is one line of it. */
-export function parseJsonText(text: string, where: string, cure: string): unknown {
-  if (text.trim() === "") throw new UserError(`${where} is empty. ${cure}`);
+export function parseJsonText(text: string, where: string, fix: string): unknown {
+  if (text.trim() === "") throw new UserError(`${where} is empty. ${fix}`);
   rejectExcess(where, excessInJson(text));
   try {
     return JSON.parse(text);
   } catch (cause) {
     const problem = withLine(messageOf(cause), text).replace(/\s+/g, " ");
-    throw new UserError(`${where} is not valid JSON (${problem}). ${cure}`, { cause });
+    throw new UserError(`${where} is not valid JSON (${problem}). ${fix}`, { cause });
   }
 }
 
-/** People look for a line, and Node 20 gives only an offset. */
+/** Turns the offset in Node 20's error message into a line number. */
 function withLine(problem: string, text: string): string {
   if (!text.includes("\n")) return problem;
   return problem.replace(
@@ -26,7 +26,7 @@ function withLine(problem: string, text: string): string {
   );
 }
 
-/** Rewrites the numbers, `NaN` and `Infinity` that stand outside strings, before `JSON.parse` rounds or refuses them. */
+/** Rewrites the numbers, `NaN` and `Infinity` that are outside strings, before `JSON.parse` rounds or refuses them. */
 export function rewriteNumbers(json: string, rewrite: (spelling: string) => string): string {
   const tokens = /"|NaN|-?Infinity|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
   const pieces: string[] = [];

@@ -1,10 +1,10 @@
-import { STOP_AT_FIRST_PROBLEM, listSome } from "@evalfarm/util";
+import { STOP_AT_FIRST_PROBLEM, UserError, listSome, truncate } from "@evalfarm/util";
 import { closest, distance } from "fastest-levenshtein";
-import type * as z from "zod";
+import * as z from "zod";
 
 type Issue = z.core.$ZodIssue;
 
-/** In more values than this, the first problem is the only one that is looked for. */
+/** In an input with more values than this, parsing stops at the first issue. */
 const MAX_SEARCHED = 100_000;
 
 const TYPE_NAMES: Readonly<Record<string, string>> = {
@@ -17,7 +17,7 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
   record: "a table of keys and values",
 };
 
-/** Zod's wording, as the rest of a sentence that starts with a key. A schema's own message wins over it. */
+/** The zod error map. A message continues a sentence that starts with the key. A schema's own message wins. */
 function requirement(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case "invalid_type":
@@ -33,12 +33,17 @@ function requirement(issue: z.core.$ZodRawIssue): string | undefined {
       return issue.format === "starts_with" ? `must start with ${String(issue["prefix"])}` : undefined;
     case "invalid_key":
       return "must be named with letters, digits and _ only";
+    case "unrecognized_keys":
+      return suggestKey(
+        issue.keys[0] ?? "",
+        issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape) : [],
+      );
     default:
       return "has the wrong form";
   }
 }
 
-/** Where a value has the type of just one of a union's forms, what is wrong inside that form. */
+/** If a value has the type of just one member of a union, returns that member's issues in place of the union's. */
 function withinUnion(issue: Issue): Issue[] {
   if (issue.code !== "invalid_union") return [issue];
   const [fitting, another] = issue.errors.filter((form) => form.some(({ path }) => path.length > 0));
@@ -56,11 +61,11 @@ function isSmall(value: unknown): boolean {
   return true;
 }
 
-/** Parses with `schema`, or throws what `refuse` makes of the first problem. */
+/** Parses with `schema`, or throws a UserError with the message that `describe` gives for the first issue. */
 export function parseOrThrow<Schema extends z.ZodType>(
   schema: Schema,
   value: unknown,
-  refuse: (issue: Issue) => Error,
+  describe: (issue: Issue) => string,
 ): z.output<Schema> {
   const parsed = schema.safeParse(value, STOP_AT_FIRST_PROBLEM);
   if (parsed.success) return parsed.data;
@@ -70,11 +75,16 @@ export function parseOrThrow<Schema extends z.ZodType>(
   // A misspelt key also causes a missing one, and is the better clue.
   const all = issues.flatMap(withinUnion);
   const issue = all.find(({ code }) => code === "unrecognized_keys") ?? all[0];
-  throw issue ? refuse(issue) : parsed.error;
+  throw issue ? new UserError(describe(issue)) : parsed.error;
+}
+
+export function unknownKey({ keys, path }: z.core.$ZodIssueUnrecognizedKeys): string {
+  return `unknown key \`${keys[0]}\`${path.length > 0 ? ` in [${keyPath(path)}]` : ""}.`;
 }
 
 /** Such as: `repeats` must be a number, but is "three". */
 export function describeIssue(issue: Issue, key: string = keyPath(issue.path)): string {
+  if (issue.code === "unrecognized_keys") return `${unknownKey(issue)} ${issue.message}`;
   const subject = key === "" ? "the content" : `\`${key}\``;
   if (issue.input === undefined) return `${subject} is missing, and ${issue.message}.`;
   const isScalar = typeof issue.input !== "object" || issue.input === null;
@@ -91,11 +101,11 @@ export function keyPath(path: readonly PropertyKey[]): string {
 
 export function preview(value: unknown): string {
   if (typeof value !== "string") return String(value);
-  return JSON.stringify(value.length > 60 ? `${value.slice(0, 60)}…` : value);
+  return JSON.stringify(truncate(value, 60));
 }
 
-/** The nearest known key where one is near, else all of them. */
-export function suggestKey(key: string, known: readonly string[]): string {
+/** Suggests the nearest known key, or lists them all if none is near. */
+function suggestKey(key: string, known: readonly string[]): string {
   const typed = key.toLowerCase();
   const nearest = closest(typed, known);
   const suggestion =

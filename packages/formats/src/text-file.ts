@@ -14,8 +14,11 @@ export async function readTextFile(path: string, kind: FileKind): Promise<string
 }
 
 export async function readBytes(path: string, kind: FileKind): Promise<Uint8Array> {
-  const refuse = (error: unknown): never => {
-    throw unreadable(path, kind, error);
+  const refuse = (cause: unknown): never => {
+    const problem = ["ENOENT", "ENOTDIR"].includes(String(codeOf(cause)))
+      ? "does not exist. Correct the path, or create the file."
+      : `cannot be read (${messageOf(cause)}). Check its path and permissions.`;
+    throw new UserError(`The ${kind.noun} ${path} ${problem}`, { cause });
   };
   const stats = await stat(path).catch(refuse);
   if (!stats.isFile()) {
@@ -37,19 +40,10 @@ export function rejectExcess(name: string, excess: Excess | null): void {
   if (excess) throw new UserError(`${name} ${describeExcess(excess)}.`);
 }
 
-export function requireUtf8(name: string, content: Uint8Array, cure = "Save it as UTF-8."): string {
+export function requireUtf8(name: string, content: Uint8Array, fix = "Save it as UTF-8."): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(content);
   } catch (cause) {
-    throw new UserError(`${name} is not UTF-8 text. ${cure}`, { cause });
+    throw new UserError(`${name} is not UTF-8 text. ${fix}`, { cause });
   }
-}
-
-function unreadable(path: string, kind: FileKind, cause: unknown): UserError {
-  const code = codeOf(cause);
-  const message =
-    code === "ENOENT" || code === "ENOTDIR"
-      ? `The ${kind.noun} ${path} does not exist. Correct the path, or create the file.`
-      : `The ${kind.noun} ${path} cannot be read (${messageOf(cause)}). Check its path and permissions.`;
-  return new UserError(message, { cause });
 }

@@ -1,43 +1,27 @@
-import { appendFile, mkdir, writeFile } from "node:fs/promises";
+import { once } from "node:events";
+import { type WriteStream, createWriteStream, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
+import { finished } from "node:stream/promises";
+import { KIB } from "@evalfarm/util";
 
-const FLUSH_BYTES = 256 * 1024;
-
-/** Writes a new file from start to end, in bounded memory, and knows how far it is. */
+/** Streams text to a new file, with backpressure, and counts the bytes. */
 export class Appender {
-  readonly #path: string;
-  #unwritten = "";
-  #written = 0;
-  #bytes = 0;
+  bytes = 0;
+  readonly #stream: WriteStream;
 
-  private constructor(path: string) {
-    this.#path = path;
-  }
-
-  static async create(path: string): Promise<Appender> {
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, "");
-    return new Appender(path);
-  }
-
-  get bytes(): number {
-    return this.#bytes;
+  constructor(path: string) {
+    mkdirSync(dirname(path), { recursive: true });
+    // A write error is thrown by the next `add` or `close`.
+    this.#stream = createWriteStream(path, { highWaterMark: 256 * KIB }).on("error", () => undefined);
   }
 
   async add(text: string): Promise<void> {
-    this.#unwritten += text;
-    this.#bytes += Buffer.byteLength(text);
-    if (this.#bytes - this.#written >= FLUSH_BYTES) await this.#flush();
+    if (this.#stream.errored) throw this.#stream.errored;
+    this.bytes += Buffer.byteLength(text);
+    if (!this.#stream.write(text)) await once(this.#stream, "drain");
   }
 
-  async close(ending = ""): Promise<void> {
-    await this.add(ending);
-    await this.#flush();
-  }
-
-  async #flush(): Promise<void> {
-    await appendFile(this.#path, this.#unwritten);
-    this.#unwritten = "";
-    this.#written = this.#bytes;
+  close(ending = ""): Promise<void> {
+    return finished(this.#stream.end(ending));
   }
 }

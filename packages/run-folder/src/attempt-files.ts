@@ -12,21 +12,10 @@ interface TracePointer {
   bytes: number;
 }
 
+/** An attempt's line in `attempts.jsonl`, without the details that only its trace keeps. */
 export function rowOf(attempt: Attempt, trace: TracePointer): object {
-  const {
-    group,
-    suite,
-    input,
-    expected,
-    case_files,
-    stderr,
-    transcript,
-    calls,
-    files,
-    stop_reason,
-    model,
-    ...row
-  } = attempt;
+  const { group, suite, input, expected, case_files, ...withoutCase } = attempt;
+  const { stderr, transcript, calls, files, stop_reason, model, ...row } = withoutCase;
   return {
     ...row,
     ...(calls.some((call) => call.estimated) && { cost_is_estimate: true }),
@@ -35,21 +24,15 @@ export function rowOf(attempt: Attempt, trace: TracePointer): object {
   };
 }
 
-/** A result file has a size limit, and no verdict reads a call's bodies or the app's files. The traces keep them. */
-export function withLightCalls(attempt: Attempt): Attempt {
-  return {
-    ...attempt,
-    files: undefined,
-    calls: attempt.calls.map((call) => ({ ...call, request: null, response: null })),
-  };
+/** Drops call bodies and collected files, since a result file has a size limit and no verdict reads them. */
+export function withoutPayloads(attempt: Attempt): Attempt {
+  const calls = attempt.calls.map((call) => ({ ...call, request: null, response: null }));
+  return { ...attempt, files: undefined, calls };
 }
 
-export function resultsStart(
-  form: "run" | "evaluate",
-  incomplete: string | null,
-  dropped_after?: number,
-): string {
-  return `${JSON.stringify({ schema_version: RESULTS_SCHEMA_VERSION, form, incomplete, dropped_after }).slice(0, -1)},"attempts":[\n`;
+export function resultsStart(form: string, incomplete: string | null, dropped_after?: number): string {
+  const header = JSON.stringify({ schema_version: RESULTS_SCHEMA_VERSION, form, incomplete, dropped_after });
+  return `${header.slice(0, -1)},"attempts":[\n`;
 }
 
 export const RESULTS_END = "\n]}\n";
@@ -76,26 +59,23 @@ export class AttemptFiles {
 
   /**
    * Attempts must come grouped by version and measurement.
-   * @param passOn gets each with its JSON, which is costly to make twice.
+   * @param onAttempt gets each attempt with its JSON, which is too slow to serialise twice.
    */
   async write(
     attempts: AsyncIterable<Attempt>,
-    passOn: (attempt: Attempt, json: string) => Promise<void>,
+    onAttempt: (attempt: Attempt, json: string) => Promise<void>,
   ): Promise<void> {
-    const rows = await this.#create(ATTEMPTS_FILE);
+    const rows = this.#create(ATTEMPTS_FILE);
     for await (const attempt of attempts) {
-      const whole = JSON.stringify(attempt);
-      await rows.add(`${JSON.stringify(rowOf(attempt, await this.#addTrace(whole)))}\n`);
-      await passOn(attempt, whole);
+      const json = JSON.stringify(attempt);
+      await rows.add(`${JSON.stringify(rowOf(attempt, await this.#addTrace(json)))}\n`);
+      await onAttempt(attempt, json);
       const result = this.#resultFor(attempt);
-      if (result) {
-        await this.#addToResult(
-          result,
-          attempt.calls.length > 0 || attempt.files ? JSON.stringify(withLightCalls(attempt)) : whole,
-        );
-      }
+      if (!result) continue;
+      const hasPayloads = attempt.calls.length > 0 || attempt.files;
+      await this.#addToResult(result, hasPayloads ? JSON.stringify(withoutPayloads(attempt)) : json);
     }
-    await this.#endResult();
+    await this.#result?.file.close(RESULTS_END);
     await this.#shard?.file.close();
     await rows.close();
   }
@@ -105,7 +85,7 @@ export class AttemptFiles {
       await this.#shard?.file.close();
       const number = (this.#shard?.number ?? 0) + 1;
       const path = `traces/${String(number).padStart(4, "0")}.jsonl`;
-      this.#shard = { path, number, file: await this.#create(path) };
+      this.#shard = { path, number, file: this.#create(path) };
     }
     const { path, file } = this.#shard;
     const offset = file.bytes;
@@ -115,18 +95,13 @@ export class AttemptFiles {
 
   async #addToResult(result: ResultFile, attempt: string): Promise<void> {
     if (this.#result?.path === result.path) return this.#result.file.add(`,\n${attempt}`);
-    await this.#endResult();
-    this.#result = { path: result.path, file: await this.#create(result.path) };
+    await this.#result?.file.close(RESULTS_END);
+    this.#result = { path: result.path, file: this.#create(result.path) };
     return this.#result.file.add(`${result.start}${attempt}`);
   }
 
-  async #endResult(): Promise<void> {
-    await this.#result?.file.close(RESULTS_END);
-    this.#result = undefined;
-  }
-
-  #create(path: string): Promise<Appender> {
+  #create(path: string): Appender {
     this.paths.push(path);
-    return Appender.create(join(this.#root, path));
+    return new Appender(join(this.#root, path));
   }
 }

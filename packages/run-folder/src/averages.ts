@@ -1,4 +1,4 @@
-import { readFile, readdir, stat, writeFile } from "node:fs/promises";
+import { readdir, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import {
   RUN_FOLDER_MARK,
@@ -7,40 +7,31 @@ import {
   jobAverageSchema,
   subjectTraits,
 } from "@evalfarm/protocol";
-import { asJsonFile, parseJson } from "@evalfarm/util";
+import { asJsonFile } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
 import * as z from "zod";
+import { readStored } from "./stored-json.ts";
 
 export const AVERAGES_FILE = `${RUN_FOLDER_MARK}/averages.json`;
 
 const averageSchema = jobAverageSchema.omit({ kind: true, variant: true });
 export type PastAverage = z.infer<typeof averageSchema> & { folder: string };
 
-/** By the fingerprint of the work. */
+/** Keyed by `fingerprintOf`. */
 const averagesSchema = z.record(z.string(), averageSchema);
 
-/** The same for a command of one workspace with the same variant values and upstreams, whichever config or cases it ran on. */
+/** Identifies a kind of job across runs, by workspace, command, variant and upstreams, but not by config or cases. */
 export function fingerprintOf(spec: RunSpec, kind: string, variant: string): string {
   const { origin, evaluation, sandbox, climb, variants } = spec;
   const { grading, shards } = subjectTraits(spec);
   const judge = kind === "ask" ? [grading?.model, grading?.settings.rubric] : null;
   const command =
     kind === "propose" ? climb?.propose : kind === "grade" ? grading?.grader?.command : evaluation.command;
-  const values = Object.entries(variants.find(({ name }) => name === variant)?.values ?? {})
-    .map(String)
-    .sort();
+  const { values = {} } = variants.find(({ name }) => name === variant) ?? {};
   const { upstreams } = (kind === "propose" && climb?.propose_sandbox) || sandbox;
-  return hashOf(
-    JSON.stringify([
-      origin.root,
-      kind,
-      command,
-      values,
-      upstreams,
-      judge,
-      kind === "evaluate" ? shards : null,
-    ]),
-  );
+  const settings = Object.entries(values).map(String).sort();
+  const shardCount = kind === "evaluate" ? shards : null;
+  return hashOf(JSON.stringify([origin.root, kind, command, settings, upstreams, judge, shardCount]));
 }
 
 export function averagesJson(spec: RunSpec, { averages }: RunState): object {
@@ -49,32 +40,24 @@ export function averagesJson(spec: RunSpec, { averages }: RunState): object {
   );
 }
 
-function averagesIn(text: string): z.infer<typeof averagesSchema> {
-  return averagesSchema.safeParse(parseJson(text)).data ?? {};
-}
-
-/** A judging has no folder of its own, so its averages join those of the packet's other judges. */
+/** A `judge-run` has no folder of its own, so its averages are merged into its packet's. */
 export async function addAverages(packet: string, spec: RunSpec, state: RunState): Promise<void> {
   const path = join(packet, AVERAGES_FILE);
-  const earlier = averagesIn(await readFile(path, "utf8").catch(() => ""));
+  const earlier = await readStored(path, averagesSchema);
   await writeFile(path, asJsonFile({ ...earlier, ...averagesJson(spec, state) }));
 }
 
-/** From the run folders and packets directly inside these folders. Where several have run the same work, the newest counts. */
+/** Collects the averages of the run folders and packets directly inside `parents`. The newest of a fingerprint wins. */
 export async function findAverages(parents: readonly string[]): Promise<Map<string, PastAverage>> {
-  const found: { time: number; folder: string; text: string }[] = [];
+  const found: { time: number; fingerprint: string; average: PastAverage }[] = [];
   for (const parent of new Set(parents)) {
     for (const name of await readdir(parent).catch(() => [])) {
       const [folder, path] = [join(parent, name), join(parent, name, AVERAGES_FILE)];
-      const text = await readFile(path, "utf8").catch(() => null);
-      if (text !== null) found.push({ time: (await stat(path)).mtimeMs, folder, text });
+      for (const [fingerprint, average] of Object.entries((await readStored(path, averagesSchema)) ?? {})) {
+        found.push({ time: (await stat(path)).mtimeMs, fingerprint, average: { ...average, folder } });
+      }
     }
   }
-  return new Map(
-    found
-      .sort((a, b) => a.time - b.time)
-      .flatMap(({ folder, text }) =>
-        Object.entries(averagesIn(text)).map(([work, average]) => [work, { ...average, folder }] as const),
-      ),
-  );
+  found.sort((a, b) => a.time - b.time);
+  return new Map(found.map(({ fingerprint, average }) => [fingerprint, average]));
 }

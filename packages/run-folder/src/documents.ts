@@ -8,10 +8,8 @@ export const MAIN_DOCUMENT = {
   "eval-health": "health.json",
 } as const;
 
-export function summaryJson(
-  { id, status, error, sweep, graded_twice, regrade, spend, images, notices }: RunState,
-  options: object,
-): object {
+export function summaryJson(state: RunState, options: object): object {
+  const { id, status, error, sweep, graded_twice, regrade, spend, images, notices } = state;
   const { variants = [], comparisons = [], findings = [] } = sweep ?? {};
   return {
     schema_version: "evalfarm.summary.v1",
@@ -35,12 +33,8 @@ export function verdictsOf(
   { steps, final }: Pick<ClimbOutcome, "steps" | "final">,
   kept: string | null,
 ): object {
-  return {
-    recommendation: final?.recommendation ?? null,
-    merge_recommended: recommendsMerge(final),
-    kept,
-    steps,
-  };
+  const recommendation = final?.recommendation ?? null;
+  return { recommendation, merge_recommended: recommendsMerge(final), kept, steps };
 }
 
 export function keptResult({ climb }: RunState): string | null {
@@ -66,12 +60,6 @@ export function loopJson(state: RunState): object {
 
 export function hillclimbJson(outcome: ClimbOutcome, kept: string | null, options: object): object {
   const { noise, final, notices } = outcome;
-  return {
-    schema_version: "evalfarm.hillclimb.v1",
-    ...verdictsOf(outcome, kept),
-    noise,
-    final,
-    options,
-    notices,
-  };
+  const verdicts = verdictsOf(outcome, kept);
+  return { schema_version: "evalfarm.hillclimb.v1", ...verdicts, noise, final, options, notices };
 }

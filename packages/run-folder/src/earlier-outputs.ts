@@ -1,14 +1,14 @@
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Attempt, type Case, type Variant, variantSchema } from "@evalfarm/protocol";
-import { LIMITS, UserError, asText, pluralize, formatBytes, listSome, parseOwnJson } from "@evalfarm/util";
+import { LIMITS, UserError, asText, pluralize, formatBytes, listSome } from "@evalfarm/util";
 import * as z from "zod";
 import { readAttempts } from "./traces.ts";
+import { readStored } from "./stored-json.ts";
 
 const summarySchema = z.object({ options: z.object({ variants: z.array(variantSchema) }) });
 
 export interface EarlierOutputs {
-  /** One attempt a line, each under the name of one of `variants`. */
+  /** The attempts as JSONL. Each one's `variant` names one of `variants`. */
   lines: string;
   variants: Variant[];
   repeats: number;
@@ -16,7 +16,7 @@ export interface EarlierOutputs {
   notices: string[];
 }
 
-/** Of a sweep, every attempt. Of a climb, one whole measurement of each version, which then counts as a variant. */
+/** Every attempt of a sweep. For a climb, one full measurement of each version, which is then treated as a variant. */
 async function* attemptsToGrade(folder: string, isSweep: boolean): AsyncGenerator<Attempt> {
   const measurements = new Map<string, string>();
   for await (const { attempt } of readAttempts(folder)) {
@@ -30,15 +30,13 @@ async function* attemptsToGrade(folder: string, isSweep: boolean): AsyncGenerato
   }
 }
 
-/** A run folder's outputs for those of these cases that it has answered, with the same input. */
+/** The stored outputs to regrade: those whose case is in `cases` with the same id and input. */
 export async function earlierOutputs(
   folder: string,
   cases: readonly Case[],
   { values }: Pick<Variant, "values">,
 ): Promise<EarlierOutputs> {
-  const summary = summarySchema.safeParse(
-    parseOwnJson(await readFile(join(folder, "summary.json"), "utf8").catch(() => "")),
-  ).data;
+  const summary = await readStored(join(folder, "summary.json"), summarySchema);
   const inputs = new Map(cases.map(({ id, input }) => [id, asText(input)]));
   const [names, answered, stale] = [new Set<string>(), new Set<string>(), new Set<string>()];
   let [lines, repeats] = ["", 0];
@@ -51,7 +49,7 @@ export async function earlierOutputs(
     lines += `${JSON.stringify(attempt)}\n`;
     if (lines.length > LIMITS.resultFileBytes) {
       throw new UserError(
-        `${folder} has over ${formatBytes(LIMITS.resultFileBytes)} of outputs, the most that one regrade takes. Choose some with --case.`,
+        `${folder} has over ${formatBytes(LIMITS.resultFileBytes)} of outputs, the maximum for one regrade. Choose some with --case.`,
       );
     }
   }

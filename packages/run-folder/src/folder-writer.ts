@@ -12,13 +12,13 @@ export async function entriesOf(path: string): Promise<string[]> {
   } catch (error) {
     if (codeOf(error) === "ENOENT") return [];
     if (codeOf(error) === "ENOTDIR") {
-      throw new UserError(`${path} is a file, or lies below one. Give --output a new or empty folder.`);
+      throw new UserError(`${path} is a file, or is inside one. Give --output a new or empty folder.`);
     }
     throw error;
   }
 }
 
-/** Puts files into an output folder, each whole or not at all, and remembers their hashes. */
+/** Writes files into an output folder atomically, and records their hashes. */
 export class FolderWriter {
   readonly hashes = new Map<string, Hash>();
   readonly staging: string;
@@ -44,7 +44,7 @@ export class FolderWriter {
     await this.write("index.html", toHtml(report));
   }
 
-  /** Takes a file that was written to the same path in `staging`. */
+  /** Moves in a file that was written to the same path under `staging`. */
   async adopt(path: string): Promise<void> {
     await this.#moveIn(path, path, await hashFile(join(this.staging, path), MIB));
   }
@@ -59,12 +59,8 @@ export class FolderWriter {
     const own = [...this.hashes].filter(([path]) => !path.startsWith(RUN_FOLDER_MARK));
     const files = Object.fromEntries(own.sort(([a], [b]) => compareText(a, b)));
     if (plan) {
-      await this.writeJson(PARAMS_FILE, {
-        schema_version: PARAMS_SCHEMA_VERSION,
-        rules_version: RULES_VERSION,
-        ...plan,
-        files,
-      });
+      const versions = { schema_version: PARAMS_SCHEMA_VERSION, rules_version: RULES_VERSION };
+      await this.writeJson(PARAMS_FILE, { ...versions, ...plan, files });
     }
     await rm(this.staging, { recursive: true, force: true });
   }

@@ -2,17 +2,17 @@ import { existsSync } from "node:fs";
 import { readFile, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { HANDOVER_FILE, type Handover, handoverSchema } from "@evalfarm/protocol";
-import { UserError, parseOwnJson } from "@evalfarm/util";
+import { UserError } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
+import { readStored } from "./stored-json.ts";
 
 export interface EarlierClimb extends Handover {
-  /** Holds the kept version of the allowed files. */
+  /** The folder with the kept version of the allowed files. */
   keptFolder: string;
 }
 
 export async function readHandover(folder: string): Promise<Handover | null> {
-  const text = await readFile(join(folder, HANDOVER_FILE), "utf8").catch(() => "");
-  return handoverSchema.safeParse(parseOwnJson(text)).data ?? null;
+  return (await readStored(join(folder, HANDOVER_FILE), handoverSchema)) ?? null;
 }
 
 /** The climbs whose run folders are directly in this one. */
@@ -26,13 +26,13 @@ export async function readClimbsIn(parent: string): Promise<(Handover & { folder
   return climbs;
 }
 
-/** What `--from` reads. */
+/** Reads the climb that `--from` names, and checks its kept files against their hashes. */
 export async function readEarlierClimb(folder: string): Promise<EarlierClimb> {
   const handover = await readHandover(folder);
   if (!handover) {
-    const lack = existsSync(folder) ? `has no ${HANDOVER_FILE} that can be read` : "does not exist";
+    const problem = existsSync(folder) ? `has no ${HANDOVER_FILE} that can be read` : "does not exist";
     throw new UserError(
-      `--from ${folder} ${lack}. Give the --output folder of a hillclimb-run that got past its baseline.`,
+      `--from ${folder} ${problem}. Give the --output folder of a hillclimb-run that got past its baseline.`,
     );
   }
   const keptFolder = join(folder, "kept");

@@ -13,7 +13,7 @@ import {
 import { UserError } from "@evalfarm/util";
 import { JUDGING_SCRIPT, judgingPage } from "@evalfarm/ui";
 import type { FolderWriter } from "./folder-writer.ts";
-import { cspHash } from "./csp.ts";
+import { cspHash } from "./pages/assets.ts";
 
 /** `share/` is all that a judge may be given. */
 export const PACKET_FILES = {
@@ -23,7 +23,7 @@ export const PACKET_FILES = {
 } as const;
 
 export async function writePacket(folder: FolderWriter, packet: Packet, key: PacketKey): Promise<void> {
-  // With this mark, no snapshot takes the folder in.
+  // The mark keeps this folder out of workspace snapshots.
   await folder.write(`${RUN_FOLDER_MARK}/packet`, `${packet.id}\n`);
   await folder.writeJson(PACKET_FILES.key, key);
   await folder.writeJson(PACKET_FILES.packet, packet);
@@ -31,16 +31,16 @@ export async function writePacket(folder: FolderWriter, packet: Packet, key: Pac
   await folder.close(null);
 }
 
-/** From a packet's folder, or from its `share/` alone. */
+/** `folder` is a packet's folder, or just its `share/`. */
 export function readPacket(folder: string): Promise<Packet> {
   const path = [PACKET_FILES.packet, "packet.json"].map((name) => join(folder, name)).find(existsSync);
   if (path === undefined) {
-    throw new UserError(`${folder} holds no packet. Give the --output folder of judge-packet.`);
+    throw new UserError(`${folder} has no packet. Give the --output folder of judge-packet.`);
   }
   return readJsonFile(path, packetSchema, "packet");
 }
 
-/** Null where the folder was handed on without it. */
+/** Null if the packet was shared without its key. */
 export async function readKey(folder: string, { id }: Packet): Promise<PacketKey | null> {
   const path = [folder, join(folder, "..")].map((place) => join(place, PACKET_FILES.key)).find(existsSync);
   const key = path === undefined ? null : await readJsonFile(path, packetKeySchema, "packet's key");
@@ -51,14 +51,12 @@ export async function readKey(folder: string, { id }: Packet): Promise<PacketKey
 }
 
 /** @throws UserError unless each verdict is an allowed one, on an item of this packet. */
-export async function readVerdicts(
-  path: string,
-  { id, items, allowed_verdicts }: Packet,
-): Promise<VerdictFile> {
+export async function readVerdicts(path: string, packet: Packet): Promise<VerdictFile> {
+  const { id, items, allowed_verdicts } = packet;
   const file = await readJsonFile(path, verdictsSchema, "verdict file");
   if (file.packet !== id) {
     throw new UserError(
-      `${path} holds verdicts on another packet. Each packet is shuffled anew, so judge this one.`,
+      `${path} has verdicts on another packet. Each packet is shuffled differently, so judge this one.`,
     );
   }
   const ids = new Set(items.map((item) => item.id));

@@ -30,34 +30,33 @@ const runOptionsSchema = readingSchema.extend({
 
 const selectionSchema = readingSchema.extend({ exclude_cases: z.array(z.string()) });
 
-/** A copy in the folder, and what reports call it. */
+/** An input's name in reports, and the path of its copy in the folder. */
 const inputSchema = z.object({ name: z.string(), file: relativePathSchema });
 export type InputFile = z.infer<typeof inputSchema>;
 
-const inputsSchema = z.object({
-  results: z.tuple([inputSchema], inputSchema),
-  split: inputSchema.nullable(),
-  manifest: inputSchema.nullable(),
-  harness: z.array(inputSchema),
+const reviewSchema = z.object({
+  inputs: z.object({
+    results: z.tuple([inputSchema], inputSchema),
+    split: inputSchema.nullable(),
+    manifest: inputSchema.nullable(),
+    harness: z.array(inputSchema),
+  }),
 });
 
 const reviewPlanSchema = z.discriminatedUnion("command", [
-  z.object({
+  reviewSchema.extend({
     command: z.literal("hillclimb-review"),
     options: selectionSchema.extend(reviewRulesSchema.shape),
-    inputs: inputsSchema,
   }),
-  z.object({
+  reviewSchema.extend({
     command: z.literal("diff"),
     options: selectionSchema.extend(diffOptionsSchema.shape),
-    inputs: inputsSchema,
-    /** For sweeps matched by variant. `inputs.results` then holds a baseline and a current result for each compared one. */
+    /** For sweeps matched by variant. `inputs.results` then has a baseline and a current result for each compared one. */
     variants: z.object({ compared: z.array(z.string()), one_sided: z.array(z.string()) }).optional(),
   }),
-  z.object({
+  reviewSchema.extend({
     command: z.literal("eval-health"),
     options: selectionSchema.extend(healthOptionsSchema.shape),
-    inputs: inputsSchema,
   }),
 ]);
 export type ReviewPlan = z.infer<typeof reviewPlanSchema>;
@@ -71,7 +70,7 @@ export type SweepPlan = z.infer<typeof sweepPlanSchema>;
 const climbPlanSchema = z.object({
   command: z.literal("hillclimb-run"),
   options: runOptionsSchema.extend({ ...rulesSchema.shape, repeats: z.int() }),
-  /** What attempts cannot tell. A decision stands here only for a step that was not evaluated. */
+  /** What cannot be recomputed from the attempts. A step has its decision here only if it was not measured. */
   record: climbReportSchema.pick({ results: true, leaks: true }).extend({
     steps: z.array(
       stepSchema
@@ -102,7 +101,7 @@ export function planOfRun(
   spec: RunSpec,
   { climb, sweep }: RunState,
 ): (SweepPlan | ClimbPlan) & Pick<Params, "rules_version"> {
-  // A farm may hold runs that an earlier release decided.
+  // A farm may have runs that an earlier release decided.
   const rules_version = (climb?.final ?? sweep)?.rules_version ?? RULES_VERSION;
   const { evaluation, variants, min_effect, repeats } = spec;
   const { reading, gradesFiles } = subjectTraits(spec);

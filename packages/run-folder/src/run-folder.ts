@@ -10,13 +10,16 @@ import {
   runIdSchema,
 } from "@evalfarm/protocol";
 import { UserError, parseJson } from "@evalfarm/util";
+import { climbReport, sweepReport } from "@evalfarm/ui";
+import { climbPage, columnOf, sweepPage } from "@evalfarm/ui/pages";
+import * as z from "zod";
 import { Appender } from "./appender.ts";
 import { AttemptFiles, type ResultFile, resultsStart } from "./attempt-files.ts";
 import { AVERAGES_FILE, averagesJson } from "./averages.ts";
 import { MAIN_DOCUMENT, hillclimbJson, keptResult, loopJson, summaryJson } from "./documents.ts";
 import { FolderWriter, entriesOf } from "./folder-writer.ts";
 import { PARAMS_FILE, planOfRun } from "./params.ts";
-import * as z from "zod";
+import { PageWriter } from "./pages/page-writer.ts";
 
 const IDENTITY_FILE = `${RUN_FOLDER_MARK}/run.json`;
 const LEDGER_FILE = "calls.jsonl";
@@ -39,35 +42,28 @@ interface RunRecords {
   calls(run: string): AsyncIterable<LedgerEntry>;
 }
 
-/** A climb's result files, less those that are a suite's own. */
-function ownResultFiles(
-  { evaluation }: RunSpec,
-  { climb, files }: RunState,
-): (attempt: Attempt) => ResultFile | undefined {
-  const incomplete = climb?.noise ? null : "the climb stopped at its baseline";
-  const startOf = (path: string): string => {
-    const step = climb?.steps.find(({ result }) => path === `results/${result}`);
-    return resultsStart(evaluation.form, incomplete, step?.dropped_after ?? undefined);
-  };
-  const own = Object.entries(climb?.results ?? {}).filter(
-    ([path]) => path.endsWith(".json") && !Object.hasOwn(files, path),
-  );
-  const bySource = new Map(
-    own.map(([path, { measurement, version }]) => [
-      `${measurement} ${version}`,
-      { path, start: startOf(path) },
-    ]),
-  );
+/** Maps an attempt to its result file in a climb. A file that a suite wrote is copied instead, and is not listed. */
+function ownResultFiles(spec: RunSpec, state: RunState): (attempt: Attempt) => ResultFile | undefined {
+  const { noise, steps = [], results = {} } = state.climb ?? {};
+  const incomplete = noise ? null : "the climb stopped at its baseline";
+  const bySource = new Map<string, ResultFile>();
+  for (const [path, { measurement, version }] of Object.entries(results)) {
+    if (!path.endsWith(".json") || Object.hasOwn(state.files, path)) continue;
+    const step = steps.find(({ result }) => path === `results/${result}`);
+    const start = resultsStart(spec.evaluation.form, incomplete, step?.dropped_after ?? undefined);
+    bySource.set(`${measurement} ${version}`, { path, start });
+  }
   return ({ measurement, version }) => bySource.get(`${measurement} ${version}`);
 }
 
-/** The files of one run on the user's disk. Each appears whole or not at all. */
+/** The files of one run on the user's disk. Each is written atomically. */
 export class RunFolder {
   readonly path: string;
   /** The run that is being resumed, or null for a new one. */
   readonly earlier: RunIdentity | null;
   readonly #kind: FolderKind;
   readonly #files: FolderWriter;
+  /** The topmost folder that `make` created. */
   #firstMade: string | undefined;
   #begun = false;
 
@@ -80,7 +76,7 @@ export class RunFolder {
 
   /**
    * Writes nothing yet.
-   * @throws UserError where a run there would write over something, or there is none to resume.
+   * @throws UserError if a run there would overwrite something, or there is no run to resume.
    */
   static async at(path: string, kind: FolderKind, resume: boolean): Promise<RunFolder> {
     const entries = await entriesOf(path);
@@ -88,17 +84,17 @@ export class RunFolder {
     const identity = identitySchema.safeParse(parseJson(stored)).data ?? null;
     if (resume && !identity) {
       throw new UserError(
-        `${path} holds no run to resume. Check --output, or leave out --resume to start one.`,
+        `${path} has no run to resume. Check --output, or leave out --resume to start one.`,
       );
     }
     if (!resume && identity) {
       throw new UserError(
-        `${path} is not empty: it holds a run. Add --resume to go on with that, or choose a new --output.`,
+        `${path} is not empty: it contains a run. Add --resume to continue it, or choose a new --output.`,
       );
     }
     if (!resume && (stored !== "" || entries.some((name) => name !== RUN_FOLDER_MARK))) {
       throw new UserError(
-        `${path} is not empty, and holds no run that --resume could go on with. Choose a new or empty folder for --output.`,
+        `${path} is not empty, and has no run that --resume could continue. Choose a new or empty folder for --output.`,
       );
     }
     return new RunFolder(path, kind, identity);
@@ -108,7 +104,7 @@ export class RunFolder {
   static async ofRun(path: string, kind: FolderKind, id: string): Promise<RunFolder> {
     const own = await RunFolder.at(path, kind, true).catch(() => null);
     if (own && own.earlier?.run_id !== id) {
-      throw new UserError(`${path} holds another run. Choose a new --output.`);
+      throw new UserError(`${path} contains another run. Choose a new --output.`);
     }
     return own ?? RunFolder.at(path, kind, false);
   }
@@ -126,12 +122,9 @@ export class RunFolder {
   async discardIfUnbegun(): Promise<void> {
     if (this.#firstMade === undefined || this.#begun) return;
     await rm(this.stateFolder, { recursive: true, force: true });
-    for (
-      let folder = resolve(this.path);
-      folder.startsWith(resolve(this.#firstMade));
-      folder = dirname(folder)
-    ) {
-      // Another run may have come to share a parent folder.
+    const top = resolve(this.#firstMade);
+    for (let folder = resolve(this.path); folder.startsWith(top); folder = dirname(folder)) {
+      // This fails, as it should, if another run now shares the folder.
       await rmdir(folder).catch(() => undefined);
     }
   }
@@ -161,7 +154,6 @@ export class RunFolder {
   async finish(spec: RunSpec, state: RunState, records: RunRecords): Promise<object> {
     const isClimb = this.#kind === "climb";
     const files = new AttemptFiles(this.#files.staging, ownResultFiles(spec, state));
-    const { PageWriter, columnOf, writeRunPage } = await import("./pages/index.ts");
     const page = await PageWriter.begin(this.#files);
     await files.write(records.attempts(state.id), (attempt, json) =>
       page.add(columnOf(attempt, isClimb), attempt, json),
@@ -175,14 +167,18 @@ export class RunFolder {
     const document = isClimb
       ? hillclimbJson(outcome, keptResult(state), plan.options)
       : summaryJson(state, plan.options);
-    await writeRunPage(page, this.path, spec, state);
+    const read = (path: string): Promise<string> => readFile(join(this.path, path), "utf8");
+    const content = isClimb
+      ? await climbPage(spec, state, read)
+      : sweepPage(spec, state, state.sweep?.variants ?? [], page.figures);
+    await page.finish(content, isClimb ? climbReport(state) : sweepReport(state));
     await this.#files.writeJson(MAIN_DOCUMENT[plan.command], document);
     await this.#files.close(state.status === "complete" ? plan : null);
     return isClimb ? loopJson(state) : document;
   }
 
   async #writeLedger(entries: AsyncIterable<LedgerEntry>): Promise<void> {
-    const file = await Appender.create(join(this.#files.staging, LEDGER_FILE));
+    const file = new Appender(join(this.#files.staging, LEDGER_FILE));
     for await (const entry of entries) await file.add(`${JSON.stringify(entry)}\n`);
     await file.close();
     await this.#files.adopt(LEDGER_FILE);

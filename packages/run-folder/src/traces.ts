@@ -16,7 +16,7 @@ export type AttemptRow = z.infer<typeof rowSchema>;
 
 function refuseAltered(path: string): never {
   throw new UserError(
-    `${path} is not as evalfarm wrote it. Run the command again with --resume to write it anew.`,
+    `${path} is not as evalfarm wrote it. Run the command again with --resume to rewrite it.`,
   );
 }
 
@@ -36,7 +36,7 @@ export async function* readRows(folder: string): AsyncGenerator<AttemptRow> {
   }
 }
 
-/** Every attempt beside its row. The shards hold them in the same order, and so are read straight through. */
+/** Every attempt with its row. The trace shards are in the same order, so they are read sequentially. */
 export async function* readAttempts(folder: string): AsyncGenerator<{ row: AttemptRow; attempt: Attempt }> {
   let shard: { path: string; lines: AsyncGenerator<string> } | undefined;
   try {
@@ -47,21 +47,16 @@ export async function* readAttempts(folder: string): AsyncGenerator<{ row: Attem
         shard = { path, lines: existsSync(path) ? linesIn(path) : refuseAltered(path) };
       }
       const line = await shard.lines.next();
-      yield {
-        row,
-        attempt:
-          attemptSchema.safeParse(parseOwnJson(line.done ? "" : line.value)).data ?? refuseAltered(path),
-      };
+      const { data } = attemptSchema.safeParse(parseOwnJson(line.done ? "" : line.value));
+      yield { row, attempt: data ?? refuseAltered(path) };
     }
   } finally {
     await shard?.lines.return(undefined);
   }
 }
 
-export async function readTrace(folder: string, { trace }: AttemptRow): Promise<Attempt> {
-  const shard = createReadStream(join(folder, trace.file), {
-    start: trace.offset,
-    end: trace.offset + trace.bytes - 1,
-  });
-  return attemptSchema.parse(await json(shard));
+export async function readTrace(folder: string, row: AttemptRow): Promise<Attempt> {
+  const { file, offset, bytes } = row.trace;
+  const range = createReadStream(join(folder, file), { start: offset, end: offset + bytes - 1 });
+  return attemptSchema.parse(await json(range));
 }

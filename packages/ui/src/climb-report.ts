@@ -2,47 +2,33 @@ import type { ClimbOutcome, FinalVerdict, RunState, Step } from "@evalfarm/proto
 import { changeWithInterval, rateWithInterval } from "@evalfarm/decision/figures";
 import { points } from "@evalfarm/util";
 import { changeTable, describeBasis, describeCost } from "./changes.ts";
-import type { Report, Table } from "./report.ts";
+import { tableOf, type Report, type Table } from "./report.ts";
 import { spendTables } from "./spend.ts";
 import { briefRate, climbVerdict } from "./verdicts.ts";
 
 function stepTable(steps: readonly Step[]): Table {
-  const delta = (value: number | null): string => (value === null ? "" : points(value));
-  const triage = ({ stall }: Step): string =>
-    Object.entries(stall?.categories ?? {})
-      .map(([category, count]) => `${count} ${category}`)
-      .join(", ");
   const metric = steps.find((step) => step.cost)?.cost?.metric;
-  return {
-    caption: "Steps",
-    header: [
-      "step",
-      "result",
-      "decision",
-      "tuning",
-      "held out",
-      ...(metric ? [metric] : []),
-      "reason",
-      "triage",
-    ],
-    rows: steps.map((step) => [
-      String(step.iteration),
-      step.result ?? "",
-      step.decision,
-      delta(step.tuning_delta),
-      delta(step.held_out_delta),
-      ...(metric ? [step.cost ? `${step.cost.ratio.toFixed(2)}×` : ""] : []),
-      step.reason,
-      triage(step),
-    ]),
-  };
+  return tableOf("Steps", steps, {
+    step: ({ iteration }) => iteration,
+    result: ({ result }) => result,
+    decision: ({ decision }) => decision,
+    tuning: ({ tuning_delta }) => (tuning_delta === null ? null : points(tuning_delta)),
+    "held out": ({ held_out_delta }) => (held_out_delta === null ? null : points(held_out_delta)),
+    [metric ?? "cost"]: metric !== undefined && (({ cost }) => cost && `${cost.ratio.toFixed(2)}×`),
+    reason: ({ reason }) => reason,
+    triage: ({ stall }) =>
+      Object.entries(stall?.categories ?? {})
+        .map(([category, count]) => `${count} ${category}`)
+        .join(", "),
+  });
 }
 
 export function finalTable({ sealed, held_out, tuning }: FinalVerdict): Table {
-  return changeTable("Kept version against the baseline", "kept", { sealed, "held out": held_out, tuning });
+  const changes = { sealed, "held out": held_out, tuning };
+  return changeTable("Kept version against the baseline", ["split", "baseline", "kept"], changes);
 }
 
-/** The figure that the recommendation rests on. It is never the tuning score. */
+/** States the recommendation with the pass rate that it is based on, which is never the tuning score. */
 export function finalSentence({ recommendation, headline, reason }: FinalVerdict): string {
   const { baseline } = headline;
   const basis = describeBasis(headline);
@@ -59,7 +45,7 @@ function reportOf(title: string, { steps, final, notices }: ClimbOutcome, otherw
     headline: final ? finalSentence(final) : otherwise,
     tone: final ? climbVerdict(final).tone : "warning",
     tables: [...(final ? [finalTable(final)] : []), stepTable(steps)],
-    notes: [...(final?.cost ? [describeCost(final.cost)] : []), ...(final?.caveats ?? []), ...notices],
+    notes: [...(final ? [...describeCost(final.cost), ...final.caveats] : []), ...notices],
   };
 }
 

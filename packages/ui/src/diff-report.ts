@@ -3,56 +3,44 @@ import { changeWithInterval, rateWithInterval } from "@evalfarm/decision/figures
 import { truncate, pluralize } from "@evalfarm/util";
 import { changeTable, describeCost } from "./changes.ts";
 import { closedNote, isUnseen } from "./unseen.ts";
-import type { Report, Table } from "./report.ts";
+import { MAX_ROWS, nonEmpty, tableOf, type Report, type Table } from "./report.ts";
 
-/** A pull request's comment has a size limit, and its readers have less patience still. */
-const MAX_ROWS = 50;
-const EVIDENCE_CHARS = 120;
+const CELL_CHARS = 120;
 
-export function passes(count: CheckCount | null): string {
+export function formatPasses(count: CheckCount | null): string {
   if (!count) return "absent";
   return count.assessed === 0 ? "not assessed" : `${count.passed} of ${count.assessed}`;
 }
 
 function checkTable(changes: readonly CheckChange[]): Table {
-  return {
-    caption: "Checks that changed",
-    header: ["change", "case", "check", "baseline", "current", "evidence"],
-    rows: changes
-      .slice(0, MAX_ROWS)
-      .map(({ kind, case_id, split, check, baseline, current, evidence }) =>
-        [
-          kind,
-          case_id,
-          check,
-          passes(baseline),
-          passes(current),
-          isUnseen(split) ? closedNote(split) : (evidence ?? ""),
-        ].map((text) => truncate(text, EVIDENCE_CHARS)),
-      ),
-  };
+  const table = tableOf("Checks that changed", changes.slice(0, MAX_ROWS), {
+    change: ({ kind }) => kind,
+    case: ({ case_id }) => case_id,
+    check: ({ check }) => check,
+    baseline: ({ baseline }) => formatPasses(baseline),
+    current: ({ current }) => formatPasses(current),
+    evidence: ({ split, evidence }) => (isUnseen(split) ? closedNote(split) : evidence),
+  });
+  return { ...table, rows: table.rows.map((cells) => cells.map((text) => truncate(text, CELL_CHARS))) };
 }
 
-/** None where a single variant was compared. */
-export function variantTables({ variants }: Diff): Table[] {
-  if (!variants) return [];
-  return [
-    {
-      caption: "Variants",
-      header: ["variant", "gate", "change", "why"],
-      rows: variants.map(({ name, gate_passed, comparison, reason }) => [
-        name,
-        gate_passed ? "passes" : "fails",
-        changeWithInterval(comparison),
-        reason,
-      ]),
-      tones: variants.map(({ gate_passed }) => (gate_passed ? "good" : "bad")),
-    },
-  ];
+/** Empty if only one variant was compared. */
+export function variantTables({ variants = [] }: Diff): Table[] {
+  const table = tableOf("Variants", variants, {
+    variant: ({ name }) => name,
+    gate: ({ gate_passed }) => (gate_passed ? "passes" : "fails"),
+    change: ({ comparison }) => changeWithInterval(comparison),
+    why: ({ reason }) => reason,
+  });
+  return nonEmpty({ ...table, tones: variants.map(({ gate_passed }) => (gate_passed ? "good" : "bad")) });
 }
 
-export const OVERFIT =
+const OVERFIT =
   "The tuning rate rose and the held-out rate did not, so a climb would roll this back as overfit.";
+
+export function diffRemarks({ overfit, cost }: Diff): string[] {
+  return [...(overfit ? [OVERFIT] : []), ...describeCost(cost)];
+}
 
 export function describeCounts({ counts }: Diff): string {
   const found = Object.entries(counts).flatMap(([kind, count]) => (count > 0 ? `${count} ${kind}` : []));
@@ -60,27 +48,22 @@ export function describeCounts({ counts }: Diff): string {
 }
 
 export function diffReport(diff: Diff): Report {
-  const { comparison, splits, changes, cost } = diff;
+  const { comparison, changes } = diff;
+  const { sealed, held_out, tuning } = diff.splits;
   const figure = `${rateWithInterval(comparison)} on ${pluralize(comparison.cases, "case")}, a change of ${changeWithInterval(comparison)}`;
-  const rates = {
-    all: comparison,
-    sealed: splits.sealed,
-    "held out": splits.held_out,
-    tuning: splits.tuning,
-  };
+  const rates = { all: comparison, sealed, "held out": held_out, tuning };
   return {
     title: `${diff.current} against ${diff.baseline}`,
     headline: `The gate ${diff.gate_passed ? "passes" : "fails"}: ${diff.reason}. The pass rate is ${figure}.`,
     tone: diff.gate_passed ? "good" : "bad",
     tables: [
       ...variantTables(diff),
-      changeTable("Pass rates", "current", rates),
-      ...(changes.length > 0 ? [checkTable(changes)] : []),
+      changeTable("Pass rates", ["split", "baseline", "current"], rates),
+      ...nonEmpty(checkTable(changes)),
     ],
     notes: [
       `${describeCounts(diff)}${changes.length > MAX_ROWS ? ` The first ${MAX_ROWS} changes are shown; the JSON has all.` : ""}`,
-      ...(diff.overfit ? [OVERFIT] : []),
-      ...(cost ? [describeCost(cost)] : []),
+      ...diffRemarks(diff),
       ...diff.notices,
     ],
   };

@@ -1,7 +1,7 @@
 export { climbReport, finalSentence, finalTable, reviewReport } from "./climb-report.ts";
 export { diffReport } from "./diff-report.ts";
 export { findingLine, healthReport } from "./health-report.ts";
-export { toHtml } from "./html.ts";
+export { toHtml } from "./html.tsx";
 export { toMarkdown } from "./markdown.ts";
 export { type Report, type Tone, decisionTone } from "./report.ts";
 export { sweepReport, sweepTables } from "./sweep-report.ts";
@@ -10,6 +10,6 @@ export { climbVerdict } from "./verdicts.ts";
 export { verificationReport } from "./verification-report.ts";
 export { spendTables } from "./spend.ts";
 export { inputsReport } from "./inputs-report.ts";
-export { JUDGING_SCRIPT, judgingPage } from "./judging-page.ts";
+export { JUDGING_SCRIPT, judgingPage } from "./judging-page.tsx";
 export { judgingReport } from "./judging-report.ts";
 export { regradeSentence, regradeTables } from "./regrade.ts";

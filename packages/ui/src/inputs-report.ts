@@ -2,7 +2,7 @@ import { type Case, type Finding, SPLITS, listIn, splitSizes } from "@evalfarm/p
 import { asText, truncate, pluralize, groupBy, formatCount, listSome } from "@evalfarm/util";
 import { splitNames } from "@evalfarm/decision/figures";
 import { findingLine } from "./health-report.ts";
-import type { Report, Table } from "./report.ts";
+import { tableOf, type Report, type Table } from "./report.ts";
 
 const MAX_NAMED = 4;
 const MAX_SOURCES = 10;
@@ -12,7 +12,7 @@ function sourceOf({ fields }: Case): string {
   return asText(fields["source"] ?? "").trim();
 }
 
-/** By input, so that copies stand together. */
+/** A finding's cases, sorted by input so that duplicates are adjacent. */
 function casesOf(found: Finding, cases: readonly Case[]): Case[] {
   const text = ({ input }: Case): string => asText(input).trim();
   return cases
@@ -53,11 +53,8 @@ function caseTable(cases: readonly Case[], findings: readonly Finding[]): Table 
     findings: ({ id }) => findings.flatMap((found) => (found.cases.includes(id) ? found.id : [])).join("\n"),
   };
   const columns = Object.entries(cells).filter(([name, cell]) => name === "input" || cases.some(cell));
-  return {
-    caption: `Every case${flagged.length > 0 ? ", first those that a finding names" : ""}`,
-    header: columns.map(([name]) => name),
-    rows: [...new Set([...flagged, ...cases])].map((item) => columns.map(([, cell]) => cell(item))),
-  };
+  const caption = `Every case${flagged.length > 0 ? ", first those that a finding names" : ""}`;
+  return tableOf(caption, [...new Set([...flagged, ...cases])], Object.fromEntries(columns));
 }
 
 export function inputsReport(

@@ -16,12 +16,8 @@ function escaped(text: string): string {
 
 function table({ caption, header, rows }: Table): string {
   const row = (cells: readonly string[]): string => `| ${cells.map(escaped).join(" | ")} |`;
-  return [
-    `## ${escaped(caption)}\n`,
-    row(header),
-    `|${" --- |".repeat(header.length)}`,
-    ...rows.map(row),
-  ].join("\n");
+  const rule = `|${" --- |".repeat(header.length)}`;
+  return [`## ${escaped(caption)}\n`, row(header), rule, ...rows.map(row)].join("\n");
 }
 
 export function toMarkdown({ title, headline, tables, notes }: Report): string {

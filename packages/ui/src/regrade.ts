@@ -1,9 +1,7 @@
 import { MOVE_CAUSES, type Regrade } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
 import { changeTable } from "./changes.ts";
-import type { Table } from "./report.ts";
-
-const MAX_ROWS = 50;
+import { MAX_ROWS, nonEmpty, tableOf, type Table } from "./report.ts";
 
 const CAUSES = {
   grader: "because the grader changed",
@@ -19,32 +17,16 @@ export function regradeSentence({ moved }: Regrade): string {
 }
 
 export function regradeTables({ variants, moves }: Regrade): Table[] {
-  const rates = changeTable(
-    "The same outputs, graded before and now",
-    "now",
-    Object.fromEntries(variants.map((change) => [change.name, change])),
-  );
-  const rows = moves
-    .slice(0, MAX_ROWS)
-    .map(({ cause, variant, case_id, repeat, before, after, reason }) => [
-      cause,
-      variant,
-      case_id,
-      String(repeat),
-      before,
-      after,
-      reason ?? "",
-    ]);
-  return [
-    { ...rates, header: ["variant", "cases", "before (95% interval)", ...rates.header.slice(3)] },
-    ...(rows.length > 0
-      ? [
-          {
-            caption: "Attempts that moved",
-            header: ["cause", "variant", "case", "repeat", "before", "now", "reason"],
-            rows,
-          },
-        ]
-      : []),
-  ];
+  const changes = Object.fromEntries(variants.map((change) => [change.name, change]));
+  const moved = tableOf("Attempts that moved", moves.slice(0, MAX_ROWS), {
+    cause: ({ cause }) => cause,
+    variant: ({ variant }) => variant,
+    case: ({ case_id }) => case_id,
+    repeat: ({ repeat }) => repeat,
+    before: ({ before }) => before,
+    now: ({ after }) => after,
+    reason: ({ reason }) => reason,
+  });
+  const rates = changeTable("The same outputs, graded before and now", ["variant", "before", "now"], changes);
+  return [rates, ...nonEmpty(moved)];
 }

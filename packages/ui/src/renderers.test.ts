@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { toHtml } from "./html.ts";
+import { toHtml } from "./html.tsx";
+import { judgingPage } from "./judging-page.tsx";
 import { toMarkdown } from "./markdown.ts";
 import type { Table } from "./report.ts";
 import { toColumns } from "./terminal.ts";
@@ -10,7 +11,16 @@ const report = { title: "Title", headline: text, tables: [table], notes: [text] 
 
 test("users' text stays text in HTML", () => {
   expect(toHtml(report)).not.toContain("<img");
-  expect(toHtml(report).match(/&#60;img src=x&#62;/g)).toHaveLength(3);
+  expect(toHtml(report).match(/&lt;img src=x>/g)).toHaveLength(3);
+});
+
+test("users' text stays text in a judging page, also inside attributes", () => {
+  const id = '"><img src=x>';
+  const items = [{ id, input: text, expected: text, output: text }];
+  const packet = { id, instructions: text, allowed_verdicts: [id], items };
+  const html = judgingPage({ schema_version: "evalfarm.judge-packet.v1", mode: "grader", ...packet }, "hash");
+  expect(html).not.toContain("<img");
+  expect(html).toContain('<fieldset name="&quot;>&lt;img src=x>">');
 });
 
 test("users' text stays text in Markdown", () => {
@@ -30,7 +40,7 @@ test.for([
   [":tada: and: that", ":&#8203;tada: and: that"],
   ["www.example.com https://example.com", String.raw`www\.example.com https\://example.com`],
   ["1. first of 1. all", String.raw`1\. first of 1. all`],
-])("in Markdown, %s is no mention, reference, emoji, link or list", ([headline, escaped]) => {
+])("in Markdown, %s does not become a mention, reference, emoji, link or list", ([headline, escaped]) => {
   expect(toMarkdown({ title: "T", headline: headline!, tables: [], notes: [] })).toBe(`# T\n\n${escaped}\n`);
 });
 

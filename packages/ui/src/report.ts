@@ -7,7 +7,7 @@ export interface Report {
   tone?: Tone;
   tables: Table[];
   notes: string[];
-  /** Too long for a terminal or a pull request, and so on the page alone. */
+  /** A table that only the HTML shows, since it is too long for a terminal or a pull request. */
   appendix?: Table;
 }
 
@@ -15,12 +15,30 @@ export interface Table {
   caption: string;
   header: string[];
   rows: string[][];
-  /** Of each row. */
+  /** One for each row. */
   tones?: Tone[];
 }
 
 /** Chooses a colour, which only repeats what the words say. */
 export type Tone = "good" | "bad" | "warning" | "plain";
+
+/** Builds a table from a function for each column, keyed by its heading. A column that is `false` is left out. */
+export function tableOf<Item>(
+  caption: string,
+  items: readonly Item[],
+  columns: Record<string, false | ((item: Item) => string | number | null)>,
+): Table {
+  const shown = Object.entries(columns).flatMap(([heading, cell]) => (cell ? { heading, cell } : []));
+  const rows = items.map((item) => shown.map(({ cell }) => String(cell(item) ?? "")));
+  return { caption, header: shown.map(({ heading }) => heading), rows };
+}
+
+export function nonEmpty(...tables: Table[]): Table[] {
+  return tables.filter(({ rows }) => rows.length > 0);
+}
+
+/** A pull request's comment has a size limit, and its readers have less patience still. */
+export const MAX_ROWS = 50;
 
 export const COMPARISON_TONES = { better: "good", worse: "bad", within_noise: "plain" } as const;
 

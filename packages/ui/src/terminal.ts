@@ -1,7 +1,7 @@
 import { eastAsianWidth } from "get-east-asian-width";
 import type { Report, Table, Tone } from "./report.ts";
 
-/** A terminal. Where text goes to a pipe or a file there is none, and the lines are plain. */
+/** Null where the text goes to a pipe or a file, which gets plain lines. */
 export interface TerminalInfo {
   columns: number;
   hasColour: boolean;
@@ -19,7 +19,7 @@ export function printable(text: string): string {
   );
 }
 
-/** The one way in which a colour reaches the terminal, and only around printable text. */
+/** Colours text after making it printable. No escape code reaches the terminal in any other way. */
 export function styled(text: string, style: Tone | keyof typeof STYLES, screen: TerminalInfo | null): string {
   if (!screen?.hasColour || style === "plain") return printable(text);
   return `\u001b[${STYLES[style]}m${printable(text)}\u001b[0m`;
@@ -37,7 +37,7 @@ function widthOf(text: string): number {
   return width;
 }
 
-/** For a table that would wrap: each row as a block of named lines. */
+/** Lays out a table that is too wide as one block of labelled lines for each row. */
 function toBlocks({ header, rows, tones }: Table, screen: TerminalInfo): string {
   const width = Math.max(...header.slice(1).map(widthOf));
   const block = ([name = "", ...cells]: readonly string[], row: number): string[] => [
@@ -53,7 +53,7 @@ function toBlocks({ header, rows, tones }: Table, screen: TerminalInfo): string 
 export function toColumns(table: Table, screen: TerminalInfo | null = null): string {
   const [header = [], ...rows] = [table.header, ...table.rows].map((cells) => cells.map(oneLine));
   const columns = header.map((name, column) => ({
-    width: rows.reduce((most, cells) => Math.max(most, widthOf(cells[column] ?? "")), widthOf(name)),
+    width: rows.reduce((max, cells) => Math.max(max, widthOf(cells[column] ?? "")), widthOf(name)),
     isRightAligned: screen !== null && column > 0 && rows.every((cells) => FIGURE.test(cells[column] ?? "")),
   }));
   const line = (cells: readonly string[]): string =>
@@ -76,15 +76,9 @@ export function toColumns(table: Table, screen: TerminalInfo | null = null): str
   ].join("\n");
 }
 
-export function toText(
-  { headline, tone = "plain", tables, notes }: Report,
-  screen: TerminalInfo | null = null,
-): string {
-  return [
-    styled(oneLine(headline), tone, screen),
-    ...tables.map((table) => toColumns(table, screen)),
-    notes.map((note) => `- ${oneLine(note)}`).join("\n"),
-  ]
-    .join("\n\n")
-    .trimEnd();
+export function toText(report: Report, screen: TerminalInfo | null = null): string {
+  const headline = styled(oneLine(report.headline), report.tone ?? "plain", screen);
+  const tables = report.tables.map((table) => toColumns(table, screen));
+  const notes = report.notes.map((note) => `- ${oneLine(note)}`).join("\n");
+  return [headline, ...tables, notes].join("\n\n").trimEnd();
 }

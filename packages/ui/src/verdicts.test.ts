@@ -27,7 +27,7 @@ test("with nothing assessed, no rate is given", () => {
   expect(noVerdict("the run failed").sentence).toBe("No verdict yet, as the run failed.");
 });
 
-test("a rate with attempts left out comes with its range, and leads only if it must", () => {
+test("a rate with attempts left out comes with its range, and leads only if it does at the low end too", () => {
   const withRange = (low: number): VariantSummary[] =>
     variants
       .slice(1, 3)

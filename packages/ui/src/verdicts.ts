@@ -12,14 +12,10 @@ import { pluralize, percent, points } from "@evalfarm/util";
 import { describeLeftOut, leftOutSuffix, splitNames } from "@evalfarm/decision/figures";
 import type { Tone } from "./report.ts";
 
-/** What a page opens on. */
+/** The sentence at the top of a report. */
 export interface PageVerdict {
   tone: Tone;
   sentence: string;
-}
-
-function named(others: readonly string[]): string {
-  return others.length > 1 ? pluralize(others.length, "other variant") : others.join();
 }
 
 function rate(figures: Rate): string {
@@ -39,7 +35,7 @@ function movement(change: Change): string {
   return `went from ${from} to ${to}, a change of ${points(delta)} (95% interval ${delta_interval_95.map(points).join(" to ")})`;
 }
 
-/** The pass rate with all that was left out counted as failed. */
+/** The pass rate with every left-out attempt counted as failed. */
 function lowestRate({ pass_rate, left_out }: Rate): number {
   return left_out?.range[0] ?? pass_rate ?? 0;
 }
@@ -70,35 +66,29 @@ export function sweepVerdict(
   }
 
   const lead = `${best.name} has the highest pass rate, ${figure}`;
-  const rivals = comparisons.flatMap(({ variant, baseline_variant, verdict, rests_on_left_out }) => {
-    if (variant === best.name) {
-      return { name: baseline_variant, isBeaten: verdict === "better", rests_on_left_out };
-    }
-    return baseline_variant === best.name
-      ? { name: variant, isBeaten: verdict === "worse", rests_on_left_out }
-      : [];
-  });
-  const unsure = rivals.filter(({ rests_on_left_out }) => rests_on_left_out).map(({ name }) => name);
+  const rivals = comparisons.filter((pair) => [pair.variant, pair.baseline_variant].includes(best.name));
+  const named = (pairs: readonly VariantComparison[]): string => {
+    const others = pairs.map((pair) => (pair.variant === best.name ? pair.baseline_variant : pair.variant));
+    return others.length > 1 ? pluralize(others.length, "other variant") : others.join();
+  };
+  const unsure = rivals.filter(({ rests_on_left_out }) => rests_on_left_out);
   if (unsure.length > 0) {
-    return {
-      tone: "warning",
-      sentence: `${lead}, but its lead over ${named(unsure)} rests on left-out attempts.`,
-    };
+    const sentence = `${lead}, but its lead over ${named(unsure)} rests on left-out attempts.`;
+    return { tone: "warning", sentence };
   }
-  const close = rivals.filter(({ isBeaten }) => !isBeaten).map(({ name }) => name);
+  const close = rivals.filter(
+    ({ variant, verdict }) => verdict !== (variant === best.name ? "better" : "worse"),
+  );
   if (close.length > 0) {
     return { tone: "plain", sentence: `${lead}, but is within noise of ${named(close)}.` };
   }
   if (rivals.length === 0) return { tone: "plain", sentence: `${lead}.` };
-  const names = named(rivals.map(({ name }) => name));
+  const names = named(rivals);
   const beaten = rivals.length > 1 && rivals.length === variants.length - 1 ? "every other variant" : names;
   return { tone: "good", sentence: `${lead}, and beats ${beaten} beyond noise.` };
 }
 
-/**
- * Gives no rate: the attempts that are done need not be like the rest.
- * @param why as in "the run is interrupted".
- */
+/** Shows no pass rate, since the attempts so far may not be representative. `why` completes the sentence. */
 export function noVerdict(why: string): PageVerdict {
   return { tone: "warning", sentence: `No verdict yet, as ${why}.` };
 }
@@ -130,10 +120,7 @@ export function healthVerdict({ healthy, runs, findings }: Health): PageVerdict 
   const best = findings.some(({ id }) => id === "incomplete_run") ? undefined : highest(runs);
   const figure = best ? `${runs.length > 1 ? "highest " : ""}pass rate of ${rate(best)}` : "results";
   const warnings = findings.filter(({ severity }) => severity === "warning").length;
-  return healthy
-    ? { tone: "good", sentence: `No warning stands against this eval's ${figure}.` }
-    : {
-        tone: "warning",
-        sentence: `Read ${pluralize(warnings, "warning")} before you trust this eval's ${figure}.`,
-      };
+  if (healthy) return { tone: "good", sentence: `No warning stands against this eval's ${figure}.` };
+  const sentence = `Read ${pluralize(warnings, "warning")} before you trust this eval's ${figure}.`;
+  return { tone: "warning", sentence };
 }

@@ -2,13 +2,8 @@ import type { Verification } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
 import type { Report } from "./report.ts";
 
-export function verificationReport({
-  verified,
-  command,
-  files,
-  problems,
-  superseded = [],
-}: Verification): Report {
+export function verificationReport(verification: Verification): Report {
+  const { verified, command, files, problems, superseded = [] } = verification;
   const kinds = [...new Set(problems.map((problem) => problem.kind))];
   const basis =
     superseded.length > 0

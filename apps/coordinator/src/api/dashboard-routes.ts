@@ -5,7 +5,7 @@ import {
   runFilterSchema,
   runIdSchema,
 } from "@evalfarm/protocol";
-import { readAssets } from "@evalfarm/run-folder/pages";
+import { readAssets } from "@evalfarm/run-folder/assets";
 import { type RunComparison, type Page, dashboardHtml } from "@evalfarm/ui/pages";
 import * as z from "zod";
 import { compareRuns } from "../dashboard/comparison.ts";

@@ -71,7 +71,7 @@ test("adding, removing, reordering and renumbering cases moves none into or out 
   );
 });
 
-test("cases with one instruction are drawn by their folders, wherever the project lies", () => {
+test("cases with one instruction are drawn by their folders, wherever the project is", () => {
   const splitsIn = (home: string) =>
     seededSplit(
       cases(30).map((item, index) => ({ ...item, input: "Fix it", files: `${home}/${index}` })),
@@ -125,6 +125,6 @@ test("a split that contradicts itself, or cannot be climbed, is refused", () => 
   expect(() => requireClimbableSplit(declaredSplit(cases(3), file(["*"]))!)).toThrow("no tuning case");
   const grouped = cases(3).map((item) => ({ ...item, group: "g" }));
   expect(() => requireClimbableSplit(declaredSplit(grouped, file(["set/0*"]))!)).toThrow(
-    'Group "g" lies on two sides',
+    'Group "g" is on two sides',
   );
 });

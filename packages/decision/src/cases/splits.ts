@@ -54,7 +54,7 @@ export function requireClimbableSplit(cases: readonly Case[]): void {
     firstOfGroup.set(item.group, first);
     if (first.split === item.split) continue;
     throw new UserError(
-      `Group "${item.group}" lies on two sides of the split: "${first.id}" is ${first.split} and "${item.id}" is ${item.split}. Move them to one side.`,
+      `Group "${item.group}" is on two sides of the split: "${first.id}" is ${first.split} and "${item.id}" is ${item.split}. Move them to one side.`,
     );
   }
 }

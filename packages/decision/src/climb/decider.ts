@@ -1,5 +1,4 @@
 import {
-  type Case,
   type FinalSources,
   type FinalVerdict,
   type Leak,
@@ -14,24 +13,18 @@ import {
   versionAt,
 } from "@evalfarm/protocol";
 import { listIds } from "../scores/comparison.ts";
-import { noiseOf } from "../scores/noise.ts";
+import { headroomOf, noiseOf } from "../scores/noise.ts";
 import { byId, inSplit } from "../scores/tally.ts";
 import { onSameRepeats } from "./early-dropping.ts";
 import { type BaselineAdvice, adviseOnBaseline } from "./forecast.ts";
-import type { MeasurementSource, Measured } from "./measurement-source.ts";
-import { Measurer, isUnsealed } from "./measurer.ts";
+import type { MeasurementSource, Measured, CaseAttempts } from "./measurement-source.ts";
+import { Measurer, isUnsealed, type MeasureOptions } from "./measurer.ts";
 import { FINAL_REPEATS_FACTOR, decidePairedMerge } from "./paired-final.ts";
 import { decidePairedStep } from "./paired-step.ts";
-import {
-  type ClimbConclusion,
-  type RuleSet,
-  type StepDecision,
-  asDropped,
-  compare,
-  headlineOf,
-} from "./rule-set.ts";
+import { type ClimbConclusion, type RuleSet, type StepDecision, compare, headlineOf } from "./rule-set.ts";
 import { STRICT } from "./strict.ts";
-import { type TriageEvidence, isBelowNoise, isStalled, stallReportOf, triage } from "./triage.ts";
+import { type TriageEvidence, isBelowNoise, isStalled, triage } from "./triage.ts";
+import { pluralize } from "@evalfarm/util";
 
 const RULE_SETS: Readonly<Record<Rules["rules"], RuleSet>> = {
   strict: STRICT,
@@ -47,9 +40,14 @@ type UnmeasuredStep = StepDecision & Partial<Pick<Step, "hits" | "rules_version"
 /** The parts of a recorded step that a replay cannot recompute from attempts. */
 type StepRecord = Pick<Step, "repeats" | "result" | "rules_version"> & Partial<UnmeasuredStep>;
 
-export interface TuningCase<Recorded> {
-  item: Case;
-  attempts: Recorded[];
+/** An early-dropped step is always rolled back, even in a review that uses another reference or other rules. */
+function asDropped({ decision, reason }: StepDecision, repeats: number): StepDecision {
+  const dropped = `dropped after ${pluralize(repeats, "repeat")}`;
+  if (decision !== "keep") return { decision, reason: `${dropped}: ${reason}` };
+  return { decision: "rollback_no_gain", reason: `${dropped}, so it was not measured in full` };
+}
+
+export interface TuningCase<Recorded> extends CaseAttempts<Recorded> {
   /** Triages the case from the given subset of its attempts. */
   categoryOf(this: void, attempts: readonly TriageEvidence[]): TriageCategory | null;
 }
@@ -146,7 +144,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     const iteration = this.steps.length + 1;
     await this.#refreshKept();
     const [baseline, kept] = [this.#baseline, this.#kept];
-    const request = { measurement: this.#measurementName, includes: isUnsealed, label: `step ${iteration}` };
+    const request = this.#request(`step ${iteration}`);
     const version = versionAt(iteration);
     const measured = await this.#measurer
       .measureCandidate(version, kept, request)
@@ -172,7 +170,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     return this.#record({ ...decided, ...deltas, ...origin, tuning, held_out, cost });
   }
 
-  /** Replays recorded steps. The source must already hold their measurements. */
+  /** Replays recorded steps. The source must already have their measurements. */
   async replay(records: readonly StepRecord[]): Promise<void> {
     for (const { repeats, result, decision = "no_change", reason = "", hits, rules_version } of records) {
       await this.useRepeats(repeats);
@@ -207,14 +205,14 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     }
     // Nothing was kept, or the files leak. Neither verdict needs the sealed cases, so they stay unused.
     const { pairs: _, ...figures } = compare(baseline.tallies, kept.tallies, this.rules);
-    const leaked = listIds(leaks.map((hit) => hit.case_id));
+    const leaked = listIds(leaks.map((hit) => ({ id: hit.case_id })));
+    const reason =
+      kept === baseline
+        ? "no proposed change was kept"
+        : `the final files hold the text of unseen cases: ${leaked}`;
     return {
-      ...(kept === baseline
-        ? { recommendation: "no_change_kept", reason: "no proposed change was kept" }
-        : {
-            recommendation: "do_not_merge_leakage",
-            reason: `the final files hold the text of unseen cases: ${leaked}`,
-          }),
+      recommendation: kept === baseline ? "no_change_kept" : "do_not_merge_leakage",
+      reason,
       headline: headlineOf(baseline.tallies, kept.tallies, ["held_out"]),
       to_settle: null,
       caveats: [],
@@ -236,12 +234,12 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   async #refreshKept(): Promise<void> {
     const { version, measurement } = this.#kept;
     if (measurement === this.#measurer.nameOf(this.#measurementName)) return;
-    const request = {
-      measurement: this.#measurementName,
-      includes: isUnsealed,
-      label: `version ${version} afresh`,
-    };
+    const request = this.#request(`version ${version}, remeasured`);
     this.#kept = await this.#measurer.measureVersion(version, this.#kept, request);
+  }
+
+  #request(label: string): MeasureOptions {
+    return { measurement: this.#measurementName, includes: isUnsealed, label };
   }
 
   async #record(outcome: StepDecision & Partial<Step>): Promise<Step> {
@@ -258,11 +256,15 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
 
   /** Triages the tuning cases that still fail, by likely cause. */
   async #stall(): Promise<Stall> {
-    const categories: TriageCategory[] = [];
+    const found: TriageCategory[] = [];
     for await (const { attempts, categoryOf } of this.tuningCases()) {
       const category = categoryOf(attempts);
-      if (category) categories.push(category);
+      if (category) found.push(category);
     }
-    return stallReportOf(categories.sort(), inSplit(this.#kept.tallies, "tuning"), this.noise, this.rules);
+    const categories: Stall["categories"] = {};
+    for (const category of found.sort()) categories[category] = (categories[category] ?? 0) + 1;
+    const tuning = inSplit(this.#kept.tallies, "tuning");
+    const headroom_below_noise = isBelowNoise(tuning, this.noise, this.rules);
+    return { categories, tuning_headroom: headroomOf(tuning), headroom_below_noise };
   }
 }

@@ -58,10 +58,9 @@ export interface MeasurementSource<Recorded extends TriageEvidence = TriageEvide
   ): AsyncIterable<CaseAttempts<Recorded>> | Iterable<CaseAttempts<Recorded>>;
 }
 
-interface SavedMeasurements<Saved> extends Pick<
-  MeasurementSource,
-  "canRerun" | "fromSuite" | "gradesFiles" | "resultName"
-> {
+type SourceTraits = Pick<MeasurementSource, "canRerun" | "fromSuite" | "gradesFiles" | "resultName">;
+
+interface SavedMeasurements<Saved> extends SourceTraits {
   cases: readonly Case[];
   /** @throws UserError if that measurement was not saved. */
   attemptsOf(measurement: string, version: string): ReadonlyMap<string, Saved[]>;
@@ -82,16 +81,17 @@ export function savedSource<Saved extends ScoredAttempt & TriageEvidence>(
       const early = attempts.filter(({ repeat = 1 }) => repeat <= through);
       return tallyCase(item, early);
     });
-  const measure = ({ measurement, versions, through }: MeasureRequest): Measured[] =>
-    versions
-      .map((version) => ({ measurement, version }))
-      .map((ref) => ({ ...ref, tallies: talliesOf(ref, through) }));
   return {
     ...saved,
-    measure: (request) => Promise.resolve(measure(request)),
-    advance: () => Promise.resolve(),
-    firstRepeats: (ref, repeats) => Promise.resolve(talliesOf(ref, repeats)),
-    sealedCases: () => Promise.resolve(saved.cases.filter((item) => item.split === "sealed").length),
+    measure: async ({ measurement, versions, through }) =>
+      versions.map((version) => ({
+        measurement,
+        version,
+        tallies: talliesOf({ measurement, version }, through),
+      })),
+    advance: async () => undefined,
+    firstRepeats: async (ref, repeats) => talliesOf(ref, repeats),
+    sealedCases: async () => saved.cases.filter((item) => item.split === "sealed").length,
     tuningAttempts: ({ measurement, version }) =>
       recorded(measurement, version).filter(({ item }) => item.split === "tuning"),
   };

@@ -13,7 +13,7 @@ export function isUnsealed({ split }: CaseLabels): boolean {
   return split !== "sealed";
 }
 
-type MeasureOptions = Pick<MeasureRequest, "measurement" | "includes" | "label" | "through"> & {
+export type MeasureOptions = Pick<MeasureRequest, "measurement" | "includes" | "label" | "through"> & {
   repeatsFactor?: number;
   /** With `failed`, the limit on errors is not enforced. */
   errors?: ErrorPolicy;
@@ -53,15 +53,10 @@ export class Measurer {
   }
 
   async measureBaseline(): Promise<Measured> {
-    const baseline = await this.measureVersion(BASELINE, null, {
-      measurement: MAIN,
-      includes: isUnsealed,
-      label: "baseline",
-    });
-    this.rules = {
-      ...this.rules,
-      cost_metric: costMetricFor(baseline.tallies.filter(isUnsealed), this.rules),
-    };
+    const request = { measurement: MAIN, includes: isUnsealed, label: "baseline" };
+    const baseline = await this.measureVersion(BASELINE, null, request);
+    const cost_metric = costMetricFor(baseline.tallies.filter(isUnsealed), this.rules);
+    this.rules = { ...this.rules, cost_metric };
     this.#noteVariation(baseline);
     return baseline;
   }
@@ -85,11 +80,8 @@ export class Measurer {
     const droppedAfter = dropsEarly(this.rules, this.source)
       ? await runUntilDropped(this.source, this.#requestFor([version], options), kept)
       : null;
-    const candidate = await this.measureVersion(version, kept, {
-      ...options,
-      through: droppedAfter ?? undefined,
-    });
-    return { candidate, droppedAfter };
+    const through = droppedAfter ?? undefined;
+    return { candidate: await this.measureVersion(version, kept, { ...options, through }), droppedAfter };
   }
 
   async measureWithBaseline(
@@ -111,10 +103,8 @@ export class Measurer {
     }
   }
 
-  #requestFor(
-    versions: string[],
-    { measurement, includes, label, through, repeatsFactor = 1 }: MeasureOptions,
-  ): MeasureRequest {
+  #requestFor(versions: string[], options: MeasureOptions): MeasureRequest {
+    const { measurement, includes, label, through, repeatsFactor = 1 } = options;
     const repeats = this.repeats && this.repeats * repeatsFactor;
     return { measurement: this.nameOf(measurement), versions, repeats, through, includes, label };
   }

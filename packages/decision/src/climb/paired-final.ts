@@ -24,16 +24,12 @@ import {
   roundUp,
 } from "./power.ts";
 import { confirmedBreaks } from "./regression-suite.ts";
+import * as reasons from "./reasons.ts";
 import {
-  CHOSEN_ON_HELD_OUT,
   type ClimbConclusion,
   type ClimbVersions,
   type MergeDecision,
-  WITH_ERRORS_AS_FAILURES,
   compare,
-  describeBrokenSuite,
-  describeRatio,
-  describeUnknownCost,
   headlineOf,
   mergeForObjective,
 } from "./rule-set.ts";
@@ -57,10 +53,8 @@ function decideOnGain(headline: Headline, tested: readonly Pair[], rules: Rules)
   const design = designOf(tested);
   // If no case changed, the observed variance is zero, so assume that whole cases would flip (Bernoulli variance).
   const expected = { ...design, variance: design.variance || gain * (1 - gain) };
-  const to_settle = {
-    ...requiredSize(expected, (larger) => canDetectGain(larger, gain)),
-    max_quality_drop: null,
-  };
+  const required = requiredSize(expected, (larger) => canDetectGain(larger, gain));
+  const to_settle = { ...required, max_quality_drop: null };
   const size = describeRequiredSize(to_settle, kind) || "over a million cases";
   const reason = `the ${kind} change is within noise (${pValue(p_rise)}); to show a gain of ${points(gain)} takes ${size}`;
   return { recommendation: "do_not_merge_within_noise", reason, to_settle };
@@ -79,9 +73,9 @@ function decideOnSaving(
     const reason = `the ${splitNames(splits)} rate is ${points(delta)} against the baseline, and ${limit}`;
     return { recommendation: "do_not_merge_regression", reason };
   }
-  if (!cost) return { recommendation: "do_not_merge_cost", reason: describeUnknownCost(rules) };
+  if (!cost) return { recommendation: "do_not_merge_cost", reason: reasons.unknownCost(rules) };
   if (cost.ratio >= 1 || cost.ratio > rules.max_cost_ratio) {
-    return { recommendation: "do_not_merge_cost", reason: describeRatio(cost, rules) };
+    return { recommendation: "do_not_merge_cost", reason: reasons.costRatio(cost, rules) };
   }
   const saving = `${rules.objective} fell to ${cost.ratio.toFixed(3)}× the baseline's`;
   if (cost.p_fall > SIGNIFICANCE_LEVEL) {
@@ -139,7 +133,7 @@ async function decideUnder(
   const broken = await confirmedBreaks(pairs, after, `final-recheck-${after.version}`, measurer, errors);
   const verdict: MergeDecision =
     broken.length > 0
-      ? { recommendation: "do_not_merge_regression_suite", reason: describeBrokenSuite(broken) }
+      ? { recommendation: "do_not_merge_regression_suite", reason: reasons.brokenSuite(broken) }
       : rules.objective === "quality"
         ? decideOnGain(headline, tested, rules)
         : decideOnSaving(headline, tested, cost, rules);
@@ -154,9 +148,7 @@ async function confirmMerge(
 ): Promise<MergeDecision> {
   if (!recommendsMerge(first) || !measurer.needsErrorCheck(test.after)) return first;
   const { verdict } = await decideUnder(test, measurer, "failed");
-  return recommendsMerge(verdict)
-    ? first
-    : { ...verdict, reason: `${WITH_ERRORS_AS_FAILURES}, ${verdict.reason}` };
+  return recommendsMerge(verdict) ? first : { ...verdict, reason: reasons.withErrorsFailed(verdict.reason) };
 }
 
 /** Runs the final test and decides whether to recommend a merge, under the `paired` rules. */
@@ -178,7 +170,7 @@ export async function decidePairedMerge(
     ...(await confirmMerge(verdict, test, measurer)),
     headline: { ...headline, measurement },
     caveats: [
-      ...(splits.includes("held_out") ? [CHOSEN_ON_HELD_OUT] : []),
+      ...(splits.includes("held_out") ? [reasons.CHOSEN_ON_HELD_OUT] : []),
       ...(rules.objective === "latency" && repeatLatencyPValue(tested) === null ? [TIMED_ONCE] : []),
     ],
     tuning: climbed.tuning,

@@ -6,17 +6,8 @@ import type { ErrorPolicy } from "../scores/left-out.ts";
 import { SIGNIFICANCE_LEVEL, withoutRounding } from "../stats/intervals.ts";
 import { type Measurer, isUnsealed } from "./measurer.ts";
 import { confirmedBreaks } from "./regression-suite.ts";
-import {
-  NO_GAIN,
-  OVERFIT,
-  type StepContext,
-  type StepDecision,
-  type VersionComparison,
-  WITH_ERRORS_AS_FAILURES,
-  compare,
-  describeBrokenSuite,
-  describeUnknownCost,
-} from "./rule-set.ts";
+import * as reasons from "./reasons.ts";
+import { type StepContext, type StepDecision, type VersionComparison, compare } from "./rule-set.ts";
 
 /** The significance level to keep a step. Looser than a merge's, since the final test catches steps that were kept by luck. */
 const KEEP_SIGNIFICANCE = 0.1;
@@ -36,8 +27,8 @@ function dropSinceBaseline(overall: VersionComparison, { max_quality_drop }: Rul
 }
 
 function decideOnGain({ pairs, tuning, held_out }: VersionComparison): StepDecision {
-  if (tuning.delta <= 0) return NO_GAIN;
-  if (held_out.delta <= 0) return OVERFIT;
+  if (tuning.delta <= 0) return { decision: "rollback_no_gain", reason: reasons.NO_GAIN };
+  if (held_out.delta <= 0) return { decision: "rollback_overfit", reason: reasons.OVERFIT };
   const { fell, p_rise } = changeOf(pairs);
   if (fell === 0) return { decision: "keep", reason: "both rates rose and no case fell" };
   return p_rise <= KEEP_SIGNIFICANCE
@@ -47,7 +38,7 @@ function decideOnGain({ pairs, tuning, held_out }: VersionComparison): StepDecis
 
 function decideOnSaving(step: VersionComparison, overall: VersionComparison, rules: Rules): StepDecision {
   const { cost } = step;
-  if (!cost || !overall.cost) return { decision: "rollback_no_gain", reason: describeUnknownCost(rules) };
+  if (!cost || !overall.cost) return { decision: "rollback_no_gain", reason: reasons.unknownCost(rules) };
   const measure = `${rules.objective} is ${cost.ratio.toFixed(3)}× the kept version's`;
   if (cost.ratio < 1 && cost.p_fall <= SIGNIFICANCE_LEVEL) {
     return { decision: "keep", reason: `${measure}, which is beyond noise (${pValue(cost.p_fall)})` };
@@ -75,13 +66,8 @@ async function confirmedDrop(
   errors: ErrorPolicy,
 ): Promise<string | undefined> {
   const drop = dropSinceBaseline(overall, measurer.rules);
-  if (
-    !drop ||
-    !measurer.isWorthRepeating(candidate) ||
-    changeOf(overall.pairs).p_fall <= NO_RECHECK_P_VALUE
-  ) {
-    return drop;
-  }
+  if (!drop || !measurer.isWorthRepeating(candidate)) return drop;
+  if (changeOf(overall.pairs).p_fall <= NO_RECHECK_P_VALUE) return drop;
   const { before, after } = await measurer.measureWithBaseline(candidate.version, {
     measurement: `confirm-${candidate.version}`,
     includes: isUnsealed,
@@ -104,7 +90,7 @@ async function decideUnder(
   // Compare with the baseline too, or one unlucky attempt of the kept version would end a regression case's protection.
   const pairs = [...comparison.pairs, ...overall.pairs];
   const broken = await confirmedBreaks(pairs, candidate, `recheck-${candidate.version}`, measurer, errors);
-  if (broken.length > 0) return { decision: "rollback_regression", reason: describeBrokenSuite(broken) };
+  if (broken.length > 0) return { decision: "rollback_regression", reason: reasons.brokenSuite(broken) };
 
   if (rules.objective === "quality") {
     const falls = UNSEALED_SPLITS.map((split) =>
@@ -128,5 +114,5 @@ export async function decidePairedStep(step: StepContext, measurer: Measurer): P
   if (first.decision !== "keep" || !measurer.needsErrorCheck(candidate)) return first;
   const comparison = compare(reference, candidate.tallies, measurer.rules, "failed");
   const { decision, reason } = await decideUnder({ ...step, comparison }, measurer, "failed");
-  return decision === "keep" ? first : { decision, reason: `${WITH_ERRORS_AS_FAILURES}, ${reason}` };
+  return decision === "keep" ? first : { decision, reason: reasons.withErrorsFailed(reason) };
 }

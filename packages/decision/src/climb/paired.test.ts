@@ -24,7 +24,7 @@ describe("a step on quality", () => {
     expect((await climbOver([baseline, version(tuning, heldOut)])).decisions).toEqual([decision]);
   });
 
-  test("over 10% of errors in a split give no verdict, and skipped tests are no errors", async () => {
+  test("over 10% of errors in a split give no verdict, and skipped tests are not errors", async () => {
     await expect(climbOver([baseline, version("12*pp", "10*pp 2*ee")])).rejects.toThrow(
       "4 of 24 attempts of the held-out cases (step 1) ended in error",
     );
@@ -258,18 +258,13 @@ describe("a climb on cost", () => {
   test.each([
     ["misses max_cost_ratio", { held_out: "60*pp", cost: 0.5 }, 0.4, "do_not_merge_cost"],
     [
-      "is gone when measured afresh",
+      "is gone when remeasured",
       { held_out: "60*pp", cost: (index: number) => (index % 2 ? 0.5 : 1.45) },
       1,
       "do_not_merge_cost",
     ],
-    [
-      "costs quality when measured afresh",
-      { held_out: "50*pp 10*ff", cost: 0.5 },
-      1,
-      "do_not_merge_regression",
-    ],
-  ])("a saving that %s is no merge", async (_, again, max_cost_ratio, recommendation) => {
+    ["costs quality when remeasured", { held_out: "50*pp 10*ff", cost: 0.5 }, 1, "do_not_merge_regression"],
+  ])("a saving that %s is not merged", async (_, again, max_cost_ratio, recommendation) => {
     const { final } = await climbOver(
       halved("60*pp"),
       { ...COST, max_cost_ratio },

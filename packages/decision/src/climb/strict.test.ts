@@ -26,7 +26,7 @@ test.each([
   ]);
 });
 
-test("nothing is ever measured afresh, and sealed cases are only reported", async () => {
+test("nothing is ever remeasured, and sealed cases are only reported", async () => {
   const { orders, final } = await climb([
     { tuning: "pf ff", held_out: "6*ff", sealed: "6*pp" },
     { tuning: "pp pf", held_out: "6*pp", sealed: "6*ff" },
@@ -46,7 +46,7 @@ test("a regression case that stops passing is never traded for gains", async () 
   ]);
 });
 
-test("rounding in sums of tenths is no gain", async () => {
+test("rounding in sums of tenths is not a gain", async () => {
   const tenths = (...passes: number[]) => passes.map((count) => "p".repeat(count).padEnd(10, "f")).join(" ");
   expect((await climb([version(tenths(3, 0), "f"), version(tenths(1, 2), "p")])).steps).toMatchObject([
     { decision: "rollback_no_gain", tuning_delta: 0 },

@@ -1,37 +1,38 @@
 import { type Rules, sealedMeasurement } from "@evalfarm/protocol";
-import { brokeRegressionCase, changeBetween, lostAPass, pairsIn, side } from "../scores/comparison.ts";
+import {
+  brokeRegressionCase,
+  changeBetween,
+  listIds,
+  lostAPass,
+  pairsIn,
+  side,
+} from "../scores/comparison.ts";
 import { hasTooManyErrors } from "../scores/error-limit.ts";
 import { pooledInterval } from "../scores/rates.ts";
 import type { CaseLabels } from "./measurement-source.ts";
 import type { Measurer } from "./measurer.ts";
+import * as reasons from "./reasons.ts";
 import {
-  CHOSEN_ON_HELD_OUT,
   type ClimbConclusion,
   type ClimbVersions,
   type MergeDecision,
-  NO_GAIN,
-  OVERFIT,
   type RuleSet,
   type StepContext,
   type StepDecision,
   type VersionComparison,
   compare,
-  describeBrokenSuite,
-  describeRatio,
-  describeUnknownCost,
   headlineOf,
   mergeForObjective,
-  namesOf,
 } from "./rule-set.ts";
 
 function brokenRegressionSuite({ pairs }: VersionComparison): string | null {
   const broken = pairs.filter(brokeRegressionCase);
-  return broken.length > 0 ? describeBrokenSuite(broken) : null;
+  return broken.length > 0 ? reasons.brokenSuite(broken) : null;
 }
 
 function regression({ pairs, tuning, held_out }: VersionComparison): string | null {
   const lost = pairsIn(pairs, "held_out").filter(lostAPass);
-  if (lost.length > 0) return `a held-out check lost a pass: ${namesOf(lost)}`;
+  if (lost.length > 0) return `a held-out check lost a pass: ${listIds(side(lost, "before"))}`;
   if (held_out.delta < 0) return "the held-out rate fell";
   return tuning.delta < 0 ? "the tuning rate fell" : null;
 }
@@ -41,12 +42,15 @@ function decideStep({ comparison }: StepContext, { rules }: Measurer): StepDecis
   if (regressed) return { decision: "rollback_regression", reason: regressed };
 
   const tuningRose = comparison.tuning.delta > 0;
-  if (tuningRose && comparison.held_out.delta === 0) return OVERFIT;
+  if (tuningRose && comparison.held_out.delta === 0) {
+    return { decision: "rollback_overfit", reason: reasons.OVERFIT };
+  }
   const { objective } = rules;
   if (objective === "quality") {
-    return tuningRose ? { decision: "keep", reason: "the tuning and held-out rates both rose" } : NO_GAIN;
+    if (!tuningRose) return { decision: "rollback_no_gain", reason: reasons.NO_GAIN };
+    return { decision: "keep", reason: "the tuning and held-out rates both rose" };
   }
-  if (!comparison.cost) return { decision: "rollback_no_gain", reason: describeUnknownCost(rules) };
+  if (!comparison.cost) return { decision: "rollback_no_gain", reason: reasons.unknownCost(rules) };
   const { ratio } = comparison.cost;
   if (ratio < 1) {
     return { decision: "keep", reason: `${objective} fell to ${ratio.toFixed(3)}× and neither rate fell` };
@@ -64,10 +68,10 @@ function recommend(comparison: VersionComparison, rules: Rules): MergeDecision {
 
   if (rules.objective !== "quality") {
     const { cost } = comparison;
-    if (!cost) return { recommendation: "do_not_merge_cost", reason: describeUnknownCost(rules) };
+    if (!cost) return { recommendation: "do_not_merge_cost", reason: reasons.unknownCost(rules) };
     const isSaving = cost.ratio < 1 && cost.ratio <= rules.max_cost_ratio;
     const recommendation = isSaving ? mergeForObjective(rules) : "do_not_merge_cost";
-    return { recommendation, reason: describeRatio(cost, rules) };
+    return { recommendation, reason: reasons.costRatio(cost, rules) };
   }
   const heldOut = pairsIn(comparison.pairs, "held_out");
   const [, baselineHigh] = pooledInterval(side(heldOut, "before"));
@@ -112,7 +116,7 @@ async function decideMerge(versions: ClimbVersions, measurer: Measurer): Promise
     to_settle: null,
     ...recommend(comparison, measurer.rules),
     headline: headlineOf(versions.baseline.tallies, versions.kept.tallies, ["held_out"]),
-    caveats: [CHOSEN_ON_HELD_OUT],
+    caveats: [reasons.CHOSEN_ON_HELD_OUT],
     tuning,
     held_out,
     ...(await sealedTest(versions, measurer)),

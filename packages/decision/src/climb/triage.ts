@@ -3,7 +3,6 @@ import {
   type Noise,
   type Rules,
   SKIPPED,
-  type Stall,
   type Step,
   type TriageCategory,
   reachedLimit,
@@ -68,21 +67,6 @@ export function triage(
 export function isStalled(steps: readonly Pick<Step, "decision">[], rules: Rules): boolean {
   const streak = steps.length - 1 - steps.findLastIndex((step) => step.decision === "keep");
   return streak > 0 && streak % rules.stall_after === 0;
-}
-
-export function stallReportOf(
-  triaged: readonly TriageCategory[],
-  tuning: Measurement,
-  noise: Noise,
-  rules: Rules,
-): Stall {
-  const categories: Stall["categories"] = {};
-  for (const category of triaged) categories[category] = (categories[category] ?? 0) + 1;
-  return {
-    categories,
-    tuning_headroom: headroomOf(tuning),
-    headroom_below_noise: isBelowNoise(tuning, noise, rules),
-  };
 }
 
 /** Whether even fixing every tuning failure would be too small a change to detect. */

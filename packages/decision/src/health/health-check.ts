@@ -133,13 +133,11 @@ export class HealthCheck {
   findings(): Finding[] {
     const { names, min_effect, saturation, capabilityPairs, unfinished = [] } = this.#options;
     const runs = this.#sorted();
+    const finished = runs.filter(({ name }) => !unfinished.includes(name));
     return warningsFirst([
       ...this.#detectors.flatMap((detector) => detector.findings(names)),
       ...regressionCaseFailing(runs),
-      ...saturated(
-        runs.filter(({ name }) => !unfinished.includes(name)),
-        saturation,
-      ),
+      ...saturated(finished, saturation),
       ...this.#alwaysFailing.findings(names),
       ...flakyChecks(runs),
       ...capabilityInversion(runs, capabilityPairs),

@@ -1,5 +1,6 @@
 import type { RunHealth } from "@evalfarm/protocol";
 import type { Scores } from "../scores/tally.ts";
+import { groupBy } from "@evalfarm/util";
 
 const MAX_K = 10;
 
@@ -14,9 +15,8 @@ function probabilityAllFrom(some: number, total: number, k: number): number {
 
 /** The mode, or 0 for an empty list. The larger count wins a tie, since errors only ever remove attempts. */
 function mode(counts: readonly number[]): number {
-  const times = new Map<number, number>();
-  for (const count of counts) times.set(count, (times.get(count) ?? 0) + 1);
-  return [...times].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0]?.[0] ?? 0;
+  const groups = [...groupBy(counts, (count) => count).values()];
+  return groups.sort((a, b) => b.length - a.length || b[0] - a[0])[0]?.[0] ?? 0;
 }
 
 /**

@@ -12,6 +12,7 @@ export class TallyInterner {
   intern(tally: ScoreTally): ScoreTally {
     const { id, group, suite, split, attempts, appFailures, skipped, score, costUsd } = tally;
     const { statuses, moments, checks, partlyGraded, spend } = this.#shared(tally);
+    // Every field is listed, since an object built with a spread takes 32 bytes more.
     return {
       id,
       group,
@@ -35,13 +36,8 @@ export class TallyInterner {
     const key = JSON.stringify([statuses, moments, [...checks], ungraded, cost.incomplete]);
     const known = this.#pool.get(key);
     if (known) return known;
-    const counts = {
-      statuses,
-      moments,
-      checks,
-      partlyGraded,
-      spend: { cost: { incomplete: cost.incomplete } },
-    };
+    const spend = { cost: { incomplete: cost.incomplete } };
+    const counts = { statuses, moments, checks, partlyGraded, spend };
     if (this.#pool.size < MAX_POOL_SIZE) this.#pool.set(key, counts);
     return counts;
   }

@@ -8,7 +8,7 @@ import { stringsIn } from "./leak-detector.ts";
 const MIN_ROW_CHARS = 6;
 /** Matches an order number or a file name, which the app's own data may legitimately contain. */
 const LOOKUP_KEY = /^[\w./:@#-]+$/;
-/** A prompt may hold a few examples. A file is a copy if it holds most cases, or `enough` of them and also this `share`. */
+/** A prompt may contain a few examples. A file is a copy if it has most cases, or `enough` of them and also this `share`. */
 const COPY_THRESHOLD = { min: 3, enough: 50, share: 0.1 };
 
 interface CasesInText {

@@ -33,7 +33,7 @@ function reversed(text: string): string {
 }
 
 /**
- * Strips the shared prompt template from each unseen input. A suite records the full prompt, while its data file holds
+ * Strips the shared prompt template from each unseen input. A suite records the full prompt, while its data file has
  * only the values that were filled in.
  */
 export function withoutTemplates(cases: readonly Case[]): Case[] {

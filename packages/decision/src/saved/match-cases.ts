@@ -75,8 +75,8 @@ export function matchCases(given: SavedResult, current: SavedResult, notes: Anno
   const commonOf = (result: SavedResult): Case[] => result.cases.filter(({ id }) => commonIds.has(id));
   notices.push(...requireSameCases(commonOf(baseline), commonOf(current), current.name));
 
-  const throughout = (holds: (attempt: SavedAttempt) => boolean): Case[] =>
-    common.filter(({ id }) => [baseline, current].every(({ attempts }) => attempts.get(id)?.every(holds)));
+  const throughout = (isTrue: (attempt: SavedAttempt) => boolean): Case[] =>
+    common.filter(({ id }) => [baseline, current].every(({ attempts }) => attempts.get(id)?.every(isTrue)));
   const inError = idsOf(
     throughout(({ status, stop_reason }) => status === "error" && stop_reason !== SKIPPED),
   );

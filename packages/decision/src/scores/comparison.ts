@@ -71,20 +71,26 @@ export function changeOf(pairs: readonly Pair<ScoreTally>[]): Change {
 }
 
 /**
- * The change in pass rate on `splits` (default: all), with errors left out. Unlike `changeOf`, each side's `left_out`
- * also covers the cases that could not be paired.
+ * The change in pass rate on `splits` (default: all). Unlike `changeOf`, each side's `left_out` also covers the cases
+ * that could not be paired.
  */
-export function changeBetween(before: Scores, after: Scores, splits?: readonly Split[]): Change {
+export function changeBetween(
+  before: Scores,
+  after: Scores,
+  splits?: readonly Split[],
+  errors: ErrorPolicy = "left_out",
+): Change {
   const [earlier = [], later = []] = [before, after].map((scores) =>
     splits ? scores.filter(({ split = "tuning" }) => splits.includes(split)) : scores,
   );
-  const change = changeOf(pairUp(earlier, later));
+  const change = changeOf(pairUp(earlier, later, errors));
+  if (errors === "failed") return change;
   return { ...change, ...leftOutOf(later), baseline: { ...change.baseline, ...leftOutOf(earlier) } };
 }
 
 /** The first few distinct case ids, sorted, for a message. */
-export function listIds(ids: readonly string[]): string {
-  return listSome([...new Set(ids)].sort(), 5);
+export function listIds(cases: readonly { id: string }[]): string {
+  return listSome([...new Set(cases.map(({ id }) => id))].sort(), 5);
 }
 
 export function pairsIn(pairs: readonly Pair[], ...splits: readonly Split[]): Pair[] {

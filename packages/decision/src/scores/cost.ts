@@ -53,7 +53,7 @@ function usableMetric(measurement: Measurement, choice: Rules["cost_metric"]): M
   );
 }
 
-const METRIC_HINTS: Readonly<Record<Rules["cost_metric"], [needed: string, cure: string]>> = {
+const METRIC_HINTS: Readonly<Record<Rules["cost_metric"], [needed: string, fix: string]>> = {
   auto: ["a cost or a token count", "Report cost_usd or usage, or choose the latency objective."],
   cost: ["a cost", 'Report cost_usd, or choose the cost metric "tokens".'],
   tokens: ["a token count", 'Report usage, or choose the cost metric "cost".'],

@@ -1,4 +1,5 @@
 import type { Interval } from "@evalfarm/protocol";
+import { memoize } from "@evalfarm/util";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
 
 /** The significance level: a change is "beyond noise" if its p-value is at most this. */
@@ -54,14 +55,11 @@ export function clustersOf(values: readonly GroupedValue[]): Cluster[] {
   return clustersBy(values, ({ value }) => value);
 }
 
-const quantiles = new Map<string, number>();
+const quantileOf = memoize((key) => tQuantile(...(JSON.parse(key) as [number, number])));
 
 /** A quantile of Student's t distribution. Cached, since each is found by a numerical search. */
 export function cachedTQuantile(level: number, degreesOfFreedom: number): number {
-  const key = `${level} ${degreesOfFreedom}`;
-  const quantile = quantiles.get(key) ?? tQuantile(level, degreesOfFreedom);
-  quantiles.set(key, quantile);
-  return quantile;
+  return quantileOf(`[${level},${degreesOfFreedom}]`);
 }
 
 /**

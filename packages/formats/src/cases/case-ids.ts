@@ -1,24 +1,22 @@
 import { hash } from "node:crypto";
 import type { Case } from "@evalfarm/protocol";
-import { asText, UserError } from "@evalfarm/util";
-import type { CaseDraft } from "./row-to-case.ts";
+import { asText, compareText, groupBy, UserError } from "@evalfarm/util";
+import type { CaseDraft } from "./rows.ts";
 
 const ID_LENGTH = 12;
 
-/** Gives each case that has no id one that does not depend on the order of the file. */
+/** Generates an id for each case that has none. It depends on the case's content, and not on its position. */
 export function assignIds(
   drafts: readonly CaseDraft[],
   locationOf: (index: number) => string,
   path: string,
 ): Case[] {
   const explicit = new Map<string, number>();
-  const byStem = new Map<string, Case[]>();
+  const generated: Case[] = [];
   const cases = drafts.map((draft, index) => {
     const entry = { id: draft.id ?? hash("sha256", asText(draft.input)).slice(0, ID_LENGTH), ...draft };
     if (draft.id === undefined) {
-      const alike = byStem.get(entry.id);
-      if (alike) alike.push(entry);
-      else byStem.set(entry.id, [entry]);
+      generated.push(entry);
       return entry;
     }
     const earlier = explicit.get(entry.id);
@@ -31,7 +29,7 @@ export function assignIds(
     return entry;
   });
 
-  for (const [stem, alike] of byStem) {
+  for (const [stem, alike] of groupBy(generated, ({ id }) => id)) {
     if (alike.length > 1 || explicit.has(stem)) numberRepeats(stem, alike, explicit);
   }
   return cases;
@@ -41,7 +39,7 @@ export function assignIds(
 function numberRepeats(stem: string, alike: readonly Case[], taken: ReadonlyMap<string, unknown>): void {
   const sorted = alike
     .map((entry) => ({ entry, content: contentOf(entry) }))
-    .toSorted((a, b) => Number(a.content > b.content) - Number(a.content < b.content));
+    .toSorted((a, b) => compareText(a.content, b.content));
   let count = 0;
   for (const { entry } of sorted) {
     do {
@@ -53,10 +51,5 @@ function numberRepeats(stem: string, alike: readonly Case[], taken: ReadonlyMap<
 
 /** The order of `fields` follows the file's first rows, so it must not count. */
 function contentOf({ fields, ...rest }: Case): string {
-  return JSON.stringify([
-    rest,
-    Object.keys(fields)
-      .toSorted()
-      .map((name) => [name, fields[name]]),
-  ]);
+  return JSON.stringify([rest, Object.entries(fields).sort(([a], [b]) => compareText(a, b))]);
 }

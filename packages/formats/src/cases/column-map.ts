@@ -7,19 +7,17 @@ export type Field = keyof Columns;
 export interface ColumnMap {
   /** For each field that the file has, its column. */
   columnOf: Columns;
-  /** For each column, the entries of a case's `fields` that it fills, and their places in the order of those. */
-  extras: Map<string, { name: string; column: string; place: number }[]>;
+  /** For each column, the entries of a case's `fields` that it fills, each with its position among them. */
+  extras: Map<string, { name: string; column: string; position: number }[]>;
 }
 
 const FIELDS = configSchema.shape.columns.unwrap().keyof().options;
-/** Fields that mean nothing to a run, and so travel in `fields`. */
+/** Fields that do not affect a run, and are kept in `fields`. */
 const DESCRIPTIVE: readonly Field[] = ["labels", "tags", "source", "difficulty", "expect_action", "rubric"];
 
 export function mapColumns(found: readonly string[], renamed: Columns, path: string): ColumnMap {
-  const listed = `Its columns are: ${listSome(
-    found.map((name) => JSON.stringify(name.slice(0, 60))),
-    20,
-  )}.`;
+  const quoted = found.map((name) => JSON.stringify(name.slice(0, 60)));
+  const listed = `Its columns are: ${listSome(quoted, 20)}.`;
   const columnOf: Columns = {};
   for (const field of FIELDS) {
     const name = renamed[field];
@@ -37,7 +35,7 @@ export function mapColumns(found: readonly string[], renamed: Columns, path: str
   for (const field of FIELDS) columnOf[field] ??= findColumn(unclaimed, field, path);
   if (columnOf.input === undefined) {
     throw new UserError(
-      `${path} has no \`input\` column. ${listed} Name the one that holds the input in the config: [columns] input = "NAME".`,
+      `${path} has no \`input\` column. ${listed} Name the one that has the input in the config: [columns] input = "NAME".`,
     );
   }
 
@@ -49,7 +47,7 @@ export function mapColumns(found: readonly string[], renamed: Columns, path: str
     const column = columnOf[field];
     if (column !== undefined) extras.push([field, column]);
   }
-  const placed = extras.map(([name, column], place) => ({ name, column, place }));
+  const placed = extras.map(([name, column], position) => ({ name, column, position }));
   return { columnOf, extras: groupBy(placed, ({ column }) => column) };
 }
 
@@ -58,9 +56,9 @@ function isOwnName(column: string, columnOf: Columns): boolean {
 }
 
 function findColumn(found: readonly string[], name: string, path: string): string | undefined {
-  const [match, rival] = found.filter((column) => foldName(column) === foldName(name));
-  if (rival === undefined) return match;
+  const [match, second] = found.filter((column) => foldName(column) === foldName(name));
+  if (second === undefined) return match;
   throw new UserError(
-    `${path} has both "${match}" and "${rival}", and either could be \`${name}\`. Rename one.`,
+    `${path} has both "${match}" and "${second}", and either could be \`${name}\`. Rename one.`,
   );
 }

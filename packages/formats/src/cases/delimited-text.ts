@@ -17,7 +17,7 @@ export type Delimiter = string | string[];
 
 export const HEADER_SEARCH_LINES = 20;
 const LINE_BREAK = /\r\n|\n|\r/g;
-/** The parser builds an error for each record of another width, which for an empty line it need not. */
+/** Empty lines are skipped for speed: the parser builds an error object for every record of a different width. */
 const ANY_SHAPE: Options = {
   skip_empty_lines: true,
   record_delimiter: ["\r\n", "\n", "\r"],
@@ -76,7 +76,7 @@ function refuseAmbiguousQuotes(text: string, unquoted: readonly CsvRecord[], pat
   const [header, ...body] = splitCells(text, path, { delimiter: "\t", quote: false });
   if (header?.cells.some((cell) => cell.startsWith('"'))) return;
   for (const { number, cells } of body) {
-    // Excel also quotes a cell for holding a comma.
+    // Excel also quotes a cell that contains a comma.
     const cell = cells.find((candidate) => candidate.startsWith('"') && !candidate.includes(","));
     if (cell === undefined) continue;
     throw new UserError(

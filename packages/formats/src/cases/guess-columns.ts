@@ -1,32 +1,22 @@
 import type { Columns } from "@evalfarm/protocol";
 import { UserError, listSome } from "@evalfarm/util";
-import { readColumnNames } from "./read-cases.ts";
 import { foldName } from "./rows.ts";
+import { readRawCases } from "./read-cases.ts";
 
-const USUAL_NAMES = {
-  input: ["text", "question", "prompt", "query", "ticket", "message", "body", "task"],
-  expected: [
-    "label",
-    "category",
-    "answer",
-    "target",
-    "intent",
-    "class",
-    "reference",
-    "ideal",
-    "answers",
-    "__expected",
-  ],
+const COMMON_NAMES = {
+  input: /^(?:text|question|prompt|query|ticket|message|body|task)$/,
+  expected: /^(?:label|category|answers?|target|intent|class|reference|ideal|__expected)$/,
 };
+type Guessed = keyof typeof COMMON_NAMES;
 
-/** Adds a column for the input and the answer where the file has none of our name, and just one of a usual name. */
+/** Guesses the input and answer columns, if the file has no column of that name and exactly one with a common name. */
 export async function guessColumns(
   path: string,
   given: Columns,
-): Promise<{ columns: Columns; found: readonly string[]; missing: (keyof typeof USUAL_NAMES)[] }> {
-  const found = await readColumnNames(path, given);
+): Promise<{ columns: Columns; found: readonly string[]; missing: Guessed[] }> {
+  const found = (await readRawCases(path, given)).columns;
   const columns = { ...given };
-  const missing: (keyof typeof USUAL_NAMES)[] = [];
+  const missing: Guessed[] = [];
   for (const field of ["input", "expected"] as const) {
     const named = given[field];
     if (named !== undefined && !found.some((name) => foldName(name) === foldName(named))) {
@@ -35,8 +25,8 @@ export async function guessColumns(
       );
     }
     if (named !== undefined || found.some((name) => foldName(name) === field)) continue;
-    const [only, rival] = found.filter((name) => USUAL_NAMES[field].includes(foldName(name)));
-    if (only !== undefined && rival === undefined) columns[field] = only;
+    const [only, second] = found.filter((name) => COMMON_NAMES[field].test(foldName(name)));
+    if (only !== undefined && second === undefined) columns[field] = only;
     else missing.push(field);
   }
   if (columns.expected !== undefined && foldName(columns.expected) === foldName(columns.input ?? "input")) {

@@ -5,7 +5,7 @@ import { rejectExcess } from "../text-file.ts";
 import { checkCount, fitsNumber, listIn, type RawCase, type RawCases, toRow, withColumns } from "./rows.ts";
 
 export function jsonLinesRows(text: string, path: string): RawCases {
-  const cure = "Write one whole case on each line, or name the file .json if it is a single list.";
+  const fix = "Write one whole case on each line, or name the file .json if it is a single list.";
   checkCount(path, countMatches(text, /\S[^\r\n]*/g));
   // Any other excess is one line's, and is refused with its number.
   if (excessInJson(text) === "large") rejectExcess(path, "large");
@@ -15,15 +15,15 @@ export function jsonLinesRows(text: string, path: string): RawCases {
     number += 1;
     if (line.trim() === "") continue;
     const location = `line ${number}`;
-    const { values, spelled } = parseKeepingSpelling(line, `${path}, ${location}`, cure);
+    const { values, spelled } = parseKeepingSpelling(line, `${path}, ${location}`, fix);
     rows.push(toRow(path, location, values, spelled));
   }
   return withColumns(rows);
 }
 
 export function jsonRows(text: string, path: string): RawCases {
-  const cure = "Write one JSON list of cases, or name the file .jsonl if it has a case on each line.";
-  const { values, spelled } = parseKeepingSpelling(text, path, cure);
+  const fix = "Write one JSON list of cases, or name the file .jsonl if it has a case on each line.";
+  const { values, spelled } = parseKeepingSpelling(text, path, fix);
   const spelledList = listIn(path, spelled);
   return withColumns(
     listIn(path, values).map((item, index) => toRow(path, `case ${index + 1}`, item, spelledList[index])),
@@ -33,9 +33,9 @@ export function jsonRows(text: string, path: string): RawCases {
 function parseKeepingSpelling(
   text: string,
   where: string,
-  cure: string,
-): { values: unknown; spelled: unknown } {
-  const parsed = parseJsonText(text, where, cure);
+  fix: string,
+): Record<"values" | "spelled", unknown> {
+  const parsed = parseJsonText(text, where, fix);
   const quotingUnless = (staysNumber: (spelling: string) => boolean): unknown => {
     const quoted = rewriteNumbers(text, (spelling) => (staysNumber(spelling) ? spelling : `"${spelling}"`));
     return quoted === text ? parsed : JSON.parse(quoted);

@@ -1,14 +1,6 @@
 import type { Columns } from "@evalfarm/protocol";
-import { isRecord } from "@evalfarm/util";
 import type { RawCases } from "./rows.ts";
-
-function valueAt(row: unknown, path: string): unknown {
-  const step = (value: unknown, key: string): unknown =>
-    (isRecord(value) || Array.isArray(value)) && Object.hasOwn(value, key)
-      ? Reflect.get(value, key)
-      : undefined;
-  return path.split(".").reduce(step, row);
-}
+import { valueAt } from "../value-at.ts";
 
 /** Adds a column for each name under [columns] that is a path into the rows, such as `vars.question`. */
 export function withNestedColumns({ columns, rows }: RawCases, named: Columns): RawCases {

@@ -1,6 +1,5 @@
 import { type Json, type UserError, asText, isRecord } from "@evalfarm/util";
-import type { CaseDraft } from "./row-to-case.ts";
-import type { RawCase } from "./rows.ts";
+import type { CaseDraft, RawCase } from "./rows.ts";
 
 type Assertion = Record<string, unknown>;
 type Grading = Pick<CaseDraft, "check" | "expected">;
@@ -24,7 +23,7 @@ function anyOf(value: Json): string {
   return entries.map(escaped).filter(Boolean).join("|");
 }
 
-/** The check that means the same as a type of assertion. */
+/** The equivalent check for each supported type of assertion. */
 const GRADINGS = new Map<unknown, (value: Json) => Grading>([
   ["equals", (expected) => ({ check: "exact", expected })],
   ["contains", (expected) => ({ check: "contains", expected })],
@@ -44,11 +43,9 @@ function assertionInCell(cell: unknown): Assertion {
 /** Null where the column is not promptfoo's. */
 function assertionsIn({ spelled }: RawCase, column: string): Assertion[] | null {
   if (ASSERTION_COLUMN.test(column)) {
-    return Object.entries(spelled).flatMap(([name, cell]) =>
-      ASSERTION_COLUMN.test(name) && asText((cell ?? "") as Json).trim() !== ""
-        ? [assertionInCell(cell)]
-        : [],
-    );
+    return Object.entries(spelled)
+      .filter(([name, cell]) => ASSERTION_COLUMN.test(name) && asText((cell ?? "") as Json).trim() !== "")
+      .map(([, cell]) => assertionInCell(cell));
   }
   const list = spelled[column];
   return column.toLowerCase() === "assert" && Array.isArray(list) && list.every(isRecord) ? list : null;
@@ -61,7 +58,7 @@ function isIndirect({ value = "", transform }: Assertion): boolean {
 
 /**
  * Turns promptfoo's assertions into a case's check: the `__expected` cells of a table, or a test's `assert` list.
- * @param column the one that holds the expected answer.
+ * @param column the column with the expected answer.
  */
 export function withAssertions(
   draft: CaseDraft,
@@ -72,17 +69,15 @@ export function withAssertions(
   const assertions = assertionsIn(row, column) ?? [];
   const [first, second] = assertions;
   if (!first) return draft;
-  const cure = `or grade with a command, which reads the column as it is once \`expected\` under [columns] no longer names it.`;
+  const fix = `or grade with a command, which reads the column as it is once \`expected\` under [columns] no longer names it.`;
   const isRubric = ({ type }: Assertion): boolean => type === "llm-rubric" || type === "grade";
-  const unsupported = assertions.find(
-    (one) => isIndirect(one) || !(isRubric(one) || GRADINGS.has(one["type"])),
-  );
+  const isSupported = (one: Assertion): boolean => isRubric(one) || GRADINGS.has(one["type"]);
+  const unsupported = assertions.find((one) => isIndirect(one) || !isSupported(one));
   if (unsupported) {
-    const what = isIndirect(unsupported)
-      ? "with a template, a file or a transform"
-      : `"${String(unsupported["type"])}"`;
+    const type = `"${String(unsupported["type"])}"`;
+    const what = isIndirect(unsupported) ? "with a template, a file or a transform" : type;
     throw refusal(
-      `no check matches a promptfoo assertion ${what}. Use a plain ${[...GRADINGS.keys()].join(", ")} or llm-rubric, ${cure}`,
+      `no check matches a promptfoo assertion ${what}. Use a plain ${[...GRADINGS.keys()].join(", ")} or llm-rubric, ${fix}`,
     );
   }
   const valueOf = ({ value = "" }: Assertion): Json => value as Json;
@@ -92,7 +87,7 @@ export function withAssertions(
   }
   if (second) {
     throw refusal(
-      `a case has one check, and this has ${assertions.length} promptfoo assertions. Give each a row of its own, ${cure}`,
+      `a case has one check, and this has ${assertions.length} promptfoo assertions. Give each a row of its own, ${fix}`,
     );
   }
   // Bare text leaves the choice of check to the config.

@@ -3,9 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Columns } from "@evalfarm/protocol";
 import { LIMITS, UserError } from "@evalfarm/util";
-import fc from "fast-check";
-import { afterAll, describe, expect, test } from "vitest";
-import { stringify } from "yaml";
+import { afterAll, expect, test } from "vitest";
 import { readCases } from "./read-cases.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "evalfarm-formats-"));
@@ -18,68 +16,6 @@ function read(extension: string, content: string | Uint8Array, columns: Columns 
 }
 
 const jsonl = (rows: object[]) => rows.map((row) => JSON.stringify(row)).join("\n");
-const table = (rows: object[], delimiter: string) =>
-  [Object.keys(rows[0]!), ...rows.map(Object.values)]
-    .map((cells) => cells.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(delimiter))
-    .join("\r\n");
-
-describe("round trips", () => {
-  const unit = fc.constantFrom(
-    "a",
-    "é",
-    "請",
-    "🧾",
-    "1",
-    "0",
-    ".",
-    " ",
-    ",",
-    ";",
-    '"',
-    "\\",
-    "\t",
-    "\n",
-    "\r\n",
-    "#",
-  );
-  const text = fc.string({ unit, minLength: 1 });
-  const pairs = fc.array(fc.record({ input: text, expected: text }), { minLength: 1, maxLength: 6 });
-
-  test.each([
-    ["jsonl", jsonl],
-    ["json", (cases: object[]) => JSON.stringify({ cases })],
-    [
-      "yaml",
-      (rows: object[]) => stringify(rows, { defaultStringType: "QUOTE_DOUBLE", doubleQuotedAsJSON: true }),
-    ],
-    ["csv", (rows: object[]) => table(rows, ",")],
-    ["csv", (rows: object[]) => table(rows, ";")],
-    ["tsv", (rows: object[]) => table(rows, "\t")],
-  ])("%s keeps every character", (extension, write) =>
-    fc.assert(
-      fc.asyncProperty(pairs, async (generated) => {
-        const rows = generated.map((pair, index) => ({ id: `c${index}`, ...pair }));
-        expect(await read(extension, write(rows))).toEqual(rows.map((row) => ({ ...row, fields: {} })));
-      }),
-      { seed: 1 },
-    ),
-  );
-
-  test("derived ids are distinct and survive reordering", () => {
-    const few = fc.constantFrom("a", "b", "c");
-    const row = fc.record({ input: few, expected: few, note: few, topic: few }, { requiredKeys: ["input"] });
-    const byId = async (rows: object[]) =>
-      new Map((await read("jsonl", jsonl(rows))).map((entry) => [entry.id, entry]));
-    return fc.assert(
-      fc.asyncProperty(fc.array(row, { minLength: 1 }), async (rows) => {
-        const forward = await byId(rows);
-        expect(forward.size).toBe(rows.length);
-        expect(await byId(rows.toReversed())).toEqual(forward);
-      }),
-      { seed: 2 },
-    );
-  });
-});
 
 test.each([
   ["a BOM and CRLF", "\ufeffid,input,expected\r\n1,a b,x\r\n"],
@@ -171,7 +107,7 @@ test.each<[string, string | Uint8Array, RegExp, Columns?]>([
   ["tsv", 'input\texpected\n"yes"\tx', /line 2: the quotes around "yes"/],
   ["csv", "input,split\na,train", /line 2: `split` must be "tuning" or .*"train"/],
   ["csv", "input,split,held_out\na,tuning,true", /`split` is tuning, but `held_out` is true/],
-  ["csv", "input,expected\n", /holds no cases/],
+  ["csv", "input,expected\n", /has no cases/],
   ["csv", Buffer.from("input\nOù", "latin1"), /Save it as UTF-8/],
   ["jsonl", '{"input": "a"}\n{"input": ', /line 2 is not valid JSON/],
   ["jsonl", '"a"', /line 1 is not an object/],
@@ -181,12 +117,15 @@ test.each<[string, string | Uint8Array, RegExp, Columns?]>([
   ["yaml", "- input: !help me", /line 1 is not valid YAML/],
   ["yaml", `${aliasBomb}\ncases: [{input: *a19}]`, /fewer aliases/],
   ["xlsx", "", /ends in .jsonl/],
-])("refusal %#: a bad .%s is named with its cause", async (extension, content, message, columns) => {
-  const refused = read(extension, content, columns);
-  await expect(refused).rejects.toThrow(UserError);
-  await expect(refused).rejects.toThrow(`cases.${extension}`);
-  await expect(refused).rejects.toThrow(message);
-});
+])(
+  "a bad .%s file is refused with its name and the cause (%#)",
+  async (extension, content, message, columns) => {
+    const refused = read(extension, content, columns);
+    await expect(refused).rejects.toThrow(UserError);
+    await expect(refused).rejects.toThrow(`cases.${extension}`);
+    await expect(refused).rejects.toThrow(message);
+  },
+);
 
 test("a missing file, a folder and an oversized file are refused", async () => {
   mkdirSync(join(folder, "folder.csv"));

@@ -31,7 +31,7 @@ const FORMATS = new Map<string, [FileKind, RowReader]>([
   [".yml", [YAML_FILE, yamlRows]],
 ]);
 
-async function readRows(path: string, columns: Columns): Promise<RawCases> {
+export async function readRawCases(path: string, columns: Columns): Promise<RawCases> {
   const format = FORMATS.get(extname(path).toLowerCase());
   if (!format) {
     throw new UserError(
@@ -42,13 +42,9 @@ async function readRows(path: string, columns: Columns): Promise<RawCases> {
   return withNestedColumns(rowsIn(await readTextFile(path, kind), path, columns), columns);
 }
 
-export async function readColumnNames(path: string, columns: Columns): Promise<readonly string[]> {
-  return (await readRows(path, columns)).columns;
-}
-
 export async function readCases(path: string, columns: Columns): Promise<Case[]> {
-  const { columns: found, rows } = await readRows(path, columns);
-  if (rows.length === 0) throw new UserError(`${path} holds no cases. Add at least one, with an \`input\`.`);
+  const { columns: found, rows } = await readRawCases(path, columns);
+  if (rows.length === 0) throw new UserError(`${path} has no cases. Add at least one, with an \`input\`.`);
 
   const columnMap = mapColumns(found, columns, path);
   const drafts = rows.map((row) => rowToCase(row, columnMap, path));

@@ -1,22 +1,18 @@
 import { strictCaseSchema } from "@evalfarm/graders";
-import type { Case } from "@evalfarm/protocol";
 import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 import type { ColumnMap, Field } from "./column-map.ts";
 import { withAssertions } from "./promptfoo-assertions.ts";
-import { foldName, type RawCase } from "./rows.ts";
-
-/** A case that may still lack its id. */
-export type CaseDraft = Omit<Case, "id"> & { id?: string };
+import { foldName, type CaseDraft, type RawCase } from "./rows.ts";
 
 const NOT_A_BOOLEAN = "must be true or false";
 const draftSchema = strictCaseSchema.partial({ id: true }).extend({
   held_out: z.union([z.boolean(), z.stringbool()], NOT_A_BOOLEAN).optional(),
 });
 
-/** How each field is tidied for the schema. A table has only text, and people pad and capitalise it. */
-const READERS: readonly [Field, (value: unknown) => unknown][] = [
+/** Normalises each field for the schema, since a table has only text, which people pad and capitalise. */
+const NORMALISERS: readonly [Field, (value: unknown) => unknown][] = [
   ["id", asName],
   ["input", (value) => value],
   ["expected", (value) => value],
@@ -59,14 +55,15 @@ function withBestTargets(draft: CaseDraft): CaseDraft {
 export function rowToCase(row: RawCase, { columnOf, extras }: ColumnMap, path: string): CaseDraft {
   const refusal = (problem: string): UserError => new UserError(`${path}, ${row.location}: ${problem}`);
   const fields: RawCase["values"] = {};
-  // By the row's own keys, since a file in which each row has others has as many columns as rows.
+  // Iterates over the row's keys and not the file's columns, of which there may be as many as rows.
   const filled = [];
   for (const column in row.values) filled.push(...(extras.get(column) ?? []));
-  for (const { name, column } of filled.sort((a, b) => a.place - b.place)) fields[name] = row.values[column];
+  filled.sort((a, b) => a.position - b.position);
+  for (const { name, column } of filled) fields[name] = row.values[column];
   const written: RawCase["values"] = {};
-  for (const [field, tidy] of READERS) {
+  for (const [field, normalise] of NORMALISERS) {
     const column = columnOf[field];
-    const value = column === undefined ? undefined : tidy(row.spelled[column] ?? undefined);
+    const value = column === undefined ? undefined : normalise(row.spelled[column] ?? undefined);
     if (value !== undefined) written[field] = value;
   }
   if (written["input"] === undefined) {
@@ -77,9 +74,7 @@ export function rowToCase(row: RawCase, { columnOf, extras }: ColumnMap, path: s
   const { held_out: heldOut, ...read } = parseOrThrow(draftSchema, written, (issue) => {
     const [field, extra] = issue.path;
     const column = Object.entries(columnOf).find(([name]) => name === field)?.[1] ?? String(extra);
-    return refusal(
-      `${describeIssue(issue, column)} Correct it, or rename the column if it means something else.`,
-    );
+    return `${path}, ${row.location}: ${describeIssue(issue, column)} Correct it, or rename the column if it means something else.`;
   });
   const answers = columnOf.expected ?? "";
   const draft =

@@ -1,11 +1,15 @@
+import type { Case } from "@evalfarm/protocol";
 import { isRecord, LIMITS, UserError, formatCount } from "@evalfarm/util";
 
-/** One case as its file has it, whatever the format. */
+/** A case that may still lack its id. */
+export type CaseDraft = Omit<Case, "id"> & { id?: string };
+
+/** One case as parsed from a file of any format, before validation. */
 export interface RawCase {
   /** Such as "line 7". */
   location: string;
   values: Record<string, unknown>;
-  /** The same values, with text for each whose spelling parsing would change, such as `1.10`. */
+  /** The same values, but a number whose spelling parsing would change, such as `1.10`, stays a string. */
   spelled: Record<string, unknown>;
 }
 
@@ -22,12 +26,10 @@ export function foldName(name: string): string {
     .replace(/[\s-]+/g, "_");
 }
 
-/** Whether a double holds this number. It does not hold `007` or an integer past 2^53, which stay text. */
+/** Whether a double can represent this number. `007` and integers past 2^53 cannot be, and stay text. */
 export function fitsNumber(spelling: string): boolean {
-  if (/^[+-]?\d+$/.test(spelling)) {
-    return !/^[+-]?0\d/.test(spelling) && Number.isSafeInteger(Number(spelling));
-  }
-  return true;
+  if (!/^[+-]?\d+$/.test(spelling)) return true;
+  return !/^[+-]?0\d/.test(spelling) && Number.isSafeInteger(Number(spelling));
 }
 
 export function toRow(path: string, location: string, values: unknown, spelled: unknown): RawCase {
@@ -56,7 +58,7 @@ export function listIn(path: string, document: unknown): unknown[] {
   const list = isRecord(document) ? document[listKeyOf(document)] : document;
   if (!Array.isArray(list)) {
     throw new UserError(
-      `${path} holds no list of cases. Make it a list, or put the list under the key \`cases\`.`,
+      `${path} has no list of cases. Make it a list, or put the list under the key \`cases\`.`,
     );
   }
   checkCount(path, list.length);

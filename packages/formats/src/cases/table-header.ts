@@ -14,7 +14,7 @@ const SEP_LINE = /^"?sep=(.)"?[,;\t]*(?=[\r\n])/i;
 
 type HeaderTest = (line: CsvRecord) => boolean;
 
-/** The input column's name tells the header from a title, and the delimiter from text. */
+/** Finds the header row and the delimiter, both by looking for the input column's name. */
 export function splitTable(
   text: string,
   path: string,

@@ -1,5 +1,5 @@
 import type { Columns } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { pluralize, UserError } from "@evalfarm/util";
 import type { CsvRecord } from "./delimited-text.ts";
 import { checkCount, foldName, type RawCase, type RawCases } from "./rows.ts";
 import { splitTable } from "./table-header.ts";
@@ -40,8 +40,8 @@ function toTableRow({ number, cells }: CsvRecord, names: readonly string[], path
   const location = `line ${number}`;
   if (cells.length < names.length || cells.findLastIndex((cell) => cell.trim() !== "") >= names.length) {
     throw new UserError(
-      `${path}, ${location} has ${cells.length === 1 ? "1 cell" : `${cells.length} cells`}, but the header names ${names.length}. ` +
-        "Give it one cell for each column, with quotes around any that holds the delimiter, or delete it if it is no case.",
+      `${path}, ${location} has ${pluralize(cells.length, "cell")}, but the header names ${names.length}. ` +
+        "Give it one cell for each column, with quotes around any that has the delimiter, or delete it if it is not a case.",
     );
   }
   if (names.length > 1 && names.every((name, index) => name === cells[index]?.trim())) {

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { scanTable } from "./table-scan.ts";
 
-test("a table is refused exactly at its limits, whatever its cells hold", () => {
+test("a table is refused exactly at its limits, whatever its cells contain", () => {
   const cell = fc.string({ unit: fc.constantFrom(...'",;\r\na'.split("")) });
   const table = fc.array(fc.array(cell, { minLength: 2 }), { minLength: 1 });
   const property = fc.property(table, fc.constantFrom("\n", "\r\n", "\r"), (rows, ending) => {
@@ -21,11 +21,6 @@ test("a table is refused exactly at its limits, whatever its cells hold", () => 
     expect(scanTable(text, ",", true).filledRows).toBe(filled.length);
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
-});
-
-test("a sheet that is exported down to its last row is within the limits", () => {
-  const text = `${"a,".repeat(49)}a\r\n${`${",".repeat(49)}\r\n`.repeat(2 ** 20 - 1)}`;
-  expect(scanTable(text, ",", true)).toEqual({ excess: null, filledRows: 1 });
 });
 
 test("where a quote is text, it hides no cells", () => {

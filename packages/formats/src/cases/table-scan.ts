@@ -1,6 +1,6 @@
 import { type Excess, LIMITS, PARSED_BYTES, type ParseLimits } from "@evalfarm/util";
 
-/** Weighs a CSV or TSV text, as `excessInJson` does JSON. `filledRows` is a count up to the excess, if there is one. */
+/** Checks CSV or TSV text against the parse limits, like `excessInJson`. `filledRows` stops counting at an excess. */
 export function scanTable(
   text: string,
   delimiter: string,

@@ -19,10 +19,8 @@ export function yamlRows(text: string, path: string): RawCases {
 
   const data = toData(document, path, (source, value) => typeof value !== "number" || fitsNumber(source));
   const values = listIn(path, data);
-  const spelled = listIn(
-    path,
-    toData(document, path, (source, value) => String(value) === source),
-  );
+  const spelledData = toData(document, path, (source, value) => String(value) === source);
+  const spelled = listIn(path, spelledData);
   const list = isRecord(data) ? document.get(listKeyOf(data)) : document.contents;
   return withColumns(
     values.map((item, index) => {

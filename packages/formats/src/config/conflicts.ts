@@ -9,7 +9,7 @@ import {
   type Variant,
 } from "@evalfarm/protocol";
 
-/** Finds keys that are each valid, and wrong together. */
+/** Finds keys that are each valid, but conflict with each other. */
 export function findConflict(config: Config): string | undefined {
   return (
     findImageConflict(config.sandbox) ?? findImageConflict(config.propose_sandbox) ?? findFormConflict(config)
@@ -49,27 +49,33 @@ function findEvaluateConflict(config: Config): string | undefined {
   if (config.shards > 1 && !placeholdersIn(config.evaluate ?? []).has("shard")) {
     return `\`shards\` is ${config.shards}, but \`evaluate\` has no {shard}, so every shard would run the same cases. Pass {shard} and {shards} to the suite, or remove \`shards\`.`;
   }
-  const key = (["grader", "columns", "collect"] as const).find(
-    (name) => Object.keys(config[name]).length > 0,
-  );
-  return (
-    key && `\`${key}\` works only with \`run\`, as \`evaluate\` reads and grades its own cases. Remove it.`
-  );
+  const runOnly = ["grader", "columns", "collect"] as const;
+  const key = runOnly.find((name) => Object.keys(config[name]).length > 0);
+  if (!key) return undefined;
+  return `\`${key}\` works only with \`run\`, as \`evaluate\` reads and grades its own cases. Remove it.`;
+}
+
+export function checkPlaceholders(
+  key: string,
+  command: readonly string[],
+  valid: readonly string[],
+): string | undefined {
+  const unknown = [...placeholdersIn(command)].find((name) => !valid.includes(name));
+  if (unknown === undefined) return undefined;
+  const listed = valid.map((name) => `{${name}}`).join(", ");
+  return `\`${key}\` has the unknown placeholder {${unknown}}. Use one of ${listed}, or write {{ for a plain brace.`;
 }
 
 export function findUnknownPlaceholder(config: Config, variants: readonly Variant[]): string | undefined {
-  const commands = [
-    ["run", config.run, PLACEHOLDERS.run],
-    ["evaluate", config.evaluate, PLACEHOLDERS.evaluate],
-    ["grader.command", config.grader.command, PLACEHOLDERS.grade],
-    ["propose", config.propose && proposeCommand(config.propose), PLACEHOLDERS.propose],
-  ] as const;
-  for (const [key, command = [], builtIn] of commands) {
-    const valid = [...builtIn, ...Object.keys(variants[0]?.values ?? {})];
-    const unknown = [...placeholdersIn(command)].find((name) => !valid.includes(name));
-    if (unknown === undefined) continue;
-    const listed = valid.map((name) => `{${name}}`).join(", ");
-    return `\`${key}\` has the unknown placeholder {${unknown}}. Use one of ${listed}, or write {{ for a plain brace.`;
-  }
-  return undefined;
+  const { run = [], evaluate = [], grader, propose } = config;
+  const own = Object.keys(variants[0]?.values ?? {});
+  return (
+    checkPlaceholders("run", run, [...PLACEHOLDERS.run, ...own]) ??
+    checkPlaceholders("evaluate", evaluate, [...PLACEHOLDERS.evaluate, ...own]) ??
+    checkPlaceholders("grader.command", grader.command ?? [], [...PLACEHOLDERS.grade, ...own]) ??
+    checkPlaceholders("propose", (propose && proposeCommand(propose)) ?? [], [
+      ...PLACEHOLDERS.propose,
+      ...own,
+    ])
+  );
 }

@@ -1,8 +1,8 @@
-import { type OperatorConfig, upstreamNameSchema, upstreamTableSchema } from "@evalfarm/protocol";
+import { type OperatorConfig, upstreamNameSchema } from "@evalfarm/protocol";
 import { PROVIDERS, operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
-import { describeIssue, keyPath, parseOrThrow, suggestKey } from "../schema-problems.ts";
+import { describeIssue, keyPath, parseOrThrow, unknownKey } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { parseToml } from "./toml.ts";
 
@@ -12,16 +12,8 @@ const OPERATOR_FILE: FileKind = {
   ifTooLarge: "Check that this is the TOML file.",
 };
 
-function knownKeys([table, ...below]: readonly PropertyKey[]): string[] {
-  const { upstreams: _, ...tables } = operatorFileSchema.shape;
-  if (table === undefined) return Object.keys(operatorFileSchema.shape);
-  if (table !== "upstreams") return Object.keys(tables[table as keyof typeof tables].unwrap().shape);
-  const { shape } = upstreamTableSchema;
-  return Object.keys(below.length === 1 ? shape : shape.prices.unwrap().valueType.shape);
-}
-
 function describe(issue: z.core.$ZodIssue): string {
-  // Do not quote the value: a header may hold a secret.
+  // Do not quote the value: a header may contain a secret.
   if (issue.path.includes("headers")) {
     return `\`${keyPath(issue.path)}\` must be a header's name, set to ASCII text on one line.`;
   }
@@ -30,14 +22,11 @@ function describe(issue: z.core.$ZodIssue): string {
   }
   if (issue.code !== "unrecognized_keys") return describeIssue(issue);
   const [key = ""] = issue.keys;
-  const unknown = `unknown key \`${key}\`${issue.path.length > 0 ? ` in [${keyPath(issue.path)}]` : ""}.`;
   if (/^(?:api_)?key$/.test(key)) {
-    return `${unknown} Keep the key in a variable, and name that in \`key_env\`.`;
+    return `${unknownKey(issue)} Keep the key in a variable, and name that in \`key_env\`.`;
   }
-  if (issue.path.length === 4 && /^\d/.test(key)) {
-    return `${unknown} Put a model's name in quotes if it has a dot.`;
-  }
-  return `${unknown} ${suggestKey(key, knownKeys(issue.path))}`;
+  const isCutAtDot = issue.path.length === 4 && /^\d/.test(key);
+  return `${unknownKey(issue)} ${isCutAtDot ? "Put a model's name in quotes if it has a dot." : issue.message}`;
 }
 
 function findProblem({ upstreams }: OperatorConfig): string | undefined {
@@ -59,13 +48,12 @@ function findProblem({ upstreams }: OperatorConfig): string | undefined {
   return undefined;
 }
 
-/** With no file, the defaults. */
+/** Returns the defaults if there is no path. */
 export async function readOperatorConfig(path: string | undefined): Promise<OperatorConfig> {
   if (!path) return operatorFileSchema.parse({});
-  const refusal = (problem: string): UserError => new UserError(`${path}: ${problem}`);
   const written = parseToml(await readTextFile(path, OPERATOR_FILE), path, false);
-  const config = parseOrThrow(operatorFileSchema, written, (issue) => refusal(describe(issue)));
+  const config = parseOrThrow(operatorFileSchema, written, (issue) => `${path}: ${describe(issue)}`);
   const problem = findProblem(config);
-  if (problem) throw refusal(problem);
+  if (problem) throw new UserError(`${path}: ${problem}`);
   return config;
 }

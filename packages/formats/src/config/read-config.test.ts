@@ -89,7 +89,7 @@ test.each([
   [`${RUN}[matrix]\n"top p" = [1]`, /cannot be a placeholder/],
   [`${RUN}[matrix]\na = ${ELEVEN}\nb = ${ELEVEN}\nc = ${ELEVEN}`, /1331 variants/],
   [`${RUN}[[variants]]\nname = "a"\nm = 1\n[[variants]]\nname = "b"`, /"b" has no `m`/],
-])("refusal %# names the file and the cause", async (text, message) => {
+])("an invalid config is refused with its name and the cause (%#)", async (text, message) => {
   const refused = read(text);
   await expect(refused).rejects.toThrow(UserError);
   await expect(refused).rejects.toThrow("eval.toml");

@@ -1,10 +1,10 @@
 import { strictConfigSchema } from "@evalfarm/graders";
 import type { Config, Variant } from "@evalfarm/protocol";
 import { LIMITS, UserError } from "@evalfarm/util";
-import { describeIssue, parseOrThrow } from "../schema-problems.ts";
+import { parseOrThrow } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { findConflict, findUnknownPlaceholder } from "./conflicts.ts";
-import { describeUnknownKey, findMisplacedKey } from "./misplaced-keys.ts";
+import { describeConfigIssue, findMisplacedKey } from "./misplaced-keys.ts";
 import { parseToml } from "./toml.ts";
 import { expandVariants } from "./variants.ts";
 
@@ -21,11 +21,13 @@ export async function readConfig(
 
   const text = await readTextFile(path, CONFIG_FILE);
   const written = parseToml(text, path);
-  const stray = findMisplacedKey(written);
-  if (stray) throw refusal(stray);
+  const misplaced = findMisplacedKey(written);
+  if (misplaced) throw refusal(misplaced);
 
-  const config = parseOrThrow(strictConfigSchema, written, (issue) =>
-    refusal(issue.code === "unrecognized_keys" ? describeUnknownKey(issue) : describeIssue(issue)),
+  const config = parseOrThrow(
+    strictConfigSchema,
+    written,
+    (issue) => `${path}: ${describeConfigIssue(issue)}`,
   );
   const variants = expandVariants(config, refusal);
   const conflict = findConflict(config) ?? findUnknownPlaceholder(config, variants);

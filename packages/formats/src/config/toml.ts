@@ -1,12 +1,12 @@
 import { isRecord, LIMITS, UserError } from "@evalfarm/util";
 import { parse, TomlError } from "smol-toml";
 
-/** A config as its file has it, before the schema. */
+/** A parsed config, before validation. */
 export type WrittenConfig = Record<string, unknown>;
 
 const WITHOUT_EXPONENT = { useGrouping: false, maximumSignificantDigits: 21 };
 
-/** @param mayQuote false for a file that may hold a secret. */
+/** @param mayQuote false for a file that may contain a secret. */
 export function parseToml(text: string, path: string, mayQuote = true): WrittenConfig {
   try {
     return keepVariantSpelling(parse(text, { maxDepth: LIMITS.nesting, unsafeKeyBehaviour: "throw" }), text);

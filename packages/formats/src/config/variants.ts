@@ -43,8 +43,8 @@ function findBadKey(variants: readonly Variant[]): string | undefined {
     if (!placeholdersIn([`{${key}}`]).has(key)) {
       return `the variant key \`${key}\` cannot be a placeholder. Start it with a letter, and use only letters, digits, _ and -.`;
     }
-    const lacking = variants.find(({ values }) => !Object.hasOwn(values, key));
-    if (lacking) return `the variant "${lacking.name}" has no \`${key}\`. Give every variant the same keys.`;
+    const without = variants.find(({ values }) => !Object.hasOwn(values, key));
+    if (without) return `the variant "${without.name}" has no \`${key}\`. Give every variant the same keys.`;
   }
   return undefined;
 }

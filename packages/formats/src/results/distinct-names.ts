@@ -1,4 +1,4 @@
-/** Gives a function that returns each name as it is the first time, then as `name #2`, `name #3` and so on. */
+/** Returns a function that makes names unique: `name`, then `name #2`, `name #3` and so on. */
 export function distinctNames(): (name: string) => string {
   const uses = new Map<string, number>();
   return (name) => {

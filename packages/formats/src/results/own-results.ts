@@ -6,7 +6,7 @@ import {
   RESULTS_SCHEMA_VERSION,
   resultsFileSchema,
 } from "@evalfarm/protocol";
-import { isRecord, UserError } from "@evalfarm/util";
+import { groupBy, isRecord, UserError } from "@evalfarm/util";
 import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 
 /** True of every JSON file in a run folder, so that the wrong one gets a refusal that points to the right one. */
@@ -21,32 +21,26 @@ export function importOwnResults(json: { schema_version: string }, name: string)
     throw new UserError(
       version.startsWith("evalfarm.results.")
         ? `${name} is ${version}, and this evalfarm reads ${RESULTS_SCHEMA_VERSION}. Read it with the release that wrote it.`
-        : `${name} is not a result file: it is ${version}, which holds no attempts. Give a file from the run folder's results/.`,
+        : `${name} is not a result file: it is ${version}, which has no attempts. Give a file from the run folder's results/.`,
     );
   }
   const { form, incomplete, dropped_after, attempts } = parseOrThrow(
     resultsFileSchema,
     json,
-    (issue) =>
-      new UserError(
-        `${name} is not a valid result file: ${describeIssue(issue)} Give it as evalfarm wrote it.`,
-      ),
+    (issue) => `${name} is not a valid result file: ${describeIssue(issue)} Give it as evalfarm wrote it.`,
   );
-  const cases = new Map<string, Case>();
-  for (const attempt of attempts) {
-    if (!cases.has(attempt.case_id)) cases.set(attempt.case_id, toCase(attempt));
-  }
   return {
     format: "evalfarm",
     fromSuite: form === "evaluate",
     incomplete,
     droppedAfter: dropped_after,
-    cases: [...cases.values()],
-    attempts: attempts.map(toImported),
+    cases: [...groupBy(attempts, ({ case_id }) => case_id).values()].map(([first]) => caseOfAttempt(first)),
+    attempts: attempts.map(asImported),
   };
 }
 
-function toCase({ case_id: id, input, expected, case_files: files, split, group, suite }: Attempt): Case {
+export function caseOfAttempt(attempt: Attempt): Case {
+  const { case_id: id, input, expected, case_files: files, split, group, suite } = attempt;
   return {
     id,
     input,
@@ -59,20 +53,8 @@ function toCase({ case_id: id, input, expected, case_files: files, split, group,
   };
 }
 
-function toImported(attempt: Attempt): ImportedAttempt {
-  const {
-    version,
-    measurement,
-    variant,
-    split,
-    group,
-    suite,
-    input,
-    expected,
-    case_files,
-    stderr,
-    files,
-    ...imported
-  } = attempt;
+export function asImported(attempt: Attempt): ImportedAttempt {
+  const { split, group, suite, input, expected, case_files, ...withoutCase } = attempt;
+  const { version, measurement, variant, stderr, files, ...imported } = withoutCase;
   return imported;
 }

@@ -19,7 +19,7 @@ const FILES = {
 };
 
 test.each(["inspect", "promptfoo", "junit"] as const)(
-  "tells %s by content, with a BOM and CRLF too",
+  "recognises %s by content, with a BOM and CRLF too",
   async (format) => {
     const results = await parse(FILES[format], format);
     expect(results.format).toBe(format);

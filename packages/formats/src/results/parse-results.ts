@@ -38,12 +38,11 @@ export async function parseResults(
     );
   }
   const results = await found.read();
-  return found.format === "evalfarm"
-    ? results
-    : { ...results, attempts: results.attempts.map(withoutUnjudgedPass) };
+  if (found.format === "evalfarm") return results;
+  return { ...results, attempts: results.attempts.map(withoutUnjudgedPass) };
 }
 
-/** An attempt has not passed while a judge owes it a verdict, whatever its other checks say. */
+/** An attempt with a check that its judge did not assess is an error, even if its other checks passed. */
 function withoutUnjudgedPass(attempt: ImportedAttempt): ImportedAttempt {
   const unjudged = Object.values(attempt.checks).find(({ pass, judge }) => pass === null && judge);
   if (attempt.status !== "passed" || !unjudged) return attempt;

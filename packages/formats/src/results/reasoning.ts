@@ -1,4 +1,4 @@
-/** Each of these asks for no reasoning to speak of, so none need be recorded. */
+/** Settings that ask for no reasoning, or next to none. They are recorded as null. */
 const NO_REASONING = new Set(["", "0", "none", "minimal"]);
 
 /** The first of a model's effort and token budget settings that is set, as text. */

@@ -28,7 +28,7 @@ export function resultText(name: string, content: Uint8Array): string {
 
 export function resultJson(name: string, text: string): unknown {
   if (/^\{.*\}\r?\n\{/.test(text)) {
-    throw new UserError(`${name} is JSON Lines, which holds rows alone. Have the tool write a .json file.`);
+    throw new UserError(`${name} is JSON Lines, which has only the rows. Have the tool write a .json file.`);
   }
   if (!/NaN|Infinity/.test(text)) return parseJsonText(text, name, IF_CUT_OFF);
   // Before the rewriting, which would be slow over so many numbers.

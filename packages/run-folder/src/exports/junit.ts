@@ -4,7 +4,7 @@ import { readAttempts } from "../traces.ts";
 import { failureReasons } from "./failure-reasons.ts";
 
 const MESSAGE_CHARS = 200;
-/** XML 1.0 cannot hold these, even as references. */
+/** XML 1.0 cannot contain these, even as references. */
 const FORBIDDEN = /[^\t\n\r -\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
 
 const COUNTED_AS = { failure: "failures", error: "errors", skipped: "skipped" } as const;
@@ -31,20 +31,17 @@ function tagOf({ status, stop_reason }: Attempt): keyof typeof COUNTED_AS | null
   return status === "passed" ? null : "failure";
 }
 
-function outcomeOf(attempt: Attempt): string {
-  const { status } = attempt;
-  const tag = tagOf(attempt);
-  if (tag === null) return "";
-  const reasons = failureReasons(attempt) || status;
-  return `<${tag}${attributes({ type: status, message: truncate(reasons, MESSAGE_CHARS, "") })}>${escaped(reasons)}</${tag}>`;
+function element(tag: string, text: string, values = {}): string {
+  return text === "" ? "" : `<${tag}${attributes(values)}>${escaped(text)}</${tag}>`;
 }
 
 function testcase(attempt: Attempt, classname: string): string {
-  const { case_id, duration_ms, output, stderr } = attempt;
-  const stream = (tag: string, text: string): string =>
-    text === "" ? "" : `<${tag}>${escaped(text)}</${tag}>`;
+  const { case_id, status, duration_ms, output, stderr } = attempt;
   const time: Record<string, string> = duration_ms === null ? {} : { time: (duration_ms / 1000).toFixed(3) };
-  const parts = [outcomeOf(attempt), stream("system-out", output), stream("system-err", stderr)];
+  const [tag, reasons] = [tagOf(attempt), failureReasons(attempt) || status];
+  const outcome =
+    tag && element(tag, reasons, { type: status, message: truncate(reasons, MESSAGE_CHARS, "") });
+  const parts = [outcome, element("system-out", output), element("system-err", stderr)];
   return `<testcase${attributes({ classname, name: case_id, ...time })}>${parts.join("")}</testcase>\n`;
 }
 
@@ -52,7 +49,7 @@ function noCounts(): Counts {
   return { tests: 0, failures: 0, errors: 0, skipped: 0 };
 }
 
-/** Counts stand before their tests, and so take a pass of their own. */
+/** The counts come before the tests in the XML, so they need a pass of their own. */
 async function count(folder: string): Promise<{ total: Counts; suites: Map<string, Counts> }> {
   const [total, suites] = [noCounts(), new Map<string, Counts>()];
   for await (const { attempt } of readAttempts(folder)) {

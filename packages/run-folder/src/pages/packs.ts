@@ -6,31 +6,31 @@ import type { FolderWriter } from "../folder-writer.ts";
 
 /** Large enough to keep the files few, and small enough that a click opens one at once. */
 const PACK_CHARS = 16 * MIB;
-/** Up to this, the last pack stands in the page, so that a small run's report is one file. */
+/** The last pack is inlined in the page up to this size, so that a small run's report is one file. */
 const INLINE_CHARS = 2 * MIB;
-const PIECE_CHARS = 256 * KIB;
+const CHUNK_CHARS = 256 * KIB;
 
-/** Each piece is compressed on another thread while the next is gathered. */
+/** Lines are gzipped in chunks, each on the thread pool while the next is collected. */
 class Pack {
   lines = 0;
   chars = 0;
-  readonly #gzip = createGzip({ level: constants.Z_BEST_SPEED, chunkSize: PIECE_CHARS });
+  readonly #gzip = createGzip({ level: constants.Z_BEST_SPEED, chunkSize: CHUNK_CHARS });
   readonly #packed = buffer(this.#gzip);
-  #piece = "";
-  #taken: Promise<unknown> = Promise.resolve();
+  #chunk = "";
+  #lastWrite: Promise<unknown> = Promise.resolve();
 
   async add(line: string): Promise<void> {
     this.lines += 1;
     this.chars += line.length;
-    this.#piece += `${line}\n`;
-    if (this.#piece.length < PIECE_CHARS) return;
-    await this.#taken;
-    this.#taken = new Promise((resolve) => this.#gzip.write(this.#piece, resolve));
-    this.#piece = "";
+    this.#chunk += `${line}\n`;
+    if (this.#chunk.length < CHUNK_CHARS) return;
+    await this.#lastWrite;
+    this.#lastWrite = new Promise((resolve) => this.#gzip.write(this.#chunk, resolve));
+    this.#chunk = "";
   }
 
   async toBase64(): Promise<string> {
-    this.#gzip.end(this.#piece);
+    this.#gzip.end(this.#chunk);
     return (await this.#packed).toString("base64");
   }
 }
@@ -40,15 +40,11 @@ export class PackWriter {
   readonly #kind: PackKind;
   readonly #folder: FolderWriter;
   #open: Pack | undefined;
-  #count = 0;
+  count = 0;
 
   constructor(kind: PackKind, folder: FolderWriter) {
     this.#kind = kind;
     this.#folder = folder;
-  }
-
-  get count(): number {
-    return this.#count;
   }
 
   /** Returns the line's address, as `pack:line`. */
@@ -56,23 +52,23 @@ export class PackWriter {
     if (!this.#open || this.#open.chars >= PACK_CHARS) {
       if (this.#open) await this.#write(await this.#open.toBase64());
       this.#open = new Pack();
-      this.#count += 1;
+      this.count += 1;
     }
     await this.#open.add(line);
-    return `${this.#count}:${this.#open.lines - 1}`;
+    return `${this.count}:${this.#open.lines - 1}`;
   }
 
-  /** Returns what is left for the page itself to hold. */
+  /** Returns the last pack if it is small enough to inline, and writes it otherwise. */
   async close(): Promise<[name: string, base64: string][]> {
     if (!this.#open) return [];
     const base64 = await this.#open.toBase64();
-    if (base64.length <= INLINE_CHARS) return [[packName(this.#kind, this.#count), base64]];
+    if (base64.length <= INLINE_CHARS) return [[packName(this.#kind, this.count), base64]];
     await this.#write(base64);
     return [];
   }
 
   #write(base64: string): Promise<void> {
-    const name = packName(this.#kind, this.#count);
+    const name = packName(this.#kind, this.count);
     return this.#folder.write(`${PACK_FOLDER}/${name}.js`, `${PACK_CALLBACK}("${name}", "${base64}");\n`);
   }
 }

@@ -17,7 +17,7 @@ export class PageWriter {
     this.#traces = new PackWriter("traces", folder);
   }
 
-  /** The page of an earlier stop goes first, as its addresses would lead to other attempts. */
+  /** First deletes a resumed run's old page, whose trace addresses would point to the wrong attempts. */
   static async begin(folder: FolderWriter): Promise<PageWriter> {
     await folder.remove("index.html");
     await folder.remove(PACK_FOLDER);
@@ -31,7 +31,7 @@ export class PageWriter {
   }
 
   async finish(page: Page, report: Report): Promise<void> {
-    const inline = new Map([...(await this.#previews.close()), ...(await this.#traces.close())]);
+    const inline = [...(await this.#previews.close()), ...(await this.#traces.close())];
     const data = { page, previewPacks: this.#previews.count };
     await this.#folder.write("summary.md", toMarkdown(report));
     await this.#folder.write("index.html", reportHtml(data, report, inline, await readAssets("report")));

@@ -1,5 +1,4 @@
 import {
-  type Annotations,
   type SavedResult,
   annotatedCases,
   diffVariants,
@@ -11,30 +10,29 @@ import { MANIFEST_FILE, SPLIT_FILE, parseResults } from "@evalfarm/formats";
 import { type Case, type Step, decodeText, recommendsMerge, rulesSchema } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { type Report, diffReport, healthReport, reviewReport } from "@evalfarm/ui";
-import type { ReviewOutcome } from "@evalfarm/ui/pages";
+import { type Page, climbReviewPage, diffPage, healthPage } from "@evalfarm/ui/pages";
 import { hillclimbJson } from "../documents.ts";
 import type { InputFile, ReviewPlan } from "../params.ts";
 
-/** What a command over saved results has to say. */
+/** The result of `diff`, `eval-health` or `hillclimb-review`. */
 export interface ReviewResult {
-  /** A merge is recommended, the gate passes, or there are no warnings. */
+  /** Whether a merge is recommended, the gate passes, or there are no warnings. */
   isFavourable: boolean;
   document: object;
   /** Further JSON files, by path. */
-  others: Record<string, object>;
+  others?: Record<string, object>;
   report: Report;
   steps: Step[];
-  /** For the page. */
-  outcome: ReviewOutcome;
+  page(this: void, columns: readonly string[]): Page;
   cases(this: void): Case[];
 }
 
-export type ReadInput = (input: InputFile) => Promise<Uint8Array>;
-
-async function load(
-  { options, inputs }: ReviewPlan,
-  read: ReadInput,
-): Promise<{ results: [SavedResult, ...SavedResult[]]; notes: Annotations; harness: Map<string, string> }> {
+/** Shared by the commands, which read the user's files, and by `verify`, which reads their copies. */
+export async function computeReview(
+  plan: ReviewPlan,
+  read: (input: InputFile) => Promise<Uint8Array>,
+): Promise<ReviewResult> {
+  const { options, inputs } = plan;
   const { split, manifest } = inputs;
   const notes = {
     split: split && SPLIT_FILE.parse(await read(split), split.name),
@@ -48,25 +46,19 @@ async function load(
   for (const input of inputs.results.slice(1)) results.push(await loadResult(input));
   const harness = new Map<string, string>();
   for (const input of inputs.harness) harness.set(input.name, decodeText(await read(input)));
-  return { results, notes, harness };
-}
 
-/** Both the commands and `verify` come through here, the first with the user's files and the second with their copies. */
-export async function computeReview(plan: ReviewPlan, read: ReadInput): Promise<ReviewResult> {
-  const { results, notes, harness } = await load(plan, read);
-  const { options } = plan;
-  const cases = (): Case[] => annotatedCases(results, notes).cases;
+  const common = { steps: [], cases: (): Case[] => annotatedCases(results, notes).cases };
   switch (plan.command) {
     case "hillclimb-review": {
       const review = await reviewResults(results, notes, harness, rulesSchema.parse(options));
       return {
+        ...common,
         isFavourable: recommendsMerge(review.final),
         document: hillclimbJson(review, review.kept, options),
         others: { "tuning-failures.json": review.tuningFailures },
         report: reviewReport(review),
         steps: review.steps,
-        outcome: { kind: "review", review },
-        cases,
+        page: (columns) => climbReviewPage(review, columns),
       };
     }
     case "diff": {
@@ -78,29 +70,15 @@ export async function computeReview(plan: ReviewPlan, read: ReadInput): Promise<
       });
       const diff = diffVariants(variants, one_sided, notes, plan.options);
       const document = { schema_version: "evalfarm.diff.v1", ...diff, options };
-      return {
-        isFavourable: diff.gate_passed,
-        document,
-        others: {},
-        report: diffReport(diff),
-        steps: [],
-        outcome: { kind: "diff", diff },
-        cases,
-      };
+      const page = diffPage.bind(null, diff);
+      return { ...common, isFavourable: diff.gate_passed, document, report: diffReport(diff), page };
     }
     case "eval-health": {
       const prompts = harness.size > 0 ? [...harness.values()].join("\n") : null;
       const health = healthOfResults(results, notes, prompts, plan.options);
       const document = { schema_version: "evalfarm.health.v1", ...health, options };
-      return {
-        isFavourable: health.healthy,
-        document,
-        others: {},
-        report: healthReport(health),
-        steps: [],
-        outcome: { kind: "health", health },
-        cases,
-      };
+      const page = healthPage.bind(null, health);
+      return { ...common, isFavourable: health.healthy, document, report: healthReport(health), page };
     }
   }
 }

@@ -1,11 +1,12 @@
 import type { Hash } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
+import { hashOf } from "@evalfarm/workspace";
 import { MAIN_DOCUMENT } from "../documents.ts";
 import { FolderWriter, entriesOf } from "../folder-writer.ts";
-import { hashOf } from "@evalfarm/workspace";
-import { type ReviewPlan } from "../params.ts";
+import type { ReviewPlan } from "../params.ts";
 import { type ReviewResult, computeReview } from "./compute.ts";
 import type { ReviewSource } from "./sources.ts";
+import { writeReviewPage } from "./review-page.ts";
 
 export interface ReviewSources {
   results: [ReviewSource, ...ReviewSource[]];
@@ -19,7 +20,7 @@ export async function requireEmptyFolder(path: string): Promise<FolderWriter> {
   throw new UserError(`${path} is not empty. Choose a new or empty folder for --output.`);
 }
 
-/** Computes a review, and where there is an output folder, leaves in it all that `verify` needs to do so again. */
+/** Computes a review. If there is an output folder, writes everything that `verify` needs to recompute it. */
 export async function review(
   plan: ReviewPlan & { inputs: ReviewSources },
   output: string | undefined,
@@ -44,7 +45,6 @@ export async function review(
   }
   const documents = { [MAIN_DOCUMENT[plan.command]]: computed.document, ...computed.others };
   for (const [path, document] of Object.entries(documents)) await folder.writeJson(path, document);
-  const { writeReviewPage } = await import("../pages/index.ts");
   await writeReviewPage(folder, plan, computed);
   await folder.close(plan);
   return computed;

@@ -6,13 +6,13 @@ import { LIMITS, UserError, listSome } from "@evalfarm/util";
 import type { InputFile } from "../params.ts";
 import { variantsOfSweep } from "./sweep-results.ts";
 
-/** An input while it is still where the user keeps it. */
+/** An input that has not been copied into the output folder yet. */
 export interface ReviewSource extends InputFile {
   read(this: void): Promise<Uint8Array>;
 }
 
 interface Found extends Pick<ReviewSource, "read"> {
-  /** As the user gave it, and as short as it can be. */
+  /** The argument as the user typed it. `short` is its base name. */
   given: string;
   short: string;
   suffix: string;
@@ -21,16 +21,18 @@ interface Found extends Pick<ReviewSource, "read"> {
 }
 
 /** The results of a diff, and the names of its variants where there is more than one. */
-export interface DiffSources {
-  results: [ReviewSource, ...ReviewSource[]];
+interface DiffSources {
+  results: Results;
   variants?: { compared: string[]; one_sided: string[] };
 }
+
+type Results = [ReviewSource, ...ReviewSource[]];
 
 function isFolder(path: string): boolean {
   return existsSync(path) && statSync(path).isDirectory();
 }
 
-/** Both a path and a variant's name may hold a `#`. */
+/** Both a path and a variant's name may contain a `#`. */
 function folderAndVariant(argument: string): [folder: string, variant?: string] | undefined {
   if (existsSync(argument)) return isFolder(argument) ? [argument] : undefined;
   const mark = [...argument.matchAll(/#/g)].find(({ index }) => isFolder(argument.slice(0, index)));
@@ -40,14 +42,8 @@ function folderAndVariant(argument: string): [folder: string, variant?: string] 
 async function find(argument: string, allVariants: boolean): Promise<Found[]> {
   const [folder, chosen] = folderAndVariant(argument) ?? [];
   if (folder === undefined) {
-    return [
-      {
-        given: argument,
-        short: basename(argument),
-        suffix: extname(argument),
-        read: () => readResultFile(argument),
-      },
-    ];
+    const read = (): Promise<Uint8Array> => readResultFile(argument);
+    return [{ given: argument, short: basename(argument), suffix: extname(argument), read }];
   }
   const variants = await variantsOfSweep(folder, chosen);
   if (variants.length > 1 && !allVariants) {
@@ -58,17 +54,12 @@ async function find(argument: string, allVariants: boolean): Promise<Found[]> {
   }
   return variants.map(({ variant, read }) => {
     const mark = chosen === undefined && variants.length === 1 ? "" : `#${variant}`;
-    return {
-      given: `${folder}${mark}`,
-      short: `${basename(resolve(folder))}${mark}`,
-      suffix: ".json",
-      variant,
-      read,
-    };
+    const short = `${basename(resolve(folder))}${mark}`;
+    return { given: `${folder}${mark}`, short, suffix: ".json", variant, read };
   });
 }
 
-function asSources(found: readonly Found[]): [ReviewSource, ...ReviewSource[]] {
+function asSources(found: readonly Found[]): Results {
   const areDistinct = new Set(found.map(({ short }) => short)).size === found.length;
   const [first, ...rest] = found.map(({ given, short, suffix, read }, index) => ({
     name: areDistinct ? short : given,
@@ -83,10 +74,7 @@ function asSources(found: readonly Found[]): [ReviewSource, ...ReviewSource[]] {
  * The results that a command's arguments name: files, or sweeps' folders with a `#variant`.
  * @param allVariants whether a folder alone may stand for several results.
  */
-export async function resultSources(
-  args: readonly string[],
-  allVariants: boolean,
-): Promise<[ReviewSource, ...ReviewSource[]]> {
+export async function resultSources(args: readonly string[], allVariants: boolean): Promise<Results> {
   const found: Found[] = [];
   for (const argument of args) found.push(...(await find(argument, allVariants)));
   return asSources(found);

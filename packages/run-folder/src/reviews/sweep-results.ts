@@ -1,9 +1,9 @@
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { LIMITS, UserError, formatBytes, listSome, parseOwnJson } from "@evalfarm/util";
+import { LIMITS, UserError, formatBytes, listSome } from "@evalfarm/util";
 import * as z from "zod";
-import { RESULTS_END, resultsStart, withLightCalls } from "../attempt-files.ts";
+import { RESULTS_END, resultsStart, withoutPayloads } from "../attempt-files.ts";
 import { readAttempts } from "../traces.ts";
+import { readStored } from "../stored-json.ts";
 
 const summarySchema = z.object({
   schema_version: z.literal("evalfarm.summary.v1"),
@@ -13,28 +13,25 @@ const summarySchema = z.object({
 });
 type Summary = z.infer<typeof summarySchema>;
 
-export interface SweepVariant {
+interface SweepVariant {
   variant: string;
   read(this: void): Promise<Uint8Array>;
 }
 
-/** One variant's attempts as a result file, less what no verdict reads. */
-async function resultFileOf(
-  folder: string,
-  { status, options }: Summary,
-  variant: string,
-): Promise<Uint8Array> {
+/** One variant's attempts as a result file, without the fields that no verdict reads. */
+async function resultFileOf(folder: string, summary: Summary, variant: string): Promise<Uint8Array> {
+  const { status, options } = summary;
   const lines: string[] = [];
   let chars = 0;
   for await (const { attempt } of readAttempts(folder)) {
     if (attempt.variant !== variant) continue;
     const output = options.grades_files ? "" : attempt.output;
-    const line = JSON.stringify({ ...withLightCalls(attempt), output, stderr: "", transcript: null });
+    const line = JSON.stringify({ ...withoutPayloads(attempt), output, stderr: "", transcript: null });
     lines.push(line);
     chars += line.length;
     if (chars <= LIMITS.resultFileBytes) continue;
     throw new UserError(
-      `Variant ${variant} of ${folder} has over ${formatBytes(LIMITS.resultFileBytes)} of attempts, the most that a result may have. The sweep's own summary.json compares its variants.`,
+      `Variant ${variant} of ${folder} has over ${formatBytes(LIMITS.resultFileBytes)} of attempts, the maximum for a result. The sweep's own summary.json compares its variants.`,
     );
   }
   if (lines.length === 0) {
@@ -46,8 +43,7 @@ async function resultFileOf(
 
 /** @param chosen a variant's name, or undefined for all. */
 export async function variantsOfSweep(folder: string, chosen: string | undefined): Promise<SweepVariant[]> {
-  const text = await readFile(join(folder, "summary.json"), "utf8").catch(() => "");
-  const summary = summarySchema.safeParse(parseOwnJson(text)).data;
+  const summary = await readStored(join(folder, "summary.json"), summarySchema);
   if (!summary) {
     throw new UserError(
       `${folder} is a folder, but not a sweep's: it has no summary.json that can be read. Give a result file, such as one in a climb's results/.`,
@@ -59,8 +55,6 @@ export async function variantsOfSweep(folder: string, chosen: string | undefined
       `The sweep in ${folder} has no variant "${chosen}". Choose one of: ${listSome(names)}.`,
     );
   }
-  return (chosen === undefined ? names : [chosen]).map((variant) => ({
-    variant,
-    read: () => resultFileOf(folder, summary, variant),
-  }));
+  const selected = chosen === undefined ? names : [chosen];
+  return selected.map((variant) => ({ variant, read: () => resultFileOf(folder, summary, variant) }));
 }

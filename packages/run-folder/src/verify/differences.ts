@@ -1,9 +1,9 @@
-/** Wording may improve from one release to the next. The hashes guard it, and only verdicts and figures are recomputed. */
+/** These fields are not compared, since wording may change between releases. The file hashes still protect them. */
 const PROSE: ReadonlySet<string> = new Set(["reason", "message", "notices", "caveats", "evidence", "hits"]);
 /** Another machine's logarithms may differ in their last bits. */
 const TOLERANCE = 1e-9;
 
-export interface Difference {
+interface Difference {
   path: string;
   stored: string;
   expected: string;
@@ -19,7 +19,7 @@ function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null;
 }
 
-/** Where a stored document departs from what is expected of it. It may hold further keys. */
+/** The paths at which `stored` differs from `expected`. Extra keys in `stored` are allowed. */
 export function* differences(stored: unknown, expected: unknown, path = ""): Generator<Difference> {
   const isList = Array.isArray(expected);
   if (isObject(stored) && isObject(expected) && (!isList || stored["length"] === expected.length)) {

@@ -8,37 +8,26 @@ import { type ClimbPlan, type Params, type SweepPlan, hasEarlierRules } from "..
 import { computeReview } from "../reviews/compute.ts";
 import { StoredAttempts } from "./stored-attempts.ts";
 
-export interface Recomputed {
-  /** What each JSON file must hold, by its path. */
-  documents: Record<string, object>;
-  problems: VerifyProblem[];
-}
+/** The expected content of JSON files, by path. */
+type Documents = Record<string, object>;
 
-/** Its findings are advice, and rest in part on the workspace, which the folder lacks. */
-function recomputeSweep(
-  stored: StoredAttempts,
-  { options, rules_version }: SweepPlan & Params,
-): Recomputed["documents"] {
+/** A sweep's findings are not recomputed: they are advice, and some need the workspace, which the folder lacks. */
+function recomputeSweep(stored: StoredAttempts, { options, rules_version }: SweepPlan & Params): Documents {
   const healthCheck = sweepHealthCheck(options.variants, options.min_effect);
   const passes = options.variants.map(({ name }) => stored.of(MAIN, BASELINE, name));
   for (const item of stored.cases.values()) {
-    healthCheck.add(
-      item,
-      passes.map((pass) => pass?.get(item.id) ?? []),
-    );
+    const attempts = passes.map((pass) => pass?.get(item.id) ?? []);
+    healthCheck.add(item, attempts);
   }
   const { variants, comparisons } = reportOnSweep(healthCheck, rules_version);
   return { [MAIN_DOCUMENT.sweep]: { status: "complete", variants, comparisons } };
 }
 
-async function recomputeClimb(
-  stored: StoredAttempts,
-  plan: ClimbPlan & Params,
-): Promise<Recomputed["documents"]> {
+async function recomputeClimb(stored: StoredAttempts, plan: ClimbPlan & Params): Promise<Documents> {
   const { options, record } = plan;
-  // An earlier release may have read a suite's own files otherwise. Their hashes still guard them.
+  // An earlier release may have read a suite's own files differently. Their hashes still protect them.
   if (options.form === "run" || !hasEarlierRules(plan)) await stored.compareWithResultFiles(plan);
-  const lab = savedSource({
+  const source = savedSource({
     cases: [...stored.cases.values()],
     canRerun: true,
     fromSuite: options.form === "evaluate",
@@ -52,15 +41,11 @@ async function recomputeClimb(
       );
     },
   });
-  const decider = await ClimbDecider.begin(lab, options, record.steps[0]?.repeats ?? options.repeats);
+  const decider = await ClimbDecider.begin(source, options, record.steps[0]?.repeats ?? options.repeats);
   await decider.replay(record.steps);
   await decider.useRepeats(options.repeats);
-  const outcome = {
-    noise: decider.noise,
-    steps: decider.steps,
-    final: await decider.finish(record.leaks, plan.rules_version),
-    notices: [],
-  };
+  const final = await decider.finish(record.leaks, plan.rules_version);
+  const outcome = { noise: decider.noise, steps: decider.steps, final, notices: [] };
 
   const [path = ""] =
     Object.entries(record.results).find(([, { version }]) => version === decider.kept.version) ?? [];
@@ -71,8 +56,11 @@ async function recomputeClimb(
   };
 }
 
-/** Takes a folder's decisions again, from the inputs and options in it. */
-export async function recompute(folder: string, params: Params): Promise<Recomputed> {
+/** Recomputes a folder's decisions from the inputs and options in it. */
+export async function recompute(
+  folder: string,
+  params: Params,
+): Promise<{ documents: Documents; problems: VerifyProblem[] }> {
   if (params.command !== "sweep" && params.command !== "hillclimb-run") {
     const { document } = await computeReview(params, ({ file }) => readFile(join(folder, file)));
     return { documents: { [MAIN_DOCUMENT[params.command]]: { ...document, options: {} } }, problems: [] };

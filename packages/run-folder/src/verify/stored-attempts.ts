@@ -1,20 +1,20 @@
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { SavedAttempt } from "@evalfarm/decision";
-import { parseResults, readResultFile } from "@evalfarm/formats";
+import { asImported, caseOfAttempt, parseResults, readResultFile } from "@evalfarm/formats";
 import { type Attempt, type Case, type VerifyProblem, isAppFailure } from "@evalfarm/protocol";
 import { LIMITS, groupBy } from "@evalfarm/util";
-import { ATTEMPTS_FILE, rowOf } from "../attempt-files.ts";
 import { hashOf } from "@evalfarm/workspace";
+import { ATTEMPTS_FILE, rowOf } from "../attempt-files.ts";
 import type { ClimbPlan } from "../params.ts";
 import { readAttempts } from "../traces.ts";
 
-export type AttemptsByCase = Map<string, SavedAttempt[]>;
+type AttemptsByCase = Map<string, SavedAttempt[]>;
 
-/** A run folder's attempts, less their long texts. */
+/** A run folder's attempts, without their long texts. */
 export class StoredAttempts {
   readonly cases = new Map<string, Case>();
-  /** Where the folder's several records of one attempt disagree. */
+  /** Disagreements between an attempt's row, trace and result file. */
   readonly problems: VerifyProblem[] = [];
   readonly #folder: string;
   readonly #passes = new Map<string, AttemptsByCase>();
@@ -52,53 +52,32 @@ export class StoredAttempts {
     for (const [file, { measurement, version }] of Object.entries(record.results)) {
       const traced = [...(this.of(measurement, version) ?? [])];
       // A suite that did not finish has left nothing to read.
-      if (traced.every(([, attempts]) => attempts.every(({ status }) => isAppFailure(status)))) {
-        continue;
-      }
+      if (traced.every(([, attempts]) => attempts.every(({ status }) => isAppFailure(status)))) continue;
       const content = await readResultFile(join(this.#folder, file)).catch(() => null);
       if (!content) continue;
       const { attempts } = await parseResults(content, { ...options, format: "auto", name: file });
       const filed = groupBy(attempts, (attempt) => attempt.case_id);
-      const [id] =
-        traced.find(
-          ([name, ofCase]) => !isDeepStrictEqual(verdicts(ofCase), verdicts(filed.get(name) ?? [])),
-        ) ?? [];
-      if (id === undefined) continue;
-      this.problems.push({
-        kind: "result",
-        file,
-        message: `${file} differs from the traces on case "${id}".`,
-      });
+      const differing = traced.find(
+        ([id, own]) => !isDeepStrictEqual(verdicts(own), verdicts(filed.get(id) ?? [])),
+      );
+      if (!differing) continue;
+      const message = `${file} differs from the traces on case "${differing[0]}".`;
+      this.problems.push({ kind: "result", file, message });
     }
   }
 
-  #add({
-    version,
-    measurement,
-    variant,
-    split,
-    group,
-    suite,
-    input,
-    expected,
-    stderr,
-    transcript,
-    calls,
-    files,
-    ...rest
-  }: Attempt): void {
-    const labels = { split: split ?? undefined, group: group ?? undefined, suite: suite ?? undefined };
-    this.cases.set(rest.case_id, { id: rest.case_id, input: "", ...labels, fields: {} });
-    // As in the store, a long output is known by its hash.
-    const attempt = {
-      ...rest,
-      output: rest.output.length > LIMITS.inlineChars ? hashOf(rest.output) : rest.output,
-    };
+  #add(full: Attempt): void {
+    const { version, measurement, variant, case_id: id } = full;
+    const { split, group, suite } = caseOfAttempt(full);
+    this.cases.set(id, { id, input: "", split, group, suite, fields: {} });
+    const { transcript, calls, ...attempt } = asImported(full);
+    // As in the store, a long output is replaced by its hash.
+    if (attempt.output.length > LIMITS.inlineChars) attempt.output = hashOf(attempt.output);
     for (const key of new Set([variant, ""].map((name) => JSON.stringify([measurement, version, name])))) {
       const pass: AttemptsByCase = this.#passes.get(key) ?? new Map();
-      const ofCase = pass.get(rest.case_id) ?? [];
+      const ofCase = pass.get(id) ?? [];
       ofCase.push(attempt);
-      this.#passes.set(key, pass.set(rest.case_id, ofCase));
+      this.#passes.set(key, pass.set(id, ofCase));
     }
   }
 }

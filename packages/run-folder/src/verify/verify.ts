@@ -1,15 +1,16 @@
 import { existsSync } from "node:fs";
-import { readFile, stat } from "node:fs/promises";
+import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { VerifyProblem, Verification } from "@evalfarm/protocol";
-import { MIB, UserError, messageOf, parseOwnJson } from "@evalfarm/util";
+import { MIB, UserError, messageOf } from "@evalfarm/util";
+import { hashFile } from "@evalfarm/workspace";
 import * as z from "zod";
 import { ATTEMPTS_FILE } from "../attempt-files.ts";
 import { MAIN_DOCUMENT } from "../documents.ts";
-import { hashFile } from "@evalfarm/workspace";
 import { PARAMS_FILE, type Params, hasEarlierRules, paramsSchema } from "../params.ts";
 import { differences } from "./differences.ts";
 import { recompute } from "./recompute.ts";
+import { readStored } from "../stored-json.ts";
 
 const MAX_DIFFERENCES = 5;
 
@@ -22,10 +23,6 @@ const KINDS: readonly [RegExp, VerifyProblem["kind"]][] = [
   [/^((summary|loop|hillclimb|diff|health)\.json|summary\.md|index\.html)$/, "verdict"],
 ];
 
-async function readJson(folder: string, file: string): Promise<unknown> {
-  return parseOwnJson(await readFile(join(folder, file), "utf8").catch(() => ""));
-}
-
 async function readParams(folder: string): Promise<Params> {
   const path = join(folder, PARAMS_FILE);
   if (!existsSync(path)) {
@@ -35,7 +32,7 @@ async function readParams(folder: string): Promise<Params> {
         : `${folder} does not exist. Give the --output folder of a finished command.`,
     );
   }
-  const parsed = paramsSchema.safeParse(await readJson(folder, PARAMS_FILE));
+  const parsed = paramsSchema.safeParse(await readStored(path, z.unknown()));
   if (parsed.success) return parsed.data;
   const place = parsed.error.issues[0]?.path.join(".") || "its JSON";
   throw new UserError(
@@ -43,16 +40,12 @@ async function readParams(folder: string): Promise<Params> {
   );
 }
 
-/** The files without which nothing can be recomputed, so that dropping their hashes hides nothing. */
+/** The files that must have a hash, so that deleting a file's hash cannot hide a change to it. */
 function neededFiles(params: Params): string[] {
   const reports = [MAIN_DOCUMENT[params.command], "summary.md"];
   if (!("inputs" in params)) {
-    return [
-      ...reports,
-      ATTEMPTS_FILE,
-      "config.toml",
-      ...Object.keys("record" in params ? params.record.results : {}),
-    ];
+    const results = Object.keys("record" in params ? params.record.results : {});
+    return [...reports, ATTEMPTS_FILE, "config.toml", ...results];
   }
   const { results, split, manifest, harness } = params.inputs;
   return [...reports, ...[...results, split, manifest, ...harness].flatMap((input) => input?.file ?? [])];
@@ -69,11 +62,8 @@ async function changedFiles(folder: string, params: Params): Promise<VerifyProbl
     if (isThere && (await hashFile(path, MIB)) === params.files[file]) continue;
     const [, kind = "file"] = KINDS.find(([pattern]) => pattern.test(file)) ?? [];
     const what = names.has(file) ? `${file}, the copy of ${names.get(file)},` : file;
-    problems.push({
-      kind,
-      file,
-      message: `${what} ${isThere ? `does not have the hash that ${PARAMS_FILE} records` : "is missing"}.`,
-    });
+    const state = isThere ? `does not have the hash that ${PARAMS_FILE} records` : "is missing";
+    problems.push({ kind, file, message: `${what} ${state}.` });
   }
   return problems;
 }
@@ -81,8 +71,7 @@ async function changedFiles(folder: string, params: Params): Promise<VerifyProbl
 /** The main document repeats the options that it was reached with. */
 async function changedOptions(folder: string, { command, options }: Params): Promise<VerifyProblem[]> {
   const file = MAIN_DOCUMENT[command];
-  const repeated = z.object({ options: z.looseObject({}) }).safeParse(await readJson(folder, file))
-    .data?.options;
+  const repeated = (await readStored(join(folder, file), z.object({ options: z.looseObject({}) })))?.options;
   if (!repeated) return [];
   const unset = Object.fromEntries(Object.keys(repeated).map((key) => [key, undefined]));
   return [...differences(repeated, { ...unset, ...options })].map(({ path, stored, expected }) => ({
@@ -96,15 +85,12 @@ async function changedVerdicts(folder: string, params: Params): Promise<VerifyPr
   const { documents, problems } = await recompute(folder, params);
   if (problems.length > 0) return problems;
   for (const [file, document] of Object.entries(documents)) {
-    const found = [...differences(await readJson(folder, file), document)].filter(
+    const found = [...differences(await readStored(join(folder, file), z.unknown()), document)].filter(
       ({ path, stored }) => !(hasEarlierRules(params) && stored === "missing" && LATER_FIELDS.test(path)),
     );
     for (const { path, stored, expected } of found.slice(0, MAX_DIFFERENCES)) {
-      problems.push({
-        kind: "verdict",
-        file,
-        message: `${file} has ${path || "its content"} as ${stored}, and the results give ${expected}.`,
-      });
+      const message = `${file} has ${path || "its content"} as ${stored}, and the results give ${expected}.`;
+      problems.push({ kind: "verdict", file, message });
     }
   }
   return problems;
@@ -115,16 +101,13 @@ export async function verifyFolder(folder: string): Promise<Verification> {
   const params = await readParams(folder);
   const problems = [...(await changedOptions(folder, params)), ...(await changedFiles(folder, params))];
   let superseded: string[] = [];
-  // Other inputs give other verdicts, and listing those would only hide the cause.
+  // If an input changed, the verdicts differ too, and listing them would only hide the cause.
   if (problems.every(({ kind }) => kind === "verdict" || kind === "file")) {
-    const recomputed = await changedVerdicts(folder, params).catch((error: unknown): VerifyProblem[] => [
-      {
-        kind: "result",
-        file: PARAMS_FILE,
-        message: `the verdicts cannot be recomputed: ${messageOf(error)}`,
-      },
-    ]);
-    // A review is read and decided by today's code alone, which need not agree with an earlier release's.
+    const recomputed = await changedVerdicts(folder, params).catch((error: unknown): VerifyProblem[] => {
+      const message = `the verdicts cannot be recomputed: ${messageOf(error)}`;
+      return [{ kind: "result", file: PARAMS_FILE, message }];
+    });
+    // A review is always recomputed by the current code, which may disagree with an earlier release.
     if ("inputs" in params && hasEarlierRules(params)) superseded = recomputed.map(({ message }) => message);
     else problems.unshift(...recomputed);
   }

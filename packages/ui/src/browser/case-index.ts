@@ -4,7 +4,7 @@ export type AttemptPreview = Omit<Preview, "column" | "case_id" | "split" | "inp
 
 export interface CaseRow extends Pick<Preview, "split" | "input"> {
   id: string;
-  /** The attempts of each column, in order of their repeats. */
+  /** Each column's attempts, in order of repeat. */
   cells: Map<string, AttemptPreview[]>;
 }
 
@@ -15,28 +15,10 @@ export class CaseIndex {
   attempts = 0;
 
   add(previews: readonly Preview[]): void {
-    for (const {
-      column,
-      case_id,
-      split,
-      input,
-      repeat,
-      status,
-      score,
-      truncated,
-      output,
-      reason,
-      trace,
-    } of previews) {
-      const row = this.rows.get(case_id) ?? {
-        id: case_id,
-        split,
-        input,
-        cells: new Map<string, AttemptPreview[]>(),
-      };
-      this.rows.set(case_id, row);
+    for (const { column, case_id: id, split, input, ...attempt } of previews) {
+      const row: CaseRow = this.rows.get(id) ?? { id, split, input, cells: new Map() };
+      this.rows.set(id, row);
       this.columns.add(column);
-      const attempt = { repeat, status, score, truncated, output, reason, trace };
       if (!row.cells.get(column)?.push(attempt)) row.cells.set(column, [attempt]);
     }
     this.attempts += previews.length;

@@ -8,19 +8,15 @@ import { ClimbView } from "./climb/climb-view.tsx";
 import { DiffView } from "./diff-view.tsx";
 import { HealthView } from "./health-view.tsx";
 import { Badge, BulletList, Section } from "./parts/basics.tsx";
-import { DataTable } from "./parts/data-table.tsx";
 import type { AttemptSource } from "./source.ts";
 import "./style.css";
 import { SweepView } from "./sweep/sweep-view.tsx";
+import { TableSection } from "./parts/data-table.tsx";
 
 const COLUMN_NOUNS = { sweep: "Variant", climb: "Version", diff: "Result", health: "Result" } as const;
 
-/** A review, which hid nothing from a proposer, has a column for each file. */
-function legendOf(body: NonNullable<Page["body"]>): string {
-  return body.kind === "climb" && body.hidden
-    ? "A version is named by its step. Brackets name another measurement, such as the final test."
-    : "";
-}
+const CLIMB_LEGEND =
+  "A version is named by its step. Brackets name another measurement, such as the final test.";
 
 function Body({ body }: { body: NonNullable<Page["body"]> }): JSX.Element {
   switch (body.kind) {
@@ -57,11 +53,7 @@ function PlainTable({ caption, header, rows }: Table): JSX.Element {
     kind: "prose" as const,
     cell: (row: string[]) => row[index],
   }));
-  return (
-    <Section title={caption}>
-      <DataTable name={caption} rows={rows} columns={columns} />
-    </Section>
-  );
+  return <TableSection name={caption} rows={rows} columns={columns} />;
 }
 
 interface ReportViewProps {
@@ -71,9 +63,11 @@ interface ReportViewProps {
   isLive?: boolean;
 }
 
-/** A whole report, the same on disk and on the dashboard. */
+/** A report, as both `index.html` and the dashboard show it. */
 export function ReportView({ page, source, isLive = false }: ReportViewProps): JSX.Element {
   const { title, verdict, reasons, body, findings, tables, notes } = page;
+  // A review has no `hidden`, and its columns are named after files.
+  const legend = body?.kind === "climb" && body.hidden ? CLIMB_LEGEND : "";
   return (
     <>
       <header class={`verdict ${verdict.tone}`}>
@@ -92,9 +86,7 @@ export function ReportView({ page, source, isLive = false }: ReportViewProps): J
           <BulletList lines={notes} />
         </Section>
       )}
-      {body && (
-        <CasesView source={source} noun={COLUMN_NOUNS[body.kind]} legend={legendOf(body)} isLive={isLive} />
-      )}
+      {body && <CasesView source={source} noun={COLUMN_NOUNS[body.kind]} legend={legend} isLive={isLive} />}
     </>
   );
 }

@@ -1,32 +1,32 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** What the reader is looking at. It stands in the address after "#", so that it can be linked to and gone back from. */
+/** The view's state. It is kept in the URL's fragment, so that links and the Back button work. */
 export type HashParams = Readonly<Partial<Record<string, string>>>;
 
 function currentParams(): HashParams {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 }
 
-function hrefOf(place: HashParams): string {
-  const given = Object.entries(place).flatMap(([name, value]) => (value ? [[name, value]] : []));
+function hrefOf(params: HashParams): string {
+  const given = Object.entries(params).flatMap(([name, value]) => (value ? [[name, value]] : []));
   return `#${new URLSearchParams(given).toString()}`;
 }
 
-/** @param how `replaceState` for a small change, which Back should pass over. */
-export function navigate(place: HashParams, how: "pushState" | "replaceState" = "pushState"): void {
-  history[how](null, "", hrefOf(place));
+/** @param how `replaceState` for a small change, which Back should skip. */
+export function navigate(params: HashParams, how: "pushState" | "replaceState" = "pushState"): void {
+  history[how](null, "", hrefOf(params));
   dispatchEvent(new Event("popstate"));
 }
 
 export function useHashParams(): HashParams {
-  const [place, setPlace] = useState(currentParams);
+  const [params, setParams] = useState(currentParams);
   useLayoutEffect(() => {
-    const follow = (): void => setPlace(currentParams());
+    const follow = (): void => setParams(currentParams());
     addEventListener("popstate", follow);
     return () => removeEventListener("popstate", follow);
   }, []);
-  return place;
+  return params;
 }
 
 function jumpTo(id: string): void {
@@ -49,7 +49,7 @@ export function Link({ to, at, label, ...rest }: LinkProps): JSX.Element {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     navigate(to);
-    // Once the new place has been drawn.
+    // Deferred until the new view has rendered.
     if (at) setTimeout(() => jumpTo(at));
   };
   return <a href={hrefOf(to)} onClick={follow} aria-label={label} {...rest} />;

@@ -20,7 +20,7 @@ async function* chunksOf(stream: ReadableStream<Uint8Array>): AsyncGenerator<Uin
   }
 }
 
-/** The values of a JSONL stream, in batches between which a page can draw. */
+/** The values of a JSONL stream, in batches so that the page can render between them. */
 export async function* batchesOf<Value>(
   stream: ReadableStream<Uint8Array>,
   parse: (line: string) => Value,

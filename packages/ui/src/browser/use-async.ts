@@ -2,7 +2,7 @@ import { messageOf } from "@evalfarm/util";
 import { useEffect, useState } from "preact/hooks";
 
 const MIN_PAUSE_MS = 1000;
-/** What is slow to load is asked for less often. */
+/** Polling pauses for this multiple of the time that the last load took. */
 const PAUSE_FACTOR = 5;
 
 export interface AsyncState<Value> {
@@ -12,15 +12,15 @@ export interface AsyncState<Value> {
 }
 
 /**
- * Loads a value whenever `key` changes, and again and again while `isLive`, with once more at its end.
- * @param load may `show` part of its value early, and should give up once `signal` aborts.
+ * Loads a value whenever `key` changes. Polls while `isLive`, and loads once more when that ends.
+ * @param load may `show` a partial value early, and should stop once `signal` aborts.
  */
 export function useAsync<Value>(
   key: string,
   load: (show: (part: Value) => void, signal: AbortSignal) => Promise<Value>,
   isLive = false,
 ): AsyncState<Value> {
-  const [state, setState] = useState<AsyncState<Value> & { key: string; isWhole: boolean }>();
+  const [state, setState] = useState<AsyncState<Value> & { key: string; isComplete: boolean }>();
   useEffect(() => {
     const stop = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
@@ -28,20 +28,18 @@ export function useAsync<Value>(
       if (!stop.signal.aborted) setState((last) => ({ ...next(last?.key === key ? last : undefined), key }));
     };
     const show = (value: Value): void =>
-      settle((own) => (own?.isWhole ? own : { value, error: undefined, isWhole: false }));
+      settle((own) => (own?.isComplete ? own : { value, error: undefined, isComplete: false }));
     const once = async (): Promise<void> => {
       const start = performance.now();
       try {
         const value = await load(show, stop.signal);
-        settle(() => ({ value, error: undefined, isWhole: true }));
+        settle(() => ({ value, error: undefined, isComplete: true }));
       } catch (error) {
-        settle((own) => ({ value: undefined, isWhole: false, ...own, error: messageOf(error) }));
+        settle((own) => ({ value: undefined, isComplete: false, ...own, error: messageOf(error) }));
       }
       if (!isLive || stop.signal.aborted) return;
-      timer = setTimeout(
-        () => void once(),
-        Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - start)),
-      );
+      const pause = Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - start));
+      timer = setTimeout(() => void once(), pause);
     };
     void once();
     return () => {

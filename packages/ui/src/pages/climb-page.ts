@@ -17,9 +17,9 @@ import { truncate, groupBy } from "@evalfarm/util";
 import { describeCost } from "../changes.ts";
 import { spendTables } from "../spend.ts";
 import { climbVerdict, noVerdict } from "../verdicts.ts";
-import { versionColumn } from "./columns.ts";
 import type { ClimbBody, Excerpt, Page, ColumnPair, PageStep, TriagedCase } from "./page.ts";
 import { whyUnfinished } from "./sweep-page.ts";
+import { columnPair } from "./columns.ts";
 
 const EXCERPT_CHARS = 200_000;
 /** Shared among the steps, so that a long climb's page stays small. */
@@ -27,15 +27,15 @@ const STEP_CHARS = 2_000_000;
 const MAX_TRIAGED = 20;
 
 function reasonsOf({ reason, cost, caveats }: FinalVerdict): string[] {
-  return [`Why: ${reason}.`, ...(cost ? [describeCost(cost)] : []), ...caveats];
+  return [`Why: ${reason}.`, ...describeCost(cost), ...caveats];
 }
 
-/** For a climb that does not record them: right unless a version was measured anew after its step. */
+/** Infers the sources of an older climb, which did not record them. Wrong only if a kept version was remeasured. */
 function presumedSources(spec: RunSpec, climb: ClimbReport, { headline }: FinalVerdict): FinalSources {
   const stepped = ({ result }: KeptVersion): string =>
     climb.results[`results/${result}`]?.measurement ?? MAIN;
   const kept = lastKept(climb);
-  // A suite has run its sealed cases all along.
+  // A suite runs its sealed cases in every measurement.
   const sealed =
     headline.measurement ?? (subjectTraits(spec).gradesItself ? null : sealedMeasurement(kept.name));
   return { baseline: stepped(climb.kept[0]), kept: stepped(kept), sealed };
@@ -43,10 +43,11 @@ function presumedSources(spec: RunSpec, climb: ClimbReport, { headline }: FinalV
 
 function finalColumns(spec: RunSpec, climb: ClimbReport, final: FinalVerdict): ClimbBody["finalColumns"] {
   const { baseline, kept, sealed } = climb.final_sources ?? presumedSources(spec, climb, final);
-  const pairing = (earlier: string, later = earlier): ColumnPair => ({
-    earlier: versionColumn({ version: BASELINE, measurement: earlier }),
-    later: versionColumn({ version: lastKept(climb).name, measurement: later }),
-  });
+  const pairing = (earlier: string, later = earlier): ColumnPair =>
+    columnPair(
+      { version: BASELINE, measurement: earlier },
+      { version: lastKept(climb).name, measurement: later },
+    );
   const open = pairing(baseline, kept);
   const { measurement, splits } = final.headline;
   return {
@@ -65,19 +66,20 @@ export async function climbPage(
   const { climb, files, error, spend, notices } = state;
   const { noise = null, steps = [], hidden = [] } = climb ?? {};
   const final = (state.status === "complete" && climb?.final) || null;
-  const excerpt = async (path: string, most: number): Promise<Excerpt | null> => {
+  const excerpt = async (path: string, maxChars: number): Promise<Excerpt | null> => {
     const text = Object.hasOwn(files, path) ? await read(path) : "";
-    return text.trim() === "" ? null : { path, text: truncate(text, most, ""), isCut: text.length > most };
+    return text.trim() === ""
+      ? null
+      : { path, text: truncate(text, maxChars, ""), isCut: text.length > maxChars };
   };
   const triaged = async (path: string): Promise<TriagedCase[]> => {
     if (!Object.hasOwn(files, path)) return [];
     const { failures } = JSON.parse(await read(path)) as { failures: TriagedCase[] };
-    return [...groupBy(failures, ({ category }) => category).values()].flatMap((alike) =>
-      alike.slice(0, MAX_TRIAGED),
-    );
+    const byCategory = groupBy(failures, ({ category }) => category);
+    return [...byCategory.values()].flatMap((cases) => cases.slice(0, MAX_TRIAGED));
   };
 
-  const most = Math.min(EXCERPT_CHARS, Math.floor(STEP_CHARS / steps.length));
+  const maxChars = Math.min(EXCERPT_CHARS, Math.floor(STEP_CHARS / steps.length));
   const shown: PageStep[] = [];
   let kept = BASELINE;
   for (const step of steps) {
@@ -86,31 +88,20 @@ export async function climbPage(
     shown.push({
       ...step,
       columns:
-        measurement === null
-          ? null
-          : {
-              earlier: versionColumn({ version: kept, measurement }),
-              later: versionColumn({ version, measurement }),
-            },
-      patch: await excerpt(`steps/${version}/patch.diff`, most),
-      rationale: await excerpt(`steps/${version}/rationale.txt`, most),
+        measurement === null ? null : columnPair({ version: kept, measurement }, { version, measurement }),
+      patch: await excerpt(`steps/${version}/patch.diff`, maxChars),
+      rationale: await excerpt(`steps/${version}/rationale.txt`, maxChars),
       triaged: await triaged(`steps/${version}/triage.json`),
     });
     if (step.decision === "keep") kept = version;
   }
+  const columns = climb && final && finalColumns(spec, climb, final);
+  const diff = await excerpt("final.diff", EXCERPT_CHARS);
   return {
     title: `Hill climb of ${spec.origin.name}`,
     verdict: final ? climbVerdict(final) : noVerdict(whyUnfinished(state)),
     reasons: final ? reasonsOf(final) : error ? [error] : [],
-    body: {
-      kind: "climb",
-      noise,
-      steps: shown,
-      final,
-      finalColumns: climb && final && finalColumns(spec, climb, final),
-      hidden,
-      diff: await excerpt("final.diff", EXCERPT_CHARS),
-    },
+    body: { kind: "climb", noise, steps: shown, final, finalColumns: columns, hidden, diff },
     findings: [],
     tables: spendTables(spend),
     notes: notices,
@@ -118,10 +109,8 @@ export async function climbPage(
 }
 
 /** @param columns the baseline's, then each step's. */
-export function climbReviewPage(
-  { noise, steps, final, notices }: ClimbOutcome,
-  columns: readonly string[],
-): Page {
+export function climbReviewPage(review: ClimbOutcome, columns: readonly string[]): Page {
+  const { noise, steps, final, notices } = review;
   const [baseline = BASELINE] = columns;
   let kept = baseline;
   const shown = steps.map((step) => {
@@ -130,19 +119,12 @@ export function climbReviewPage(
     return { ...step, columns: pairing, patch: null, rationale: null, triaged: [] };
   });
   const ends = { earlier: baseline, later: kept };
+  const bySplit = { tuning: ends, held_out: ends, sealed: ends };
   return {
     title: "Review of a hill climb",
     verdict: final ? climbVerdict(final) : noVerdict("the review has no final test"),
     reasons: final ? reasonsOf(final) : [],
-    body: {
-      kind: "climb",
-      noise,
-      steps: shown,
-      final,
-      finalColumns: { tuning: ends, held_out: ends, sealed: ends },
-      hidden: null,
-      diff: null,
-    },
+    body: { kind: "climb", noise, steps: shown, final, finalColumns: bySplit, hidden: null, diff: null },
     findings: [],
     tables: [],
     notes: notices,

@@ -1,7 +1,7 @@
 import type { ColumnFigures, Trace } from "./page.ts";
 import { type StopReasons, isTruncated } from "./previews.ts";
 
-/** Times are rounded and counted, so that any number of attempts takes little room. */
+/** Counts each column's truncations and durations. Durations go in a histogram, so that memory stays bounded. */
 export class ColumnStats {
   readonly #columns = new Map<string, { truncated: number; times: Map<number, number> }>();
 

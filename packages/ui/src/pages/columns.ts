@@ -1,20 +1,23 @@
 import { type Attempt, MAIN } from "@evalfarm/protocol";
+import type { ColumnPair } from "./page.ts";
 
-export function versionColumn({ version, measurement }: Pick<Attempt, "version" | "measurement">): string {
+type VersionRef = Pick<Attempt, "version" | "measurement">;
+
+function versionColumn({ version, measurement }: VersionRef): string {
   return measurement === MAIN ? version : `${version} (${measurement})`;
 }
 
-/** What a run's attempts are set side by side as: a climb's versions, or else its variants. */
-export function columnOf(
-  scope: Pick<Attempt, "version" | "measurement" | "variant">,
-  isClimb: boolean,
-): string {
-  return isClimb ? versionColumn(scope) : scope.variant;
+export function columnPair(earlier: VersionRef, later: VersionRef): ColumnPair {
+  return { earlier: versionColumn(earlier), later: versionColumn(later) };
 }
 
-/** One result may be given twice. */
+/** The column of the case table that an attempt goes in: its version in a climb, and its variant otherwise. */
+export function columnOf(attempt: VersionRef & Pick<Attempt, "variant">, isClimb: boolean): string {
+  return isClimb ? versionColumn(attempt) : attempt.variant;
+}
+
+/** Numbers the names if any repeats, since one result may be given twice. */
 export function distinctColumns(names: readonly string[]): string[] {
-  return new Set(names).size === names.length
-    ? [...names]
-    : names.map((name, index) => `${index + 1}. ${name}`);
+  const areDistinct = new Set(names).size === names.length;
+  return names.map((name, index) => (areDistinct ? name : `${index + 1}. ${name}`));
 }

@@ -1,16 +1,9 @@
-export { climbPage } from "./climb-page.ts";
+export { climbPage, climbReviewPage } from "./climb-page.ts";
 export { columnOf, distinctColumns } from "./columns.ts";
 export { ColumnStats } from "./column-stats.ts";
-export {
-  type RunComparison,
-  PACK_CALLBACK,
-  PACK_FOLDER,
-  type PackKind,
-  type Page,
-  type Trace,
-  packName,
-} from "./page.ts";
+export { PACK_CALLBACK, PACK_FOLDER, packName } from "./page.ts";
+export type { PackKind, Page, RunComparison, Trace } from "./page.ts";
 export { previewOf } from "./previews.ts";
-export { type ReviewOutcome, diffPage, reviewPage } from "./review-pages.ts";
-export { type Assets, dashboardHtml, reportHtml } from "./shell.ts";
+export { diffPage, healthPage } from "./review-pages.ts";
+export { type Assets, dashboardHtml, reportHtml } from "./shell.tsx";
 export { judgingRunPage, sweepPage } from "./sweep-page.ts";

@@ -1,11 +1,11 @@
 import type {
   Attempt,
-  Change,
-  CheckChange,
+  Diff,
   FinalVerdict,
   Finding,
   Health,
   Noise,
+  Split,
   Step,
   TriageCategory,
   VariantComparison,
@@ -14,11 +14,11 @@ import type {
 import type { Table } from "../report.ts";
 import type { PageVerdict } from "../verdicts.ts";
 
-/** All that a report shows but its attempts. Its size does not grow with theirs, and its strings are plain text. */
+/** Everything in a report except its attempts, so its size is bounded. Its strings are plain text. */
 export interface Page {
   title: string;
   verdict: PageVerdict;
-  /** What the verdict rests on, and what limits it. */
+  /** The verdict's reasons and caveats. */
   reasons: string[];
   body: SweepBody | ClimbBody | DiffBody | HealthBody | null;
   findings: Finding[];
@@ -26,7 +26,7 @@ export interface Page {
   notes: string[];
 }
 
-/** What a summary leaves out. The times are to three digits, and null where none is known. */
+/** Figures that a `VariantSummary` lacks. Durations have three significant digits, and are null if unknown. */
 export interface ColumnFigures {
   truncated: number;
   median_ms: number | null;
@@ -56,7 +56,7 @@ export interface TriagedCase {
   next_step: string;
 }
 
-/** The columns that a figure was worked out from. */
+/** The two columns of the case table that a change was computed from. */
 export interface ColumnPair {
   earlier: string;
   later: string;
@@ -75,20 +75,17 @@ export interface ClimbBody {
   noise: Noise | null;
   steps: PageStep[];
   final: FinalVerdict | null;
-  /** Of each split in `final`. */
-  finalColumns: Record<"tuning" | "held_out" | "sealed", ColumnPair> | null;
+  /** The columns behind each split's figures in `final`. */
+  finalColumns: Record<Split, ColumnPair> | null;
   /** Null in a review, which had no proposer. */
   hidden: string[] | null;
   diff: Excerpt | null;
 }
 
-export interface DiffBody {
+/** `changes` has only the worst of the `changeCount` changes. */
+export interface DiffBody extends Pick<Diff, "comparison" | "splits" | "changes"> {
   kind: "diff";
   columns: ColumnPair;
-  comparison: Change;
-  splits: Partial<Pick<FinalVerdict, "tuning" | "held_out" | "sealed">>;
-  /** The worst first, of `changeCount`. */
-  changes: CheckChange[];
   changeCount: number;
 }
 
@@ -97,13 +94,13 @@ export interface HealthBody {
   runs: Health["runs"];
 }
 
-/** One attempt, whole. */
+/** An attempt with its full texts and model calls. */
 export type Trace = Omit<Attempt, "version" | "measurement" | "variant" | "group" | "suite">;
 
-/** How `index.html` finds its attempts: in numbered packs of gzipped lines, as base64. */
+/** `index.html` loads its attempts from numbered packs, each of which is gzipped JSONL in base64. */
 export type PackKind = "previews" | "traces";
 export const PACK_FOLDER = "report";
-/** What a pack's file calls. A page on disk can load a script, and cannot fetch. */
+/** The function that a pack's file calls (JSONP), since a page on disk can load a script but cannot fetch. */
 export const PACK_CALLBACK = "evalfarmPack";
 
 export function packName(kind: PackKind, number: number): string {

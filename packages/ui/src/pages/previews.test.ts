@@ -38,7 +38,7 @@ test.for(["held_out", "sealed"] as const)(
   },
 );
 
-test("times leave out our own errors, and an attempt with any call cut off is truncated", () => {
+test("durations exclude errors, and an attempt is truncated if any of its calls is", () => {
   const tally = new ColumnStats();
   for (let n = 100; n >= 1; n -= 1) tally.add("v", { ...attempt, duration_ms: n * 1000 + 1 });
   tally.add("v", { ...attempt, status: "error", duration_ms: 1e9 });

@@ -6,9 +6,8 @@ import type { ColumnStats } from "./column-stats.ts";
 import type { Page } from "./page.ts";
 
 export function whyUnfinished({ status }: RunState): string {
-  return status === "failed"
-    ? "the run failed"
-    : `the run is ${status === "running" ? "still going" : status}`;
+  if (status === "failed") return "the run failed";
+  return `the run is ${status === "running" ? "still going" : status}`;
 }
 
 /** @param summaries of the attempts so far, which a running sweep's state does not have. */

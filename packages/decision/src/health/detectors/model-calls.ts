@@ -17,7 +17,7 @@ import {
 } from "../detector.ts";
 import { finding, quoted } from "../finding.ts";
 import type { CapabilityPairs } from "../scores/inversion.ts";
-import { UnappliedReasoning, UnappliedVariants } from "./config-not-applied.ts";
+import { unappliedReasoning, unappliedVariants } from "./config-not-applied.ts";
 import { isAnotherModel, isSameModel } from "./model-names.ts";
 
 /** A warning that is raised by any attempt, or call, that shows one symptom. */
@@ -31,6 +31,12 @@ interface Symptom {
 
 function appCalls({ calls = [] }: ObservedAttempt): MeteredCall[] {
   return calls.filter(({ by }) => by === "app");
+}
+
+function failureOf({ status, error, upstream, duration_ms }: MeteredCall): string[] {
+  if (error === null) return [];
+  if (status === null) return [`${upstream} had not answered after ${duration_ms} ms`];
+  return error === HUNG_UP ? [] : [error];
 }
 
 function stopReason(stopped: Pick<Spend, "stop_reason"> | undefined): string[] {
@@ -54,14 +60,7 @@ const SYMPTOMS: readonly Symptom[] = [
   {
     // An app that catches its exceptions turns a misspelt model or a rejected tool into wrong answers.
     id: "failed_calls",
-    find: (attempt) =>
-      (attempt.status === "error" ? [] : appCalls(attempt)).flatMap(
-        ({ status, error, upstream, duration_ms }) => {
-          if (error === null) return [];
-          if (status === null) return `${upstream} had not answered after ${duration_ms} ms`;
-          return error === HUNG_UP ? [] : error;
-        },
-      ),
+    find: (attempt) => (attempt.status === "error" ? [] : appCalls(attempt).flatMap(failureOf)),
     summary: (seen, names) => `${seen.describe(names, "model call")} got a refusal or no answer`,
     advice: "What the app did next was scored, so fix the cause before you trust the score.",
   },
@@ -127,11 +126,8 @@ function symptomDetector(symptom: Symptom, unit: CountUnit): Detector {
 
 /** @param contrasts pairs of runs that are configured with a different model or effort. */
 export function modelCallDetectors(unit: CountUnit, contrasts: CapabilityPairs): Detector[] {
-  return [
-    ...SYMPTOMS.map((symptom) => symptomDetector(symptom, unit)),
-    new UnappliedReasoning(unit),
-    new UnappliedVariants(contrasts),
-  ];
+  const symptoms = SYMPTOMS.map((symptom) => symptomDetector(symptom, unit));
+  return [...symptoms, unappliedReasoning(unit), unappliedVariants(contrasts)];
 }
 
 const NO_RESULT = { status: "passed", checks: {}, message: null, output: "" } as const;

@@ -41,10 +41,8 @@ export function regressionCaseFailing(runs: readonly NamedScores[]): Finding[] {
     const regressionCases = measurement.filter(({ suite }) => suite === "regression");
     const failing = regressionCases.filter(({ statuses, moments }) => (statuses.passed ?? 0) < moments.count);
     if (failing.length === 0) return [];
-    return {
-      failing,
-      figures: `${formatCount(failing.length)} of ${formatCount(regressionCases.length)} in ${name}`,
-    };
+    const figures = `${formatCount(failing.length)} of ${formatCount(regressionCases.length)} in ${name}`;
+    return { failing, figures };
   });
   if (byRun.length === 0) return [];
   const where = byRun.map(({ figures }) => figures);

@@ -20,10 +20,6 @@ import { barnardTest, binomialTail, retryLossPValue } from "./exact-tests.ts";
 /** Weighted Bonferroni: the overall rate and each promptfoo column get this many times a split's share of `alpha`. */
 const MAIN_WEIGHT = 4;
 
-export function listCases(items: readonly Pick<Case, "id">[]): string {
-  return listIds(items.map(({ id }) => id));
-}
-
 export function casesOfChecks(checks: readonly CountedCheck[]): Case[] {
   return [...new Set(checks.map(({ runs }) => runs.item))];
 }
@@ -89,26 +85,25 @@ function countClusters(checks: readonly CountedCheck[]): number {
  */
 export function findCaseDrop(checks: readonly CountedCheck[], alpha: number): string | undefined {
   const varying = varyingChecks(checks);
-  const pValueOf = barnardTest();
 
   const collapsed = varying.filter(wentFromAlwaysToNever);
   if (collapsed.length > 0) {
     const clusters = countClusters(varying);
     const expected = sum(varying, ({ before, after }) =>
-      pValueOf({ ...before, passed: before.total }, { ...after, passed: 0 }),
+      barnardTest({ ...before, passed: before.total }, { ...after, passed: 0 }),
     );
     const p = binomialTail(countClusters(collapsed), clusters, expected / clusters);
     const cases = casesOfChecks(collapsed);
     if (p <= alpha) {
-      return `${pluralize(cases.length, "case")} went from always passing to never (${pValue(p)}): ${listCases(cases)}`;
+      return `${pluralize(cases.length, "case")} went from always passing to never (${pValue(p)}): ${listIds(cases)}`;
     }
   }
 
   const fallen = varying.filter(
-    (check) => fell(check) && pValueOf(check.before, check.after) * varying.length <= alpha,
+    (check) => fell(check) && barnardTest(check.before, check.after) * varying.length <= alpha,
   );
   if (fallen.length === 0) return undefined;
-  return `${pluralize(casesOfChecks(fallen).length, "case")} fell beyond noise: ${listCases(casesOfChecks(fallen))}`;
+  return `${pluralize(casesOfChecks(fallen).length, "case")} fell beyond noise: ${listIds(casesOfChecks(fallen))}`;
 }
 
 /**
@@ -123,5 +118,5 @@ export function findRetryDrop(
   if (lost.length === 0) return undefined;
   const tries = lost.reduce((min, { after }) => Math.min(min, after.total), Infinity);
   if (tries > 1 && retryLossPValue(lost.length, tries, checks.filter(isFlaky)) > alpha) return undefined;
-  return `${pluralize(lost.length, "test")} passed before and failed every try now: ${listCases(casesOfChecks(lost))}`;
+  return `${pluralize(lost.length, "test")} passed before and failed every try now: ${listIds(casesOfChecks(lost))}`;
 }

@@ -1,3 +1,4 @@
+import { memoize } from "@evalfarm/util";
 import { sum } from "../../stats/intervals.ts";
 import type { CountedCheck, PassCount } from "./check-history.ts";
 
@@ -33,24 +34,23 @@ function dropProbabilityAt(before: PassCount, after: PassCount, rate: number): n
   return sum(falls, Number) / (1 - rate ** runs - (1 - rate) ** runs);
 }
 
+/** Memoised, since thousands of checks have the same few counts. */
+const maxDropProbability = memoize((counts) => {
+  const [before, after] = JSON.parse(counts) as [PassCount, PassCount];
+  return Math.max(...RATES.map((rate) => dropProbabilityAt(before, after, rate)));
+});
+
 /**
- * Returns a memoised Barnard's test: the probability that a check which both passed and failed drops at least this far,
- * maximised over its true pass rate. Fisher's exact test cannot go below 5% on 3 repeats.
+ * Barnard's test: the probability that a check which both passed and failed drops at least this far, maximised over its
+ * true pass rate. Fisher's exact test cannot go below 5% on 3 repeats.
  */
-export function barnardTest(): (before: PassCount, after: PassCount) => number {
-  const known = new Map<string, number>();
-  return (before, after) => {
-    const key = `${before.passed}/${before.total} ${after.passed}/${after.total}`;
-    const probability =
-      known.get(key) ?? Math.max(...RATES.map((rate) => dropProbabilityAt(before, after, rate)));
-    known.set(key, probability);
-    return probability;
-  };
+export function barnardTest(before: PassCount, after: PassCount): number {
+  return maxDropProbability(JSON.stringify([before, after]));
 }
 
 /**
  * For a test runner that retries only failures: the probability that `lost` tests of unchanged code pass first time in
- * the baseline, then fail all `tries` tries. `flaky` holds the tests whose tries disagreed.
+ * the baseline, then fail all `tries` tries. `flaky` lists the tests whose tries disagreed.
  */
 export function retryLossPValue(lost: number, tries: number, flaky: readonly CountedCheck[]): number {
   const failing = flaky

@@ -133,7 +133,7 @@ test("the p-values are exact", () => {
   expect(binomialTail(3, 4, 0.5)).toBeCloseTo(5 / 16, 12);
   expect(binomialTail(50_000, 100_000, 0.5)).toBeCloseTo(0.50126, 4);
   // Of the 62 ways in which six runs can disagree, one is three passes and then three failures.
-  expect(barnardTest()({ passed: 3, total: 3 }, { passed: 0, total: 3 })).toBeCloseTo(1 / 62, 12);
+  expect(barnardTest({ passed: 3, total: 3 }, { passed: 0, total: 3 })).toBeCloseTo(1 / 62, 12);
 });
 
 test("a run folder's copy of a JUnit report is a test suite too", () => {

@@ -22,9 +22,9 @@ import {
   findCaseDrop,
   findRateDrop,
   findRetryDrop,
-  listCases,
   varyingChecks,
 } from "./drop-tests.ts";
+import { listIds } from "../../scores/comparison.ts";
 
 export interface GateResult {
   /** Why the gate fails, if it does. */
@@ -77,7 +77,7 @@ function mayHaveSampled({ matched, checks }: GateInput): boolean {
 
 function describeLost(cases: readonly Case[], what: string, noun = "case"): string | undefined {
   return cases.length > 0
-    ? `${pluralize(cases.length, noun)} passed before and ${what}: ${listCases(cases)}`
+    ? `${pluralize(cases.length, noun)} passed before and ${what}: ${listIds(cases)}`
     : undefined;
 }
 
@@ -167,9 +167,9 @@ function noticesOf({ checks, variation }: GateInput, hasPassed: boolean): string
   const flaky = casesOfChecks(checks.filter(isFlaky));
   const excused = hasPassed ? casesOfChecks(checks.filter(wentFromAlwaysToNever)) : [];
   return [
-    flaky.length > 0 && `Repeats disagree on ${pluralize(flaky.length, "case")}: ${listCases(flaky)}.`,
+    flaky.length > 0 && `Repeats disagree on ${pluralize(flaky.length, "case")}: ${listIds(flaky)}.`,
     excused.length > 0 &&
-      `${pluralize(excused.length, "case")} went from always passing to never, which chance can give among this many flaky ones: ${listCases(excused)}. More repeats would tell.`,
+      `${pluralize(excused.length, "case")} went from always passing to never, which chance can give among this many flaky ones: ${listIds(excused)}. More repeats would tell.`,
   ].filter((notice) => notice !== false);
 }
 

@@ -131,7 +131,7 @@ test("a log with a start and no header is incomplete", async () => {
   expect((await parse(archive)).incomplete).toMatch(/"started"/);
 });
 
-test("a sample whose path is damaged does not just vanish", async () => {
+test("a sample whose path is damaged is reported, and not skipped", async () => {
   const archive = zip(entries(8));
   archive.write("x", archive.lastIndexOf("samples/a"));
   await expect(parse(archive)).rejects.toThrow(/is damaged/);
@@ -149,8 +149,8 @@ const spaces = (count: number) =>
   );
 
 test.each([
-  ["no Inspect log", zip([entry("results.xml", "<testsuites/>")])],
-  ["holds no samples", withSamples()],
+  ["not an Inspect log", zip([entry("results.xml", "<testsuites/>")])],
+  ["has no samples", withSamples()],
   ["does not match its checksum", withSamples({ crc: 1 })],
   ["method 12", withSamples({ method: 12 })],
   ["may have at most 256 MiB", withSamples({ size: 257 * MIB })],
@@ -161,7 +161,7 @@ test.each([
     "out of all proportion",
     withSamples({ method: 93, size: 200 * MIB, packed: zstdFrame(spaces(80_000), 30) }),
   ],
-])("refuses with: %s", async (message, archive) => {
+])('a bad archive is refused with "%s"', async (message, archive) => {
   await expect(parse(archive)).rejects.toThrow(UserError);
   await expect(parse(archive)).rejects.toThrow(message);
 });

@@ -130,7 +130,7 @@ test.each([
   [{ reasoning_effort: "high" }, "high"],
   [{ reasoning_tokens: 2048 }, "2048"],
   [{ reasoning_effort: "minimal" }, null],
-])("tells the models and the limit, with %j", async (config, reasoning) => {
+])("reads the model names and the limit, with %j", async (config, reasoning) => {
   const sample = { output: { model: "m-2026", choices: [{ stop_reason: "stop" }] }, limit: { type: "time" } };
   const { attempts } = await parse(log([sample], { plan: { config } }));
   expect(attempts[0]).toMatchObject({
@@ -189,7 +189,7 @@ test.each([
     log([{ messages: Array(300).fill("attachment://k"), attachments: { k: "x".repeat(2 ** 20) } }]),
     /expands to more than 256 MiB/,
   ],
-])("refusal %# is never an empty success", async (text, message) => {
+])("an invalid file is refused, and not read as empty (%#)", async (text, message) => {
   await expect(parse(text)).rejects.toThrow(UserError);
   await expect(parse(text)).rejects.toThrow(message);
 });

@@ -16,15 +16,14 @@ export function importSamples(
   name: string,
   threshold: number,
 ): ImportedResults {
+  const { status: logStatus, error } = header;
   const incomplete =
-    header.status === "success"
-      ? null
-      : `the log's status is "${header.status}"${header.error ? `: ${header.error}` : ""}`;
+    logStatus === "success" ? null : `the log's status is "${logStatus}"${error ? `: ${error}` : ""}`;
   if (samples.length === 0) {
-    const cure = incomplete
-      ? `Mend the eval and run it again (${incomplete}).`
+    const fix = incomplete
+      ? `Fix the eval and run it again (${incomplete}).`
       : "Run the eval with its samples logged.";
-    throw new UserError(`${name} holds no samples. ${cure}`);
+    throw new UserError(`${name} has no samples. ${fix}`);
   }
 
   const scorers = declaredScorers(header, samples);

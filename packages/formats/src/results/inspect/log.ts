@@ -1,4 +1,4 @@
-import { isRecord, UserError } from "@evalfarm/util";
+import { isRecord } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrThrow } from "../../schema-problems.ts";
 
@@ -21,10 +21,10 @@ export type Score = z.infer<typeof scoreSchema>;
 const countsSchema = z.record(z.string(), z.unknown());
 const errorSchema = z.union([
   z.string(),
-  z.object({ message: z.string() }).transform(({ message }) => message),
+  z.object({ message: z.string() }).transform((error) => error.message),
 ]);
 
-/** Events vary by type and by release, and only tell a grader's usage apart, so an odd one is passed over. */
+/** Events vary by type and release, and are only used to subtract a grader's usage, so an invalid one is ignored. */
 const eventSchema = z
   .object({
     event: z.string(),
@@ -82,17 +82,9 @@ export type LogHeader = z.infer<typeof headerSchema>;
 
 export const logSchema = headerSchema.extend({ samples: z.array(sampleSchema).nullish() });
 
-export function parseLogPart<Schema extends z.ZodType>(
-  schema: Schema,
-  json: unknown,
-  name: string,
-): z.output<Schema> {
-  return parseOrThrow(
-    schema,
-    json,
-    (issue) =>
-      new UserError(`${name} is not a valid Inspect log: ${describeIssue(issue)} Correct what writes it.`),
-  );
+export function parseLogPart<Part>(schema: z.ZodType<Part>, json: unknown, name: string): Part {
+  const lead = `${name} is not a valid Inspect log`;
+  return parseOrThrow(schema, json, (issue) => `${lead}: ${describeIssue(issue)} Correct what writes it.`);
 }
 
 export function isInspectLog(json: unknown): boolean {

@@ -32,10 +32,10 @@ function modelOf({ output }: Sample, { eval: spec, plan }: LogHeader): Spend["mo
   };
 }
 
-/** What each model used, less what it used as a grader. */
+/** Each model's usage, minus its usage as a grader. */
 function solvingUsage({ model_usage: logged, output, events }: Sample, header: LogHeader): Usage[] {
   const byModel = new Map(Object.entries(logged ?? {}).map(([model, counts]) => [model, numbersIn(counts)]));
-  // `output.usage` covers only the last call, so it stands in only where no total was logged.
+  // `output.usage` covers only the last call, so it is used only if no total was logged.
   if (byModel.size === 0) return [numbersIn(output?.usage ?? {})];
 
   if (!events?.length) {
@@ -58,9 +58,8 @@ type Events = NonNullable<Sample["events"]>;
 function gradingCalls(events: Events): Events {
   const span = events.findLastIndex(({ type }) => type === "scorers");
   const start = span >= 0 ? span : events.findIndex(({ type }) => type === "scorer");
-  return start < 0
-    ? []
-    : events.slice(start).filter(({ event, cache }) => event === "model" && cache !== "read");
+  if (start < 0) return [];
+  return events.slice(start).filter(({ event, cache }) => event === "model" && cache !== "read");
 }
 
 function numbersIn(counts: Record<string, unknown>): Usage {
@@ -68,15 +67,9 @@ function numbersIn(counts: Record<string, unknown>): Usage {
   return Object.fromEntries(Object.entries(counts).filter(isCount));
 }
 
-/** Reasoning tokens are already part of the output's. */
-const PARTS_OF_TOTAL = [
-  "input_tokens",
-  "output_tokens",
-  "input_tokens_cache_read",
-  "input_tokens_cache_write",
-];
-
+/** Adds a missing total. Reasoning tokens are already part of `output_tokens`. */
 function withTotal(tokens: Usage): Usage {
   if (tokens["total_tokens"] || Object.keys(tokens).length === 0) return tokens;
-  return { ...tokens, total_tokens: PARTS_OF_TOTAL.reduce((sum, name) => sum + (tokens[name] ?? 0), 0) };
+  const parts = ["input_tokens", "output_tokens", "input_tokens_cache_read", "input_tokens_cache_write"];
+  return { ...tokens, total_tokens: parts.reduce((sum, name) => sum + (tokens[name] ?? 0), 0) };
 }

@@ -13,7 +13,7 @@ export interface TrimmedSample extends Pick<Sample, "epoch" | "score" | "scores"
   spend: Spend;
 }
 
-/** Gives a function that trims each sample, and refuses a log that comes to more than a result file may. */
+/** Returns a function that trims samples, and throws once their total size passes the limit for a result file. */
 export function sampleTrimmer(header: LogHeader, name: string): (sample: Sample) => TrimmedSample {
   let total = 0;
   const count = (bytes: number): void => {
@@ -32,12 +32,12 @@ export function sampleTrimmer(header: LogHeader, name: string): (sample: Sample)
       count(whole.length);
       return whole;
     };
-    const textOf = ({ content }: LogMessage): string =>
-      [content]
+    const textOf = ({ content }: LogMessage): string => {
+      const texts = [content]
         .flat()
-        .flatMap((part) => (typeof part === "string" ? part : (part?.text ?? [])))
-        .map(resolved)
-        .join("\n");
+        .flatMap((part) => (typeof part === "string" ? part : (part?.text ?? [])));
+      return texts.map(resolved).join("\n");
+    };
     const toJson = (value: unknown, levels: number = LIMITS.nesting): Json => {
       count(typeof value === "object" && value !== null ? PARSED_BYTES.container : PARSED_BYTES.value);
       if (typeof value === "string") return resolved(value);

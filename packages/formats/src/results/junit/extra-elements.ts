@@ -10,13 +10,13 @@ function failedInTeardown(testcase: XmlElement): boolean {
 }
 
 /**
- * A rerun plugin writes each failed try as a bare element, which reads as a pass. The only sign is
+ * A rerun plugin writes each failed try as a bare element, which looks like a pass. The only sign is
  * that the suite leaves these out of its count, to which a teardown error can add one.
  */
 export function supersededTries(suite: XmlElement): Set<XmlElement> {
   const testcases = childrenOf(suite, "testcase");
-  const most = testcases.length + testcases.filter(failedInTeardown).length;
-  if (!(Number(suite.attributes["tests"]) < most)) return new Set();
+  const maxCount = testcases.length + testcases.filter(failedInTeardown).length;
+  if (!(Number(suite.attributes["tests"]) < maxCount)) return new Set();
   const keyOf = ({ attributes }: XmlElement): string => `${attributes["classname"]}::${attributes["name"]}`;
   const last = new Map(testcases.map((testcase) => [keyOf(testcase), testcase]));
   return new Set(

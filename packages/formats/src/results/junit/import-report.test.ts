@@ -81,7 +81,7 @@ test.each([
   expect((await only(body)).checks["test"]!.failed_tries).toBe(tries);
 });
 
-test("suites tell namesakes apart, and what they cannot is a repeat", async () => {
+test("tests of one name are separate cases in different suites, and repeats within one suite", async () => {
   const inner = suite(testcase() + testcase("<failure/>"), "b");
   const { attempts } = await parse(
     `<testsuites name="all">${suite(testcase() + inner, "a")}<testcase name=" alone"/></testsuites>`,
@@ -136,7 +136,7 @@ test.each([
     "Error\n    1 | ['held out'],\n  > 2 | expect(f(q))\n    at a.js:2",
     "Error\n  > 2 | expect(f(q))\n    at a.js:2",
   ],
-])("quoted source, which may hold other cases, is left out of the evidence (%#)", async (text, reason) => {
+])("quoted source, which may contain other cases, is left out of the evidence (%#)", async (text, reason) => {
   expect((await only(`<failure>${text}</failure>`)).checks["test"]!.reason).toBe(reason);
 });
 
@@ -178,7 +178,7 @@ test.each([
   ["<html></html>", /its root is <html>/],
   [`<!DOCTYPE t [<!ENTITY a "aa">]>${suite(testcase("&a;"))}`, /entities, which are never expanded/],
   ["<testsuite>".repeat(5000), /nested more than 100/],
-])("refusal %# is never an empty success", async (xml, message) => {
+])("an invalid file is refused, and not read as empty (%#)", async (xml, message) => {
   await expect(parse(xml)).rejects.toThrow(UserError);
   await expect(parse(xml)).rejects.toThrow(message);
 });

@@ -2,7 +2,7 @@ import type { ImportedResults } from "@evalfarm/protocol";
 import { UserError, groupBy } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import { supersededTries, withTeardownsJoined } from "./extra-elements.ts";
-import { type MissingTests, failedHooks, missingBehind, suiteDidNotRun } from "./missing-tests.ts";
+import { type MissingTests, failedHooks, missingTestsOf, suiteDidNotRun } from "./missing-tests.ts";
 import { type TestRun, toAttempt } from "./outcome.ts";
 import { type XmlElement, parseXml } from "./xml.ts";
 
@@ -27,15 +27,15 @@ export function importJunit(text: string, name: string): ImportedResults {
   const failedModules = gaps.flatMap(({ module }) => module ?? []);
   const incomplete = gaps.length > 1 ? `${gap}, and ${gaps.length - 1} more like it` : gap;
   if (tests.length === 0) {
-    const cure = incomplete
-      ? `Mend the suite and run it again: ${incomplete}.`
+    const fix = incomplete
+      ? `Fix the suite and run it again: ${incomplete}.`
       : "Check that the runner finds the tests, and that no filter leaves them all out.";
-    throw new UserError(`${name} holds no test cases. ${cure}`);
+    throw new UserError(`${name} has no test cases. ${fix}`);
   }
 
   const distinct = distinctNames();
-  const cases = [...groupBy(tests, (test) => test.name)].flatMap(([plain, namesakes]) => {
-    const bySuites = groupBy(namesakes, (test) => test.suites);
+  const cases = [...groupBy(tests, (test) => test.name)].flatMap(([plain, sameName]) => {
+    const bySuites = groupBy(sameName, (test) => test.suites);
     return [...bySuites].map(([suites, runs]) => ({
       id: distinct(bySuites.size > 1 ? suites + plain : plain),
       runs: withTeardownsJoined(runs),
@@ -72,7 +72,7 @@ function collect(root: XmlElement): { tests: Test[]; gaps: MissingTests[] } {
         continue;
       }
       tries.delete(name);
-      const gap = hooks.get(element) ?? missingBehind(element, suite);
+      const gap = hooks.get(element) ?? missingTestsOf(element, suite);
       if (gap) gaps.push(gap);
       else tests.push({ name, suites, testcase: element, suite, supersededTries: earlier });
     }

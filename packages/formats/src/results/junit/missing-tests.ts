@@ -5,7 +5,7 @@ const EVIDENCE_CHARS = 300;
 /** Mocha's and Jest's. */
 const NAMED_HOOK = /"(before|after) (all|each)" hook|Test execution failure: could be caused by test hooks/;
 
-// JUnit has no word for "tests are missing here". Each producer writes a made-up testcase in their place.
+// JUnit XML cannot say that tests are missing, so each test runner writes a placeholder testcase for them.
 
 export interface MissingTests {
   reason: string;
@@ -13,14 +13,18 @@ export interface MissingTests {
   module: string | null;
 }
 
-/** Why tests are missing, where this testcase stands in for them. */
-export function missingBehind(testcase: XmlElement, suite: XmlElement): MissingTests | null {
+function hasFailed(testcase: XmlElement): boolean {
+  return !["passed", "skipped"].includes(kindOf(testcase));
+}
+
+/** The missing tests, if this testcase is a placeholder for some. */
+export function missingTestsOf(testcase: XmlElement, suite: XmlElement): MissingTests | null {
   const { name = "", classname = "" } = testcase.attributes;
   // pytest has opened the element, but not named it yet.
   if (name === "" && classname === "") {
     return { reason: "the session was interrupted in a test, which has no name in the file", module: null };
   }
-  if (["passed", "skipped"].includes(kindOf(testcase))) return null;
+  if (!hasFailed(testcase)) return null;
 
   const problems = childrenOf(testcase, "error", "failure");
   const message = problems[0]?.attributes["message"];
@@ -41,30 +45,27 @@ export function missingBehind(testcase: XmlElement, suite: XmlElement): MissingT
   return classname === "pytest" ? { ...gap, module: null } : gap;
 }
 
-/** The testcases that stand for a failed setup or teardown, and so for no case, each with its cause. */
+/** The testcases that report a failed setup or teardown hook, and so are not cases. */
 export function failedHooks(suite: XmlElement): Map<XmlElement, MissingTests> {
   const testcases = childrenOf(suite, "testcase");
   const nameOf = ({ attributes }: XmlElement): string => attributes["name"] ?? "";
-  const hasFailed = (testcase: XmlElement): boolean => !["passed", "skipped"].includes(kindOf(testcase));
   // Vitest names it after its `describe`, and puts it after the file's tests.
   const describes = new Set(testcases.flatMap((testcase) => nameOf(testcase).split(" > ").slice(0, -1)));
   const lastTest = testcases.findLastIndex(
     (testcase) => !hasFailed(testcase) || !describes.has(nameOf(testcase)),
   );
-  return new Map(
-    testcases
-      .filter((testcase, at) => at > lastTest || (hasFailed(testcase) && NAMED_HOOK.test(nameOf(testcase))))
-      .map((testcase) => [
-        testcase,
-        {
-          reason: `a hook failed in "${nameOf(testcase).trim()}"${shortEvidence(childrenOf(testcase, "error", "failure"))}`,
-          module: nameOf(testcase).trim(),
-        },
-      ]),
+  const causeOf = (testcase: XmlElement): MissingTests => {
+    const module = nameOf(testcase).trim();
+    const evidence = shortEvidence(childrenOf(testcase, "error", "failure"));
+    return { reason: `a hook failed in "${module}"${evidence}`, module };
+  };
+  const hooks = testcases.filter(
+    (one, at) => at > lastTest || (hasFailed(one) && NAMED_HOOK.test(nameOf(one))),
   );
+  return new Map(hooks.map((hook) => [hook, causeOf(hook)]));
 }
 
-/** Why tests are missing, where a suite reports a problem of its own, or counts problems and lists no test. */
+/** The missing tests, if a suite reports an error of its own, or counts failures but lists no test. */
 export function suiteDidNotRun(suite: XmlElement): MissingTests | null {
   const { name = "a suite", errors, failures } = suite.attributes;
   const problems = childrenOf(suite, "error", "failure");

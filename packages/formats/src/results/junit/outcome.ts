@@ -11,16 +11,11 @@ const WORKER_CRASH = /worker '\w+' crashed while running/;
 type Kind = "passed" | "failure" | "error" | "skipped";
 
 /** CTest and GoogleTest say some outcomes only in an attribute. */
-const KIND_BY_STATUS = new Map<string | undefined, Kind>([
-  ["fail", "failure"],
-  ["failed", "failure"],
-  ["failure", "failure"],
-  ["error", "error"],
-  ["notrun", "skipped"],
-  ["disabled", "skipped"],
-  ["skipped", "skipped"],
-  ["ignored", "skipped"],
-]);
+function kindInAttribute(value = ""): Kind | undefined {
+  if (/^fail(?:ed|ure)?$/i.test(value)) return "failure";
+  if (/^error$/i.test(value)) return "error";
+  return /^(?:notrun|disabled|skipped|ignored)$/i.test(value) ? "skipped" : undefined;
+}
 
 export function kindOf(testcase: XmlElement): Kind {
   // Node runs a todo test and reports its failure, which does not fail the suite.
@@ -30,8 +25,8 @@ export function kindOf(testcase: XmlElement): Kind {
   const { status, result } = testcase.attributes;
   return (
     (["failure", "error", "skipped"] as const).find((tag) => childrenOf(testcase, tag).length > 0) ??
-    KIND_BY_STATUS.get(status?.toLowerCase()) ??
-    KIND_BY_STATUS.get(result?.toLowerCase()) ??
+    kindInAttribute(status) ??
+    kindInAttribute(result) ??
     "passed"
   );
 }
@@ -76,23 +71,15 @@ export interface TestRun {
   supersededTries: number;
 }
 
-export function toAttempt(
-  { testcase, suite, supersededTries }: TestRun,
-  id: string,
-  repeat: number,
-): ImportedAttempt {
+export function toAttempt(run: TestRun, id: string, repeat: number): ImportedAttempt {
+  const { testcase, suite, supersededTries } = run;
   const kind = kindOf(testcase);
   const threw = kind === "error" && !isHarnessError(testcase, suite);
   const pass = kind === "passed" || (kind === "failure" || threw ? false : null);
   const failedTries = supersededTries + childrenOf(testcase, ...RERUN_TAGS).length;
   const reason = reasonOf(testcase, kind, failedTries);
-  const checks = {
-    [CHECK]: {
-      pass,
-      ...(reason !== "" && { reason }),
-      ...(failedTries > 0 && { failed_tries: failedTries }),
-    },
-  };
+  const retried = failedTries > 0 && { failed_tries: failedTries };
+  const checks = { [CHECK]: { pass, ...(reason !== "" && { reason }), ...retried } };
   return {
     case_id: id,
     repeat,
@@ -116,9 +103,8 @@ function reasonOf(testcase: XmlElement, kind: Kind, failedTries: number): string
   const evidence = (...tags: string[]): string => evidenceOf(childrenOf(testcase, ...tags));
   switch (kind) {
     case "passed":
-      return failedTries === 0
-        ? ""
-        : `Passed only on run ${failedTries + 1}. ${evidence(...RERUN_TAGS)}`.trim();
+      if (failedTries === 0) return "";
+      return `Passed only on run ${failedTries + 1}. ${evidence(...RERUN_TAGS)}`.trim();
     case "failure":
       return evidence("failure", "error");
     case "error":

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseXml } from "./xml.ts";
 
-test("text survives any escaping, less the colours and control characters in it", () => {
+test("text survives any escaping, apart from colour codes and control characters", () => {
   const kept = [..."<>&\"'=a é".split(""), "😀", "&#27;"];
   const pieces = fc.array(
     fc.tuple(fc.constantFrom(...kept, "\x1b[1;31m", "\0", "\x07"), fc.constantFrom(10, 16)),

@@ -21,11 +21,11 @@ const CHARACTER_REFERENCE = /&#(\d{1,5}|x[\da-f]{1,4});/gi;
 /** saxes reads no DTD and knows only XML's five entities, so nothing can be expanded or fetched. */
 export function parseXml(text: string, name: string): XmlElement {
   let parsedBytes = 0;
-  const weigh = (bytes: number): void => {
+  const addBytes = (bytes: number): void => {
     if ((parsedBytes += bytes) > LIMITS.parsedBytes) rejectExcess(name, "large");
   };
-  // The parser tells of elements one by one, but of these only once it has built their text.
-  weigh(PARSED_BYTES.xmlDetail * countMatches(text, DETAIL));
+  // These are counted up front, since the parser reports them only after it has built their text.
+  addBytes(PARSED_BYTES.xmlDetail * countMatches(text, DETAIL));
   const document: XmlElement = { tag: "", attributes: {}, text: "", children: [] };
   const open: XmlElement[] = [];
   const current = (): XmlElement => open.at(-1) ?? document;
@@ -34,11 +34,11 @@ export function parseXml(text: string, name: string): XmlElement {
   const parser = new SaxesParser();
   let attributeCount = 0;
   parser.on("attribute", () => {
-    weigh(PARSED_BYTES.xmlAttribute);
+    addBytes(PARSED_BYTES.xmlAttribute);
     if ((attributeCount += 1) > LIMITS.entries) rejectExcess(name, "wide");
   });
   parser.on("opentag", ({ name: tag, attributes }) => {
-    weigh(PARSED_BYTES.xmlElement);
+    addBytes(PARSED_BYTES.xmlElement);
     attributeCount = 0;
     const element = { tag, attributes, text: "", children: [] };
     if (current().children.push(element) > LIMITS.entries) rejectExcess(name, "wide");
@@ -56,9 +56,8 @@ export function parseXml(text: string, name: string): XmlElement {
   parser.on("error", (cause) => {
     // Node's reporter does not escape ">", and this is harmless. saxes tells errors apart by wording alone.
     if (cause.message.includes('"]]>" is disallowed')) return;
-    throw new UserError(`${name} is not valid XML (at ${cause.message.replace(/\.$/, "")}). ${IF_CUT_OFF}`, {
-      cause,
-    });
+    const where = cause.message.replace(/\.$/, "");
+    throw new UserError(`${name} is not valid XML (at ${where}). ${IF_CUT_OFF}`, { cause });
   });
   parser.write(withoutForbidden(text).trimStart()).close();
   return document.children[0] ?? document;

@@ -9,7 +9,7 @@ const ERROR = 2;
 const MODEL_GRADED =
   /^(not-)?(model-graded-.*|.*-rubric|factuality|g-eval|select-best|answer-relevance|(context|conversation)-(faithfulness|recall|relevance)|trajectory:goal-success|promptfoo:redteam:.*)$/;
 
-type Graded = [assertion: Assertion, verdict: GradingResult | undefined];
+type Graded = [assertion: Assertion, result: GradingResult | undefined];
 
 /** Whether the provider failed, rather than the answer. Older releases give no `failureReason`. */
 export function errored({ failureReason, gradingResult, error }: ResultRow): boolean {
@@ -21,33 +21,33 @@ export function errored({ failureReason, gradingResult, error }: ResultRow): boo
 export function checksOf(run: TestRow, defaultJudge: unknown): Checks {
   const distinct = distinctNames();
   return Object.fromEntries(
-    gradedAssertions(run).map(([assertion, verdict]) => {
-      const judge = verdict && judgeOf(assertion, run.test.options?.provider ?? defaultJudge);
+    gradedAssertions(run).map(([assertion, result]) => {
+      const judge = result && judgeOf(assertion, run.test.options?.provider ?? defaultJudge);
       const name = distinct(assertion.metric || assertion.type || "assert-set");
-      return [name, { ...toCheck(verdict, run.row), ...(judge && { judge }) }];
+      return [name, { ...toCheck(result, run.row), ...(judge && { judge }) }];
     }),
   );
 }
 
-function toCheck(verdict: GradingResult | undefined, row: ResultRow): Checks[string] {
+function toCheck(result: GradingResult | undefined, row: ResultRow): Checks[string] {
   if (errored(row)) return { pass: null };
   // With no output, promptfoo runs no assertion, and judges the test as a whole.
   if (!row.gradingResult) return { pass: row.success, ...(row.error && { reason: row.error }) };
-  if (!verdict) return { pass: null };
-  const { pass, reason, metadata } = verdict;
+  if (!result) return { pass: null };
+  const { pass, reason, metadata } = result;
   return { pass: metadata?.["graderError"] === true ? null : pass, ...(reason && { reason }) };
 }
 
 function gradedAssertions({ row, test }: TestRow): Graded[] {
-  const verdicts = topLevel(row.gradingResult?.componentResults ?? []);
+  const results = topLevel(row.gradingResult?.componentResults ?? []);
   const declared = test.assert ?? [];
-  if (verdicts.length > declared.length) {
-    return verdicts.map((verdict) => [verdict?.assertion ?? {}, verdict]);
+  if (results.length > declared.length) {
+    return results.map((result) => [result?.assertion ?? {}, result]);
   }
 
-  // Verdicts are in the order of the assertions, but those that compare outputs are run afterwards.
-  const comparing = verdicts.filter((verdict) => comparesOutputs(verdict?.assertion)).values();
-  const others = verdicts.filter((verdict) => !comparesOutputs(verdict?.assertion)).values();
+  // Results are in the order of the assertions, but those that compare outputs are run afterwards.
+  const comparing = results.filter((result) => comparesOutputs(result?.assertion)).values();
+  const others = results.filter((result) => !comparesOutputs(result?.assertion)).values();
   return declared.map((assertion) => [
     assertion,
     (comparesOutputs(assertion) ? comparing : others).next().value,
@@ -58,15 +58,15 @@ function comparesOutputs(assertion: Assertion | undefined): boolean {
   return assertion?.type === "select-best" || assertion?.type === "max-score";
 }
 
-/** promptfoo lists each verdict, and then its children again. */
+/** promptfoo lists each result, and then its children again. */
 function topLevel(components: readonly unknown[]): (GradingResult | undefined)[] {
-  const verdicts: (GradingResult | undefined)[] = [];
+  const results: (GradingResult | undefined)[] = [];
   for (let index = 0; index < components.length;) {
-    const verdict = asGradingResult(components[index]);
-    verdicts.push(verdict);
-    index += 1 + (verdict?.componentResults?.length ?? 0);
+    const result = asGradingResult(components[index]);
+    results.push(result);
+    index += 1 + (result?.componentResults?.length ?? 0);
   }
-  return verdicts;
+  return results;
 }
 
 function judgeOf(assertion: Assertion, fallback: unknown): string | undefined {

@@ -8,7 +8,7 @@ const OPENING_CHARS = 20;
 /** One provider with one prompt. */
 export interface PromptColumn {
   position: number;
-  /** What it adds to a case's id: nothing where it is the only one. */
+  /** The suffix of its cases' ids. Empty if it is the only column. */
   suffix: string;
 }
 
@@ -56,7 +56,7 @@ function keyOf({ provider, label, display }: Prompt): string {
   return JSON.stringify([provider, label ?? display]);
 }
 
-/** Unless a prompt is given a label, promptfoo uses its text or `FILE: text`. Only what precedes the text outlasts an edit. */
+/** Unless a prompt is given a label, promptfoo uses its text or `FILE: text`. Only the file name survives an edit. */
 function stableLabel({ label = "", raw = "" }: Prompt): string {
   const opening = raw.slice(0, OPENING_CHARS);
   const afterFile = label.indexOf(`: ${opening}`);

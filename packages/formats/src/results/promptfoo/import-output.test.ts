@@ -56,7 +56,7 @@ test("reads a minimal output, and takes no zero for a cost", async () => {
   });
 });
 
-test("ids outlast an edit of the prompts, and any order of rows", async () => {
+test("ids do not change when prompts are edited or rows are reordered", async () => {
   const run = (text: string, order: (rows: object[]) => object[]) => {
     const prompts = [text, `a.txt: ${text}`, `b.md: ${text.slice(0, 50)}...`, "terse"].map((label) => ({
       label,
@@ -139,7 +139,7 @@ test.each([
     "grader down",
   ],
   [{ success: false, error: "0.5 < 0.9 threshold" }, "failed", true, "0.5 < 0.9 threshold"],
-])("outcome %#", async (rest, status, pass, message) => {
+])("a row gives the right status, check and message (%#)", async (rest, status, pass, message) => {
   expect(await only(row({}, rest))).toMatchObject({ status, message, checks: { equals: { pass } } });
 });
 
@@ -147,7 +147,7 @@ test("a test with no assertion is neither a pass nor a fault", async () => {
   expect(await only(row({ assert: [] }, graded()))).toMatchObject({ status: "error", stop_reason: SKIPPED });
 });
 
-test("names each judge, and takes only answers for expected", async () => {
+test("records each judge, and takes `expected` only from assertions that name an answer", async () => {
   const assert = [
     { type: "llm-rubric", value: "is kind", provider: { id: "own" } },
     { type: "not-g-eval", value: "rambles" },
@@ -166,7 +166,7 @@ test("names each judge, and takes only answers for expected", async () => {
   ]);
 });
 
-test("brings the tested model's spend, and no cost or time from the cache", async () => {
+test("reads the tested model's spend, but no cost or time of a cached reply", async () => {
   const tokenUsage = {
     prompt: 4,
     completion: 6,
@@ -224,7 +224,7 @@ test("an eval that ran out of time or lost rows is incomplete, and one without r
   expect((await parse([row()], {}, { stats: { successes: 1, failures: 2 } })).incomplete).toMatch(
     /counts 3 results/,
   );
-  await expect(parse([])).rejects.toThrow(/holds no results/);
+  await expect(parse([])).rejects.toThrow(/has no results/);
   await expect(parse([{}])).rejects.toThrow(/`results.results\[0\].success` is missing/);
 });
 

@@ -20,7 +20,7 @@ export function importPromptfoo(json: unknown, name: string): ImportedResults {
   const output = parseOutput(json, name);
   if (output.results.results.length === 0) {
     throw new UserError(
-      `${name} holds no results. Check that the promptfoo config has tests, and that no filter leaves them all out.`,
+      `${name} has no results. Check that the promptfoo config has tests, and that no filter leaves them all out.`,
     );
   }
   const columnOf = columnFinder(output);
@@ -29,9 +29,7 @@ export function importPromptfoo(json: unknown, name: string): ImportedResults {
   const cases: Case[] = [];
   const attempts: ImportedAttempt[] = [];
   for (const test of namedTests(output)) {
-    const byColumn = [...groupBy(test.runs, ({ row }) => columnOf(row).position)].toSorted(
-      ([a], [b]) => a - b,
-    );
+    const byColumn = [...groupBy(test.runs, ({ row }) => columnOf(row).position)].sort(([a], [b]) => a - b);
     for (const [, runs] of byColumn) {
       const id = distinct(test.name + columnOf(runs[0].row).suffix);
       const expected = expectedOf(runs[0]);
@@ -69,11 +67,8 @@ function outcomeOf(
   if (errored(row)) return { status: "error", message: reason ?? "The provider failed." };
   // promptfoo passes such a test whatever the output, which measures nothing and is nobody's fault.
   if (Object.keys(checks).length === 0) {
-    return {
-      status,
-      message: "The test has no assertion, so its grading was skipped.",
-      stop_reason: SKIPPED,
-    };
+    const message = "The test has no assertion, so its grading was skipped.";
+    return { status, message, stop_reason: SKIPPED };
   }
   if (status === "error") return { status, message: reason ?? "No assertion gave a verdict." };
   // A test's threshold or scoring function can fail it although each assertion passed.
@@ -90,9 +85,8 @@ function transcriptOf({ prompt, response }: ResultRow): Json {
     ? jsonSchema.safeParse(parseJson(prompt.raw)).data
     : undefined;
   const asked = Array.isArray(chat) ? chat : [{ role: "user", content: prompt.raw }];
-  return response?.output === undefined
-    ? asked
-    : [...asked, { role: "assistant", content: asText(response.output) }];
+  if (response?.output === undefined) return asked;
+  return [...asked, { role: "assistant", content: asText(response.output) }];
 }
 
 function whyIncomplete({ results: { results: rows, stats } }: PromptfooOutput): string | null {
@@ -101,7 +95,6 @@ function whyIncomplete({ results: { results: rows, stats } }: PromptfooOutput): 
   );
   if (unstarted) return `promptfoo ran out of time (${unstarted.error})`;
   const counted = (stats?.successes ?? 0) + (stats?.failures ?? 0) + (stats?.errors ?? 0);
-  return counted > rows.length
-    ? `promptfoo counts ${counted} results, and the file lists ${rows.length}`
-    : null;
+  if (counted <= rows.length) return null;
+  return `promptfoo counts ${counted} results, and the file lists ${rows.length}`;
 }

@@ -1,11 +1,12 @@
 import { jsonSchema } from "@evalfarm/protocol";
-import { isRecord, UserError } from "@evalfarm/util";
+import { isRecord } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrThrow } from "../../schema-problems.ts";
+import { valueAt } from "../../value-at.ts";
 
 // The parts of `promptfoo eval --output x.json` that we read.
 
-/** For what users and their providers fill freely, and no count depends on: an odd value is passed over. */
+/** For free-form fields that no count depends on. An invalid value is ignored. */
 function lenient<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<Schema>> {
   return schema.optional().catch(undefined);
 }
@@ -45,6 +46,26 @@ export type GradingResult = z.infer<typeof gradingResultSchema>;
 const promptSchema = z.object({ raw: text, label: text, display: text, provider: text, config: settings });
 export type Prompt = z.infer<typeof promptSchema>;
 
+const tokenUsageSchema = z.object({
+  prompt: count,
+  completion: count,
+  total: count,
+  cached: count,
+  completionDetails: lenient(
+    z.object({ reasoning: count, cacheReadInputTokens: count, cacheCreationInputTokens: count }),
+  ),
+});
+
+const responseSchema = z.object({
+  output: lenient(jsonSchema),
+  cached: lenient(z.boolean()),
+  cost: count,
+  finishReason: text,
+  raw: settings,
+  metadata: settings,
+  tokenUsage: lenient(tokenUsageSchema),
+});
+
 const rowSchema = z.object({
   success: z.boolean(),
   testIdx: z.int().optional(),
@@ -59,27 +80,7 @@ const rowSchema = z.object({
   gradingResult: gradingResultSchema.nullish(),
   latencyMs: count,
   cost: count,
-  response: lenient(
-    z.object({
-      output: lenient(jsonSchema),
-      cached: lenient(z.boolean()),
-      cost: count,
-      finishReason: text,
-      raw: settings,
-      metadata: settings,
-      tokenUsage: lenient(
-        z.object({
-          prompt: count,
-          completion: count,
-          total: count,
-          cached: count,
-          completionDetails: lenient(
-            z.object({ reasoning: count, cacheReadInputTokens: count, cacheCreationInputTokens: count }),
-          ),
-        }),
-      ),
-    }),
-  ),
+  response: lenient(responseSchema),
 });
 export type ResultRow = z.infer<typeof rowSchema>;
 
@@ -112,28 +113,21 @@ export type PromptfooOutput = z.infer<typeof outputSchema>;
 
 /** The Node API returns the inner `results` alone. */
 function wrapped(json: unknown): unknown {
-  return isRecord(json) && Array.isArray(json["results"]) && isRecord(json["stats"])
-    ? { results: json }
-    : json;
+  const isInner = isRecord(json) && Array.isArray(json["results"]) && isRecord(json["stats"]);
+  return isInner ? { results: json } : json;
 }
 
 export function isPromptfooOutput(json: unknown): boolean {
-  const output = wrapped(json);
-  return isRecord(output) && isRecord(output["results"]) && Array.isArray(output["results"]["results"]);
+  return Array.isArray(valueAt(wrapped(json), "results.results"));
 }
 
 export function parseOutput(json: unknown, name: string): PromptfooOutput {
-  return parseOrThrow(
-    outputSchema,
-    wrapped(json),
-    (issue) =>
-      new UserError(
-        `${name} is not valid promptfoo output: ${describeIssue(issue)} Give the file as \`promptfoo eval --output FILE.json\` wrote it.`,
-      ),
-  );
+  const lead = `${name} is not valid promptfoo output`;
+  const fix = "Give the file as `promptfoo eval --output FILE.json` wrote it.";
+  return parseOrThrow(outputSchema, wrapped(json), (issue) => `${lead}: ${describeIssue(issue)} ${fix}`);
 }
 
-/** `undefined` for what is no verdict, such as the hole that an assertion leaves when it is not run. */
+/** Undefined for anything else, such as the hole that an assertion leaves when it is not run. */
 export function asGradingResult(component: unknown): GradingResult | undefined {
   return gradingResultSchema.safeParse(component).data;
 }

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { asText, groupBy } from "@evalfarm/util";
+import { asText, compareText, groupBy, truncate } from "@evalfarm/util";
 import { distinctNames } from "../distinct-names.ts";
 import type { PromptfooOutput, ResultRow, Test, Vars } from "./output.ts";
 
@@ -21,12 +21,10 @@ export function namedTests(output: PromptfooOutput): { name: string; runs: TestR
   const runs = runsOf(output).toSorted((a, b) => (a.row.testIdx ?? 0) - (b.row.testIdx ?? 0));
   const shared = sharedDefaults(runs, output);
   const ownVars = ({ vars }: TestRow): Vars => without(vars, (key) => shared.has(key));
-  const contentOf = (run: TestRow): string =>
-    JSON.stringify([
-      descriptionOf(run),
-      keyOf(ownVars(run)),
-      run.test.assert?.map(({ type, value }) => [type, value]),
-    ]);
+  const contentOf = (run: TestRow): string => {
+    const assertions = run.test.assert?.map(({ type, value }) => [type, value]);
+    return JSON.stringify([descriptionOf(run), keyOf(ownVars(run)), assertions]);
+  };
   const tests = [...groupBy(runs, contentOf).values()].flatMap((alike) => splitCopies(alike, output));
 
   const byDescription = groupBy(tests, ([run]) => descriptionOf(run));
@@ -45,19 +43,19 @@ function runsOf({ results: { results: rows, table } }: PromptfooOutput): TestRow
   const listed = new Map(table?.body.map(({ test }) => [keyOf(test?.vars ?? {}), test]));
   return rows.map((row) => {
     const test = row.testCase ?? listed.get(keyOf(row.vars ?? {})) ?? {};
-    // A row's own `vars` also hold loaded files and the outputs of earlier tests.
+    // A row's own `vars` also include loaded files and the outputs of earlier tests.
     return { row, test, vars: without(test.vars ?? row.vars ?? {}, (key) => RUNTIME_VAR.test(key)) };
   });
 }
 
-/** A default that no test overrides tells no test apart, and may hold a prompt's text. */
+/** The default vars that no test overrides. They do not identify a test, and may contain a prompt's text. */
 function sharedDefaults(runs: readonly TestRow[], { config }: PromptfooOutput): Set<string> {
   const isShared = (key: string): boolean =>
     new Set(runs.map(({ vars }) => JSON.stringify(vars[key]))).size === 1;
   return new Set(Object.keys(config?.defaultTest?.vars ?? {}).filter(isShared));
 }
 
-/** Runs that are alike are one test's repeats, unless the file shows that the config lists the test more than once. */
+/** Identical rows are one test's repeats, unless the file shows that the config lists the test more than once. */
 function splitCopies(alike: TestRows, { runtimeOptions, config }: PromptfooOutput): TestRows[] {
   const repeats =
     alike[0].test.options?.repeat ?? runtimeOptions?.repeat ?? config?.evaluateOptions?.repeat ?? Infinity;
@@ -75,23 +73,13 @@ function descriptionOf({ test }: TestRow): string {
 }
 
 function summaryOf(vars: Vars): string {
-  const whole = oneLine(
-    Object.entries(vars)
-      .map(([key, value]) => `${key}=${asText(value)}`)
-      .join(", "),
-  );
-  if (whole.length <= SUMMARY_CHARS) return whole;
-  // A cut through an emoji would leave half of it.
-  const opening = whole.slice(0, SUMMARY_CHARS).replace(/\p{Surrogate}$/u, "");
-  return `${opening}… ${hash("sha256", keyOf(vars)).slice(0, HASH_CHARS)}`;
+  const pairs = Object.entries(vars).map(([key, value]) => `${key}=${asText(value)}`);
+  const digest = hash("sha256", keyOf(vars)).slice(0, HASH_CHARS);
+  return truncate(oneLine(pairs.join(", ")), SUMMARY_CHARS, `… ${digest}`);
 }
 
 function keyOf(vars: Vars): string {
-  return JSON.stringify(
-    Object.keys(vars)
-      .toSorted()
-      .map((key) => [key, vars[key]]),
-  );
+  return JSON.stringify(Object.entries(vars).sort(([a], [b]) => compareText(a, b)));
 }
 
 function without(vars: Vars, isDropped: (key: string) => boolean): Vars {

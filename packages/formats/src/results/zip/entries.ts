@@ -19,22 +19,19 @@ export function isZip(content: Uint8Array): boolean {
   return content[0] === 0x50 && content[1] === 0x4b && (content[2] === 3 || content[2] === 5);
 }
 
-/** By path. A zip can only be added to, so a later entry supersedes an earlier one of the same path. */
+/** The entries by path. A zip can only be added to, so a later entry supersedes an earlier one of the same path. */
 export async function zipEntries(content: Uint8Array, name: string): Promise<Map<string, ZipEntry>> {
   const archive = Buffer.from(content.buffer, content.byteOffset, content.length);
   const refuse = (cause: unknown): never => {
-    throw new UserError(`${name} is a zip archive that cannot be read (${messageOf(cause)}). ${IF_CUT_OFF}`, {
-      cause,
-    });
+    const message = `${name} is a zip archive that cannot be read (${messageOf(cause)}). ${IF_CUT_OFF}`;
+    throw new UserError(message, { cause });
   };
   const entries = new Map<string, ZipEntry>();
   try {
     // Decoding would refuse a path such as samples/../a, which a sample's id may give. No path reaches the disk.
     const zip = await fromBufferPromise(archive, { decodeStrings: false });
     if (zip.entryCount > LIMITS.entries) {
-      throw new UserError(
-        `${name} holds over ${formatCount(LIMITS.entries)} files. ${RESULT_FILE.ifTooLarge}`,
-      );
+      throw new UserError(`${name} has over ${formatCount(LIMITS.entries)} files. ${RESULT_FILE.ifTooLarge}`);
     }
     for await (const entry of zip.eachEntry()) {
       const path = entry.fileNameRaw.toString();

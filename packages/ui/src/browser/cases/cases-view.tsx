@@ -1,4 +1,4 @@
-import { type Split, isAppFailure } from "@evalfarm/protocol";
+import { SPLITS, isAppFailure } from "@evalfarm/protocol";
 import { pluralize, formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
@@ -15,30 +15,29 @@ import { useAsync } from "../use-async.ts";
 import { type AttemptPreview, CaseIndex, type CaseRow, isFailure } from "../case-index.ts";
 import { columnsOf, filterCases } from "./filter.ts";
 import { Filters } from "./filters.tsx";
-import { CASES_ID } from "./links.tsx";
+import { CaseLink, CASES_ID } from "./links.tsx";
 
-const COLUMNS_A_PAGE = 8;
+const COLUMNS_PER_PAGE = 8;
 /** With more columns, there is no room for the start of each output. */
 const MAX_WITH_OUTPUTS = 4;
-const SPLITS: readonly Split[] = ["tuning", "held_out", "sealed"];
 
 function outcomeOf(attempts: readonly AttemptPreview[]): { tone: Tone; sign: string; text: string } {
   const passed = attempts.filter(({ status }) => status === "passed").length;
   const assessed = passed + attempts.filter(isFailure).length;
-  const oddities = new Set(
+  const flags = new Set(
     attempts.flatMap((attempt) => [
       ...(isAppFailure(attempt.status) ? [spaced(attempt.status)] : []),
       ...(attempt.status === "error" ? ["unassessed"] : []),
       ...(attempt.truncated ? ["truncated"] : []),
     ]),
   );
-  const text = [...(assessed > 0 ? [`${passed} of ${assessed}`] : []), ...oddities].join(", ");
+  const text = [...(assessed > 0 ? [`${passed} of ${assessed}`] : []), ...flags].join(", ");
   if (passed > 0 && passed < assessed) return { tone: "warning", sign: "~", text };
   const tone = assessed === 0 ? "warning" : passed === 0 ? "bad" : "good";
   return { tone, sign: ICONS[tone], text };
 }
 
-function attemptsColumn(name: string, place: HashParams, hasOutput: boolean): TableColumn<CaseRow> {
+function attemptsColumn(name: string, params: HashParams, hasOutput: boolean): TableColumn<CaseRow> {
   return {
     name,
     kind: "prose",
@@ -46,29 +45,24 @@ function attemptsColumn(name: string, place: HashParams, hasOutput: boolean): Ta
       const attempts = cells.get(name);
       if (!attempts) return <span class="hint">not run</span>;
       const { tone, sign, text } = outcomeOf(attempts);
-      const telling = attempts.find(isFailure) ?? attempts[0];
+      const to = { ...params, case: id, in: name };
+      const sample = attempts.find(isFailure) ?? attempts[0];
       return (
         <>
-          <Link
-            to={{ ...place, case: id, in: name }}
-            class={`badge ${tone}`}
-            label={`${text}: ${id} in ${name}`}
-          >
+          <Link to={to} class={`badge ${tone}`} label={`${text}: ${id} in ${name}`}>
             {sign} {text}
           </Link>
-          {hasOutput && <div class="preview">{telling?.output.trim() || telling?.reason}</div>}
+          {hasOutput && <div class="preview">{sample?.output.trim() || sample?.reason}</div>}
         </>
       );
     },
   };
 }
 
-function CaseName({ row: { id, split, input }, place }: { row: CaseRow; place: HashParams }): JSX.Element {
+function CaseName({ id, split, input }: CaseRow): JSX.Element {
   return (
     <div class="case">
-      <Link to={{ ...place, case: id }} class="id">
-        {id}
-      </Link>
+      <CaseLink id={id} />
       <div class="preview">{isUnseen(split) ? <i>{closedNote(split)}</i> : input}</div>
     </div>
   );
@@ -77,48 +71,44 @@ function CaseName({ row: { id, split, input }, place }: { row: CaseRow; place: H
 interface CasesViewProps {
   source: AttemptSource;
   noun: string;
-  /** What the columns' names mean, where that is not plain. */
+  /** Explains the columns' names, if they need it. */
   legend: string;
   isLive: boolean;
 }
 
 /** Cases × columns, from the previews alone. A trace is loaded when it is opened. */
 export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX.Element {
-  const place = useHashParams();
-  const { value: loaded, error } = useAsync<{ index: CaseIndex; isWhole: boolean }>(
+  const params = useHashParams();
+  const { value: loaded, error } = useAsync<{ index: CaseIndex; isComplete: boolean }>(
     "previews",
     async (showPart, signal) => {
       const index = new CaseIndex();
       for await (const batch of source.previews()) {
         signal.throwIfAborted();
         index.add(batch);
-        showPart({ index, isWhole: false });
+        showPart({ index, isComplete: false });
       }
-      return { index, isWhole: true };
+      return { index, isComplete: true };
     },
     isLive,
   );
-  const { index = new CaseIndex(), isWhole = false } = loaded ?? {};
+  const { index = new CaseIndex(), isComplete = false } = loaded ?? {};
   const all = [...index.columns];
-  const listKey = JSON.stringify([place.column, place.against, place.show, place.split, place.search]);
-  const rows = useMemo(() => filterCases(index.rows.values(), all, place), [loaded, listKey]);
+  const listKey = JSON.stringify([params.column, params.against, params.show, params.split, params.search]);
+  const rows = useMemo(() => filterCases(index.rows.values(), all, params), [loaded, listKey]);
   const splits = useMemo(() => new Set([...index.rows.values()].map(({ split }) => split)), [loaded]);
-  const { shown, pager } = usePages(columnsOf(place, all), COLUMNS_A_PAGE, "columns");
-  const opened = index.rows.get(place.case ?? "");
+  const { shown, pager } = usePages(columnsOf(params, all), COLUMNS_PER_PAGE, "columns");
+  const opened = index.rows.get(params.case ?? "");
+  const isUnknownCase = isComplete && params.case && !opened;
+  const hint = `How many attempts passed. Each count opens its traces. ${legend}`;
   const size = `${formatCount(rows.length)} of ${pluralize(index.rows.size, "case")}`;
   return (
-    <Section
-      title="Cases"
-      id={CASES_ID}
-      hint={`How many attempts passed. Each count opens its traces. ${legend}`}
-    >
+    <Section title="Cases" id={CASES_ID} hint={hint}>
       <Filters noun={noun} columns={all} splits={SPLITS.filter((split) => splits.has(split))} />
       <ErrorNotice message={error} />
-      <ErrorNotice
-        message={isWhole && place.case && !opened ? `There is no attempt at the case "${place.case}".` : null}
-      />
+      <ErrorNotice message={isUnknownCase ? `There is no attempt at the case "${params.case}".` : null} />
       <p role="status" class="hint">
-        {isWhole || error ? `${size}.` : `Loading: ${pluralize(index.attempts, "attempt")} so far.`}
+        {isComplete || error ? `${size}.` : `Loading: ${pluralize(index.attempts, "attempt")} so far.`}
       </p>
       {pager}
       {rows.length > 0 && (
@@ -129,8 +119,8 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
           listKey={listKey}
           keyOf={({ id }) => id}
           columns={[
-            { name: "Case", cell: (row) => <CaseName row={row} place={place} /> },
-            ...shown.map((name) => attemptsColumn(name, place, shown.length <= MAX_WITH_OUTPUTS)),
+            { name: "Case", cell: (row) => <CaseName {...row} /> },
+            ...shown.map((name) => attemptsColumn(name, params, shown.length <= MAX_WITH_OUTPUTS)),
           ]}
         />
       )}

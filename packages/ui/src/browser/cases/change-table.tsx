@@ -8,7 +8,7 @@ import { CountLink } from "./links.tsx";
 import { type TableColumn, DataTable } from "../parts/data-table.tsx";
 import { RateCell } from "./rate-cell.tsx";
 
-export interface ChangeRow {
+interface ChangeRow {
   change: Change;
   columns: ColumnPair;
   split?: Split;
@@ -31,20 +31,19 @@ interface ChangeTableProps {
   name: string;
   /** What to call the two sides. */
   sides: readonly [earlier: string, later: string];
-  rows: readonly ChangeRow[];
+  /** A row without a change is left out. */
+  rows: readonly (Omit<ChangeRow, "change"> & { change?: Change | null })[];
 }
 
 /** A row for each set of cases that was compared. */
-export function ChangeTable({ name, sides: [earlier, later], rows }: ChangeTableProps): JSX.Element {
+export function ChangeTable({ name, sides: [earlier, later], rows }: ChangeTableProps): JSX.Element | null {
+  const measured = rows.flatMap(({ change, ...row }) => (change ? { ...row, change } : []));
   const columns: TableColumn<ChangeRow>[] = [
     { name: "Split", cell: ({ split }) => (split ? splitNames([split]) : "all") },
     { name: "Cases", kind: "figure", cell: ({ change }) => formatCount(change.cases) },
-    {
-      name: earlier,
-      cell: (row) => <RateCell rate={row.change.baseline} to={filterOf(row)} hasBar={false} />,
-    },
-    { name: later, cell: (row) => <RateCell rate={row.change} to={filterOf(row)} hasBar={false} /> },
+    { name: earlier, cell: (row) => <RateCell rate={row.change.baseline} to={filterOf(row)} /> },
+    { name: later, cell: (row) => <RateCell rate={row.change} to={filterOf(row)} /> },
     ...CHANGE_COLUMNS,
   ];
-  return <DataTable name={name} rows={rows} columns={columns} />;
+  return measured.length > 0 ? <DataTable name={name} rows={measured} columns={columns} /> : null;
 }

@@ -5,9 +5,9 @@ import { useEffect, useState } from "preact/hooks";
 import { Select } from "../parts/basics.tsx";
 import { navigate, useHashParams } from "../router.tsx";
 import { type CaseFilter, presetsFor } from "./filter.ts";
-import { filtered } from "./links.tsx";
+import { withFilter } from "./links.tsx";
 
-const TYPING_MS = 150;
+const DEBOUNCE_MS = 150;
 
 interface FiltersProps {
   /** What a column is, such as "Variant". */
@@ -17,20 +17,19 @@ interface FiltersProps {
 }
 
 export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
-  const place = useHashParams();
-  const { column = "", against = "", show = "", split = "", search = "" } = place;
-  const set = (change: CaseFilter<string>): void => navigate({ ...place, ...change }, "replaceState");
+  const params = useHashParams();
+  const { column = "", against = "", show = "", split = "", search = "" } = params;
+  const set = (change: CaseFilter<string>): void => navigate({ ...params, ...change }, "replaceState");
   const [typed, setTyped] = useState<string | null>(null);
   useEffect(() => {
     if (typed === null) return undefined;
     const timer = setTimeout(() => {
       set({ search: typed });
       setTyped(null);
-    }, TYPING_MS);
+    }, DEBOUNCE_MS);
     return () => clearTimeout(timer);
-  }, [typed, place]);
-  const named = columns.map((name) => [name, name] as const);
-  const showings = presetsFor(place, columns);
+  }, [typed, params]);
+  const presets = presetsFor(params, columns);
   return (
     <div class="controls" role="search">
       <label class="field wide">
@@ -44,39 +43,40 @@ export function Filters({ noun, columns, splits }: FiltersProps): JSX.Element {
       </label>
       <Select
         label="Show"
-        value={showings.has(show) ? show : ""}
-        options={[
-          ["", "all cases"],
-          ...[...showings].map(([name, { text }]) => [name, `cases ${text}`] as const),
-        ]}
+        value={presets.has(show) ? show : ""}
+        none="all cases"
+        options={[...presets].map(([name, { text }]) => [name, `cases ${text}`])}
         onChoose={(value) => set({ show: value })}
       />
       {columns.length > 1 && (
         <Select
           label={noun}
           value={column}
-          options={[["", "all"], ...named]}
-          onChoose={(value) => set({ column: value })}
+          none="all"
+          options={columns}
+          onChoose={(name) => set({ column: name })}
         />
       )}
       {columns.length > 1 && column && (
         <Select
           label="Against"
           value={against === column ? "" : against}
-          options={[["", "none"], ...named.filter(([name]) => name !== column)]}
-          onChoose={(value) => set({ against: value })}
+          none="none"
+          options={columns.filter((name) => name !== column)}
+          onChoose={(name) => set({ against: name })}
         />
       )}
       {splits.length > 0 && (
         <Select
           label="Split"
           value={split}
-          options={[["", "all"], ...splits.map((name) => [name, splitNames([name])] as const)]}
-          onChoose={(value) => set({ split: value })}
+          none="all"
+          options={splits.map((name) => [name, splitNames([name])])}
+          onChoose={(name) => set({ split: name })}
         />
       )}
       {(column || show || split || search) && (
-        <button type="button" onClick={() => navigate(filtered(place, {}), "replaceState")}>
+        <button type="button" onClick={() => navigate(withFilter(params, {}), "replaceState")}>
           Clear
         </button>
       )}

@@ -2,27 +2,20 @@ import { formatCount } from "@evalfarm/util";
 import type { ComponentChildren, JSX } from "preact";
 import { Link, type HashParams, useHashParams } from "../router.tsx";
 import type { CaseFilter } from "./filter.ts";
+import type { TableColumn } from "../parts/data-table.tsx";
 
 export const CASES_ID = "cases";
 
-const NO_FILTER: Record<keyof CaseFilter | "case" | "in", undefined> = {
-  column: undefined,
-  against: undefined,
-  show: undefined,
-  split: undefined,
-  search: undefined,
-  case: undefined,
-  in: undefined,
-};
-
-export function filtered(place: HashParams, filter: CaseFilter): HashParams {
-  return { ...place, ...NO_FILTER, ...filter };
+/** Replaces the filter in `params`, and closes any open case. */
+export function withFilter(params: HashParams, filter: CaseFilter): HashParams {
+  const { column, against, show, split, search, case: _case, in: _in, ...others } = params;
+  return { ...others, ...filter };
 }
 
-/** From a figure to the cases behind it. */
+/** Links a figure to the cases behind it. */
 export function CasesLink({ to, children }: { to: CaseFilter; children: ComponentChildren }): JSX.Element {
   return (
-    <Link to={filtered(useHashParams(), to)} at={CASES_ID}>
+    <Link to={withFilter(useHashParams(), to)} at={CASES_ID}>
       {children}
     </Link>
   );
@@ -32,11 +25,24 @@ export function CountLink({ count, to }: { count: number; to: CaseFilter }): JSX
   return count === 0 ? <span class="hint">0</span> : <CasesLink to={to}>{formatCount(count)}</CasesLink>;
 }
 
-/** From a case's id to its traces. */
+/** A table column of counts, each of which links to the cases that `show` selects in its row's result. */
+export function countColumn<Row extends { name: string }>(
+  name: string,
+  show: CaseFilter["show"],
+  count: (row: Row) => number,
+): TableColumn<Row> {
+  return {
+    name,
+    kind: "figure",
+    cell: (row) => <CountLink count={count(row)} to={{ column: row.name, show }} />,
+  };
+}
+
+/** Links a case's id to its traces. */
 export function CaseLink({ id, among }: { id: string; among?: CaseFilter }): JSX.Element {
-  const place = useHashParams();
+  const params = useHashParams();
   return (
-    <Link to={{ ...(among ? filtered(place, among) : place), case: id }} class="id">
+    <Link to={{ ...(among ? withFilter(params, among) : params), case: id }} class="id">
       {id}
     </Link>
   );

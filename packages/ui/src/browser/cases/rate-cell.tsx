@@ -4,8 +4,9 @@ import { percent } from "@evalfarm/util";
 import type { JSX } from "preact";
 import type { CaseFilter } from "./filter.ts";
 import { CasesLink } from "./links.tsx";
+import type { TableColumn } from "../parts/data-table.tsx";
 
-/** From 0% to 100%. It only draws what the figures beside it say. */
+/** Draws the interval on a scale of 0% to 100%. Hidden from screen readers, since the text beside it says the same. */
 function IntervalBar({ at, low, high }: Record<"at" | "low" | "high", number>): JSX.Element {
   return (
     <svg class="interval" aria-hidden="true">
@@ -16,16 +17,8 @@ function IntervalBar({ at, low, high }: Record<"at" | "low" | "high", number>): 
   );
 }
 
-/** A rate that leads to the cases behind it. */
-export function RateCell({
-  rate,
-  to,
-  hasBar = true,
-}: {
-  rate: Rate;
-  to: CaseFilter;
-  hasBar?: boolean;
-}): JSX.Element {
+/** A pass rate with its interval, linked to the cases behind it. */
+export function RateCell({ rate, to, bar }: { rate: Rate; to: CaseFilter; bar?: boolean }): JSX.Element {
   const { pass_rate, interval_95, left_out } = rate;
   if (pass_rate === null || interval_95 === null) return <CasesLink to={to}>not assessed</CasesLink>;
   const [low, high] = interval_95;
@@ -37,9 +30,14 @@ export function RateCell({
         <span class="hint">
           {percent(low)} to {percent(high)}
         </span>
-        {hasBar && <IntervalBar at={pass_rate} low={low} high={high} />}
+        {bar && <IntervalBar at={pass_rate} low={low} high={high} />}
       </span>
       {left_out && <div class="hint">{describeLeftOut(left_out)}</div>}
     </>
   );
 }
+
+export const RATE_COLUMN: TableColumn<Rate & { name: string }> = {
+  name: "Pass rate (95% interval)",
+  cell: (row) => <RateCell rate={row} to={{ column: row.name }} bar />,
+};

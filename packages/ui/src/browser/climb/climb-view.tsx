@@ -9,14 +9,12 @@ import { ExcerptView } from "./excerpt-view.tsx";
 import { StepCard } from "./step-card.tsx";
 import { StepCharts } from "./step-charts.tsx";
 
-const STEPS_A_PAGE = 10;
+const STEPS_PER_PAGE = 10;
 
 function FinalTest({ final, finalColumns }: Pick<ClimbBody, "final" | "finalColumns">): JSX.Element | null {
   if (!final || !finalColumns) return null;
-  const rows = (["sealed", "held_out", "tuning"] as const).flatMap((split) => {
-    const change = final[split];
-    return change ? { split, change, columns: finalColumns[split] } : [];
-  });
+  const splits = ["sealed", "held_out", "tuning"] as const;
+  const rows = splits.map((split) => ({ split, change: final[split], columns: finalColumns[split] }));
   const basis = describeBasis(final.headline);
   return (
     <Section title="Final test" hint={`The recommendation, ${final.recommendation}, rests on ${basis}.`}>
@@ -25,7 +23,8 @@ function FinalTest({ final, finalColumns }: Pick<ClimbBody, "final" | "finalColu
   );
 }
 
-function Hidden({ files }: { files: readonly string[] }): JSX.Element {
+function HiddenFiles({ files }: { files: readonly string[] }): JSX.Element {
+  const columns = [{ name: "File", cell: String }];
   return (
     <Section title="Hidden from the proposer">
       <p>
@@ -34,20 +33,13 @@ function Hidden({ files }: { files: readonly string[] }): JSX.Element {
           ? "Nor did it get these files of the workspace:"
           : "No file of the workspace was hidden."}
       </p>
-      {files.length > 0 && (
-        <DataTable
-          name="Hidden files"
-          noun="files"
-          rows={files}
-          columns={[{ name: "File", cell: (file) => file }]}
-        />
-      )}
+      {files.length > 0 && <DataTable name="Hidden files" noun="files" rows={files} columns={columns} />}
     </Section>
   );
 }
 
 export function ClimbView({ noise, steps, final, finalColumns, hidden, diff }: ClimbBody): JSX.Element {
-  const { shown, pager } = usePages(steps, STEPS_A_PAGE, "steps");
+  const { shown, pager } = usePages(steps, STEPS_PER_PAGE, "steps");
   return (
     <>
       <FinalTest final={final} finalColumns={finalColumns} />
@@ -60,7 +52,7 @@ export function ClimbView({ noise, steps, final, finalColumns, hidden, diff }: C
           ))}
         </Section>
       )}
-      {noise && hidden && <Hidden files={hidden} />}
+      {noise && hidden && <HiddenFiles files={hidden} />}
       {diff && (
         <Section title={final ? "Final diff" : "What is kept so far"}>
           <ExcerptView {...diff} />

@@ -17,7 +17,7 @@ function asPatch(text: string): ComponentChildren {
 export function ExcerptView({ path, text, isCut }: Excerpt): JSX.Element {
   return (
     <>
-      <LongText text={text} draw={path.endsWith(".diff") ? asPatch : undefined} />
+      <LongText text={text} highlight={path.endsWith(".diff") ? asPatch : undefined} />
       {isCut && <p class="hint">This is the start of {path}. The run's folder has all of it.</p>}
     </>
   );

@@ -36,23 +36,10 @@ function Triage({ stall, triaged }: { stall: Stall; triaged: readonly TriagedCas
 }
 
 export function StepCard({ step }: { step: PageStep }): JSX.Element {
-  const {
-    iteration,
-    decision,
-    reason,
-    hits,
-    dropped_after,
-    columns,
-    cost,
-    patch,
-    rationale,
-    stall,
-    triaged,
-  } = step;
-  const rows = (["tuning", "held_out"] as const).flatMap((split) => {
-    const change = step[split];
-    return change && columns ? { split, change, columns } : [];
-  });
+  const { iteration, decision, reason, dropped_after, columns, patch, rationale, stall } = step;
+  const rows =
+    columns && (["tuning", "held_out"] as const).map((split) => ({ split, change: step[split], columns }));
+  const hitIds = [...new Set(step.hits.map(({ case_id }) => case_id))].slice(0, MAX_HITS);
   const hasLeaked = decision === "rollback_leakage";
   const caution = hasLeaked ? " (closed, as it may quote held-out or sealed cases)" : "";
   return (
@@ -64,16 +51,14 @@ export function StepCard({ step }: { step: PageStep }): JSX.Element {
       </h3>
       <p>
         Why: {reason}
-        {reason.endsWith(".") || "."} {cost && describeCost(cost, "before this step")}
+        {reason.endsWith(".") || "."} {describeCost(step.cost, "before this step")}
       </p>
-      {hits.length > 0 && (
+      {hitIds.length > 0 && (
         <p>
-          <CaseLinks ids={[...new Set(hits.map(({ case_id }) => case_id))].slice(0, MAX_HITS)} />
+          <CaseLinks ids={hitIds} />
         </p>
       )}
-      {rows.length > 0 && (
-        <ChangeTable name={`Scores of step ${iteration}`} sides={["Before", "After"]} rows={rows} />
-      )}
+      {rows && <ChangeTable name={`Scores of step ${iteration}`} sides={["Before", "After"]} rows={rows} />}
       {rationale && (
         <Collapsible summary={`The proposer's rationale${caution}`} isOpen={!hasLeaked}>
           <ExcerptView {...rationale} />
@@ -84,7 +69,7 @@ export function StepCard({ step }: { step: PageStep }): JSX.Element {
           <ExcerptView {...patch} />
         </Collapsible>
       )}
-      {stall && <Triage stall={stall} triaged={triaged} />}
+      {stall && <Triage stall={stall} triaged={step.triaged} />}
     </article>
   );
 }

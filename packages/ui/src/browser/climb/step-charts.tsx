@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { briefRate } from "../../verdicts.ts";
 import { rateAxis, roundStep } from "../parts/axis.ts";
 import { Section } from "../parts/basics.tsx";
-import { Chart } from "../parts/chart.tsx";
+import { Chart, type Scale } from "../parts/chart.tsx";
 
 const SPLITS = { tuning: "Tuning", held_out: "Held out" } as const;
 const MAX_TICKS = 12;
@@ -29,17 +29,18 @@ function pointsOf(split: keyof typeof SPLITS, noise: Noise, steps: readonly Step
   const measured = steps.flatMap(({ iteration, decision, dropped_after, [split]: change }): Point[] => {
     if (!change || change.pass_rate === null) return [];
     const mark = decision === "keep" ? "kept" : dropped_after ? "dropped early" : "rolled back";
-    return [
-      {
-        step: iteration,
-        rate: change.pass_rate,
-        text: briefRate(change),
-        before: change.baseline.pass_rate ?? 0,
-        mark,
-      },
-    ];
+    const before = change.baseline.pass_rate ?? 0;
+    return [{ step: iteration, rate: change.pass_rate, text: briefRate(change), before, mark }];
   });
   return [{ step: 0, rate: start, text: briefRate(noise[split]), before: start, mark: "kept" }, ...measured];
+}
+
+/** The kept version's pass rate as a line, which is level until the step before each kept one. */
+function keptPath(points: readonly Point[], lastStep: number, x: Scale, y: Scale): string {
+  const segments = points
+    .filter(({ mark }) => mark === "kept")
+    .map(({ step, rate }) => `${step === 0 ? "M" : `H${x(step - 1)}L`}${x(step)} ${y(rate)}`);
+  return `${segments.join("")}H${x(lastStep)}`;
 }
 
 export function StepCharts({ noise, steps }: { noise: Noise; steps: readonly Step[] }): JSX.Element {
@@ -48,7 +49,7 @@ export function StepCharts({ noise, steps }: { noise: Noise; steps: readonly Ste
     band: noise[split].resolvable_change,
     points: pointsOf(split, noise, steps),
   }));
-  const up = rateAxis(
+  const yAxis = rateAxis(
     panels.flatMap(({ band, points }) =>
       points.flatMap(({ rate, before }) => [rate, before - band, before + band]),
     ),
@@ -71,35 +72,18 @@ export function StepCharts({ noise, steps }: { noise: Noise; steps: readonly Ste
             </h3>
             <Chart
               label={`${SPLITS[split]} pass rate by step. ${points.map(({ step, text, mark }) => `${step}: ${text}, ${mark}`).join("; ")}.`}
-              across={{ low: -0.5, high: steps.length + 0.5, ticks, name: "step" }}
-              up={up}
+              xAxis={{ low: -0.5, high: steps.length + 0.5, ticks, name: "step" }}
+              yAxis={yAxis}
             >
               {(x, y) => (
                 <>
                   {points.map(({ step, before }, index) => {
                     const from = x((points[index - 1]?.step ?? -1) + 0.5);
                     const [top, bottom] = [y(before + band), y(before - band)];
-                    return (
-                      <rect
-                        class="band"
-                        x={from}
-                        width={x(step + 0.5) - from}
-                        y={top}
-                        height={bottom - top}
-                      />
-                    );
+                    const width = x(step + 0.5) - from;
+                    return <rect class="band" x={from} width={width} y={top} height={bottom - top} />;
                   })}
-                  <path
-                    class="path"
-                    d={
-                      points
-                        .filter(({ mark }) => mark === "kept")
-                        .map(({ step, rate }) =>
-                          step === 0 ? `M${x(0)} ${y(rate)}` : `H${x(step - 1)}L${x(step)} ${y(rate)}`,
-                        )
-                        .join("") + `H${x(steps.length)}`
-                    }
-                  />
+                  <path class="path" d={keptPath(points, steps.length, x, y)} />
                   {points.map(({ step, rate, text, mark }) => (
                     <g transform={`translate(${x(step)} ${y(rate)})`}>
                       <title>{`${text}, ${mark}`}</title>

@@ -5,11 +5,9 @@ import { packedSource } from "./packs.ts";
 
 const { page, previewPacks } = JSON.parse(document.getElementById("data")?.textContent ?? "") as OfflineData;
 const root = document.getElementById("root");
-if (root) {
-  render(
-    <main>
-      <ReportView page={page} source={packedSource(previewPacks)} />
-    </main>,
-    root,
-  );
-}
+const main = (
+  <main>
+    <ReportView page={page} source={packedSource(previewPacks)} />
+  </main>
+);
+if (root) render(main, root);

@@ -2,8 +2,8 @@ import type { Preview } from "@evalfarm/protocol";
 import { PACK_CALLBACK, PACK_FOLDER, type Trace, packName } from "../../pages/page.ts";
 import { type AttemptSource, batchesOf } from "../source.ts";
 
-/** Enough for two traces side by side. */
-const KEPT_PACKS = 2;
+/** Enough for two traces side by side. lru-cache would add 30% to the script in every report. */
+const CACHED_PACKS = 2;
 
 const delivered = new Map<string, string>();
 Object.assign(window, { [PACK_CALLBACK]: (name: string, base64: string) => delivered.set(name, base64) });
@@ -11,8 +11,8 @@ Object.assign(window, { [PACK_CALLBACK]: (name: string, base64: string) => deliv
 async function fromFile(name: string): Promise<string> {
   const path = `${PACK_FOLDER}/${name}.js`;
   const script = Object.assign(document.createElement("script"), { src: path });
-  await new Promise((settle) => {
-    script.onload = script.onerror = settle;
+  await new Promise((resolve) => {
+    script.onload = script.onerror = resolve;
     document.head.append(script);
   });
   script.remove();
@@ -38,7 +38,7 @@ export function packedSource(previewPacks: number): AttemptSource {
       name,
       lines: openPack(name).then(async (stream) => (await new Response(stream).text()).split("\n")),
     };
-    kept = [pack, ...kept.filter((other) => other !== pack)].slice(0, KEPT_PACKS);
+    kept = [pack, ...kept.filter((other) => other !== pack)].slice(0, CACHED_PACKS);
     return pack.lines;
   };
   return {

@@ -4,12 +4,12 @@ export interface Axis {
   ticks: { value: number; text: string }[];
 }
 
-/** From 0 to 1. What lies beyond an end is drawn at it. */
+/** A value's position along the axis, clamped to between 0 and 1. */
 export function positionOn({ low, high }: Axis, value: number): number {
   return Math.min(1, Math.max(0, (value - low) / (high - low)));
 }
 
-/** The least of 1, 2 and 5 times a power of ten that is at least `rough`. */
+/** The smallest of 1, 2 and 5 times a power of ten that is at least `rough`. */
 export function roundStep(rough: number): number {
   const power = 10 ** Math.floor(Math.log10(rough));
   return power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);

@@ -2,7 +2,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useId, useState } from "preact/hooks";
 import type { Tone } from "../../report.ts";
 
-/** A shape for each colour, for those who cannot tell the colours apart. */
+/** An icon for each tone, for readers who cannot tell the colours apart. */
 export const ICONS: Readonly<Record<Tone, string>> = { good: "✓", bad: "✗", warning: "!", plain: "" };
 
 export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): JSX.Element {
@@ -15,14 +15,8 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
 }
 
 /** A variant's name, which breaks into lines between its keys. */
-export function VariantName({ name }: { name: string }): JSX.Element {
-  return (
-    <>
-      {name.split(/(?<=,)(?=\S)/).map((part) => (
-        <span class="unbroken">{part}</span>
-      ))}
-    </>
-  );
+export function VariantName({ name }: { name: string }): ComponentChildren {
+  return name.split(/(?<=,)(?=\S)/).map((part) => <span class="unbroken">{part}</span>);
 }
 
 interface SectionProps {
@@ -65,17 +59,21 @@ export function BulletList({ lines }: { lines: readonly string[] }): JSX.Element
 interface SelectProps {
   label: string;
   value: string;
-  options: readonly (readonly [value: string, text: string])[];
+  /** The text of a first option whose value is empty. */
+  none?: string;
+  options: readonly (string | readonly [value: string, text: string])[];
   onChoose(this: void, value: string): void;
 }
 
-export function Select({ label, value, options, onChoose }: SelectProps): JSX.Element {
+export function Select({ label, value, none, options, onChoose }: SelectProps): JSX.Element {
   const id = useId();
+  const pairs = options.map((option) => (typeof option === "string" ? [option, option] : option));
   return (
     <div class="field">
       <label for={id}>{label}</label>
       <select id={id} value={value} onChange={(event) => onChoose(event.currentTarget.value)}>
-        {options.map(([option, text]) => (
+        {none && <option value="">{none}</option>}
+        {pairs.map(([option, text]) => (
           <option key={option} value={option}>
             {text}
           </option>
@@ -91,7 +89,7 @@ interface CollapsibleProps {
   children: ComponentChildren;
 }
 
-/** What is closed is not drawn, so that many can stand on a page. */
+/** Renders its children only while open, so that a page can have many. */
 export function Collapsible({ summary, isOpen = false, children }: CollapsibleProps): JSX.Element {
   const [open, setOpen] = useState(isOpen);
   return (

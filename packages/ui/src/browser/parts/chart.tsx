@@ -8,15 +8,15 @@ const MARGIN = { top: 24, right: 26, bottom: 46, left: 46 };
 export type Scale = (value: number) => number;
 
 interface ChartProps {
-  /** Says what it shows, to those who cannot see it. */
+  /** A description for screen readers. */
   label: string;
-  across: Axis & { name: string };
-  up: Axis;
+  xAxis: Axis & { name: string };
+  yAxis: Axis;
   children(this: void, x: Scale, y: Scale): ComponentChildren;
 }
 
-/** Drawn at its true size, so that its text stays readable in a narrow window. */
-export function Chart({ label, across, up, children }: ChartProps): JSX.Element {
+/** An SVG chart that is redrawn to fit and never scaled, so that its text stays readable in a narrow window. */
+export function Chart({ label, xAxis, yAxis, children }: ChartProps): JSX.Element {
   const frame = useRef<HTMLDivElement>(null);
   const [width, setWidth] = useState(600);
   useLayoutEffect(() => {
@@ -24,17 +24,14 @@ export function Chart({ label, across, up, children }: ChartProps): JSX.Element 
     if (frame.current) observer.observe(frame.current);
     return () => observer.disconnect();
   }, []);
-  const [left, right, bottom] = [
-    MARGIN.left,
-    Math.max(MARGIN.left, width - MARGIN.right),
-    HEIGHT - MARGIN.bottom,
-  ];
-  const x: Scale = (value) => left + positionOn(across, value) * (right - left);
-  const y: Scale = (value) => bottom - positionOn(up, value) * (bottom - MARGIN.top);
+  const [left, bottom] = [MARGIN.left, HEIGHT - MARGIN.bottom];
+  const right = Math.max(left, width - MARGIN.right);
+  const x: Scale = (value) => left + positionOn(xAxis, value) * (right - left);
+  const y: Scale = (value) => bottom - positionOn(yAxis, value) * (bottom - MARGIN.top);
   return (
     <div ref={frame}>
       <svg class="chart" width="100%" height={HEIGHT} role="img" aria-label={label}>
-        {up.ticks.map(({ value, text }) => (
+        {yAxis.ticks.map(({ value, text }) => (
           <g>
             <line class="rule" x1={left} x2={right} y1={y(value)} y2={y(value)} />
             <text x={left - 8} y={y(value) + 4} text-anchor="end">
@@ -42,13 +39,13 @@ export function Chart({ label, across, up, children }: ChartProps): JSX.Element 
             </text>
           </g>
         ))}
-        {across.ticks.map(({ value, text }) => (
+        {xAxis.ticks.map(({ value, text }) => (
           <text x={x(value)} y={bottom + 22} text-anchor="middle">
             {text}
           </text>
         ))}
         <text x={(left + right) / 2} y={HEIGHT - 5} text-anchor="middle">
-          {across.name}
+          {xAxis.name}
         </text>
         {children(x, y)}
       </svg>

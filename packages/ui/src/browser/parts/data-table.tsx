@@ -1,5 +1,5 @@
 import type { ComponentChildren, JSX } from "preact";
-import { VariantName } from "./basics.tsx";
+import { Section, VariantName } from "./basics.tsx";
 import { usePages } from "./pager.tsx";
 
 const ROWS = 50;
@@ -7,31 +7,25 @@ const ROWS = 50;
 export interface TableColumn<Row> {
   name: string;
   cell(row: Row): ComponentChildren;
-  /** A `figure` is set to the right, and `prose` may wrap. */
+  /** A `figure` is right-aligned, and `prose` may wrap. */
   kind?: "figure" | "prose";
 }
 
 interface DataTableProps<Row> {
   name: string;
   rows: readonly Row[];
-  /** The first names its row. */
+  /** The first column is the row header. */
   columns: readonly (TableColumn<Row> | false)[];
   noun?: string;
   /** See `usePages`. */
   listKey?: string;
-  /** For rows that move, so that the focus moves with them. */
+  /** Needed if rows can move, so that the focus moves with them. */
   keyOf?(this: void, row: Row): string;
 }
 
-/** A table in pages. In a narrow window it scrolls by itself, also by keyboard. */
-export function DataTable<Row>({
-  name,
-  rows,
-  columns,
-  noun = "rows",
-  listKey,
-  keyOf,
-}: DataTableProps<Row>): JSX.Element {
+/** A paginated table. In a narrow window it scrolls sideways, also by keyboard. */
+export function DataTable<Row>(props: DataTableProps<Row>): JSX.Element {
+  const { name, rows, columns, noun = "rows", listKey, keyOf } = props;
   const { shown, pager } = usePages(rows, ROWS, noun, listKey);
   const present = columns.filter((column) => column !== false);
   return (
@@ -66,5 +60,14 @@ export function DataTable<Row>({
       </div>
       {pager}
     </>
+  );
+}
+
+/** A section that consists of one table, and has that table's name as its title. */
+export function TableSection<Row>({ hint, ...table }: DataTableProps<Row> & { hint?: string }): JSX.Element {
+  return (
+    <Section title={table.name} hint={hint}>
+      <DataTable {...table} />
+    </Section>
   );
 }

@@ -3,7 +3,7 @@ export function milliseconds(time: number | null): string {
   return time < 1000 ? `${Math.round(time)} ms` : `${(time / 1000).toFixed(time < 10_000 ? 2 : 1)} s`;
 }
 
-/** One of our own names, such as `timed_out`, in a sentence. */
+/** Turns an identifier such as `timed_out` into words. */
 export function spaced(name: string): string {
   return name.replaceAll("_", " ");
 }

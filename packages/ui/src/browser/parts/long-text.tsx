@@ -8,19 +8,19 @@ const MORE_CHARS = 200_000;
 interface LongTextProps {
   text: string;
   /** Marks up the part that is shown. */
-  draw?(this: void, shown: string): ComponentChildren;
+  highlight?(this: void, shown: string): ComponentChildren;
 }
 
-/** A user's text as it is. Of a long one, the start comes first. */
-export function LongText({ text, draw = (shown) => shown }: LongTextProps): JSX.Element {
-  const [most, setMost] = useState(FIRST_CHARS);
+/** A user's text, verbatim. A long one is truncated, with a button to show more. */
+export function LongText({ text, highlight = (shown) => shown }: LongTextProps): JSX.Element {
+  const [limit, setLimit] = useState(FIRST_CHARS);
   if (text === "") return <p class="hint">Empty.</p>;
   return (
     <>
-      <pre>{draw(text.slice(0, most))}</pre>
-      {text.length > most && (
-        <button type="button" onClick={() => setMost(most + MORE_CHARS)}>
-          Show more ({pluralize(text.length - most, "character")} left)
+      <pre>{highlight(text.slice(0, limit))}</pre>
+      {text.length > limit && (
+        <button type="button" onClick={() => setLimit(limit + MORE_CHARS)}>
+          Show more ({pluralize(text.length - limit, "character")} left)
         </button>
       )}
     </>

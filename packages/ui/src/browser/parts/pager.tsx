@@ -2,13 +2,13 @@ import { formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 
-export interface Paged<Item> {
+interface Paged<Item> {
   shown: readonly Item[];
-  /** Null where one page holds all. */
+  /** Null if there is only one page. */
   pager: JSX.Element | null;
 }
 
-/** @param key of the list: another list starts at its first page. */
+/** Paginates a list. When `key` changes, it goes back to the first page. */
 export function usePages<Item>(items: readonly Item[], size: number, noun: string, key = ""): Paged<Item> {
   const [turned, setTurned] = useState({ key, page: 0 });
   const last = Math.max(0, Math.ceil(items.length / size) - 1);

@@ -8,15 +8,17 @@ import { Chart } from "../parts/chart.tsx";
 import { usePages } from "../parts/pager.tsx";
 import { frontierOf } from "./frontier.ts";
 
-const KEYS_A_PAGE = 12;
-/** In pixels. With its neighbour nearer than this, a point's number goes to the left. */
+const KEYS_PER_PAGE = 12;
+/** A point's label moves to its left if the next point is nearer than this many pixels. */
 const LABEL_ROOM = 24;
+const LABEL_LEFT = { x: -7, y: -7, "text-anchor": "end" };
+const LABEL_RIGHT = { x: 7, y: 16, "text-anchor": "start" };
 
 function price(amount: number): string {
   return `$${amount.toLocaleString("en-US", { maximumSignificantDigits: 3 })}`;
 }
 
-/** Nothing, unless two variants have a cost. */
+/** Renders nothing unless two variants have a cost. */
 export function CostChart({ variants }: { variants: readonly PageVariant[] }): JSX.Element | null {
   const points = variants
     .flatMap(({ name, cost_usd, attempts, pass_rate, interval_95, left_out }) =>
@@ -26,9 +28,9 @@ export function CostChart({ variants }: { variants: readonly PageVariant[] }): J
     )
     .sort((a, b) => a.cost - b.cost)
     .map((point, index) => ({ ...point, number: index + 1 }));
-  const { shown, pager } = usePages(points, KEYS_A_PAGE, "variants");
-  const dearest = points.at(-1)?.cost ?? 0;
-  if (points.length < 2 || dearest === 0) return null;
+  const { shown, pager } = usePages(points, KEYS_PER_PAGE, "variants");
+  const maxCost = points.at(-1)?.cost ?? 0;
+  if (points.length < 2 || maxCost === 0) return null;
   const frontier = frontierOf(points);
   const kindOf = (point: (typeof points)[number]): string => (frontier.includes(point) ? "solid" : "hollow");
   return (
@@ -39,8 +41,8 @@ export function CostChart({ variants }: { variants: readonly PageVariant[] }): J
       <div class="sides keyed">
         <Chart
           label={`Pass rate against cost. On the frontier: ${frontier.map(({ name }) => name).join("; ")}.`}
-          across={{ ...axisOver(0, dearest * 1.05, 4, price), name: "cost of 1,000 attempts" }}
-          up={rateAxis(points.flatMap(({ interval }) => interval))}
+          xAxis={{ ...axisOver(0, maxCost * 1.05, 4, price), name: "cost of 1,000 attempts" }}
+          yAxis={rateAxis(points.flatMap(({ interval }) => interval))}
         >
           {(x, y) => (
             <>
@@ -59,13 +61,7 @@ export function CostChart({ variants }: { variants: readonly PageVariant[] }): J
                   <g class={kindOf(point)} transform={`translate(${x(point.cost)} ${y(point.rate)})`}>
                     <title>{point.name}</title>
                     <circle r="5" />
-                    <text
-                      x={isCrowded ? -7 : 7}
-                      y={isCrowded ? -7 : 16}
-                      text-anchor={isCrowded ? "end" : "start"}
-                    >
-                      {point.number}
-                    </text>
+                    <text {...(isCrowded ? LABEL_LEFT : LABEL_RIGHT)}>{point.number}</text>
                   </g>
                 );
               })}

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { frontierOf } from "./frontier.ts";
 
-test("the frontier keeps ties, and drops what is matched for less or beaten for as much", () => {
+test("the Pareto frontier keeps ties, and drops dominated points", () => {
   const points = [
     { name: "best", cost: 9, rate: 0.9 },
     { name: "matched for less", cost: 3, rate: 0.5 },

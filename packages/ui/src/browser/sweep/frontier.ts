@@ -1,9 +1,9 @@
-export interface Priced {
+interface Priced {
   cost: number;
   rate: number;
 }
 
-/** Those that no other matches for less or beats for as much, cheapest first. */
+/** The Pareto frontier of pass rate against cost, cheapest first. */
 export function frontierOf<Point extends Priced>(points: readonly Point[]): Point[] {
   const beats = (a: Priced, b: Priced): boolean =>
     a.cost <= b.cost && a.rate >= b.rate && (a.cost < b.cost || a.rate > b.rate);

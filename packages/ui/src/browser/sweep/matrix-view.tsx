@@ -1,13 +1,12 @@
 import { groupBy } from "@evalfarm/util";
 import type { JSX } from "preact";
 import type { PageVariant } from "../../pages/page.ts";
-import { Section } from "../parts/basics.tsx";
-import { type TableColumn, DataTable } from "../parts/data-table.tsx";
+import { TableSection, type TableColumn } from "../parts/data-table.tsx";
 import { RateCell } from "../cases/rate-cell.tsx";
 
 const EFFORT_KEY = /effort|reasoning|thinking/i;
 
-/** Effort, or else the matrix's last key, goes across, and the other keys down. Nothing, unless two keys vary. */
+/** A pivot table with effort, or else the matrix's last key, across. Renders nothing unless two keys vary. */
 export function MatrixView({ variants }: { variants: readonly PageVariant[] }): JSX.Element | null {
   const valuesOf = (key: string): string[] => [...new Set(variants.map(({ values }) => values[key] ?? ""))];
   const keys = Object.keys(variants[0]?.values ?? {}).filter((key) => valuesOf(key).length > 1);
@@ -20,16 +19,9 @@ export function MatrixView({ variants }: { variants: readonly PageVariant[] }): 
     cell: ([, own]) =>
       own
         .filter(({ values }) => values[across] === value)
-        .map((variant) => <RateCell rate={variant} to={{ column: variant.name }} />),
+        .map((variant) => <RateCell rate={variant} to={{ column: variant.name }} bar />),
   }));
   const title = `Score by ${down.join(", ")} and ${across}`;
-  return (
-    <Section title={title}>
-      <DataTable
-        name={title}
-        rows={rows}
-        columns={[{ name: down.join(", "), cell: ([name]) => name }, ...columns]}
-      />
-    </Section>
-  );
+  columns.unshift({ name: down.join(", "), cell: ([name]) => name });
+  return <TableSection name={title} rows={rows} columns={columns} />;
 }

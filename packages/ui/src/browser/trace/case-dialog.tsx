@@ -5,8 +5,7 @@ import { isUnseen } from "../../unseen.ts";
 import type { CaseRow } from "../case-index.ts";
 import { Badge } from "../parts/basics.tsx";
 import { navigate, useHashParams } from "../router.tsx";
-import type { AttemptSource } from "../source.ts";
-import { SideBySide } from "./side-by-side.tsx";
+import { SideBySide, type SideBySideProps } from "./side-by-side.tsx";
 
 const WHY_CLOSED = {
   held_out:
@@ -15,27 +14,21 @@ const WHY_CLOSED = {
     "This case is sealed: it is kept for the final verdict. Once an edit is made by someone who has read it, it is no longer a fair test.",
 };
 
-interface CaseDialogProps {
-  row: CaseRow;
+interface CaseDialogProps extends SideBySideProps {
   /** The cases that Previous and Next go through. */
   among: readonly CaseRow[];
-  noun: string;
-  source: AttemptSource;
 }
 
 export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.Element {
-  const place = useHashParams();
+  const params = useHashParams();
   const dialog = useRef<HTMLDialogElement>(null);
   const [unlocked, setUnlocked] = useState<string>();
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const { id, split } = row;
   const position = among.indexOf(row);
+  const open = (other: CaseRow): void => navigate({ ...params, case: other.id }, "replaceState");
   const turn = (text: string, to: CaseRow | undefined): JSX.Element => (
-    <button
-      type="button"
-      aria-disabled={!to}
-      onClick={() => to && navigate({ ...place, case: to.id }, "replaceState")}
-    >
+    <button type="button" aria-disabled={!to} onClick={() => to && open(to)}>
       {text}
     </button>
   );
@@ -43,12 +36,9 @@ export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.E
     setUnlocked(id);
     dialog.current?.querySelector("h2")?.focus();
   };
+  const onClose = (): void => navigate({ ...params, case: undefined, in: undefined });
   return (
-    <dialog
-      ref={dialog}
-      aria-labelledby="case-title"
-      onClose={() => navigate({ ...place, case: undefined, in: undefined })}
-    >
+    <dialog ref={dialog} aria-labelledby="case-title" onClose={onClose}>
       <header>
         <h2 id="case-title" tabIndex={-1}>
           <span class="id">{id}</span> {split && <Badge tone="plain">{splitNames([split])}</Badge>}

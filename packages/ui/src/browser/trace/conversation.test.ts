@@ -47,7 +47,7 @@ test.for(Object.entries(EXCHANGES))("a call to the %s API reads as a conversatio
   ]);
 });
 
-test("Inspect's reasoning and tool calls are told apart from what was said", () => {
+test("Inspect's reasoning and tool calls are labelled separately from its text", () => {
   const content = [
     { type: "reasoning", reasoning: "Hm" },
     { type: "text", text: "Adding" },
@@ -61,7 +61,7 @@ test("a transcript of any other shape is shown as JSON", () => {
   expect(lines(messagesOf([{ step: 1 }, 7]))).toEqual(['transcript | {\n  "step": 1\n}', "transcript | 7"]);
 });
 
-test("whatever a call's bodies hold, each part of it is text", () => {
+test("any request and response body is rendered as text", () => {
   const key = fc.constantFrom(
     ..."role type text content function name tool_calls choices message messages output system error".split(
       " ",

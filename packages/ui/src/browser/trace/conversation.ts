@@ -4,7 +4,7 @@ import { type Json, isRecord } from "@evalfarm/util";
 // Reads the messages of Anthropic's and OpenAI's APIs, and of Inspect. Whatever has another shape is shown as JSON.
 
 interface Part {
-  /** Null for what was simply said. */
+  /** Null for plain text. */
   label: string | null;
   text: string;
 }
@@ -24,24 +24,14 @@ function listOf(value: unknown): unknown[] {
 
 function toolCall(call: unknown): Part {
   if (!isRecord(call)) return { label: "tool call", text: readable(call) };
-  const {
-    name,
-    function: called,
-    input,
-    arguments: given,
-  } = isRecord(call["function"]) ? call["function"] : call;
-  return { label: `tool call: ${readable(name ?? called)}`, text: readable(input ?? given) };
+  const fields = isRecord(call["function"]) ? call["function"] : call;
+  const name = readable(fields["name"] ?? fields["function"]);
+  return { label: `tool call: ${name}`, text: readable(fields["input"] ?? fields["arguments"]) };
 }
 
 function labelled(label: string, content: unknown): Part[] {
-  return [
-    {
-      label,
-      text: partsOf(content)
-        .map(({ text }) => text)
-        .join("\n"),
-    },
-  ];
+  const texts = partsOf(content).map(({ text }) => text);
+  return [{ label, text: texts.join("\n") }];
 }
 
 function partsOf(content: unknown): Part[] {
@@ -82,7 +72,7 @@ function messageOf(item: unknown, role: string): TraceMessage {
   return { role: item["role"], parts: parts.length > 0 ? parts : [{ label: null, text: readable(item) }] };
 }
 
-/** @param role of what names none. */
+/** @param role the default for an item that has none. */
 export function messagesOf(transcript: unknown, role = "transcript"): TraceMessage[] {
   return listOf(transcript).map((item) => messageOf(item, role));
 }
@@ -95,9 +85,7 @@ function replyOf(response: Json): unknown {
 }
 
 export function exchangeOf({ request, response }: CallBodies): TraceMessage[] {
-  const { system, instructions, messages, input } = isRecord(request)
-    ? request
-    : ({} as Record<string, Json>);
+  const { system, instructions, messages, input }: Record<string, unknown> = isRecord(request) ? request : {};
   const rules = partsOf(system ?? instructions);
   return [
     ...(rules.length > 0 ? [{ role: "system", parts: rules }] : []),

@@ -13,13 +13,14 @@ import { TraceView } from "./trace-view.tsx";
 
 interface Chosen {
   column: string;
-  /** The first that failed, where none is chosen. */
+  /** Defaults to the first repeat that failed. */
   repeat?: number;
 }
 
 /** The pair that the cases are filtered by, or else the one column that was asked for. */
-function firstPicks({ cells }: CaseRow, place: HashParams): Chosen[] {
-  const asked = place.column && place.against ? [place.against, place.column] : [place.in ?? place.column];
+function firstPicks({ cells }: CaseRow, params: HashParams): Chosen[] {
+  const asked =
+    params.column && params.against ? [params.against, params.column] : [params.in ?? params.column];
   const found = [...new Set(asked)].flatMap((column) =>
     column !== undefined && cells.has(column) ? column : [],
   );
@@ -35,25 +36,24 @@ function useTrace(source: AttemptSource, attempt: AttemptPreview | undefined): A
   return useAsync(attempt?.trace ?? "", async () => attempt && source.trace(attempt.trace));
 }
 
-/** One case, with one or two of its attempts. */
-export function SideBySide({
-  row,
-  noun,
-  source,
-}: {
+export interface SideBySideProps {
   row: CaseRow;
+  /** What a column is, such as "Variant". */
   noun: string;
   source: AttemptSource;
-}): JSX.Element {
+}
+
+/** One case, with one or two of its attempts. */
+export function SideBySide({ row, noun, source }: SideBySideProps): JSX.Element {
   const [picks, setPicks] = useState(firstPicks(row, useHashParams()));
   const attempts = [attemptAt(row, picks[0]), attemptAt(row, picks[1])];
   const traces = [useTrace(source, attempts[0]), useTrace(source, attempts[1])];
   const shared = traces[0]?.value ?? traces[1]?.value;
-  const columns = [...row.cells.keys()];
-  const another = [...row.cells]
-    .flatMap(([column, own]) => own.map((attempt) => ({ column, attempt })))
-    .filter(({ attempt }) => attempt !== attempts[0]);
-  const second = another.find(({ column }) => column !== picks[0]?.column) ?? another[0];
+  const others = [...row.cells].flatMap(([column, own]) =>
+    own.flatMap((attempt) => (attempt === attempts[0] ? [] : { column, repeat: attempt.repeat })),
+  );
+  const second = others.find(({ column }) => column !== picks[0]?.column) ?? others[0];
+  const isSplit = picks.length > 1;
   return (
     <>
       {shared && (
@@ -72,30 +72,22 @@ export function SideBySide({
       )}
       {second && (
         <p>
-          <button
-            type="button"
-            onClick={() =>
-              setPicks(
-                picks.length > 1
-                  ? picks.slice(0, 1)
-                  : [...picks, { column: second.column, repeat: second.attempt.repeat }],
-              )
-            }
-          >
-            {picks.length > 1 ? "Show one attempt" : "Compare side by side"}
+          <button type="button" onClick={() => setPicks(isSplit ? picks.slice(0, 1) : [...picks, second])}>
+            {isSplit ? "Show one attempt" : "Compare side by side"}
           </button>
         </p>
       )}
       <div class="sides">
         {picks.map(({ column }, side) => {
           const { value, error } = traces[side] ?? {};
+          const otherOutput = traces[1 - side]?.value?.output;
           return (
             <article class="card" aria-label={`Attempt in ${column}`}>
               <div class="controls">
                 <Select
                   label={noun}
                   value={column}
-                  options={columns.map((name) => [name, name])}
+                  options={[...row.cells.keys()]}
                   onChoose={(name) => setPicks(picks.with(side, { column: name }))}
                 />
                 <Select
@@ -110,13 +102,7 @@ export function SideBySide({
               </div>
               <ErrorNotice message={error} />
               {!value && !error && <p class="hint">Loading the trace.</p>}
-              {value && (
-                <TraceView
-                  key={attempts[side]?.trace}
-                  trace={value}
-                  otherOutput={traces[1 - side]?.value?.output}
-                />
-              )}
+              {value && <TraceView key={attempts[side]?.trace} trace={value} otherOutput={otherOutput} />}
             </article>
           );
         })}

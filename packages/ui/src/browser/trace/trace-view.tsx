@@ -9,32 +9,30 @@ import { usePages } from "../parts/pager.tsx";
 import { milliseconds, spaced } from "../parts/format.ts";
 import { type TraceMessage, exchangeOf, messagesOf, readable } from "./conversation.ts";
 
-/** Texts that differ by more have too little in common for marks to help. */
+/** With more edits than this, two outputs have too little in common for a word diff to help. */
 const MAX_EDITS = 500;
-const ITEMS_A_PAGE = 50;
+const ITEMS_PER_PAGE = 50;
 
-function factsOf({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): string {
+function Facts({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): JSX.Element {
   const tokens = usage?.["total_tokens"];
-  return [
+  const facts = [
     model?.answered ?? model?.asked,
     duration_ms !== null && milliseconds(duration_ms),
     tokens !== undefined && pluralize(tokens, "token"),
     cost_usd !== null && dollars(cost_usd),
     stop_reason && `stop: ${stop_reason}`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
+  ];
+  return <span class="hint">{facts.filter(Boolean).join(" · ")}</span>;
 }
 
-function withOwnWordsMarked(text: string, other: string): ComponentChildren {
+function withDiffMarks(text: string, other: string): ComponentChildren {
   const parts = diffWordsWithSpace(other, text, { maxEditLength: MAX_EDITS });
-  return (
-    parts?.map(({ added, removed, value }) => !removed && (added ? <mark>{value}</mark> : value)) ?? text
-  );
+  if (!parts) return text;
+  return parts.map(({ added, removed, value }) => !removed && (added ? <mark>{value}</mark> : value));
 }
 
 function Messages({ messages }: { messages: readonly TraceMessage[] }): JSX.Element {
-  const { shown, pager } = usePages(messages, ITEMS_A_PAGE, "messages");
+  const { shown, pager } = usePages(messages, ITEMS_PER_PAGE, "messages");
   return (
     <>
       {shown.map(({ role, parts }) => (
@@ -54,7 +52,7 @@ function Messages({ messages }: { messages: readonly TraceMessage[] }): JSX.Elem
 }
 
 function Calls({ calls }: Pick<Trace, "calls">): JSX.Element {
-  const { shown, pager } = usePages([...calls.entries()], ITEMS_A_PAGE, "calls");
+  const { shown, pager } = usePages([...calls.entries()], ITEMS_PER_PAGE, "calls");
   // An agent's last call repeats all that came before it.
   const last = calls.findLastIndex(({ by }) => by === "app");
   return (
@@ -63,11 +61,7 @@ function Calls({ calls }: Pick<Trace, "calls">): JSX.Element {
         <Collapsible
           key={index}
           isOpen={index === last}
-          summary={
-            <>
-              Call {index + 1}, by the {call.by} <span class="hint">{factsOf(call)}</span>
-            </>
-          }
+          summary={[`Call ${index + 1}, by the ${call.by} `, <Facts {...call} />]}
         >
           {call.error && <p class="notice bad">{call.error}</p>}
           <Messages messages={exchangeOf(call)} />
@@ -91,31 +85,25 @@ function Part({ name, children }: { name: string; children: ComponentChildren })
   ) : null;
 }
 
-/** @param otherOutput of the attempt beside it. What that lacks is marked in this one. */
-export function TraceView({
-  trace,
-  otherOutput,
-}: {
-  trace: Trace;
-  otherOutput: string | undefined;
-}): JSX.Element {
+/** Highlights the words of the output that are not in `otherOutput`, that of the attempt beside it. */
+export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: string }): JSX.Element {
   const { status, message, output, stderr, transcript, calls, files = [] } = trace;
   const checks = Object.entries(trace.checks);
-  const draw = (shown: string): ComponentChildren =>
+  const highlight = (shown: string): ComponentChildren =>
     otherOutput === undefined
       ? shown
-      : withOwnWordsMarked(shown, shown === output ? otherOutput : otherOutput.slice(0, shown.length));
+      : withDiffMarks(shown, shown === output ? otherOutput : otherOutput.slice(0, shown.length));
   return (
     <>
       <p>
         <Badge tone={status === "passed" ? "good" : status === "error" ? "warning" : "bad"}>
           {spaced(status)}
         </Badge>{" "}
-        <span class="hint">{factsOf(trace)}</span>
+        <Facts {...trace} />
       </p>
       {message && <LongText text={message} />}
       <Part name="Output">
-        <LongText text={output} draw={draw} />
+        <LongText text={output} highlight={highlight} />
       </Part>
       <Part name="Grader evidence">
         {checks.length > 0 &&

@@ -1,17 +1,17 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseResults } from "@evalfarm/formats";
-import { distinctColumns, reviewPage } from "@evalfarm/ui/pages";
+import { distinctColumns } from "@evalfarm/ui/pages";
 import type { FolderWriter } from "../folder-writer.ts";
 import type { ReviewPlan } from "../params.ts";
-import type { ReviewResult } from "../reviews/compute.ts";
-import { PageWriter } from "./page-writer.ts";
+import type { ReviewResult } from "./compute.ts";
+import { PageWriter } from "../pages/page-writer.ts";
 
 /** A review keeps no transcripts in memory, so the folder's copies are read again, one at a time. */
 export async function writeReviewPage(
   folder: FolderWriter,
   { options, inputs: { results } }: ReviewPlan,
-  { outcome, report, cases }: ReviewResult,
+  { page, report, cases }: ReviewResult,
 ): Promise<void> {
   const writer = await PageWriter.begin(folder);
   const columns = distinctColumns(results.map(({ name }) => name));
@@ -23,15 +23,10 @@ export async function writeReviewPage(
       const split = splits.get(attempt.case_id);
       if (split === undefined) continue;
       const { input = null, expected = null } = ownCases.get(attempt.case_id) ?? {};
-      await writer.add(columns[index] ?? name, {
-        ...attempt,
-        split,
-        input,
-        expected,
-        stderr: "",
-        calls: calls.map((call) => ({ request: null, response: null, ...call })),
-      });
+      const bodiless = calls.map((call) => ({ request: null, response: null, ...call }));
+      const trace = { ...attempt, split, input, expected, stderr: "", calls: bodiless };
+      await writer.add(columns[index] ?? name, trace);
     }
   }
-  await writer.finish(reviewPage(outcome, columns), report);
+  await writer.finish(page(columns), report);
 }

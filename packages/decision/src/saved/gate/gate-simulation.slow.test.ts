@@ -68,7 +68,7 @@ function draw(shape: Shape, edit: Edit, random: () => number): SavedResult {
 
 /**
  * The share of pull requests that the gate blocks.
- * Where no retry passed, a flake looks just like a break and must be blocked, so that is no false alarm.
+ * Where no retry passed, a flake looks just like a break and must be blocked, so that is not a false alarm.
  */
 function blocked(name: string, shape: Shape, edit: Edit): number {
   let state = seedFrom(name);
