@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { importProblems } from "./import-rules.ts";
+import { importCycles } from "./import-cycles.ts";
+import { duplicateTypeNames, importProblems } from "./import-rules.ts";
 
 const listed = ["@evalfarm/protocol", "@evalfarm/sandbox", "@evalfarm/worker", "bullmq", "zod"];
 
@@ -19,4 +20,23 @@ test("imports that follow the rules pass", () => {
   const source =
     'import { z } from "zod";\nimport { a } from "@evalfarm/protocol";\nexport { b } from "./b.ts";\nexport const c = "bullmq";';
   expect(importProblems("packages/formats/src/a.ts", source, listed)).toEqual([]);
+});
+
+test.each<[string, Record<string, string[]>, string[]]>([
+  ["two files", { "s/a.ts": ["./b.ts"], "s/b.ts": ["./a.ts"] }, ["s/a.ts → s/b.ts → s/a.ts"]],
+  ["two folders", { "s/x/a.ts": ["../y/b.ts"], "s/y/c.ts": ["../x/d.ts"] }, ["s/x → s/y → s/x"]],
+  ["a file and a folder", { "s/a.ts": ["./x/b.ts"], "s/x/c.ts": ["../a.ts"] }, ["s/a.ts → s/x → s/a.ts"]],
+  ["a diamond", { "s/a.ts": ["./b.ts", "./x/c.ts", "zod"], "s/x/c.ts": ["../b.ts"] }, []],
+])("the import cycles of %s", (_, imports, cycles) => {
+  expect(importCycles(new Map(Object.entries(imports)))).toEqual(
+    cycles.map((path) => `import cycle: ${path}`),
+  );
+});
+
+test("two exported types may not share a name, though a private one may", () => {
+  const sources = {
+    a: "export interface Run {}\ntype Row = 1;",
+    b: "export class Run {}\nexport type Row = 2;",
+  };
+  expect(duplicateTypeNames(new Map(Object.entries(sources)))).toEqual(["b exports the type Run, as a does"]);
 });

@@ -59,6 +59,8 @@ const PURE = [
 const IMPORT =
   /^(?:import|export)\b(?:[^;"'`=(]*\bfrom)? ["']([^"']+)["']|\b(?:import|require)\(["']([^"']+)["']\)/gm;
 
+const EXPORTED_TYPE = /^export (?:type|interface|(?:abstract )?class) (\w+)/gm;
+
 function problemWith(file: string, specifier: string, dependencies: readonly string[]): string | null {
   const workspace = file.split("/").slice(0, 2).join("/");
   const allowed = MAY_IMPORT[workspace];
@@ -81,11 +83,26 @@ function problemWith(file: string, specifier: string, dependencies: readonly str
   return dependencies.includes(name) ? null : `${workspace}/package.json does not list it`;
 }
 
+export function specifiersIn(source: string): string[] {
+  return [...source.matchAll(IMPORT)].map(([, declared, called]) => declared ?? called ?? "");
+}
+
 /** @param file relative to the repository's root. */
 export function importProblems(file: string, source: string, dependencies: readonly string[]): string[] {
-  return [...source.matchAll(IMPORT)].flatMap(([, declared, called]) => {
-    const specifier = declared ?? called ?? "";
+  return specifiersIn(source).flatMap((specifier) => {
     const problem = problemWith(file, specifier, dependencies);
     return problem ? `${file} imports ${specifier}: ${problem}` : [];
   });
+}
+
+/** One name stands for one thing, so no two files may export a type of the same name. */
+export function duplicateTypeNames(sources: ReadonlyMap<string, string>): string[] {
+  const exporters = new Map<string, string>();
+  return [...sources].flatMap(([file, source]) =>
+    [...source.matchAll(EXPORTED_TYPE)].flatMap(([, name = ""]) => {
+      const first = exporters.get(name);
+      exporters.set(name, first ?? file);
+      return first ? `${file} exports the type ${name}, as ${first} does` : [];
+    }),
+  );
 }
