@@ -49,7 +49,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: Over 5% of attempts end in a fault of the farm, a grader or a provider. Mend it, then resume their runs.
+          summary: Over 5% of attempts end in a fault of the farm, a grader or a provider. Fix it, then resume their runs.
 
       - alert: EvalfarmJobsLost
         expr: sum(increase(evalfarm_job_retries_total{cause="lost"}[10m])) > 0

@@ -66,7 +66,7 @@ test("a kept version is measured again, and the sealed cases give the verdict, t
   expect(new Set([...seeds("main", "01"), ...seeds("after-01", "01")]).size).toBe(24);
 
   expect(folder.read("out/summary.md")).toMatch(
-    /^# Hill climb\n\nmerge: 100.0% \(.*\) on 6 sealed cases, measured afresh/,
+    /^# Hill climb\n\nmerge: 100.0% \(.*\) on 6 sealed cases, on new attempts/,
   );
   expect(stderr).not.toMatch(/took part in choosing|already been used/);
   expect(folder.json("out/final/03.json").attempts).toHaveLength(12);

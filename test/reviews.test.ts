@@ -111,7 +111,7 @@ test("a truncated, empty or unrecognised result is exit 2 with its cause, and le
     ["diff whole.json cut.json", /cut\.json is not valid JSON.*cut off/],
     ["eval-health empty.xml", /empty\.xml is empty/],
     ["hillclimb-review whole.json other.json --held-out split.json", /other\.json is JSON, but neither/],
-    ["diff whole.json stopped.json", /stopped\.json is of a run that stopped before its end/],
+    ["diff whole.json stopped.json", /stopped\.json is from a run that stopped before its end/],
     ["hillclimb-review whole.json whole.json", /Add --held-out/],
     ["eval-health missing.eval", /missing\.eval does not exist/],
   ] as const) {

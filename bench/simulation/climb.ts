@@ -9,7 +9,7 @@ import {
   versionAt,
 } from "@evalfarm/protocol";
 import { drawApp, gainsNothing } from "./app.ts";
-import { SimulatedLab } from "./lab.ts";
+import { SimulatedSource } from "./simulated-source.ts";
 import { Random } from "./random.ts";
 import type { Scenario } from "./scenarios.ts";
 
@@ -54,19 +54,19 @@ async function climbOnce(
   rulesVersion: number,
 ): Promise<Ending> {
   let kept = drawApp(cases.length, random);
-  const lab = new SimulatedLab(scenario, cases, random);
-  lab.apps.set(BASELINE, kept);
-  const decider = await ClimbDecider.begin(lab, rules, REPEATS);
+  const source = new SimulatedSource(scenario, cases, random);
+  source.apps.set(BASELINE, kept);
+  const decider = await ClimbDecider.begin(source, rules, REPEATS);
   const shuffled = scenario.edits
     .map((edit) => ({ edit, rank: random.uniform() }))
     .sort((a, b) => a.rank - b.rank);
   let uselessAttempts = 0;
   for (const [index, { edit }] of shuffled.entries()) {
     const [version, candidate] = [versionAt(index + 1), edit(kept, random)];
-    lab.apps.set(version, candidate);
+    source.apps.set(version, candidate);
     const { decision, measurement } = await decider.measureStep("simulated", null, rulesVersion);
     if (measurement !== null && gainsNothing(edit)) {
-      uselessAttempts += lab.attemptsMade({ measurement, version });
+      uselessAttempts += source.attemptsMade({ measurement, version });
     }
     if (decision === "keep") kept = candidate;
     if (decider.hasStalledBelowNoise) break;

@@ -23,7 +23,7 @@ test("an app that makes tests vanish fails, whatever the runner, and one whose f
     "eval.toml": `workspace = "w"\ncases = "cases.jsonl"\nrun = ["sh", "app.sh", "{way}"]\nrepeats = 1
 [matrix]\nway = ["fixes", "exits", "shrinks", "filters", "pads", "hides"]
 [grader]\ncheck = "tests"\ncommand = ["sh", "check.sh", "{node}", "{output}"]\ngrade_twice = 0`,
-    "cases.jsonl": jsonl([{ input: "Mend half() for odd numbers.", grader_files: "hidden" }]),
+    "cases.jsonl": jsonl([{ input: "Fix half() for odd numbers.", grader_files: "hidden" }]),
     "hidden/check.sh": RUNNER,
     "hidden/test/even.mjs": testOf("[4]"),
     "hidden/test/sizes.mjs": testOf("sizes"),

@@ -46,5 +46,3 @@ export const CASE_SET_FINDINGS = {
   dominant_answer: "Over 60% of five or more cases expect one answer. Not a warning.",
   no_held_out: "The split is known, and no case is held out. Not a warning.",
 } as const;
-
-export type FindingId = keyof typeof RESULT_FINDINGS | keyof typeof CASE_SET_FINDINGS;

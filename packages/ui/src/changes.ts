@@ -20,9 +20,9 @@ export function changeTable(
   });
 }
 
-/** The cases that a recommendation is based on, as in "40 sealed cases, measured afresh". */
+/** The cases that a recommendation is based on, as in "40 sealed cases, on new attempts". */
 export function describeBasis({ cases, splits, measurement }: Headline): string {
-  return `${pluralize(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", measured afresh"}`;
+  return `${pluralize(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", on new attempts"}`;
 }
 
 /** A sentence on the change in cost, or none if the cost is unknown. */

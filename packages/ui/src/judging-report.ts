@@ -35,7 +35,7 @@ function disagreementRow({ id, case_id, recorded, rulings }: Disagreement): stri
 }
 
 const BALANCED_PACKET =
-  "The packet holds passes and failures as evenly as it can, so the share that a judge passes is no pass rate.";
+  "The packet balances passes and failures, so the share that a judge passes is not a pass rate.";
 
 export function judgingReport(score: JudgingScore): Report {
   const { mode, judges, between_judges, disagreements, identical, findings } = score;

@@ -120,7 +120,7 @@ export function healthVerdict({ healthy, runs, findings }: Health): PageVerdict 
   const best = findings.some(({ id }) => id === "incomplete_run") ? undefined : highest(runs);
   const figure = best ? `${runs.length > 1 ? "highest " : ""}pass rate of ${rate(best)}` : "results";
   const warnings = findings.filter(({ severity }) => severity === "warning").length;
-  if (healthy) return { tone: "good", sentence: `No warning stands against this eval's ${figure}.` };
+  if (healthy) return { tone: "good", sentence: `There is no warning about this eval's ${figure}.` };
   const sentence = `Read ${pluralize(warnings, "warning")} before you trust this eval's ${figure}.`;
   return { tone: "warning", sentence };
 }

@@ -31,8 +31,7 @@ const RULE_SETS: Readonly<Record<Rules["rules"], RuleSet>> = {
   paired: { decideStep: decidePairedStep, decideMerge: decidePairedMerge },
 };
 
-const NOTHING_RERUN =
-  "A review runs nothing: it rests on the saved results, where a live climb would measure the versions afresh.";
+const NOTHING_RERUN = "A review only reads the saved results. A live climb would measure the versions again.";
 
 /** A step that ended before its candidate was measured. */
 type UnmeasuredStep = StepDecision & Partial<Pick<Step, "hits" | "rules_version">>;
@@ -209,7 +208,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     const reason =
       kept === baseline
         ? "no proposed change was kept"
-        : `the final files hold the text of unseen cases: ${leaked}`;
+        : `the final files contain the text of unseen cases: ${leaked}`;
     return {
       recommendation: kept === baseline ? "no_change_kept" : "do_not_merge_leakage",
       reason,

@@ -6,7 +6,7 @@ import { type Annotations, type SavedResult, annotatedCases } from "./saved-resu
 
 function unfinished({ name, incomplete }: SavedResult): Finding[] {
   if (incomplete === null) return [];
-  const message = `${name} is of a run that stopped before its end (${incomplete}), so its figures cover only a part. Run it to its end.`;
+  const message = `${name} is from a run that stopped before its end (${incomplete}), so its figures cover only a part. Run it to its end.`;
   return [finding("incomplete_run", "warning", message)];
 }
 

@@ -11,7 +11,7 @@ import { lostCheckNotices } from "./check-changes.ts";
 import { type Annotations, type SavedResult, annotatedCases, requireComparable } from "./saved-results.ts";
 
 const NOTHING_TO_SEARCH =
-  "The results hold no text of unseen cases to search the harness for, so a leak would go unnoticed.";
+  "The results contain no text of unseen cases to search the harness for, so a leak would go unnoticed.";
 
 export interface Review extends ClimbOutcome {
   /** The name of the result that was kept last. */

@@ -72,7 +72,7 @@ export function annotatedCases(
 export function requireFinished({ name, incomplete }: SavedResult): void {
   if (incomplete === null) return;
   throw new UserError(
-    `${name} is of a run that stopped before its end (${incomplete}). Run it to its end, then compare.`,
+    `${name} is from a run that stopped before its end (${incomplete}). Run it to its end, then compare.`,
   );
 }
 

@@ -41,7 +41,7 @@ export function judgingRunPage({ origin }: RunSpec, { id, error, spend, notices 
     title: `Judging by ${origin.name}`,
     verdict: {
       tone: "plain",
-      sentence: "A judge's verdicts are no scores until the packet's key gives them a meaning.",
+      sentence: "A judge's verdicts are not scores until judge-score unblinds them with the packet's key.",
     },
     reasons: [error ?? `Get them with "evalfarm runs fetch ${id}", and give them to "evalfarm judge-score".`],
     body: null,

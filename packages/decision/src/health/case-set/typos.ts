@@ -38,7 +38,7 @@ function splitGroups(cases: readonly Case[]): Finding[] {
   );
   if (straddling.length === 0) return [];
   const names = listSome(straddling.map(([group]) => quoted(group)).sort(), MAX_NAMED);
-  const message = `The split runs through ${pluralize(straddling.length, "group")} (${names}), which a climb refuses. Move each to one side.`;
+  const message = `The split divides ${pluralize(straddling.length, "group")} (${names}), which a climb refuses. Move each to one side.`;
   return [finding("split_groups", "warning", message, idsOf(straddling.flatMap(([, members]) => members)))];
 }
 

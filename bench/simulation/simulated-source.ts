@@ -25,7 +25,7 @@ function crashingTheGrader(attempt: ScoredAttempt): ScoredAttempt {
 }
 
 /** Draws the attempts that a sandbox would make. */
-export class SimulatedLab implements MeasurementSource {
+export class SimulatedSource implements MeasurementSource {
   readonly canRerun = true;
   readonly fromSuite = false;
   readonly gradesFiles = false;
