@@ -5,7 +5,7 @@ import { FarmUnreachableError } from "@evalfarm/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import { Transport } from "./transport.ts";
 
-/** A server that is no farm. It answers with each status in turn, and drops the connection for a 0. */
+/** A stand-in for a proxy. It answers with each status in turn, and drops the connection for a 0. */
 async function serving(statuses: number[], retryForMs: number) {
   const server = createServer(({ socket }, response) => {
     const status = statuses.shift();

@@ -15,14 +15,14 @@ function designOf(versions: number, variants: number, repeats: number): PassSize
 }
 
 async function wholePlan(design: PassSize, positions: readonly number[]): Promise<PlannedJob[]> {
-  const turns: PlannedJob[] = [];
-  for await (const turn of interleaved(design, () => positions.map((position) => ({ position })))) {
-    turns.push(turn);
+  const jobs: PlannedJob[] = [];
+  for await (const job of interleaved(design, () => positions.map((position) => ({ position })))) {
+    jobs.push(job);
   }
-  return turns;
+  return jobs;
 }
 
-const rivalOf = ({ version, variant }: PlannedJob): string => `${version.name} ${variant.name}`;
+const armOf = ({ version, variant }: PlannedJob): string => `${version.name} ${variant.name}`;
 
 /** The largest difference between the counts of two keys, over all prefixes of `keys`. */
 function widestGap(keys: readonly string[]): number {
@@ -44,11 +44,11 @@ test("a plan has each attempt once, and is balanced wherever it stops", async ()
     upTo(4),
     places,
     async (versions, variants, repeats, positions) => {
-      const turns = await wholePlan(designOf(versions, variants, repeats), positions);
-      const cells = turns.map((turn) => `${rivalOf(turn)} ${turn.position}`);
-      expect(turns).toHaveLength(versions * variants * repeats * positions.length);
-      expect(new Set(turns.map((turn, at) => `${cells[at]} ${turn.repeat}`)).size).toBe(turns.length);
-      expect(widestGap(turns.map(rivalOf))).toBeLessThanOrEqual(1);
+      const jobs = await wholePlan(designOf(versions, variants, repeats), positions);
+      const cells = jobs.map((job) => `${armOf(job)} ${job.position}`);
+      expect(jobs).toHaveLength(versions * variants * repeats * positions.length);
+      expect(new Set(jobs.map((job, at) => `${cells[at]} ${job.repeat}`)).size).toBe(jobs.length);
+      expect(widestGap(jobs.map(armOf))).toBeLessThanOrEqual(1);
       expect(widestGap(cells)).toBeLessThanOrEqual(1);
     },
   );
@@ -56,8 +56,8 @@ test("a plan has each attempt once, and is balanced wherever it stops", async ()
 });
 
 test("variants take turns to go first, from case to case and from repeat to repeat", async () => {
-  const turns = await wholePlan(designOf(1, 3, 2), [0, 3, 6]);
-  const order = turns.map(({ variant }) => variant.name.at(-1)).join("");
+  const jobs = await wholePlan(designOf(1, 3, 2), [0, 3, 6]);
+  const order = jobs.map(({ variant }) => variant.name.at(-1)).join("");
   expect(order.match(/.../g)).toEqual(["012", "120", "201", "120", "201", "012"]);
 });
 

@@ -33,7 +33,7 @@ export interface SuiteResult {
 
 type Unnumbered = Omit<StoredAttempt, "repeat">;
 
-/** A shard's parsed results, or why it produced none. Every case that the other shards lack then fails with that. */
+/** A shard's parsed results, or why it produced none. Every case that the other shards omit then fails that way. */
 type Shard = ImportedResults | CommandFailure;
 
 function nameOf({ spec }: Run, { version, variant, repeat }: JobKey, shard = ""): string {

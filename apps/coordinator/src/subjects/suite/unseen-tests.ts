@@ -28,7 +28,7 @@ function withoutExtension(path: string): string {
 
 /**
  * Builds a lookup from a JUnit classname to its files. A classname is a path, or a dotted module that may end in a
- * class; either may lack leading folders.
+ * class; either may omit leading folders.
  */
 function classFinder(paths: readonly string[]): (classname: string) => string[] {
   const byName = groupBy(paths, (path) => withoutExtension(posix.basename(path)));

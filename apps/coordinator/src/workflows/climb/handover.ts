@@ -63,7 +63,7 @@ export async function handoverFiles(
 ): Promise<Record<string, Hash>> {
   const { origin } = run.spec;
   const kept = allowedFiles(keptTree, spec);
-  // In a chain of climbs, `original` is what the user's folder holds, so that edits that were never applied are handed
+  // In a chain of climbs, `original` is what the user's folder has, so that edits that were never applied are handed
   // on too.
   const original = origin.from === null ? baseline : await readTree(origin.expected, run.blobs);
   const handover: Handover = {
