@@ -26,10 +26,8 @@ export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): 
       body: strictRunSpecSchema,
       response,
     }),
-    async ({ params: { project, id }, caller, body }) => {
-      await runs.submit(id, { project, user: caller.name }, body);
-      return runs.view(id);
-    },
+    ({ params: { project, id }, caller, body }) =>
+      runs.submit(id, { project, user: caller.name }, body).then(() => runs.view(id)),
   );
 
   api.get(
@@ -73,19 +71,13 @@ export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): 
   api.post(
     "/runs/:run/resume",
     forRunOwner("Run what is missing", { params, body: strictRunSpecSchema, response }),
-    async ({ run, body }) => {
-      await runs.resume(run.id, body);
-      return runs.view(run.id);
-    },
+    ({ run, body }) => runs.resume(run.id, body).then(() => runs.view(run.id)),
   );
 
   api.post(
     "/runs/:run/cancel",
     forRunOwner("Stop a run and kill its sandboxes. It can be resumed", { params, response }),
-    async ({ run }) => {
-      await runs.cancel(run.id);
-      return runs.view(run.id);
-    },
+    ({ run }) => runs.cancel(run.id).then(() => runs.view(run.id)),
   );
 
   api.delete(

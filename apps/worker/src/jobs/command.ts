@@ -1,4 +1,3 @@
-import type { Session } from "@evalfarm/gateway";
 import {
   type CallLog,
   type CommandJob,
@@ -47,11 +46,19 @@ export function interpretersOf(image: ImagePin): Record<"python" | "node", strin
   return { python: host?.python?.path ?? "python3", node: host?.node?.path ?? "node" };
 }
 
-async function runWithGateway(
+type MeteredJob = CommandJob & { kind: keyof typeof CALLERS };
+
+async function runMetered(
+  job: MeteredJob,
   request: SandboxRequest,
-  session: Session,
-  { sandbox, blobs, signal, waits }: JobContext,
+  context: JobContext,
 ): Promise<CommandResult> {
+  const { sandbox, gateway, blobs, execution, signal, waits } = context;
+  const { upstreams } = job.sandbox;
+  if (upstreams.length === 0) return { spent: null, log: null, ...(await sandbox.run(request, signal)) };
+  const caller = { job: { kind: job.kind, key: job.key, execution }, by: CALLERS[job.kind] };
+  const maxSilenceMs = Math.min(IDLE.maxMs, Math.max(IDLE.minMs, IDLE.timeouts * request.timeoutMs));
+  const session = gateway.open(upstreams, caller, maxSilenceMs);
   const ran = await sandbox
     .run(
       { ...request, env: { ...request.env, ...session.variables }, gateway: session },
@@ -73,7 +80,7 @@ async function runWithGateway(
 }
 
 export async function runCommand(
-  job: CommandJob & { kind: keyof typeof CALLERS },
+  job: MeteredJob,
   { paths, env, ...options }: CommandOptions,
   context: JobContext,
 ): Promise<CommandResult> {
@@ -98,19 +105,9 @@ export async function runCommand(
     startAfter: context.permit.granted,
     ...options,
   };
-  const { execution, metrics, permit } = context;
-  const caller = { job: { kind: job.kind, key: job.key, execution }, by: CALLERS[job.kind] };
-  const maxSilenceMs = Math.min(IDLE.maxMs, Math.max(IDLE.minMs, IDLE.timeouts * request.timeoutMs));
   const requestedAt = performance.now();
-  const result =
-    settings.upstreams.length === 0
-      ? { spent: null, log: null, ...(await context.sandbox.run(request, context.signal)) }
-      : await runWithGateway(
-          request,
-          context.gateway.open(settings.upstreams, caller, maxSilenceMs),
-          context,
-        );
-  const { driver } = context.sandbox;
+  const result = await runMetered(job, request, context);
+  const [{ metrics, permit }, { driver }] = [context, context.sandbox];
   const startMs = result.startedAt - Math.max(requestedAt, permit.grantedAt ?? 0);
   metrics.sandboxStart.observe({ driver }, startMs / 1000);
   metrics.sandboxRun.observe({ driver }, result.durationMs / 1000);
