@@ -76,7 +76,7 @@ test("a kept version is measured again, and the sealed cases give the verdict, t
     await evalfarm(["hillclimb-review", ...results, "--held-out", "out/split.json"], { cwd: folder.root }),
   ).toMatchObject({
     code: 0,
-    stdout: expect.stringContaining("A review runs nothing"),
+    stdout: expect.stringContaining("A review only reads the saved results"),
   });
 });
 

@@ -66,7 +66,7 @@ test("a cost climb shaped like a published one merges, and its report leads with
   const [, lead] = folder.read("out/summary.md").split("\n\n");
   expect(lead).toMatch(/^merge_cost: 90\.5% \(\d+\.\d% to \d+\.\d%\) on 14 held-out cases/);
   expect(lead).not.toContain("98.9");
-  expect(folder.read("out/summary.md")).toContain("A review runs nothing");
+  expect(folder.read("out/summary.md")).toContain("A review only reads the saved results");
   expect(folder.json("out/tuning-failures.json").failures).toMatchObject([
     { case_id: "t29", category: "variable" },
   ]);
