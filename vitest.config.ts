@@ -10,9 +10,14 @@ class LongestFirst extends BaseSequencer {
   }
 }
 
-/** What `npm test` runs of the whole command: its main ways, its isolation and its two promises. */
+/** What `npm test` runs of the whole command: its main paths, its isolation and its compatibility with releases. */
 const CORE = ["test/{sweep,climb-run-form,isolation}.test.ts", "test/released/*.test.ts"];
 
+/** Unit tests that need many trials or a large input, and so stay out of `npm run test:unit`. */
+const SLOW_UNIT = "{packages,apps}/*/src/**/*.slow.test.ts";
+
+// Loading the packages again for each file would take longer than the tests.
+const inProcess = { testTimeout: 120_000, isolate: false };
 const slow = { testTimeout: 360_000, hookTimeout: 360_000 };
 
 export default defineConfig({
@@ -25,11 +30,11 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["{packages,apps}/*/src/**/*.test.ts", "scripts/*.test.ts"],
-          testTimeout: 120_000,
-          // Loading the packages again for each file would take longer than the tests.
-          isolate: false,
+          exclude: [SLOW_UNIT],
+          ...inProcess,
         },
       },
+      { test: { name: "slow-unit", include: [SLOW_UNIT], ...inProcess } },
       { test: { name: "core", include: CORE, ...slow } },
       {
         test: {

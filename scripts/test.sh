@@ -7,8 +7,8 @@ source scripts/setup.sh
 provide_engines
 build_evalfarm
 if (($# == 0)); then
-  set -- --project unit --project core
+  set -- --project unit --project slow-unit --project core
 elif [[ " $* " != *" --project"* ]]; then
-  set -- --project unit --project core --project system "$@"
+  set -- --project unit --project slow-unit --project core --project system "$@"
 fi
 node_modules/.bin/vitest run "$@"

@@ -58,8 +58,8 @@ export class CapabilityChecks {
   }
 
   /** Also repeats the failed checks that are due. */
-  results(): Heartbeat["missing_capabilities"] {
-    const results: Heartbeat["missing_capabilities"] = {};
+  results(): Heartbeat["lacks"] {
+    const results: Heartbeat["lacks"] = {};
     for (const [id, check] of this.#checks) {
       if (check.missing && performance.now() - (check.checkedAt ?? 0) > RECHECK_MS) void this.#run(check);
       if (check.missing !== undefined) results[id] = check.missing;
@@ -67,7 +67,7 @@ export class CapabilityChecks {
     return results;
   }
 
-  setQueues(queues: WorkerOrders["queues"]): void {
+  setQueues(queues: WorkerOrders["lanes"]): void {
     for (const id of this.#checks.keys()) if (!(id in queues)) this.#checks.delete(id);
     for (const [id, requirements] of Object.entries(queues)) {
       if (this.#checks.has(id)) continue;

@@ -38,7 +38,7 @@ const HANDLERS: { [Kind in JobKind]: Handler<Kind> } = {
  * @param isWorkerFault whether this worker caused an error, which then costs the job no try.
  */
 export async function tryJob(
-  { job: unparsed, isLastTry }: DispatchedJob,
+  { job: unparsed, isLast }: DispatchedJob,
   context: JobContext,
   isWorkerFault: (error: unknown) => Promise<boolean>,
 ): Promise<JobResult | { kind: "fault"; message: string } | { kind: "returned"; message: string }> {
@@ -51,7 +51,7 @@ export async function tryJob(
     if (context.signal.aborted || (await isWorkerFault(error))) return { kind: "returned", message };
     const fault = error instanceof CallFault ? error : undefined;
     const isFinal = fault ? fault.outcome !== "retry" : job.kind === "prepare" && error instanceof UserError;
-    if (!isLastTry && !isFinal) return { kind: "fault", message };
+    if (!isLast && !isFinal) return { kind: "fault", message };
     const details = error instanceof GraderFailure && { grader_stderr: error.stderr };
     return { kind: "error", message, halts: fault?.outcome === "halt", log: fault?.log ?? null, ...details };
   }

@@ -102,7 +102,7 @@ export class Worker {
       workerId: this.#id,
       logger,
       heartbeat: () => this.#heartbeat(),
-      onAcknowledged: ({ returned }) => returned.forEach((job) => this.#returned.delete(job)),
+      onAcknowledged: ({ returns }) => returns.forEach((job) => this.#returned.delete(job)),
       onOrders: (orders) => this.#onOrders(orders),
     });
   }
@@ -174,11 +174,11 @@ export class Worker {
       driver: sandbox.driver,
       state: this.#shutdown ?? (this.#problem ? "unready" : "ready"),
       capacity,
-      max_jobs: maxJobs,
-      prefetch: Math.ceil(capacity.slots / 2),
-      jobs: [...this.#byExecution.values()].map(({ leased }) => leased),
-      returned: [...this.#returned],
-      missing_capabilities: this.#checks.results(),
+      most_jobs: maxJobs,
+      ahead: Math.ceil(capacity.slots / 2),
+      holding: [...this.#byExecution.values()].map(({ leased }) => leased),
+      returns: [...this.#returned],
+      lacks: this.#checks.results(),
     };
   }
 
@@ -188,9 +188,9 @@ export class Worker {
 
   #onOrders(orders: WorkerOrders): void {
     this.#orders = orders;
-    if (!orders.may_prefetch) this.#returnPrefetched();
+    if (!orders.may_prepare) this.#returnPrefetched();
     for (const execution of orders.cancel) this.#byExecution.get(execution)?.controller.abort();
-    this.#checks.setQueues(orders.queues);
+    this.#checks.setQueues(orders.lanes);
   }
 
   #onHealthChange(problem: string | null): void {
@@ -202,21 +202,21 @@ export class Worker {
   }
 
   #onJob(dispatched: DispatchedJob): void {
-    const { execution, reserve, job } = dispatched;
-    if (this.#byExecution.has(execution)) return;
+    const { id, reserve, job } = dispatched;
+    if (this.#byExecution.has(id)) return;
     const [jobId, { kind, key }] = [jobIdOf(job), job];
     // Redis may still deliver a try that the coordinator gave up on, along with the one that replaced it.
     const other = this.#byJob.get(jobId);
     const isDuplicate =
-      other && this.#byExecution.has(other.leased.execution) && !other.controller.signal.aborted;
-    const hasRoom = this.#orders?.may_prefetch || this.#pool.hasRoomFor(reserve);
-    if (isDuplicate || !hasRoom || this.#shutdown || this.#orders?.cancel.includes(execution)) {
+      other && this.#byExecution.has(other.leased.ticket) && !other.controller.signal.aborted;
+    const hasRoom = this.#orders?.may_prepare || this.#pool.hasRoomFor(reserve);
+    if (isDuplicate || !hasRoom || this.#shutdown || this.#orders?.cancel.includes(id)) {
       return this.#returnJob(dispatched, "returned");
     }
     const controller = new AbortController();
     const permit = this.#pool.acquire(reserve, controller.signal);
-    const running: RunningJob = { leased: { execution, kind, key, reserve }, controller, permit };
-    this.#byExecution.set(execution, running);
+    const running: RunningJob = { leased: { ticket: id, kind, key, reserve }, controller, permit };
+    this.#byExecution.set(id, running);
     this.#byJob.set(jobId, running);
     running.done = this.#run(dispatched, running)
       .catch((error: unknown) => {
@@ -224,7 +224,7 @@ export class Worker {
         this.#returnJob(dispatched, "returned");
       })
       .finally(() => {
-        this.#byExecution.delete(execution);
+        this.#byExecution.delete(id);
         if (this.#byJob.get(jobId) === running) this.#byJob.delete(jobId);
       });
   }
@@ -233,7 +233,7 @@ export class Worker {
     dispatched: DispatchedJob,
     { leased, permit, controller: { signal } }: RunningJob,
   ): Promise<void> {
-    const { execution: id, kind, key } = leased;
+    const { ticket: id, kind, key } = leased;
     const { logger } = this.#options;
     const blobs = this.#cache.of(this.#client.blobsOf(key.run));
     const waits = { model_ms: 0, limiter_ms: 0 };
@@ -278,10 +278,10 @@ export class Worker {
     return true;
   }
 
-  #returnJob({ execution, job }: DispatchedJob, cause: ReturnedJob["cause"]): void {
+  #returnJob({ id, job }: DispatchedJob, cause: ReturnedJob["cause"]): void {
     this.metrics.jobs.inc({ kind: job.kind, outcome: cause });
-    this.#byExecution.delete(execution);
-    this.#returned.add({ execution, cause });
+    this.#byExecution.delete(id);
+    this.#returned.add({ ticket: id, cause });
     this.#link.heartbeatSoon();
   }
 }

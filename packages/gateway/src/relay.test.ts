@@ -12,6 +12,7 @@ const KEY = "sk-dummy-0123456789";
 const provider = PROVIDERS.get("openai")!;
 const ROUTE = {
   method: "POST",
+  url: new URL("http://provider.test/v1/chat/completions"),
   endpoint: provider.endpoints["/chat/completions"],
   upstream: { provider, key: KEY, allow_tools: [] },
 };

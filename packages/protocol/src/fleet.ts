@@ -4,6 +4,7 @@ import { jobNameSchema, runIdSchema } from "./job-keys.ts";
 import { driverNameSchema, imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
 
 // Messages between a coordinator and its workers. Heartbeats and orders carry full state, so a lost one does no harm.
+// Do not rename their keys: in an upgrade, the previous release's workers keep running with the new coordinator.
 
 export const HEARTBEAT_INTERVAL_MS = 1000;
 
@@ -77,21 +78,21 @@ export function resourcesFor(
   };
 }
 
-/** One try at a job, as sent to a worker. `execution` identifies the try in heartbeats, results and the ledger. */
+/** One try at a job, as sent to a worker. `id` identifies this execution in heartbeats, results and the ledger. */
 export const dispatchedJobSchema = z.object({
-  execution: z.uuid(),
+  id: z.uuid(),
   reserve: resourcesSchema,
-  isLastTry: z.boolean(),
+  isLast: z.boolean(),
   job: jobNameSchema.loose(),
 });
 export type DispatchedJob = z.infer<typeof dispatchedJobSchema>;
 
-/** A job that a worker has. Each heartbeat that lists it renews its lease. */
-const leasedJobSchema = jobNameSchema.extend({ execution: z.uuid(), reserve: resourcesSchema });
+/** A job that a worker has. Each heartbeat that lists it renews its lease. `ticket` is the execution's id. */
+const leasedJobSchema = jobNameSchema.extend({ ticket: z.uuid(), reserve: resourcesSchema });
 export type LeasedJob = z.infer<typeof leasedJobSchema>;
 
 /** A job that a worker gives back without a result. A `fault` uses up one of its tries, and `returned` does not. */
-const returnedJobSchema = z.object({ execution: z.uuid(), cause: z.enum(["fault", "returned"]) });
+const returnedJobSchema = z.object({ ticket: z.uuid(), cause: z.enum(["fault", "returned"]) });
 export type ReturnedJob = z.infer<typeof returnedJobSchema>;
 
 export const WORKER_STATES = ["ready", "draining", "unready"] as const;
@@ -102,13 +103,13 @@ export const heartbeatSchema = z.object({
   state: z.enum([...WORKER_STATES, "gone"]),
   capacity: resourcesSchema,
   /** The maximum concurrency, which is reached when jobs mostly wait on a model. */
-  max_jobs: z.int().positive(),
+  most_jobs: z.int().positive(),
   /** How many slots' worth of extra jobs the worker takes, to create their sandboxes in advance. */
-  prefetch: z.int().nonnegative(),
-  jobs: z.array(leasedJobSchema),
-  returned: z.array(returnedJobSchema),
+  ahead: z.int().nonnegative(),
+  holding: z.array(leasedJobSchema),
+  returns: z.array(returnedJobSchema),
   /** By queue id: why the worker cannot run its jobs, or null if it can. Absent until the worker has checked. */
-  missing_capabilities: z.record(z.uuid(), z.string().nullable()),
+  lacks: z.record(z.uuid(), z.string().nullable()),
 });
 export type Heartbeat = z.infer<typeof heartbeatSchema>;
 
@@ -117,8 +118,8 @@ export const workerOrdersSchema = z.object({
   /** The executions whose sandboxes must be killed. */
   cancel: z.array(z.uuid()),
   /** False while runs compete for slots. The worker must then return the jobs that it has prefetched. */
-  may_prefetch: z.boolean(),
+  may_prepare: z.boolean(),
   /** Each queue's `JobRequirements`. Unparsed, so that a worker of another version can report that it cannot read them. */
-  queues: z.record(z.uuid(), z.unknown()),
+  lanes: z.record(z.uuid(), z.unknown()),
 });
 export type WorkerOrders = z.infer<typeof workerOrdersSchema>;

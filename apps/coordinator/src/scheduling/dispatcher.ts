@@ -67,12 +67,12 @@ export class Dispatcher {
   }
 
   onHeartbeat(id: string, heartbeat: Heartbeat): void {
-    const { name, driver, jobs, returned, state } = heartbeat;
+    const { name, driver, holding, returns, state } = heartbeat;
     if (!this.fleet.has(id)) this.#services.logger.info({ worker: name, driver }, "worker joined");
     const worker = this.fleet.get(id) ?? new FleetWorker(id, heartbeat);
     this.fleet.set(id, Object.assign(worker, { heartbeat, missedHeartbeats: 0 }));
-    const leased = new Set(jobs.map(({ execution }) => execution));
-    const causes = new Map(returned.map(({ execution, cause }) => [execution, cause]));
+    const leased = new Set(holding.map(({ ticket }) => ticket));
+    const causes = new Map(returns.map(({ ticket, cause }) => [ticket, cause]));
     for (const assignment of worker.assignments.values()) {
       const { execution, hasArrived, sentAt } = assignment;
       const cause = causes.get(execution);
@@ -81,7 +81,7 @@ export class Dispatcher {
       else if (cause || hasArrived) this.#unassign(assignment, cause ?? "lost");
       else if (performance.now() - sentAt > ARRIVAL_TIMEOUT_MS) this.#onUndelivered(assignment);
     }
-    for (const job of jobs) if (!worker.assignments.has(job.execution)) this.#adopt(job, worker);
+    for (const job of holding) if (!worker.assignments.has(job.ticket)) this.#adopt(job, worker);
     if (state === "gone") this.#removeWorker(worker, "worker left");
     this.dispatchSoon();
   }
@@ -94,8 +94,8 @@ export class Dispatcher {
     return {
       revision: worker.ordersRevision,
       cancel: [...worker.assignments.values()].flatMap((each) => (each.isCancelled ? each.execution : [])),
-      may_prefetch: !this.#source.isContended,
-      queues: Object.fromEntries(this.#source.queues.map((queue) => [queue.id, queue.requirements])),
+      may_prepare: !this.#source.isContended,
+      lanes: Object.fromEntries(this.#source.queues.map((queue) => [queue.id, queue.requirements])),
     };
   }
 
@@ -151,15 +151,22 @@ export class Dispatcher {
     queue.remove(pending);
     this.assignments.add({ execution, jobId, run, user, worker, reserve, hasArrived: false });
     this.#services.metrics.queueWait.observe({ kind: job.kind }, (performance.now() - queuedAt) / 1000);
-    return { execution, reserve, isLastTry: faults + 1 >= MAX_TRIES, job };
+    return { id: execution, reserve, isLast: faults + 1 >= MAX_TRIES, job };
   }
 
   /** Records a job that a worker reports and we have no assignment for. It is cancelled unless it is still wanted. */
   #adopt(leased: LeasedJob, worker: FleetWorker): void {
-    const jobId = jobIdOf(leased);
+    const [jobId, { ticket: execution, reserve }] = [jobIdOf(leased), leased];
     const user = this.assignments.ofJob(jobId) ? undefined : this.#source.reclaim(leased);
     const tenant = { run: leased.key.run, user: user ?? "" };
-    const assignment = this.assignments.add({ ...leased, ...tenant, jobId, worker, hasArrived: true });
+    const assignment = this.assignments.add({
+      execution,
+      reserve,
+      jobId,
+      worker,
+      hasArrived: true,
+      ...tenant,
+    });
     if (user === undefined) this.assignments.cancel(assignment);
   }
 

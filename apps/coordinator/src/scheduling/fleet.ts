@@ -58,14 +58,14 @@ export class FleetWorker {
   /** Returns whether the worker is now quarantined. That takes more than one full load of jobs, which Redis can lose. */
   recordUndelivered({ reserve }: Assignment): boolean {
     this.undeliveredSlots += reserve.slots || 1;
-    if (this.undeliveredSlots <= this.heartbeat.capacity.slots + this.heartbeat.prefetch) return false;
+    if (this.undeliveredSlots <= this.heartbeat.capacity.slots + this.heartbeat.ahead) return false;
     this.#quarantinedUntil = performance.now() + QUARANTINE_MS;
     return true;
   }
 
   /** Null if nothing is missing, and undefined until the worker has checked. */
   missingCapability(queue: RunQueue): string | null | undefined {
-    return this.heartbeat.missing_capabilities[queue.id];
+    return this.heartbeat.lacks[queue.id];
   }
 
   serves(queue: RunQueue): boolean {
@@ -73,8 +73,8 @@ export class FleetWorker {
   }
 
   resourcesFor({ requirements, estimator }: RunQueue): Resources {
-    const { capacity, max_jobs } = this.heartbeat;
-    return resourcesFor(requirements, capacity, estimator.slotsPerJob(capacity.slots / max_jobs));
+    const { capacity, most_jobs } = this.heartbeat;
+    return resourcesFor(requirements, capacity, estimator.slotsPerJob(capacity.slots / most_jobs));
   }
 
   hasRoomFor(queue: RunQueue, capacity = this.heartbeat.capacity): boolean {
@@ -83,7 +83,7 @@ export class FleetWorker {
 
   canPrefetch(queue: RunQueue): boolean {
     const { slots, memory, cpus } = this.heartbeat.capacity;
-    const scale = 1 + this.heartbeat.prefetch / slots;
+    const scale = 1 + this.heartbeat.ahead / slots;
     return this.hasRoomFor(queue, { slots: slots * scale, memory: memory * scale, cpus: cpus * scale });
   }
 

@@ -75,26 +75,25 @@ function farm() {
           driver: "docker",
           state: "ready",
           capacity: { slots, memory: 4 * GIB, cpus: 4 },
-          max_jobs: slots,
-          prefetch: 0,
+          most_jobs: slots,
+          ahead: 0,
           ...offers,
-          jobs: leased.map(({ execution, job, reserve }) => ({ execution, reserve, ...job })),
-          returned: [],
-          missing_capabilities: Object.fromEntries(queueIds.map((queue) => [queue, null])),
+          holding: leased.map(({ id: ticket, job, reserve }) => ({ ticket, reserve, ...job })),
+          returns: [],
+          lacks: Object.fromEntries(queueIds.map((queue) => [queue, null])),
           ...more,
         });
         return settle();
       },
       async finish(index = 0, result = GRADED, times = {}) {
-        const { execution: executionId, job } = leased.splice(index, 1)[0]!;
+        const { id: executionId, job } = leased.splice(index, 1)[0]!;
         const execution = { id: executionId, duration_ms: 0, model_ms: 0, limiter_ms: 0, ...times };
         const [accepted] = scheduler.accept([{ ...job, worker: id, execution, result }]);
         await settle();
         return accepted;
       },
       orders: () => scheduler.dispatcher.ordersFor(id, undefined),
-      fail: () =>
-        self.heartbeat({ returned: [{ execution: leased.shift()!.execution, cause: "fault" }], jobs: [] }),
+      fail: () => self.heartbeat({ returns: [{ ticket: leased.shift()!.id, cause: "fault" }], holding: [] }),
     };
     return self;
   }
@@ -152,7 +151,7 @@ test("no worker is reserved for a large job whose run is already running one", a
 test("a lone run's backlog is prefetched, but not its last jobs", async () => {
   const { submit, worker } = farm();
   submit("user", "a", 12);
-  const only = worker(4, { prefetch: 2 });
+  const only = worker(4, { ahead: 2 });
   await only.heartbeat();
   const counts = [];
   while (only.leased.length > 0) {
@@ -165,13 +164,13 @@ test("a lone run's backlog is prefetched, but not its last jobs", async () => {
 test("a second run recalls the prefetched jobs, and gets the next free slot", async () => {
   const { submit, worker } = farm();
   submit("first", "a", 99);
-  const only = worker(4, { prefetch: 2 });
+  const only = worker(4, { ahead: 2 });
   await only.heartbeat();
-  expect(await only.orders()).toMatchObject({ may_prefetch: true });
+  expect(await only.orders()).toMatchObject({ may_prepare: true });
   submit("second", "z", 9);
-  expect(await only.orders()).toMatchObject({ may_prefetch: false });
+  expect(await only.orders()).toMatchObject({ may_prepare: false });
   await only.heartbeat({
-    returned: only.leased.splice(4).map(({ execution }) => ({ execution, cause: "returned" })),
+    returns: only.leased.splice(4).map(({ id: ticket }) => ({ ticket, cause: "returned" })),
   });
   await only.finish();
   expect(only.runs()).toBe("aaaz");
@@ -187,7 +186,7 @@ test.each([
   async (_, times, expected) => {
     const { submit, worker } = farm();
     submit("user", "a", 999);
-    const only = worker(4, { max_jobs: 16 });
+    const only = worker(4, { most_jobs: 16 });
     await only.heartbeat();
     for (let turn = 0; turn < 40; turn++) await only.finish(0, GRADED, times);
     expect(only.leased).toHaveLength(expected);
@@ -220,7 +219,7 @@ test("a job that failed goes to another worker after a backoff, and its third tr
   for (const each of workers) await each.heartbeat();
   const tries = [];
   for (const turn of [0, 1, 0]) {
-    tries.push(workers[turn]!.leased.map(({ isLastTry }) => isLastTry));
+    tries.push(workers[turn]!.leased.map(({ isLast }) => isLast));
     await workers[turn]!.fail();
     expect(workers.flatMap(({ leased }) => leased)).toEqual([]);
     vi.advanceTimersByTime(1000);
