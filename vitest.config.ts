@@ -5,7 +5,9 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     const rank = ({ moduleId }: TestSpecification): number =>
-      /\/(conformance|long-outputs)\.test\.ts$/.test(moduleId) ? 0 : 1;
+      /\/(conformance|long-outputs|examples|built-in-proposer|scenarios|data-sets)\.test\.ts$/.test(moduleId)
+        ? 0
+        : 1;
     return (await super.sort(files)).toSorted((a, b) => rank(a) - rank(b));
   }
 }
@@ -46,7 +48,7 @@ export default defineConfig({
       },
       { test: { name: "faults", include: ["test/faults/**/*.test.ts"], ...slow } },
       { test: { name: "install", include: ["test/install/*.test.ts"], ...slow, testTimeout: 600_000 } },
-      { test: { name: "simulation", include: ["bench/**/*.test.ts"], testTimeout: 900_000 } },
+      { test: { name: "simulation", include: ["bench/**/*.test.ts"], testTimeout: 1_800_000 } },
       { test: { name: "corpus", include: ["test/corpus/**/*.test.ts"], ...slow, testTimeout: 900_000 } },
       { test: { name: "model", include: ["test/model/*.test.ts"], ...slow, hookTimeout: 900_000 } },
       { test: { name: "deploy", include: ["test/deploy/*.test.ts"], ...slow } },

@@ -4,12 +4,14 @@ import { MIN_COVERAGE, RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
 import { MIN_SAVING, MAX_MERGE_SHIFT, droppingFigures } from "./dropping.ts";
 import { GRADER_CRASHES, ROWS } from "./scenarios.ts";
 
-const TRIALS = 2000;
+/** Enough to tell each rate from its target. `npm run simulate` uses more, for the published figures. */
+const CLIMB_TRIALS = 400;
+const COVERAGE_TRIALS = 2000;
 /** The climbs with and without dropping share their draws, so fewer show the difference. */
 const DROPPING_TRIALS = 300;
 
 test.each(ROWS.filter((row) => row.atMost ?? row.atLeast))("$name", async (row) => {
-  const { mergeRate } = await simulate(row, { rules: "paired" }, TRIALS);
+  const { mergeRate } = await simulate(row, { rules: "paired" }, CLIMB_TRIALS);
   expect(mergeRate).toBeLessThanOrEqual(row.atMost ?? 1);
   expect(mergeRate).toBeGreaterThanOrEqual(row.atLeast ?? 0);
 });
@@ -33,7 +35,7 @@ test("early dropping saves a quarter of the attempts on useless edits, and merge
 test.each(RATES.flatMap((rate) => REPEATS.map((repeats) => [rate, repeats])))(
   "intervals cover a true rate of %d, and its change, at %i repeats",
   (rate, repeats) => {
-    const shares = SIZES.flatMap((cases) => Object.values(coverage(cases, rate, repeats, TRIALS)));
+    const shares = SIZES.flatMap((cases) => Object.values(coverage(cases, rate, repeats, COVERAGE_TRIALS)));
     expect(Math.min(...shares)).toBeGreaterThanOrEqual(MIN_COVERAGE);
   },
 );

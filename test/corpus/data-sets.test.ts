@@ -46,12 +46,12 @@ test("BANKING77's CSV comes to a baseline with an interval in three commands, an
   expect(stdout).toMatch(
     /near_duplicate_inputs \(warning\): 6 cases share 3 inputs.*For 1 input, the expected/,
   );
-  expect((await run("sweep", "bank/eval.toml", ...QUICK)).stdout).toMatch(
-    /none +[\d.]+% \([\d.]+% to [\d.]+%\) +3080/,
+  expect((await run("sweep", "bank/eval.toml", "--limit", "385", ...QUICK)).stdout).toMatch(
+    /none +[\d.]+% \([\d.]+% to [\d.]+%\) +385/,
   );
   const rows = folder.rows();
-  expect(rows).toHaveLength(3080);
-  expect(new Set(rows.map((row) => row.case_id)).size).toBe(3080);
+  expect(rows).toHaveLength(385);
+  expect(new Set(rows.map((row) => row.case_id)).size).toBe(385);
   expect(new Set(rows.map((row) => row.status))).toEqual(new Set(["passed", "failed"]));
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { mockModel } from "../../examples/mock-provider/mock-model.ts";
-import { RUBRIC_SYSTEM } from "../../packages/graders/src/rubric.ts";
+import { judgeSystemPrompt } from "@evalfarm/graders";
 
 test.each([
   [{ statement: "s", reference: "Less dense ice.", output: "ICE is less heavy" }, "pass"],
@@ -13,7 +13,10 @@ test.each([
   [{ expected: null, output_a: "red", output_b: "box" }, "tie"],
 ])("the mock judges %j as %s", (question, verdict) => {
   const prompt = JSON.stringify(question);
-  const sent = JSON.stringify({ system: RUBRIC_SYSTEM, messages: [{ content: prompt }] });
+  const sent = JSON.stringify({
+    system: judgeSystemPrompt("Judge it.", [verdict]),
+    messages: [{ content: prompt }],
+  });
   const reply = mockModel({ index: 0, url: "", headers: {}, body: {}, prompt, sent }) as { text: string };
   expect(JSON.parse(reply.text)).toEqual({ verdict, reason: expect.stringMatching(/^The mock /) });
 });

@@ -60,7 +60,11 @@ beforeAll(() => {
     "source",
     "git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm test",
   );
-  shell(".", "git clone -q source clone; cd clone; npm ci; npm pack --pack-destination ..");
+  shell(".", "git clone -q source clone");
+  // The install from a git URL covers downloading these, which is the slowest step.
+  output(`tar -c --exclude=.cache node_modules | tar -x -C ${home}/clone`);
+  if (user) output(`chown -hR ${NOBODY}:${NOBODY} ${home}/clone`);
+  shell("clone", "npm pack --pack-destination ..");
 }, 600_000);
 
 afterAll(() => rmSync(home, { recursive: true, force: true }), 120_000);

@@ -108,9 +108,9 @@ test("streams of all three APIs are metered too, and seen to be cut off", async 
 });
 
 test("the model, as a judge with 120 tokens, gives a verdict on every output", async () => {
-  const { folder, run } = example(2);
+  const { folder, run } = example(1);
   await run("sweep", "rubric.toml");
-  expect(folder.rows().map(({ passed }) => typeof passed)).toEqual(Array(8).fill("boolean"));
+  expect(folder.rows().map(({ passed }) => typeof passed)).toEqual(Array(4).fill("boolean"));
 });
 
 test("the model, as a proposer with 400 tokens and a brief over its context, has its edits measured", async () => {

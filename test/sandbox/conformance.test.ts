@@ -33,6 +33,9 @@ describe.for([
   });
   afterAll(() => target.owner.stop());
 
+  if (target.engine !== BLIND_ENGINE) describe("mounts", () => mounts(target));
+  // The blind engine runs the rest for a named image, under stricter conditions.
+  if (target.engine === ENGINE && target.image === TEST_IMAGE) return;
   describe("commands", () => commands(target));
   describe("environment", () => environment(target));
   describe("isolation", () => isolation(target));
@@ -40,6 +43,5 @@ describe.for([
   describe("files", () => files(target));
   describe("gateway", () => gateway(target));
   describe("life cycle", () => lifecycle(target));
-  if (target.engine !== BLIND_ENGINE) describe("mounts", () => mounts(target));
   if (target.image === "host") describe("host image", () => hostImage(target));
 });

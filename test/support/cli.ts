@@ -40,6 +40,13 @@ export function engineObjectsOf(pid: number, engine = ENGINE) {
   return { containers: list("ps", "--all"), volumes: list("volume", "ls") };
 }
 
+/** Listing the engine's objects is slow, so it is skipped for commands that never connect to the engine. */
+function mayUseEngine(args: string[], env: Launch["env"]) {
+  if (!/^(sweep|hillclimb-run|regrade|judge-run|worker|doctor)$/.test(args[0]!)) return false;
+  // With another PATH, Redis may run in a container.
+  return args[args.lastIndexOf("--driver") + 1] !== "bubblewrap" || env?.PATH !== undefined;
+}
+
 /** Starts the built command in a process group and a temporary folder of its own, as a terminal would. */
 export function launch(args: string[], { cwd, env, through = [] }: Launch = {}) {
   const temp = mkdtempSync(join(tmpdir(), "eval-tmp-"));
@@ -90,7 +97,7 @@ export function launch(args: string[], { cwd, env, through = [] }: Launch = {}) 
     leftovers: () => ({
       files: readdirSync(temp),
       processes: processesNaming(temp),
-      ...engineObjectsOf(child.pid!),
+      ...(mayUseEngine(args, env) ? engineObjectsOf(child.pid!) : { containers: [], volumes: [] }),
     }),
   };
 }

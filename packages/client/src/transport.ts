@@ -55,15 +55,20 @@ export class Transport {
     schema: z.ZodType<Reply>,
     options?: RequestOptions,
   ): Promise<Reply> {
-    return schema.parse(await (await this.stream(method, path, options)).json());
+    return schema.parse(await (await this.#body(method, path, options)).json());
   }
 
   /** Discards the response's body. */
   async send(method: Method, path: string, options?: RequestOptions): Promise<void> {
-    await (await this.stream(method, path, options)).dump();
+    await (await this.#body(method, path, options)).dump();
   }
 
-  stream(
+  /** Typed as a plain stream, since the library's published types must not need undici's. */
+  stream(method: Method, path: string): Promise<Readable> {
+    return this.#body(method, path);
+  }
+
+  #body(
     method: Method,
     path: string,
     options: RequestOptions = {},

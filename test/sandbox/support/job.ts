@@ -1,8 +1,8 @@
+import { hash } from "node:crypto";
 import { Readable } from "node:stream";
 import { type Caps, DEFAULT_CAPS, type ImagePin, type Mount, type TreeEntry } from "@evalfarm/protocol";
 import { MIB } from "@evalfarm/util";
 import type { GatewayLink, SandboxRequest, Snapshot, SnapshotContent } from "@evalfarm/sandbox";
-import { sha256 } from "../../../packages/sandbox/src/memory-snapshot.ts";
 
 /** By path. Text that starts with `#!` is executable, null is an empty folder, and a lost file cannot be opened. */
 export type Files = Record<string, string | null | { link: string } | { lost: true }>;
@@ -38,7 +38,7 @@ export const python = (code: string, job: Partial<TestRequest> = {}): TestReques
 
 export function requestOf(job: TestRequest, image: ImagePin, onLoad: () => void): SandboxRequest {
   const snapshot = (files: Files): Snapshot => ({
-    hash: sha256(JSON.stringify(files)),
+    hash: hash("sha256", JSON.stringify(files)),
     load: () => (onLoad(), Promise.resolve(contentOf(files))),
   });
   const { collect } = job;
@@ -91,7 +91,7 @@ export function contentOf(files: Files): SnapshotContent {
     return {
       kind: "file",
       path,
-      hash: sha256(text),
+      hash: hash("sha256", text),
       size: Buffer.byteLength(text),
       executable: text.startsWith("#!"),
     };
