@@ -43,6 +43,7 @@ export default defineConfig({
           name: "system",
           include: ["test/**/*.test.ts"],
           exclude: ["test/{corpus,deploy,faults,install,model}/**", ...CORE],
+          isolate: false,
           ...slow,
         },
       },

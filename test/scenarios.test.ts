@@ -49,29 +49,6 @@ describe.each(DRIVERS)("on %s", (driver) => {
     expect(folder.json("out/summary.json").variants[0].statuses).toEqual({ failed: 6 });
   });
 
-  test("50 apps print 1 MB of Chinese on both streams, and every byte arrives", async () => {
-    const text = "沙箱里的每一个字节都要到达。".repeat(25_000);
-    const app = 'read -r n; { printf "$n"; cat text; } >&2 & printf "$n"; cat text; wait';
-    const folder = shellEval(
-      app,
-      range(50).map((n) => ({ id: `${n}`, input: `${n}`, expected: "到达" })),
-      '[grader]\ncheck = "contains"',
-      { "workspace/text": text },
-    );
-
-    expect((await sweep(folder, [...onDriver, "--concurrency", "16"])).code).toBe(0);
-
-    const traces = readdirSync(folder.path("out/traces")).flatMap((name) =>
-      folder.rows(`out/traces/${name}`),
-    );
-    const whole = (row: { case_id: string }, printed: string) => printed === row.case_id + text;
-    expect(Buffer.byteLength(text)).toBeGreaterThan(1_000_000);
-    expect(folder.rows().filter((row) => row.passed && whole(row, row.output)).length).toBe(50);
-    expect(traces.filter((trace) => whole(trace, trace.output) && whole(trace, trace.stderr)).length).toBe(
-      50,
-    );
-  });
-
   test("output past the cap is refused to the byte, and no more of it is kept", async () => {
     const cases = [9_999, 10_000, 10_001, 50_000_000].map((bytes) => ({ input: `${bytes}`, expected: "y" }));
     const folder = shellEval(
@@ -88,6 +65,26 @@ describe.each(DRIVERS)("on %s", (driver) => {
       ["output_too_large", 10_000],
     ]);
   });
+});
+
+// On one driver, since the conformance suite checks the same for each driver's streams.
+test("50 apps print 1 MB of Chinese on both streams, and every byte arrives", async () => {
+  const text = "沙箱里的每一个字节都要到达。".repeat(25_000);
+  const app = 'read -r n; { printf "$n"; cat text; } >&2 & printf "$n"; cat text; wait';
+  const folder = shellEval(
+    app,
+    range(50).map((n) => ({ id: `${n}`, input: `${n}`, expected: "到达" })),
+    '[grader]\ncheck = "contains"',
+    { "workspace/text": text },
+  );
+
+  expect((await sweep(folder, ["--concurrency", "16"])).code).toBe(0);
+
+  const traces = readdirSync(folder.path("out/traces")).flatMap((name) => folder.rows(`out/traces/${name}`));
+  const whole = (row: { case_id: string }, printed: string) => printed === row.case_id + text;
+  expect(Buffer.byteLength(text)).toBeGreaterThan(1_000_000);
+  expect(folder.rows().filter((row) => row.passed && whole(row, row.output)).length).toBe(50);
+  expect(traces.filter((trace) => whole(trace, trace.output) && whole(trace, trace.stderr)).length).toBe(50);
 });
 
 test("an engine that fails 34 of 50 baseline attempts gives no verdict, and a resume runs only those", async () => {

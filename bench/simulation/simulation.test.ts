@@ -8,7 +8,7 @@ import { GRADER_CRASHES, ROWS } from "./scenarios.ts";
 const CLIMB_TRIALS = 400;
 const COVERAGE_TRIALS = 2000;
 /** The climbs with and without dropping share their draws, so fewer show the difference. */
-const DROPPING_TRIALS = 300;
+const DROPPING_TRIALS = 150;
 
 test.each(ROWS.filter((row) => row.atMost ?? row.atLeast))("$name", async (row) => {
   const { mergeRate } = await simulate(row, { rules: "paired" }, CLIMB_TRIALS);

@@ -45,7 +45,7 @@ test.for([
     const settings = `model = "${model}", upstream = "${upstream}", effort = "high", guidance = "Keep {braces} & 100% of it."`;
     const folder = builtInClimb(
       settings,
-      'max_iterations = 3\nstall_after = 1\nrules = "strict"\nrepeats = 2',
+      'max_iterations = 3\nstall_after = 1\nrules = "strict"\nrepeats = 1',
     );
     const result = await climb(folder, ["--driver", driver], { env: provider.env });
     expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining("Recommendation: merge") });

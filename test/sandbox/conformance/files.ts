@@ -1,6 +1,6 @@
+import { hash } from "node:crypto";
 import { MIB } from "@evalfarm/util";
 import { expect, test } from "vitest";
-import { sha256 } from "../../../packages/sandbox/src/memory-snapshot.ts";
 import { python, sh } from "../support/job.ts";
 import type { Target } from "./target.ts";
 
@@ -23,7 +23,7 @@ export const byPath = <T extends { path: string }>(entries: T[]) =>
 export const file = (path: string, text: string) => ({
   kind: "file",
   path,
-  hash: sha256(text),
+  hash: hash("sha256", text),
   size: text.length,
   executable: false,
 });
