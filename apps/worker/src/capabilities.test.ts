@@ -1,7 +1,7 @@
 import { GIB, UserError } from "@evalfarm/util";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { CapabilityChecks, VERSION_MISMATCH, missingCapability } from "./capabilities.ts";
-import { capabilitiesWith, requirementsWith } from "./testing/fakes.ts";
+import { capabilitiesWith, requirementsWith } from "./fakes.test-support.ts";
 
 test("a worker reports a reservation that it cannot fit, and requirements that it cannot parse", async () => {
   const worker = capabilitiesWith({});

@@ -2,7 +2,7 @@ import { HOST_IMAGE, type ImagePin } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { expect, test, vi } from "vitest";
 import { chooseImage, provideImage } from "./images.ts";
-import { capabilitiesWith, policyWith } from "./testing/fakes.ts";
+import { capabilitiesWith, policyWith } from "./fakes.test-support.ts";
 
 test("a run gets its own image, else the operator's default, else a fallback with a notice", async () => {
   const pinImage = async (name: string) => {

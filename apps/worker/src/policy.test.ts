@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { BUILT_IMAGES } from "@evalfarm/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import { admit, admitImage } from "./policy.ts";
-import { policyWith, requirementsWith } from "./testing/fakes.ts";
+import { policyWith, requirementsWith } from "./fakes.test-support.ts";
 
 test.each([
   ["another driver", { driver: "bubblewrap" }, {}, "asks for the bubblewrap driver"],

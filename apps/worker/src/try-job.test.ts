@@ -5,7 +5,7 @@ import { VERSION_MISMATCH } from "./capabilities.ts";
 import type { JobContext } from "./jobs/command.ts";
 import { WorkerMetrics } from "./metrics.ts";
 import { ResourcePool } from "./resource-pool.ts";
-import { capabilitiesWith, requirementsWith } from "./testing/fakes.ts";
+import { capabilitiesWith, requirementsWith } from "./fakes.test-support.ts";
 import { tryJob } from "./try-job.ts";
 
 const RUN = { kind: "run", input: "in", seed: 1, collect: [], changes: false };

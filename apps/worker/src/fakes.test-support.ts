@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { DEFAULT_CAPS, type ImagePin, type JobRequirements, type SandboxSettings } from "@evalfarm/protocol";
 import { GIB } from "@evalfarm/util";
-import type { WorkerCapabilities } from "../capabilities.ts";
-import type { Policy } from "../policy.ts";
+import type { WorkerCapabilities } from "./capabilities.ts";
+import type { Policy } from "./policy.ts";
 
 export const IMAGE: ImagePin = { kind: "host", python: null, node: null };
 
