@@ -76,7 +76,7 @@ test.for([
   await session.close();
   expect([status, headers.get("x-should-retry"), provider.calls.length]).toEqual([502, "false", tries]);
   expect(session.fault).toEqual({ outcome, message: expect.stringMatching(message) });
-  expect(session.doomed.aborted).toBe(true);
+  expect(session.fatalFaultSignal.aborted).toBe(true);
   expect(entries()).toEqual([]);
 });
 

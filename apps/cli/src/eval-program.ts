@@ -1,4 +1,4 @@
-import { configSchema, upstreamNameSchema } from "@evalfarm/protocol";
+import { upstreamNameSchema } from "@evalfarm/protocol";
 import { LIMITS } from "@evalfarm/util";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { judgeRunCommand } from "./commands/judge-run.ts";
@@ -8,9 +8,9 @@ import { exitWith } from "./exit-codes.ts";
 import { KINDS } from "./init/answers.ts";
 import { initCommand } from "./init/eval-init.ts";
 import {
-  json,
-  numberMatching,
-  trustLocal,
+  JSON_OPTION,
+  THRESHOLD,
+  TRUST_LOCAL,
   intInRange,
   withFarmOptions,
   withReportOptions,
@@ -41,8 +41,8 @@ export function addStartingCommands(program: Command): void {
     .option("--model <name>", "the model that the app calls (default: none, and a stand-in answers)")
     .option("--judge-model <name>", "the model that judges a rubric, and proposes edits")
     .option("--upstream <name>", "the upstream that serves both models", upstreamName, "anthropic")
-    .addOption(json())
-    .action(exitWith(initCommand));
+    .addOption(JSON_OPTION)
+    .action(initCommand);
 
   const review = program
     .command("review-inputs")
@@ -54,7 +54,7 @@ export function addStartingCommands(program: Command): void {
       intInRange(0, Number.MAX_SAFE_INTEGER),
     )
     .option("--held-out <split>", "use this split file instead of drawing a split");
-  withReportOptions(withColumnOptions(review)).action(exitWith(reviewInputsCommand));
+  withReportOptions(withColumnOptions(review)).action(reviewInputsCommand);
 }
 
 export function addJudgingCommands(program: Command): void {
@@ -73,24 +73,17 @@ export function addJudgingCommands(program: Command): void {
         "--seed <text>",
         "reproduces a packet; it reveals the sides, so keep it from the judge (default: random)",
       )
-      .option(
-        "--threshold <n>",
-        "the lowest numeric score that passes",
-        numberMatching(configSchema.shape.threshold, "a number"),
-        1,
-      )
-      .addOption(json());
+      .addOption(THRESHOLD)
+      .addOption(JSON_OPTION);
   packetSubcommand("pairwise", "pair the outputs that differ, hiding which one is the baseline's", 200)
     .argument("<baseline>", "a result")
     .argument("<current>", "a result of the same cases")
-    .action(
-      exitWith((baseline: string, current: string, flags: PacketFlags) =>
-        packetCommand([baseline, current], flags),
-      ),
+    .action((baseline: string, current: string, flags: PacketFlags) =>
+      packetCommand([baseline, current], flags),
     );
   packetSubcommand("grader", "sample passed and failed outputs, hiding their grades", 50)
     .argument("<result>", "a result")
-    .action(exitWith((result: string, flags: PacketFlags) => packetCommand([result], flags)));
+    .action((result: string, flags: PacketFlags) => packetCommand([result], flags));
 
   const run = program
     .command("judge-run")
@@ -100,7 +93,7 @@ export function addJudgingCommands(program: Command): void {
     .option("--output <file>", "a new file for the verdicts")
     .option("--resume", "judge only the items that --output has no verdict on")
     .option("--dry-run", "only check the config, and print the item count and estimated cost")
-    .addOption(trustLocal());
+    .addOption(TRUST_LOCAL);
   withFarmOptions(run).action(exitWith(judgeRunCommand));
 
   const score = program

@@ -5,48 +5,47 @@ import { type RunAction, type RunsFlags, actOnRun, listRuns } from "./commands/r
 import type * as Serve from "./commands/serve.ts";
 import { exitWith } from "./exit-codes.ts";
 import {
+  DRIVER,
+  JSON_OPTION,
+  OPERATOR_CONFIG,
   concurrency,
-  driver,
   farm,
-  json,
+  intInRange,
   numberMatching,
-  operatorConfig,
   project,
   repeatable,
-  intInRange,
 } from "./options.ts";
 
 const port = intInRange(0, 65_535);
-const redis = (): Option =>
-  new Option("--redis <url>", "the farm's Redis: redis:// or rediss://, with any password")
-    .env("EVALFARM_REDIS_URL")
-    .makeOptionMandatory();
+const REDIS = new Option("--redis <url>", "the farm's Redis: redis:// or rediss://, with any password")
+  .env("EVALFARM_REDIS_URL")
+  .makeOptionMandatory();
 
 // Imported lazily, so that the other commands start without loading the farm's code.
 const admin = (): Promise<typeof Admin> => import("./commands/admin.ts");
 const serve = (): Promise<typeof Serve> => import("./commands/serve.ts");
 
-function addServices(program: Command): void {
+export function addServiceCommands(program: Command): void {
   program
     .command("coordinator")
     .description(
       "serve a shared farm's API and dashboard; also accepts EVALFARM_TOKEN as an admin token and EVALFARM_WORKER_TOKEN as a worker token",
     )
     .requiredOption("--store <dir>", "where runs, blobs and tokens are kept")
-    .addOption(redis())
-    .addOption(operatorConfig())
+    .addOption(REDIS)
+    .addOption(OPERATOR_CONFIG)
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .option("--port <n>", "the port to listen on; 0 picks a free one", port, 7400)
-    .action(exitWith(async (flags: Serve.CoordinatorFlags) => (await serve()).coordinatorCommand(flags)));
+    .action(async (flags: Serve.CoordinatorFlags) => (await serve()).coordinatorCommand(flags));
 
   program
     .command("worker")
     .description("run a shared farm's jobs on this machine")
     .addOption(farm("the coordinator").makeOptionMandatory())
-    .addOption(redis())
-    .addOption(driver())
+    .addOption(REDIS)
+    .addOption(DRIVER)
     .addOption(concurrency())
-    .addOption(operatorConfig())
+    .addOption(OPERATOR_CONFIG)
     .option("--allow-host-image", "let runs use this machine's /usr and interpreters as their image")
     .option("--allow-mount <dir>", "let runs mount this folder, read-only; may be repeated", repeatable)
     .option("--allow-runtime <name>", "let runs choose this Docker runtime; may be repeated", repeatable)
@@ -58,17 +57,17 @@ function addServices(program: Command): void {
       intInRange(0, 7 * 86_400),
       600,
     )
-    .action(exitWith(async (flags: Serve.WorkerFlags) => (await serve()).workerCommand(flags)));
+    .action(async (flags: Serve.WorkerFlags) => (await serve()).workerCommand(flags));
 }
 
-function addRuns(program: Command): void {
+export function addRunsCommands(program: Command): void {
   const runs = program.command("runs").description("list and manage the runs of a shared farm");
   const farmCommand = (name: string, description: string): Command =>
     runs
       .command(name)
       .description(description)
       .addOption(farm("the coordinator").makeOptionMandatory())
-      .addOption(json());
+      .addOption(JSON_OPTION);
   const runIdCommand = (action: RunAction, description: string): Command =>
     farmCommand(action, description)
       .argument("<id>", "a run's id, or its first four or more characters")
@@ -77,7 +76,7 @@ function addRuns(program: Command): void {
   farmCommand("list", "list runs, newest first")
     .addOption(project("list only this project's runs"))
     .option("--limit <n>", "the maximum number of runs", intInRange(1, 10_000), 50)
-    .action(exitWith(listRuns));
+    .action(listRuns);
   runIdCommand("show", "print a run's state and results so far");
   runIdCommand("watch", "follow a run to its end, and exit with its exit code");
   runIdCommand("fetch", "write the folder of a run that has stopped")
@@ -95,7 +94,7 @@ function addRuns(program: Command): void {
   runIdCommand("delete", "delete a run that has stopped, and free its blobs");
 }
 
-function addAdministration(program: Command): void {
+export function addAdminCommands(program: Command): void {
   const token = program.command("token").description("manage who may use a shared farm");
   const tokenCommand = (name: string, description: string): Command =>
     token
@@ -103,7 +102,7 @@ function addAdministration(program: Command): void {
       .description(description)
       .option("--store <dir>", "edit the coordinator's store directly, which needs no token")
       .addOption(farm("or go through the coordinator, as an admin"))
-      .addOption(json());
+      .addOption(JSON_OPTION);
   tokenCommand("create", "create a token, and print its secret once")
     .requiredOption("--name <user>", "the token's owner; tokens with one name count as one user")
     .addOption(
@@ -114,38 +113,30 @@ function addAdministration(program: Command): void {
       "a project that a member or viewer may use; may be repeated (default: default)",
       repeatable,
     )
-    .action(exitWith(async (flags: Admin.NewTokenFlags) => (await admin()).createToken(flags)));
-  tokenCommand("list", "list the tokens").action(
-    exitWith(async (flags: Admin.TokenFlags) => (await admin()).listTokens(flags)),
+    .action(async (flags: Admin.NewTokenFlags) => (await admin()).createToken(flags));
+  tokenCommand("list", "list the tokens").action(async (flags: Admin.TokenFlags) =>
+    (await admin()).listTokens(flags),
   );
   tokenCommand("revoke", "revoke a token, with immediate effect")
     .argument("<id>", "the token's id, from `token list`")
-    .action(exitWith(async (id: string, flags: Admin.TokenFlags) => (await admin()).revokeToken(id, flags)));
+    .action(async (id: string, flags: Admin.TokenFlags) => (await admin()).revokeToken(id, flags));
 
   program
     .command("backup")
     .description("copy a farm's store, also while it runs")
     .requiredOption("--store <dir>", "the coordinator's store")
     .requiredOption("--output <dir>", "a new or empty folder")
-    .addOption(json())
-    .action(
-      exitWith(async (flags: { store: string; output: string; json?: boolean }) =>
-        (await admin()).copyCommand("backup", flags.store, flags.output, flags),
-      ),
+    .addOption(JSON_OPTION)
+    .action(async (flags: { store: string; output: string; json?: boolean }) =>
+      (await admin()).copyCommand("backup", flags.store, flags.output, flags),
     );
   program
     .command("restore")
     .description("create a store from a backup")
     .argument("<backup>", "a folder that `backup` wrote")
     .requiredOption("--store <dir>", "a new or empty folder")
-    .addOption(json())
-    .action(
-      exitWith(async (backup: string, flags: { store: string; json?: boolean }) =>
-        (await admin()).copyCommand("restore", backup, flags.store, flags),
-      ),
+    .addOption(JSON_OPTION)
+    .action(async (backup: string, flags: { store: string; json?: boolean }) =>
+      (await admin()).copyCommand("restore", backup, flags.store, flags),
     );
-}
-
-export function addFarmCommands(program: Command): void {
-  for (const add of [addRuns, addServices, addAdministration]) add(program);
 }

@@ -1,4 +1,4 @@
-import { driverChoiceSchema, projectSchema } from "@evalfarm/protocol";
+import { configSchema, driverChoiceSchema, projectSchema } from "@evalfarm/protocol";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type * as z from "zod";
 
@@ -23,27 +23,29 @@ export function repeatable(value: string, previous: string[] = []): string[] {
   return [...previous, value];
 }
 
-export function json(): Option {
-  return new Option("--json", "print the result as JSON on stdout, and all else on stderr");
-}
+export const JSON_OPTION = new Option("--json", "print the result as JSON on stdout, and all else on stderr");
 
-export function driver(): Option {
-  return new Option("--driver <name>", "the sandbox driver; auto, the default, prefers Docker").choices(
-    driverChoiceSchema.options,
-  );
-}
+export const TRUST_LOCAL = new Option("--trust-local", "ignored, and accepted so that EvalArc's scripts run");
+
+export const DRIVER = new Option(
+  "--driver <name>",
+  "the sandbox driver; auto, the default, prefers Docker",
+).choices(driverChoiceSchema.options);
+
+export const OPERATOR_CONFIG = new Option(
+  "--operator-config <file>",
+  "a TOML file of upstreams, images, mounts and limits",
+).env("EVALFARM_OPERATOR_CONFIG");
+
+export const THRESHOLD = new Option("--threshold <n>", "the lowest numeric score that passes")
+  .default(1)
+  .argParser(numberMatching(configSchema.shape.threshold, "a number"));
 
 export function concurrency(note = ""): Option {
   return new Option(
     "--concurrency <n>",
     `maximum sandboxes at once (default: twice the cores, and more while apps wait on a model${note})`,
   ).argParser(intInRange(1, MAX_CONCURRENCY));
-}
-
-export function operatorConfig(): Option {
-  return new Option("--operator-config <file>", "a TOML file of upstreams, images, mounts and limits").env(
-    "EVALFARM_OPERATOR_CONFIG",
-  );
 }
 
 export function farm(description: string): Option {
@@ -63,21 +65,17 @@ export function withReportOptions(command: Command): Command {
   return command
     .option("--output <dir>", "a new or empty folder for the JSON, summary.md and index.html")
     .option("--markdown <file>", "also append summary.md to this file, such as $GITHUB_STEP_SUMMARY")
-    .addOption(json());
+    .addOption(JSON_OPTION);
 }
 
 /** The options of every command that runs jobs. */
 export function withFarmOptions(command: Command): Command {
   return command
     .addOption(concurrency("; 2048 attempts with --farm"))
-    .addOption(driver())
-    .addOption(operatorConfig())
+    .addOption(DRIVER)
+    .addOption(OPERATOR_CONFIG)
     .addOption(farm("submit to this shared farm instead of running locally"))
     .addOption(project("the project on the farm, if the token has several"))
     .option("--detach", "submit the run to the farm, print its id and exit; needs no --output")
-    .addOption(json());
-}
-
-export function trustLocal(): Option {
-  return new Option("--trust-local", "ignored, and accepted so that EvalArc's scripts run");
+    .addOption(JSON_OPTION);
 }

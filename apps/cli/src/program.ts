@@ -8,33 +8,28 @@ import { traceCommand } from "./commands/trace.ts";
 import { addStartingCommands, addJudgingCommands } from "./eval-program.ts";
 import { addExamples } from "./examples.ts";
 import { exitWith } from "./exit-codes.ts";
-import { addFarmCommands } from "./farm-program.ts";
-import { driver, json, repeatable, trustLocal, intInRange, withFarmOptions } from "./options.ts";
+import { addAdminCommands, addRunsCommands, addServiceCommands } from "./farm-program.ts";
+import { DRIVER, JSON_OPTION, TRUST_LOCAL, intInRange, repeatable, withFarmOptions } from "./options.ts";
 import { addReviewCommands } from "./review-program.ts";
 
 function withRunFolderOptions(command: Command): Command {
-  return withFarmOptions(
-    command
-      .option("--output <dir>", "a new or empty folder for the results")
-      .option("--resume", "continue the run in --output: run what is missing or ended in error")
-      .option(
-        "--dry-run",
-        "only check the config, and print the run's size and its cost as estimated from earlier runs",
-      )
-      .option("--variant <name>", "run only this variant; a climb needs it if there are several"),
-  );
+  command
+    .option("--output <dir>", "a new or empty folder for the results")
+    .option("--resume", "continue the run in --output: run what is missing or ended in error")
+    .option(
+      "--dry-run",
+      "only check the config, and print the run's size and its cost as estimated from earlier runs",
+    )
+    .option("--variant <name>", "run only this variant; a climb needs it if there are several");
+  return withFarmOptions(command);
 }
 
 function withRunOptions(command: Command): Command {
-  return withRunFolderOptions(
-    command
-      .argument("<config>", "a TOML file")
-      .option(
-        "--repeats <n>",
-        "attempts per case, overriding the config",
-        intInRange(1, repeatsSchema.maxValue ?? 1),
-      ),
-  );
+  const repeats = intInRange(1, repeatsSchema.maxValue ?? 1);
+  command
+    .argument("<config>", "a TOML file")
+    .option("--repeats <n>", "attempts per case, overriding the config", repeats);
+  return withRunFolderOptions(command);
 }
 
 const ROOT_HELP = `
@@ -78,7 +73,7 @@ export function buildProgram(): Command {
   withRunOptions(program.command("hillclimb-run"))
     .description("propose edits, and keep those that hold on unseen cases")
     .option("--from <dir>", "start from an earlier climb's kept version, split and history")
-    .addOption(trustLocal())
+    .addOption(TRUST_LOCAL)
     .action(exitWith((config: string, flags: RunFlags) => runCommand("climb", config, flags)));
 
   withRunFolderOptions(program.command("regrade"))
@@ -104,16 +99,16 @@ export function buildProgram(): Command {
     .option("--variant <name>", "the variant's name")
     .option("--version <name>", "a climb's version, such as 00-baseline or 03")
     .option("--measurement <name>", "a climb's measurement of the version, such as main or final-03")
-    .addOption(json())
-    .action(exitWith(traceCommand));
+    .addOption(JSON_OPTION)
+    .action(traceCommand);
 
   program
     .command("doctor")
     .description(
       "check the drivers, Redis and resource limits on this machine, and say how to fix what fails",
     )
-    .addOption(driver())
-    .addOption(json())
+    .addOption(DRIVER)
+    .addOption(JSON_OPTION)
     .action(
       exitWith(async (flags: DoctorFlags) => (await import("./commands/doctor.ts")).doctorCommand(flags)),
     );
@@ -126,7 +121,9 @@ export function buildProgram(): Command {
     )
     .action((kind: ConfigKind) => void process.stdout.write(jsonSchemaOf(kind)));
 
-  addFarmCommands(program);
+  addRunsCommands(program);
+  addServiceCommands(program);
+  addAdminCommands(program);
   addExamples(program);
 
   return program;

@@ -1,11 +1,11 @@
 import { DEFAULT_SATURATION } from "@evalfarm/decision";
-import { configSchema, healthOptionsSchema, resultFormatSchema, rulesSchema } from "@evalfarm/protocol";
+import { healthOptionsSchema, resultFormatSchema, rulesSchema } from "@evalfarm/protocol";
 import { type Command, Option } from "commander";
 import type { ExportFlags } from "./commands/export.ts";
 import { climbReviewCommand, diffCommand, healthCommand } from "./commands/reviews.ts";
 import { verifyCommand } from "./commands/verify.ts";
 import { exitWith } from "./exit-codes.ts";
-import { numberMatching, repeatable, intInRange, withReportOptions } from "./options.ts";
+import { THRESHOLD, intInRange, numberMatching, repeatable, withReportOptions } from "./options.ts";
 
 const RESULT =
   "an Inspect log, promptfoo's JSON, JUnit XML, a climb's results/NN.json, or a sweep's DIR or DIR#variant";
@@ -17,32 +17,23 @@ function choice(flag: string, description: string, key: "rules" | "objective" | 
   return new Option(flag, description).choices(shape[key].unwrap().options).default(DEFAULTS[key]);
 }
 
-const rules = (): Option =>
-  choice("--rules <name>", "paired allows for noise; strict fails on any lost pass", "rules");
-const costMetric = (): Option => choice("--cost-metric <name>", "what counts as cost", "cost_metric");
-const heldOut = (): Option =>
-  new Option("--held-out <split>", "a split file, unless the results record their splits");
-const minEffect = (): Option =>
-  new Option("--min-effect <share>", "the smallest change that matters").argParser(
-    numberMatching(shape.min_effect, SHARE),
-  );
+const RULES = choice("--rules <name>", "paired allows for noise; strict fails on any lost pass", "rules");
+const COST_METRIC = choice("--cost-metric <name>", "what counts as cost", "cost_metric");
+const HELD_OUT = new Option("--held-out <split>", "a split file, unless the results record their splits");
+const MIN_EFFECT = new Option("--min-effect <share>", "the smallest change that matters").argParser(
+  numberMatching(shape.min_effect, SHARE),
+);
+const FORMAT = new Option("--format <name>", "reject results in any other format")
+  .choices(resultFormatSchema.options)
+  .default("auto");
 
 function withResultOptions(command: Command): Command {
   return withReportOptions(
     command
       .option("--cases <manifest>", "a case manifest, for suites, groups and sources")
       .option("--exclude-cases <glob>", "leave out the cases whose id matches; may be repeated", repeatable)
-      .addOption(
-        new Option("--format <name>", "reject results in any other format")
-          .choices(resultFormatSchema.options)
-          .default("auto"),
-      )
-      .option(
-        "--threshold <n>",
-        "the lowest numeric score that passes",
-        numberMatching(configSchema.shape.threshold, "a number"),
-        1,
-      ),
+      .addOption(FORMAT)
+      .addOption(THRESHOLD),
   );
 }
 
@@ -53,10 +44,10 @@ export function addReviewCommands(program: Command): void {
     .description("apply a climb's rules to saved results")
     .argument("<baseline>", RESULT)
     .argument("<steps...>", "the result after each proposed change, in order")
-    .addOption(heldOut())
-    .addOption(rules())
+    .addOption(HELD_OUT)
+    .addOption(RULES)
     .addOption(choice("--objective <name>", "what the climb optimises", "objective"))
-    .addOption(costMetric())
+    .addOption(COST_METRIC)
     .option(
       "--max-cost-ratio <n>",
       "the maximum cost of a merge, as a multiple of the baseline's",
@@ -69,7 +60,7 @@ export function addReviewCommands(program: Command): void {
       numberMatching(shape.max_quality_drop, SHARE),
       DEFAULTS.max_quality_drop,
     )
-    .addOption(minEffect())
+    .addOption(MIN_EFFECT)
     .option(
       "--stall-after <n>",
       "triage the failures after this many steps without a keep",
@@ -90,9 +81,9 @@ export function addReviewCommands(program: Command): void {
     .description("compare two results case by case, and exit with 1 if the second is worse")
     .argument("<baseline>", RESULT)
     .argument("<current>", "a result of the same eval. Two sweeps' variants are matched by name")
-    .addOption(heldOut())
-    .addOption(rules())
-    .addOption(costMetric());
+    .addOption(HELD_OUT)
+    .addOption(RULES)
+    .addOption(COST_METRIC);
   withResultOptions(diff).action(exitWith(diffCommand));
 
   const health = program
@@ -100,7 +91,7 @@ export function addReviewCommands(program: Command): void {
     .description("report findings that could make an eval's score misleading")
     .argument("<results...>", RESULT)
     .option("--ordered", "the results are listed from the weakest model or effort to the strongest")
-    .addOption(minEffect())
+    .addOption(MIN_EFFECT)
     .option(
       "--saturation <share>",
       "the pass rate at which an eval counts as saturated",
@@ -126,9 +117,7 @@ export function addReviewCommands(program: Command): void {
       "write CSV, with a row per attempt; text that starts like a formula gets a leading '",
     )
     .option("--junit <file>", "write JUnit XML, with a testsuite per variant and a testcase per attempt")
-    .action(
-      exitWith(async (folder: string, flags: ExportFlags) =>
-        (await import("./commands/export.ts")).exportCommand(folder, flags),
-      ),
+    .action(async (folder: string, flags: ExportFlags) =>
+      (await import("./commands/export.ts")).exportCommand(folder, flags),
     );
 }

@@ -42,10 +42,7 @@ const healthSchema = notesSchema.extend({
 });
 export type HealthOptions = z.input<typeof healthSchema>;
 
-const reviewSchema = notesSchema.extend({
-  ...reviewRulesSchema.shape,
-  harness: harnessSchema,
-});
+const reviewSchema = notesSchema.extend({ ...reviewRulesSchema.shape, harness: harnessSchema });
 export type ReviewOptions = z.input<typeof reviewSchema>;
 
 function notesOf({ split, manifest, exclude_cases }: z.output<typeof notesSchema>): Annotations {
@@ -70,12 +67,8 @@ export function evalHealth([first, ...rest]: readonly SavedResult[], options: He
     throw new UserError("evalHealth: `ordered` compares each result with the next, so it needs two or more.");
   }
   const prompts = Object.values(given.harness);
-  return healthOfResults(
-    [first, ...rest],
-    notesOf(given),
-    prompts.length > 0 ? prompts.join("\n") : null,
-    given,
-  );
+  const harness = prompts.length > 0 ? prompts.join("\n") : null;
+  return healthOfResults([first, ...rest], notesOf(given), harness, given);
 }
 
 /** Applies a climb's rules to a baseline, and the result after each proposed change. */

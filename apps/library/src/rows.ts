@@ -22,14 +22,8 @@ function caseOf(id: string, rows: readonly CheckedRow[]): Case {
     if (new Set(rows.map((row) => row[key])).size === 1) return rows[0]?.[key];
     throw new UserError(`The rows of case "${id}" differ in \`${key}\`. Give each the same.`);
   };
-  return {
-    id,
-    input: id,
-    split: agreed("split"),
-    group: agreed("group"),
-    suite: agreed("suite"),
-    fields: {},
-  };
+  const [split, group, suite] = [agreed("split"), agreed("group"), agreed("suite")];
+  return { id, input: id, split, group, suite, fields: {} };
 }
 
 function attemptOf(

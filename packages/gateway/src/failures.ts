@@ -70,19 +70,15 @@ export function blameError(
   const error = upstream.provider.classifyError({ status: statusCode, body, text, hasRetryAfter, request });
   const { cause, status, hasOutput = false } = error;
   const answered = `answered ${status ?? "with an error"}${quoted(error.message)}`;
-  const failed = (
-    kind: UpstreamFailure["kind"],
-    message = answered,
-    more = {},
-  ): ReturnType<typeof blameError> => ({
+  type Result = ReturnType<typeof blameError>;
+  const failed = (kind: UpstreamFailure["kind"], message = answered, more = {}): Result => ({
     blame: { failure: { kind, status, message, ...more } },
     hasOutput,
   });
   if (statusCode >= 300 && statusCode < 400) {
     const fix = `Correct its base URL, or set follow_redirects in [upstreams.${upstream.name}]`;
-    return failed("permanent", `answered ${statusCode}, a redirect, which was refused. ${fix}`, {
-      status: statusCode,
-    });
+    const message = `answered ${statusCode}, a redirect, which was refused. ${fix}`;
+    return failed("permanent", message, { status: statusCode });
   }
   // Many keys may call models but not list them, and clients that list them carry on without the list.
   const cannotList = method === "GET" && status === 403 && cause === "provider";
@@ -109,10 +105,8 @@ export function wasSent(error: unknown): boolean {
 
 export function connectionFailure(error: unknown): UpstreamFailure {
   const cause = messageOf(error) || String(codeOf(error));
-  return {
-    kind: "transient",
-    message: `${wasSent(error) ? "broke off" : "cannot be reached"}${quoted(cause)}`,
-  };
+  const what = wasSent(error) ? "broke off" : "cannot be reached";
+  return { kind: "transient", message: `${what}${quoted(cause)}` };
 }
 
 /** How long a rate limit pauses every call to the upstream. 0 for any other failure. */

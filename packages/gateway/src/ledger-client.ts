@@ -11,7 +11,7 @@ import {
 const LINGER_MS = 5;
 
 interface PendingBatch {
-  posting: LedgerBatch;
+  operations: LedgerBatch;
   admissions: Promise<Admission[]>;
   sendNow(this: void): void;
 }
@@ -27,8 +27,8 @@ export class LedgerClient {
     this.#ledger = ledger;
     this.#renewal = setInterval(() => {
       if (this.#unsettled.size === 0) return;
-      const { posting, admissions } = this.#batch();
-      posting.renewals = [...this.#unsettled];
+      const { operations, admissions } = this.#batch();
+      operations.renewals = [...this.#unsettled];
       // A failed renewal is harmless: an expired lease frees its slot early, and can still be settled.
       admissions.catch(() => {});
     }, CALL_LEASE_MS / 4).unref();
@@ -39,9 +39,9 @@ export class LedgerClient {
    * @param reservation is called for each request to the ledger, so that its wait time and cache estimate are current.
    */
   async reserve(reservation: () => Reservation, signal: AbortSignal): Promise<string | null> {
-    const asked = reservation();
-    const { posting, admissions, sendNow } = this.#batch();
-    const index = posting.reservations.push(asked) - 1;
+    const first = reservation();
+    const { operations, admissions, sendNow } = this.#batch();
+    const index = operations.reservations.push(first) - 1;
     sendNow();
     try {
       let admission = (await admissions)[index];
@@ -52,17 +52,17 @@ export class LedgerClient {
       signal.throwIfAborted();
     } catch (error) {
       // The ledger may have granted it just as we aborted, so release it.
-      if (signal.aborted) await this.settle({ id: asked.id, charge: null, pause_ms: 0 });
+      if (signal.aborted) await this.settle({ id: first.id, charge: null, pause_ms: 0 });
       throw error;
     }
-    this.#unsettled.add(asked.id);
+    this.#unsettled.add(first.id);
     return null;
   }
 
   async settle(settlement: Settlement): Promise<void> {
     this.#unsettled.delete(settlement.id);
-    const { posting, admissions, sendNow } = this.#batch();
-    posting.settlements.push(settlement);
+    const { operations, admissions, sendNow } = this.#batch();
+    operations.settlements.push(settlement);
     if (settlement.pause_ms > 0) sendNow();
     await admissions;
   }
@@ -73,15 +73,15 @@ export class LedgerClient {
 
   #batch(): PendingBatch {
     if (this.#pending) return this.#pending;
-    const posting = { settlements: [], reservations: [], renewals: [] };
+    const operations = { settlements: [], reservations: [], renewals: [] };
     let sendNow = (): void => {};
     const due = new Promise<void>((resolve) => (sendNow = resolve));
     const timer = setTimeout(sendNow, LINGER_MS);
     const admissions = due.then(() => {
       clearTimeout(timer);
       this.#pending = undefined;
-      return this.#ledger.post(posting);
+      return this.#ledger.post(operations);
     });
-    return (this.#pending = { posting, admissions, sendNow });
+    return (this.#pending = { operations, admissions, sendNow });
   }
 }

@@ -139,11 +139,9 @@ export function relayReply(
   onProgress: () => void,
 ): Promise<TryResult> {
   const { contentType } = request.route.upstream.provider.framing;
-  const isStream =
-    received.statusCode < 300 && textIn(received.headers["content-type"]).startsWith(contentType);
-  return isStream
-    ? relayStream(request, received, response, onProgress)
-    : relayWhole(request, received, response);
+  const isStream = textIn(received.headers["content-type"]).startsWith(contentType);
+  if (received.statusCode < 300 && isStream) return relayStream(request, received, response, onProgress);
+  return relayWhole(request, received, response);
 }
 
 /** Sends an error of the gateway's own, and tells SDKs not to retry it. */

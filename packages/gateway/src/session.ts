@@ -55,16 +55,14 @@ export class Session {
       this.#serving.add(serving);
     });
     this.#server.on("connect", (request, socket) => {
-      const message = this.#recordRejection(request, {
-        status: 403,
-        reason: "it opens no tunnel to other hosts",
-      });
+      const rejection = { status: 403, reason: "it opens no tunnel to other hosts" };
+      const message = this.#recordRejection(request, rejection);
       socket.end(`HTTP/1.1 403 Forbidden\r\ncontent-length: ${Buffer.byteLength(message)}\r\n\r\n${message}`);
     });
   }
 
   /** Aborted when a fault has made the sandbox's result worthless, so that it can be stopped early. */
-  get doomed(): AbortSignal {
+  get fatalFaultSignal(): AbortSignal {
     return this.#faults.signal;
   }
 
@@ -100,7 +98,7 @@ export class Session {
   }
 
   /** Makes `close` wait for no late replies. Use it when none could change the command's outcome. */
-  stopListening(): void {
+  skipHangDetection(): void {
     this.#faults.skipHangDetection();
   }
 
@@ -118,15 +116,10 @@ export class Session {
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = "", url = "", headers } = request;
     // Codex falls back to HTTP at once only on a 426. It is not recorded as a failed call.
-    if (
-      headers.upgrade?.toLowerCase() === "websocket" &&
-      "endpoint" in routeOf("POST", url, this.#upstreams)
-    ) {
-      return this.#sendError(
-        response,
-        426,
-        "The evalfarm gateway carries no WebSocket. Send the call by POST.",
-      );
+    const isWebSocket = headers.upgrade?.toLowerCase() === "websocket";
+    if (isWebSocket && "endpoint" in routeOf("POST", url, this.#upstreams)) {
+      const message = "The evalfarm gateway carries no WebSocket. Send the call by POST.";
+      return this.#sendError(response, 426, message);
     }
     // Claude Code opens its connection with a HEAD request. That asks for no content, so it is not recorded either.
     if (method === "HEAD") return this.#sendError(response, 403, "");
@@ -185,11 +178,8 @@ export class Session {
     const error = `The evalfarm gateway refused this request: ${reason}.`;
     const [upstream, path] =
       route && "path" in route ? [route.upstream.name, route.path] : ["", url.slice(0, 200)];
-    this.#record.trace(
-      { by: this.#context.by, upstream, path, status, error, ...NOT_SENT, ...NOT_TIMED },
-      body,
-      null,
-    );
+    const call = { by: this.#context.by, upstream, path, status, error, ...NOT_SENT, ...NOT_TIMED };
+    this.#record.trace(call, body, null);
     return error;
   }
 }

@@ -31,22 +31,14 @@ export class UpstreamClient {
     };
     for (let url = route.url, redirects = 0; ; redirects++) {
       // Credentials are never sent to another origin.
-      const headers =
-        url.origin === route.url.origin
-          ? {
-              ...common,
-              ...upstream.headers,
-              ...(await upstream.provider.authenticate(upstream, { method, url, body })),
-            }
-          : common;
-      const reply = await this.#dispatcherFor(url).request({
-        origin: url.origin,
-        path: url.pathname + url.search,
-        method,
-        headers,
-        body,
-        signal,
-      });
+      const credentials = url.origin === route.url.origin && {
+        ...upstream.headers,
+        ...(await upstream.provider.authenticate(upstream, { method, url, body })),
+      };
+      const headers = credentials ? { ...common, ...credentials } : common;
+      const path = url.pathname + url.search;
+      const request = { origin: url.origin, path, method, headers, body, signal };
+      const reply = await this.#dispatcherFor(url).request(request);
       // Other redirect statuses turn a POST into a GET, which is not a model call.
       const isFollowed =
         upstream.follow_redirects && [307, 308].includes(reply.statusCode) && redirects < MAX_REDIRECTS;

@@ -77,10 +77,8 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
 /** The operator's upstreams, plus a built-in one for each provider, which needs only a key in the environment. */
 export function upstreamsOf({ upstreams }: OperatorConfig, env: Env): Upstreams {
   const plain = upstreamTableSchema.parse({});
-  const tables = [
-    ...[...PROVIDERS.keys()].map((name) => [name, plain] as const),
-    ...Object.entries(upstreams),
-  ];
+  const builtIn = [...PROVIDERS.keys()].map((name) => [name, plain] as const);
+  const tables = [...builtIn, ...Object.entries(upstreams)];
   return new Map(tables.map(([name, table]) => [name, resolve(name, table, env)]));
 }
 

@@ -37,9 +37,8 @@ export interface VettedRequest extends RequestSummary {
 }
 
 export function estimateTokens(text: string): number {
-  return Math.ceil(
-    text.replace(ENCODED_FILE, (file) => file.slice(0, ENCODED_FILE_CHARS)).length / CHARS_PER_TOKEN,
-  );
+  const capped = text.replace(ENCODED_FILE, (file) => file.slice(0, ENCODED_FILE_CHARS));
+  return Math.ceil(capped.length / CHARS_PER_TOKEN);
 }
 
 export function withoutLimitAlias(request: VettedRequest): VettedRequest {

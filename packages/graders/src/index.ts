@@ -1,22 +1,9 @@
 export { graderRequest, parseGraderOutput, parseJudgeOutput } from "./command-io.ts";
 export type { GraderJobs, GradingSpec } from "./core/grader.ts";
-export {
-  defaultCheck,
-  findGraderConflict,
-  keysOf,
-  requireKeysUsed,
-  requireUnambiguousExpected,
-  resolveSettings,
-} from "./grader-table.ts";
+export * from "./grader-table.ts";
 export { RunGraders, graderOf, outcomeOf } from "./grading.ts";
 export { askJudge } from "./judge/ask-judge.ts";
 export { judgeSystemPrompt } from "./judge/prompts.ts";
 export { GRADERS } from "./registry.ts";
 export { strictCaseSchema, strictConfigSchema, strictRunSpecSchema } from "./schemas.ts";
-export {
-  type ExecutedTest,
-  checkTestReport,
-  executedTests,
-  testsLostToCode,
-  testsLostToConfig,
-} from "./test-suite/report.ts";
+export * from "./test-suite/report.ts";

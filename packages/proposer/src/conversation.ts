@@ -1,11 +1,6 @@
-import {
-  ContextOverflow,
-  type ChatMessage,
-  type ChatModel,
-  type ChatPrompt,
-  type ChatReply,
-} from "@evalfarm/providers";
+import { type ChatMessage, type ChatModel, type ChatReply, ContextOverflow } from "@evalfarm/providers";
 import { truncate } from "@evalfarm/util";
+import type * as z from "zod";
 
 /** The share to keep of a prompt that overflowed the context. A rejected call is free, so the steps are small. */
 const SHRINK_FACTOR = 0.7;
@@ -21,7 +16,7 @@ interface ConversationSettings {
   replyTokens: number;
 }
 
-type Conversation = (question: string, schema?: ChatPrompt["schema"]) => Promise<ChatReply>;
+type Conversation = (question: string, schema?: z.ZodType) => Promise<ChatReply>;
 
 /** Returns a function that asks the next question, shortening the opening until prompt and reply fit the context. */
 export function startConversation(
@@ -59,9 +54,8 @@ export function startConversation(
         const charsPerToken = JSON.stringify([system, messages]).length / inputTokens;
         excessChars = (replyTokens - outputTokens) * charsPerToken;
       }
-      maxChars = Math.floor(
-        Math.max(MIN_OPENING_CHARS, Math.min(SHRINK_FACTOR * chars, chars - excessChars)),
-      );
+      const shrunk = Math.min(SHRINK_FACTOR * chars, chars - excessChars);
+      maxChars = Math.floor(Math.max(MIN_OPENING_CHARS, shrunk));
     }
   };
 }

@@ -29,12 +29,8 @@ function proposalIn(reply: string): z.infer<typeof proposalSchema> {
   }
   const { data, error } = proposalSchema.safeParse(found);
   if (data) return data;
-  throw new InvalidReply(
-    error.issues
-      .slice(0, 3)
-      .map(({ path, message }) => `${path.join(".")}: ${message}`)
-      .join("; "),
-  );
+  const problems = error.issues.slice(0, 3).map(({ path, message }) => `${path.join(".")}: ${message}`);
+  throw new InvalidReply(problems.join("; "));
 }
 
 function applyEdit(text: string, edit: Edit): string {
@@ -57,13 +53,8 @@ function applyEdit(text: string, edit: Edit): string {
 /** Runs the climb's own check for pasted case text here, where the model can retry without costing a step. */
 function requireNoPaste(before: TextFiles, after: TextFiles, { failures, paste_min_chars }: Brief): void {
   if (paste_min_chars === null) return;
-  const cases = failures.map(({ case_id: id, input, expected }) => ({
-    id,
-    input,
-    expected,
-    split: "tuning" as const,
-    fields: {},
-  }));
+  const shared = { split: "tuning", fields: {} } as const;
+  const cases = failures.map(({ case_id: id, input, expected }) => ({ id, input, expected, ...shared }));
   const whole = (files: TextFiles): string => [...files].flat().join("\n");
   const hits = new LeakDetector(cases, paste_min_chars).addedBetween(whole(before), whole(after));
   // An expected answer may be a label that many cases share. Only the climb sees enough cases to tell.

@@ -24,14 +24,11 @@ try {
   const brief = await readBrief(options);
   const [editable, reference] = await Promise.all([readEditable(brief.files), readReference(brief.files)]);
   const model = connectModel(options, process.env);
-  const { hypothesis, groups, files } = await propose(
-    { brief, editable, reference, guidance: options.guidance, maxTokens: options.max_tokens },
-    model,
-  );
+  const input = { brief, editable, reference, guidance: options.guidance, maxTokens: options.max_tokens };
+  const { hypothesis, groups, files } = await propose(input, model);
   await writeChanged(editable, files);
-  console.log(
-    `Hypothesis: ${hypothesis}${groups === null ? "" : `\n\nFailures by cause:\n${groups.trim()}`}`,
-  );
+  const causes = groups === null ? "" : `\n\nFailures by cause:\n${groups.trim()}`;
+  console.log(`Hypothesis: ${hypothesis}${causes}`);
 } catch (error) {
   console.error(messageOf(error).replace(/\s+/g, " "));
   process.exitCode = 1;

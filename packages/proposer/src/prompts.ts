@@ -31,7 +31,6 @@ export const PROPOSE_EDIT = `Make your one change. Answer with one JSON object a
 An empty "old" adds to the end of the file, or creates it. If no change is worth trying, give your reason and an empty list of edits.`;
 
 export function systemPrompt({ objective }: Brief, guidance: string | undefined): string {
-  return [METHOD, GOALS[objective], ...(guidance ? [`From the application's owner:\n${guidance}`] : [])].join(
-    "\n\n",
-  );
+  const owner = guidance ? [`From the application's owner:\n${guidance}`] : [];
+  return [METHOD, GOALS[objective], ...owner].join("\n\n");
 }

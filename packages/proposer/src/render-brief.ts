@@ -42,12 +42,9 @@ function showFiles(files: TextFiles, maxChars: number): string[] {
 
 /** Round-robin over the kinds of failure, so that no kind crowds out the others. The order rotates with each step. */
 function interleaved(failures: readonly FailingCase[], step: number): FailingCase[] {
-  const kinds = [
-    ...groupBy(
-      failures,
-      ({ category, expected }) => `${category} ${asText(expected).slice(0, 100)}`,
-    ).values(),
-  ];
+  const kindOf = ({ category, expected }: FailingCase): string =>
+    `${category} ${asText(expected).slice(0, 100)}`;
+  const kinds = [...groupBy(failures, kindOf).values()];
   const ranked = kinds.flatMap((kind, index) =>
     kind.map((failure, place) => ({
       failure,
@@ -73,10 +70,8 @@ function showFailures({ failures, steps }: Brief, maxChars: number): string[] {
     }
   }
   const lines = linesThatFit(all(), maxChars);
-  return [
-    `${failures.length} tuning cases fail${lines.length < failures.length ? `, of which ${lines.length} are shown` : ""}.`,
-    ...lines,
-  ];
+  const shown = lines.length < failures.length ? `, of which ${lines.length} are shown` : "";
+  return [`${failures.length} tuning cases fail${shown}.`, ...lines];
 }
 
 /** Shows as many of the latest steps as fit. */
@@ -94,21 +89,14 @@ function showHistory({ steps }: Brief, maxChars: number): string[] {
 
 function showSpending({ attempts, totals, calls, sample }: SpendSummary, maxChars: number): string[] {
   const means = (counts: Record<string, number>): string =>
-    JSON.stringify(
-      Object.fromEntries(
-        Object.entries(counts).map(([name, sum]) => [name, Number((sum / attempts).toPrecision(3))]),
-      ),
+    JSON.stringify(counts, (_, value: unknown) =>
+      typeof value === "number" ? Number((value / attempts).toPrecision(3)) : value,
     );
   if (attempts === 0) return [];
-  return [
-    `Mean of one attempt: ${means(totals)}`,
-    ...(sample
-      ? [
-          `Calls in one attempt: ${means(calls)}`,
-          `One of its requests: ${cut(asText(sample.request), Math.min(MAX_CHARS.request, maxChars))}`,
-        ]
-      : []),
-  ];
+  const mean = `Mean of one attempt: ${means(totals)}`;
+  if (!sample) return [mean];
+  const request = cut(asText(sample.request), Math.min(MAX_CHARS.request, maxChars));
+  return [mean, `Calls in one attempt: ${means(calls)}`, `One of its requests: ${request}`];
 }
 
 /** Renders the prompt in about `maxChars`. Sections are sized in order of importance, each from the space left. */
@@ -119,22 +107,13 @@ export function renderBrief({ brief, editable, reference }: ProposerInput, maxCh
     left = Math.max(0, left - text.length);
     return text;
   };
-  const files = section(
-    "files",
-    linesThatFit(showFiles(editable, Math.min(MAX_CHARS.editable, left / 2)), left),
-  );
+  const editableFiles = showFiles(editable, Math.min(MAX_CHARS.editable, left / 2));
+  const files = section("files", linesThatFit(editableFiles, left));
   const history = section("history", showHistory(brief, left / 3));
   const spending =
     brief.objective === "quality" ? "" : section("spending", showSpending(brief.spending, left / 3));
   const failures = section("failures", showFailures(brief, Math.min(MAX_CHARS.failures, left)));
-  return [
-    section("reference", linesThatFit(showFiles(reference, Infinity), left)),
-    `You may edit or create only files that match: ${brief.allow.join(", ")}`,
-    files,
-    history,
-    failures,
-    spending,
-  ]
-    .filter(Boolean)
-    .join("\n\n");
+  const others = section("reference", linesThatFit(showFiles(reference, Infinity), left));
+  const allowed = `You may edit or create only files that match: ${brief.allow.join(", ")}`;
+  return [others, allowed, files, history, failures, spending].filter(Boolean).join("\n\n");
 }

@@ -9,16 +9,11 @@ export const BUILT_IN_PROPOSER = "/evalfarm/proposer/main.mjs";
  */
 export function proposeCommand(propose: NonNullable<Config["propose"]>): string[] {
   if (Array.isArray(propose)) return propose;
-  const { model, upstream, effort, max_tokens, guidance } = propose;
+  const { model, upstream, effort, max_tokens } = propose;
   const brief = ["failures", "allowed", "history", "traces"].map((name) => [name, `{${name}}`]);
   // `guidance` is URI-encoded, so that braces in it are not taken for placeholders.
-  const settings = {
-    model,
-    upstream,
-    effort,
-    max_tokens,
-    guidance: guidance && encodeURIComponent(guidance),
-  };
+  const guidance = propose.guidance && encodeURIComponent(propose.guidance);
+  const settings = { model, upstream, effort, max_tokens, guidance };
   const options = [...brief, ...Object.entries(settings)].filter(([, value]) => value !== undefined);
   return ["{node}", BUILT_IN_PROPOSER, ...options.map(([name, value]) => `--${name}=${value}`)];
 }

@@ -201,7 +201,7 @@ const graderTableSchema = z.looseObject({
     ),
 });
 
-export const builtInProposerSchema = modelChoiceSchema.extend({
+const builtInProposerSchema = modelChoiceSchema.extend({
   guidance: text.max(10_000).optional().describe("What the model should know about the app or the goal."),
 });
 

@@ -6,7 +6,7 @@ import { type ModelChoice, wasTruncated } from "@evalfarm/protocol";
 import { parseJson } from "@evalfarm/util";
 import { type JsonObject, recordIn, textIn } from "./fields.ts";
 import { findEndpoint } from "./find-endpoint.ts";
-import type { ChatPrompt, Provider } from "./provider.ts";
+import type { ChatPrompt } from "./provider.ts";
 import { PROVIDERS } from "./registry.ts";
 import { NO_TOKENS, totalInput } from "./tokens.ts";
 
@@ -26,14 +26,10 @@ export class ContextOverflow extends Error {
 }
 
 /** The server rejected the request. */
-class BadRequest extends Error {
-  override readonly name = "BadRequest";
-}
+class BadRequest extends Error {}
 
 /** llama.cpp's 500 for output that ended before it satisfied the schema. */
-class IncompleteOutput extends Error {
-  override readonly name = "IncompleteOutput";
-}
+class IncompleteOutput extends Error {}
 const INCOMPLETE_MESSAGE = /failed to parse input at pos|output that does not match/i;
 
 /** Servers have no common error code for a context overflow. */
@@ -47,11 +43,8 @@ const schemaUnsupported = new Set<string>();
 
 /** Not `fetch`, which gives up after five minutes: a long answer, or the gateway's limiter, may take more. */
 async function post(url: string, body: object, createConnection?: () => Duplex): Promise<JsonObject> {
-  const sending = request(url, {
-    method: "POST",
-    createConnection,
-    headers: { "content-type": "application/json" },
-  });
+  const headers = { "content-type": "application/json" };
+  const sending = request(url, { method: "POST", createConnection, headers });
   const [response] = (await once(sending.end(JSON.stringify(body)), "response")) as [IncomingMessage];
   const [status, reply] = [response.statusCode, await text(response)];
   const json = recordIn(parseJson(reply));
@@ -63,9 +56,8 @@ async function post(url: string, body: object, createConnection?: () => Duplex):
   // The gateway answers 502 for a failure of the provider's. Any other error is about the request.
   if (status === 502) throw new Error(message);
   if (INCOMPLETE_MESSAGE.test(cause)) throw new IncompleteOutput(message);
-  throw status === 413 || OVERFLOW_MESSAGE.test(reply)
-    ? new ContextOverflow(message)
-    : new BadRequest(message);
+  if (status === 413 || OVERFLOW_MESSAGE.test(reply)) throw new ContextOverflow(message);
+  throw new BadRequest(message);
 }
 
 /** Ollama silently truncates a long prompt. Its input count shows that, since a word is at least one token. */
@@ -80,27 +72,6 @@ export function urlVariableOf(upstream: string): string {
   return `EVALFARM_UPSTREAM_${upstream.toUpperCase()}_URL`;
 }
 
-async function ask(
-  provider: Provider,
-  choice: ModelChoice,
-  prompt: ChatPrompt,
-  url: string,
-  connect?: () => Duplex,
-): Promise<ChatReply> {
-  const { path, body } = provider.ask.request(choice, prompt);
-  const endpoint = findEndpoint(provider, path)?.endpoint;
-  const reply = await post(url + path, body, connect);
-  const summary = endpoint?.readReply(reply, endpoint.readRequest(body));
-  if (!summary) throw new Error(`the reply from ${path} could not be read`);
-  const tokens = summary.tokens ?? NO_TOKENS;
-  return {
-    text: provider.ask.readText(reply),
-    wasCutOff: wasTruncated({ stop_reason: summary.stopReason }),
-    inputTokens: totalInput(tokens),
-    outputTokens: tokens.output,
-  };
-}
-
 /**
  * A model behind the gateway, which retries the provider's failures.
  * @param env the gateway's variables for this one upstream. The SDK variable that holds its URL identifies its provider.
@@ -113,7 +84,18 @@ export function connectModel(choice: ModelChoice, env: NodeJS.ProcessEnv, connec
   const name = `${choice.upstream} ${choice.model}`;
   let contextTokens = Infinity;
   const send = async (prompt: ChatPrompt): Promise<ChatReply> => {
-    const reply = await ask(provider, choice, prompt, url, connect);
+    const { path, body } = provider.ask.request(choice, prompt);
+    const endpoint = findEndpoint(provider, path)?.endpoint;
+    const json = await post(url + path, body, connect);
+    const summary = endpoint?.readReply(json, endpoint.readRequest(body));
+    if (!summary) throw new Error(`the reply from ${path} could not be read`);
+    const tokens = summary.tokens ?? NO_TOKENS;
+    const reply = {
+      text: provider.ask.readText(json),
+      wasCutOff: wasTruncated({ stop_reason: summary.stopReason }),
+      inputTokens: totalInput(tokens),
+      outputTokens: tokens.output,
+    };
     if (reply.inputTokens < contextTokens && !wasPromptTruncated(prompt, reply)) return reply;
     contextTokens = reply.inputTokens;
     throw new ContextOverflow(

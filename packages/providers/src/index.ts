@@ -1,10 +1,4 @@
-export {
-  type ChatModel,
-  type ChatReply,
-  ContextOverflow,
-  connectModel,
-  urlVariableOf,
-} from "./chat-model.ts";
+export * from "./chat-model.ts";
 export { PROVIDER_DEFAULTS } from "./common/defaults.ts";
 export { freeEndpoint, genericEndpoint } from "./common/generic-endpoint.ts";
 export * from "./fields.ts";

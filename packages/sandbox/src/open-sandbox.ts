@@ -28,10 +28,8 @@ export async function openSandbox(
   for (const name of isAuto ? driverNameSchema.options : [choice]) {
     try {
       const driver = await DRIVERS[name](logger, isAuto ? AUTO_TIMEOUT_MS : undefined);
-      return {
-        sandbox: createManager(name, driver, logger),
-        dockerUnavailableReason: failures[0]?.reason ?? null,
-      };
+      const sandbox = createManager(name, driver, logger);
+      return { sandbox, dockerUnavailableReason: failures[0]?.reason ?? null };
     } catch (error) {
       if (!isAuto || !(error instanceof DriverUnavailableError)) throw error;
       failures.push(error);

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Tree } from "@evalfarm/protocol";
-import { foldersAbove, KIB } from "@evalfarm/util";
+import { KIB, foldersAbove, sum } from "@evalfarm/util";
 import { type Pack, pack } from "tar-stream";
 import type { SnapshotContent } from "./sandbox.ts";
 
@@ -15,8 +15,7 @@ export function foldersOf(tree: Tree): string[] {
 
 /** The room that a tree takes in a tmpfs, which gives out whole pages. */
 export function tmpfsBytesOf(tree: Tree): number {
-  const pages = tree.map((entry) => (entry.kind === "file" ? Math.ceil(entry.size / PAGE_BYTES) : 1));
-  return PAGE_BYTES * pages.reduce((sum, count) => sum + count, 0);
+  return PAGE_BYTES * sum(tree, (entry) => (entry.kind === "file" ? Math.ceil(entry.size / PAGE_BYTES) : 1));
 }
 
 /** Streams each content beneath its prefix, which is empty or ends in a slash. Anyone may read the entries. */

@@ -36,14 +36,10 @@ export function duration(seconds: number): string {
 }
 
 export function formatBytes(bytes: number): string {
-  for (const [unit, size] of [
-    ["GiB", GIB],
-    ["MiB", MIB],
-    ["KiB", KIB],
-  ] as const) {
+  for (const [unit, size] of Object.entries({ GiB: GIB, MiB: MIB, KiB: KIB })) {
     if (bytes >= size && bytes % size === 0) return `${bytes / size} ${unit}`;
   }
-  return `${bytes.toLocaleString("en-US")} bytes`;
+  return `${formatCount(bytes)} bytes`;
 }
 
 /** Names the first few of many, for a message. */

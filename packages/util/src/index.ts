@@ -11,4 +11,5 @@ export * from "./limits.ts";
 export * from "./memoize.ts";
 export * from "./nested-containers.ts";
 export * from "./parsed-size.ts";
+export * from "./sum.ts";
 export * from "./text.ts";

@@ -18,12 +18,11 @@ async function containsOnly(root: string, folder: string, paths: ReadonlySet<str
 }
 
 export async function isApplied(root: string, edit: Edit): Promise<boolean> {
-  const stats = await statOrNull(join(root, edit.path));
+  const path = join(root, edit.path);
+  const stats = await statOrNull(path);
   if (edit.kind === "deleted") return !stats || stats.isDirectory();
   if (edit.kind !== "file" || !stats?.isFile()) return false;
-  return (
-    Boolean(stats.mode & 0o100) === edit.executable && (await hashFile(join(root, edit.path))) === edit.hash
-  );
+  return Boolean(stats.mode & 0o100) === edit.executable && (await hashFile(path)) === edit.hash;
 }
 
 /** The edited paths that have changed on disk since `before`, or whose parent is a symlink or a file. */
@@ -37,9 +36,8 @@ export async function conflictingPaths(
   const deleted = new Set(edits.filter((edit) => edit.kind === "deleted").map((edit) => edit.path));
   const isUnchanged = async (path: string): Promise<boolean> => {
     for (const folder of foldersAbove(path)) {
-      if (!deleted.has(folder) && (await statOrNull(join(root, folder)))?.isDirectory() === false) {
-        return false;
-      }
+      if (deleted.has(folder)) continue;
+      if ((await statOrNull(join(root, folder)))?.isDirectory() === false) return false;
     }
     const [was, stats] = [earlier.get(path), await statOrNull(join(root, path))];
     if (!stats) return !was;

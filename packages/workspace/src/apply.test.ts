@@ -40,8 +40,8 @@ async function versions(old: Files, kept: Files) {
   const blobs = new BlobFolder(folderWith({}), { durable: false });
   for (const content of new Set(Object.values(kept))) await blobs.write(content);
   const root = folderWith(old);
-  const before = await takeSnapshot(root, { ignore: [], omit: [] });
-  return { root, blobs, before, after: await takeSnapshot(folderWith(kept), { ignore: [], omit: [] }) };
+  const before = await takeSnapshot(root);
+  return { root, blobs, before, after: await takeSnapshot(folderWith(kept)) };
 }
 
 const OLD = { gone: "1", "was-file": "1", a: "1", "sub/b": "1" };

@@ -4,7 +4,7 @@ import { randomUUID } from "node:crypto";
 import { type Stats, constants, existsSync } from "node:fs";
 import * as fs from "node:fs/promises";
 import { join } from "node:path";
-import { type Blobs, type Edit, type FileEntry, type Tree, editSchema, treeSchema } from "@evalfarm/protocol";
+import { type Blobs, type Edit, type Tree, editSchema, treeSchema } from "@evalfarm/protocol";
 import { UserError, foldersAbove, listSome, parseOwnJson } from "@evalfarm/util";
 import pMap from "p-map";
 import * as z from "zod";
@@ -39,17 +39,12 @@ async function writableParent(root: string, path: string): Promise<Stats> {
   return stats;
 }
 
-async function stageFile(
-  staged: string,
-  { executable }: FileEntry,
-  content: Uint8Array,
-  like: Stats,
-): Promise<void> {
+async function stageFile(path: string, content: Uint8Array, executable: boolean, like: Stats): Promise<void> {
   const mode = like.isFile() ? like.mode : 0o644;
-  await fs.writeFile(staged, content, { mode, flush: true });
+  await fs.writeFile(path, content, { mode, flush: true });
   // Keep the file's owner when run under sudo. For other users chown fails, which is harmless.
-  await fs.chown(staged, like.uid, like.gid).catch(() => undefined);
-  await fs.chmod(staged, executable ? mode | ((mode & 0o444) >> 2) : mode & ~0o111);
+  await fs.chown(path, like.uid, like.gid).catch(() => undefined);
+  await fs.chmod(path, executable ? mode | ((mode & 0o444) >> 2) : mode & ~0o111);
 }
 
 /** Stages the new files and commits the journal, without changing any of the user's files. */
@@ -59,7 +54,7 @@ export async function writeJournal(root: string, plan: Plan, blobs: Blobs): Prom
     const parent = await writableParent(root, edit.path);
     if (edit.kind !== "file") return;
     const like = (await statOrNull(join(root, edit.path))) ?? parent;
-    await stageFile(join(staging, String(index)), edit, await blobs.read(edit.hash), like);
+    await stageFile(join(staging, String(index)), await blobs.read(edit.hash), edit.executable, like);
   };
   await fs.mkdir(staging);
   try {

@@ -14,9 +14,8 @@ function rulesIn(folder: string): Ignore | null {
       return [];
     }
   });
-  return texts.length === 0
-    ? null
-    : ignore({ ignorecase: false, allowRelativePaths: true }).add(texts.join("\n"));
+  if (texts.length === 0) return null;
+  return ignore({ ignorecase: false, allowRelativePaths: true }).add(texts.join("\n"));
 }
 
 /** The folders from the repository's root down to the parent of `root`. None outside a repository. */

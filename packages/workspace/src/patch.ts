@@ -25,15 +25,10 @@ function modeOf(file: FileEntry): string {
 }
 
 function modeLines(before: FileEntry | undefined, after: FileEntry | undefined): string[] {
-  if (before && after) {
-    return before.executable === after.executable
-      ? []
-      : [`old mode ${modeOf(before)}`, `new mode ${modeOf(after)}`];
-  }
-  return [
-    ...(before ? [`deleted file mode ${modeOf(before)}`] : []),
-    ...(after ? [`new file mode ${modeOf(after)}`] : []),
-  ];
+  if (!before) return after ? [`new file mode ${modeOf(after)}`] : [];
+  if (!after) return [`deleted file mode ${modeOf(before)}`];
+  if (before.executable === after.executable) return [];
+  return [`old mode ${modeOf(before)}`, `new mode ${modeOf(after)}`];
 }
 
 function range(start: number, lines: number): string {
@@ -87,8 +82,6 @@ export async function patchBetween(before: Tree, after: Tree, blobs: Blobs): Pro
       hunks.length === 0 || (current !== undefined && current.executable !== (old?.executable ?? false));
   }
   const lines = sections.flatMap(({ header, body }) => (needsHeaders ? [...header, ...body] : body));
-  return Buffer.from(
-    `${needsHeaders ? WITH_GIT_HEADERS : ""}${lines.map((line) => `${line}\n`).join("")}`,
-    "latin1",
-  );
+  const text = lines.map((line) => `${line}\n`).join("");
+  return Buffer.from(needsHeaders ? WITH_GIT_HEADERS + text : text, "latin1");
 }

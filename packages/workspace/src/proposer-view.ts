@@ -2,19 +2,20 @@ import type { ClimbSpec, Edit, Tree } from "@evalfarm/protocol";
 import { foldersAbove, pathMatcher, plainGlob } from "@evalfarm/util";
 import { allowMatcher } from "./exclusions.ts";
 
-type ViewRules = Pick<ClimbSpec, "allow" | "hide" | "propose_sees">;
+type ViewRules = Partial<Pick<ClimbSpec, "allow" | "propose_sees">> & Pick<ClimbSpec, "hide">;
 
 /**
  * The paths that are hidden from the proposer. A file that `allow` names without a glob stays visible
  * even if it contains case text, since it is the file that the user wants edited.
+ * @param revealing the files with held-out or sealed text.
  */
-export function hiddenPaths(tree: Tree, rules: ViewRules, withUnseenText: ReadonlySet<string>): Set<string> {
-  const allowed = allowMatcher(rules.allow);
-  const named = new Set(rules.allow.map(plainGlob));
+export function hiddenPaths(tree: Tree, rules: ViewRules, revealing?: ReadonlySet<string>): Set<string> {
+  const allowed = allowMatcher(rules.allow ?? []);
+  const named = new Set(rules.allow?.map(plainGlob));
   const hides = pathMatcher(rules.hide);
   const sees = rules.propose_sees ? pathMatcher(rules.propose_sees) : (): boolean => true;
   const isHidden = (path: string): boolean =>
-    hides(path) || (withUnseenText.has(path) && !named.has(path)) || !(sees(path) || allowed(path));
+    hides(path) || (Boolean(revealing?.has(path)) && !named.has(path)) || !(sees(path) || allowed(path));
   return new Set(tree.map((entry) => entry.path).filter(isHidden));
 }
 

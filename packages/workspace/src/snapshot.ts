@@ -1,52 +1,52 @@
 import { lstat, readdir, readlink } from "node:fs/promises";
 import { join } from "node:path";
-import type { Tree, TreeEntry } from "@evalfarm/protocol";
+import type { FileEntry, Tree, TreeEntry } from "@evalfarm/protocol";
 import { LIMITS, UserError, codeOf, formatBytes, formatCount, messageOf, pathMatcher } from "@evalfarm/util";
 import pMap from "p-map";
 import { isAlwaysExcluded, isRunFolder } from "./exclusions.ts";
 import { hashFile } from "./hashing.ts";
 
 interface SnapshotOptions {
-  ignore: readonly string[];
+  ignore?: readonly string[];
   /** Absolute, real paths to leave out, whether or not they exist yet. */
-  omit: readonly string[];
+  omit?: readonly string[];
 }
 
-type UnhashedEntry =
-  | Exclude<TreeEntry, { kind: "file" }>
-  | { kind: "file"; path: string; size: number; executable: boolean };
+type UnhashedEntry = Exclude<TreeEntry, FileEntry> | Omit<FileEntry, "hash">;
 
 async function* walk(
   root: string,
   folder: string,
-  options: SnapshotOptions,
+  omit: readonly string[],
   ignored: (path: string) => boolean,
 ): AsyncGenerator<UnhashedEntry> {
   const children = await readdir(join(root, folder), { withFileTypes: true });
   if (folder !== "" && isRunFolder(children)) return;
   // Do not record an empty folder that will hold this run's output, or the snapshot would differ on a resume.
-  const awaitsOutput = options.omit.some((path) => path.startsWith(`${join(root, folder)}/`));
+  const awaitsOutput = omit.some((path) => path.startsWith(`${join(root, folder)}/`));
   if (folder !== "" && children.length === 0 && !awaitsOutput) yield { kind: "empty_folder", path: folder };
 
   for (const child of children) {
     const path = folder === "" ? child.name : `${folder}/${child.name}`;
     const absolute = join(root, path);
-    if (isAlwaysExcluded(path) || ignored(path) || options.omit.includes(absolute)) continue;
+    if (isAlwaysExcluded(path) || ignored(path) || omit.includes(absolute)) continue;
     if (child.isSymbolicLink()) {
       yield { kind: "link", path, target: await readlink(absolute) };
     } else if (child.isFile()) {
       const { size, mode } = await lstat(absolute);
       yield { kind: "file", path, size, executable: (mode & 0o100) !== 0 };
     } else if (child.isDirectory()) {
-      yield* walk(root, path, options, ignored);
+      yield* walk(root, path, omit, ignored);
     }
   }
 }
 
 async function listWithinLimits(root: string, options: SnapshotOptions): Promise<UnhashedEntry[]> {
+  const { ignore = [], omit = [] } = options;
+  const omitted = omit.filter((path) => path.startsWith(`${root}/`));
   const found: UnhashedEntry[] = [];
   let bytes = 0;
-  for await (const entry of walk(root, "", options, pathMatcher(options.ignore))) {
+  for await (const entry of walk(root, "", omitted, pathMatcher(ignore))) {
     found.push(entry);
     if (entry.kind === "file") bytes += entry.size;
     if (found.length <= LIMITS.snapshotFiles && bytes <= LIMITS.snapshotBytes) continue;
@@ -59,17 +59,11 @@ async function listWithinLimits(root: string, options: SnapshotOptions): Promise
 }
 
 /** Lists and hashes a folder. Links are recorded, never followed. */
-export async function takeSnapshot(root: string, options: SnapshotOptions): Promise<Tree> {
+export async function takeSnapshot(root: string, options: SnapshotOptions = {}): Promise<Tree> {
+  const withHash = async (entry: UnhashedEntry): Promise<TreeEntry> =>
+    entry.kind === "file" ? { ...entry, hash: await hashFile(join(root, entry.path)) } : entry;
   try {
-    return await pMap(
-      await listWithinLimits(root, {
-        ...options,
-        omit: options.omit.filter((path) => path.startsWith(`${root}/`)),
-      }),
-      async (entry): Promise<TreeEntry> =>
-        entry.kind === "file" ? { ...entry, hash: await hashFile(join(root, entry.path)) } : entry,
-      { concurrency: 8 },
-    );
+    return await pMap(await listWithinLimits(root, options), withHash, { concurrency: 8 });
   } catch (error) {
     if (codeOf(error) === undefined) throw error;
     throw new UserError(

@@ -9,7 +9,7 @@ import {
   type TreeEntry,
   treeSchema,
 } from "@evalfarm/protocol";
-import { compareText, foldersAbove } from "@evalfarm/util";
+import { compareText, foldersAbove, sum } from "@evalfarm/util";
 
 /** Canonical JSON, so that equal trees have equal hashes. */
 export function serialiseTree(tree: Tree): string {
@@ -29,17 +29,12 @@ export async function writeFileEntry(
   content: Uint8Array | string,
   blobs: Blobs,
 ): Promise<FileEntry> {
-  return {
-    kind: "file",
-    path,
-    hash: await blobs.write(content),
-    size: Buffer.byteLength(content),
-    executable: false,
-  };
+  const hash = await blobs.write(content);
+  return { kind: "file", path, hash, size: Buffer.byteLength(content), executable: false };
 }
 
 export function bytesOf(files: readonly { size: number }[]): number {
-  return files.reduce((bytes, { size }) => bytes + size, 0);
+  return sum(files, ({ size }) => size);
 }
 
 export function filesOf(tree: Tree): FileEntry[] {

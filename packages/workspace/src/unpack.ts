@@ -1,6 +1,6 @@
 import { Readable, type Transform, pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { MIB } from "@evalfarm/util";
+import { MIB, sum } from "@evalfarm/util";
 import { extract } from "tar-stream";
 import { fromBufferPromise } from "yauzl";
 
@@ -58,9 +58,7 @@ async function* unbzip2(packed: Chunks): AsyncGenerator<Buffer> {
   decoder.on("error", () => undefined);
   decoder.on("data", (block: Buffer) => {
     blocks.push(block);
-    if (blocks.reduce((bytes, { length }) => bytes + length, 0) > MAX_BUFFERED_BYTES) {
-      throw new Error("too large");
-    }
+    if (sum(blocks, ({ length }) => length) > MAX_BUFFERED_BYTES) throw new Error("too large");
   });
   for await (const chunk of packed) {
     decoder.write(chunk);

@@ -35,7 +35,7 @@ function folderWith(files: Files) {
   return root;
 }
 
-const snapshotOf = (root: string) => takeSnapshot(root, { ignore: [], omit: [] });
+const snapshotOf = (root: string) => takeSnapshot(root);
 const listing = async (root: string) => serialiseTree(filesOf(await snapshotOf(root)));
 
 async function versions(before: Files, after: Files) {

@@ -10,7 +10,6 @@ import {
 import { UserError, pluralize } from "@evalfarm/util";
 import { toColumns } from "@evalfarm/ui";
 import { withCleanup } from "../cleanup.ts";
-import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectTo } from "../farm/shared.ts";
 import { Output } from "../terminal/output.ts";
 
@@ -29,12 +28,12 @@ export interface NewTokenFlags extends TokenFlags {
 /** Manages tokens in the store or through the API. Writing the store needs no token, which is how a farm gets its first. */
 function withTokenManager(
   flags: TokenFlags,
-  mayMakeStore: boolean,
+  mayCreateStore: boolean,
   work: (manager: TokenManager, output: Output) => Promise<void>,
-): Promise<ExitCode> {
+): Promise<void> {
   return withCleanup(async (defer) => {
     if (flags.store !== undefined) {
-      const store = mayMakeStore ? openStore(flags.store, "guest") : openExistingStore(flags.store);
+      const store = mayCreateStore ? openStore(flags.store, "guest") : openExistingStore(flags.store);
       defer(() => store.close());
       await work(store.tokens, new Output(flags));
     } else if (flags.farm) {
@@ -44,7 +43,6 @@ function withTokenManager(
         "Give --store DIR on the coordinator's machine, or --farm URL with an admin's token.",
       );
     }
-    return EXIT.done;
   });
 }
 
@@ -57,15 +55,11 @@ function printTokens(tokens: readonly Token[], output: Output): void {
     created_at.slice(0, 10),
     revoked_at?.slice(0, 10) ?? "",
   ]);
-  output.result((screen) =>
-    toColumns(
-      { caption: "Tokens", header: ["id", "name", "role", "projects", "created", "revoked"], rows },
-      screen,
-    ),
-  );
+  const header = ["id", "name", "role", "projects", "created", "revoked"];
+  output.result((screen) => toColumns({ caption: "Tokens", header, rows }, screen));
 }
 
-export function createToken({ name, role, project, ...flags }: NewTokenFlags): Promise<ExitCode> {
+export function createToken({ name, role, project, ...flags }: NewTokenFlags): Promise<void> {
   const projects = [...new Set(project ?? (spansAllProjects(role) ? [] : [DEFAULT_PROJECT]))];
   const { data, error } = tokenRequestSchema.safeParse({ name, role, projects });
   if (!data) {
@@ -82,7 +76,7 @@ export function createToken({ name, role, project, ...flags }: NewTokenFlags): P
   });
 }
 
-export function listTokens(flags: TokenFlags): Promise<ExitCode> {
+export function listTokens(flags: TokenFlags): Promise<void> {
   return withTokenManager(flags, false, async (manager, output) => {
     const tokens = await manager.listTokens();
     printTokens(tokens, output);
@@ -90,7 +84,7 @@ export function listTokens(flags: TokenFlags): Promise<ExitCode> {
   });
 }
 
-export function revokeToken(id: string, flags: TokenFlags): Promise<ExitCode> {
+export function revokeToken(id: string, flags: TokenFlags): Promise<void> {
   return withTokenManager(flags, false, async (manager, output) => {
     const token = await manager.revokeToken(id);
     printTokens([token], output);
@@ -99,16 +93,15 @@ export function revokeToken(id: string, flags: TokenFlags): Promise<ExitCode> {
 }
 
 export async function copyCommand(
-  way: "backup" | "restore",
+  direction: "backup" | "restore",
   from: string,
   to: string,
   flags: { json?: boolean },
-): Promise<ExitCode> {
+): Promise<void> {
   const output = new Output(flags);
-  const copied = await (way === "backup" ? backUp : restore)(from, to);
+  const copied = await (direction === "backup" ? backUp : restore)(from, to);
   output.result(
     `${to} now holds ${pluralize(copied.runs, "run")} and ${pluralize(copied.blobs, "blob")}, each checked against its hash.`,
   );
   output.document(copied);
-  return EXIT.done;
 }

@@ -21,7 +21,7 @@ async function applyCommand(
   state: RunState,
   { root, folder, blobs }: Destination,
 ): Promise<string> {
-  // final.diff starts at the baseline, which after --from or a resume may not be what the workspace holds.
+  // final.diff starts at the baseline, which after --from or a resume may differ from the workspace.
   const finalDiff = state.files["final.diff"];
   const isFinalDiff = finalDiff !== undefined && patch.equals(await blobs.read(finalDiff));
   const path = isFinalDiff ? join(folder.path, "final.diff") : join(folder.stateFolder, "workspace.diff");
@@ -63,7 +63,7 @@ export async function applyKept(state: RunState, destination: Destination): Prom
   const reason = reasonNotToApply(state, spec.origin);
   if (reason) return leaveAlone(reason);
 
-  // The verdict stands whether or not the workspace can be written.
+  // A failure to write the workspace does not change the verdict.
   const applied = await applyTree(root, expected, kept, blobs).catch((error: unknown) => messageOf(error));
   if (typeof applied === "string") {
     output.note(

@@ -37,10 +37,8 @@ export interface DoctorFlags {
 async function tryHostImage(sandbox: Sandbox): Promise<{ ran: boolean; summary: string }> {
   const image = await sandbox.pinImage(HOST_IMAGE).catch(messageOf);
   if (typeof image === "string") return { ran: false, summary: `no sandbox was tried: ${image}` };
-  const { ending, exitCode, stderr } = await sandbox.run({
-    ...probeRequest(image, ["true"]),
-    writable: true,
-  });
+  const request = { ...probeRequest(image, ["true"]), writable: true };
+  const { ending, exitCode, stderr } = await sandbox.run(request);
   if (exitCode !== 0) {
     throw new Error(`a trial sandbox ended as ${ending} ${exitCode}: ${decodeText(stderr)}`);
   }
@@ -51,20 +49,12 @@ function checkDriver(name: DriverName, logger: Logger): Promise<CheckDetail> {
   return withCleanup(async (defer) => {
     const { sandbox } = await openSandbox(name, { logger });
     defer(() => sandbox.close());
-    const enforced = Object.keys(DEFAULT_CAPS).filter(
-      (cap) => !sandbox.capGaps.some((gap) => gap.cap === cap),
-    );
+    const { description, capGaps } = sandbox;
+    const enforced = Object.keys(DEFAULT_CAPS).filter((cap) => !capGaps.some((gap) => gap.cap === cap));
     const { ran, summary } = await tryHostImage(sandbox);
-    const gaps = sandbox.capGaps.map(({ cap, detail }) => `does not fully enforce ${cap}: ${detail}`);
-    return {
-      detail: [
-        sandbox.description,
-        summary,
-        `enforces: ${[...enforced, "timeout_seconds"].join(", ")}`,
-        ...gaps,
-      ],
-      host_image: ran,
-    };
+    const enforces = `enforces: ${[...enforced, "timeout_seconds"].join(", ")}`;
+    const gaps = capGaps.map(({ cap, detail }) => `does not fully enforce ${cap}: ${detail}`);
+    return { detail: [description, summary, enforces, ...gaps], host_image: ran };
   });
 }
 
@@ -97,13 +87,8 @@ export async function doctorCommand({ driver = "auto", ...flags }: DoctorFlags):
   const drivers = await Promise.all(
     driverNameSchema.options.map((name) => outcomeOf(name, checkDriver(name, logger))),
   );
-  const redis = await outcomeOf(
-    "redis",
-    checkRedis(
-      drivers.some((check) => check.ok && check.name === "docker"),
-      logger,
-    ),
-  );
+  const hasEngine = drivers.some((check) => check.ok && check.name === "docker");
+  const redis = await outcomeOf("redis", checkRedis(hasEngine, logger));
   const chosen =
     drivers.find((check) => check.ok && (driver === "auto" || check.name === driver))?.name ?? null;
   const ready = redis.ok && chosen !== null;

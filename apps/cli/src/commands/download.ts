@@ -9,7 +9,7 @@ import { printEnding } from "../terminal/results.ts";
 import { applyKept } from "./apply-kept.ts";
 
 /** What is needed to download a run from its farm into a run folder. */
-export interface RunDownload {
+interface RunDownload {
   client: FarmClient;
   /** Null for a private farm. */
   farm: string | null;
@@ -18,11 +18,9 @@ export interface RunDownload {
   output: Output;
 }
 
-export async function beginFolder(
-  { client, farm, spec: { origin }, folder }: RunDownload,
-  id: string,
-): Promise<void> {
-  await folder.begin({ run_id: id, farm, from: origin.from }, () => client.blobsOf(id).read(origin.config));
+export async function beginFolder({ client, farm, spec, folder }: RunDownload, id: string): Promise<void> {
+  const { from, config } = spec.origin;
+  await folder.begin({ run_id: id, farm, from }, () => client.blobsOf(id).read(config));
 }
 
 /** Writes the run's latest state. A run that never got its images must not create a folder or change an existing one. */
@@ -44,15 +42,8 @@ export async function finishFolder(
   const { client, spec, folder, output } = download;
   const document = await folder.finish(spec, state, client);
   printEnding(state, output);
-  const isApplied =
-    workspace !== null &&
-    (await applyKept(state, {
-      spec,
-      root: workspace,
-      folder,
-      blobs: client.blobsOf(state.id),
-      output,
-    }));
+  const blobs = client.blobsOf(state.id);
+  const isApplied = workspace !== null && (await applyKept(state, { ...download, root: workspace, blobs }));
   output.note(`Report: ${join(folder.path, "index.html")}`);
   output.document(document);
   return isApplied;

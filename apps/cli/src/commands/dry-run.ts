@@ -66,12 +66,8 @@ export async function printJudgingDryRun(
   if (!flags.farm) await checkUpstreams(spec, flags, output);
   output.result(`${pluralize(items, "item")} to judge`);
   const pilot = "the judging of a packet with --sample 5";
-  const figures = await printEstimate(
-    spec,
-    { configPath, beside: [folder], sandboxes: items, pilot },
-    flags,
-    output,
-  );
+  const inputs = { configPath, beside: [folder], sandboxes: items, pilot };
+  const figures = await printEstimate(spec, inputs, flags, output);
   output.document({ dry_run: true, items, estimate: figures });
 }
 
@@ -105,13 +101,8 @@ export async function printDryRun(
     output.result(`Split: ${SPLITS.map((split) => `${splits[split]} ${split}`).join(", ")}`);
   }
   output.result(`Workspace: ${pluralize(tree.length, "file")} in ${spec.origin.root}`);
-  const pilot = "a sweep with --limit 5";
-  const figures = await printEstimate(
-    spec,
-    { configPath, beside: [], sandboxes: count, pilot },
-    flags,
-    output,
-  );
+  const inputs = { configPath, beside: [], sandboxes: count, pilot: "a sweep with --limit 5" };
+  const figures = await printEstimate(spec, inputs, flags, output);
   output.document({
     dry_run: true,
     cases: cases?.length ?? null,

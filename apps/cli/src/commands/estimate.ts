@@ -1,7 +1,7 @@
 import { dirname, relative, resolve } from "node:path";
 import { type RunSpec, runKindOf, subjectTraits } from "@evalfarm/protocol";
 import { type PastAverage, findAverages, fingerprintOf } from "@evalfarm/run-folder";
-import { dollars, duration, listSome, pluralize } from "@evalfarm/util";
+import { dollars, duration, listSome, pluralize, sum } from "@evalfarm/util";
 
 export interface Estimate {
   /** Cost and time are null unless earlier runs cover all of the work. */
@@ -41,10 +41,7 @@ async function workOf(
   spec: RunSpec,
   { configPath, beside, sandboxes, concurrency }: EstimateInputs,
 ): Promise<Work[]> {
-  const searchFolders = [dirname(configPath), "."].flatMap((folder) => [
-    resolve(folder),
-    resolve(folder, "runs"),
-  ]);
+  const searchFolders = [dirname(configPath), "."].flatMap((base) => [resolve(base), resolve(base, "runs")]);
   const averages = await findAverages([...beside.map((path) => dirname(resolve(path))), ...searchFolders]);
   const { climb, variants } = spec;
   const jobKinds = [...subjectTraits(spec).jobKinds, ...(climb ? ["propose"] : [])];
@@ -72,12 +69,9 @@ export async function estimate(
   const unknown = metered
     .filter(({ average }) => (average?.cost_usd ?? null) === null)
     .map(({ name }) => name);
-  const cost = metered.reduce((sum, { count, average }) => sum + count * (average?.cost_usd ?? 0), 0);
+  const cost = sum(metered, ({ count, average }) => count * (average?.cost_usd ?? 0));
   const untimed = work.filter(({ average }) => !average).map(({ name }) => name);
-  const ms = work.reduce(
-    (sum, { count, parallel, average }) => sum + (count * (average?.duration_ms ?? 0)) / parallel,
-    0,
-  );
+  const ms = sum(work, ({ count, parallel, average }) => (count * (average?.duration_ms ?? 0)) / parallel);
   const seconds = Math.ceil(ms / 1000);
   const from = [...new Set(work.flatMap(({ average }) => (average ? relative(".", average.folder) : [])))];
   const figures = {
@@ -89,26 +83,21 @@ export async function estimate(
 
   const { budget_usd, climb } = spec;
   const about = climb ? "up to about" : "about";
-  const lacking = `unknown for ${listSome(unknown, 5)}, which no earlier run has priced`;
-  const costs = [
-    ...(unknown.length < metered.length ? [`${about} ${dollars(cost)}`] : []),
-    ...(unknown.length > 0 ? [lacking] : []),
-  ];
-  const fewest = Math.min(...work.map(({ average }) => average?.jobs ?? Infinity));
-  const lines = [
-    ...(metered.length > 0
-      ? [
-          `Cost: ${costs.join(", and ")}${cost > (budget_usd ?? Infinity) ? `; over budget_usd = ${budget_usd}` : ""}`,
-        ]
-      : []),
-    ...(untimed.length === work.length
-      ? []
-      : [
-          `Time: ${about} ${duration(seconds)} at ${inputs.concurrency} at a time${untimed.length > 0 ? `, and unknown for ${listSome(untimed, 5)}` : ""}`,
-        ]),
-    ...(from.length > 0
-      ? [`Estimated from ${listSome(from, 5)}, with at least ${pluralize(fewest, "run")} of each command`]
-      : []),
-  ];
+  const lines: string[] = [];
+  if (metered.length > 0) {
+    const costs = unknown.length < metered.length ? [`${about} ${dollars(cost)}`] : [];
+    const unpriced = `unknown for ${listSome(unknown, 5)}, which no earlier run has priced`;
+    if (unknown.length > 0) costs.push(unpriced);
+    const overBudget = cost > (budget_usd ?? Infinity) ? `; over budget_usd = ${budget_usd}` : "";
+    lines.push(`Cost: ${costs.join(", and ")}${overBudget}`);
+  }
+  if (untimed.length < work.length) {
+    const rest = untimed.length > 0 ? `, and unknown for ${listSome(untimed, 5)}` : "";
+    lines.push(`Time: ${about} ${duration(seconds)} at ${inputs.concurrency} at a time${rest}`);
+  }
+  if (from.length > 0) {
+    const runs = pluralize(Math.min(...work.map(({ average }) => average?.jobs ?? Infinity)), "run");
+    lines.push(`Estimated from ${listSome(from, 5)}, with at least ${runs} of each command`);
+  }
   return { figures, lines };
 }

@@ -1,7 +1,6 @@
 import { lstatSync } from "node:fs";
 import { UserError } from "@evalfarm/util";
 import { csvOf, junitOf } from "@evalfarm/run-folder/exports";
-import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
 import { writeAtomically } from "./write-atomically.ts";
 
@@ -10,7 +9,7 @@ export interface ExportFlags {
   junit?: string;
 }
 
-export async function exportCommand(folder: string, { csv, junit }: ExportFlags): Promise<ExitCode> {
+export async function exportCommand(folder: string, { csv, junit }: ExportFlags): Promise<void> {
   if (!csv && !junit) throw new UserError("Say what to write: --csv FILE, --junit FILE or both.");
   if (csv === junit) throw new UserError(`--csv and --junit both name ${csv}. Give each a file of its own.`);
   for (const [path, contentOf] of [
@@ -24,5 +23,4 @@ export async function exportCommand(folder: string, { csv, junit }: ExportFlags)
     await writeAtomically(path, contentOf(folder));
     new Output({}).note(`Wrote ${path}`);
   }
-  return EXIT.done;
 }

@@ -13,7 +13,7 @@ import { follow } from "./follow.ts";
 import { type RunFlags, announceDetached, checkSharedFlags } from "./run.ts";
 import { saveVerdicts } from "./verdict-file.ts";
 
-export interface JudgeRunFlags extends RunFlags {
+interface JudgeRunFlags extends RunFlags {
   config: string;
 }
 

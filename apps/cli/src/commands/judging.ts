@@ -11,6 +11,7 @@ import { SPLIT_FILE, parseResults } from "@evalfarm/formats";
 import type { VerdictFile } from "@evalfarm/protocol";
 import {
   PACKET_FILES,
+  type ReviewSource,
   readKey,
   readPacket,
   readVerdicts,
@@ -35,38 +36,25 @@ export interface PacketFlags {
   json?: boolean;
 }
 
-export interface ScoreFlags extends ReportFlags {
+interface ScoreFlags extends ReportFlags {
   requireCurrentPreferred?: boolean;
 }
 
 /** Writes a grader packet from one result, or a pairwise packet from two. */
-export async function packetCommand(names: readonly string[], flags: PacketFlags): Promise<ExitCode> {
+export async function packetCommand(names: readonly string[], flags: PacketFlags): Promise<void> {
   const folder = await requireEmptyFolder(flags.output);
   const sources: { name: string; hash: string }[] = [];
-  const load = async ({
-    name,
-    read,
-  }: {
-    name: string;
-    read: () => Promise<Uint8Array>;
-  }): Promise<SavedResult> => {
+  const load = async ({ name, read }: Pick<ReviewSource, "name" | "read">): Promise<SavedResult> => {
     const content = await read();
     sources.push({ name, hash: hashOf(content) });
-    return savedResult(
-      name,
-      await parseResults(content, { name, threshold: flags.threshold, format: "auto" }),
-    );
+    const results = await parseResults(content, { name, threshold: flags.threshold, format: "auto" });
+    return savedResult(name, results);
   };
   const [first, second] = await resultSources(names, false);
   const split = flags.heldOut === undefined ? null : await SPLIT_FILE.read(flags.heldOut);
   const { sample, instructions, seed = randomUUID() } = flags;
-  const options = {
-    id: randomUUID(),
-    seed,
-    sample,
-    instructions,
-    notes: { split, manifest: null, exclude: [] },
-  };
+  const notes = { split, manifest: null, exclude: [] };
+  const options = { id: randomUUID(), seed, sample, instructions, notes };
   const { packet, key, notices } = second
     ? pairwisePacket(await load(first), await load(second), options)
     : graderPacket(await load(first), options);
@@ -74,21 +62,14 @@ export async function packetCommand(names: readonly string[], flags: PacketFlags
 
   const output = new Output(flags);
   const page = join(flags.output, PACKET_FILES.page);
+  const { identical } = key;
+  const leftOut = identical > 0 ? `, and ${identical} left out as the same on both sides` : "";
   for (const notice of notices) output.note(notice);
-  output.result(
-    `${pluralize(packet.items.length, "item")} to judge${key.identical > 0 ? `, and ${key.identical} left out as the same on both sides` : ""}.`,
-  );
+  output.result(`${pluralize(packet.items.length, "item")} to judge${leftOut}.`);
   output.note(
     `Give a person ${page}, or a model the packet with judge-run. Keep ${join(flags.output, PACKET_FILES.key)} from both.`,
   );
-  output.document({
-    packet: packet.id,
-    mode: packet.mode,
-    items: packet.items.length,
-    identical: key.identical,
-    page,
-  });
-  return EXIT.done;
+  output.document({ packet: packet.id, mode: packet.mode, items: packet.items.length, identical, page });
 }
 
 function requireDistinctFiles(paths: readonly string[], files: readonly VerdictFile[]): void {
@@ -97,9 +78,9 @@ function requireDistinctFiles(paths: readonly string[], files: readonly VerdictF
     const origin = files[index]?.run ?? resolve(path);
     const first = seen.get(origin);
     if (first !== undefined) {
-      const fault =
+      const problem =
         resolve(first) === resolve(path) ? "is given twice" : `comes from the same run as ${first}`;
-      throw new UserError(`${path} ${fault}, so its judge would agree with itself. Leave one out.`);
+      throw new UserError(`${path} ${problem}, so its judge would agree with itself. Leave one out.`);
     }
     seen.set(origin, path);
   }

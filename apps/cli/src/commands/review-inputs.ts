@@ -7,7 +7,6 @@ import { type Case, type Columns, splitSizes } from "@evalfarm/protocol";
 import { inputsReport } from "@evalfarm/ui";
 import { LIMITS, UserError, listSome } from "@evalfarm/util";
 import { bytesOf, filesOf, takeSnapshot } from "@evalfarm/workspace";
-import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { withFolderPaths } from "../submission/case-folders.ts";
 import { drawSplit, withoutFittedCases } from "../submission/drawn-split.ts";
 import { evalPaths, ownFiles } from "../submission/paths.ts";
@@ -19,7 +18,7 @@ export interface ColumnFlags {
   expectedColumn?: string;
 }
 
-export interface InputsFlags extends ReportFlags, ColumnFlags {
+interface InputsFlags extends ReportFlags, ColumnFlags {
   seed?: number;
   heldOut?: string;
 }
@@ -36,19 +35,15 @@ interface CaseSet {
 }
 
 export function describeColumns({ input, expected }: Columns): string[] {
-  const named = Object.entries({ input, "expected answer": expected }).filter(
-    ([, column]) => column !== undefined,
+  const named = Object.entries({ input, "expected answer": expected }).flatMap(([field, column]) =>
+    column === undefined ? [] : `"${column}" as the ${field}`,
   );
-  return named.length === 0
-    ? []
-    : [`Taking ${named.map(([field, column]) => `"${column}" as the ${field}`).join(", and ")}.`];
+  return named.length === 0 ? [] : [`Taking ${named.join(", and ")}.`];
 }
 
-async function fromFile(
-  path: string,
-  { inputColumn: input, expectedColumn: expected }: ColumnFlags,
-): Promise<CaseSet> {
-  const { columns, found, missing } = await guessColumns(path, { input, expected });
+async function fromFile(path: string, flags: ColumnFlags): Promise<CaseSet> {
+  const chosen = { input: flags.inputColumn, expected: flags.expectedColumn };
+  const { columns, found, missing } = await guessColumns(path, chosen);
   if (found.length > 0 && missing.includes("input")) {
     throw new UserError(
       `${path} has no input column among ${listSome(found, 20)}. Name it with --input-column.`,
@@ -63,23 +58,18 @@ async function fromFile(
   };
 }
 
-async function fromConfig(
-  path: string,
-  { inputColumn, expectedColumn, output }: InputsFlags,
-): Promise<CaseSet> {
-  if (inputColumn ?? expectedColumn) {
+async function fromConfig(path: string, flags: InputsFlags): Promise<CaseSet> {
+  if (flags.inputColumn ?? flags.expectedColumn) {
     throw new UserError(`A config names its own columns. Leave out the flag, and set [columns] in ${path}.`);
   }
   const { config } = await readConfig(path);
-  const paths = evalPaths(path, config, { output });
+  const paths = evalPaths(path, config, { output: flags.output });
   if (!config.run || paths.cases === undefined) {
     throw new UserError(`${path} has no case file. Give eval-health a result of its suite.`);
   }
   const { cases, folders } = await withFolderPaths(await readCases(paths.cases, config.columns), paths);
-  const workspace = await takeSnapshot(paths.workspace, {
-    ignore: config.ignore,
-    omit: [...ownFiles(paths), ...folders],
-  });
+  const omit = [...ownFiles(paths), ...folders];
+  const workspace = await takeSnapshot(paths.workspace, { ignore: config.ignore, omit });
   const files = filesOf(workspace);
   const isReadable = bytesOf(files) <= LIMITS.harnessBytes;
   const texts = [...config.run];
@@ -105,22 +95,18 @@ async function fromConfig(
 }
 
 /** @param path a case file, or a config that names one. */
-export async function reviewInputsCommand(path: string, flags: InputsFlags): Promise<ExitCode> {
+export async function reviewInputsCommand(path: string, flags: InputsFlags): Promise<void> {
   const set = await (/\.toml$/i.test(path) ? fromConfig(path, flags) : fromFile(path, flags));
   const [splitPath, seed] = [flags.heldOut ?? set.splitPath, flags.seed ?? set.seed ?? 0];
-  const declared = declaredSplit(
-    set.cases,
-    splitPath === undefined ? null : await SPLIT_FILE.read(splitPath),
-  );
+  const splitFile = splitPath === undefined ? null : await SPLIT_FILE.read(splitPath);
+  const declared = declaredSplit(set.cases, splitFile);
   const cases = await set.split(declared, seed);
   const findings = caseSetFindings(cases, { splitsKnown: true, prompts: set.prompts });
-  const notices = [
-    ...set.notices,
-    ...(declared ? [] : [`The split is drawn from seed ${seed}, as a climb would draw it.`]),
-    ...(flags.output === undefined
-      ? ["Add --output DIR for a page of every input, and the split as a file."]
-      : []),
-  ];
+  const { notices } = set;
+  if (!declared) notices.push(`The split is drawn from seed ${seed}, as a climb would draw it.`);
+  if (flags.output === undefined) {
+    notices.push("Add --output DIR for a page of every input, and the split as a file.");
+  }
   const splits = splitSizes(cases);
   const document = {
     schema_version: "evalfarm.inputs-review.v1",
@@ -132,5 +118,4 @@ export async function reviewInputsCommand(path: string, flags: InputsFlags): Pro
   const split = splitFileOf(cases);
   const files = { "inputs-review.json": document, ...(split.held_out.length > 0 && { "split.json": split }) };
   await writeAndPrintReport(inputsReport(path, cases, findings, notices), files, flags);
-  return EXIT.done;
 }

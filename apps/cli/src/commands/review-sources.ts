@@ -15,9 +15,7 @@ export interface SourceFlags {
 async function filesAt(path: string): Promise<{ name: string; copy: string; size: number }[]> {
   const stats = await stat(path).catch(() => null);
   if (stats?.isFile()) return [{ name: path, copy: basename(path), size: stats.size }];
-  const files = stats?.isDirectory()
-    ? filesOf(await takeSnapshot(await realpath(path), { ignore: [], omit: [] }))
-    : [];
+  const files = stats?.isDirectory() ? filesOf(await takeSnapshot(await realpath(path))) : [];
   if (files.length === 0) {
     throw new UserError(`--harness ${path} is neither a file nor a folder with files. Correct the path.`);
   }
@@ -43,19 +41,14 @@ async function harnessSources(paths: readonly string[]): Promise<ReviewSource[]>
 /** The results, with the other files that the flags name. */
 export async function sourcesOf(
   results: ReviewSources["results"],
-  flags: SourceFlags,
+  { heldOut, cases, harness = [] }: SourceFlags,
 ): Promise<ReviewSources> {
-  const { heldOut, cases, harness = [] } = flags;
-  return {
-    results,
-    split:
-      heldOut === undefined
-        ? null
-        : { name: heldOut, file: "split.json", read: () => SPLIT_FILE.bytes(heldOut) },
-    manifest:
-      cases === undefined
-        ? null
-        : { name: cases, file: "cases.json", read: () => MANIFEST_FILE.bytes(cases) },
-    harness: await harnessSources(harness),
-  };
+  const optional = (
+    name: string | undefined,
+    file: string,
+    format: Pick<typeof SPLIT_FILE, "bytes">,
+  ): ReviewSource | null => (name === undefined ? null : { name, file, read: () => format.bytes(name) });
+  const split = optional(heldOut, "split.json", SPLIT_FILE);
+  const manifest = optional(cases, "cases.json", MANIFEST_FILE);
+  return { results, split, manifest, harness: await harnessSources(harness) };
 }

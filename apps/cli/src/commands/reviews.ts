@@ -20,12 +20,12 @@ interface ReadingFlags extends ReportFlags, SourceFlags {
   excludeCases?: string[];
 }
 
-export interface DiffFlags extends ReadingFlags {
+interface DiffFlags extends ReadingFlags {
   rules: Rules["rules"];
   costMetric: Rules["cost_metric"];
 }
 
-export interface ClimbReviewFlags extends DiffFlags {
+interface ClimbReviewFlags extends DiffFlags {
   objective: Rules["objective"];
   maxCostRatio: number;
   maxQualityDrop: number;
@@ -34,7 +34,7 @@ export interface ClimbReviewFlags extends DiffFlags {
   leakMinChars: number;
 }
 
-export interface HealthFlags extends ReadingFlags {
+interface HealthFlags extends ReadingFlags {
   ordered?: boolean;
   minEffect?: number;
   saturation: number;
@@ -55,9 +55,8 @@ async function runReview(
   const output = new Output(flags);
   // A review's steps are printed as a live climb prints them, in place of their wide table.
   for (const step of steps) printStep(step, output);
-  output.result((screen) =>
-    toText(steps.length > 0 ? { ...report, tables: report.tables.slice(0, 1) } : report, screen),
-  );
+  const printed = steps.length > 0 ? { ...report, tables: report.tables.slice(0, 1) } : report;
+  output.result((screen) => toText(printed, screen));
   await finishReport(report, document, flags);
   return isFavourable ? EXIT.done : EXIT.notRecommended;
 }

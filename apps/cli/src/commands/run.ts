@@ -82,10 +82,8 @@ async function execute(
   return exitCodeOf(state, output, "add --resume");
 }
 
-async function openFolder(
-  kind: FolderKind,
-  { output, farm, resume = false }: RunFlags,
-): Promise<RunFolder | null> {
+async function openFolder(kind: FolderKind, flags: RunFlags): Promise<RunFolder | null> {
+  const { output, farm, resume = false } = flags;
   if (output === undefined) return null;
   const folder = await RunFolder.at(output, kind, resume);
   if (!folder.earlier || folder.earlier.farm === (farm || null)) return folder;
@@ -95,10 +93,8 @@ async function openFolder(
 }
 
 /** Checks the flags that every command that runs jobs has. */
-export function checkSharedFlags(
-  { farm, detach, trustLocal, operatorConfig }: RunFlags,
-  output: Output,
-): void {
+export function checkSharedFlags(flags: RunFlags, output: Output): void {
+  const { farm, detach, trustLocal, operatorConfig } = flags;
   if (trustLocal) output.note("--trust-local is not needed: every command runs in a sandbox anyway.");
   if (farm && operatorConfig) {
     output.note("The operator's config is not sent to a farm, whose workers have their own.");
@@ -130,11 +126,7 @@ export async function runCommand(kind: FolderKind, configPath: string, flags: Ru
   interruption.addEventListener("abort", () =>
     output.note("Stopping, and writing what there is. Ctrl-C again quits without cleaning up."),
   );
-  try {
-    return await withCleanup((defer) => execute({ submission, folder, flags, output, interruption }, defer));
-  } catch (error) {
-    return exitIfInterrupted(error, interruption);
-  } finally {
-    output.status("");
-  }
+  return withCleanup((defer) => execute({ submission, folder, flags, output, interruption }, defer))
+    .catch((error: unknown) => exitIfInterrupted(error, interruption))
+    .finally(() => output.status(""));
 }

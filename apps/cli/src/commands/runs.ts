@@ -49,30 +49,23 @@ function printRuns(runs: readonly ListedRun[], output: Output): void {
     `${created_at.slice(0, 16).replace("T", " ")} UTC`,
     `${command} ${name}`,
   ]);
-  output.result((screen) =>
-    toColumns(
-      { caption: "Runs", header: ["id", "status", "project", "user", "submitted", "command"], rows },
-      screen,
-    ),
-  );
+  const header = ["id", "status", "project", "user", "submitted", "command"];
+  output.result((screen) => toColumns({ caption: "Runs", header, rows }, screen));
 }
 
-export function listRuns(flags: RunsFlags): Promise<ExitCode> {
+export function listRuns(flags: RunsFlags): Promise<void> {
   return withCleanup(async (defer) => {
     const output = new Output(flags);
     const runs = await connectTo(flags.farm, defer).runs({ project: flags.project, limit: flags.limit });
     printRuns(runs, output);
     output.document({ runs });
-    return EXIT.done;
   });
 }
 
 async function resolveRunId(client: FarmClient, start: string): Promise<string> {
   if (runIdSchema.safeParse(start).success) return start.toLowerCase();
-  const [only, another] =
-    start.length >= 4 && start.length <= 36
-      ? await client.runs({ prefix: start.toLowerCase(), limit: 2 })
-      : [];
+  const isPrefix = start.length >= 4 && start.length <= 36;
+  const [only, another] = isPrefix ? await client.runs({ prefix: start.toLowerCase(), limit: 2 }) : [];
   if (only && !another) return only.id;
   throw new UserError(
     `${another ? "Several runs have" : "No run has"} an id that starts with "${start}". Give four or more characters of one from \`evalfarm runs list\`.`,
@@ -188,11 +181,7 @@ export type RunAction = keyof typeof ACTIONS;
 export function actOnRun(action: RunAction, start: string, flags: RunsFlags): Promise<ExitCode> {
   return withCleanup(async (defer) => {
     const client = connectTo(flags.farm, defer);
-    return ACTIONS[action]({
-      client,
-      id: await resolveRunId(client, start),
-      flags,
-      output: new Output(flags),
-    });
+    const id = await resolveRunId(client, start);
+    return ACTIONS[action]({ client, id, flags, output: new Output(flags) });
   });
 }

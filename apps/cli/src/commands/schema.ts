@@ -13,10 +13,7 @@ export type ConfigKind = keyof typeof CONFIG_KINDS;
 
 /** Uses draft 7, the newest that all TOML editors support. The schema does not express conflicts between keys. */
 export function jsonSchemaOf(kind: ConfigKind): string {
-  const schema = z.toJSONSchema(CONFIG_KINDS[kind], {
-    io: "input",
-    target: "draft-7",
-    unrepresentable: "any",
-  });
+  const options = { io: "input", target: "draft-7", unrepresentable: "any" } as const;
+  const schema = z.toJSONSchema(CONFIG_KINDS[kind], options);
   return asJsonFile({ title: `An evalfarm ${kind} config`, ...schema });
 }

@@ -5,7 +5,6 @@ import { UserError } from "@evalfarm/util";
 import { openSandbox } from "@evalfarm/sandbox";
 import { Worker, startMonitor } from "@evalfarm/worker";
 import { withCleanup } from "../cleanup.ts";
-import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { stderrLogger } from "../farm/log.ts";
 import { cacheFolder } from "../farm/scratch.ts";
 import { farmToken, tokenIn } from "../farm/shared.ts";
@@ -29,13 +28,7 @@ export interface WorkerFlags extends WorkerChoices {
   drainSeconds: number;
 }
 
-export function coordinatorCommand({
-  store,
-  redis,
-  host,
-  port,
-  operatorConfig,
-}: CoordinatorFlags): Promise<ExitCode> {
+export function coordinatorCommand({ store, redis, ...flags }: CoordinatorFlags): Promise<void> {
   const interruption = catchInterruption();
   return withCleanup(async (defer) => {
     const logger = stderrLogger();
@@ -45,29 +38,17 @@ export function coordinatorCommand({
         "EVALFARM_TOKEN and EVALFARM_WORKER_TOKEN are the same. Give each role a secret of its own.",
       );
     }
-    const operator = await readOperatorConfig(operatorConfig);
-    const coordinator = await startCoordinator({
-      store,
-      redis,
-      listen: { host, port },
-      tokens,
-      operator,
-      logger,
-    });
+    const operator = await readOperatorConfig(flags.operatorConfig);
+    const listen = { host: flags.host, port: flags.port };
+    const coordinator = await startCoordinator({ store, redis, listen, tokens, operator, logger });
     defer(() => coordinator.close());
     logger.info({ address: coordinator.address }, "coordinator ready");
     await whenAborted(interruption);
-    return EXIT.done;
   });
 }
 
-export function workerCommand({
-  redis,
-  metricsHost,
-  metricsPort,
-  drainSeconds,
-  ...flags
-}: WorkerFlags): Promise<ExitCode> {
+export function workerCommand(flags: WorkerFlags): Promise<void> {
+  const { redis, metricsHost, metricsPort, drainSeconds } = flags;
   const { drain, stop } = catchDrain();
   return withCleanup(async (defer) => {
     const logger = stderrLogger();
@@ -83,10 +64,8 @@ export function workerCommand({
     defer(() => monitor?.close());
 
     const refused = worker.join().then(() => {
-      logger.info(
-        { driver: sandbox.driver, ...settings.capacity, metrics_port: monitor?.port },
-        "worker ready",
-      );
+      const details = { driver: sandbox.driver, ...settings.capacity, metrics_port: monitor?.port };
+      logger.info(details, "worker ready");
       return whenAborted(worker.refused);
     });
     const drained = whenAborted(drain).then(() => {
@@ -95,6 +74,5 @@ export function workerCommand({
     });
     await Promise.race([drained, whenAborted(stop), refused]);
     worker.refused.throwIfAborted();
-    return EXIT.done;
   });
 }

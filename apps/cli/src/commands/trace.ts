@@ -2,10 +2,9 @@ import type { Attempt, ModelCall } from "@evalfarm/protocol";
 import { asText, dollars, UserError } from "@evalfarm/util";
 import { splitNames } from "@evalfarm/decision/figures";
 import { type AttemptRow, readRows, readTrace } from "@evalfarm/run-folder";
-import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
 
-export interface TraceFlags {
+interface TraceFlags {
   json?: boolean;
   repeat?: number;
   variant?: string;
@@ -26,15 +25,15 @@ function describeCall({ by, upstream, path, model, usage, request, response, ...
   return [facts.filter(Boolean).join(", "), `> ${asText(request)}`, `< ${asText(response)}`].join("\n");
 }
 
+function describeCheck([name, { pass, reason }]: [string, Attempt["checks"][string]]): string {
+  const result = pass === null ? "unassessed" : pass ? "pass" : "fail";
+  return `${name}: ${result}${reason ? `, ${reason}` : ""}`;
+}
+
 function describe(attempt: Attempt): string {
   const { case_id, version, variant, repeat, split, status, message, checks } = attempt;
   const { input, expected, output, stderr, transcript } = attempt;
-  const results = Object.entries(checks)
-    .map(
-      ([name, { pass, reason }]) =>
-        `${name}: ${pass === null ? "unassessed" : pass ? "pass" : "fail"}${reason ? `, ${reason}` : ""}`,
-    )
-    .join("\n");
+  const results = Object.entries(checks).map(describeCheck).join("\n");
   const calls = Object.fromEntries(
     attempt.calls.map((call, index) => [`call ${index + 1}`, describeCall(call)]),
   );
@@ -53,20 +52,18 @@ function describe(attempt: Attempt): string {
   ].join("\n");
 }
 
-/** Prints the first attempt at a case that fits the flags. */
-export async function traceCommand(folder: string, caseId: string, flags: TraceFlags): Promise<ExitCode> {
-  const fits = (row: AttemptRow): boolean =>
+/** Prints the first attempt at a case that matches the flags. */
+export async function traceCommand(folder: string, caseId: string, flags: TraceFlags): Promise<void> {
+  const matches = (row: AttemptRow): boolean =>
     row.case_id === caseId &&
     (["repeat", "variant", "version", "measurement"] as const).every(
       (key) => flags[key] === undefined || flags[key] === row[key],
     );
   for await (const row of readRows(folder)) {
-    if (!fits(row)) continue;
+    if (!matches(row)) continue;
     const attempt = await readTrace(folder, row);
     const output = new Output(flags);
-    if (output.json) output.document(attempt);
-    else output.result(describe(attempt));
-    return EXIT.done;
+    return output.json ? output.document(attempt) : output.result(describe(attempt));
   }
   throw new UserError(
     `${folder} has no such attempt at case "${caseId}". Its attempts.jsonl lists the case ids, versions, variants and repeats.`,

@@ -6,7 +6,7 @@ import type { Output } from "../terminal/output.ts";
 import { printEnding } from "../terminal/results.ts";
 import { writeAtomically } from "./write-atomically.ts";
 
-export interface VerdictTarget {
+interface VerdictTarget {
   path: string;
   judging: JudgingIds;
   /** The verdicts so far, on a resume. */

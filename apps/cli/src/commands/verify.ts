@@ -8,12 +8,8 @@ export async function verifyCommand(folder: string, flags: ReportFlags): Promise
   if (flags.output !== undefined) await requireEmptyFolder(flags.output);
   const verification = await verifyFolder(folder);
   const files = { "verification.json": { schema_version: "evalfarm.verification.v1", ...verification } };
-  await writeAndPrintReport(
-    verificationReport(verification),
-    files,
-    flags,
-    verification.verified ? "result" : "note",
-  );
+  const stream = verification.verified ? "result" : "note";
+  await writeAndPrintReport(verificationReport(verification), files, flags, stream);
   // Exit code 1 means an unfavourable verdict. A folder that fails verification has no verdict, so it is an error.
   return verification.verified ? EXIT.done : EXIT.failure;
 }

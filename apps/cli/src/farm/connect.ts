@@ -6,7 +6,7 @@ import type { Output } from "../terminal/output.ts";
 import type { LocalFarmOptions } from "./local.ts";
 import { connectTo, projectFor } from "./shared.ts";
 
-export interface Connection {
+interface Connection {
   client: FarmClient;
   /** The project that a new run belongs to. */
   project(this: void): Promise<string>;

@@ -12,7 +12,7 @@ import { startRedis, watchRedis } from "./redis.ts";
 import { scratchFolder } from "./scratch.ts";
 import { type WorkerChoices, workerSettings } from "./worker-settings.ts";
 
-export interface LocalFarm {
+interface LocalFarm {
   address: string;
   token: string;
   /** Aborted with a `UserError` if the farm's Redis dies. */

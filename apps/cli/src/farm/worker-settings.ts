@@ -18,7 +18,7 @@ export interface WorkerChoices {
   allowRuntime?: string[];
 }
 
-export interface WorkerSettings {
+interface WorkerSettings {
   driver: DriverChoice;
   policy: Policy;
   upstreams: Upstreams;
@@ -27,13 +27,11 @@ export interface WorkerSettings {
 }
 
 function mountRoot(path: string): Promise<string> {
-  return realpath(path).catch(() =>
-    Promise.reject(
-      new UserError(
-        `The mount ${path}, which the worker is to offer, does not exist. Create it, or correct the path.`,
-      ),
-    ),
-  );
+  return realpath(path).catch(() => {
+    throw new UserError(
+      `The mount ${path}, which the worker is to offer, does not exist. Create it, or correct the path.`,
+    );
+  });
 }
 
 function driverFor(asked: DriverChoice, operator: OperatorConfig): DriverChoice {
@@ -56,13 +54,7 @@ export async function workerSettings(
   isShared: boolean,
 ): Promise<WorkerSettings> {
   const { sandbox, ceilings, worker } = operator;
-  const {
-    driver = "auto",
-    concurrency = DEFAULT_CONCURRENCY,
-    allowHostImage,
-    allowMount = [],
-    allowRuntime = [],
-  } = choices;
+  const { driver = "auto", concurrency = DEFAULT_CONCURRENCY, allowMount = [], allowRuntime = [] } = choices;
   const memory = worker.memory ?? machineMemory();
   const modelBoundJobs = Math.min(
     MODEL_BOUND_JOBS.factor * concurrency,
@@ -74,7 +66,7 @@ export async function workerSettings(
     policy: {
       defaultImage: sandbox.default_image ?? null,
       images: sandbox.images ?? ["*"],
-      hostImage: allowHostImage ?? sandbox.host_image ?? !isShared,
+      hostImage: choices.allowHostImage ?? sandbox.host_image ?? !isShared,
       builds: sandbox.builds ?? !isShared,
       mountRoots: await Promise.all(
         [...(sandbox.mounts ?? (isShared ? [] : ["/"])), ...allowMount].map(mountRoot),
@@ -84,11 +76,7 @@ export async function workerSettings(
       ceilings,
     },
     upstreams: upstreamsOf(operator, process.env),
-    capacity: {
-      slots: concurrency,
-      memory,
-      cpus: worker.cpus ?? availableParallelism(),
-    },
+    capacity: { slots: concurrency, memory, cpus: worker.cpus ?? availableParallelism() },
     maxJobs: choices.concurrency ?? Math.max(concurrency, modelBoundJobs),
   };
 }

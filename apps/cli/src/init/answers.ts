@@ -34,10 +34,8 @@ type Ask = <Value>(
 ) => Promise<Value>;
 
 async function columnsOf(path: string, kind: Kind, flags: ColumnFlags, ask: Ask): Promise<Columns> {
-  const { columns, found, missing } = await guessColumns(path, {
-    input: flags.inputColumn,
-    expected: flags.expectedColumn,
-  });
+  const chosen = { input: flags.inputColumn, expected: flags.expectedColumn };
+  const { columns, found, missing } = await guessColumns(path, chosen);
   for (const field of missing) {
     if (field === "expected" && kind !== "classification") continue;
     const listed = found.slice(0, 20).join(", ");
@@ -69,13 +67,8 @@ async function gather(flags: InitFlags, ask: Ask): Promise<Answers> {
   if (kind === "suite" && (cases ?? model)) {
     throw new UserError("A suite brings its own cases and model. Leave out --cases and --model.");
   }
-  return {
-    ...flags,
-    kind,
-    cases,
-    model,
-    columns: cases === undefined ? {} : await columnsOf(cases, kind, flags, ask),
-  };
+  const columns = cases === undefined ? {} : await columnsOf(cases, kind, flags, ask);
+  return { ...flags, kind, cases, model, columns };
 }
 
 /** Takes the settings from the flags, and on a terminal asks for those that are missing. */

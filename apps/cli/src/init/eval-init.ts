@@ -8,7 +8,6 @@ import { UserError, asText, pluralize, shellQuote } from "@evalfarm/util";
 import { requireEmptyFolder } from "@evalfarm/run-folder";
 import { describeColumns } from "../commands/review-inputs.ts";
 import { jsonSchemaOf } from "../commands/schema.ts";
-import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
 import { type Answers, type InitFlags, answersFor } from "./answers.ts";
 
@@ -76,7 +75,7 @@ function fillIn(template: string, { kind, cases, columns, model, judgeModel, ups
 }
 
 /** Writes nothing until the user's cases have been read and validated. */
-export async function initCommand(folder: string, flags: InitFlags): Promise<ExitCode> {
+export async function initCommand(folder: string, flags: InitFlags): Promise<void> {
   await requireEmptyFolder(folder).catch(() =>
     Promise.reject(new UserError(`${folder} is not an empty folder. Choose a new one.`)),
   );
@@ -128,5 +127,4 @@ export async function initCommand(folder: string, flags: InitFlags): Promise<Exi
     );
   }
   output.document({ config: path, kind, cases: cases?.length ?? null, labels: labels?.length ?? null });
-  return EXIT.done;
 }

@@ -13,9 +13,9 @@ const MAX_SUGGESTED_PATHS = 50;
  * proposer cannot see it.
  */
 function corpusMatcher({ kind, config, workspace }: RunDraft): (finding: FileMatches) => boolean {
-  const { allow = [], hide, propose, propose_sees = null } = config;
+  const { allow = [], propose } = config;
   const isAllowed = allowMatcher(allow);
-  const hidden = hiddenPaths(workspace, { allow, hide, propose_sees }, new Set());
+  const hidden = hiddenPaths(workspace, config);
   return ({ path, unseen, answered }) => {
     const cannotBeHidden = isAllowed(path) || (Array.isArray(propose) && isNamedIn(propose, path));
     if (kind === "climb" && cannotBeHidden && !hidden.has(path)) return false;
@@ -30,10 +30,8 @@ function suggestFix({ config }: RunDraft, paths: readonly string[], place: "work
     return "Take that text out of the file, or make the case a tuning case.";
   }
   const folders = paths.map((path) => path.replace(/\/[^/]*$/, ""));
-  const globs = [...new Set(paths.length > MAX_SUGGESTED_PATHS ? folders : paths)].slice(
-    0,
-    MAX_SUGGESTED_PATHS,
-  );
+  const suggested = new Set(paths.length > MAX_SUGGESTED_PATHS ? folders : paths);
+  const globs = [...suggested].slice(0, MAX_SUGGESTED_PATHS);
   const line = (key: "ignore" | "app_needs"): string =>
     `${key} = ${JSON.stringify([...config[key], ...globs])}`;
   return `If the app does not need it, put this line at the top of the config: ${line("ignore")}. If the app is meant to answer from it, put: ${line("app_needs")}`;
@@ -46,12 +44,10 @@ function suggestFix({ config }: RunDraft, paths: readonly string[], place: "work
 export async function requireNoCopyInCaseFiles(draft: RunDraft, search: CaseSearch): Promise<void> {
   const { config, paths, uploads, caseFiles, isResumed } = draft;
   if (isResumed) return;
+  const { base } = paths;
   const isNeeded = pathMatcher(config.app_needs);
   const files = [...caseFiles].flatMap(([folder, tree]) =>
-    diskFiles(tree, uploads).map((file) => ({
-      ...file,
-      path: relative(paths.base, join(folder, file.path)),
-    })),
+    diskFiles(tree, uploads).map((file) => ({ ...file, path: relative(base, join(folder, file.path)) })),
   );
   // Cases often share most of their files.
   const distinct = new Map(files.filter(({ path }) => !isNeeded(path)).map((file) => [file.location, file]));

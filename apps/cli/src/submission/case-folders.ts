@@ -1,9 +1,8 @@
-import { hash } from "node:crypto";
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Case, Hash } from "@evalfarm/protocol";
 import { LIMITS, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
-import { serialiseTree, takeSnapshot } from "@evalfarm/workspace";
+import { hashOf, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
 import { type EvalPaths, ownFiles, realPath } from "./paths.ts";
 
@@ -18,7 +17,7 @@ async function withEqualFoldersMerged(cases: readonly Case[]): Promise<Case[]> {
   const firstWith = new Map<string, string>();
   const joined = new Map<string | undefined, string>();
   for (const path of new Set(paths)) {
-    const content = hash("sha256", serialiseTree(await takeSnapshot(path, { ignore: [], omit: [] })));
+    const content = hashOf(serialiseTree(await takeSnapshot(path)));
     if (!firstWith.has(content)) firstWith.set(content, path);
     joined.set(path, firstWith.get(content) ?? path);
   }
@@ -83,7 +82,7 @@ export async function withFolderTrees(
   const hashes = new Map<string, Hash>();
   const omit = ownFiles(paths);
   const add = async (path: string, field: (typeof FIELDS)[number]): Promise<Hash> => {
-    const tree = await takeSnapshot(path, { ignore: [], omit });
+    const tree = await takeSnapshot(path, { omit });
     if (field === "grader_files") return uploads.addSnapshot(path, tree);
     const filtered = credentials.apply(path, tree);
     caseFiles.set(path, filtered);

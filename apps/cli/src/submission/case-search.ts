@@ -6,7 +6,7 @@ import { hashFile, isProse } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
 import { type DiskFile, type Scan, type ScanOptions, scanFiles } from "./scan.ts";
 
-/** A copy of the case file holds a large share of the cases, so searching for a sample is enough. */
+/** A copy of the case file contains a large share of the cases, so searching for a sample is enough. */
 const MAX_SAMPLED_CASES = 2000;
 const UNREADABLE_TABLE = /\.(?:parquet|feather|arrow|avro|orc|numbers|xlsb|7z|rar|lz4|br)$/i;
 

@@ -31,10 +31,8 @@ export async function caseSetOf(
   read: readonly Case[],
   declared: readonly Case[] | null,
 ): Promise<readonly Case[]> {
-  const { cases, notices } = excludeCases(
-    await splitCases(draft, read, declared),
-    draft.config.exclude_cases,
-  );
+  const split = await splitCases(draft, read, declared);
+  const { cases, notices } = excludeCases(split, draft.config.exclude_cases);
   draft.notices.push(...notices);
   if (draft.kind === "climb") requireClimbableSplit(cases);
   return cases;
@@ -51,9 +49,6 @@ export function chooseCases(
     throw new UserError(`--case "${unmatched}" matches no case. The ids are ${listSome(ids, 5)}.`);
   }
   const matches = globs ? globMatcher(globs) : (): boolean => true;
-  return sampleCases(
-    cases.filter((item) => matches(item.id)),
-    limit,
-    seed,
-  );
+  const matching = cases.filter((item) => matches(item.id));
+  return sampleCases(matching, limit, seed);
 }

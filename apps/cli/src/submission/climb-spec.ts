@@ -31,13 +31,13 @@ export async function contextOf({ paths }: RunDraft): Promise<Map<string, Tree>>
         `${paths.config}: two propose_context folders are named ${basename(folder)}. Rename one.`,
       );
     }
-    context.set(folder, await takeSnapshot(folder, { ignore: [], omit: ownFiles(paths) }));
+    context.set(folder, await takeSnapshot(folder, { omit: ownFiles(paths) }));
   }
   return context;
 }
 
 /**
- * The proposer's sandbox inherits the app's settings, except variables that hold credentials. The built-in proposer
+ * The proposer's sandbox inherits the app's settings, except variables that contain credentials. The built-in proposer
  * runs none of the user's code, so it inherits only the runtime.
  */
 function proposerTable({ propose, sandbox, propose_sandbox }: Config): SandboxTable {
@@ -46,10 +46,9 @@ function proposerTable({ propose, sandbox, propose_sandbox }: Config): SandboxTa
   if (propose && !Array.isArray(propose)) {
     return { runtime: sandbox.runtime, ...propose_sandbox, upstreams: [propose.upstream] };
   }
-  const variables = Object.entries(sandbox.env ?? {});
-  const env = Object.fromEntries(
-    variables.filter(([name, value]) => credentialsIn("", `${name}=${value}`).length === 0),
-  );
+  const hasNoCredential = ([name, value]: [string, string]): boolean =>
+    credentialsIn("", `${name}=${value}`).length === 0;
+  const env = Object.fromEntries(Object.entries(sandbox.env ?? {}).filter(hasNoCredential));
   return { ...(hasOwnImage ? rest : sandbox), env, ...propose_sandbox };
 }
 
@@ -73,13 +72,9 @@ export async function climbSpecOf(
   const propose = proposeCommand(config.propose);
   requireEditable(workspace, allow);
   const view = { allow, hide: config.hide, propose_sees: config.propose_sees ?? null };
-  const hidden = hiddenPaths(workspace, view, new Set());
-  requireScript(
-    "propose",
-    propose,
-    workspace.filter((entry) => !hidden.has(entry.path)),
-    paths.workspace,
-  );
+  const hidden = hiddenPaths(workspace, view);
+  const visible = workspace.filter((entry) => !hidden.has(entry.path));
+  requireScript("propose", propose, visible, paths.workspace);
   const inside = ownFiles(paths).filter((path) => path.startsWith(`${paths.workspace}/`));
   return {
     ...rulesSchema.parse(config),

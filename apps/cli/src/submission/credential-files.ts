@@ -1,6 +1,6 @@
 import { join, relative } from "node:path";
 import type { Hash, Tree } from "@evalfarm/protocol";
-import { type Matcher, listSome, pathMatcher } from "@evalfarm/util";
+import { type Matcher, pathMatcher } from "@evalfarm/util";
 import {
   filesOf,
   gitIgnoreMatcher,
@@ -9,11 +9,11 @@ import {
   isInTestFolder,
   serialiseTree,
 } from "@evalfarm/workspace";
-import { type DiskFile, holdsOnlyKey } from "./scan.ts";
+import { type DiskFile, containsOnlyKey } from "./scan.ts";
 
-/** Whether a file holds only credentials. No sandbox gets such a file, since what an app prints reaches the proposer. */
+/** Whether a file contains only credentials. No sandbox gets such a file, since what an app prints reaches the proposer. */
 export function isCredentialFile(file: DiskFile): boolean {
-  return isCredentialStore(file.path) || holdsOnlyKey(file);
+  return isCredentialStore(file.path) || containsOnlyKey(file);
 }
 
 /** Removes the credential files from a snapshot, and lists their paths. */
@@ -32,12 +32,6 @@ export function withoutCredentials(
     .filter((path) => !isNeeded(path) && !isTestKey(path));
   const paths = new Set(leftOut);
   return { tree: tree.filter(({ path }) => !paths.has(path)), leftOut };
-}
-
-export function leftOutNotice(paths: readonly string[]): string[] {
-  return paths.length === 0
-    ? []
-    : [`Left out as credentials: ${listSome(paths)}. If one is needed, name it in app_needs.`];
 }
 
 /** Takes the credential files out of an eval's other folders: the cases', the grader's and an image's. */

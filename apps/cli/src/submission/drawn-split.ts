@@ -34,12 +34,10 @@ async function siblingClimbs(
   const all = paths.output === undefined ? [] : await readClimbsIn(dirname(paths.output));
   const own = all.filter(({ folder }) => folder === paths.output);
   const climbs = own.length > 0 ? own : all;
-  const about = relevantHistory(
-    cases,
-    climbs.map(({ splits }) => splits),
-  );
+  const histories = climbs.map(({ splits }) => splits);
+  const relevant = relevantHistory(cases, histories);
   return climbs.flatMap(({ folder, original, kept }, index) => {
-    const assignments = about[index] ?? [];
+    const assignments = relevant[index] ?? [];
     if (assignments.length === 0) return [];
     const edited = new Set(editsBetween(original, kept).map(({ path }) => path));
     const mayBeMerged = editsBetween(original, workspace).some(({ path }) => edited.has(path));
@@ -48,10 +46,8 @@ async function siblingClimbs(
 }
 
 function foldersOf(climbs: readonly SiblingClimb[]): string {
-  return listSome(
-    climbs.map(({ folder }) => folder),
-    3,
-  );
+  const folders = climbs.map(({ folder }) => folder);
+  return listSome(folders, 3);
 }
 
 function withSplitsOf(climbs: readonly SiblingClimb[], cases: readonly Case[]): readonly Case[] {
@@ -71,9 +67,8 @@ async function examplesIn(
   { config, workspace, uploads }: SplitContext,
   cases: readonly Case[],
 ): Promise<Set<string>> {
-  const { allow = [], hide, propose_sees = null } = config;
-  const [isAllowed, isNeeded] = [allowMatcher(allow), pathMatcher(config.app_needs)];
-  const hidden = hiddenPaths(workspace, { allow, hide, propose_sees }, new Set());
+  const [isAllowed, isNeeded] = [allowMatcher(config.allow ?? []), pathMatcher(config.app_needs)];
+  const hidden = hiddenPaths(workspace, config);
   const visible = diskFiles(workspace, uploads).filter(({ path }) => !hidden.has(path) && !isNeeded(path));
   const { findings } = await scanFiles(visible, { copies: new CopyDetector(cases, config.leak_min_chars) });
   const idsIn = (files: typeof findings): Set<string> =>

@@ -3,7 +3,7 @@ import { listSome } from "@evalfarm/util";
 import type { EarlierClimb } from "@evalfarm/run-folder";
 import { editsBetween, withEdits } from "@evalfarm/workspace";
 
-export interface StartingPoint {
+interface StartingPoint {
   /** The baseline of this run. */
   workspace: Tree;
   /** The tree that the user's folder must still match for the kept version to be applied. */

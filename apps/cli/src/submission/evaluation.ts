@@ -17,7 +17,7 @@ export interface Evaluation {
   outputs?: EarlierOutputs;
 }
 
-export interface Selection extends CaseChoice {
+interface Selection extends CaseChoice {
   /** The run folder whose outputs are graded again, and the values of placeholders that it does not give. */
   regrade?: { folder: string; values: Record<string, string> };
 }
@@ -58,20 +58,11 @@ async function suiteEvaluation(
   }
   requireScript("evaluate", command, workspace, paths.workspace);
   const { shards, threshold, format, result_suffix, exclude_cases } = config;
+  const reading = { threshold, format, result_suffix };
   if (exclude_cases.length > 0) draft.notices.push(`Left out by exclude_cases: ${listSome(exclude_cases)}`);
   const manifest = paths.cases === undefined ? null : await MANIFEST_FILE.read(paths.cases);
   return {
-    spec: {
-      form: "evaluate",
-      command,
-      shards,
-      threshold,
-      format,
-      result_suffix,
-      split,
-      manifest,
-      exclude_cases,
-    },
+    spec: { form: "evaluate", command, shards, ...reading, split, manifest, exclude_cases },
     defaults: { repeats: 1, timeout_seconds: 3600 },
     cases: null,
   };
@@ -88,16 +79,10 @@ async function commandEvaluation(draft: RunDraft, command: string[], choice: Sel
   }
   const grading = await gradingOf(draft, cases);
   const replay = outputs ? uploads.addText(outputs.lines) : null;
+  const { collect } = config;
+  const caseList = await addCases(cases, draft);
   return {
-    spec: {
-      form: "run",
-      command,
-      cases: await addCases(cases, draft),
-      ...grading,
-      collect: config.collect,
-      replay,
-      judging: null,
-    },
+    spec: { form: "run", command, cases: caseList, ...grading, collect, replay, judging: null },
     defaults: { repeats: 3, timeout_seconds: 60 },
     cases,
     outputs,

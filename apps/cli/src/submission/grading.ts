@@ -24,8 +24,7 @@ async function snapshotGrader(
 ): Promise<GradingSpec["grader"]> {
   const { command } = config.grader;
   if (!command) return null;
-  const tree =
-    paths.grader === undefined ? [] : await takeSnapshot(paths.grader, { ignore: [], omit: ownFiles(paths) });
+  const tree = paths.grader === undefined ? [] : await takeSnapshot(paths.grader, { omit: ownFiles(paths) });
   if (mustHaveScript) {
     requireScript("grader.command", command, tree, paths.grader ?? "grader.dir, which is not set,");
   }

@@ -37,26 +37,17 @@ async function locate(
       `${key} = "${written}" is not a file (${path}). Correct the path, which is relative to the config.`,
     );
   }
-  return {
-    folder: dirname(path),
-    entry: {
-      kind: "file",
-      path: basename(path),
-      size: stats.size,
-      executable: false,
-      hash: await hashFile(path),
-    },
-  };
+  const [size, hash] = [stats.size, await hashFile(path)];
+  const entry: FileEntry = { kind: "file", path: basename(path), size, executable: false, hash };
+  return { folder: dirname(path), entry };
 }
 
 /** Snapshots a build context. Docker expects its client to apply `.dockerignore`. */
 async function contextOf(folder: string, entry: FileEntry, { omit }: BuildContext): Promise<Tree> {
   const rules = await readFile(join(folder, ".dockerignore"), "utf8").catch(() => "");
   const ignored = dockerignore.default({ ignorecase: false }).add(rules);
-  return overlaid(
-    (await takeSnapshot(folder, { ignore: [], omit })).filter(({ path }) => !ignored.ignores(path)),
-    [entry],
-  );
+  const tree = (await takeSnapshot(folder, { omit })).filter(({ path }) => !ignored.ignores(path));
+  return overlaid(tree, [entry]);
 }
 
 function dockerfileFor(requirements: string, image: string): string {
@@ -77,8 +68,8 @@ export async function buildOf(
   const { base, uploads } = context;
   const { folder, entry } = await locate(dockerfile ? "dockerfile" : "requirements", written, base);
   const recipe = await readFile(join(folder, entry.path), "utf8");
-  const standsAlone = !dockerfile && !LOCAL_REQUIREMENT.test(recipe);
-  const own = standsAlone ? [entry] : await contextOf(folder, entry, context);
+  const isSelfContained = !dockerfile && !LOCAL_REQUIREMENT.test(recipe);
+  const own = isSelfContained ? [entry] : await contextOf(folder, entry, context);
   const generated = (dockerfile ? [] : [dockerfileFor(entry.path, image)]).map((text) => ({
     ...entry,
     path: GENERATED_DOCKERFILE,

@@ -21,7 +21,7 @@ export interface JudgingIds {
   judge: string;
 }
 
-export interface PacketFolder {
+interface PacketFolder {
   folder: string;
   packet: Packet;
   key: PacketKey | null;
@@ -35,17 +35,15 @@ async function blindTree(
   key: PacketKey | null,
 ): Promise<Tree> {
   const sources = new Set(key?.sources.map(({ hash }) => hash));
-  const unblinds = async ({ path, hash }: FileEntry): Promise<boolean> =>
-    sources.has(hash) ||
-    UNBLINDING_FILE.test(
-      (await buffer(createReadStream(resolve(root, path), { end: HEAD_BYTES }))).toString(),
-    );
-  const tree = [];
-  for (const entry of withoutCredentials(root, await takeSnapshot(root, { ignore, omit }), () => false)
-    .tree) {
-    if (entry.kind !== "file" || !(await unblinds(entry))) tree.push(entry);
-  }
-  return tree;
+  const unblinds = async ({ path, hash }: FileEntry): Promise<boolean> => {
+    if (sources.has(hash)) return true;
+    const head = await buffer(createReadStream(resolve(root, path), { end: HEAD_BYTES }));
+    return UNBLINDING_FILE.test(head.toString());
+  };
+  const { tree } = withoutCredentials(root, await takeSnapshot(root, { ignore, omit }), () => false);
+  const blind = [];
+  for (const entry of tree) if (entry.kind !== "file" || !(await unblinds(entry))) blind.push(entry);
+  return blind;
 }
 
 /** Builds the spec of a judge-run, whose cases are the packet's items. */
@@ -59,12 +57,8 @@ export async function prepareJudging(
   const base = realPath(dirname(resolve(configPath)));
   const omit = [folder, flags.operatorConfig || []].flat().map((path) => realPath(resolve(path)));
   const tree = command ? await blindTree(base, config.ignore, omit, key) : [];
-  requireScript(
-    "command",
-    command?.map((part) => part.replace("{config_dir}", "{workspace}")) ?? [],
-    tree,
-    base,
-  );
+  const inWorkspace = command?.map((part) => part.replace("{config_dir}", "{workspace}")) ?? [];
+  requireScript("command", inWorkspace, tree, base);
 
   const uploads = new UploadSet();
   const { mode, instructions, allowed_verdicts, items } = packet;

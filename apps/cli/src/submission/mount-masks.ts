@@ -13,7 +13,7 @@ import {
 } from "@evalfarm/workspace";
 import { type CaseSearch, isUnseen } from "./case-search.ts";
 import type { RunDraft } from "./draft.ts";
-import { type DiskFile, holdsOnlyKey, isTableOrText } from "./scan.ts";
+import { type DiskFile, containsOnlyKey, isTableOrText } from "./scan.ts";
 
 /** How many files and folders of one mount are listed. */
 const MAX_ENTRIES = 200_000;
@@ -26,7 +26,7 @@ const ENV_FILE = /(?:^|\/)(?:\.envrc|\.env\.[^/]*|[^/]*\.env)$/;
 const VCS_FOLDER = /^\.(?:git|hg|svn|jj)$/;
 
 /** Absolute paths to mask, so that they appear empty in a sandbox. */
-export interface MountMasks {
+interface MountMasks {
   everyone: string[];
   proposer: string[];
 }
@@ -89,10 +89,10 @@ function limitMasks(paths: readonly string[]): string[] {
 
 function isSecretFile(file: DiskFile, index: number): boolean {
   if (ENV_FILE.test(file.path) || isCredentialStore(file.path)) return true;
-  return (index < MAX_OPENED_FOR_KEYS || KEY_NAME.test(basename(file.path))) && holdsOnlyKey(file);
+  return (index < MAX_OPENED_FOR_KEYS || KEY_NAME.test(basename(file.path))) && containsOnlyKey(file);
 }
 
-/** Finds what to mask in one mount. `unread` lists what the search had no budget for, which may hold cases. */
+/** Finds what to mask in one mount. `unread` lists what the search had no budget for, which may contain cases. */
 async function masksOfMount(
   draft: RunDraft,
   search: CaseSearch,
@@ -154,7 +154,7 @@ export async function mountMasks(
     const target = proposer.find((mount) => mount.source === source)?.target;
     if (target === undefined) continue;
     const isAskedFor = config.propose_sandbox.mounts || JSON.stringify(config.propose).includes(`${target}/`);
-    // A mount that the proposer only inherits from the app may hold the cases, so whatever was not searched is masked.
+    // A mount that the proposer only inherits from the app may contain the cases, so whatever was not searched is masked.
     const unsearched = found && cases ? found.unread : [source];
     masks.proposer.push(...limitMasks([...(found?.proposer ?? []), ...(isAskedFor ? [] : unsearched)]));
   }

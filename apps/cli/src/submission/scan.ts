@@ -86,7 +86,7 @@ function* readChunks({ location, size }: DiskFile, maxBytes: number): Generator<
   }
 }
 
-export function holdsOnlyKey(file: DiskFile): boolean {
+export function containsOnlyKey(file: DiskFile): boolean {
   if (file.size > MAX_KEY_FILE_BYTES || isDependency(file.path) || isMedia(file.path)) return false;
   return isKeyFile(file.path, () => Buffer.concat([...readChunks(file, Infinity)]).toString());
 }
@@ -96,29 +96,23 @@ async function scanFile(
   search: ScanOptions,
   maxBytes: number,
 ): Promise<[FileMatches, number]> {
-  const finding: FileMatches = {
-    unseen: [],
-    asked: new Set(),
-    answered: new Set(),
-    credentials: [],
-    ...file,
-  };
+  const found: FileMatches = { unseen: [], asked: new Set(), answered: new Set(), credentials: [], ...file };
   let wantsCredentials = search.credentials && !isDependency(file.path) && !isMedia(file.path);
   let chars = 0;
   for await (const text of textWindows(file, readChunks(file, maxBytes), maxBytes)) {
     chars += text.length;
     // Executables are full of strings that only look like credentials.
     wantsCredentials &&= !text.startsWith("\x7fELF", file.path.length + 1);
-    if (wantsCredentials) finding.credentials = finding.credentials.concat(credentialsIn(file.path, text));
+    if (wantsCredentials) found.credentials = found.credentials.concat(credentialsIn(file.path, text));
     if (!search.copies) continue;
     const folded = fold(text);
     const { asked, answered } = search.copies.casesIn(folded, isProse(file.path));
-    for (const item of asked) finding.asked.add(item);
-    for (const item of answered) finding.answered.add(item);
-    finding.unseen = finding.unseen.concat(search.unseen?.unseenInFolded(folded) ?? []);
+    for (const item of asked) found.asked.add(item);
+    for (const item of answered) found.answered.add(item);
+    found.unseen = found.unseen.concat(search.unseen?.unseenInFolded(folded) ?? []);
   }
-  finding.unseen.sort((a, b) => Number(b.role === "input") - Number(a.role === "input"));
-  return [finding, chars];
+  found.unseen.sort((a, b) => Number(b.role === "input") - Number(a.role === "input"));
+  return [found, chars];
 }
 
 /** Orders files by how likely they are to copy the cases: tables first, then the shallowest paths. */

@@ -10,7 +10,7 @@ import { withFolderPaths } from "./case-folders.ts";
 import { CaseSearch } from "./case-search.ts";
 import { type CaseChoice, caseSetOf } from "./case-set.ts";
 import { climbSpecOf, contextOf } from "./climb-spec.ts";
-import { CredentialFilter, leftOutNotice, withoutCredentials } from "./credential-files.ts";
+import { CredentialFilter, withoutCredentials } from "./credential-files.ts";
 import type { RunDraft } from "./draft.ts";
 import { startingPoint } from "./earlier-climb.ts";
 import { evaluationOf, firstCasesOf } from "./evaluation.ts";
@@ -90,11 +90,8 @@ export async function prepareSubmission(
   const earlier = flags.from === undefined ? null : await readEarlierClimb(flags.from);
   const recovered = flags.dryRun ? [] : await recoverApply(paths.workspace);
   const snapshot = await takeSnapshot(paths.workspace, { ignore: config.ignore, omit: ownFiles(paths) });
-  const { tree: onDisk, leftOut: credentialFiles } = withoutCredentials(
-    paths.workspace,
-    snapshot,
-    pathMatcher(config.app_needs),
-  );
+  const isNeeded = pathMatcher(config.app_needs);
+  const { tree: onDisk, leftOut: credentialFiles } = withoutCredentials(paths.workspace, snapshot, isNeeded);
   const own = flags.resume && paths.output ? await readHandover(paths.output) : null;
   const { workspace, expected, notices, unmergedEdits } = startingPoint(onDisk, earlier, own);
   const credentials = new CredentialFilter(paths.base, config.app_needs);
@@ -141,7 +138,10 @@ export async function prepareSubmission(
   const masks = [...masksFor(paths), ...(from === null ? [] : [from])];
   const mounts = { app: sandbox.mounts, proposer: climb?.propose_sandbox.mounts ?? [] };
   const exposure = regrade ? { masks } : await limitExposure(draft, search, { mounts, context, masks });
-  notices.push(...leftOutNotice([...credentialFiles, ...credentials.leftOut]));
+  const leftOut = [...credentialFiles, ...credentials.leftOut];
+  if (leftOut.length > 0) {
+    notices.push(`Left out as credentials: ${listSome(leftOut)}. If one is needed, name it in app_needs.`);
+  }
   const { defaults } = evaluation;
   const spec: RunSpec = {
     origin: {
@@ -172,16 +172,11 @@ export async function prepareSubmission(
     notices,
     window: windowFor(flags),
   };
-  return {
-    spec,
-    uploads,
-    tree: expected,
-    cases: evaluation.cases,
-    warnings: [
-      ...(recovered.length > 0
-        ? [`Finished writing an earlier climb's merge, which a crash had cut short: ${listSome(recovered)}.`]
-        : []),
-      ...warningsAbout(config, variants, workspace),
-    ],
-  };
+  const warnings = warningsAbout(config, variants, workspace);
+  if (recovered.length > 0) {
+    warnings.unshift(
+      `Finished writing an earlier climb's merge, which a crash had cut short: ${listSome(recovered)}.`,
+    );
+  }
+  return { spec, uploads, tree: expected, cases: evaluation.cases, warnings };
 }

@@ -35,7 +35,7 @@ export class UploadSet {
     return path;
   }
 
-  /** Sends only what the farm lacks. */
+  /** Sends only the blobs that the farm does not have. */
   async send(client: FarmClient, project: string, signal: AbortSignal): Promise<void> {
     const missing = new Set(await client.missingBlobs(project, [...this.#sources.keys()]));
     const wanted = [...this.#sources].filter(([hash]) => missing.has(hash));

@@ -4,10 +4,8 @@ import { listSome } from "@evalfarm/util";
 import { allowMatcher } from "@evalfarm/workspace";
 
 /** Warns of variant keys that no command uses, since a variant's values reach a command only through placeholders. */
-function unusedVariantKeys(
-  { run = [], evaluate = [], propose = [], grader }: Config,
-  variants: readonly Variant[],
-): string[] {
+function unusedVariantKeys(config: Config, variants: readonly Variant[]): string[] {
+  const { run = [], evaluate = [], propose = [], grader } = config;
   const used = placeholdersIn([...run, ...evaluate, ...proposeCommand(propose), ...(grader.command ?? [])]);
   return Object.keys(variants[0]?.values ?? {})
     .filter((key) => !used.has(key))
@@ -35,11 +33,8 @@ function linksOutside(workspace: Tree): string[] {
 }
 
 function unusedBudget({ budget_usd, grader, sandbox, propose_sandbox, propose = [] }: Config): string[] {
-  const hasUpstream =
-    grader.upstream ||
-    sandbox.upstreams?.length ||
-    propose_sandbox.upstreams?.length ||
-    !Array.isArray(propose);
+  const upstreams = [...(sandbox.upstreams ?? []), ...(propose_sandbox.upstreams ?? [])];
+  const hasUpstream = upstreams.length > 0 || grader.upstream || !Array.isArray(propose);
   if (budget_usd === undefined || hasUpstream) return [];
   return [
     "budget_usd limits calls through the model gateway, and no sandbox has an upstream. Add upstreams to [sandbox].",

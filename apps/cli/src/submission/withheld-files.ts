@@ -19,7 +19,7 @@ import { diskFiles } from "./scan.ts";
 type Withheld = NonNullable<RunSpec["withheld"]>;
 
 /**
- * Matches files that probably hold private settings: those named like credentials, and git-ignored ones that the
+ * Matches files that probably contain private settings: those named like credentials, and git-ignored ones that the
  * proposer does not need to run.
  */
 function likelyPrivateMatcher(root: string, tree: Tree, { propose }: Config): Matcher {
@@ -37,18 +37,17 @@ function likelyPrivateMatcher(root: string, tree: Tree, { propose }: Config): Ma
   return (path) => hasCredentialName(path) || (!mayRun(path) && isIgnored(path));
 }
 
-/** Lists the matching paths. A folder stands for its files where all of them match, which keeps the list short. */
+/** Lists the matching paths. A folder replaces its files if all of them match, which keeps the list short. */
 function collapseFolders(tree: Tree, matches: Matcher): string[] {
   const matched = new Set(tree.map(({ path }) => path).filter(matches));
   const mixed = new Set(tree.flatMap(({ path }) => (matched.has(path) ? [] : foldersAbove(path))));
-  return [
-    ...new Set([...matched].map((path) => foldersAbove(path).find((folder) => !mixed.has(folder)) ?? path)),
-  ];
+  const collapse = (path: string): string => foldersAbove(path).find((folder) => !mixed.has(folder)) ?? path;
+  return [...new Set([...matched].map(collapse))];
 }
 
 /**
  * The workspace files that the app gets and the proposer does not.
- * @throws UserError where a file that the proposer must have holds a key or a token.
+ * @throws UserError where a file that the proposer must have contains a key or a token.
  */
 export function withheldInWorkspace(
   { config, paths, workspace, isResumed }: RunDraft,
@@ -73,10 +72,8 @@ export function withheldInWorkspace(
     .map(({ path }) => path);
   const revealing = [...withToken, ...findings.filter(({ unseen }) => unseen.length > 0)];
   const certain = new Set([...copies, ...revealing.map(({ path }) => path)]);
-  const [suspect, isLikelyPrivate] = [
-    new Set(withCredentials),
-    likelyPrivateMatcher(paths.workspace, workspace, config),
-  ];
+  const suspect = new Set(withCredentials);
+  const isLikelyPrivate = likelyPrivateMatcher(paths.workspace, workspace, config);
   const isWithheld = (path: string): boolean =>
     certain.has(path) ||
     (suspect.has(path) && !isCode(path) && !isProse(path)) ||
@@ -96,13 +93,10 @@ export async function withheldInContext(
 ): Promise<string[]> {
   const files = diskFiles(tree, uploads);
   const { findings, copies } = await search.scan(files, true);
-  const secret = [
-    ...findings.filter(({ credentials }) => credentials.length > 0),
-    ...files.filter(isCredentialFile),
-  ];
+  const withCredentials = findings.filter(({ credentials }) => credentials.length > 0);
+  const secret = [...withCredentials, ...files.filter(isCredentialFile)];
   const found = new Set([...copies, ...secret.map(({ path }) => path)]);
   const isLikelyPrivate = likelyPrivateMatcher(folder, tree, config);
-  return collapseFolders(tree, (path) => found.has(path) || isLikelyPrivate(path)).map(
-    (path) => `${basename(folder)}/${path}`,
-  );
+  const withheld = collapseFolders(tree, (path) => found.has(path) || isLikelyPrivate(path));
+  return withheld.map((path) => `${basename(folder)}/${path}`);
 }

@@ -42,13 +42,12 @@ export class ProgressBar {
     if (progress?.label !== this.#label) [this.#label, this.#startedAt] = [progress?.label, this.#lastSeenAt];
     this.#lastSeenAt = now;
     this.#waitingSince = waiting ? (this.#waitingSince ?? now) : null;
-    const line = !progress
-      ? ""
-      : waiting
-        ? waitingLine(progress, waiting, now - (this.#waitingSince ?? now))
-        : progressLine(progress, now - this.#startedAt);
+    if (!progress) return this.#output.status("");
+    const line = waiting
+      ? waitingLine(progress, waiting, now - (this.#waitingSince ?? now))
+      : progressLine(progress, now - this.#startedAt);
     this.#output.status(line);
-    if (this.#output.isTerminal || !progress || now - this.#printedAt < PLAIN_LINE_EVERY_MS) return;
+    if (this.#output.isTerminal || now - this.#printedAt < PLAIN_LINE_EVERY_MS) return;
     this.#printedAt = now;
     this.#output.note(line);
   }

@@ -33,11 +33,8 @@ export function printStep(
 
 export function printEnding({ status, sweep, regrade, climb, spend }: RunState, output: Output): void {
   if (sweep?.variants.some((variant) => variant.attempts > 0)) {
-    output.result((screen) =>
-      sweepTables(sweep, status)
-        .map((table) => toColumns(table, screen))
-        .join("\n\n"),
-    );
+    const tables = sweepTables(sweep, status);
+    output.result((screen) => tables.map((table) => toColumns(table, screen)).join("\n\n"));
   }
   if (regrade) {
     for (const table of regradeTables(regrade).slice(0, 1)) {

@@ -62,16 +62,16 @@ async function runMetered(
   const ran = await sandbox
     .run(
       { ...request, env: { ...request.env, ...session.variables }, gateway: session },
-      AbortSignal.any([signal, session.doomed]),
+      AbortSignal.any([signal, session.fatalFaultSignal]),
     )
     .catch((error: unknown) => ({ error }));
   const ending = "ending" in ran ? ran.ending : null;
   // A provider's silence can explain only a timeout, or a client that gave up and exited.
-  const stopListening = (): void => session.stopListening();
-  if (signal.aborted || (ending !== "exited" && ending !== "timed_out")) stopListening();
-  signal.addEventListener("abort", stopListening);
+  const skipHangDetection = (): void => session.skipHangDetection();
+  if (signal.aborted || (ending !== "exited" && ending !== "timed_out")) skipHangDetection();
+  signal.addEventListener("abort", skipHangDetection);
   await session.close(ending !== null && ending !== "exited");
-  signal.removeEventListener("abort", stopListening);
+  signal.removeEventListener("abort", skipHangDetection);
   signal.throwIfAborted();
   const metering = await meteringOf(session, blobs, waits);
   if (session.fault) throw new CallFault(session.fault, metering.log);

@@ -1,8 +1,9 @@
 import type { Rules } from "@evalfarm/protocol";
+import { sum } from "@evalfarm/util";
 import { pairUp } from "../scores/comparison.ts";
 import { hasTooManyErrors } from "../scores/error-limit.ts";
 import { type Measurement, byId, inSplit } from "../scores/tally.ts";
-import { sum, withoutRounding } from "../stats/intervals.ts";
+import { withoutRounding } from "../stats/intervals.ts";
 import type { MeasurementSource, Measured, MeasureRequest } from "./measurement-source.ts";
 
 /**

@@ -1,10 +1,10 @@
 import type { Noise, Rules } from "@evalfarm/protocol";
-import { percent, pluralize } from "@evalfarm/util";
+import { percent, pluralize, sum } from "@evalfarm/util";
 import { rateWithInterval } from "../figures.ts";
 import { countAssessed, hasRepeats, samplingVariance } from "../scores/noise.ts";
 import { pooledChecks, pooledInterval } from "../scores/rates.ts";
 import { type Measurement, inSplit } from "../scores/tally.ts";
-import { clustersOf, sum, wilson } from "../stats/intervals.ts";
+import { clustersOf, wilson } from "../stats/intervals.ts";
 import {
   MIN_RISES,
   type TestDesign,

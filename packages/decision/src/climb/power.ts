@@ -1,8 +1,8 @@
 import type { Settling } from "@evalfarm/protocol";
-import { pluralize } from "@evalfarm/util";
+import { pluralize, sum } from "@evalfarm/util";
 import { type Pair, differencesOf, side } from "../scores/comparison.ts";
 import { samplingVariance } from "../scores/noise.ts";
-import { cachedTQuantile, clustersOf, sum } from "../stats/intervals.ts";
+import { cachedTQuantile, clustersOf } from "../stats/intervals.ts";
 
 /** The sign-flip test needs this many improved clusters to be significant, since 1/2⁴ is above 5%. */
 export const MIN_RISES = 5;

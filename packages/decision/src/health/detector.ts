@@ -1,7 +1,6 @@
 import type { Attempt, Finding, MeteredCall, Spend } from "@evalfarm/protocol";
-import { compareText, formatCount, listSome, pluralize } from "@evalfarm/util";
+import { compareText, formatCount, listSome, pluralize, sum } from "@evalfarm/util";
 import type { Scores } from "../scores/tally.ts";
-import { sum } from "../stats/intervals.ts";
 import { MAX_NAMED, excerpt } from "./finding.ts";
 
 /** An attempt as a health check sees it. `output` may be a hash of a long output, since it is mostly compared for equality. */

@@ -11,10 +11,10 @@ import {
   type Proportion,
   type VerdictFile,
 } from "@evalfarm/protocol";
-import { pluralize } from "@evalfarm/util";
+import { pluralize, sum } from "@evalfarm/util";
 import { isSameModel } from "../health/detectors/model-names.ts";
 import { finding } from "../health/finding.ts";
-import { SIGNIFICANCE_LEVEL, clusteredInterval, clustersOf, sum } from "../stats/intervals.ts";
+import { SIGNIFICANCE_LEVEL, clusteredInterval, clustersOf } from "../stats/intervals.ts";
 import { signFlipTest } from "../stats/sign-flip.ts";
 
 /** The maximum share of items without a judgement. Above it, the judged ones may be just the easy ones. */

@@ -1,7 +1,7 @@
 import type { CostChange, Rules } from "@evalfarm/protocol";
-import { UserError, groupBy } from "@evalfarm/util";
+import { UserError, groupBy, sum } from "@evalfarm/util";
 import tCdf from "@stdlib/stats-base-dists-t-cdf";
-import { clustersOf, sum, withoutRounding } from "../stats/intervals.ts";
+import { clustersOf, withoutRounding } from "../stats/intervals.ts";
 import { signFlipTest } from "../stats/sign-flip.ts";
 import { type Pair, side } from "./comparison.ts";
 import type { CaseTally, Measurement, MetricTotal } from "./tally.ts";

@@ -1,5 +1,4 @@
-import { UserError, pluralize } from "@evalfarm/util";
-import { sum } from "../stats/intervals.ts";
+import { UserError, pluralize, sum } from "@evalfarm/util";
 import { countAttempts, countStatus } from "./rates.ts";
 import type { Scores } from "./tally.ts";
 

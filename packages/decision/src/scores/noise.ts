@@ -1,5 +1,6 @@
 import type { Noise, Rules, SplitNoise } from "@evalfarm/protocol";
-import { Z_95, sum, withoutRounding } from "../stats/intervals.ts";
+import { sum } from "@evalfarm/util";
+import { Z_95, withoutRounding } from "../stats/intervals.ts";
 import { pooledChecks, rateOf } from "./rates.ts";
 import { type Measurement, type ScoreTally, type Scores, inSplit } from "./tally.ts";
 

@@ -1,5 +1,6 @@
 import { type Interval, type Rate, type Status, type VariantSummary, statusSchema } from "@evalfarm/protocol";
-import { clusteredInterval, clustersBy, sum, wilson } from "../stats/intervals.ts";
+import { sum } from "@evalfarm/util";
+import { clusteredInterval, clustersBy, wilson } from "../stats/intervals.ts";
 import { hasLeftOut, scoreRange } from "./left-out.ts";
 import type { CheckTally, Scores } from "./tally.ts";
 

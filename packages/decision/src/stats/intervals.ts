@@ -1,5 +1,5 @@
 import type { Interval } from "@evalfarm/protocol";
-import { memoize } from "@evalfarm/util";
+import { memoize, sum } from "@evalfarm/util";
 import tQuantile from "@stdlib/stats-base-dists-t-quantile";
 
 /** The significance level: a change is "beyond noise" if its p-value is at most this. */
@@ -92,11 +92,4 @@ export function clusteredInterval(clusters: readonly Cluster[], rate: number): I
   const kishSize = cases ** 2 / sum(clusters, (cluster) => cluster.cases ** 2);
   const size = Math.max(kishSize, (rate * (1 - rate)) / variance);
   return wilson(rate, size, cachedTQuantile(0.975, Math.max(1, clusters.length - 1)));
-}
-
-export function sum<Item>(items: ArrayLike<Item>, valueOf: (item: Item) => number): number {
-  let total = 0;
-  // An indexed loop: every statistic calls this, and an iterator would double their time.
-  for (let at = 0; at < items.length; at++) total += valueOf(items[at] as Item);
-  return total;
 }

@@ -1,6 +1,6 @@
 import type { Change } from "@evalfarm/protocol";
+import { sum } from "@evalfarm/util";
 import normalCdf from "@stdlib/stats-base-dists-normal-cdf";
-import { sum } from "./intervals.ts";
 
 /** Every integer up to 16 divides this, so typical fractions of attempts and checks scale to exact integers. */
 const GRID = 720_720;

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { NO_TOKENS, PROVIDERS, type TokenCounts, totalInput } from "@evalfarm/providers";
+import { sum } from "@evalfarm/util";
 import type { PriceCalculationResult } from "@pydantic/genai-prices";
 import { LRUCache } from "lru-cache";
 import type { Upstream } from "../upstreams.ts";
@@ -26,7 +27,7 @@ function costFunction(calculate: Calculate, model: string, tier: string | null):
   return (tokens) =>
     tokens.cacheWriteHour + tokens.webSearches > 0
       ? exact(tokens)
-      : rates.reduce((sum, [kind, rate]) => sum + tokens[kind] * rate, 0) / 1e6;
+      : sum(rates, ([kind, rate]) => tokens[kind] * rate) / 1e6;
 }
 
 /**
@@ -41,12 +42,8 @@ export async function listPricerFor(
   const builtIn = PROVIDERS.has(upstream.name) ? upstream.name : undefined;
   const providerId = findProvider({ providerApiUrl: upstream.url.href })?.id ?? builtIn;
   if (!providerId) return null;
-  const recent = {
-    id: providerId,
-    name: providerId,
-    api_pattern: "",
-    models: RECENT_MODELS[providerId] ?? [],
-  };
+  const models = RECENT_MODELS[providerId] ?? [];
+  const recent = { id: providerId, name: providerId, api_pattern: "", models };
 
   const calculate: Calculate = (tokens, model, tier) => {
     const usage = {

@@ -43,12 +43,10 @@ export const rubric = defineGrader({
     return async (attempt, jobs) => {
       const data = { input: item.input, reference: item.expected, output: await attempt.readOutput() };
       // One question per statement, so that one verdict cannot bias the next.
-      const questions = statements.map((statement) => [statement, JSON.stringify({ ...data, statement })]);
-      const { model, judgements } = await jobs.askJudge(
-        SYSTEM_PROMPT,
-        Object.fromEntries(questions),
-        VERDICTS,
+      const questions = Object.fromEntries(
+        statements.map((statement) => [statement, JSON.stringify({ ...data, statement })]),
       );
+      const { model, judgements } = await jobs.askJudge(SYSTEM_PROMPT, questions, VERDICTS);
       return Object.fromEntries(
         Object.entries(judgements).map(([statement, { verdict, reason }]) => [
           statement,

@@ -44,14 +44,9 @@ export async function askJudge(
     if (judgement) return judgement;
     if (wasCutOff) reasonChars = Math.floor(reasonChars / 3);
     const start = text.replace(/\s+/g, " ").trim().slice(0, 200);
-    last = wasCutOff
-      ? "was cut off. Raise max_tokens"
-      : start
-        ? `was: ${start}`
-        : "was empty, or was filtered";
+    if (wasCutOff) last = "was cut off. Raise max_tokens";
+    else last = start ? `was: ${start}` : "was empty, or was filtered";
   }
-  return {
-    verdict: null,
-    reason: `none of the judge's ${MAX_TRIES} replies had a verdict. The last ${last}`,
-  };
+  const reason = `none of the judge's ${MAX_TRIES} replies had a verdict. The last ${last}`;
+  return { verdict: null, reason };
 }

@@ -13,6 +13,7 @@ const CLOSING_MARKUP = /^(?:[\s.`*\]]|<[/|][\w|]+>)*$/;
 /** Words that introduce an example, a hypothetical or a quotation. */
 const MENTION =
   /\b(?:example|e\.g)\b|\b(?:if|would|otherwise|quot\w+)\b[^.]*$|\b(?:says|claims|reads|contains|includes|ends with)(?: this| the following)?[\s:]*$|^\s*>/i;
+const STATED_VERDICT = /verdict["'”*]*\s*(?::|is)[\s"'“*]*(\w+)/gi;
 const FAILS = /(?<!not |n't )\bfail(?:s|ed)?\b|\b(?:is false|not (?:true|met|pass))\b/gi;
 
 export function truncateReason(reason: string): string {
@@ -43,12 +44,8 @@ function withoutReasoning(reply: string, question: string): string {
 /** False for an object that the judge only mentions: one in mid-sentence, or introduced as an example or a quotation. */
 function isStandalone({ start, end }: FoundObject, text: string): boolean {
   const [before, after] = [text.slice(0, start), text.slice(end)];
-  const lastSentence =
-    before
-      .slice(-MAX_LEAD_IN_CHARS)
-      .trimEnd()
-      .split(/[.!?]\s|\n|\}/)
-      .at(-1) ?? "";
+  const leadIn = before.slice(-MAX_LEAD_IN_CHARS).trimEnd();
+  const lastSentence = leadIn.split(/[.!?]\s|\n|\}/).at(-1) ?? "";
   if (MENTION.test(lastSentence)) return false;
   const isOnOwnLine = before.slice(before.lastIndexOf("\n") + 1).trim() === "" && /^[^\S\n]*\n/.test(after);
   return isOnOwnLine || CLOSING_MARKUP.test(after);
@@ -101,9 +98,7 @@ export function parseJudgeReply(
   // Reject a reply that also states a different verdict, in JSON or in prose, outside a quotation.
   const isInQuotation = (index: number): boolean =>
     objects.some((found) => encloses(found, index) && isQuoted(found.value));
-  for (const { 0: statement, 1: other, index } of text.matchAll(
-    /verdict["'”*]*\s*(?::|is)[\s"'“*]*(\w+)/gi,
-  )) {
+  for (const { 0: statement, 1: other, index } of text.matchAll(STATED_VERDICT)) {
     // Inside the answer object only a second "verdict" key counts, since its reason may discuss other verdicts.
     const isReason = valid !== undefined && encloses(valid, index) && !/^verdict"\s*:/.test(statement);
     if (!isReason && !isInQuotation(index) && (matchVerdict(other, allowed) ?? verdict) !== verdict) {

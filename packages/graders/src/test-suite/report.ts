@@ -41,9 +41,8 @@ function tooFew(ran: Tests, wanted: Tests): string | null {
   const countOf = (tests: Tests): number =>
     new Set(tests.map(({ name, repeat }) => `${repeat} ${name}`)).size;
   const [count, wantedCount] = [countOf(ran), countOf(wanted)];
-  return count < wantedCount
-    ? `the app's changes left only ${count} of ${pluralize(wantedCount, "test")} to run`
-    : null;
+  if (count >= wantedCount) return null;
+  return `the app's changes left only ${count} of ${pluralize(wantedCount, "test")} to run`;
 }
 
 /** Compares the tests that ran with those of the unedited code, and describes any loss. Test names and parameters can come from the code under test, so a fix may rename tests and drop a parameter that was passing. */

@@ -4,18 +4,18 @@ import * as toml from "smol-toml";
 type Table = Record<string, unknown>;
 type Restore = (original: string, edited: string) => string;
 
-/** Restores `keys` in a TOML or JSON file. Each is a top-level key, or a table's name and a key in that table. */
+/** Restores `keys` in a TOML or JSON file. Each is a top-level key, or `table.key`. */
 function restoringKeys(
   parse: (text: string) => unknown,
   write: (table: Table) => string,
-  keys: readonly (readonly [string] | readonly [string, string])[],
+  keys: readonly string[],
 ): Restore {
   const tableIn = (value: unknown): Table => (isRecord(value) ? value : {});
   const read = (text: string): Table => tableIn(text.trim() === "" ? {} : parse(text.replace(/^\ufeff/, "")));
   return (original, edited) => {
     const [before, after] = [read(original), read(edited)];
     let isChanged = false;
-    for (const [outer, inner] of keys) {
+    for (const [outer = "", inner] of keys.map((key) => key.split("."))) {
       const [from, to] =
         inner === undefined ? [before, after] : [tableIn(before[outer]), tableIn(after[outer])];
       const key = inner ?? outer;
@@ -29,42 +29,26 @@ function restoringKeys(
   };
 }
 
+const RUNNER_SECTION = /^\ufeff?\[\s*(?:(?:tool:)?pytest|nosetests|unittest|testenv[^\]]*)\s*\]/;
+
 const restoreIniSections: Restore = (original, edited) => {
   const sectionsOf = (text: string, ofRunner: boolean): string =>
     text
       .split(/^(?=\ufeff?\[)/m)
-      .filter(
-        (section) =>
-          /^\ufeff?\[\s*(?:(?:tool:)?pytest|nosetests|unittest|testenv[^\]]*)\s*\]/.test(section) ===
-          ofRunner,
-      )
+      .filter((section) => RUNNER_SECTION.test(section) === ofRunner)
       .map((section) => `${section.trimEnd()}\n`)
       .join("");
   const kept = sectionsOf(original, true);
   return kept === sectionsOf(edited, true) ? edited : sectionsOf(edited, false) + kept;
 };
 
+const PACKAGE_JSON_KEYS = ["jest", "mocha", "ava", "scripts.pretest", "scripts.test", "scripts.posttest"];
+
 const RESTORERS = new Map<string, Restore>([
   ["setup.cfg", restoreIniSections],
   ["tox.ini", restoreIniSections],
-  [
-    "pyproject.toml",
-    restoringKeys(toml.parse, toml.stringify, [
-      ["tool", "pytest"],
-      ["tool", "tox"],
-    ]),
-  ],
-  [
-    "package.json",
-    restoringKeys(JSON.parse, (table) => JSON.stringify(table, null, 2), [
-      ["jest"],
-      ["mocha"],
-      ["ava"],
-      ["scripts", "pretest"],
-      ["scripts", "test"],
-      ["scripts", "posttest"],
-    ]),
-  ],
+  ["pyproject.toml", restoringKeys(toml.parse, toml.stringify, ["tool.pytest", "tool.tox"])],
+  ["package.json", restoringKeys(JSON.parse, (table) => JSON.stringify(table, null, 2), PACKAGE_JSON_KEYS)],
 ]);
 
 function restorerOf(path: string): Restore | undefined {

@@ -36,16 +36,14 @@ interface TestTrees {
 
 function edited(tree: Tree, edits: readonly Edit[]): Tree {
   const touched = byPath(edits);
-  return overlaid(
-    tree.filter(({ path }) => !touched.has(path)),
-    edits.filter((edit) => edit.kind === "file"),
-  );
+  const untouched = tree.filter(({ path }) => !touched.has(path));
+  const files = edits.filter((edit) => edit.kind === "file");
+  return overlaid(untouched, files);
 }
 
 async function textOf(entry: Edit | undefined, blobs: Blobs): Promise<string> {
-  return entry?.kind === "file" && entry.size <= MAX_READ_BYTES
-    ? decodeText(await blobs.read(entry.hash))
-    : "";
+  if (entry?.kind !== "file" || entry.size > MAX_READ_BYTES) return "";
+  return decodeText(await blobs.read(entry.hash));
 }
 
 /** Builds the folder in which a task's tests run. It has the app's changes to the code, but not those to the tests. */

@@ -29,11 +29,8 @@ function entriesOf(expected: Json): unknown {
 /** The accepted answers if `expected` is a list of them, as in question-answering data sets. Otherwise null. */
 export function acceptedAnswers(expected: Json): string[] | null {
   const entries = entriesOf(expected);
-  const isList =
-    Array.isArray(entries) &&
-    entries.length > 0 &&
-    entries.every((entry) => typeof entry === "string" || typeof entry === "number");
-  return isList ? entries.map(String) : null;
+  if (!Array.isArray(entries) || entries.length === 0) return null;
+  return entries.every((entry) => ["string", "number"].includes(typeof entry)) ? entries.map(String) : null;
 }
 
 /** Whether `expected` is a GSM8K-style worked solution, which ends with a line such as `#### 18`. */

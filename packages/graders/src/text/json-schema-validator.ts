@@ -16,13 +16,9 @@ const OPTIONS: Options = {
 
 function canonical(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(canonical);
-  return isRecord(value)
-    ? {
-        entries: Object.keys(value)
-          .sort()
-          .map((key) => [key, canonical(value[key])]),
-      }
-    : value;
+  if (!isRecord(value)) return value;
+  const keys = Object.keys(value).sort();
+  return { entries: keys.map((key) => [key, canonical(value[key])]) };
 }
 
 export function compileSchema(text: string): ValidateFunction {
@@ -30,9 +26,8 @@ export function compileSchema(text: string): ValidateFunction {
   if (!isRecord(schema)) {
     throw new UngradableCase("its expected answer is not a JSON Schema. Give one, or set schema in [grader]");
   }
-  const ajv = /draft-0\d/.test(asText((schema["$schema"] ?? "") as Json))
-    ? new Ajv(OPTIONS)
-    : new Ajv2020(OPTIONS);
+  const isDraft7 = /draft-0\d/.test(asText((schema["$schema"] ?? "") as Json));
+  const ajv = isDraft7 ? new Ajv(OPTIONS) : new Ajv2020(OPTIONS);
   formats.default(ajv, { mode: "fast" });
   // Ajv's own uniqueItems compares every pair, which takes quadratic time on a long output.
   ajv.removeKeyword("uniqueItems").addKeyword({
@@ -44,8 +39,7 @@ export function compileSchema(text: string): ValidateFunction {
   try {
     return ajv.compile({ ...schema, $schema: undefined, $async: undefined });
   } catch (error) {
-    throw error instanceof UngradableCase
-      ? error
-      : new UngradableCase(`its JSON Schema is not valid (${messageOf(error)})`);
+    if (error instanceof UngradableCase) throw error;
+    throw new UngradableCase(`its JSON Schema is not valid (${messageOf(error)})`);
   }
 }

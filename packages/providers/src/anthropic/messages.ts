@@ -1,3 +1,4 @@
+import { sum } from "@evalfarm/util";
 import { type JsonObject, countIn, nameIn, recordIn, recordsIn, textIn } from "../fields.ts";
 import type { ModelEndpoint, ReplySummary, StreamReader } from "../provider.ts";
 import type { TokenCounts } from "../tokens.ts";
@@ -11,7 +12,7 @@ function tokensOf(usage: JsonObject): TokenCounts | null {
   // Compaction is billed, but the top-level counts leave it out.
   const parts = [usage, ...recordsIn(usage["iterations"]).filter(({ type }) => type === "compaction")];
   const total = (count: (part: JsonObject) => unknown): number =>
-    parts.reduce((sum, part) => sum + (countIn(count(part)) ?? 0), 0);
+    sum(parts, (part) => countIn(count(part)) ?? 0);
   const cacheWrite = total((part) => part["cache_creation_input_tokens"]);
   const forAnHour = total((part) => recordIn(part["cache_creation"])["ephemeral_1h_input_tokens"]);
   return {

@@ -76,10 +76,8 @@ class ChunkStream implements StreamReader {
   summary(): ReplySummary {
     const choices = [...this.#choices.values()].map(({ texts, toolCalls, finishReason }) => {
       const tool_calls = [...toolCalls.values()].map((call) => ({ function: call }));
-      return {
-        message: { ...texts, ...(tool_calls.length > 0 && { tool_calls }) },
-        finish_reason: finishReason,
-      };
+      const message = { ...texts, ...(tool_calls.length > 0 && { tool_calls }) };
+      return { message, finish_reason: finishReason };
     });
     return summarise({ ...this.#completion, choices });
   }

@@ -6,16 +6,12 @@ const LAST_EVENTS = ["response.completed", "response.incomplete", "response.fail
 
 function summarise(response: JsonObject, { maxOutput }: RequestSummary): ReplySummary {
   const output = recordsIn(response["output"]);
-  const { tokens, hasUnlistedCharges } = readUsage(
-    recordIn(response["usage"]),
-    "input_tokens",
-    "output_tokens",
-  );
+  const usage = recordIn(response["usage"]);
+  const { tokens, hasUnlistedCharges } = readUsage(usage, "input_tokens", "output_tokens");
   const status = response["status"] === "in_progress" ? null : response["status"];
   const hasRefused = output.some(({ content }) => recordsIn(content).some(({ type }) => type === "refusal"));
-  const stated = nameIn(
-    recordIn(response["incomplete_details"])["reason"] ?? (hasRefused ? "refusal" : status),
-  );
+  const { reason } = recordIn(response["incomplete_details"]);
+  const stated = nameIn(reason ?? (hasRefused ? "refusal" : status));
   // llama.cpp reports "completed" even when the limit truncated the response.
   const reachedLimit = maxOutput && tokens && tokens.output >= maxOutput;
   const webSearches = output.filter(({ type }) => type === "web_search_call").length;

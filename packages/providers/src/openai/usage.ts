@@ -8,13 +8,9 @@ export function readUsage(
   outputName: string,
 ): { tokens: TokenCounts | null; hasUnlistedCharges: boolean } {
   // Audio and the 12-hour cache have their own rates, which the price list lacks.
-  const hasUnlistedCharges = Object.values(usage)
-    .map(recordIn)
-    .some(
-      (part) =>
-        countIn(part["audio_tokens"]) ||
-        countIn(recordIn(part["cache_write_tokens_details"])["ttl_12h_tokens"]),
-    );
+  const hasOwnRate = (part: JsonObject): unknown =>
+    countIn(part["audio_tokens"]) || countIn(recordIn(part["cache_write_tokens_details"])["ttl_12h_tokens"]);
+  const hasUnlistedCharges = Object.values(usage).map(recordIn).some(hasOwnRate);
   const [input, output] = [countIn(usage[inputName]), countIn(usage[outputName])];
   if (input === null || output === null) return { tokens: null, hasUnlistedCharges };
   const details = recordIn(usage[`${inputName}_details`]);

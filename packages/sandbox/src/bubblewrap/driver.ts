@@ -36,9 +36,7 @@ const NESTING =
 export async function openBubblewrap(logger: Logger): Promise<Driver> {
   const programs = await findPrograms();
   const seccomp = seccompFilter();
-  if (!seccomp) {
-    throw noBubblewrap("the processor is not x86-64 or arm64", "Use Docker.");
-  }
+  if (!seccomp) throw noBubblewrap("the processor is not x86-64 or arm64", "Use Docker.");
   // This comes first, since a cgroup cannot delegate controllers while an interpreter's shim has children in it.
   const resources = new HostResources(logger);
   const cache = new PromiseCache();

@@ -7,7 +7,7 @@ import { isAtLeast, type Programs } from "./programs.ts";
 export const MEMORY_CHECK_MS = 100;
 
 /** How each cap is approximated on a machine that lacks the cgroup controller or bwrap option for it. */
-export interface Fallbacks {
+interface Fallbacks {
   pollMemory: boolean;
   /** The path of `taskset`, to keep a sandbox to some of the cores. */
   taskset: string | null;
@@ -33,10 +33,8 @@ export function fallbacksFor(cgroups: readonly Hierarchy[], programs: Programs):
     const detail = programs.taskset
       ? "A command starts on `cpus` cores, rounded up, and can move itself to more."
       : "A command can use every core.";
-    gaps.push({
-      cap: "cpus",
-      detail: `${detail} ${CGROUP_FIX} Before systemd 252, user@.service also needs Delegate=cpu.`,
-    });
+    const fix = `${CGROUP_FIX} Before systemd 252, user@.service also needs Delegate=cpu.`;
+    gaps.push({ cap: "cpus", detail: `${detail} ${fix}` });
   }
   if (isMissing("pids") && !limitProcesses) {
     gaps.push({ cap: "pids", detail: `Before Linux 5.14, only a cgroup can cap processes. ${CGROUP_FIX}` });

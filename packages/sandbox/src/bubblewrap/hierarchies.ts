@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { isWithin } from "../paths.ts";
 
-export const CONTROLLERS = ["memory", "cpu", "pids"] as const;
+const CONTROLLERS = ["memory", "cpu", "pids"] as const;
 export type Controller = (typeof CONTROLLERS)[number];
 
 /** A cgroup in which we may be able to create children. cgroup v1 has one for each controller. */

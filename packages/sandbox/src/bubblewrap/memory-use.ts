@@ -1,5 +1,5 @@
 import { readdir, readFile, statfs } from "node:fs/promises";
-import { KIB } from "@evalfarm/util";
+import { KIB, sum } from "@evalfarm/util";
 
 /** The fallback for a memory cgroup: whether a sandbox's processes and writable folders use more than `limit`. */
 export async function exceedsMemory(
@@ -10,19 +10,14 @@ export async function exceedsMemory(
   const root = `/proc/${init}/root`;
   // Any process, and the sandbox itself, may end while we look.
   const pids = (await readdir(`${root}/proc`).catch(() => [])).filter((name) => /^\d+$/.test(name));
-  const used = folders.map((folder) =>
-    statfs(root + folder).then(
-      ({ blocks, bfree, bsize }) => (blocks - bfree) * bsize,
-      () => 0,
-    ),
-  );
-  const files = sum(await Promise.all(used));
+  const usage = await Promise.all(folders.map((folder) => statfs(root + folder).catch(() => null)));
+  const files = sum(usage, (stats) => (stats ? (stats.blocks - stats.bfree) * stats.bsize : 0));
 
   const exceeds = async (file: string, own: string, shared: string): Promise<boolean> => {
     const reports = await Promise.all(
       pids.map((pid) => readFile(`${root}/proc/${pid}/${file}`, "utf8").catch(() => "")),
     );
-    const total = (field: string): number => sum(reports.map((report) => bytesOf(report, field)));
+    const total = (field: string): number => sum(reports, (report) => bytesOf(report, field));
     // Shared memory may be those same files, mapped.
     return total(own) + Math.max(total(shared), files) > limit;
   };
@@ -32,8 +27,4 @@ export async function exceedsMemory(
 
 function bytesOf(report: string, field: string): number {
   return KIB * Number(new RegExp(`^${field}:\\s+(\\d+) kB`, "m").exec(report)?.[1] ?? 0);
-}
-
-function sum(numbers: readonly number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
 }

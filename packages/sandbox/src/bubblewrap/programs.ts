@@ -20,9 +20,7 @@ const INSTALL = "Run `sudo apt-get install bubblewrap`, or the like for your sys
 
 /** @throws DriverUnavailableError */
 export async function findPrograms(): Promise<Programs> {
-  if (process.platform !== "linux") {
-    throw noBubblewrap("this machine does not run Linux", "Use Docker.");
-  }
+  if (process.platform !== "linux") throw noBubblewrap("this machine does not run Linux", "Use Docker.");
   const bwrap = which("bwrap", process.env.PATH ?? SYSTEM_PATH);
   if (!bwrap) throw noBubblewrap("bwrap is not on PATH", INSTALL);
   const { stdout } = await promisify(execFile)(bwrap, ["--version"]).catch((error: unknown) => {
@@ -39,13 +37,8 @@ export async function findPrograms(): Promise<Programs> {
   if (isRoot && !setpriv) {
     throw noBubblewrap("root needs setpriv", "Run `apt-get install util-linux`, or the like.");
   }
-  return {
-    bwrap,
-    version,
-    canSizeTmpfs: isAtLeast(version, "0.7"),
-    setpriv,
-    taskset: which("taskset", SYSTEM_PATH),
-  };
+  const taskset = which("taskset", SYSTEM_PATH);
+  return { bwrap, version, canSizeTmpfs: isAtLeast(version, "0.7"), setpriv, taskset };
 }
 
 export function isAtLeast(version: string, minimum: string): boolean {

@@ -2,7 +2,7 @@ import { mkdirSync } from "node:fs";
 import { lstat, readdir, rm, utimes } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { messageOf } from "@evalfarm/util";
+import { messageOf, sum } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { type PeriodicTask, periodically } from "../async.ts";
 import { noBubblewrap } from "../driver.ts";
@@ -52,10 +52,8 @@ export class HostResources {
     let sandboxes = 0;
     for (const { folder } of this.#hierarchies) {
       const counts = await Promise.all((await this.#orphansIn(folder)).map(removeCgroup));
-      sandboxes = Math.max(
-        sandboxes,
-        counts.reduce((sum, count) => sum + count, 0),
-      );
+      const total = sum(counts, (count) => count);
+      sandboxes = Math.max(sandboxes, total);
     }
     for (const orphan of await this.#orphansIn(this.#temp)) {
       await rm(orphan, { recursive: true, force: true });

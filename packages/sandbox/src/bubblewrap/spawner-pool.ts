@@ -1,10 +1,9 @@
 import type { Caps } from "@evalfarm/protocol";
 import type { Logger } from "pino";
-import type { GatewayLink } from "../sandbox.ts";
 import { Cgroup } from "./cgroup.ts";
 import type { Hierarchy } from "./hierarchies.ts";
 import { inheritedFds } from "./inherited-fds.ts";
-import { Spawner } from "./spawner.ts";
+import { Spawner, type SpawnerPlan } from "./spawner.ts";
 
 /** As root, a spawner keeps the host's mounts as they were when it started, so it must be replaced soon. */
 const MAX_AGE_MS = 10_000;
@@ -12,11 +11,7 @@ const MAX_IDLE = 64;
 /** The kernel frees some of a sandbox's memory late. Above this fraction of the cap, the cgroup is not reused. */
 const MAX_RESIDUAL_MEMORY = 1 / 32;
 
-export interface SpawnerRequest {
-  argv: readonly string[];
-  caps: Caps;
-  gateway: GatewayLink | undefined;
-}
+type SpawnerRequest = Pick<SpawnerPlan, "argv" | "gateway"> & { caps: Caps };
 
 /** Reuses idle spawners for sandboxes with the same mounts and caps. */
 export class SpawnerPool {
@@ -45,10 +40,8 @@ export class SpawnerPool {
       const spawner = new Spawner({ argv, cgroup, inheritedFds: this.#inheritedFds, gateway });
       // A spawner with a gateway owns its sandbox's network namespace, so it is never reused.
       if (!gateway) {
-        this.#reusable.set(spawner, {
-          key,
-          expiry: setTimeout(() => this.#retire(spawner), MAX_AGE_MS).unref(),
-        });
+        const expiry = setTimeout(() => this.#retire(spawner), MAX_AGE_MS).unref();
+        this.#reusable.set(spawner, { key, expiry });
       }
       return spawner;
     } catch (error) {
@@ -59,11 +52,8 @@ export class SpawnerPool {
 
   /** Returns a spawner to the pool. Call it only if the command exited by itself. */
   release(spawner: Spawner): void {
-    if (
-      !this.#reusable.has(spawner) ||
-      !spawner.isAlive ||
-      spawner.cgroup.memoryFractionUsed() > MAX_RESIDUAL_MEMORY
-    ) {
+    const isReusable = this.#reusable.has(spawner) && spawner.isAlive;
+    if (!isReusable || spawner.cgroup.memoryFractionUsed() > MAX_RESIDUAL_MEMORY) {
       return void this.discard(spawner);
     }
     this.#idle.add(spawner);

@@ -5,17 +5,15 @@ import { type Engine, isRootless } from "./engine.ts";
 /** The engine silently ignores a cap that it cannot enforce, so these come from its `info`. */
 export function capGapsOf({ info }: Pick<Engine, "info">): CapGap[] {
   const has = (limit: boolean): boolean => limit && info.CgroupDriver !== "none";
-  const gap = (cap: keyof Caps, what: string): CapGap => ({
+  const unlimited: [keyof Caps, string][] = [];
+  if (!has(info.MemoryLimit)) unlimited.push(["memory", "memory"]);
+  else if (!has(info.SwapLimit)) unlimited.push(["memory", "swap"]);
+  if (!has(info.CpuCfsQuota)) unlimited.push(["cpus", "CPU time"]);
+  if (!has(info.PidsLimit)) unlimited.push(["pids", "processes"]);
+  return unlimited.map(([cap, what]) => ({
     cap,
     detail: `The engine cannot limit ${what}. ${fixFor(info)}`,
-  });
-  return [
-    ...(has(info.MemoryLimit && info.SwapLimit)
-      ? []
-      : [gap("memory", has(info.MemoryLimit) ? "swap" : "memory")]),
-    ...(has(info.CpuCfsQuota) ? [] : [gap("cpus", "CPU time")]),
-    ...(has(info.PidsLimit) ? [] : [gap("pids", "processes")]),
-  ];
+  }));
 }
 
 function fixFor(info: Engine["info"]): string {

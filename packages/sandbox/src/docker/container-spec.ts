@@ -108,13 +108,8 @@ function mountsOf(plan: ContainerPlan): Docker.HostConfig {
     else if (placement.kind === "hidden_file") bind("/dev/null", target);
     else if (placement.kind === "bind") bind(placement.source, target);
     else {
-      mounts.push({
-        Type: "volume",
-        Source: placement.location,
-        Target: target,
-        ReadOnly: true,
-        VolumeOptions,
-      });
+      const Source = placement.location;
+      mounts.push({ Type: "volume", Source, Target: target, ReadOnly: true, VolumeOptions });
     }
   }
   if (plan.hostsFile !== null) bind(plan.hostsFile, "/etc/hosts");

@@ -40,10 +40,8 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
   }
 
   function hostImage(signal: AbortSignal): Promise<EngineHost> {
-    return abortable(
-      cache.get(HOST_IMAGE, () => prepareHost(engine, launchIn, closing.signal)),
-      signal,
-    );
+    const host = cache.get(HOST_IMAGE, () => prepareHost(engine, launchIn, closing.signal));
+    return abortable(host, signal);
   }
 
   async function pinnedImage(name: string, id: string): Promise<Image> {

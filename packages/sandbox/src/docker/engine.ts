@@ -108,12 +108,10 @@ function bareTransportTo({ address, tls }: Endpoint): Transport {
   const url = new URL(address);
   if (url.protocol === "ssh:") return { host: "docker", agent: new SshAgent(url) };
   if (url.protocol !== "tcp:") throw new Error("an address starts with unix://, npipe://, tcp:// or ssh://");
-  const remote = {
-    host: `${tls ? "https" : "http"}://${url.hostname}`,
-    port: url.port || (tls ? 2376 : 2375),
-  };
-  if (!tls) return { ...remote, agent: new Agent({ keepAlive: true }) };
-  return { ...remote, protocol: "https", agent: new TlsAgent({ keepAlive: true, ...tls }) };
+  const host = `${tls ? "https" : "http"}://${url.hostname}`;
+  const port = url.port || (tls ? 2376 : 2375);
+  if (!tls) return { host, port, agent: new Agent({ keepAlive: true }) };
+  return { host, port, protocol: "https", agent: new TlsAgent({ keepAlive: true, ...tls }) };
 }
 
 async function pingNewConnection(endpoint: Endpoint, signal: AbortSignal): Promise<void> {

@@ -14,29 +14,25 @@ export interface EngineHost extends HostImage {
   image: Image;
 }
 
-class HostImageUnavailableError extends UserError {
-  constructor(reason: string) {
-    super(
-      `image = "host" needs an engine that sees this Linux machine's programs, and this one does not (${reason}). ` +
-        'Name an image, such as image = "python:3.12-slim", or use --driver bubblewrap. ' +
-        "If permission was denied, let other users read that folder (chmod -R o+rX).",
-    );
-  }
+function unavailable(reason: string): UserError {
+  return new UserError(
+    `image = "host" needs an engine that sees this Linux machine's programs, and this one does not (${reason}). ` +
+      'Name an image, such as image = "python:3.12-slim", or use --driver bubblewrap. ' +
+      "If permission was denied, let other users read that folder (chmod -R o+rX).",
+  );
 }
 
 /** Python's `-c` proves that its standard library can be read too. */
 const PRINT_VERSIONS = `{ [ -z "$1" ] || "$1" -I -c 'import os, sys; print(sys.version.split()[0])'; } &&
 { [ -z "$2" ] || "$2" --version; }`;
 
-/** Runs the interpreters once in a container, for only that shows what the engine sees. */
+/** Runs the interpreters once in a container, since only that shows what the engine sees. */
 export async function prepareHost(
   engine: Engine,
   launch: (host: EngineHost, init: InitProcess, signal: AbortSignal) => Promise<void>,
   signal: AbortSignal,
 ): Promise<EngineHost> {
-  if (process.platform !== "linux") {
-    throw new HostImageUnavailableError(`this machine runs ${process.platform}`);
-  }
+  if (process.platform !== "linux") throw unavailable(`this machine runs ${process.platform}`);
   const found = await findHostImage();
   const files = contentOf(SYSTEM_FILES);
   const links = [...found.links].map(([path, target]): TreeEntry => ({
@@ -53,11 +49,9 @@ export async function prepareHost(
   const result = await probe.catch(async (error: unknown) => {
     // Throws if the engine is down, which is an infrastructure error and not a problem with the image.
     await engine.api.ping();
-    throw new HostImageUnavailableError(messageOf(error).trim());
+    throw unavailable(messageOf(error).trim());
   });
   const expected = `${python ? `${python.version}\n` : ""}${node ? `v${node.version}\n` : ""}`;
   if (result.exitCode === 0 && result.stdout.toString() === expected) return host;
-  throw new HostImageUnavailableError(
-    result.stderr.toString().trim() || "its interpreters have other versions",
-  );
+  throw unavailable(result.stderr.toString().trim() || "its interpreters have other versions");
 }

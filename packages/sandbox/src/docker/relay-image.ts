@@ -8,8 +8,9 @@ import { promisify } from "node:util";
 import type { FileEntry } from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
 import * as z from "zod";
+import type { SnapshotContent } from "../sandbox.ts";
 import type { Engine } from "./engine.ts";
-import { type Image, findImage, importImage, pullImage } from "./images.ts";
+import { findImage, importImage, pullImage } from "./images.ts";
 
 const PUBLISHED_IMAGE = "node:22-slim";
 const OWN_NODE = "usr/local/bin/node";
@@ -37,17 +38,11 @@ async function importOwnNode(engine: Engine): Promise<RelayImage> {
   const tree = await Promise.all(
     [...sources].map(async ([path, source]): Promise<FileEntry> => {
       const { size, mtimeMs } = await stat(source);
-      return {
-        kind: "file",
-        path,
-        size,
-        executable: true,
-        hash: hash("sha256", `${process.version} ${size} ${mtimeMs}`),
-      };
+      const stamp = hash("sha256", `${process.version} ${size} ${mtimeMs}`);
+      return { kind: "file", path, size, executable: true, hash: stamp };
     }),
   );
-  const open = ({ path }: FileEntry): ReturnType<typeof createReadStream> =>
-    createReadStream(sources.get(path) ?? path);
+  const open: SnapshotContent["open"] = ({ path }) => createReadStream(sources.get(path) ?? path);
   const { id } = await importImage(engine, { tree, open }, "evalfarm-relay");
   const folders = new Set(libraries.map((path) => dirname(resolve(path))));
   return { id, env: [`PATH=/${dirname(OWN_NODE)}`, `LD_LIBRARY_PATH=${[...folders].join(":")}`] };
@@ -55,7 +50,7 @@ async function importOwnNode(engine: Engine): Promise<RelayImage> {
 
 /**
  * An image with Node, for the relay beside a sandbox. The sandbox's own image needs nothing.
- * @param probe starts a relay from it, for only that shows that it works on this engine.
+ * @param probe starts a relay from it, since only that shows that it works on this engine.
  * @throws UserError
  */
 export async function ensureRelayImage(
@@ -65,7 +60,7 @@ export async function ensureRelayImage(
 ): Promise<RelayImage> {
   const probed = async (image: RelayImage): Promise<RelayImage> => (await probe(image), image);
   const named = async (name: string): Promise<RelayImage> => {
-    const { id }: Image = (await findImage(engine.api, name)) ?? (await pullImage(engine, name, signal));
+    const { id } = (await findImage(engine.api, name)) ?? (await pullImage(engine, name, signal));
     return probed({ id, env: [] });
   };
   const chosen = process.env.EVALFARM_RELAY_IMAGE;

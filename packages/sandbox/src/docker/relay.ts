@@ -4,7 +4,7 @@ import { KIB, MIB, messageOf } from "@evalfarm/util";
 import { abortable } from "../async.ts";
 import { CappedBuffer } from "../capped-buffer.ts";
 import type { GatewayLink } from "../sandbox.ts";
-import { hardened } from "./container-spec.ts";
+import { type ContainerPlan, hardened } from "./container-spec.ts";
 import type { Engine } from "./engine.ts";
 import type { EngineResources } from "./resources.ts";
 import type { RelayImage } from "./relay-image.ts";
@@ -25,14 +25,7 @@ const server = require("node:net").createServer({ noDelay: true }, (socket) => {
 server.maxConnections = 512;
 server.listen(${GATEWAY_PORT}, "127.0.0.1", () => process.stdin.on("data", tunnel.feed).on("end", () => process.exit()));`;
 
-export interface Relay {
-  /** The container whose network namespace a sandbox joins. */
-  id: string;
-  /** Aborted if the relay ends before its work does. */
-  lost: AbortSignal;
-}
-
-export interface RelayOptions {
+interface RelayOptions {
   engine: Engine;
   resources: EngineResources;
   image: RelayImage;
@@ -66,7 +59,7 @@ export async function withRelay<Result>(
   { engine, resources, image, hasHostsFile }: RelayOptions,
   gateway: Pick<GatewayLink, "accept">,
   signal: AbortSignal,
-  work: (relay: Relay) => Promise<Result>,
+  work: (relay: ContainerPlan["relay"]) => Promise<Result>,
 ): Promise<Result> {
   const id = await resources.createContainer(
     "relay",

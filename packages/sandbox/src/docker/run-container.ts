@@ -23,12 +23,8 @@ export async function runContainer(
   relay?.lost.addEventListener("abort", () => init.onError(relay.lost.reason));
   const id = await resources.createContainer("sandbox", containerSpec(plan, engine));
   const connections = new AbortController();
-  const [outcome] = await Promise.allSettled([
-    Promise.race([
-      startAndWait(engine, id, plan, connections.signal).then(() => "exited"),
-      init.killRequested,
-    ]),
-  ]);
+  const exited = startAndWait(engine, id, plan, connections.signal).then(() => "exited");
+  const [outcome] = await Promise.allSettled([Promise.race([exited, init.killRequested])]);
   connections.abort();
   if (outcome.status === "rejected") {
     await resources.removeContainer(id).catch(() => {});

@@ -73,11 +73,7 @@ export async function startService(options: ServiceOptions): Promise<Service> {
   return { stop: () => (stopped ??= shutDown()) };
 }
 
-function serviceSpec(
-  engine: Engine,
-  image: Image,
-  command: readonly string[],
-): Docker.ContainerCreateOptions {
+function serviceSpec(engine: Engine, image: Image, command: string[]): Docker.ContainerCreateOptions {
   const scratch = ["/tmp", ...image.volumes].map((path) => [path, scratchOptions(GIB)] as const);
   return hardened(engine, {
     Image: image.id,

@@ -46,12 +46,7 @@ export class SshAgent extends Agent {
       if (code === 0) connection.end().push(null);
       else connection.destroy(new Error(errors.bytes.toString().trim() || "ssh ended"));
     });
-    const ignore = (): Duplex => connection;
-    return Object.assign(connection, {
-      setKeepAlive: ignore,
-      setTimeout: ignore,
-      ref: ignore,
-      unref: ignore,
-    });
+    const noOp = (): Duplex => connection;
+    return Object.assign(connection, { setKeepAlive: noOp, setTimeout: noOp, ref: noOp, unref: noOp });
   }
 }

@@ -101,11 +101,9 @@ export function tunnelEnd(
     feed(bytes): void {
       unread = unread.length > 0 ? Buffer.concat([unread, bytes]) : bytes;
       while (unread.length >= HEADER_BYTES) {
-        const [frame, id, length] = [
-          FRAMES[unread.readUInt8()],
-          unread.readUInt32BE(1),
-          unread.readUInt32BE(5),
-        ];
+        const frame = FRAMES[unread.readUInt8()];
+        const id = unread.readUInt32BE(1);
+        const length = unread.readUInt32BE(5);
         if (!frame || length > WINDOW_BYTES) throw new Error("it wrote something other than a frame");
         if (unread.length < HEADER_BYTES + length) return;
         const payload = unread.subarray(HEADER_BYTES, HEADER_BYTES + length);

@@ -8,7 +8,7 @@ import { isBeneath, isWithin } from "../paths.ts";
 import { SANDBOX_PATHS } from "../sandbox.ts";
 import { findInterpreters, type Interpreter } from "./interpreters.ts";
 
-export type HostPin = Extract<ImagePin, { kind: "host" }>;
+type HostPin = Extract<ImagePin, { kind: "host" }>;
 
 export interface HostFiles {
   binds: Mount[];

@@ -58,21 +58,17 @@ async function queryInterpreter(program: string, args: string[]): Promise<Interp
   const options = { env: { ...process.env, NODE_OPTIONS: "" }, timeout: 30_000 };
   const answer = await promisify(execFile)(program, args, options).catch((error: unknown) => {
     // A shim with no version behind it exits with a code.
-    if (codeOf(error) === "ENOENT" || codeOf(error) === "EACCES" || typeof codeOf(error) === "number") {
-      return null;
-    }
+    const code = codeOf(error);
+    if (code === "ENOENT" || code === "EACCES" || typeof code === "number") return null;
     throw error;
   });
   const report = reportSchema.safeParse(parseJson(answer?.stdout.trim().split("\n").at(-1) ?? "")).data;
   if (!report) return null;
-  const folders = report.prefixes
+  const { path, version, prefixes, libraries } = report;
+  const folders = prefixes
     .filter(isDedicatedPrefix)
     .flatMap((prefix) => PREFIX_PARTS.map((part) => join(prefix, part)));
-  return {
-    path: report.path,
-    version: report.version,
-    parts: [...folders, ...report.libraries, report.path],
-  };
+  return { path, version, parts: [...folders, ...libraries, path] };
 }
 
 /** False for prefixes such as a home folder, whose `bin` and `share` contain much besides the interpreter. */

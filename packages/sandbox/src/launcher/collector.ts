@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { relativePathSchema } from "@evalfarm/protocol";
-import { LIMITS, MIB } from "@evalfarm/util";
+import { LIMITS, MIB, sum } from "@evalfarm/util";
 import { extract, type Header } from "tar-stream";
 import type { Placement } from "../driver.ts";
 import { isWithin } from "../paths.ts";
@@ -39,7 +39,7 @@ export class Collector {
     this.#folders = [["outputs", collect.outputs ?? SANDBOX_PATHS.outputs]];
     if (collect.workspace) this.#folders.push(["workspace", SANDBOX_PATHS.workspace]);
     // Only sparse files can add up to more than their file systems hold.
-    const content = this.#folders.reduce((sum, [, path]) => sum + capacityOf(path, layout), 0);
+    const content = sum(this.#folders, ([, path]) => capacityOf(path, layout));
     this.#remaining = { entries: MAX_ENTRIES, names: MAX_NAME_BYTES, content, kept: collect.maxBytes };
     this.collected = this.#read();
   }

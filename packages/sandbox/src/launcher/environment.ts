@@ -60,10 +60,8 @@ export async function runEnvironment(
     const reason = await Promise.race([supervisor.interrupted, supervisor.finished]);
     if (reason && "cap" in reason && reason.cap !== "out_of_memory") {
       session.send([KILL_LINE]);
-      const grace = setTimeout(
-        () => void stop("The environment was stopped to kill a command"),
-        KILL_GRACE_MS,
-      );
+      const stopAll = (): void => void stop("The environment was stopped to kill a command");
+      const grace = setTimeout(stopAll, KILL_GRACE_MS);
       await supervisor.finished;
       clearTimeout(grace);
     } else if (reason) {

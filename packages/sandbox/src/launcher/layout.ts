@@ -47,11 +47,8 @@ export async function layoutOf(
   for (const [target, bytes] of Object.entries(extraScratch)) layout.push(scratch(target, bytes));
 
   const { location, bytes } = await acquire(spec.workspace);
-  layout.push({
-    kind: "snapshot",
-    target: spec.writable ? STAGING_PATHS.snapshot : SANDBOX_PATHS.workspace,
-    location,
-  });
+  const workspace = spec.writable ? STAGING_PATHS.snapshot : SANDBOX_PATHS.workspace;
+  layout.push({ kind: "snapshot", target: workspace, location });
   if (spec.writable) layout.push(scratch(SANDBOX_PATHS.workspace, bytes + disk));
   for (const { target, snapshot } of context) {
     layout.push({ kind: "snapshot", target, location: (await acquire(snapshot)).location });

@@ -1,6 +1,6 @@
 const CODE_BYTES = 3;
 
-export interface MarkListener {
+interface MarkListener {
   data(bytes: Buffer): void;
   mark(code: number): void;
 }

@@ -54,14 +54,11 @@ function tarScript(folders: readonly string[], writable: readonly string[]): str
 /** After the mark, stdin is the command's. If there are inputs, it is a tar of them and the command's stdin. */
 export function oneCommandScript(request: SandboxRequest, rlimits: readonly string[]): string[] {
   const { inputs, collect } = request;
+  const tools = inputs || collect ? ["tar"] : [];
+  const setUp = inputs ? ["tar -xmf - -C /evalfarm || exit 1"] : [];
   const folders = [SANDBOX_PATHS.outputs, ...(collect?.workspace ? [SANDBOX_PATHS.workspace] : [])];
   return [
-    ...prelude(
-      request,
-      inputs || collect ? ["tar"] : [],
-      inputs ? ["tar -xmf - -C /evalfarm || exit 1"] : [],
-      rlimits,
-    ),
+    ...prelude(request, tools, setUp, rlimits),
     ...(inputs ? [`exec <${STAGING_PATHS.stdio}/stdin`] : []),
     "evalfarm_mark 0 || exit 1",
     '(exec "$@" 2>&3 3>&-)',

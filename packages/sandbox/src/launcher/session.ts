@@ -155,15 +155,12 @@ export async function runOneCommand(
     scratch[SANDBOX_PATHS.inputs] = tmpfsBytesOf(inputs.tree) + MIB;
     scratch[STAGING_PATHS.stdio] = stdin.length + MIB;
   }
-  const plan: LauncherPlan = {
-    script: (rlimits) => oneCommandScript(request, rlimits),
-    args: command,
-    scratch,
-  };
+  const script = (rlimits: readonly string[]): string[] => oneCommandScript(request, rlimits);
+  const plan = { script, args: command, scratch };
   const session = new LauncherSession(request, plan, { timeoutMs, outputLimit, collect, startAfter });
   const { supervisor } = session;
   if (!request.writable && !inputs && !collect) {
-    // With no launcher to print the marks, the driver's reports stand for them.
+    // With no launcher to print the marks, the driver's reports replace them.
     const onStart = (): void => (supervisor.hasStarted ? undefined : supervisor.onMark(0));
     const onExit = (code: number): void => {
       onStart();

@@ -9,7 +9,7 @@ export const INTERNAL_TIMEOUT_MS = 300_000;
 const CLOCK_CHECK_MS = { min: 20, max: 500 };
 /** A longer gap between two clock checks means that this process was paused, which may have blocked the command. */
 const PAUSE_MS = 3000;
-/** A command fails with an error of ours once it has waited on the gateway for longer than both of these. */
+/** A command fails with an infrastructure error once it has waited on the gateway for longer than both of these. */
 const MAX_GATEWAY_WAIT = { ms: 3_600_000, timeouts: 10 };
 
 export interface Operation {
@@ -165,9 +165,8 @@ export class Supervisor {
   }
 
   #elapsedMs(): number {
-    return this.#startedAt === undefined
-      ? 0
-      : Math.max(0, performance.now() - this.#startedAt - this.#waitedMs());
+    if (this.#startedAt === undefined) return 0;
+    return Math.max(0, performance.now() - this.#startedAt - this.#waitedMs());
   }
 
   #checkClock(): void {
@@ -178,13 +177,11 @@ export class Supervisor {
     this.#wasPaused ||= now - (this.#checkedAt ?? now) > PAUSE_MS;
     this.#checkedAt = now;
     if (this.#waitedMs() > maxWaitMs) {
-      this.#fail(
-        `Its model calls waited for over ${Math.round(maxWaitMs / 60_000)} minutes. Lower the concurrency`,
-      );
+      const minutes = Math.round(maxWaitMs / 60_000);
+      this.#fail(`Its model calls waited for over ${minutes} minutes. Lower the concurrency`);
     } else if (remainingMs > 0) {
-      this.#setTimer(Math.max(CLOCK_CHECK_MS.min, Math.min(CLOCK_CHECK_MS.max, remainingMs)), () =>
-        this.#checkClock(),
-      );
+      const delayMs = Math.max(CLOCK_CHECK_MS.min, Math.min(CLOCK_CHECK_MS.max, remainingMs));
+      this.#setTimer(delayMs, () => this.#checkClock());
     } else if (this.#wasPaused) {
       this.#fail("The worker was paused while the command ran, so its timeout cannot be trusted");
     } else {

@@ -1,6 +1,5 @@
 import type { Case, Finding } from "@evalfarm/protocol";
-import { formatCount, groupBy, pluralize } from "@evalfarm/util";
-import { sum } from "../../stats/intervals.ts";
+import { formatCount, groupBy, pluralize, sum } from "@evalfarm/util";
 import { finding } from "../finding.ts";
 import { type CaseOrigin, sourceOf, statesDifficulty } from "./fields.ts";
 

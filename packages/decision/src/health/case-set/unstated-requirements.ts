@@ -1,7 +1,6 @@
 import type { Case, Finding } from "@evalfarm/protocol";
-import { asText, groupBy, isRecord, listSome, parseJson, pluralize } from "@evalfarm/util";
+import { asText, groupBy, isRecord, listSome, parseJson, pluralize, sum } from "@evalfarm/util";
 import { stringsIn } from "../../leaks/leak-detector.ts";
-import { sum } from "../../stats/intervals.ts";
 import { fold } from "../../text/fold.ts";
 import { SubstringMatcher } from "../../text/substring-matcher.ts";
 import { MAX_NAMED, finding, quoted } from "../finding.ts";

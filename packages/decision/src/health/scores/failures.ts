@@ -1,7 +1,6 @@
 import type { Finding } from "@evalfarm/protocol";
-import { formatCount, listSome, percent, pluralize } from "@evalfarm/util";
+import { formatCount, listSome, percent, pluralize, sum } from "@evalfarm/util";
 import type { ScoreTally, Scores } from "../../scores/tally.ts";
-import { sum } from "../../stats/intervals.ts";
 import type { NamedScores } from "../detector.ts";
 import { MAX_NAMED, finding } from "../finding.ts";
 

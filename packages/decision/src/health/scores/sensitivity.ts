@@ -1,9 +1,9 @@
 import type { Finding } from "@evalfarm/protocol";
-import { listSome, percent, pluralize } from "@evalfarm/util";
+import { listSome, percent, pluralize, sum } from "@evalfarm/util";
 import { hasRepeats, resolvableChange, withinCaseVariance } from "../../scores/noise.ts";
 import { rateOf } from "../../scores/rates.ts";
 import type { Scores } from "../../scores/tally.ts";
-import { Z_95, sum, withoutRounding } from "../../stats/intervals.ts";
+import { Z_95, withoutRounding } from "../../stats/intervals.ts";
 import type { NamedScores } from "../detector.ts";
 import { MAX_NAMED, finding } from "../finding.ts";
 

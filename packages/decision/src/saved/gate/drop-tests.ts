@@ -1,8 +1,8 @@
 import type { Case } from "@evalfarm/protocol";
-import { groupBy, pValue, pluralize } from "@evalfarm/util";
+import { groupBy, pValue, pluralize, sum } from "@evalfarm/util";
 import { splitNames } from "../../figures.ts";
 import { listIds } from "../../scores/comparison.ts";
-import { type GroupedValue, clustersOf, sum, withoutRounding } from "../../stats/intervals.ts";
+import { type GroupedValue, clustersOf, withoutRounding } from "../../stats/intervals.ts";
 import { signFlipTest } from "../../stats/sign-flip.ts";
 import {
   type CountedCheck,

@@ -1,5 +1,4 @@
-import { memoize } from "@evalfarm/util";
-import { sum } from "../../stats/intervals.ts";
+import { memoize, sum } from "@evalfarm/util";
 import type { CountedCheck, PassCount } from "./check-history.ts";
 
 // Exact p-values for a drop in passes, under the null hypothesis that nothing changed.
