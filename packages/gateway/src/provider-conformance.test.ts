@@ -5,13 +5,15 @@ import { type IncomingHttpHeaders, createServer } from "node:http";
 import { type AddressInfo, connect, createServer as createTcpServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { type Ledger, type Settlement, operatorConfigSchema, usageSchema } from "@evalfarm/protocol";
-import { PROVIDERS, connectModel, urlVariableOf, usageOf } from "@evalfarm/providers";
+import { PROVIDERS, connectModel, findEndpoint, urlVariableOf, usageOf } from "@evalfarm/providers";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Gateway } from "./gateway.ts";
 import { upstreamsOf } from "./upstreams.ts";
 
 interface Samples {
+  /** The path at which the real API expects a question, and the headers that must carry the key `KEY`. */
+  request: { path: string; headers: Record<string, string> };
   /** The API's reply "Hello" from the model "m-1", which counts 11 input tokens and 7 output tokens. */
   reply: object;
   /** The same reply as the bytes of a stream. */
@@ -21,6 +23,8 @@ interface Samples {
   /** Request fields that make the provider read the web. */
   webAccess: object;
 }
+
+const KEY = "the-real-key";
 
 const sse = (...events: object[]) => events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("");
 
@@ -38,6 +42,7 @@ const completion = (finish_reason: string) => ({
 
 const SAMPLES: Record<string, Samples> = {
   anthropic: {
+    request: { path: "/v1/messages", headers: { "x-api-key": KEY } },
     reply: message("end_turn"),
     stream: sse(
       { type: "message_start", message: { model: "m-1", usage: { input_tokens: 11, output_tokens: 1 } } },
@@ -50,6 +55,7 @@ const SAMPLES: Record<string, Samples> = {
     webAccess: { tools: [{ type: "web_search_20250305", name: "web_search" }] },
   },
   openai: {
+    request: { path: "/v1/chat/completions", headers: { authorization: `Bearer ${KEY}` } },
     reply: completion("stop"),
     stream: sse(
       { model: "m-1", choices: [{ index: 0, delta: { content: "Hello" } }] },
@@ -61,7 +67,6 @@ const SAMPLES: Record<string, Samples> = {
   },
 };
 
-const KEY = "the-real-key";
 const PROMPT = { system: "Be brief.", messages: [{ role: "user", content: "Say hello." }] } as const;
 
 interface Reply {
@@ -82,12 +87,12 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
   const question = provider.ask.request(choice, PROMPT);
 
   /** A sandbox's gateway session, in front of a mock that sends `replies` in turn and then repeats the last. */
-  async function sessionWith(...replies: Reply[]) {
-    const received: { headers: IncomingHttpHeaders; body: string }[] = [];
+  async function sessionWith(replies: Reply | Reply[], table: object = {}) {
+    const received: { path: string; headers: IncomingHttpHeaders; body: string }[] = [];
     const mock = createServer((request, response) => {
-      const { status = 200, headers, body } = replies[received.length] ?? replies.at(-1)!;
+      const { status = 200, headers, body } = [replies].flat()[received.length] ?? [replies].flat().at(-1)!;
       void text(request).then((sent) => {
-        received.push({ headers: request.headers, body: sent });
+        received.push({ path: request.url!, headers: request.headers, body: sent });
         response.writeHead(status, { "content-type": "application/json", ...headers });
         response.end(typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body));
       });
@@ -101,9 +106,10 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
       reserve: async () => ({ kind: "granted" }),
     };
     const prices = { "m-1": { input: 1_000_000, output: 2_000_000 } };
-    const config = operatorConfigSchema.parse({ upstreams: { [name]: { prices, retries: 1 } } });
+    const config = operatorConfigSchema.parse({ upstreams: { [name]: { prices, retries: 1, ...table } } });
     const env = {
-      [provider.variables.baseUrl]: `http://127.0.0.1:${await portOf(mock)}`,
+      [provider.variables.baseUrl]:
+        `http://127.0.0.1:${await portOf(mock)}${new URL(provider.defaultBaseUrl).pathname}`,
       [provider.variables.key]: KEY,
     };
     const gateway = new Gateway(upstreamsOf(config, env), ledger);
@@ -160,9 +166,16 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     for (const part of ["Be brief.", "Say hello."]) expect(received[0]?.body).toContain(part);
   });
 
+  test("reads a request's output limit and a reply's output, from which spend is reserved and estimated", () => {
+    const { endpoint } = findEndpoint(provider, question.path)!;
+    const request = endpoint.readRequest(question.body);
+    expect(request.maxOutput).toBe(choice.max_tokens);
+    expect(JSON.stringify(endpoint.readReply({ ...samples.reply }, request)?.output)).toContain("Hello");
+  });
+
   test("reports a reply that the output limit truncated", async () => {
     const { ask } = await sessionWith({ body: samples.truncatedReply });
-    expect(await ask()).toMatchObject({ wasCutOff: true });
+    expect(await ask(), "see ReplySummary.stopReason").toMatchObject({ wasCutOff: true });
   });
 
   test("forwards a reply unchanged, and meters it", async () => {
@@ -185,16 +198,17 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     expect(session.fault).toBeDefined();
   });
 
-  test("sends the key upstream, and never shows it to the sandbox", async () => {
+  test("sends the key to the API's path in its header, and never shows it to the sandbox", async () => {
     const { post, session, received } = await sessionWith(errorReply(400, `${KEY} may not do that`));
     const seen = [await post(), session.variables, session.calls];
-    expect(JSON.stringify(received[0]?.headers)).toContain(KEY);
+    expect(received[0]).toMatchObject(samples.request);
     expect(JSON.stringify(seen)).toContain("may not do that");
     expect(JSON.stringify(seen)).not.toContain(KEY);
   });
 
   test.each([
     ["a request for web access", () => [samples.webAccess]],
+    ["a server-side tool that another provider defines", () => [{ tools: [{ type: "web_search" }] }]],
     ["a path that is not a model call", () => [{}, "/files"]],
   ] as [string, () => [object, string?]][])("rejects %s without sending it", async (_, request) => {
     const { post, received } = await sessionWith({ body: samples.reply });
@@ -202,8 +216,13 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     expect(received).toEqual([]);
   });
 
+  test("forwards a request for web access if the operator's globs allow it", async () => {
+    const { post } = await sessionWith({ body: samples.reply }, { allow_tools: ["*"] });
+    expect((await post(samples.webAccess)).status).toBe(200);
+  });
+
   test.each([429, 500, 503])("retries a %i without the app seeing it", async (status) => {
-    const { post, session, received } = await sessionWith(errorReply(status), { body: samples.reply });
+    const { post, session, received } = await sessionWith([errorReply(status), { body: samples.reply }]);
     expect([(await post()).status, received.length, session.fault]).toEqual([200, 2, undefined]);
   });
 
