@@ -50,6 +50,9 @@ export class RunGraders {
   async #create(grader: Grader): Promise<(item: Case) => GradeAttempt> {
     const { data, error } = z.object(grader.settings).safeParse(this.#spec.settings);
     if (data) return grader.create(data, this.#spec);
-    throw new UngradableCase(`it needs a valid \`${String(error.issues[0]?.path[0])}\` in [grader]`);
+    const key = String(error.issues[0]?.path[0]);
+    throw new UserError(
+      `The check "${grader.name}" needs \`${key}\` in the config's [grader] table. Add it there.`,
+    );
   }
 }

@@ -174,7 +174,7 @@ export interface ImportedResults {
   incomplete: string | null;
   /** The modules or hooks that failed, if their tests are all that an incomplete file lacks. */
   failedModules?: string[];
-  /** The repeat after which a climb dropped this version, if it did. */
+  /** If a climb stopped measuring this candidate early for a low score, the number of repeats that it ran. */
   droppedAfter?: number;
   cases: Case[];
   attempts: ImportedAttempt[];

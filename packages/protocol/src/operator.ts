@@ -63,7 +63,7 @@ export const operatorConfigSchema = z
     upstreams: z
       .record(z.string(), upstreamTableSchema)
       .default({})
-      .describe("Model endpoints, by name. `anthropic` and `openai` exist without an entry."),
+      .describe("Model endpoints, by name. Each provider, such as `anthropic`, has one that needs no entry."),
     sandbox: allowedSandboxSchema
       .prefault({})
       .describe(

@@ -65,9 +65,11 @@ export interface Provider {
 
 /** Meters the calls to one path. Bodies are untrusted: read them with the helpers in `fields.ts`. */
 export interface ModelEndpoint {
+  /** Called before the request is sent, to size its reservation. */
   readRequest(body: JsonObject): RequestSummary;
   /** Returns null if the body is not a reply of this endpoint. */
   readReply(body: JsonObject, request: RequestSummary): ReplySummary | null;
+  /** Returns a new reader, which is given each event of one streamed reply. */
   readStream(request: RequestSummary): StreamReader;
   /** The provider charges nothing for it, so it bypasses the limiter and the budget. */
   isFree?: boolean;
@@ -91,6 +93,10 @@ export interface RequestSummary {
 /** A whole reply, or a stream as far as it has been read. */
 export interface ReplySummary {
   model: string | null;
+  /**
+   * The API's own value, except that truncation must be `length` or `max_tokens`, and filtering `content_filter`.
+   * `wasTruncated` and `wasFiltered` in `protocol` list the other spellings that are understood.
+   */
   stopReason: string | null;
   /** Null if the reply has no usage. */
   tokens: TokenCounts | null;
@@ -131,6 +137,7 @@ export interface StreamFraming {
   decoder(redact: (text: string) => string): (chunk: Uint8Array) => StreamFrame[];
 }
 
+/** The upstream's name, and the operator's exceptions for it. `allow_tools` has globs. */
 export type VettingPolicy = Pick<UpstreamTable, "allow_tools" | "allow_urls"> & { name: string };
 
 export interface ErrorReply {

@@ -40,7 +40,7 @@ export interface DirectCommand {
   command: readonly string[];
   stdin: Uint8Array;
   startAfter: Promise<void> | undefined;
-  /** May be called more than once. */
+  /** Starts the command's timeout. Call it on every sign that the command is running: only the first call counts. */
   onStart(): void;
   onExit(code: number): void;
 }

@@ -95,7 +95,10 @@ export async function drawSplit(draft: SplitContext, cases: readonly Case[]): Pr
   return withTuningCases(remembered, examples);
 }
 
-/** Applies the user's own split, but moves to tuning the cases that an earlier climb may have fitted the workspace to. */
+/**
+ * Keeps the user's split, but moves a case to tuning if an earlier proposer read it and its edits may be in the
+ * workspace.
+ */
 export async function withoutFittedCases(
   draft: SplitContext,
   cases: readonly Case[],

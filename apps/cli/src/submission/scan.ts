@@ -115,7 +115,7 @@ async function scanFile(
   return [found, chars];
 }
 
-/** Orders files by how likely they are to copy the cases: tables first, then the shallowest paths. */
+/** Drops dependencies and media, and puts the likeliest copies of the cases first: tables, then shallow paths. */
 function byLikelihood(files: readonly DiskFile[]): DiskFile[] {
   return files
     .filter(({ path }) => !isDependency(path) && !isMedia(path))

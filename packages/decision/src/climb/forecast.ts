@@ -59,7 +59,7 @@ function strictForecast(heldOut: Measurement, rules: Rules): string[] {
   ];
 }
 
-/** The design of a final test on `cases` cases like `sample`, assuming that only sampling noise separates the versions. */
+/** Estimates a final test's cluster count and variance from `sample`, assuming only sampling noise. */
 function designLike(sample: Measurement, cases: number, { repeatsFactor }: FinalTestSize): TestDesign {
   const groups = clustersOf(sample.map(({ group }) => ({ group, value: 0 })));
   const casesPerCluster = sample.length / groups.length;

@@ -13,7 +13,7 @@ const SHARED_LABELS = 0.6;
 
 interface Pattern {
   owners: Leak[];
-  /** The folded input of the first case with this text. Duplicates of that case do not make the text `common`. */
+  /** The normalised input of the first case with this text. Only a case with a different input makes it `common`. */
   input: string;
   whole: boolean;
   /** Whether different cases share the text. It is then a label or boilerplate, and not a leak. */

@@ -65,7 +65,9 @@ export interface Grader<Shape extends z.ZodRawShape = z.ZodRawShape> {
   uses?: "command" | "judge";
   /** Whether it grades the app's changes to the workspace, which are then collected. */
   gradesChanges?: boolean;
-  /** Describes keys of `[grader]` that are each valid and wrong together. Called for every config. */
+  /**
+   * Returns a message if keys of `[grader]` conflict. Called for every config, even one that selects another grader.
+   */
   findConflict?(table: GraderTable): string | undefined;
   /** Called on the user's machine before a run, to inline a file or derive a default from the cases that it grades. */
   resolveSettings?(

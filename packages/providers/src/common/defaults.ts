@@ -2,11 +2,14 @@ import * as z from "zod";
 import type { Provider } from "../provider.ts";
 import { classifyError, isError } from "./errors.ts";
 import { SSE } from "./sse.ts";
-import { vet } from "./vet.ts";
+import { vetter } from "./vet.ts";
 
-/** What most APIs have in common. Routers mix one provider's tools and errors into another's API, so these know all. */
+/**
+ * The behaviour that most APIs share. Vetting and error classification cover every vendor's tools and errors, since a
+ * router may serve one vendor's models through another's API.
+ */
 export const PROVIDER_DEFAULTS = {
-  vet,
+  vet: vetter(),
   framing: SSE,
   isError,
   classifyError,

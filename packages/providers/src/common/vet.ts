@@ -2,7 +2,7 @@
 // Only the request is visible: a server that browses unasked, under a model name that does not say so, is not caught.
 import { globMatcher, isRecord } from "@evalfarm/util";
 import { type JsonObject, recordIn, textIn } from "../fields.ts";
-import type { VettingPolicy } from "../provider.ts";
+import type { Provider } from "../provider.ts";
 
 /** Tools that the client runs itself. An allowlist, because providers keep adding server-side tools. */
 const CLIENT_TOOL =
@@ -84,11 +84,11 @@ function* accessWithin(value: unknown, parent: string): Generator<WebAccess> {
   }
 }
 
-function* accessByRequest(request: JsonObject): Generator<WebAccess> {
+function* accessByRequest(request: JsonObject, settings: readonly string[]): Generator<WebAccess> {
   for (const [written, value] of Object.entries(request)) {
     const key = written.toLowerCase();
     const isSet = Array.isArray(value) ? value.length > 0 : Boolean(value);
-    if (isSet && SERVER_SETTINGS.includes(key)) yield { tool: key };
+    if (isSet && settings.includes(key)) yield { tool: key };
     // A stored prompt brings its own tools.
     if (key === "prompt" && isRecord(value)) yield { tool: key };
     if (key !== "model" && key !== "models") continue;
@@ -101,18 +101,19 @@ function* accessByRequest(request: JsonObject): Generator<WebAccess> {
   yield* accessWithin({ ...request, mcp_servers: null }, "");
 }
 
-export function vet(
-  request: JsonObject,
-  { name, allow_tools, allow_urls }: VettingPolicy,
-): string | undefined {
-  if (request["background"]) return "a background response cannot be metered. Leave out background";
-  for (const access of accessByRequest(request)) {
-    if ("tool" in access && !globMatcher(allow_tools)(access.tool)) {
-      return `"${access.tool.slice(0, 100)}" would have the provider act outside the sandbox, where it could fetch the answers. The operator may list it in allow_tools of [upstreams.${name}]`;
+/** @param ownSettings a provider's own top-level request fields that reach the web, besides the well-known ones. */
+export function vetter(ownSettings: readonly string[] = []): Provider["vet"] {
+  const settings = [...SERVER_SETTINGS, ...ownSettings.map((key) => key.toLowerCase())];
+  return (request, { name, allow_tools, allow_urls }) => {
+    if (request["background"]) return "a background response cannot be metered. Leave out background";
+    for (const access of accessByRequest(request, settings)) {
+      if ("tool" in access && !globMatcher(allow_tools)(access.tool)) {
+        return `"${access.tool.slice(0, 100)}" would have the provider act outside the sandbox, where it could fetch the answers. The operator may list it in allow_tools of [upstreams.${name}]`;
+      }
+      if ("url" in access && !allow_urls) {
+        return `the provider would download ${access.url.slice(0, 100)}, which could hold the answers. Send the content inline, or have the operator set allow_urls in [upstreams.${name}]`;
+      }
     }
-    if ("url" in access && !allow_urls) {
-      return `the provider would download ${access.url.slice(0, 100)}, which could hold the answers. Send the content inline, or have the operator set allow_urls in [upstreams.${name}]`;
-    }
-  }
-  return undefined;
+    return undefined;
+  };
 }

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 
-/** The fallback for a CPU cgroup: assigns this process's cores to sandboxes, least used first. */
+/** Without a CPU cgroup, each sandbox is pinned to some cores. This chooses the least used ones. */
 export class CoreAllocator {
   readonly #users = new Map(allowedCores().map((core) => [core, 0]));
 

@@ -51,7 +51,7 @@ function tarScript(folders: readonly string[], writable: readonly string[]): str
   return `${TOOL_ENV}; chmod -R u+rX ${writable.map(shellQuote).join(" ")} 2>/dev/null; exec tar -cf - -C / -- ${members}`;
 }
 
-/** After the mark, stdin is the command's. If there are inputs, it is a tar of them and the command's stdin. */
+/** The launcher's stdin is the mark, then the command's stdin. With input files, one tar of both follows the mark. */
 export function oneCommandScript(request: SandboxRequest, rlimits: readonly string[]): string[] {
   const { inputs, collect } = request;
   const tools = inputs || collect ? ["tar"] : [];

@@ -117,7 +117,7 @@ export class Supervisor {
     this.#resolveFinished();
   }
 
-  /** The first reason wins, except that running out of memory explains a hang, and may be reported only after it. */
+  /** Keeps the first reason. Out-of-memory replaces an earlier cap, since it can cause a hang and be reported late. */
   interrupt(reason: Interruption): void {
     this.#durationMs ??= this.#elapsedMs();
     const first = this.#interruption;
