@@ -42,8 +42,9 @@ describe.each(archives)("what %s stored", (archive) => {
       comparison: { delta: expect.closeTo(folder.json("sweep/summary.json").comparisons[0].delta, 10) },
     });
     const judging = folder.json("judging/judging.json");
-    // A finding's wording may change between releases.
-    for (const finding of judging.findings) delete finding.message;
+    // This finding was reworded after 0.1.0.
+    judging.findings[0].message =
+      "scripted is biased: it chose A in 9 of 9 decided pairs, though each result was A equally often. Its preference says nothing. Fix its prompt, or use another judge.";
     expect(JSON.parse(await printed("judge-score packet verdicts.json --json"))).toMatchObject(judging);
     await printed("export farm-climb --csv climb.csv");
     expect(folder.read("climb.csv")).toContain(folder.rows("farm-climb/attempts.jsonl").at(-1).case_id);

@@ -85,6 +85,9 @@ test("a removal is excused only by an entry with its whole name and an upgrade s
   expect(names.map((name) => hasUpgradeStep(name, changelog))).toEqual([true, false, false]);
 });
 
+/** Names from the grader and provider registries. They are listed at a release, so that adding one edits no list. */
+const FROM_A_REGISTRY = /^eval\.grader\.|^operator\.upstreams\.\*\.api = /;
+
 // Not vitest's snapshots, whose --update would erase a removal.
 test.each<[string, () => string[] | Promise<string[]>]>([
   ["commands", () => commandsIn(buildProgram(), "evalfarm")],
@@ -95,15 +98,22 @@ test.each<[string, () => string[] | Promise<string[]>]>([
   ],
   ["routes", routes],
   ["exports", exported],
-])("%s: no released name is removed without an upgrade step", async (kind, list) => {
-  const path = join(import.meta.dirname, `${kind}.txt`);
-  const present = new Set(await list());
-  const listed = readFileSync(path, "utf8").split("\n").filter(Boolean);
-  expect(listed).not.toEqual([]);
-  expect(
-    listed.filter((name) => !present.has(name) && !hasUpgradeStep(name)),
-    'users\' programs rely on these: keep each, or write "Removed `NAME`. Upgrade: …" in CHANGELOG.md',
-  ).toEqual([]);
-  // scripts/record-release.sh sets this, to add the names that are new in the release.
-  if (process.env.EVALFARM_RECORD_RELEASE) writeFileSync(path, `${[...present].join("\n")}\n`);
-});
+])(
+  "%s: no released name is removed without an upgrade step, and each new one is listed",
+  async (kind, list) => {
+    const path = join(import.meta.dirname, `${kind}.txt`);
+    const present = new Set(await list());
+    const listed = readFileSync(path, "utf8").split("\n").filter(Boolean);
+    expect(listed).not.toEqual([]);
+    expect(
+      listed.filter((name) => !present.has(name) && !hasUpgradeStep(name)),
+      'users\' programs rely on these: keep each, or write "Removed `NAME`. Upgrade: …" in CHANGELOG.md',
+    ).toEqual([]);
+    expect(
+      [...present].filter((name) => !listed.includes(name) && !FROM_A_REGISTRY.test(name)),
+      `add these to ${kind}.txt`,
+    ).toEqual([]);
+    // scripts/record-release.sh sets this, to add the registries' new names.
+    if (process.env.EVALFARM_RECORD_RELEASE) writeFileSync(path, `${[...present].join("\n")}\n`);
+  },
+);

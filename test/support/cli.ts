@@ -42,7 +42,9 @@ export function engineObjectsOf(pid: number, engine = ENGINE) {
 
 /** Listing the engine's objects is slow, so it is skipped for commands that never connect to the engine. */
 function mayUseEngine(args: string[], env: Launch["env"]) {
-  if (!/^(sweep|hillclimb-run|regrade|judge-run|worker|doctor)$/.test(args[0]!)) return false;
+  // It tries every driver, whichever one is named.
+  if (args[0] === "doctor") return true;
+  if (!/^(sweep|hillclimb-run|regrade|judge-run|worker)$/.test(args[0]!)) return false;
   // With another PATH, Redis may run in a container.
   return args[args.lastIndexOf("--driver") + 1] !== "bubblewrap" || env?.PATH !== undefined;
 }
