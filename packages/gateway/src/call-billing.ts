@@ -77,7 +77,8 @@ export class CallBilling {
     const charge = this.#charge(result, hasHungUp);
     // Before the settlement, during which the app may make its next call.
     this.#context.claim?.charge(charge, result.failure === null);
-    await this.#context.ledger.settle({ id: this.#id, charge, pause_ms });
+    const is_answered = this.#request.route.isService && result.failure === null;
+    await this.#context.ledger.settle({ id: this.#id, charge, pause_ms, is_answered });
   }
 
   #charge({ billed, reply, failure }: TryResult, hasHungUp: boolean): Settlement["charge"] {

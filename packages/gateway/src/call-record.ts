@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import {
   type ModelCall,
   type MeteredCall,
@@ -6,7 +7,7 @@ import {
   jsonSchema,
   wasTruncated,
 } from "@evalfarm/protocol";
-import { type Json, LIMITS } from "@evalfarm/util";
+import { type Json, LIMITS, formatBytes, parseJson } from "@evalfarm/util";
 
 const MAX_BODY_CHARS = 1_000_000;
 const MIN_BODY_CHARS = 200;
@@ -18,6 +19,13 @@ type Totals = Omit<Spend, "duration_ms">;
 function addUsage(total: Usage | null, more: Usage): Usage {
   const sums = Object.entries(more).map(([name, count]) => [name, count + (total?.[name] ?? 0)]);
   return { ...total, ...Object.fromEntries(sums) };
+}
+
+/** A body of any type, as the trace keeps it. */
+export function traceable(bytes: Buffer): Json {
+  if (!isUtf8(bytes)) return `[${formatBytes(bytes.length)} of binary data]`;
+  const text = bytes.toString();
+  return (parseJson(text) as Json | undefined) ?? text;
 }
 
 /** One sandbox's calls: their totals, and a trace whose bodies are truncated to a size limit. */

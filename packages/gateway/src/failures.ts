@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { textIn } from "@evalfarm/providers";
 import { codeOf, messageOf } from "@evalfarm/util";
+import type { Upstream } from "./upstreams.ts";
 import type { VettedRequest } from "./vetted-request.ts";
 
 /** A longer Retry-After is treated as a permanent failure. */
@@ -20,6 +21,8 @@ export interface UpstreamFailure {
   kind: "transient" | "permanent" | "account";
   status?: number;
   retryAfterMs?: number;
+  /** Whether a service may have carried the request out, so that sending it again could do it twice. */
+  mayHaveActed?: boolean;
 }
 
 /** An error that the app or its model caused. It is passed on for the app to handle. */
@@ -87,16 +90,26 @@ export function blameError(
     const requestError = { message: answered + hint, isFiltered: cause === "filter" };
     return { blame: { failure: null, requestError }, hasOutput };
   }
-  if (status === 401) {
-    // The provider's message is left out, because it may quote part of the key.
-    const fix = upstream.keyVariable ? `Check ${upstream.keyVariable}` : "Give it a key_env";
-    return failed("account", `refused the key (401). ${fix} where the worker runs`);
-  }
+  if (status === 401) return failed("account", keyRefusal(upstream));
   if (cause === "account") return failed("account");
   if (status === 403) return failed("permanent");
+  return { blame: { failure: outage(answered, status, retryAfterMs) }, hasOutput };
+}
+
+/** The upstream's own message is left out, because it may quote part of the key. */
+export function keyRefusal({ keyVariable }: Upstream): string {
+  return `refused the key (401). ${keyVariable ? `Check ${keyVariable}` : "Give it a key_env"} where the worker runs`;
+}
+
+/** A rate limit or a server's error. */
+export function outage(message: string, status: number | undefined, retryAfterMs?: number): UpstreamFailure {
   return (retryAfterMs ?? 0) > MAX_RETRY_AFTER_MS
-    ? failed("permanent", `${answered}, and asked for a pause of over ten minutes`)
-    : failed("transient", answered, { retryAfterMs });
+    ? { kind: "permanent", status, message: `${message}, and asked for a pause of over ten minutes` }
+    : { kind: "transient", status, message, retryAfterMs };
+}
+
+export function isIdempotent({ method }: { method: string }): boolean {
+  return ["GET", "HEAD", "OPTIONS", "PUT", "DELETE"].includes(method);
 }
 
 export function wasSent(error: unknown): boolean {

@@ -28,14 +28,18 @@ function hashOf(value: unknown): string {
   return createHash("sha256").update(json).digest("base64");
 }
 
-export function fingerprintOf({ route, body }: VettedRequest): Fingerprint {
+export function fingerprintOf({ route, body, payload }: VettedRequest): Fingerprint {
   const input = route.endpoint.resumableField && body?.[route.endpoint.resumableField];
   const items: unknown[] = Array.isArray(input) ? input : [];
   const settings = Object.entries(body ?? {}).filter(
     ([key, value]) => !VOLATILE_FIELDS.has(key) && value !== items,
   );
   return {
-    settings: hashOf([route.url.href, Object.fromEntries(settings)]),
+    settings: hashOf([
+      route.method,
+      route.url.href,
+      body ? Object.fromEntries(settings) : payload?.toString("base64"),
+    ]),
     items: items.map(hashOf),
     lastUserItem: items.findLastIndex((item) => recordIn(item)["role"] === "user"),
   };

@@ -1,5 +1,4 @@
 import { type Ledger, operatorConfigSchema } from "@evalfarm/protocol";
-import { PROVIDERS } from "@evalfarm/providers";
 import { LedgerClient } from "./ledger-client.ts";
 import { NetworkClient } from "./network/client.ts";
 import { type AccessRequest, type NetworkPolicy, grantAccess, networkPolicyOf } from "./network/policy.ts";
@@ -51,8 +50,7 @@ export class Gateway {
    */
   endpointOf(name: string): { api: string; url: string } {
     const [upstream] = chooseUpstreams(this.#upstreams, [name]) as [Upstream];
-    const [api = ""] = [...PROVIDERS].find(([, known]) => known === upstream.provider) ?? [];
-    return { api, url: sandboxUrlOf(upstream) };
+    return { api: upstream.api, url: sandboxUrlOf(upstream) };
   }
 
   /** @throws UserError if `Session.allow` would. */

@@ -1,15 +1,10 @@
 // What every provider in the registry must do, tested through the gateway. A new provider adds its entry to SAMPLES.
-import { randomUUID } from "node:crypto";
-import { once } from "node:events";
-import { type IncomingHttpHeaders, createServer } from "node:http";
-import { type AddressInfo, connect, createServer as createTcpServer } from "node:net";
-import { text } from "node:stream/consumers";
-import { type Ledger, type Settlement, operatorConfigSchema, usageSchema } from "@evalfarm/protocol";
+import { connect } from "node:net";
+import { usageSchema } from "@evalfarm/protocol";
 import { PROVIDERS, connectModel, findEndpoint, urlVariableOf, usageOf } from "@evalfarm/providers";
 import fc from "fast-check";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { Gateway } from "./gateway.ts";
-import { upstreamsOf } from "./upstreams.ts";
+import { describe, expect, test } from "vitest";
+import { type MockReply, mockUpstream, testSession } from "./session.test-support.ts";
 
 interface Samples {
   /** The path at which the real API expects a question, and the headers that must carry the key `KEY`. */
@@ -69,59 +64,25 @@ const SAMPLES: Record<string, Samples> = {
 
 const PROMPT = { system: "Be brief.", messages: [{ role: "user", content: "Say hello." }] } as const;
 
-interface Reply {
-  status?: number;
-  headers?: Record<string, string>;
-  body: object | string | Uint8Array;
-}
-
-async function portOf(server: ReturnType<typeof createTcpServer>) {
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  return (server.address() as AddressInfo).port;
-}
-
 describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
   const samples = SAMPLES[name]!;
   const choice = { upstream: name, model: "m-1", max_tokens: 50 };
   const question = provider.ask.request(choice, PROMPT);
 
   /** A sandbox's gateway session, in front of a mock that sends `replies` in turn and then repeats the last. */
-  async function sessionWith(replies: Reply | Reply[], table: object = {}) {
-    const received: { path: string; headers: IncomingHttpHeaders; body: string }[] = [];
-    const mock = createServer((request, response) => {
-      const { status = 200, headers, body } = [replies].flat()[received.length] ?? [replies].flat().at(-1)!;
-      void text(request).then((sent) => {
-        received.push({ path: request.url!, headers: request.headers, body: sent });
-        response.writeHead(status, { "content-type": "application/json", ...headers });
-        response.end(typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body));
-      });
-    });
-    const charges: NonNullable<Settlement["charge"]>[] = [];
-    const ledger: Ledger = {
-      post({ settlements, reservations }) {
-        charges.push(...settlements.flatMap(({ charge }) => charge ?? []));
-        return reservations.map(() => ({ kind: "granted" }));
-      },
-      reserve: async () => ({ kind: "granted" }),
-    };
+  async function sessionWith(replies: MockReply | MockReply[], table: object = {}) {
+    const { url, received } = await mockUpstream(replies);
     const prices = { "m-1": { input: 1_000_000, output: 2_000_000 } };
-    const config = operatorConfigSchema.parse({ upstreams: { [name]: { prices, retries: 1, ...table } } });
     const env = {
-      [provider.variables.baseUrl]:
-        `http://127.0.0.1:${await portOf(mock)}${new URL(provider.defaultBaseUrl).pathname}`,
+      [provider.variables.baseUrl]: url + new URL(provider.defaultBaseUrl).pathname,
       [provider.variables.key]: KEY,
     };
-    const gateway = new Gateway(upstreamsOf(config, env), ledger);
-    const key = { run: randomUUID(), measurement: "main", version: "00", variant: "v", item: 0, repeat: 1 };
-    const session = gateway.open([name], { by: "app", job: { kind: "run", key, execution: randomUUID() } });
-    const port = await portOf(createTcpServer((socket) => session.accept(socket)));
-    onTestFinished(() => session.close().then(() => gateway.close()));
+    const { session, port, settlements } = await testSession(name, { prices, retries: 1, ...table }, env);
     const baseUrl = new URL(session.variables[urlVariableOf(name)]!);
     return {
       session,
       received,
-      charges,
+      charges: () => settlements.map(({ charge }) => charge),
       ask: () => connectModel(choice, session.variables, () => connect(port, "127.0.0.1"))(PROMPT),
       /** Posts the question as an app would, and closes the session, so that its totals are final. */
       post: async (fields: object = {}, path = question.path) => {
@@ -137,12 +98,12 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     };
   }
 
-  const errorReply = (status: number, says = "no"): Reply => ({
+  const errorReply = (status: number, says = "no"): MockReply => ({
     status,
     headers: status === 429 || status >= 500 ? { "retry-after-ms": "1" } : {},
     body: JSON.stringify(provider.errorBody(status, says)),
   });
-  const asStream = (body: Samples["stream"]): Reply => ({
+  const asStream = (body: Samples["stream"]): MockReply => ({
     headers: { "content-type": provider.framing.contentType },
     body,
   });
@@ -182,14 +143,14 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     const { post, session, charges } = await sessionWith({ body: samples.reply });
     expect(JSON.parse((await post()).text)).toEqual(samples.reply);
     expect(session.totals).toMatchObject(METERED);
-    expect(charges).toMatchObject([{ tokens: 18, cost_usd: 25, estimated: false }]);
+    expect(charges()).toMatchObject([{ tokens: 18, cost_usd: 25, estimated: false }]);
   });
 
   test("meters a stream as it does a whole reply", async () => {
     const { post, session, charges } = await sessionWith(asStream(samples.stream));
     expect((await post({ stream: true })).text).toContain("Hello");
     expect([session.fault, session.totals]).toMatchObject([undefined, METERED]);
-    expect(charges).toMatchObject([{ tokens: 18, estimated: false }]);
+    expect(charges()).toMatchObject([{ tokens: 18, estimated: false }]);
   });
 
   test("blames the provider for a stream that breaks off", async () => {

@@ -7,6 +7,7 @@ import { type BillingContext, CallBilling } from "./call-billing.ts";
 import { type Fault, type UpstreamFailure, connectionFailure, throttleMs, wasSent } from "./failures.ts";
 import { HangDetector } from "./hang-detector.ts";
 import { relayReply, sendError } from "./relay.ts";
+import { relayServiceReply } from "./service-relay.ts";
 import { NOT_BILLED, type TryResult, lostReply } from "./try-result.ts";
 import type { UpstreamClient } from "./upstream-client.ts";
 import { type VettedRequest, withoutLimitAlias } from "./vetted-request.ts";
@@ -126,14 +127,15 @@ export class ProxiedCall {
     });
     this.#wait.end ??= performance.now();
     const [fault, { hasHungUp }] = [this.#fault, this];
-    const { reply, requestError, failure } = this.#lastResult ?? {};
+    const { reply, requestError, failure, traced } = this.#lastResult ?? {};
     const { route, model, reasoning = null, settings = {} } = this.#request;
     if (fault) sendError(this.#response, route.upstream.provider, 502, `evalfarm: ${fault.message}.`);
     const named = Object.entries(settings).filter(([, value]) => typeof value === "string" && value !== "");
     const call = {
       upstream: route.upstream.name,
+      ...(route.isService && { method: route.method }),
       path: route.path,
-      model: { asked: model, answered: reply?.model ?? null, reasoning },
+      model: route.isService ? null : { asked: model, answered: reply?.model ?? null, reasoning },
       settings: named.map((pair) => pair.join("=").slice(0, 100)).join(" "),
       stop_reason: requestError?.isFiltered ? "content_filter" : (reply?.stopReason ?? null),
       reasoned: Boolean(reply?.reasoned || reply?.tokens?.reasoning),
@@ -144,7 +146,7 @@ export class ProxiedCall {
       status: this.#gaveUp ? null : this.#response.statusCode,
       error: fault?.message ?? (hasHungUp ? HUNG_UP : requestError?.message) ?? null,
     };
-    const response = (reply?.body ?? null) as Json;
+    const response = (reply?.body ?? traced ?? null) as Json;
     return { call, response, fault: fault ?? this.#faultOfWaiting(), wasAnswered: failure === null };
   }
 
@@ -179,9 +181,10 @@ export class ProxiedCall {
     this.#tries += 1;
     this.#detector = detector;
     if (this.hasHungUp) detector.onHangUp();
+    const relay = request.route.isService ? relayServiceReply : relayReply;
     const result = await this.#context.client
       .send(request, detector.signal)
-      .then((received) => relayReply(request, received, this.#response, () => detector.onProgress()))
+      .then((received) => relay(request, received, this.#response, () => detector.onProgress()))
       .catch((error: unknown): TryResult => {
         const failure = connectionFailure(error);
         return wasSent(error) ? lostReply(request, failure) : { ...NOT_BILLED, failure };
@@ -212,6 +215,7 @@ export class ProxiedCall {
     }
     // The sandbox already has part of the reply, so only its own client can retry.
     if (this.#response.headersSent) return { outcome: "retry", isRecoverable: true, message };
+    if (failure.mayHaveActed && !wasLong) return { outcome: "retry", isRecoverable: true, message };
     if (wasLong) {
       const why = "It was not sent again, since it may have been billed. Stream calls that take so long";
       return { outcome: "error", message: `${message}, after ${seconds(this.#lastTryMs)}. ${why}` };

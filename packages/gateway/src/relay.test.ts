@@ -14,9 +14,9 @@ const ROUTE = {
   method: "POST",
   url: new URL("http://provider.test/v1/chat/completions"),
   endpoint: provider.endpoints["/chat/completions"],
-  upstream: { provider, key: KEY, allow_tools: [] },
+  upstream: { provider, key: KEY, url: new URL("http://provider.test"), headers: {}, allow_tools: [] },
 };
-const CALL = vetRequest(ROUTE as unknown as Route, {}, '{"model": "m"}') as VettedRequest;
+const CALL = vetRequest(ROUTE as unknown as Route, {}, Buffer.from('{"model": "m"}')) as VettedRequest;
 
 async function relayed(wire: Buffer, chunkSize: number) {
   const chunks = Array.from({ length: Math.ceil(wire.length / chunkSize) }, (_, index) =>

@@ -1,16 +1,15 @@
 // Passes an upstream's reply on to the sandbox, whole or streamed, and meters it on the way.
 import type { ServerResponse } from "node:http";
-import { type Provider, recordIn, textIn } from "@evalfarm/providers";
+import { type Api, recordIn, textIn } from "@evalfarm/providers";
 import { LIMITS, formatBytes, isRecord, parseJson } from "@evalfarm/util";
 import type { Dispatcher } from "undici";
 import { type UpstreamFailure, blameError, connectionFailure } from "./failures.ts";
+import { redact, secretsOf } from "./secrets.ts";
 import { NOT_BILLED, type TryResult, billedFor, lostReply, unreadable } from "./try-result.ts";
 import type { VettedRequest } from "./vetted-request.ts";
 
 /** Other reply headers are dropped, because they describe the operator's account. */
 const FORWARDED_HEADERS = ["content-type", "request-id", "x-request-id"];
-/** A shorter key is redacted only from errors: it may be a plain word, such as "ollama", that an answer can contain. */
-const MIN_SECRET_CHARS = 12;
 const CUT_OFF: UpstreamFailure = { kind: "transient", message: "cut its stream off" };
 
 type UpstreamReply = Dispatcher.ResponseData;
@@ -20,12 +19,7 @@ function startResponse(response: ServerResponse, { statusCode, headers }: Upstre
   return response.writeHead(statusCode, Object.fromEntries(names.map((name) => [name, headers[name]])));
 }
 
-function redactKey(text: string, { route }: VettedRequest, isError = false): string {
-  const { key } = route.upstream;
-  return key && (isError || key.length >= MIN_SECRET_CHARS) ? text.replaceAll(key, "[key]") : text;
-}
-
-async function* withSizeLimit(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export async function* withSizeLimit(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let bytes = 0;
   for await (const chunk of body) {
     bytes += chunk.length;
@@ -48,7 +42,7 @@ async function relayWhole(
   } catch (error) {
     if (!isError) return lostReply(request, connectionFailure(error));
   }
-  text = redactKey(text, request, isError);
+  text = redact(text, secretsOf(upstream, isError));
   const body = parseJson(text);
   // Some servers list their models as a bare array.
   const isReadable = !isError && (isRecord(body) || (endpoint.isFree && Array.isArray(body)));
@@ -79,7 +73,8 @@ async function relayStream(
 ): Promise<TryResult> {
   const { provider } = request.route.upstream;
   const reader = request.route.endpoint.readStream(request);
-  const decode = provider.framing.decoder((text) => redactKey(text, request));
+  const secrets = secretsOf(request.route.upstream);
+  const decode = provider.framing.decoder((text) => redact(text, secrets));
   // Events that arrive in one chunk are sent in one write.
   const pending: Uint8Array[] = [];
   const send = (wire?: Uint8Array): void => {
@@ -147,7 +142,7 @@ export function relayReply(
 /** Sends an error of the gateway's own, and tells SDKs not to retry it. */
 export function sendError(
   response: ServerResponse,
-  provider: Pick<Provider, "errorBody">,
+  provider: Pick<Api, "errorBody">,
   status: number,
   message: string,
 ): void {

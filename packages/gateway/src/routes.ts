@@ -1,3 +1,4 @@
+import { SERVICE_API } from "@evalfarm/protocol";
 import {
   MODEL_IN_PATH,
   type ModelEndpoint,
@@ -6,20 +7,25 @@ import {
   freeEndpoint,
   genericEndpoint,
 } from "@evalfarm/providers";
+import { serviceUrlOf } from "./service-urls.ts";
 import type { Upstream } from "./upstreams.ts";
 
 /** Query parameters for listing models. Without them, a client that paginates would get the first page for ever. */
 const LISTING_PARAMETERS = ["limit", "after_id", "before_id", "after", "beta"];
 
+const MAX_TRACED_PATH_CHARS = 500;
+
 export interface Route {
   upstream: Upstream;
-  method: "GET" | "POST";
+  method: string;
   /** Relative to the upstream's URL. */
   path: string;
   url: URL;
   endpoint: ModelEndpoint;
   /** The model, if the path names it. */
   model?: string;
+  /** Set for a request to a service, which is carried as it is and costs nothing. */
+  isService?: boolean;
 }
 
 /** Why the gateway does not forward a request. */
@@ -58,6 +64,13 @@ export function routeOf(method: string, target: string, upstreams: readonly Upst
     return forbidden(
       `this sandbox has no upstream "${name.slice(0, 50)}", only: ${names}. See upstreams in [sandbox]`,
     );
+  }
+
+  if (upstream.api === SERVICE_API) {
+    const url = serviceUrlOf(upstream.url, rest, query);
+    if (!url) return forbidden(`${rest.slice(0, 200)} could lead outside the base URL of "${name}"`);
+    const path = (query ? `${rest}?${query}` : rest).slice(0, MAX_TRACED_PATH_CHARS);
+    return { upstream, method, path, url, endpoint: genericEndpoint, isService: true };
   }
 
   const { provider, allow_paths } = upstream;

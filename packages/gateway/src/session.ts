@@ -5,7 +5,7 @@ import { PROVIDER_DEFAULTS } from "@evalfarm/providers";
 import { type Json, LIMITS, formatBytes, messageOf } from "@evalfarm/util";
 import { Allowance } from "./allowance.ts";
 import { NO_SPEND } from "./call-billing.ts";
-import { CallRecord } from "./call-record.ts";
+import { CallRecord, traceable } from "./call-record.ts";
 import type { Fault } from "./failures.ts";
 import { FaultTracker } from "./fault-tracker.ts";
 import type { NetworkClient } from "./network/client.ts";
@@ -165,6 +165,7 @@ export class Session {
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { method = "", url = "", headers } = request;
+    const route = routeOf(method, url, this.#upstreams);
     // Codex falls back to HTTP at once only on a 426. It is not recorded as a failed call.
     const isWebSocket = headers.upgrade?.toLowerCase() === "websocket";
     if (isWebSocket && "endpoint" in routeOf("POST", url, this.#upstreams)) {
@@ -172,8 +173,7 @@ export class Session {
       return this.#sendError(response, 426, message);
     }
     // Claude Code opens its connection with a HEAD request. That asks for no content, so it is not recorded either.
-    if (method === "HEAD") return this.#sendError(response, 403, "");
-    const route = routeOf(method, url, this.#upstreams);
+    if (method === "HEAD" && "reason" in route) return this.#sendError(response, 403, "");
     const chunks: Buffer[] = [];
     let bytes = 0;
     try {
@@ -186,11 +186,12 @@ export class Session {
         bytes += chunk.length;
         this.#bufferedBytes += chunk.length;
       }
-      const text = Buffer.concat(chunks.splice(0)).toString();
-      const vetted = "reason" in route ? route : (tooLarge ?? vetRequest(route, headers, text));
+      const sent = Buffer.concat(chunks.splice(0));
+      const vetted = "reason" in route ? route : (tooLarge ?? vetRequest(route, headers, sent));
       const rejection = "reason" in vetted ? vetted : await this.#forward(vetted, response);
       if (!rejection) return;
-      this.#sendError(response, rejection.status, this.#recordRejection(request, rejection, text, route));
+      const message = this.#recordRejection(request, rejection, sent.toString(), route);
+      this.#sendError(response, rejection.status, message);
     } finally {
       this.#bufferedBytes -= bytes;
     }
@@ -205,8 +206,9 @@ export class Session {
   }
 
   async #forward(request: VettedRequest, response: ServerResponse): Promise<Rejection | null> {
-    const price = await this.#context.pricerFor(request.route.upstream);
-    const claim = request.route.endpoint.isFree ? undefined : await this.#allowance.admit();
+    const { upstream, endpoint, isService } = request.route;
+    const price = await this.#context.pricerFor(upstream);
+    const claim = endpoint.isFree || isService ? undefined : await this.#allowance.admit();
     if (claim === null) return { status: 403, reason: `the attempt ${this.excess}` };
     const proxied = new ProxiedCall(request, response, {
       price,
@@ -222,7 +224,8 @@ export class Session {
       span.end = performance.now();
       claim?.end(result?.fault === null && result.call.tries > 0);
     }
-    this.#record.trace({ by: this.#context.by, ...result.call }, request.body as Json, result.response);
+    const body = (request.body as Json) ?? (request.payload ? traceable(Buffer.from(request.payload)) : null);
+    this.#record.trace({ by: this.#context.by, ...result.call }, body, result.response);
     if (!result.fault) this.#record.addToTotals(result.call);
     return null;
   }

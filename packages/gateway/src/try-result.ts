@@ -1,6 +1,6 @@
 import type { ReplySummary, TokenCounts } from "@evalfarm/providers";
-import { describeExcess, excessInJson } from "@evalfarm/util";
-import { type RequestError, type UpstreamFailure, quoted } from "./failures.ts";
+import { type Json, describeExcess, excessInJson } from "@evalfarm/util";
+import { type RequestError, type UpstreamFailure, isIdempotent, quoted } from "./failures.ts";
 import { CHARS_PER_TOKEN, type VettedRequest } from "./vetted-request.ts";
 
 /** How one try at a call ended. */
@@ -10,6 +10,8 @@ export interface TryResult {
   reply: ReplySummary | null;
   failure: UpstreamFailure | null;
   requestError?: RequestError;
+  /** A service's reply, for the trace. */
+  traced?: Json;
   /** The server rejected the limit alias that the gateway added. The client was sent nothing. */
   rejectedAlias?: boolean;
 }
@@ -29,7 +31,8 @@ export function billedFor(
 }
 
 /** The reply was lost, but the provider may have done all the work, so the whole reservation is billed. */
-export function lostReply({ expected }: VettedRequest, failure: UpstreamFailure): TryResult {
+export function lostReply({ expected, route }: VettedRequest, failure: UpstreamFailure): TryResult {
+  if (route.isService) return { ...NOT_BILLED, failure: { ...failure, mayHaveActed: !isIdempotent(route) } };
   return { billed: { tokens: expected, estimated: true }, reply: null, failure };
 }
 

@@ -1,5 +1,9 @@
-import { PROVIDERS, textIn } from "@evalfarm/providers";
+import type { IncomingHttpHeaders } from "node:http";
+import { PROVIDERS } from "@evalfarm/providers";
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
+import { serviceHeaders } from "./service-headers.ts";
+import { pathUnder } from "./service-urls.ts";
+import type { Upstream } from "./upstreams.ts";
 import type { VettedRequest } from "./vetted-request.ts";
 
 const MAX_REDIRECTS = 5;
@@ -13,22 +17,26 @@ const FORWARDED_HEADERS = [...PROVIDERS.values()]
   .flatMap(({ forwardedHeaders = [] }) => forwardedHeaders)
   .concat("user-agent");
 
+function modelHeaders(given: IncomingHttpHeaders, upstream: Upstream): IncomingHttpHeaders {
+  return {
+    ...upstream.provider.defaultHeaders,
+    ...Object.fromEntries(FORWARDED_HEADERS.flatMap((name) => (given[name] ? [[name, given[name]]] : []))),
+    "content-type": "application/json",
+    "accept-encoding": "identity",
+  };
+}
+
 /** Sends vetted requests to upstreams over pooled connections. */
 export class UpstreamClient {
   readonly #direct = new Agent(NO_TIMEOUTS);
   #proxied: Dispatcher | undefined;
 
   async send(
-    { route, headers: given, text: body }: VettedRequest,
+    { route, headers: given, payload: body }: VettedRequest,
     signal: AbortSignal,
   ): Promise<Dispatcher.ResponseData> {
     const { upstream, method } = route;
-    const common = {
-      ...upstream.provider.defaultHeaders,
-      ...Object.fromEntries(FORWARDED_HEADERS.flatMap((name) => (given[name] ? [[name, given[name]]] : []))),
-      "content-type": "application/json",
-      "accept-encoding": "identity",
-    };
+    const common = route.isService ? serviceHeaders(given, upstream) : modelHeaders(given, upstream);
     for (let url = route.url, redirects = 0; ; redirects++) {
       // Credentials are never sent to another origin.
       const credentials = url.origin === route.url.origin && {
@@ -39,11 +47,14 @@ export class UpstreamClient {
       const path = url.pathname + url.search;
       const request = { origin: url.origin, path, method, headers, body, signal };
       const reply = await this.#dispatcherFor(url).request(request);
-      // Other redirect statuses turn a POST into a GET, which is not a model call.
-      const isFollowed =
-        upstream.follow_redirects && [307, 308].includes(reply.statusCode) && redirects < MAX_REDIRECTS;
-      const next = isFollowed && URL.parse(textIn(reply.headers["location"]), url.href);
+      const { location } = reply.headers;
+      const next = typeof location === "string" && URL.parse(location, url.href);
       if (!next) return reply;
+      // It may be relative to an earlier redirect, of which the caller knows nothing.
+      reply.headers["location"] = next.href;
+      const isAllowed = route.isService ? pathUnder(upstream.url, next) !== null : upstream.follow_redirects;
+      // Other redirect statuses turn a POST into a GET, which is not the call that was vetted.
+      if (!isAllowed || ![307, 308].includes(reply.statusCode) || redirects === MAX_REDIRECTS) return reply;
       await reply.body.dump();
       url = next;
     }

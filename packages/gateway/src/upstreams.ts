@@ -1,17 +1,19 @@
 import {
   GATEWAY_PORT,
   type OperatorConfig,
+  SERVICE_API,
   type UpstreamTable,
   upstreamTableSchema,
 } from "@evalfarm/protocol";
-import { PROVIDERS, type Provider, urlVariableOf } from "@evalfarm/providers";
+import { APIS, type Api, PROVIDERS, type Provider, urlVariableOf } from "@evalfarm/providers";
 import { UserError } from "@evalfarm/util";
 
 type Env = Readonly<Record<string, string | undefined>>;
 
-export interface Upstream extends Omit<UpstreamTable, "api" | "base_url" | "key_env" | "key_header"> {
+export interface Upstream extends Omit<UpstreamTable, "base_url" | "key_env" | "key_header"> {
   name: string;
-  provider: Provider;
+  api: string;
+  provider: Api;
   /** The URL to which endpoint paths, such as `/messages`, are appended. */
   url: URL;
   key: string | null;
@@ -46,8 +48,8 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
   const builtIn = PROVIDERS.get(name);
   const inherited = builtIn ? fromEnvironment(builtIn, env) : {};
   const { api = name, base_url = "", key_env, key_header, ...table } = { ...inherited, ...written };
-  const provider = PROVIDERS.get(api);
-  if (!provider) return `api in [upstreams.${name}] must be one of ${[...PROVIDERS.keys()].join(", ")}`;
+  const provider = APIS.get(api);
+  if (!provider) return `api in [upstreams.${name}] must be one of ${[...APIS.keys()].join(", ")}`;
 
   const url = URL.parse(base_url);
   // The message does not quote the URL, which may contain a password.
@@ -57,7 +59,9 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
   }
   const path = url.pathname.replace(/\/+$/, "");
   const { version } = provider;
-  url.pathname = version.addedBy === "sdk" && !path.endsWith(version.path) ? path + version.path : path;
+  const addsVersion = version.addedBy === "sdk" && !path.endsWith(version.path);
+  // To a service, a trailing slash may matter.
+  if (api !== SERVICE_API) url.pathname = addsVersion ? path + version.path : path;
 
   const key = key_env ? valueOf(env, key_env) : undefined;
   if (key_env && !key) return `${key_env} is not set where the worker runs. Set it to the provider's key`;
@@ -65,6 +69,7 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
   return {
     ...table,
     name,
+    api,
     provider,
     url,
     key: key ?? null,
@@ -99,8 +104,9 @@ export function chooseUpstreams(upstreams: Upstreams, names: readonly string[]):
 export function sandboxVariables(upstreams: readonly Upstream[]): Record<string, string> {
   const env: Record<string, string> = {};
   for (const upstream of upstreams) {
-    const [{ variables }, url] = [upstream.provider, sandboxUrlOf(upstream)];
+    const [variables, url] = [PROVIDERS.get(upstream.api)?.variables, sandboxUrlOf(upstream)];
     env[urlVariableOf(upstream.name)] = url;
+    if (!variables) continue;
     env[variables.key] = DUMMY_KEY;
     for (const variable of [variables.baseUrl, ...(variables.baseUrlAliases ?? [])]) env[variable] ??= url;
   }

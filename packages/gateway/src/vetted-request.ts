@@ -23,18 +23,28 @@ export interface VettedRequest extends RequestSummary {
   route: Route;
   headers: IncomingHttpHeaders;
   body: JsonObject | null;
-  /** The body to send. It is serialised again, so that a duplicate key cannot slip past the vetting. */
-  text: string | null;
+  /** The body to send. A model call's is serialised again, so that a duplicate key cannot slip past the vetting. */
+  payload: string | Buffer | null;
   model: string | null;
   /** The estimate to reserve: the input, and the most output that the request allows. */
   expected: TokenCounts;
   /** Whether only the gateway asked for the usage event, so that the client must not see it. */
   hidesUsage: boolean;
-  /** The fields that `text` has in addition to `body`. See `ModelEndpoint.limitAlias`. */
+  /** The fields that `payload` has in addition to `body`. See `ModelEndpoint.limitAlias`. */
   aliasFields: string[];
   /** Whether the provider is certain to keep the output within `expected`. */
   isBounded: boolean;
 }
+
+const UNMETERED = {
+  body: null,
+  model: null,
+  maxOutput: 0,
+  expected: NO_TOKENS,
+  hidesUsage: false,
+  aliasFields: [],
+  isBounded: true,
+};
 
 export function estimateTokens(text: string): number {
   const capped = text.replace(ENCODED_FILE, (file) => file.slice(0, ENCODED_FILE_CHARS));
@@ -42,14 +52,16 @@ export function estimateTokens(text: string): number {
 }
 
 export function withoutLimitAlias(request: VettedRequest): VettedRequest {
-  return { ...request, text: JSON.stringify(request.body), aliasFields: [] };
+  return { ...request, payload: JSON.stringify(request.body), aliasFields: [] };
 }
 
 export function vetRequest(
   route: Route,
   headers: IncomingHttpHeaders,
-  sent: string,
+  bytes: Buffer,
 ): VettedRequest | Rejection {
+  if (route.isService) return { route, headers, payload: bytes.length > 0 ? bytes : null, ...UNMETERED };
+  const sent = bytes.toString();
   const { upstream, endpoint, method, url } = route;
   const body = method === "GET" ? {} : parseJson(sent);
   if (!isRecord(body) || !jsonSchema.safeParse(body).success) {
@@ -69,7 +81,7 @@ export function vetRequest(
     route,
     headers,
     body: method === "GET" ? null : body,
-    text: method === "GET" ? null : text,
+    payload: method === "GET" ? null : text,
     model: nameIn(route.model ?? body["model"]),
     expected: { ...NO_TOKENS, input: estimateTokens(text), output },
     hidesUsage,

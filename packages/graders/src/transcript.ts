@@ -11,7 +11,7 @@ import { type Json, asText, isRecord } from "@evalfarm/util";
 import { CallHistory } from "./transcript/call-history.ts";
 import { entriesOf, messagesFrom } from "./transcript/entries.ts";
 
-type TracedCall = CallBodies & Partial<Pick<ModelCall, "path" | "error">>;
+type TracedCall = CallBodies & Partial<Pick<ModelCall, "method" | "path" | "error">>;
 
 /** The system message that ends a transcript with a gap, so that no grader takes it for the whole. */
 export const INCOMPLETE = "[Incomplete: a model's reply was too large to keep.]";
@@ -50,7 +50,7 @@ function conversationIn(calls: readonly TracedCall[]): TranscriptMessage[] {
 
 /** The app's conversation: the one that it reported, or else the one in its model calls. */
 export function transcriptOf(reported: Json, calls: readonly TracedCall[]): TranscriptMessage[] {
-  if (reported === null) return conversationIn(calls);
+  if (reported === null) return conversationIn(calls.filter(({ method }) => !method));
   const wrapped = isRecord(reported) && "messages" in reported ? parseRequest(reported) : null;
   return messagesFrom(entriesOf(wrapped ?? parseMessages(reported, "assistant")));
 }

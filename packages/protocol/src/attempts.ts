@@ -68,6 +68,7 @@ export const HUNG_UP = "the sandbox hung up";
 export const meteredCallSchema = spendSchema.extend({
   by: z.enum(["app", "grader", "proposer"]).describe("Who made the call."),
   upstream: z.string().describe("The upstream that was called."),
+  method: z.string().optional().describe("The HTTP method of a call to a service. A model call has none."),
   path: z.string().describe("The request's path."),
   status: z.int().nullable().describe("The HTTP status that the sandbox got. Null if it had hung up."),
   error: z.string().nullable().describe("Why the call was rejected or did not complete."),

@@ -59,6 +59,8 @@ const settlementSchema = z.object({
       wasted: z.boolean(),
     })
     .nullable(),
+  /** Set for a call that a service answered, which has no charge. */
+  is_answered: z.boolean().optional(),
   /** How long to pause all calls to the upstream after a rate limit. */
   pause_ms: z.number().nonnegative(),
 });

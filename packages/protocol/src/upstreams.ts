@@ -45,11 +45,16 @@ const flag = z.boolean().default(false);
 const retries = z.int().min(0).max(100).default(5);
 const prices = z.record(z.string(), priceSchema).default({});
 
+/** The `api` of an upstream that is any HTTP service, and not a model provider. */
+export const SERVICE_API = "http";
+
 export const upstreamTableSchema = z.strictObject({
   api: z
     .string()
     .optional()
-    .describe('The API that it speaks, such as `"openai"`. Required of a new upstream.'),
+    .describe(
+      'The API that it speaks. Required of a new upstream. `"http"` is any service: a sandbox may send it any request for a path under `base_url`.',
+    ),
   base_url: z
     .string()
     .optional()
@@ -59,14 +64,16 @@ export const upstreamTableSchema = z.strictObject({
   headers: z.record(headerName, headerValue).default({}).describe("Further headers for every call."),
   ...upstreamLimitsSchema.shape,
   retries: retries.describe(
-    "Retries of a call that the provider failed. A rate-limited call gets four times as many.",
+    "Retries of a call that the upstream failed. A rate-limited call gets four times as many. If a service may have acted on a POST or PATCH, the whole attempt runs again instead.",
   ),
   allow_tools: globs.describe(
     'Globs over the server-side tools and search models to allow: `"web_search*"`.',
   ),
   allow_paths: paths.describe('Paths to allow besides the model calls, such as `"/rerank"`.'),
   allow_urls: flag.describe("Allow images and files given by URL, which the provider downloads."),
-  follow_redirects: flag.describe("Follow 307 and 308 redirects. The key is not sent to another origin."),
+  follow_redirects: flag.describe(
+    "Follow 307 and 308 redirects. The key is not sent to another origin. A service's are followed only under `base_url`, whatever this says.",
+  ),
   prices: prices.describe("Prices by model name. They take precedence over the built-in price list."),
 });
 export type UpstreamTable = z.infer<typeof upstreamTableSchema>;

@@ -76,7 +76,8 @@ export function urlVariableOf(upstream: string): string {
 export function upstreamIn(env: NodeJS.ProcessEnv, name: string): { url: string; provider: Provider } {
   const url = env[urlVariableOf(name)];
   const provider = [...PROVIDERS.values()].find(({ variables }) => env[variables.baseUrl] === url);
-  if (!url || !provider) throw new Error(`this sandbox has no upstream "${name}"`);
+  if (!url) throw new Error(`this sandbox has no upstream "${name}"`);
+  if (!provider) throw new Error(`the upstream "${name}" is a service, and has no models`);
   return { url, provider };
 }
 

@@ -1,11 +1,11 @@
-import type { ModelEndpoint, Provider } from "./provider.ts";
+import type { ModelEndpoint, Api } from "./provider.ts";
 
 /** A URL-encoded model name. No part of it starts with a dot, so it cannot lead to another path. */
 export const MODEL_IN_PATH = /^\w(?:[\w.:@+-]|%3a|(?:\/|%2f)\w)*$/i;
 
 /** @returns the provider's endpoint for a path, with the model if the path names it. */
 export function findEndpoint(
-  { endpoints }: Provider,
+  { endpoints }: Api,
   path: string,
 ): { endpoint: ModelEndpoint; model?: string } | undefined {
   for (const [pattern, endpoint] of Object.entries(endpoints)) {

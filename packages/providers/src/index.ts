@@ -6,5 +6,5 @@ export * from "./fields.ts";
 export * from "./find-endpoint.ts";
 export { operatorFileSchema } from "./operator-schema.ts";
 export type * from "./provider.ts";
-export { PROVIDERS } from "./registry.ts";
+export { APIS, PROVIDERS } from "./registry.ts";
 export * from "./tokens.ts";

@@ -1,8 +1,8 @@
 import { operatorConfigSchema, upstreamTableSchema } from "@evalfarm/protocol";
 import * as z from "zod";
-import { PROVIDERS } from "./registry.ts";
+import { APIS } from "./registry.ts";
 
-const api = z.enum([...PROVIDERS.keys()]).optional();
+const api = z.enum([...APIS.keys()]).optional();
 const table = upstreamTableSchema.extend({ api: api.meta({ ...upstreamTableSchema.shape.api.meta() }) });
 const upstreams = z.record(z.string(), table).default({});
 

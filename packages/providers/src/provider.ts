@@ -6,27 +6,14 @@ import type { TokenCounts } from "./tokens.ts";
 
 type HeaderValues = Record<string, string>;
 
-/** Everything specific to one model API. Start from `PROVIDER_DEFAULTS`, and list the result in `registry.ts`. */
-export interface Provider {
-  /** The base URL of the built-in upstream of this name, as the provider's SDK would be given it. */
-  defaultBaseUrl: string;
+/** How the gateway speaks to an upstream. */
+export interface Api {
   /** The version segment before each endpoint's path, and whether the SDK adds it or expects it in the base URL. */
   version: { path: string; addedBy: "sdk" | "base_url" };
-  /** The environment variables that the SDK reads. A worker reads them too, and sets them in each sandbox. */
-  variables: {
-    baseUrl: string;
-    key: string;
-    /** Further names that a sandbox gets the base URL under. */
-    baseUrlAliases?: readonly string[];
-    /** Used in place of an unset `key`, and sent as a bearer token. */
-    bearerToken?: string;
-    /** The variable that supplies each of these headers. */
-    headers?: HeaderValues;
-  };
   /** The headers that authenticate one request. It gets the whole request, so that it can sign it. */
   authenticate(
     credentials: { key: string | null; keyHeader: string | undefined },
-    request: { method: string; url: URL; body: string | null },
+    request: { method: string; url: URL; body: string | Uint8Array | null },
   ): HeaderValues | Promise<HeaderValues>;
   /** Headers that the API requires, for clients that omit them. */
   defaultHeaders?: HeaderValues;
@@ -53,6 +40,23 @@ export interface Provider {
     ttlMs: number;
     /** The request's prompt in order, up to its last cache breakpoint. */
     blocks(request: JsonObject): { text: string; isBreakpoint: boolean }[];
+  };
+}
+
+/** Everything specific to one model API. Start from `PROVIDER_DEFAULTS`, and list the result in `registry.ts`. */
+export interface Provider extends Api {
+  /** The base URL of the built-in upstream of this name, as the provider's SDK would be given it. */
+  defaultBaseUrl: string;
+  /** The environment variables that the SDK reads. A worker reads them too, and sets them in each sandbox. */
+  variables: {
+    baseUrl: string;
+    key: string;
+    /** Further names that a sandbox gets the base URL under. */
+    baseUrlAliases?: readonly string[];
+    /** Used in place of an unset `key`, and sent as a bearer token. */
+    bearerToken?: string;
+    /** The variable that supplies each of these headers. */
+    headers?: HeaderValues;
   };
   /** How the built-in judges and proposer ask a question. `path` must be one of `endpoints`. */
   ask: {

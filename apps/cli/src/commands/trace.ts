@@ -16,6 +16,7 @@ interface TraceFlags {
 function describeCall({ by, upstream, path, model, usage, request, response, ...call }: ModelCall): string {
   const facts = [
     `${by} to ${upstream}${path}`,
+    call.method && `${call.method} answered ${call.status ?? "too late"}`,
     model?.answered ?? model?.asked,
     usage &&
       `${usage["total_tokens"]} tokens, cost ${dollars(call.cost_usd)}${call.estimated ? " (estimated)" : ""}`,

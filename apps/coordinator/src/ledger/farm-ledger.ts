@@ -128,7 +128,7 @@ export class FarmLedger implements Ledger {
   }
 
   #settle(settlement: Settlement): void {
-    const { id, charge, pause_ms } = settlement;
+    const { id, charge, pause_ms, is_answered = false } = settlement;
     this.#dismiss(id);
     // Also correct the cost of a call whose lease expired.
     const call = this.#leases.get(id) ?? this.#services.calls.find(id);
@@ -140,7 +140,7 @@ export class FarmLedger implements Ledger {
     account.onSettled(call.cost_usd, cost);
     this.#queueOf(call.upstream).throttle.pauseUntil(performance.now() + pause_ms);
     // A settlement may be sent twice, and only the first finds the lease.
-    if (this.#leases.has(id)) this.#recordMetrics(call, charge, Boolean(charge && !charge.wasted));
+    if (this.#leases.has(id)) this.#recordMetrics(call, charge, charge ? !charge.wasted : is_answered);
     this.#release(call, charge ?? { tokens: 0 });
   }
 

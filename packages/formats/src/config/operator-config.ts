@@ -1,5 +1,5 @@
 import { type OperatorConfig, upstreamNameSchema } from "@evalfarm/protocol";
-import { PROVIDERS, operatorFileSchema } from "@evalfarm/providers";
+import { APIS, PROVIDERS, operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
 import { describeIssue, keyPath, parseOrThrow, unknownKey } from "../schema-problems.ts";
@@ -41,7 +41,7 @@ function findProblem({ upstreams }: OperatorConfig): string | undefined {
     if (PROVIDERS.has(name)) {
       if (api && api !== name) return `${table} speaks the API of its name. Give this upstream another name.`;
     } else if (!api || !base_url) {
-      const names = [...PROVIDERS.keys()].map((known) => `"${known}"`).join(" or ");
+      const names = [...APIS.keys()].map((known) => `"${known}"`).join(" or ");
       return `${table} needs both \`api\` (${names}) and \`base_url\`.`;
     }
   }

@@ -8,7 +8,7 @@ import { type Exchange, headersWhere, sendChunk } from "./exchange.ts";
 /** `host` is among them so that it always comes from the URL that was checked. */
 const HOP_BY_HOP = /^(?:connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|expect|host)$/;
 
-function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
+export function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
   return headersWhere(headers, (name) => !HOP_BY_HOP.test(name));
 }
 

@@ -1,4 +1,4 @@
-import type { Price } from "@evalfarm/protocol";
+import { type Price, SERVICE_API } from "@evalfarm/protocol";
 import { type ReplySummary, type TokenCounts, recordIn } from "@evalfarm/providers";
 import type { Upstream } from "../upstreams.ts";
 import { listPricerFor } from "./price-list.ts";
@@ -36,6 +36,7 @@ function statedCost(reply: unknown): number | null {
 
 /** The first known cost wins: the one that the reply states, the operator's `prices`, then the public price list. */
 export async function pricerFor(upstream: Upstream): Promise<Pricer> {
+  if (upstream.api === SERVICE_API) return () => 0;
   const list = await listPricerFor(upstream);
   const table = new Map(Object.entries(upstream.prices));
   return (tokens, asked, reply) => {

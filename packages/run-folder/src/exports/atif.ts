@@ -85,7 +85,7 @@ function stepsOf(messages: readonly TranscriptMessage[]): AtifStep[] {
 
 export function trajectoryOf(attempt: Attempt): Trajectory {
   const { version, measurement, variant, case_id, repeat, status, agent, input, output } = attempt;
-  const calls = attempt.calls.filter(({ by }) => by === "app");
+  const calls = attempt.calls.filter(({ by, method }) => by === "app" && !method);
   const conversation = stepsOf(transcriptOf(attempt.transcript, calls));
   const steps =
     conversation.length > 0

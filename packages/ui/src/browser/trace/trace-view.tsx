@@ -68,7 +68,9 @@ function Calls({ calls }: Pick<Trace, "calls">): JSX.Element {
         >
           {call.error && <p class="notice bad">{call.error}</p>}
           <Messages messages={exchangeOf(call)} />
-          <Collapsible summary={`As sent to ${call.upstream}${call.path}, and as answered`}>
+          <Collapsible
+            summary={`As sent${call.method ? ` by ${call.method}` : ""} to ${call.upstream}${call.path}, and as answered`}
+          >
             <LongText text={readable(call.request)} />
             <LongText text={readable(call.response)} />
           </Collapsible>
