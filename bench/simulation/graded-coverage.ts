@@ -20,8 +20,6 @@ export interface Shape {
   /** The true mean before, and its true change. */
   truth: [mean: number, change: number];
   draw(random: Random): [before: number, after: number];
-  /** Set where `MIN_COVERAGE` is not promised. */
-  isOnlyReported?: true;
 }
 
 /** The edit closes a fifth of each case's gap to 1, on average. */
@@ -61,7 +59,7 @@ export const SHAPES: readonly Shape[] = [
   rareZeros("passes, with 8% fails", 1, 0.08),
   lognormal("a lognormal metric, σ = 1", 1),
   lognormal("the same, with 50% zeros", 1, 0.5),
-  { ...lognormal("a lognormal metric, σ = 1.5", 1.5), isOnlyReported: true },
+  lognormal("a lognormal metric, σ = 1.5", 1.5),
 ];
 
 function measurementOf({ kind }: Shape, values: readonly number[]): Measurement {

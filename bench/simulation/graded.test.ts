@@ -10,7 +10,7 @@ const COVERAGE_TRIALS = 1500;
 /** Only to show that a harmful edit would otherwise be merged. */
 const UNGUARDED_TRIALS = 10;
 
-test.each(SHAPES.filter((shape) => !shape.isOnlyReported))(
+test.each(SHAPES)(
   "intervals cover $name, and its change",
   (shape) => {
     const { mean, change } = gradedCoverage(shape, GRADED_SIZES[0], COVERAGE_TRIALS);

@@ -68,10 +68,13 @@ def score(values):
 def metric(values):
     """Finds each end by search on Hall's transformation, which evalfarm inverts in closed form."""
     values, size = np.array(values), len(values)
-    mean, deviation, skew = values.mean(), values.std(ddof=1), stats.skew(values, bias=False)
+    mean, deviation, seen = values.mean(), values.std(ddof=1), stats.skew(values, bias=False)
+    # Positive values are their own sizes, whose skewness would otherwise count too.
+    assert values.min() > 0
+    skews = [seen, seen * (1 + 5 / size)]
     quantile = stats.t.ppf(0.975, size - 1) / np.sqrt(size)
 
-    def end(target):
+    def end(target, skew):
         def excess(x):
             return x + skew * x**2 / 3 + skew**2 * x**3 / 27 + skew / (6 * size) - target
 
@@ -79,8 +82,8 @@ def metric(values):
 
     low, high = t_interval(values)
     interval = [
-        min(low, end(quantile)) + (values.min() - mean) / size,
-        max(high, end(-quantile)) + (values.max() - mean) / size,
+        min(low, *(end(quantile, skew) for skew in skews)) + (values.min() - mean) / size,
+        max(high, *(end(-quantile, skew) for skew in skews)) + (values.max() - mean) / size,
     ]
     return {"mean": mean, "interval": interval, "t": [low, high]}
 

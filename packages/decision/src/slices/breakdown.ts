@@ -7,8 +7,8 @@ import {
   clustersBy,
   clustersOf,
   meanOfClusters,
-  skewAwareInterval,
 } from "../stats/intervals.ts";
+import { skewAwareInterval } from "../stats/metric-interval.ts";
 import { scoreInterval } from "../stats/score-intervals.ts";
 import { labelBreakdown } from "./labels.ts";
 import { indexByName, isScoredIn, namesIn } from "./paired-values.ts";

@@ -9,9 +9,9 @@ import {
   SIGNIFICANCE_LEVEL,
   clustersOf,
   differenceInterval,
-  skewAwareInterval,
   withoutRounding,
 } from "../stats/intervals.ts";
+import { skewAwareInterval } from "../stats/metric-interval.ts";
 import { scoreChangeInterval } from "../stats/score-intervals.ts";
 import { signFlipTest } from "../stats/sign-flip.ts";
 import { largestSlices } from "./breakdown.ts";

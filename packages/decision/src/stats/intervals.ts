@@ -131,33 +131,3 @@ export function boundedMean(
   const mean = meanOfClusters(clusters);
   return { mean, interval: intervalOf(clusters, mean) };
 }
-
-/**
- * A confidence interval for the mean of unbounded values, or null for a single cluster. It is the t interval, extended
- * on the side of the longer tail by Hall's (1992) transformation, since a sample of skewed values tends to lack its
- * largest ones. Each end also moves as far as one more case like the most extreme on its side would move the mean.
- * `level` is per bound.
- */
-export function skewAwareInterval(clusters: readonly Cluster[], level: number): Interval | null {
-  const count = clusters.length;
-  if (count < 2) return null;
-  const mean = meanOfClusters(clusters);
-  const size = sum(clusters, (cluster) => cluster.cases) / count;
-  const residuals = clusters.map(({ score, cases }) => (score - mean * cases) / size);
-  const deviation = Math.sqrt(sum(residuals, (residual) => residual ** 2) / (count - 1));
-  if (deviation === 0) return [mean, mean];
-  const skew =
-    (sum(residuals, (residual) => (residual / deviation) ** 3) * count) /
-    ((count - 1) * Math.max(1, count - 2));
-  const plain = cachedTQuantile(level, count - 1) / Math.sqrt(count);
-  const transformed = (quantile: number): number =>
-    Math.abs(skew) < 1e-6
-      ? quantile
-      : (3 / skew) * (Math.cbrt(1 + skew * (quantile - skew / (6 * count))) - 1);
-  const pull = (sign: number): number =>
-    residuals.reduce((max, residual) => Math.max(max, sign * residual), 0) / count;
-  return [
-    mean - deviation * Math.max(plain, transformed(plain)) - pull(-1),
-    mean + deviation * Math.max(plain, -transformed(-plain)) + pull(1),
-  ];
-}

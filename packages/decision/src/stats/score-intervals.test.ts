@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { cachedTQuantile, differenceInterval, skewAwareInterval, wilson } from "./intervals.ts";
+import { cachedTQuantile, differenceInterval, wilson } from "./intervals.ts";
+import { skewAwareInterval } from "./metric-interval.ts";
 import { scoreChangeInterval, scoreInterval } from "./score-intervals.ts";
 
 const single = (values: number[]) => values.map((score) => ({ cases: 1, score }));
@@ -22,6 +23,14 @@ test("copies of a case in its group narrow no interval", () => {
   const grouped = values.map((value) => ({ cases: 4, score: 4 * value }));
   expect(scoreInterval(grouped)).toEqual(near(scoreInterval(single(values))));
   expect(skewAwareInterval(grouped, 0.975)).toEqual(near(skewAwareInterval(single(values), 0.975)!));
+});
+
+test("a large case that went the other way does not rule out a large one that goes with the rest", () => {
+  const changes = [...times(29, -1), 9];
+  const [low, high] = skewAwareInterval(single(changes), 0.975)!;
+  // The t interval ends at -1.35.
+  expect(low).toBeLessThan(-2.5);
+  expect(skewAwareInterval(single(changes.map((change) => -change)), 0.975)).toEqual(near([-high, -low]));
 });
 
 test("swapping the versions mirrors the interval of a change", () => {
