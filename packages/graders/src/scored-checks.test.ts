@@ -90,6 +90,13 @@ test.each([
   },
 );
 
+test.each<[object, Case["fields"]]>([
+  [{ rubric: ["__proto__"] }, {}],
+  [{}, { rubric: "It is kind.\n__proto__" }],
+])("refuses the statement __proto__, whose failure would be lost: %j, %j", async (settings, fields) => {
+  await expect(prepare("rubric", { fields }, settings)).rejects.toThrow(/__proto__.*reserved/);
+});
+
 test("the keys that are set imply the check", () => {
   const tables = [
     MODEL,

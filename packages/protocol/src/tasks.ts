@@ -1,8 +1,7 @@
-import { LIMITS } from "@evalfarm/util";
 import * as z from "zod";
 import { taskProbeSchema } from "./audits.ts";
 import { hashSchema } from "./blobs.ts";
-import type { Checks, Grade } from "./grades.ts";
+import { type Checks, type Grade, metricsSchema } from "./grades.ts";
 import { buildSchema, capsSchema } from "./sandbox.ts";
 import { MAX_SHARED, MAX_SIDECARS, serviceSchema, volumeSchema } from "./task-services.ts";
 import { upstreamNameSchema } from "./upstreams.ts";
@@ -158,9 +157,7 @@ export const agentSpecSchema = z.discriminatedUnion("kind", [
 ]);
 export type AgentSpec = z.infer<typeof agentSpecSchema>;
 
-export const rewardsSchema = z
-  .record(z.string(), z.number().min(-LIMITS.metricSize).max(LIMITS.metricSize))
-  .refine((rewards) => Object.keys(rewards).length > 0 && Object.keys(rewards).length <= LIMITS.metrics);
+export const rewardsSchema = metricsSchema.refine((rewards) => Object.keys(rewards).length > 0);
 export type Rewards = z.infer<typeof rewardsSchema>;
 
 /**

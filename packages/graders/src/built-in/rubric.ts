@@ -1,4 +1,4 @@
-import { type Case, graderHeader, listIn, nonEmptyTextSchema } from "@evalfarm/protocol";
+import { type Case, RESERVED_NAME, graderHeader, listIn, nonEmptyTextSchema } from "@evalfarm/protocol";
 import { LIMITS } from "@evalfarm/util";
 import * as z from "zod";
 import { type GradingSpec, UngradableCase, defineGrader } from "../core/grader.ts";
@@ -45,6 +45,9 @@ export const rubric = defineGrader({
     }
     if (statements.length > LIMITS.rubricStatements) {
       throw new UngradableCase(`it has over ${LIMITS.rubricStatements} statements. Keep those that matter`);
+    }
+    if (statements.includes(RESERVED_NAME)) {
+      throw new UngradableCase(`the statement "${RESERVED_NAME}" is a reserved name. Reword it`);
     }
     return async (attempt, jobs) => {
       const data = { input: item.input, reference: item.expected, output: await attempt.readOutput() };

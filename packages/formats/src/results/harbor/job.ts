@@ -1,3 +1,4 @@
+import { byName } from "@evalfarm/protocol";
 import { UserError, isRecord } from "@evalfarm/util";
 import * as z from "zod";
 import { describeIssue, parseOrThrow } from "../../schema-problems.ts";
@@ -38,7 +39,7 @@ export const trialSchema = stepSchema.extend({
     model_info: z.object({ name: z.string() }).nullish(),
   }),
   /** Python writes a reward that is not a number as null. */
-  verifier_result: z.object({ rewards: z.record(z.string(), z.number().nullable()).nullish() }).nullish(),
+  verifier_result: z.object({ rewards: byName(z.number().nullable()).nullish() }).nullish(),
   /** Missing from older releases. */
   reward_valid: z.boolean().optional(),
   started_at: z.string().nullish(),

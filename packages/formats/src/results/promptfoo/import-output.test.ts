@@ -281,6 +281,12 @@ test("a named score is a metric in every row, unless it always repeats its check
   ]);
 });
 
+test("refuses a named score called __proto__, which would be lost", async () => {
+  await expect(parse([row({}, { namedScores: { ["__proto__"]: 0 } })])).rejects.toThrow(
+    /__proto__.*reserved/,
+  );
+});
+
 test("takes tags from a test's metadata", async () => {
   const { cases } = await parse([row({ metadata: { tags: ["billing"], owner: "x" } })]);
   expect(cases[0]?.fields).toEqual({ tags: ["billing"] });

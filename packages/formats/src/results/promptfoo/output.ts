@@ -14,6 +14,8 @@ function lenient<Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOpti
 const text = lenient(z.string());
 const count = lenient(z.number());
 const settings = lenient(z.record(z.string(), z.unknown()));
+/** Not a record, which would drop a reserved name before it can be refused. */
+const namedScores = lenient(z.custom<Record<string, unknown>>(isRecord));
 const varsSchema = z.record(z.string(), jsonSchema);
 export type Vars = z.infer<typeof varsSchema>;
 
@@ -39,7 +41,7 @@ export type Test = z.infer<typeof testSchema>;
 const gradingResultSchema = z.object({
   pass: z.boolean(),
   score: count,
-  namedScores: settings,
+  namedScores,
   reason: text,
   assertion: lenient(assertionSchema),
   /** Some are whatever a user's script returned, so each is parsed only where it is needed. */
@@ -83,7 +85,7 @@ const rowSchema = z.object({
   error: text,
   failureReason: z.int().optional(),
   gradingResult: gradingResultSchema.nullish(),
-  namedScores: settings,
+  namedScores,
   latencyMs: count,
   cost: count,
   response: lenient(responseSchema),
