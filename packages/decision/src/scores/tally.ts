@@ -91,7 +91,7 @@ export interface CaseTally extends ScoreTally {
   /** Spend totals over the assessed attempts only. */
   spend: Record<CostChange["metric"], MetricTotal>;
   /** The duration of each assessed attempt, by its repeat. */
-  durations: Map<number, number>;
+  durations: ReadonlyMap<number, number>;
   /** Checks that count as failed because this version never assessed them. */
   droppedChecks: readonly string[];
 }
@@ -104,9 +104,12 @@ export type Scores = readonly ScoreTally[];
 
 export type TalliedCase = Pick<Case, "id" | "group" | "suite" | "split"> & Partial<Pick<Case, "fields">>;
 
-// Shared, since most cases have neither.
-const NO_TAGS: readonly string[] = [];
+// Shared, since many cases have none.
+const NO_NAMES: readonly string[] = [];
+const NO_DURATIONS: CaseTally["durations"] = new Map();
 const NO_METRICS: ScoreTally["metrics"] = new Map();
+const NO_VALUES = emptyTotal(false);
+const ONLY_GAPS = emptyTotal(true);
 
 export function tallyCase(item: TalliedCase, outcomes: Iterable<ScoredAttempt>): CaseTally {
   const { id, group, suite, split } = item;
@@ -115,8 +118,8 @@ export function tallyCase(item: TalliedCase, outcomes: Iterable<ScoredAttempt>):
   let labels: LabelTally | undefined;
   const statuses: CaseTally["statuses"] = {};
   const checks = new Map<string, CheckTally>();
-  const spend = { cost: emptyTotal(), tokens: emptyTotal(), duration: emptyTotal() };
-  const durations = new Map<number, number>();
+  const spend = { cost: NO_VALUES, tokens: NO_VALUES, duration: NO_VALUES };
+  let durations: Map<number, number> | undefined;
   let costUsd: number | null = null;
   const moments = { count: 0, sum: 0, squares: 0 };
   let attempts = 0;
@@ -131,10 +134,12 @@ export function tallyCase(item: TalliedCase, outcomes: Iterable<ScoredAttempt>):
       continue;
     }
     const isGraded = wasGraded(outcome);
-    addTo(spend.cost, outcome.cost_usd, isGraded);
-    addTo(spend.tokens, tokensOf(outcome), isGraded);
-    addTo(spend.duration, outcome.duration_ms, isGraded);
-    if (outcome.duration_ms !== null) durations.set(outcome.repeat ?? attempts, outcome.duration_ms);
+    spend.cost = addTo(spend.cost, outcome.cost_usd, isGraded);
+    spend.tokens = addTo(spend.tokens, tokensOf(outcome), isGraded);
+    spend.duration = addTo(spend.duration, outcome.duration_ms, isGraded);
+    if (outcome.duration_ms !== null) {
+      (durations ??= new Map()).set(outcome.repeat ?? attempts, outcome.duration_ms);
+    }
     if (outcome.metrics && isGraded) addMetrics((metrics ??= new Map()), outcome.metrics);
     if (outcome.label) {
       const { expected, chosen } = outcome.label;
@@ -157,7 +162,7 @@ export function tallyCase(item: TalliedCase, outcomes: Iterable<ScoredAttempt>):
     group,
     suite,
     split,
-    tags: tags.length > 0 ? tags : NO_TAGS,
+    tags: tags.length > 0 ? tags : NO_NAMES,
     statuses,
     attempts,
     appFailures,
@@ -170,9 +175,9 @@ export function tallyCase(item: TalliedCase, outcomes: Iterable<ScoredAttempt>):
     metrics: metrics ?? NO_METRICS,
     labels,
     spend,
-    durations,
+    durations: durations ?? NO_DURATIONS,
     costUsd,
-    droppedChecks: [],
+    droppedChecks: NO_NAMES,
   };
 }
 
@@ -184,8 +189,8 @@ function addChecks(tallies: Map<string, CheckTally>, checks: Checks): number {
     const check = checks[name];
     const score = check ? checkScore(check) : null;
     if (!check || score === null) continue;
-    const tally = tallies.get(name) ?? failedCheck(0, check.weight);
-    tallies.set(name, tally);
+    let tally = tallies.get(name);
+    if (!tally) tallies.set(name, (tally = failedCheck(0, check.weight)));
     tally.varied ||= tally.assessed > 0 && Math.abs(score - tally.points / tally.assessed) > 1e-9;
     tally.scored ||= isScoredCheck(check);
     tally.passed += Number(check.pass);
@@ -200,9 +205,7 @@ function addChecks(tallies: Map<string, CheckTally>, checks: Checks): number {
 
 function addMetrics(totals: Map<string, MetricTotal>, metrics: Readonly<Record<string, number>>): void {
   for (const [name, value] of Object.entries(metrics)) {
-    const total = totals.get(name) ?? emptyTotal();
-    totals.set(name, total);
-    addTo(total, value, true);
+    totals.set(name, addTo(totals.get(name) ?? NO_VALUES, value, true));
   }
 }
 
@@ -250,13 +253,16 @@ function tokensOf({ usage }: ScoredAttempt): number | null {
   return (usage.input_tokens ?? 0) + (usage.output_tokens ?? 0);
 }
 
-function emptyTotal(): MetricTotal {
-  return { sum: 0, squares: 0, min: Infinity, max: -Infinity, reported: 0, incomplete: false, varied: false };
+function emptyTotal(incomplete: boolean): MetricTotal {
+  return { sum: 0, squares: 0, min: Infinity, max: -Infinity, reported: 0, incomplete, varied: false };
 }
 
-function addTo(total: MetricTotal, value: number | null, isGraded: boolean): void {
+/** Returns the new total. One without values is shared, and any other is changed in place. */
+function addTo(soFar: MetricTotal, value: number | null, isGraded: boolean): MetricTotal {
+  if (soFar.reported === 0 && value === null) return isGraded ? ONLY_GAPS : soFar;
+  const total = soFar.reported === 0 ? emptyTotal(soFar.incomplete) : soFar;
   total.incomplete ||= isGraded && value === null;
-  if (value === null) return;
+  if (value === null) return total;
   total.varied ||=
     total.reported > 0 && Math.abs(value - total.sum / total.reported) > Math.abs(value) * 1e-9;
   total.sum += value;
@@ -264,6 +270,7 @@ function addTo(total: MetricTotal, value: number | null, isGraded: boolean): voi
   total.min = Math.min(total.min, value);
   total.max = Math.max(total.max, value);
   total.reported += 1;
+  return total;
 }
 
 export function inSplit(measurement: Measurement, split: Split): Measurement {

@@ -24,20 +24,31 @@ function toIntegers(values: readonly number[], grid: number): number[] {
   return steps.map((step) => step / divisor);
 }
 
-/** The probability that a random subset of `sizes` sums to at most `total`, by dynamic programming. */
-function exactTail(sizes: readonly number[], total: number): number {
-  const probabilities = new Float64Array(total + 1).fill(1, 0, 1);
+/** The probability that a random subset of the sizes sums to at most `total`. */
+type Tail = (total: number) => number;
+
+/** By dynamic programming, for totals up to `maxTotal`. */
+function exactTail(sizes: Float64Array, maxTotal: number): Tail {
+  const probabilities = new Float64Array(maxTotal + 1).fill(1, 0, 1);
+  let reached = 0;
   for (const size of sizes) {
-    for (let at = total; at >= 0; at--) {
-      probabilities[at] = ((probabilities[at] ?? 0) + (at >= size ? (probabilities[at - size] ?? 0) : 0)) / 2;
+    // `| 0` makes the indices integers, which are several times faster.
+    const step = size | 0;
+    reached = Math.min(maxTotal, reached + step) | 0;
+    for (let at = reached; at >= 0; at--) {
+      probabilities[at] = ((probabilities[at] ?? 0) + (at >= step ? (probabilities[at - step] ?? 0) : 0)) / 2;
     }
   }
-  return probabilities.reduce((tail, probability) => tail + probability);
+  return (total) => {
+    let tail = 0;
+    for (let at = 0; at <= total; at++) tail += probabilities[at] ?? 0;
+    return tail;
+  };
 }
 
-function normalTail(sizes: readonly number[], total: number): number {
+function normalTail(sizes: Float64Array): Tail {
   const deviation = Math.sqrt(sum(sizes, (size) => size ** 2)) / 2;
-  return normalCdf(total + 0.5, sum(sizes, (size) => size) / 2, deviation);
+  return (total) => normalCdf(total + 0.5, sum(sizes, (size) => size) / 2, deviation);
 }
 
 function isCheap(steps: readonly number[]): boolean {
@@ -50,13 +61,11 @@ export function signFlipTest(differences: readonly number[]): PValues {
   if (nonZero.length === 0) return { p_value: 1, p_rise: 1, p_fall: 1 };
   const fine = toIntegers(nonZero, GRID);
   const steps = isCheap(fine) || nonZero.length > SMALL_SAMPLE ? fine : toIntegers(nonZero, COARSE_GRID);
-  const tail = isCheap(steps) ? exactTail : normalTail;
   // Sorted, so that the order of cases cannot change the floating-point result.
-  const sizes = steps.map(Math.abs).sort((a, b) => a - b);
-  const pValueFor = (direction: 1 | -1): number => {
-    const against = sum(steps, (step) => Math.max(0, -direction * step));
-    return Math.min(1, tail(sizes, against));
-  };
-  const [p_rise, p_fall] = [pValueFor(1), pValueFor(-1)];
+  const sizes = new Float64Array(steps.map(Math.abs)).sort();
+  const falls = sum(steps, (step) => Math.max(0, -step));
+  const rises = sum(steps, (step) => Math.max(0, step));
+  const tail = isCheap(steps) ? exactTail(sizes, Math.max(falls, rises)) : normalTail(sizes);
+  const [p_rise, p_fall] = [Math.min(1, tail(falls)), Math.min(1, tail(rises))];
   return { p_value: Math.min(1, 2 * p_rise, 2 * p_fall), p_rise, p_fall };
 }
