@@ -54,8 +54,7 @@ export function logitFor(rate: number, chanceOf: PassModel): number {
   return low;
 }
 
-export function attemptAt(chance: number, random: Random, cost_usd: number | null): ScoredAttempt {
-  const pass = random.uniform() < chance;
+function attemptWith(pass: boolean, cost_usd: number | null): ScoredAttempt {
   return {
     status: pass ? "passed" : "failed",
     checks: { exact: { pass } },
@@ -63,6 +62,15 @@ export function attemptAt(chance: number, random: Random, cost_usd: number | nul
     usage: null,
     duration_ms: null,
   };
+}
+
+export const PASSED: ScoredAttempt = attemptWith(true, null);
+export const FAILED: ScoredAttempt = attemptWith(false, null);
+export const GRADER_CRASHED: ScoredAttempt = { ...FAILED, status: "error", checks: {} };
+
+export function attemptAt(chance: number, random: Random, cost_usd: number | null): ScoredAttempt {
+  const attempt = random.uniform() < chance ? PASSED : FAILED;
+  return cost_usd === null ? attempt : attemptWith(attempt === PASSED, cost_usd);
 }
 
 export function drawCost({ cost }: App, random: Random): number {

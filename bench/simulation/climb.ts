@@ -9,6 +9,7 @@ import {
   versionAt,
 } from "@evalfarm/protocol";
 import { drawApp, gainsNothing, useless } from "./app.ts";
+import { CachedCase } from "./cached-case.ts";
 import { SimulatedSource } from "./simulated-source.ts";
 import { Random } from "./random.ts";
 import type { Scenario } from "./scenarios.ts";
@@ -48,7 +49,7 @@ function casesOf({ cases, split, tags }: Scenario): Case[] {
 
 async function climbOnce(
   scenario: Scenario,
-  cases: readonly Case[],
+  cases: readonly CachedCase<Case>[],
   rules: Rules,
   random: Random,
   rulesVersion: number,
@@ -74,22 +75,26 @@ async function climbOnce(
   return { merged: recommendsMerge(await decider.finish([], rulesVersion)), uselessAttempts };
 }
 
-/** Every decision is taken by the product's own decider. The nth climb has the same seed under any rules. */
+/**
+ * Every decision is taken by the product's own decider. The nth climb has the same seed under any rules.
+ * @param isSettled whether the climbs so far are enough.
+ */
 export async function simulate(
   scenario: Scenario,
   chosen: Partial<Rules>,
-  climbs: number,
+  maxClimbs: number,
   rulesVersion: number = RULES_VERSION,
+  isSettled?: (mergeRate: number, climbs: number) => boolean,
 ): Promise<Figures> {
   const rules = rulesSchema.parse({
     ...chosen,
     objective: scenario.objective,
     guardrails: scenario.guardrails,
   });
-  const cases = casesOf(scenario);
-  let [merges, attempts] = [0, 0];
-  for (let climb = 0; climb < climbs; climb++) {
-    const random = new Random(scenario.name, climb);
+  const cases = casesOf(scenario).map((item) => new CachedCase(item));
+  let [climbs, merges, attempts] = [0, 0, 0];
+  for (; climbs < maxClimbs && !isSettled?.(merges / climbs, climbs); climbs++) {
+    const random = new Random(scenario.name, climbs);
     const { merged, uselessAttempts } = await climbOnce(scenario, cases, rules, random, rulesVersion).catch(
       noVerdict,
     );

@@ -1,5 +1,5 @@
 import { type Figures, simulate } from "./climb.ts";
-import { ROWS } from "./scenarios.ts";
+import { ROWS, type Row } from "./scenarios.ts";
 
 export const MIN_SAVING = 0.25;
 export const MAX_MERGE_SHIFT = 0.02;
@@ -12,10 +12,14 @@ export interface DroppingRow {
   saving: number;
 }
 
-/** The same climbs with and without early dropping, for each row that climbs on quality with 120 cases. */
-export async function droppingFigures(climbs: number): Promise<DroppingRow[]> {
+export const DROPPING_ROWS: readonly Row[] = ROWS.filter(
+  ({ objective, cases }) => objective === "quality" && cases === 120,
+);
+
+/** The same climbs with and without early dropping. */
+export async function droppingFigures(climbs: number, scenarios = DROPPING_ROWS): Promise<DroppingRow[]> {
   const rows: DroppingRow[] = [];
-  for (const scenario of ROWS.filter(({ objective, cases }) => objective === "quality" && cases === 120)) {
+  for (const scenario of scenarios) {
     const withDropping = await simulate(scenario, { early_dropping: true }, climbs);
     const withoutDropping = await simulate(scenario, { early_dropping: false }, climbs);
     const saving = 1 - withDropping.uselessAttempts / withoutDropping.uselessAttempts;

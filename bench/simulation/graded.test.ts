@@ -10,13 +10,10 @@ const COVERAGE_TRIALS = 1500;
 /** Only to show that a harmful edit would otherwise be merged. */
 const UNGUARDED_TRIALS = 10;
 
-test.each(SHAPES)(
-  "intervals cover $name, and its change",
-  (shape) => {
-    const { mean, change } = gradedCoverage(shape, GRADED_SIZES[0], COVERAGE_TRIALS);
-    expect(Math.min(mean, change)).toBeGreaterThanOrEqual(MIN_COVERAGE);
-  },
-);
+test.each(SHAPES)("intervals cover $name, and its change", (shape) => {
+  const { mean, change } = gradedCoverage(shape, GRADED_SIZES[0], COVERAGE_TRIALS);
+  expect(Math.min(mean, change)).toBeGreaterThanOrEqual(MIN_COVERAGE);
+});
 
 test.each(OBJECTIVE_ROWS)("$name", async (row) => {
   const { mergeRate } = await simulate(row, {}, CLIMB_TRIALS);

@@ -6,22 +6,22 @@ import {
   type ScoredAttempt,
   type MeasurementRef,
   TooManyErrors,
-  tallyCase,
 } from "@evalfarm/decision";
 import type { Case } from "@evalfarm/protocol";
-import { type App, attemptAt, deterministic, drawCost } from "./app.ts";
+import { type App, GRADER_CRASHED, attemptAt, deterministic, drawCost } from "./app.ts";
+import type { CachedCase } from "./cached-case.ts";
 import type { Random } from "./random.ts";
 import type { Scenario } from "./scenarios.ts";
 
 /** One measurement of one version. It is drawn whole, so that dropping moves no later draw. */
 interface Drawn {
-  cases: { item: Case; attempts: ScoredAttempt[] }[];
+  cases: { cached: CachedCase<Case>; attempts: ScoredAttempt[] }[];
   repeatsMade: number;
   talliesByRepeats: Measurement[];
 }
 
 function crashingTheGrader(attempt: ScoredAttempt): ScoredAttempt {
-  return attempt.status === "failed" ? { ...attempt, status: "error", checks: {} } : attempt;
+  return attempt.status === "failed" ? GRADER_CRASHED : attempt;
 }
 
 /** Draws the attempts that a sandbox would make. */
@@ -32,11 +32,11 @@ export class SimulatedSource implements MeasurementSource {
   /** By version. */
   readonly apps = new Map<string, App>();
   readonly #scenario: Scenario;
-  readonly #cases: readonly Case[];
+  readonly #cases: readonly CachedCase<Case>[];
   readonly #random: Random;
   readonly #drawn = new Map<string, Drawn>();
 
-  constructor(scenario: Scenario, cases: readonly Case[], random: Random) {
+  constructor(scenario: Scenario, cases: readonly CachedCase<Case>[], random: Random) {
     this.#scenario = scenario;
     this.#cases = cases;
     this.#random = random;
@@ -76,7 +76,7 @@ export class SimulatedSource implements MeasurementSource {
   }
 
   sealedCases(): Promise<number> {
-    return Promise.resolve(this.#cases.filter((item) => item.split === "sealed").length);
+    return Promise.resolve(this.#cases.filter(({ item }) => item.split === "sealed").length);
   }
 
   tuningAttempts(): [] {
@@ -97,9 +97,7 @@ export class SimulatedSource implements MeasurementSource {
   #tallies(source: MeasurementRef, repeats: number): Measurement {
     const { cases, repeatsMade, talliesByRepeats } = this.#find(source);
     if (repeats > repeatsMade) throw new Error(`Repeat ${repeats} was read before it was made`);
-    talliesByRepeats[repeats] ??= cases.map(({ item, attempts }) =>
-      tallyCase(item, attempts.slice(0, repeats)),
-    );
+    talliesByRepeats[repeats] ??= cases.map(({ cached, attempts }) => cached.tally(attempts, repeats));
     return talliesByRepeats[repeats];
   }
 
@@ -109,14 +107,14 @@ export class SimulatedSource implements MeasurementSource {
     const cost = (): number | null =>
       objective === "quality" ? null : passModel === deterministic ? app.cost : drawCost(app, random);
     const cases: Drawn["cases"] = [];
-    for (const [index, item] of this.#cases.entries()) {
-      if (!order.includes(item)) continue;
+    for (const [index, cached] of this.#cases.entries()) {
+      if (!order.includes(cached.item)) continue;
       const chance = passModel(app.logits[index] ?? 0);
       const attempts: ScoredAttempt[] = [];
       while (attempts.length < (order.repeats ?? 0)) {
         attempts.push(grading ? grading(app, index, random) : attemptAt(chance, random, cost()));
       }
-      cases.push({ item, attempts: app.garbled?.has(index) ? attempts.map(crashingTheGrader) : attempts });
+      cases.push({ cached, attempts: app.garbled?.has(index) ? attempts.map(crashingTheGrader) : attempts });
     }
     return { cases, repeatsMade: 0, talliesByRepeats: [] };
   }
