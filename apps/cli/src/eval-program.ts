@@ -38,7 +38,8 @@ export function addStartingCommands(program: Command): void {
       .addOption(new Option("--kind <name>", "the kind of eval").choices(Object.keys(KINDS)))
       .option("--cases <file>", "your own case file, instead of the sample cases"),
   )
-    .option("--model <name>", "the model that the app calls (default: none, and a stand-in answers)")
+    .option("--model <name>", "the model that gets the prompt (default: none, and a stand-in app answers)")
+    .option("--app", "write a Python app that calls the model, and not only a prompt")
     .option("--judge-model <name>", "the model that judges a rubric, and proposes edits")
     .option("--upstream <name>", "the upstream that serves both models", upstreamName, "anthropic")
     .addOption(JSON_OPTION)

@@ -157,7 +157,7 @@ export class Run {
         ? { sandbox: { ...sandbox, image: null, build: null }, image: null }
         : { sandbox, image };
     }
-    if (image.kind === "host" || image === app || image === proposer) return { sandbox, image };
+    if (!image || image.kind === "host" || image === app || image === proposer) return { sandbox, image };
     return { sandbox: { ...sandbox, driver: "docker" }, image: null };
   }
 
@@ -165,8 +165,16 @@ export class Run {
     const isProposer = job.kind === "propose" || (job.kind === "prepare" && job.key.item === PROPOSER_ITEM);
     const isPreparing = job.kind === "prepare";
     const { sandbox, image } = this.#sharedNeeds(job);
-    const { upstreams, driver, build } = sandbox;
-    const name = JSON.stringify([isProposer, isPreparing && job.key.item, upstreams, driver, !build, image]);
+    const { upstreams, driver, build, none } = sandbox;
+    const name = JSON.stringify([
+      isProposer,
+      isPreparing && job.key.item,
+      upstreams,
+      driver,
+      !build,
+      none,
+      image,
+    ]);
     const timeout_seconds =
       (isProposer && this.spec.climb?.propose_timeout_seconds) || this.maxTimeoutSeconds;
     const spec_version = workerVersionFor(this.spec);

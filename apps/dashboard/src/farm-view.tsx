@@ -30,7 +30,7 @@ const WORKER_COLUMNS: readonly TableColumn<Overview["workers"][number]>[] = [
     name: "State",
     cell: ({ state }) => <Badge tone={state === "ready" ? "good" : "warning"}>{state}</Badge>,
   },
-  { name: "Driver", cell: ({ driver }) => driver },
+  { name: "Driver", cell: ({ driver }) => driver ?? "none" },
   { name: "Jobs", kind: "figure", cell: ({ jobs }) => jobs },
   { name: "Slots", kind: "figure", cell: ({ slots }) => slots },
 ];

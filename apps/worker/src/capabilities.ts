@@ -9,7 +9,7 @@ import {
 import { UserError, formatBytes } from "@evalfarm/util";
 import type { AgentStore } from "./agent-store.ts";
 import { type ImageServices, chooseImage } from "./images.ts";
-import { admit, admitImage } from "./policy.ts";
+import { admit, admitImage, requireUnderCeilings } from "./policy.ts";
 
 /** A failed check is repeated after this long, since the operator may have added the image or the mount. */
 const RECHECK_MS = 30_000;
@@ -23,17 +23,22 @@ export interface WorkerCapabilities extends ImageServices {
   capacity: Resources;
 }
 
+/** The worker of a private farm opens no sandbox driver for a run that needs none. */
+export type AnyCapabilities = WorkerCapabilities | (Omit<WorkerCapabilities, "sandbox"> & { sandbox: null });
+
 /** Why the worker cannot run jobs with these `JobRequirements`, or null if it can. The check pulls no image. */
-export async function missingCapability(
-  unparsed: unknown,
-  worker: WorkerCapabilities,
-): Promise<string | null> {
+export async function missingCapability(unparsed: unknown, worker: AnyCapabilities): Promise<string | null> {
   const requirements = jobRequirementsSchema.safeParse(unparsed).data;
   if (!requirements) return VERSION_MISMATCH;
   const { image, sandbox, isPreparing } = requirements;
   const { memory, cpus } = worker.capacity;
   try {
     await worker.gateway.prepare(sandbox.upstreams);
+    if (sandbox.none) {
+      requireUnderCeilings({ timeout_seconds: requirements.timeout_seconds }, worker.policy);
+      return null;
+    }
+    if (!worker.sandbox) return "The worker has no sandbox driver.";
     worker.gateway.checkAccess(sandbox);
     await admit(requirements, worker.sandbox.driver, worker.policy);
     if ((sandbox.reserve.memory ?? 0) > memory || (sandbox.reserve.cpus ?? 0) > cpus) {
@@ -63,11 +68,11 @@ interface QueueCheck {
 
 /** Checks which of the farm's queues this worker can serve. It gets no job from a queue until it has reported that. */
 export class CapabilityChecks {
-  readonly #capabilities: WorkerCapabilities;
+  readonly #capabilities: AnyCapabilities;
   readonly #onResult: () => void;
   readonly #checks = new Map<string, QueueCheck>();
 
-  constructor(capabilities: WorkerCapabilities, onResult: () => void) {
+  constructor(capabilities: AnyCapabilities, onResult: () => void) {
     this.#capabilities = capabilities;
     this.#onResult = onResult;
   }

@@ -52,8 +52,8 @@ async function allowedMount(mount: Mount, policy: Policy): Promise<Mount> {
   );
 }
 
-function requireUnderCeilings({ sandbox, timeout_seconds }: Requested, { ceilings }: Policy): void {
-  for (const [name, asked] of Object.entries({ timeout_seconds, ...sandbox.caps })) {
+export function requireUnderCeilings(amounts: Readonly<Record<string, number>>, { ceilings }: Policy): void {
+  for (const [name, asked] of Object.entries(amounts)) {
     const max = ceilings[name as keyof Ceilings] ?? Infinity;
     if (asked <= max) continue;
     const [wanted, allowed] = [asked, max].map(BYTE_CAPS.has(name) ? formatBytes : String);
@@ -133,7 +133,7 @@ export async function admit(
   }
   if (settings.build) admitBuild(driver, policy);
   if (image) admitPin(image, driver, policy);
-  requireUnderCeilings(requested, policy);
+  requireUnderCeilings({ timeout_seconds: requested.timeout_seconds, ...settings.caps }, policy);
   return {
     runtime: runtimeFor(settings, driver, policy),
     mounts: await Promise.all(settings.mounts.map((mount) => allowedMount(mount, policy))),

@@ -1,5 +1,7 @@
 import {
+  type CommandRunJob,
   type DispatchedJob,
+  type Job,
   type JobKind,
   type JobOf,
   type JobResult,
@@ -11,7 +13,8 @@ import { UserError, messageOf } from "@evalfarm/util";
 import { VERSION_MISMATCH } from "./capabilities.ts";
 import { ImageUnavailableError } from "./images.ts";
 import { askModel } from "./jobs/ask.ts";
-import type { JobContext } from "./jobs/command.ts";
+import type { JobContext, JobServices } from "./jobs/command.ts";
+import { runDirectly } from "./jobs/direct-run.ts";
 import { runSuite } from "./jobs/evaluate.ts";
 import { runGrader } from "./jobs/grade.ts";
 import { GraderFailure } from "./jobs/grader-failure.ts";
@@ -26,19 +29,30 @@ import { runTask } from "./tasks/task-job.ts";
 /** Resolves with the job's result, even if the user's command failed. Rejects for any other error. */
 type Handler<Kind extends JobKind> = (job: JobOf<Kind>, context: JobContext) => Promise<ResultOf<Kind>>;
 
-const HANDLERS: { [Kind in JobKind]: Handler<Kind> } = {
+const HANDLERS: { [Kind in Exclude<JobKind, "ask">]: Handler<Kind> } = {
   prepare: async (job, context) =>
     job.agent
       ? { kind: "prepare", image: null, notices: [], agent_version: await pinAgent(job.agent, job, context) }
       : prepare(job, context),
-  run: runApp,
+  run: (job, context) => runApp(job as CommandRunJob, context),
   grade: runGrader,
-  ask: askModel,
   judge: runJudge,
   evaluate: runSuite,
   task: runTask,
   propose: runProposer,
 };
+
+/** Whether or not the worker has a sandbox driver. */
+type AnyContext = JobContext | (JobServices & { sandbox: null });
+
+async function handle(job: Job, context: AnyContext): Promise<JobResult> {
+  if (job.kind === "ask") return askModel(job, context);
+  if (job.kind === "run" && job.image === null) return runDirectly(job, context);
+  // The worker got this job only because it has the upstreams.
+  if (job.kind === "prepare" && job.sandbox.none) return { kind: "prepare", image: null, notices: [] };
+  if (!context.sandbox) throw new Error("This worker has no sandbox driver");
+  return (HANDLERS[job.kind] as Handler<JobKind>)(job, context);
+}
 
 /**
  * Tries a job once. Returns its result, or why it goes back to the coordinator.
@@ -46,7 +60,7 @@ const HANDLERS: { [Kind in JobKind]: Handler<Kind> } = {
  */
 export async function tryJob(
   { job: unparsed, isLast }: DispatchedJob,
-  context: JobContext,
+  context: AnyContext,
   isWorkerFault: (error: unknown) => Promise<boolean>,
 ): Promise<
   JobResult | { kind: "fault"; message: string } | { kind: "returned"; message: string; lacks?: string }
@@ -54,11 +68,11 @@ export async function tryJob(
   const job = jobSchema.safeParse(unparsed).data;
   if (!job) return errorResult(VERSION_MISMATCH);
   try {
-    return await (HANDLERS[job.kind] as Handler<JobKind>)(job, context);
+    return await handle(job, context);
   } catch (error) {
     const message = messageOf(error);
     // An engine that is down fails a pull too, and that says nothing about the image.
-    if (error instanceof ImageUnavailableError && (await context.sandbox.isUp())) {
+    if (error instanceof ImageUnavailableError && (await context.sandbox?.isUp())) {
       return { kind: "returned", message, lacks: message };
     }
     if (context.signal.aborted || (await isWorkerFault(error))) return { kind: "returned", message };

@@ -21,9 +21,9 @@ import type { Logger } from "pino";
 import { AgentStore } from "./agent-store.ts";
 import { BlobCache } from "./blob-cache.ts";
 import {
+  type AnyCapabilities,
   CapabilityChecks,
   VERSION_MISMATCH,
-  type WorkerCapabilities,
   missingCapability,
 } from "./capabilities.ts";
 import { CoordinatorLink } from "./coordinator-link.ts";
@@ -38,7 +38,7 @@ import { tryJob } from "./try-job.ts";
 const SHUTDOWN_GRACE_MS = 3000;
 
 /** The caller closes `sandbox`. */
-export interface WorkerOptions extends Pick<WorkerCapabilities, "sandbox" | "policy" | "capacity"> {
+export interface WorkerOptions extends Pick<AnyCapabilities, "sandbox" | "policy" | "capacity"> {
   farm: { address: string; token: string };
   /** The coordinator's ledger, if it runs in this process. Otherwise the worker reaches it through the API. */
   ledger?: Ledger;
@@ -71,7 +71,7 @@ export class Worker {
   readonly #name = `${hostname()}:${process.pid}`;
   readonly #options: WorkerOptions;
   readonly #client: WorkerClient;
-  readonly #capabilities: WorkerCapabilities;
+  readonly #capabilities: AnyCapabilities;
   readonly #cache: BlobCache;
   readonly #checks: CapabilityChecks;
   readonly #health: MachineHealth | null;
@@ -99,13 +99,14 @@ export class Worker {
       policy,
       capacity,
       gateway: new Gateway(upstreams, ledger ?? this.#client, options.network),
-      images: new ImageCache(sandbox.imageStore, options.imageCacheBytes, logger),
+      images: new ImageCache(sandbox?.imageStore, options.imageCacheBytes, logger),
       agents: new AgentStore(cache.folder),
       blobsOf: (run) => this.#client.blobsOf(run),
       scratchFolder: isShared ? cache.folder : null,
     };
     this.#checks = new CapabilityChecks(this.#capabilities, () => this.#link.heartbeatSoon());
-    this.#health = isShared ? new MachineHealth(sandbox, (problem) => this.#onHealthChange(problem)) : null;
+    this.#health =
+      isShared && sandbox ? new MachineHealth(sandbox, (problem) => this.#onHealthChange(problem)) : null;
     this.#link = new CoordinatorLink({
       client: this.#client,
       workerId: this.#id,
@@ -181,7 +182,7 @@ export class Worker {
     const { sandbox, capacity, maxJobs } = this.#options;
     return {
       name: this.#name,
-      driver: sandbox.driver,
+      driver: sandbox?.driver ?? null,
       spec_version: SPEC_VERSION,
       state: this.#shutdown ?? (this.#problem ? "unready" : "ready"),
       capacity,

@@ -13,3 +13,6 @@ export { describeIssue, parseOrThrow } from "./schema-problems.ts";
 export { resolveTask } from "./tasks/resolve-task.ts";
 export type { TaskContext } from "./tasks/task-context.ts";
 export { type TaskFolder, readTaskFolders } from "./tasks/task-folders.ts";
+export { mediaTypeOf } from "./prompts/media-type.ts";
+export { type PromptRequest, type PromptTemplate, loadPrompt } from "./prompts/prompt-template.ts";
+export { readBytes } from "./text-file.ts";

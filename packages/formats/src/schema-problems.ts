@@ -1,4 +1,4 @@
-import { STOP_AT_FIRST_PROBLEM, UserError, listSome, truncate } from "@evalfarm/util";
+import { STOP_AT_FIRST_PROBLEM, UserError, listSome, sum, truncate } from "@evalfarm/util";
 import { closest, distance } from "fastest-levenshtein";
 import * as z from "zod";
 
@@ -43,11 +43,15 @@ function requirement(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-/** If a value has the type of just one member of a union, returns that member's issues in place of the union's. */
+/** If a value is closer to one member of a union than to the others, returns that member's issues in place of the union's. */
 function withinUnion(issue: Issue): Issue[] {
   if (issue.code !== "invalid_union") return [issue];
-  const [fitting, another] = issue.errors.filter((form) => form.some(({ path }) => path.length > 0));
-  if (!fitting || another) return [issue];
+  const strayKeys = (form: Issue[]): number =>
+    sum(form, (inner) => ("keys" in inner ? inner.keys.length : 0));
+  const [fitting, another] = issue.errors
+    .filter((form) => form.some(({ path }) => path.length > 0) || strayKeys(form) > 0)
+    .sort((a, b) => strayKeys(a) - strayKeys(b));
+  if (!fitting || (another && strayKeys(another) === strayKeys(fitting))) return [issue];
   return fitting.map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }));
 }
 

@@ -40,7 +40,7 @@ export const caseSchema = z.object({
   suite: suiteSchema.optional(),
   timeout_seconds: secondsSchema.optional(),
   image: z.string().min(1).optional(),
-  /** `files` is laid over the workspace, and only the grader gets `grader_files`. Each is a folder's path in a case file, and a tree's hash in a run. */
+  /** `files` is laid over the workspace, and only the grader gets `grader_files`. Each is a folder's path in a case file, and a tree's hash in a run. For a prompt, `files` has the attachments. */
   files: z.string().min(1).optional(),
   grader_files: z.string().min(1).optional(),
   /** In a run: the outputs that `pairwise` compares with, by the `baseline` that each is from. */

@@ -1,5 +1,6 @@
 import { GIB, KIB, LIMITS, MIB } from "@evalfarm/util";
 import * as z from "zod";
+import { appSchema, commandSchema, nonEmptyTextSchema, plainTextSchema } from "./apps.ts";
 import { RESERVED_NAME } from "./grades.ts";
 import { statedLimitsSchema } from "./attempt-limits.ts";
 import { checkNameSchema, secondsSchema } from "./cases.ts";
@@ -10,16 +11,11 @@ import { hostChoiceSchema, registryNameSchema } from "./network.ts";
 import { capsSchema, driverChoiceSchema } from "./sandbox.ts";
 import { upstreamNameSchema } from "./upstreams.ts";
 
-const text = z.string().refine((value) => !value.includes("\0"), "must not hold a NUL character");
-export const nonEmptyTextSchema = text.min(1);
+const text = plainTextSchema;
 const path = nonEmptyTextSchema;
 const scalar = z
   .union([text, z.number(), z.boolean()], "must be text, a number or a boolean")
   .transform(String);
-
-export const commandSchema = z
-  .array(text, 'must be a list of arguments, such as ["{python}", "app.py"]; no shell splits it')
-  .refine((command) => Boolean(command[0]), "must start with a program");
 
 export const globsSchema = z.array(
   path.refine(
@@ -96,7 +92,9 @@ export type SandboxTable = z.infer<typeof sandboxTableSchema>;
 const columnsSchema = z
   .strictObject({
     id: path.describe("Unique. Default: a hash of the input, with `-2`, `-3` and so on for duplicates."),
-    input: path.describe("Required. The app's stdin: text as written, anything else as JSON."),
+    input: path.describe(
+      "Required. The app's stdin: text as written, anything else as JSON. For a prompt it may be a list of messages, or the columns `input.NAME`.",
+    ),
     expected: path.describe("The answer that the grader compares with."),
     check: path.describe(
       "This case's check, overriding that of `[grader]` or of the first of `[[graders]]`.",
@@ -115,6 +113,7 @@ const columnsSchema = z
     files: path.describe("A folder, relative to the case file, to lay over the workspace."),
     grader_files: path.describe("A folder that only this case's grader gets."),
     rubric: path.describe("Statements to add to the config's rubric, one per line."),
+    attachments: path.describe("For a prompt: a list of images and PDFs, relative to the case file."),
   })
   .partial();
 export type Columns = z.infer<typeof columnsSchema>;
@@ -289,9 +288,11 @@ export const configSchema = z.strictObject({
   exclude_cases: z.array(path).default([]).describe("Ids or globs of cases to leave out. Each must match."),
   seed: z.int().default(0).describe("Seeds `EVALFARM_SEED`, the automatic split and `--limit`."),
 
-  run: commandSchema
+  run: appSchema
     .optional()
-    .describe("The app's command, run once per attempt. It may use `{repeat}` and `{output}`."),
+    .describe(
+      "The app's command, run once per attempt, which may use `{repeat}` and `{output}`. Or a table for a prompt, which needs no sandbox.",
+    ),
   collect: globsSchema
     .default([])
     .describe("Globs of the files that the app leaves for its grader. It makes the workspace writable."),
@@ -328,7 +329,9 @@ export const configSchema = z.strictObject({
   repeats: repeatsSchema.optional().describe("Attempts per case. Default: 3 with `run`, else 1."),
   timeout_seconds: secondsSchema
     .optional()
-    .describe("Per command. Default: 60 with `run`, a task's own for its agent, else 3600."),
+    .describe(
+      "Per command. Default: 60 with `run`, or 300 for a prompt, a task's own for its agent, else 3600.",
+    ),
   budget_usd: z.number().positive().optional().describe("The maximum cost of the run's model calls."),
   limits: statedLimitsSchema
     .optional()

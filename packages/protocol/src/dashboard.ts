@@ -57,7 +57,7 @@ export const overviewSchema = z.object({
   workers: z.array(
     z.object({
       name: z.string(),
-      driver: driverNameSchema,
+      driver: driverNameSchema.nullable(),
       state: z.enum([...WORKER_STATES, "gone"]),
       jobs: z.int(),
       slots: z.number(),

@@ -8,11 +8,13 @@ import { driverNameSchema, imagePinSchema, sandboxSettingsSchema } from "./sandb
 
 export const HEARTBEAT_INTERVAL_MS = 1000;
 
-const RESOURCES = ["slots", "memory", "cpus"] as const;
+const RESOURCES = ["slots", "memory", "cpus", "calls"] as const;
 /** Tolerance for floating-point sums of fractional cores. */
 const ROUNDING = 1e-6;
 
-const resourcesSchema = z.record(z.enum(RESOURCES), z.number().nonnegative());
+const amount = z.number().nonnegative();
+/** `calls` counts the jobs that need no sandbox. It is absent for all others, since an older worker would refuse it. */
+const resourcesSchema = z.object({ slots: amount, memory: amount, cpus: amount, calls: amount.optional() });
 export type Resources = z.infer<typeof resourcesSchema>;
 
 export const NO_RESOURCES: Readonly<Resources> = { slots: 0, memory: 0, cpus: 0 };
@@ -35,17 +37,24 @@ export class ReservedResources {
   }
 
   #change(by: Resources, sign: number): void {
-    const { slots, memory, cpus } = this.#total;
+    const { slots, memory, cpus, calls = 0 } = this.#total;
     this.#jobs += sign;
     this.#total =
       this.#jobs === 0
         ? NO_RESOURCES
-        : { slots: slots + sign * by.slots, memory: memory + sign * by.memory, cpus: cpus + sign * by.cpus };
+        : {
+            slots: slots + sign * by.slots,
+            memory: memory + sign * by.memory,
+            cpus: cpus + sign * by.cpus,
+            calls: calls + sign * (by.calls ?? 0),
+          };
   }
 }
 
 export function fitsWithin(more: Resources, used: Resources, capacity: Resources): boolean {
-  return RESOURCES.every((name) => more[name] === 0 || used[name] + more[name] <= capacity[name] + ROUNDING);
+  return RESOURCES.every(
+    (name) => !more[name] || (used[name] ?? 0) + more[name] <= (capacity[name] ?? 0) + ROUNDING,
+  );
 }
 
 /** What the jobs in one of a run's queues require of a worker. */
@@ -68,11 +77,12 @@ export type JobRequirements = z.infer<typeof jobRequirementsSchema>;
  * @param slots the fraction of one slot that the job takes.
  */
 export function resourcesFor(
-  { sandbox: { caps, reserve }, isPreparing }: JobRequirements,
+  { sandbox: { caps, reserve, none }, isPreparing }: JobRequirements,
   capacity: Resources,
   slots: number,
 ): Resources {
   if (isPreparing) return NO_RESOURCES;
+  if (none) return { calls: 1, ...NO_RESOURCES };
   return {
     slots,
     memory: reserve.memory ?? Math.floor(Math.min(caps.memory, (slots * capacity.memory) / capacity.slots)),
@@ -106,7 +116,8 @@ export const WORKER_STATES = ["ready", "draining", "unready"] as const;
 
 export const heartbeatSchema = z.object({
   name: z.string().max(300),
-  driver: driverNameSchema,
+  /** Null for the worker of a private farm whose run needs no sandbox. */
+  driver: driverNameSchema.nullable(),
   /** The newest version of a run's spec that the worker supports. */
   spec_version: z.int().default(1),
   state: z.enum([...WORKER_STATES, "gone"]),

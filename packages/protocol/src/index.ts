@@ -1,5 +1,6 @@
 export * from "./api-errors.ts";
 export * from "./api.ts";
+export * from "./apps.ts";
 export * from "./attempt-limits.ts";
 export * from "./attempts.ts";
 export * from "./audits.ts";

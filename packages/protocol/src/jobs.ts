@@ -1,9 +1,10 @@
 import * as z from "zod";
+import { commandSchema, promptSchema } from "./apps.ts";
 import { attemptLimitsSchema } from "./attempt-limits.ts";
 import { appFailureSchema, meteredCallSchema, spendSchema, usageSchema } from "./attempts.ts";
 import { hashSchema, relativePathSchema, textRefSchema, treeEntrySchema } from "./blobs.ts";
 import { secondsSchema } from "./cases.ts";
-import { commandSchema, globsSchema, modelChoiceSchema, resultSuffixSchema } from "./config.ts";
+import { globsSchema, modelChoiceSchema, resultSuffixSchema } from "./config.ts";
 import { graderVerdictSchema, metricsSchema } from "./grades.ts";
 import { jobKeySchema, jobNameSchema } from "./job-keys.ts";
 import { judgementSchema } from "./judging.ts";
@@ -24,7 +25,23 @@ const commandJobSchema = z.object({
 });
 export type CommandJob = z.infer<typeof commandJobSchema>;
 
-export const jobSchema = z.discriminatedUnion("kind", [
+/** An attempt with a prompt, which the worker itself sends. */
+const directRunJobSchema = commandJobSchema
+  .pick({ key: true, folder: true, timeout_seconds: true, sandbox: true })
+  .extend({
+    kind: z.literal("run"),
+    image: z.null(),
+    /** With the variant's values filled in. */
+    app: promptSchema,
+    /** JSON. */
+    input: textRefSchema,
+    /** A tree. */
+    attachments: hashSchema.optional(),
+    limits: attemptLimitsSchema.optional(),
+  });
+export type DirectRunJob = z.infer<typeof directRunJobSchema>;
+
+const otherJobSchema = z.discriminatedUnion("kind", [
   z.object({
     kind: z.literal("prepare"),
     key: jobKeySchema,
@@ -66,8 +83,9 @@ export const jobSchema = z.discriminatedUnion("kind", [
     references: z.array(hashSchema).default([]),
   }),
   /** Questions that the worker itself puts to a model. No user code runs, so it needs no sandbox. */
-  commandJobSchema.pick({ key: true, sandbox: true, image: true }).extend({
+  commandJobSchema.pick({ key: true, sandbox: true }).extend({
     kind: z.literal("ask"),
+    image: imagePinSchema.nullable(),
     model: modelChoiceSchema,
     task: z.discriminatedUnion("type", [
       z.object({ type: z.literal("judge"), system: z.string(), allowed: z.array(z.string()) }),
@@ -98,9 +116,12 @@ export const jobSchema = z.discriminatedUnion("kind", [
     scratch: globsSchema,
   }),
 ]);
+
+export const jobSchema = z.union([directRunJobSchema, otherJobSchema]);
 export type Job = z.infer<typeof jobSchema>;
 export type JobKind = Job["kind"];
 export type JobOf<Kind extends JobKind> = Extract<Job, { kind: Kind }>;
+export type CommandRunJob = Exclude<JobOf<"run">, DirectRunJob>;
 
 /** Where each of the proposer's placeholders points, inside its brief. */
 export const BRIEF_PATHS = {

@@ -1,3 +1,4 @@
+import { appUpstream, isCommand } from "./apps.ts";
 import { type AttemptLimits, defaultLimits } from "./attempt-limits.ts";
 import type { AuditSpec } from "./audits.ts";
 import type { Hash } from "./blobs.ts";
@@ -72,7 +73,7 @@ export function subjectTraits(spec: RunSpec): SubjectTraits {
   const jobKinds: JobKind[] = [];
   if (name === "judge-run" && !asksModel) jobKinds.push("judge");
   if (name === "sweep" || name === "hillclimb-run") jobKinds.push("run");
-  const commands = jobKinds.length > 0 ? [command] : [];
+  const commands = jobKinds.length > 0 && isCommand(command) ? [command] : [];
   if (asksModel) jobKinds.push("ask");
   if (programs.length > 0) jobKinds.push("grade");
   return {
@@ -92,11 +93,29 @@ export function resultFormOf(spec: RunSpec): "run" | "evaluate" {
   return subjectTraits(spec).gradesItself ? "evaluate" : "run";
 }
 
+/** Whether the app is one that the worker acts on itself, with no sandbox. */
+export function hasDirectApp({ evaluation }: RunSpec): boolean {
+  return evaluation.form === "run" && !isCommand(evaluation.command);
+}
+
+/** Whether the app or a grader runs in the sandbox that `[sandbox]` describes. */
+export function usesAppSandbox(spec: RunSpec): boolean {
+  return !hasDirectApp(spec) || subjectTraits(spec).commands.length > 0;
+}
+
+/** The upstreams that the app may call in this run. */
+export function appUpstreams(spec: RunSpec): string[] {
+  const { evaluation, variants, sandbox } = spec;
+  if (evaluation.form !== "run" || isCommand(evaluation.command)) return sandbox.upstreams;
+  if (!subjectTraits(spec).jobKinds.includes("run")) return [];
+  return [...new Set(variants.flatMap(({ values }) => appUpstream(evaluation.command, values)))];
+}
+
 /** The limits on each attempt that follow from a spec with this many cases. */
 export function limitsOf(spec: RunSpec, cases: number): AttemptLimits {
-  const { limits, budget_usd, sandbox, repeats, variants } = spec;
+  const { limits, budget_usd, repeats, variants } = spec;
   const runsApp = subjectTraits(spec).jobKinds.some((kind) => kind === "run" || kind === "task");
-  if (!runsApp || sandbox.upstreams.length === 0) return {};
+  if (!runsApp || appUpstreams(spec).length === 0) return {};
   if (limits) return limits;
   // A run of version 1 started without the default, and may be on workers that ignore it.
   if (budget_usd === null || spec.spec_version === 1) return {};
@@ -118,6 +137,11 @@ export function workerVersionFor({ spec_version, limits }: RunSpec): number {
 /** The upstreams that the app, its judges and the proposer use. */
 export function upstreamNamesOf(spec: RunSpec): Set<string> {
   return new Set(
-    [spec.sandbox.upstreams, judgeUpstreams(spec), spec.climb?.propose_sandbox.upstreams ?? []].flat(),
+    [
+      appUpstreams(spec),
+      spec.sandbox.upstreams,
+      judgeUpstreams(spec),
+      spec.climb?.propose_sandbox.upstreams ?? [],
+    ].flat(),
   );
 }

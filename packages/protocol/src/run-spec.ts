@@ -5,7 +5,6 @@ import { hashSchema, relativePathSchema } from "./blobs.ts";
 import { checkNameSchema, manifestSchema, secondsSchema, splitFileSchema } from "./cases.ts";
 import {
   checkSettingsSchema,
-  commandSchema,
   gateSchema,
   globsSchema,
   modelChoiceSchema,
@@ -20,6 +19,7 @@ import { scoreSchema } from "./grades.ts";
 import { sandboxSettingsSchema } from "./sandbox.ts";
 import { agentSpecSchema } from "./tasks.ts";
 import * as z from "zod";
+import { appSchema, commandSchema } from "./apps.ts";
 
 // The stored and submitted form of a run. Read it through `runKindOf` and `subjectTraits`, which decode its nullable fields.
 
@@ -45,10 +45,10 @@ export const graderSpecSchema = z.object({
 });
 export type GraderSpec = z.infer<typeof graderSpecSchema>;
 
-/** The `run` form: one command for each case. */
+/** The `run` form: the app answers one case at a time. */
 const commandSpecSchema = z.object({
   form: z.literal("run"),
-  command: commandSchema,
+  command: appSchema,
   /** A blob with one case a line, each with its split already set. */
   cases: hashSchema,
   graders: z.array(graderSpecSchema).min(1).max(LIMITS.graders),
@@ -150,8 +150,8 @@ const resumeHintsSchema = z.object({
   unfiltered_trees: z.record(hashSchema, hashSchema).default({}),
 });
 
-/** Version 1 is that of evalfarm 0.1.0, which stored passes and fails but no scores. A run keeps its version. */
-export const SPEC_VERSION = 2;
+/** Version 1 is that of evalfarm 0.1.0, which stored passes and fails but no scores. Version 2 had only commands as apps. A run keeps its version. */
+export const SPEC_VERSION = 3;
 
 /** Everything that a run depends on, with every file replaced by its hash. */
 export const runSpecSchema = z

@@ -73,6 +73,8 @@ export const sandboxSettingsSchema = z.object({
   writable: z.boolean(),
   /** Set for agent tasks, which the operator must allow. */
   root: z.literal(true).optional(),
+  /** Set for a job that runs no user's code, and so needs no sandbox: only `upstreams`. */
+  none: z.literal(true).optional(),
   upstreams: z.array(upstreamNameSchema),
   /** These two are absent rather than empty, so that a resume finds the settings of an older run unchanged. */
   packages: z.array(registryNameSchema).optional(),

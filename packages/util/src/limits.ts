@@ -30,6 +30,7 @@ export const LIMITS = {
   metricSize: 1e100, // The magnitude of a metric
   listedSlices: 200, // Checks, metrics or tags in a summary; of more, those with the most cases are listed
   packetItems: 10_000, // Items in a judging packet
+  attachmentBytes: 20 * MIB, // A case's attachments, together
   requestBytes: 32 * MIB, // A model call's request
   replyBytes: 64 * MIB, // A model call's reply
   tracedCalls: 10_000, // Model calls in one command's trace; further calls are only metered

@@ -1,7 +1,16 @@
 import { lstat, readdir, readlink } from "node:fs/promises";
-import { join } from "node:path";
+import { join, posix } from "node:path";
 import type { FileEntry, Tree, TreeEntry } from "@evalfarm/protocol";
-import { LIMITS, UserError, codeOf, formatBytes, formatCount, messageOf, pathMatcher } from "@evalfarm/util";
+import {
+  LIMITS,
+  UserError,
+  codeOf,
+  foldersAbove,
+  formatBytes,
+  formatCount,
+  messageOf,
+  pathMatcher,
+} from "@evalfarm/util";
 import pMap from "p-map";
 import { isAlwaysExcluded, isRunFolder } from "./exclusions.ts";
 import { hashFile } from "./hashing.ts";
@@ -10,6 +19,8 @@ interface SnapshotOptions {
   ignore?: readonly string[];
   /** Absolute, real paths to leave out, whether or not they exist yet. */
   omit?: readonly string[];
+  /** If set, the only files to list, by their relative paths. */
+  only?: readonly string[];
   /** Keep what is otherwise always left out, such as `.git` and `.env`. For folders that are meant to be run whole. */
   verbatim?: boolean;
 }
@@ -25,13 +36,13 @@ async function* walk(
   const children = await readdir(join(root, folder), { withFileTypes: true });
   if (folder !== "" && isRunFolder(children)) return;
   // Do not record an empty folder that will hold this run's output, or the snapshot would differ on a resume.
-  const awaitsOutput = omit.some((path) => path.startsWith(`${join(root, folder)}/`));
-  if (folder !== "" && children.length === 0 && !awaitsOutput) yield { kind: "empty_folder", path: folder };
+  const awaitsOutput = (): boolean => omit.some((path) => path.startsWith(`${join(root, folder)}/`));
+  if (folder !== "" && children.length === 0 && !awaitsOutput()) yield { kind: "empty_folder", path: folder };
 
   for (const child of children) {
     const path = folder === "" ? child.name : `${folder}/${child.name}`;
     const absolute = join(root, path);
-    if (ignored(path) || omit.includes(absolute)) continue;
+    if (ignored(path)) continue;
     if (child.isSymbolicLink()) {
       yield { kind: "link", path, target: await readlink(absolute) };
     } else if (child.isFile()) {
@@ -44,13 +55,19 @@ async function* walk(
 }
 
 async function listWithinLimits(root: string, options: SnapshotOptions): Promise<UnhashedEntry[]> {
-  const { ignore = [], omit = [] } = options;
+  const { ignore = [], omit = [], only } = options;
   const omitted = omit.filter((path) => path.startsWith(`${root}/`));
   const found: UnhashedEntry[] = [];
   let bytes = 0;
   const isIgnored = pathMatcher(ignore);
+  const omittedPaths = new Set(omitted.map((path) => path.slice(root.length + 1)));
+  const files = only?.map((path) => posix.normalize(path));
+  const wanted = files && new Set([...files, ...files.flatMap(foldersAbove)]);
   const isLeftOut = (path: string): boolean =>
-    (!options.verbatim && isAlwaysExcluded(path)) || isIgnored(path);
+    wanted?.has(path) === false ||
+    omittedPaths.has(path) ||
+    (!options.verbatim && isAlwaysExcluded(path)) ||
+    isIgnored(path);
   for await (const entry of walk(root, "", omitted, isLeftOut)) {
     found.push(entry);
     if (entry.kind === "file") bytes += entry.size;

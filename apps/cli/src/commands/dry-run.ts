@@ -5,7 +5,9 @@ import {
   type Case,
   type RunSpec,
   SPLITS,
+  appUpstreams,
   describeLimits,
+  hasDirectApp,
   limitsOf,
   repeatsOfProbe,
   splitSizes,
@@ -13,7 +15,7 @@ import {
   upstreamNamesOf,
 } from "@evalfarm/protocol";
 import { pluralize, sum } from "@evalfarm/util";
-import { DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
+import { DEFAULT_CALLS, DEFAULT_CONCURRENCY } from "../farm/worker-settings.ts";
 import type { Submission, SubmissionFlags } from "../submission/submission.ts";
 import type { Output } from "../terminal/output.ts";
 import { type Estimate, type EstimateInputs, estimate } from "./estimate.ts";
@@ -53,7 +55,7 @@ async function printEstimate(
   const { figures, lines } = await estimate(spec, {
     ...size,
     beside: flags.output ? [flags.output, ...beside] : beside,
-    concurrency: flags.concurrency ?? DEFAULT_CONCURRENCY,
+    concurrency: flags.concurrency ?? (hasDirectApp(spec) ? DEFAULT_CALLS : DEFAULT_CONCURRENCY),
   });
   for (const line of lines) output.result(line);
   const hint = ` Time and cost are estimated from earlier runs beside --output or in runs/, such as ${pilot}.`;
@@ -107,7 +109,7 @@ export async function printDryRun(
     output.result(`Split: ${SPLITS.map((split) => `${splits[split]} ${split}`).join(", ")}`);
   }
   const limits = limitsOf(spec, cases?.length ?? 0);
-  if (cases && spec.sandbox.upstreams.length > 0) {
+  if (cases && appUpstreams(spec).length > 0) {
     output.result(`Limits for each attempt: ${describeLimits(limits)}`);
   }
   output.result(`Workspace: ${pluralize(tree.length, "file")} in ${spec.origin.root}`);

@@ -54,10 +54,7 @@ export async function judgeRunCommand(folder: string, flags: JudgeRunFlags): Pro
     defer(() => output.status(""));
     const { scratchFolder } = await import("../farm/scratch.ts");
     const home = { stateFolder: await scratchFolder(defer), make: () => Promise.resolve() };
-    const { client, project, explain } = await connectFarm(
-      { home, driver: spec.sandbox.driver, flags, output },
-      defer,
-    );
+    const { client, project, explain } = await connectFarm({ home, spec, flags, output }, defer);
     const chosen = await project();
     await uploads.send(client, chosen, interruption);
     const first = await client.submit(chosen, randomUUID(), spec);

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { caseSetFindings, declaredSplit, seededSplit, splitFileOf } from "@evalfarm/decision";
 import { SPLIT_FILE, guessColumns, readCases, readConfig } from "@evalfarm/formats";
 import { defaultCheck } from "@evalfarm/graders";
-import { type Case, type Columns, graderTables, splitSizes } from "@evalfarm/protocol";
+import { type Case, type Columns, appWords, graderTables, splitSizes } from "@evalfarm/protocol";
 import { inputsReport } from "@evalfarm/ui";
 import { LIMITS, UserError, listSome } from "@evalfarm/util";
 import { bytesOf, filesOf, takeSnapshot } from "@evalfarm/workspace";
-import { withFolderPaths } from "../submission/case-folders.ts";
+import { readAppCases } from "../submission/case-folders.ts";
 import { drawSplit, withoutFittedCases } from "../submission/drawn-split.ts";
 import { evalPaths, ownFiles } from "../submission/paths.ts";
 import { UploadSet } from "../submission/upload-set.ts";
@@ -67,18 +67,18 @@ async function fromConfig(path: string, flags: InputsFlags): Promise<CaseSet> {
   if (!config.run || paths.cases === undefined) {
     throw new UserError(`${path} has no case file. Give eval-health a result of its suite.`);
   }
-  const { cases, folders } = await withFolderPaths(await readCases(paths.cases, config.columns), paths);
+  const uploads = new UploadSet();
+  const { cases, folders } = await readAppCases(config, paths, uploads);
   const omit = [...ownFiles(paths), ...folders];
   const workspace = await takeSnapshot(paths.workspace, { ignore: config.ignore, omit });
   const files = filesOf(workspace);
   const isReadable = bytesOf(files) <= LIMITS.harnessBytes;
-  const texts = [...config.run];
+  const texts = appWords(config.run);
   for (const file of isReadable ? files : []) {
     texts.push(await readFile(join(paths.workspace, file.path), "utf8"));
   }
   const check = defaultCheck(graderTables(config)[0], cases);
   const checked = cases.map((item) => ({ check, ...item }));
-  const uploads = new UploadSet();
   uploads.addSnapshot(paths.workspace, workspace);
   const notices: string[] = [];
   return {

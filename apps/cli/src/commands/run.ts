@@ -55,10 +55,7 @@ async function execute(
 ): Promise<ExitCode> {
   defer(() => folder?.discardIfUnbegun());
   const home = folder ?? { stateFolder: "", make: () => Promise.resolve() };
-  const { client, project, explain } = await connectFarm(
-    { home, driver: spec.sandbox.driver, flags, output },
-    defer,
-  );
+  const { client, project, explain } = await connectFarm({ home, spec, flags, output }, defer);
   const earlier = folder?.earlier?.run_id;
   const chosen = earlier ? (await client.submitted(earlier)).project : await project();
   await uploads.send(client, chosen, interruption);

@@ -1,6 +1,6 @@
 import { FarmClient } from "@evalfarm/client";
 import { readOperatorConfig } from "@evalfarm/formats";
-import { DEFAULT_PROJECT, type DriverChoice } from "@evalfarm/protocol";
+import { DEFAULT_PROJECT, type RunSpec, usesAppSandbox } from "@evalfarm/protocol";
 import type { Defer } from "../cleanup.ts";
 import type { Output } from "../terminal/output.ts";
 import type { LocalFarmOptions } from "./local.ts";
@@ -17,14 +17,14 @@ interface Connection {
 interface ConnectOptions {
   /** Where a private farm keeps its store. */
   home: LocalFarmOptions["folder"];
-  driver: DriverChoice;
+  spec: RunSpec;
   flags: { farm?: string; project?: string; concurrency?: number; operatorConfig?: string };
   output: Output;
 }
 
 /** Connects to the shared farm that the flags name, or else starts a private farm. */
 export async function connectFarm(
-  { home, driver, flags, output }: ConnectOptions,
+  { home, spec, flags, output }: ConnectOptions,
   defer: Defer,
 ): Promise<Connection> {
   if (flags.farm) {
@@ -39,10 +39,14 @@ export async function connectFarm(
     };
   }
   const operator = await readOperatorConfig(flags.operatorConfig);
-  const choices = { driver, concurrency: flags.concurrency };
+  const choices = { driver: spec.sandbox.driver, concurrency: flags.concurrency };
+  const needsSandbox = usesAppSandbox(spec) || spec.climb !== null;
   // Imported lazily: the coordinator and the worker are half of the bundle, and would slow every other command's start.
   const { startLocalFarm } = await import("./local.ts");
-  const { failed, ...farm } = await startLocalFarm({ folder: home, operator, choices, output }, defer);
+  const { failed, ...farm } = await startLocalFarm(
+    { folder: home, operator, choices, needsSandbox, output },
+    defer,
+  );
   const client = new FarmClient({ ...farm, retryForMs: 0 });
   defer(() => client.close());
   failed.addEventListener("abort", () => void client.close());

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { startCoordinator } from "@evalfarm/coordinator";
 import type { OperatorConfig } from "@evalfarm/protocol";
 import type { RunFolder } from "@evalfarm/run-folder";
-import { openSandbox } from "@evalfarm/sandbox";
+import { type OpenedSandbox, openSandbox } from "@evalfarm/sandbox";
 import { Worker } from "@evalfarm/worker";
 import type { Defer } from "../cleanup.ts";
 import type { Output } from "../terminal/output.ts";
@@ -23,6 +23,7 @@ export interface LocalFarmOptions {
   folder: Pick<RunFolder, "make" | "stateFolder">;
   operator: OperatorConfig;
   choices: WorkerChoices;
+  needsSandbox: boolean;
   output: Output;
 }
 
@@ -31,14 +32,16 @@ export interface LocalFarmOptions {
  * the ledger directly.
  */
 export async function startLocalFarm(
-  { folder, operator, choices, output }: LocalFarmOptions,
+  { folder, operator, choices, needsSandbox, output }: LocalFarmOptions,
   defer: Defer,
 ): Promise<LocalFarm> {
   const { driver, ...settings } = await workerSettings(operator, choices, false);
   const log = new DeferredLog();
   const { logger } = log;
-  const { sandbox, dockerUnavailableReason } = await openSandbox(driver, { logger });
-  defer(() => sandbox.close());
+  const { sandbox = null, dockerUnavailableReason } = (
+    needsSandbox ? await openSandbox(driver, { logger }) : {}
+  ) as Partial<OpenedSandbox>;
+  defer(() => sandbox?.close());
   const scratch = await scratchFolder(defer);
   const redis = await startRedis(scratch, logger);
   defer(() => redis.stop());
@@ -71,8 +74,10 @@ export async function startLocalFarm(
   });
   defer(() => worker.close());
   await worker.join();
-  output.note(
-    `Driver: ${sandbox.driver} (${sandbox.description})${dockerUnavailableReason ? `; not docker: ${dockerUnavailableReason}` : ""}`,
-  );
+  if (sandbox) {
+    output.note(
+      `Driver: ${sandbox.driver} (${sandbox.description})${dockerUnavailableReason ? `; not docker: ${dockerUnavailableReason}` : ""}`,
+    );
+  }
   return { ...farm, failed };
 }

@@ -2,13 +2,16 @@ import { realpath } from "node:fs/promises";
 import { availableParallelism, totalmem } from "node:os";
 import { type NetworkPolicy, type Upstreams, networkPolicyOf, upstreamsOf } from "@evalfarm/gateway";
 import { type DriverChoice, type OperatorConfig, type Resources, driverRefusal } from "@evalfarm/protocol";
-import { GIB, MIB, UserError } from "@evalfarm/util";
+import { GIB, MIB, UserError, sum } from "@evalfarm/util";
 import type { Policy } from "@evalfarm/worker";
 
 /** Twice the cores, since a sandbox spends part of its time waiting on the engine or the kernel. */
 export const DEFAULT_CONCURRENCY = Math.min(32, 2 * availableParallelism());
 /** Limits on the extra jobs that run while others wait on a model. An explicit --concurrency is never exceeded. */
 const MODEL_BOUND_JOBS = { factor: 8, max: 64, memoryEach: 512 * MIB };
+
+/** Jobs at once that need no sandbox. More would only queue at a provider, unless its `concurrency` says otherwise. */
+export const DEFAULT_CALLS = 64;
 
 const SHARED_IMAGE_CACHE = 50 * GIB;
 
@@ -65,6 +68,9 @@ export async function workerSettings(
     MODEL_BOUND_JOBS.max,
     Math.floor(memory / MODEL_BOUND_JOBS.memoryEach),
   );
+  const statedCalls = sum(Object.values(operator.upstreams), (upstream) => upstream.concurrency ?? 0);
+  // A shared worker's --concurrency sizes its sandboxes. A run's own limits its attempts there.
+  const calls = (!isShared && choices.concurrency) || Math.max(DEFAULT_CALLS, statedCalls);
   return {
     driver: driverFor(driver, operator),
     policy: {
@@ -82,7 +88,7 @@ export async function workerSettings(
     },
     upstreams: upstreamsOf(operator, process.env),
     network: networkPolicyOf(operator, process.env, isShared),
-    capacity: { slots: concurrency, memory, cpus: worker.cpus ?? availableParallelism() },
+    capacity: { slots: concurrency, memory, cpus: worker.cpus ?? availableParallelism(), calls },
     // A user's own engine keeps its images, as it would after `docker run`.
     imageCacheBytes: worker.image_cache ?? (isShared ? SHARED_IMAGE_CACHE : undefined),
     maxJobs: choices.concurrency ?? Math.max(concurrency, modelBoundJobs),

@@ -16,6 +16,7 @@ export interface InitFlags extends ColumnFlags {
   kind?: Kind;
   cases?: string;
   model?: string;
+  app?: boolean;
   judgeModel?: string;
   upstream: string;
   json?: boolean;

@@ -1,4 +1,4 @@
-import { cp, readFile, rm, writeFile } from "node:fs/promises";
+import { appendFile, cp, readFile, rm, writeFile } from "node:fs/promises";
 import { dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { readCases } from "@evalfarm/formats";
@@ -50,7 +50,13 @@ function labelsOf(cases: readonly Case[], path: string): string[] {
   );
 }
 
-function fillIn(template: string, { kind, cases, columns, model, judgeModel, upstream }: Answers): string {
+/** Without a model to send it to, the prompt needs an app to stand in for one. */
+function isPromptOnly({ kind, model, app }: Answers): boolean {
+  return (kind === "classification" || kind === "rubric") && model !== undefined && !app;
+}
+
+function fillIn(template: string, answers: Answers): string {
+  const { kind, cases, columns, model, judgeModel, upstream } = answers;
   const mapped = Object.entries(columns).flatMap(([field, column]) =>
     column === undefined ? [] : `${field} = ${toml(column)}`,
   );
@@ -59,19 +65,35 @@ function fillIn(template: string, { kind, cases, columns, model, judgeModel, ups
   if (kind === "rubric" && judge === undefined) {
     throw new UserError(`Name the judge that ${upstream} serves with --judge-model.`);
   }
+  const upstreams = model
+    ? `upstreams = [${toml(upstream)}]`
+    : `# To try a model, name it under [matrix], and uncomment this:\n# upstreams = [${toml(upstream)}]`;
+  const form: Record<string, string> = isPromptOnly(answers)
+    ? { run: `{ model = "{model}", upstream = ${toml(upstream)}, system = "prompt.md" }` }
+    : {
+        run: '["{python}", "app.py", "{model}"]',
+        stand_in: '. "none" is a stand-in that calls no model',
+        sandbox: `\n[sandbox]\n${upstreams}\n`,
+      };
   const values: Record<string, string> = {
+    ...form,
     cases: toml(`cases${cases === undefined ? ".jsonl" : extname(cases)}`),
     columns: mapped.length === 0 ? "" : `\n[columns]\n${mapped.join("\n")}\n`,
     model: toml(model ?? "none"),
     proposer: toml(judge ?? model ?? "MODEL"),
     judge: toml(judge ?? ""),
     upstream: toml(upstream),
-    upstreams: model
-      ? `upstreams = [${toml(upstream)}]`
-      : `# To try a model, name it under [matrix], and uncomment this:\n# upstreams = [${toml(upstream)}]`,
+    upstreams,
     example_model: suggested?.app ?? "its name",
   };
   return template.replace(/%(\w+)%/g, (_, name: string) => values[name] ?? "");
+}
+
+/** Leaves only the prompt, with the labels that the app would have added to it. */
+async function removeApp(workspace: string): Promise<void> {
+  const labels = await readFile(join(workspace, "labels.txt"), "utf8").catch(() => null);
+  if (labels !== null) await appendFile(join(workspace, "prompt.md"), `\n${labels}`);
+  for (const name of ["app.py", "model.py", "labels.txt"]) await rm(join(workspace, name), { force: true });
 }
 
 /** Writes nothing until the user's cases have been read and validated. */
@@ -109,6 +131,7 @@ export async function initCommand(folder: string, flags: InitFlags): Promise<voi
     }
   }
   if (labels) await writeFile(join(folder, "workspace/labels.txt"), `${labels.join("\n")}\n`);
+  if (isPromptOnly(answers)) await removeApp(join(folder, "workspace"));
 
   const output = new Output(flags);
   const path = join(folder, "eval.toml");

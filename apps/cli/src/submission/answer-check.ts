@@ -1,4 +1,5 @@
 import { join, relative } from "node:path";
+import { filesNamedBy } from "@evalfarm/protocol";
 import { UserError, listSome, pathMatcher } from "@evalfarm/util";
 import { allowMatcher, hiddenPaths, isNamedIn, isProse } from "@evalfarm/workspace";
 import { appCode } from "./app-code.ts";
@@ -75,7 +76,7 @@ export function requireNoAnswers(
   const isExempt = (path: string): boolean => isNeeded(path) && !(draft.kind === "climb" && isAllowed(path));
   // Without a split, answers inside the app's own code and prompt are part of what the sweep measures.
   const hasUnseen = cases?.some(isUnseen);
-  const run = config.run ?? [];
+  const run = filesNamedBy(config.run, draft.variants);
   const code = appCode(run, copies.size > 0 && !hasUnseen ? diskFiles(draft.workspace, draft.uploads) : []);
   const isTheApp = (path: string): boolean => isAllowed(path) || isNamedIn(run, path) || code.has(path);
   const others = (paths: readonly string[], verb: string): string =>

@@ -6,6 +6,7 @@ import {
   type CommandSpec,
   type Probe,
   type RunSpec,
+  filesNamedBy,
   listIn,
   taskProbeSchema,
 } from "@evalfarm/protocol";
@@ -41,7 +42,7 @@ async function exposedAnswers(draft: RunDraft, search: CaseSearch): Promise<Audi
     })),
   );
   const { findings, wholeCopies } = await search.scan([...inWorkspace, ...inCases], true);
-  const run = config.run ?? [];
+  const run = filesNamedBy(config.run, draft.variants);
   const [code, isAllowed, isNeeded] = [
     appCode(run, inWorkspace),
     allowMatcher(config.allow ?? []),

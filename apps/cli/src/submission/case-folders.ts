@@ -1,10 +1,13 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { Case, Hash } from "@evalfarm/protocol";
+import { readCases } from "@evalfarm/formats";
+import { type Case, type Config, type Hash, isCommand, isPrompt } from "@evalfarm/protocol";
 import { LIMITS, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
 import { hashOf, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
+import { withAttachments } from "./attachments.ts";
 import type { RunDraft } from "./draft.ts";
 import { type EvalPaths, ownFiles, realPath } from "./paths.ts";
+import { type UploadSet } from "./upload-set.ts";
 
 const FIELDS = ["files", "grader_files"] as const;
 
@@ -74,10 +77,29 @@ export async function withFolderPaths(
   return { cases: await withEqualFoldersMerged(located), folders: [...uses.keys()] };
 }
 
+/** The cases of a config with `run`, and the folders and files that they name. */
+export async function readAppCases(
+  config: Config,
+  paths: EvalPaths,
+  uploads: UploadSet,
+): Promise<{ cases: Case[]; folders: string[] }> {
+  const { run = [], columns } = config;
+  const read = await withFolderPaths(await readCases(paths.cases ?? "", columns, config), paths);
+  const withFiles = !isCommand(run) && read.cases.find(({ files }) => files !== undefined);
+  if (withFiles) {
+    throw new UserError(
+      `Case "${withFiles.id}" has files, which only a command can read. A prompt takes images and PDFs as attachments.`,
+    );
+  }
+  if (!isPrompt(run)) return read;
+  const attached = await withAttachments(read.cases, paths, uploads);
+  return { cases: attached.cases, folders: [...read.folders, ...attached.paths] };
+}
+
 /** Snapshots each case's folders, and replaces their paths with the snapshots' hashes. */
 export async function withFolderTrees(
   cases: readonly Case[],
-  { paths, uploads, credentials, caseFiles }: RunDraft,
+  { config, paths, uploads, credentials, caseFiles }: RunDraft,
 ): Promise<Case[]> {
   const hashes = new Map<string, Hash>();
   const omit = ownFiles(paths);
@@ -93,7 +115,8 @@ export async function withFolderTrees(
     const copy = { ...item };
     for (const field of FIELDS) {
       const path = item[field];
-      if (path === undefined) continue;
+      // A prompt's `files` are its attachments, which are a tree already.
+      if (path === undefined || (field === "files" && isPrompt(config.run ?? []))) continue;
       copy[field] = hashes.get(path) ?? (await add(path, field));
       hashes.set(path, copy[field]);
     }

@@ -1,5 +1,5 @@
 import type { TaskFolder } from "@evalfarm/formats";
-import type { Case, Config, Tree } from "@evalfarm/protocol";
+import type { Case, Config, Tree, Variant } from "@evalfarm/protocol";
 import type { EarlierClimb, FolderKind } from "@evalfarm/run-folder";
 import type { CredentialFilter } from "./credential-files.ts";
 import type { UploadSet } from "./upload-set.ts";
@@ -9,6 +9,7 @@ import type { EvalPaths } from "./paths.ts";
 export interface RunDraft {
   kind: FolderKind;
   config: Config;
+  variants: readonly Variant[];
   paths: EvalPaths;
   workspace: Tree;
   /** The credential files that were removed from the workspace. */

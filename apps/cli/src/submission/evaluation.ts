@@ -1,5 +1,14 @@
 import { MANIFEST_FILE } from "@evalfarm/formats";
-import type { Case, Hash, RunSpec, SplitFile, Variant } from "@evalfarm/protocol";
+import {
+  type App,
+  type Case,
+  type Hash,
+  type RunSpec,
+  type SplitFile,
+  type Variant,
+  isCommand,
+  isPrompt,
+} from "@evalfarm/protocol";
 import { type EarlierOutputs, earlierOutputs } from "@evalfarm/run-folder";
 import { UserError, listSome } from "@evalfarm/util";
 import { withBaselines } from "./baselines.ts";
@@ -8,6 +17,7 @@ import { type CaseChoice, chooseCases } from "./case-set.ts";
 import type { RunDraft } from "./draft.ts";
 import { gradingOf } from "./grading.ts";
 import { requireScript } from "./preflight.ts";
+import { requireRenderable } from "./prompts.ts";
 import { agentsOf, withTasks } from "./tasks.ts";
 
 export interface Evaluation {
@@ -77,22 +87,26 @@ async function suiteEvaluation(
   };
 }
 
-async function commandEvaluation(draft: RunDraft, command: string[], choice: Selection): Promise<Evaluation> {
+async function commandEvaluation(draft: RunDraft, command: App, choice: Selection): Promise<Evaluation> {
   const { config, paths, workspace, uploads } = draft;
   const chosen = chooseCases(draft.cases ?? [], choice, config.seed);
   const outputs = choice.regrade && (await earlierOutputs(choice.regrade.folder, chosen, choice.regrade));
   const cases = await withBaselines(outputs?.cases ?? chosen, paths);
   draft.notices.push(...(outputs?.notices ?? []));
-  if (!outputs && !draft.isAudit && cases.every(({ files }) => !files)) {
-    requireScript("run", command, workspace, paths.workspace);
+  if (!outputs && !draft.isAudit) {
+    if (!isCommand(command)) await requireRenderable(draft, command, cases);
+    else if (cases.every(({ files }) => !files)) requireScript("run", command, workspace, paths.workspace);
   }
   const grading = await gradingOf(draft, cases, outputs !== undefined && !choice.fresh);
+  if (grading.has_tests && !isCommand(command)) {
+    throw new UserError(`${paths.config}: the check "tests" grades changed files, so run must be a command.`);
+  }
   const replay = outputs ? uploads.addText(outputs.lines) : null;
   const { collect } = config;
   const caseList = await addCases(cases, draft);
   return {
     spec: { form: "run", command, cases: caseList, ...grading, collect, replay, judging: null },
-    defaults: { repeats: 3, timeout_seconds: 60 },
+    defaults: { repeats: 3, timeout_seconds: isPrompt(command) ? 300 : 60 },
     cases,
     outputs,
   };

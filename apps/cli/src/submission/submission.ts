@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { declaredSplit } from "@evalfarm/decision";
-import { SPLIT_FILE, readCases, readConfig, readTaskFolders } from "@evalfarm/formats";
+import { SPLIT_FILE, readConfig, readTaskFolders } from "@evalfarm/formats";
 import {
   type Case,
   type Config,
@@ -9,13 +9,15 @@ import {
   SPEC_VERSION,
   type Tree,
   type Variant,
+  filesNamedBy,
+  isCommand,
 } from "@evalfarm/protocol";
 import { type FolderKind, readEarlierClimb, readHandover } from "@evalfarm/run-folder";
 import { UserError, listSome, pathMatcher } from "@evalfarm/util";
 import { recoverApply, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { requireNoAnswers } from "./answer-check.ts";
 import { asAudit } from "./audit.ts";
-import { withFolderPaths } from "./case-folders.ts";
+import { readAppCases } from "./case-folders.ts";
 import { CaseSearch } from "./case-search.ts";
 import { type CaseChoice, caseSetOf } from "./case-set.ts";
 import { climbSpecOf, contextOf } from "./climb-spec.ts";
@@ -82,13 +84,14 @@ function chooseVariants(variants: Variant[], kind: FolderKind, name: string | un
 async function readCaseSource(
   config: Config,
   paths: EvalPaths,
+  uploads: UploadSet,
 ): Promise<{ read: { cases: Case[]; folders: string[] } | null; tasks: RunDraft["tasks"] }> {
   if (paths.tasks !== undefined) {
     const tasks = await readTaskFolders(paths.tasks);
     return { tasks, read: { cases: tasks.map(({ item }) => item), folders: tasks.map(({ path }) => path) } };
   }
   if (!config.run || paths.cases === undefined) return { read: null, tasks: [] };
-  return { read: await withFolderPaths(await readCases(paths.cases, config.columns), paths), tasks: [] };
+  return { read: await readAppCases(config, paths, uploads), tasks: [] };
 }
 
 /**
@@ -112,7 +115,8 @@ export async function prepareSubmission(
 ): Promise<Submission> {
   const { config, variants, text } = await readConfig(configPath, flags);
   const paths = evalPaths(configPath, config, flags);
-  const { read, tasks } = await readCaseSource(config, paths);
+  const uploads = new UploadSet();
+  const { read, tasks } = await readCaseSource(config, paths, uploads);
   paths.caseFolders = read?.folders ?? [];
   const split = paths.split === undefined ? null : await SPLIT_FILE.read(paths.split);
   const earlier = flags.from === undefined ? null : await readEarlierClimb(flags.from);
@@ -123,15 +127,17 @@ export async function prepareSubmission(
     );
   }
   const recovered = flags.dryRun || !hasWorkspace ? [] : await recoverApply(paths.workspace);
+  // Only a proposer could read more of a prompt's workspace than the files that it names.
+  const only =
+    kind === "sweep" && !isCommand(config.run ?? []) ? filesNamedBy(config.run, variants) : undefined;
   const snapshot = hasWorkspace
-    ? await takeSnapshot(paths.workspace, { ignore: config.ignore, omit: ownFiles(paths) })
+    ? await takeSnapshot(paths.workspace, { ignore: config.ignore, omit: ownFiles(paths), only })
     : [];
   const isNeeded = pathMatcher(config.app_needs);
   const { tree: onDisk, leftOut: credentialFiles } = withoutCredentials(paths.workspace, snapshot, isNeeded);
   const own = flags.resume && paths.output ? await readHandover(paths.output) : null;
   const { workspace, expected, notices, unmergedEdits } = startingPoint(onDisk, earlier, own);
   const credentials = new CredentialFilter(paths.base, config.app_needs);
-  const uploads = new UploadSet();
   uploads.addSnapshot(paths.workspace, onDisk);
   if (earlier) uploads.addSnapshot(earlier.keptFolder, earlier.kept);
   const isResumed = flags.resume ?? false;
@@ -140,6 +146,7 @@ export async function prepareSubmission(
     caseFiles: new Map<string, Tree>(),
     kind,
     allCases,
+    variants,
     tasks,
     config,
     paths,

@@ -20,11 +20,13 @@ export class UploadSet {
     return hash;
   }
 
+  addFile(path: string, hash: Hash): void {
+    this.#sources.set(hash, () => createReadStream(path));
+    this.#paths.set(hash, path);
+  }
+
   addSnapshot(root: string, tree: Tree): Hash {
-    for (const file of filesOf(tree)) {
-      this.#sources.set(file.hash, () => createReadStream(join(root, file.path)));
-      this.#paths.set(file.hash, join(root, file.path));
-    }
+    for (const file of filesOf(tree)) this.addFile(join(root, file.path), file.hash);
     return this.addText(serialiseTree(tree));
   }
 

@@ -2,7 +2,9 @@ import { posix } from "node:path";
 import {
   agentWords,
   type Config,
+  appWords,
   graderTables,
+  isCommand,
   placeholdersIn,
   proposeCommand,
   type Tree,
@@ -13,10 +15,10 @@ import { allowMatcher } from "@evalfarm/workspace";
 
 /** Warns of variant keys that no command uses, since a variant's values reach a command only through placeholders. */
 function unusedVariantKeys(config: Config, variants: readonly Variant[]): string[] {
-  const { run = [], evaluate = [], propose = [] } = config;
+  const { run, evaluate = [], propose = [] } = config;
   const grading = graderTables(config).flatMap(({ command = [] }) => command);
   const used = placeholdersIn([
-    ...run,
+    ...appWords(run),
     ...evaluate,
     ...agentWords(config.agent),
     ...proposeCommand(propose),
@@ -52,14 +54,14 @@ function unusedBudget(config: Config): string[] {
   const upstreams = [...(sandbox.upstreams ?? []), ...(propose_sandbox.upstreams ?? [])];
   const hasUpstream =
     upstreams.length > 0 || graderTables(config).some(({ upstream }) => upstream) || !Array.isArray(propose);
-  if (budget_usd === undefined || hasUpstream) return [];
+  if (budget_usd === undefined || hasUpstream || !isCommand(config.run ?? [])) return [];
   return [
     "budget_usd limits calls through the model gateway, and no sandbox has an upstream. Add upstreams to [sandbox].",
   ];
 }
 
-function unusedLimits({ limits, sandbox }: Config): string[] {
-  if (!limits || sandbox.upstreams?.length) return [];
+function unusedLimits({ limits, sandbox, run = [] }: Config): string[] {
+  if (!limits || !isCommand(run) || sandbox.upstreams?.length) return [];
   return [
     "[limits] counts calls through the model gateway, and the app has no upstream. Add upstreams to [sandbox].",
   ];

@@ -25,7 +25,7 @@ export function workerRoutes(api: TypedApi, { scheduler, ledger, operator }: Api
       response: { 204: z.undefined().describe("Received.") },
     }),
     ({ params: { worker }, body }, reply) => {
-      const refusal = driverRefusal(body.driver, operator);
+      const refusal = body.driver && driverRefusal(body.driver, operator);
       if (refusal) throw new ApiRefusal(403, refusal);
       scheduler.dispatcher.onHeartbeat(worker, body);
       return reply.code(204).send();

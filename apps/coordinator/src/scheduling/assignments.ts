@@ -1,5 +1,5 @@
 import { FairShare } from "./fair-share.ts";
-import type { Assignment } from "./fleet.ts";
+import { type Assignment, slotsOf } from "./fleet.ts";
 
 /** Tracks which worker has which job. A cancelled job keeps its resources until its worker has dropped it. */
 export class Assignments {
@@ -30,7 +30,7 @@ export class Assignments {
     if (!this.#byJob.has(assignment.jobId)) this.#byJob.set(assignment.jobId, assignment);
     assignment.worker.assignments.set(assignment.execution, assignment);
     assignment.worker.reserved.add(assignment.reserve);
-    this.shares.acquire(assignment, assignment.reserve.slots);
+    this.shares.acquire(assignment, slotsOf(assignment.reserve));
     return assignment;
   }
 
@@ -45,6 +45,6 @@ export class Assignments {
     this.#byExecution.delete(assignment.execution);
     assignment.worker.assignments.delete(assignment.execution);
     assignment.worker.reserved.remove(assignment.reserve);
-    this.shares.release(assignment, assignment.reserve.slots);
+    this.shares.release(assignment, slotsOf(assignment.reserve));
   }
 }

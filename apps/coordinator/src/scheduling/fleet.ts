@@ -12,6 +12,13 @@ import type { RunQueue } from "./run-queue.ts";
 /** How long a worker gets no jobs after those sent to it have failed to arrive. */
 const QUARANTINE_MS = 60_000;
 
+/** A job that needs no sandbox counts as this fraction of one that does. A power of two adds up exactly. */
+const SLOTS_PER_CALL = 1 / 32;
+
+export function slotsOf({ slots, calls = 0 }: Resources): number {
+  return slots + calls * SLOTS_PER_CALL;
+}
+
 /** One try at a job, from its dispatch until its worker is done with it. */
 export interface Assignment {
   execution: string;
@@ -47,7 +54,12 @@ export class FleetWorker {
   /** The used fraction of the worker's scarcest resource. */
   get load(): number {
     const [used, { capacity }] = [this.reserved.total, this.heartbeat];
-    return Math.max(used.slots / capacity.slots, used.memory / capacity.memory, used.cpus / capacity.cpus);
+    return Math.max(
+      used.slots / capacity.slots,
+      used.memory / capacity.memory,
+      used.cpus / capacity.cpus,
+      (used.calls ?? 0) / (capacity.calls ?? 1),
+    );
   }
 
   get state(): Heartbeat["state"] {
@@ -57,7 +69,7 @@ export class FleetWorker {
 
   /** Returns whether the worker is now quarantined. That takes more than one full load of jobs, which Redis can lose. */
   recordUndelivered({ reserve }: Assignment): boolean {
-    this.undeliveredSlots += reserve.slots || 1;
+    this.undeliveredSlots += slotsOf(reserve) || 1;
     if (this.undeliveredSlots <= this.heartbeat.capacity.slots + this.heartbeat.ahead) return false;
     this.#quarantinedUntil = performance.now() + QUARANTINE_MS;
     return true;
@@ -86,9 +98,14 @@ export class FleetWorker {
   }
 
   canPrefetch(queue: RunQueue): boolean {
-    const { slots, memory, cpus } = this.heartbeat.capacity;
+    const { slots, memory, cpus, calls = 0 } = this.heartbeat.capacity;
     const scale = 1 + this.heartbeat.ahead / slots;
-    return this.hasRoomFor(queue, { slots: slots * scale, memory: memory * scale, cpus: cpus * scale });
+    return this.hasRoomFor(queue, {
+      slots: slots * scale,
+      memory: memory * scale,
+      cpus: cpus * scale,
+      calls: calls * scale,
+    });
   }
 
   reviseOrders(): void {

@@ -2,11 +2,15 @@ import type { MeasureRequest } from "@evalfarm/decision";
 import {
   type CallLog,
   type CommandJob,
+  type ImagePin,
   type JobOf,
   type ModelChoice,
   type ResultOf,
+  type SandboxSettings,
   type Variant,
   type Version,
+  hasDirectApp,
+  isCommand,
   toTextRef,
 } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
@@ -64,27 +68,45 @@ export function plannedJob(run: Run, pass: Pass, planned: PlannedJob): Omit<Comm
   };
 }
 
-/** The fields that the app's job and its grader's job share. */
+/** The fields that the app's job and its graders' share. It has no image if none of them runs a command. */
+export type CaseJob = Omit<CommandJob, "command" | "image"> & { image: ImagePin | null };
+
+export function inImage(job: CaseJob, command: string[]): CommandJob {
+  if (!job.image) throw new Error("The run has no image for a command");
+  return { command, ...job, image: job.image };
+}
+
+/** A job that runs the spec's own command. */
 export function commandJob(run: Run, pass: Pass, planned: PlannedJob): CommandJob {
-  const [{ evaluation }, image] = [run.spec, run.state.images?.app];
-  if (!image || evaluation.form === "tasks") throw new Error("The run has no app to run");
-  return { ...plannedJob(run, pass, planned), command: evaluation.command, image };
+  const [{ evaluation }, image = null] = [run.spec, run.state.images?.app];
+  if (evaluation.form === "tasks" || !isCommand(evaluation.command)) {
+    throw new Error("The run has no command");
+  }
+  return inImage({ image, ...plannedJob(run, pass, planned) }, evaluation.command);
+}
+
+/** The settings of a job that calls upstreams from the worker itself. */
+export function noSandbox(sandbox: SandboxSettings, upstreams: string[]): SandboxSettings {
+  return { none: true, ...sandbox, upstreams };
 }
 
 /** A job that puts questions to a judge, or texts to an embedding model. It needs only that model's upstream. */
 export async function askJob(
   run: Run,
-  { key, sandbox: appSandbox, image }: CommandJob,
+  { key, sandbox: appSandbox, image }: CaseJob,
   model: ModelChoice,
   task: JobOf<"ask">["task"],
   data: Record<string, string> | string[],
 ): Promise<JobOf<"ask">> {
-  const sandbox = { ...appSandbox, upstreams: [model.upstream] };
+  // Beside a command it takes a slot, as older workers expect.
+  const isDirect = hasDirectApp(run.spec);
+  const upstreams = [model.upstream];
+  const sandbox = isDirect ? noSandbox(appSandbox, upstreams) : { ...appSandbox, upstreams };
   return {
     kind: "ask",
     key,
     sandbox,
-    image,
+    image: isDirect ? null : image,
     model,
     task,
     data: await toTextRef(JSON.stringify(data), run.blobs),

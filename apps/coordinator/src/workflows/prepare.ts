@@ -4,15 +4,19 @@ import {
   type ImagePin,
   type RunState,
   type SandboxSettings,
+  appUpstreams,
   describeImage,
+  hasDirectApp,
   judgeUpstreams,
   subjectTraits,
+  usesAppSandbox,
 } from "@evalfarm/protocol";
 import { UserError, linesOf } from "@evalfarm/util";
 import { pinOnWorker, prepareOnWorker } from "../images.ts";
 import { startLimits } from "../ledger/run-limits.ts";
 import { PROPOSER_ITEM, type Run } from "../run.ts";
 import type { PositionedCase } from "../store/cases.ts";
+import { noSandbox } from "../subjects/pass.ts";
 import { pinAgents } from "../subjects/tasks/agent-pins.ts";
 
 const CASES_PER_COMMIT = 1000;
@@ -70,15 +74,27 @@ async function pinAppImages(run: Run): Promise<Omit<Images, "proposer">> {
   const settings = standIn === undefined ? sandbox : { ...sandbox, image: standIn, build: null };
   const app = await pinImage(run, 0, settings, commands, pinned?.app);
   const cases: Images["cases"] = pinned?.cases ?? (standIn === undefined ? [] : [[standIn, app]]);
-  const upstreams = judgeUpstreams(run.spec);
+  const upstreams = hasDirectApp(run.spec) ? [] : judgeUpstreams(run.spec);
   if (upstreams.length > 0) await pinImage(run, JUDGE_ITEM, { ...sandbox, upstreams }, [], app);
   return { app, cases };
+}
+
+/** Checks that some worker has each upstream that workers call themselves. */
+async function requireUpstreams(run: Run): Promise<void> {
+  run.startProgress("preparing");
+  const names = new Set([...appUpstreams(run.spec), ...judgeUpstreams(run.spec)]);
+  for (const name of names) {
+    const sandbox = noSandbox(run.spec.sandbox, [name]);
+    await prepareOnWorker(run, { item: JUDGE_ITEM, name, sandbox, programs: [], image: null });
+  }
 }
 
 async function pinImages(run: Run): Promise<Images> {
   const { evaluation, climb } = run.spec;
   const pinned = run.state.images;
-  const { app, cases } = await (evaluation.form === "tasks" ? requireTaskWorker(run) : pinAppImages(run));
+  if (hasDirectApp(run.spec)) await requireUpstreams(run);
+  const pinOwn = evaluation.form === "tasks" ? requireTaskWorker : pinAppImages;
+  const { app, cases } = usesAppSandbox(run.spec) ? await pinOwn(run) : { app: null, cases: [] };
   if (!climb) return { app, cases, proposer: app };
   const proposer = await pinImage(
     run,

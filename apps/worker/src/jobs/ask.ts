@@ -1,4 +1,4 @@
-import { type Duplex, duplexPair } from "node:stream";
+import type { Duplex } from "node:stream";
 import { askJudge } from "@evalfarm/graders";
 import type { Session } from "@evalfarm/gateway";
 import { type JobOf, type ResultOf, fromTextRef } from "@evalfarm/protocol";
@@ -6,7 +6,8 @@ import { type ChatModel, connectEmbeddingModel, connectModel } from "@evalfarm/p
 import { messageOf } from "@evalfarm/util";
 import pMap from "p-map";
 import * as z from "zod";
-import type { JobContext } from "./command.ts";
+import type { JobServices } from "./command.ts";
+import { connectionTo } from "./connection.ts";
 import { CallFault, meteringOf } from "./metering.ts";
 
 const CONCURRENCY = 4;
@@ -17,14 +18,6 @@ const questionsSchema = z.record(z.string(), z.string());
 const textsSchema = z.array(z.string());
 
 type Answers = Pick<ResultOf<"ask">, "rulings" | "cosines">;
-
-function connectionTo(session: Session): Duplex {
-  const [ours, theirs] = duplexPair();
-  // Unlike with a socket, closing one end of the pair does not close the other.
-  theirs.once("close", () => ours.destroy());
-  session.accept(theirs);
-  return ours;
-}
 
 async function answer(
   { model: choice, task }: JobOf<"ask">,
@@ -59,7 +52,7 @@ async function answer(
 /** Runs a built-in judge or an embedding model. Its calls go through the gateway, as a sandbox's do. */
 export async function askModel(
   job: JobOf<"ask">,
-  { gateway, blobs, execution, signal, permit, waits }: JobContext,
+  { gateway, blobs, execution, signal, permit, waits }: JobServices,
 ): Promise<ResultOf<"ask">> {
   const data: unknown = JSON.parse(await fromTextRef(job.data, blobs));
   await permit.granted;

@@ -35,6 +35,13 @@ export interface JobContext extends WorkerCapabilities {
   waits: Waits;
 }
 
+/** What a job that needs no sandbox gets. */
+export type JobServices = Omit<JobContext, "sandbox">;
+
+export function maxSilenceFor(timeoutMs: number): number {
+  return Math.min(IDLE.maxMs, Math.max(IDLE.minMs, IDLE.timeouts * timeoutMs));
+}
+
 export type CommandResult = SandboxResult & Metering;
 
 interface CommandOptions extends Partial<
@@ -64,8 +71,7 @@ async function runMetered(
     by: CALLERS[job.kind],
     limits: job.limits,
   };
-  const maxSilenceMs = Math.min(IDLE.maxMs, Math.max(IDLE.minMs, IDLE.timeouts * request.timeoutMs));
-  const session = gateway.open(upstreams, caller, maxSilenceMs);
+  const session = gateway.open(upstreams, caller, maxSilenceFor(request.timeoutMs));
   const fetching =
     (packages ?? hosts) && session.allow({ phase: caller.by, packages: packages ?? [], hosts: hosts ?? [] });
   const env = { ...request.env, ...session.variables, ...fetching };

@@ -1,9 +1,9 @@
 import {
   type Blobs,
+  type CommandRunJob,
   decodeText,
   fromTextRef,
   type Hash,
-  type JobOf,
   jsonSchema,
   metricsSchema,
   type CommandFailure,
@@ -59,7 +59,7 @@ const answerSchema = z.object({
 type Answer = z.infer<typeof answerSchema>;
 
 /** @param before the workspace at the start, if only the app's changes are to be collected. */
-function collectFor(job: JobOf<"run">, before: Tree | null): Collect | undefined {
+function collectFor(job: CommandRunJob, before: Tree | null): Collect | undefined {
   const workspace = job.changes || job.collect.length > 0;
   if (!workspace && !placeholdersIn(job.command).has("output")) return undefined;
   const isWanted = artifactMatcher(job);
@@ -74,7 +74,7 @@ function collectFor(job: JobOf<"run">, before: Tree | null): Collect | undefined
   };
 }
 
-function artifactMatcher({ collect, changes }: JobOf<"run">): Matcher {
+function artifactMatcher({ collect, changes }: CommandRunJob): Matcher {
   const isCollected = pathMatcher(collect.length > 0 ? collect : ["*"]);
   // A cache can stand in for a source file, as a .pyc does for a test.
   return changes ? (path) => isCollected(path) && !isToolCache(path) : isCollected;
@@ -82,7 +82,7 @@ function artifactMatcher({ collect, changes }: JobOf<"run">): Matcher {
 
 /** Uploads the collected files and returns the hash of their list. A link is only ever listed. */
 async function uploadArtifacts(
-  job: JobOf<"run">,
+  job: CommandRunJob,
   before: Tree | null,
   { collected }: SandboxResult,
   blobs: Blobs,
@@ -139,7 +139,7 @@ function spentBy(answer: Answer, { spent }: CommandResult): Omit<Spend, "duratio
 }
 
 /** Runs the app under test on one input. */
-export async function runApp(job: JobOf<"run">, context: JobContext): Promise<ResultOf<"run">> {
+export async function runApp(job: CommandRunJob, context: JobContext): Promise<ResultOf<"run">> {
   const { blobs } = context;
   const before = job.changes ? await readTree(job.folder, blobs) : null;
   const collect = collectFor(job, before);

@@ -14,8 +14,16 @@ export interface ColumnMap {
 const FIELDS = configSchema.shape.columns.unwrap().keyof().options;
 /** Fields that do not affect a run, and are kept in `fields`. */
 const DESCRIPTIVE: readonly Field[] = ["labels", "tags", "source", "difficulty", "expect_action", "rubric"];
+/** Fields that only some apps have. To the others, a column of such a name is plain data. */
+const OF_SOME_APPS: readonly Field[] = ["attachments"];
 
-export function mapColumns(found: readonly string[], renamed: Columns, path: string): ColumnMap {
+/** @param extra those of the fields in `OF_SOME_APPS` that this app has. */
+export function mapColumns(
+  found: readonly string[],
+  renamed: Columns,
+  path: string,
+  extra: readonly Field[] = [],
+): ColumnMap {
   const quoted = found.map((name) => JSON.stringify(name.slice(0, 60)));
   const listed = `Its columns are: ${listSome(quoted, 20)}.`;
   const columnOf: Columns = {};
@@ -32,7 +40,11 @@ export function mapColumns(found: readonly string[], renamed: Columns, path: str
 
   const claimed = Object.values(columnOf);
   const unclaimed = found.filter((name) => !claimed.includes(name));
-  for (const field of FIELDS) columnOf[field] ??= findColumn(unclaimed, field, path);
+  for (const field of FIELDS) {
+    if (extra.includes(field) || !OF_SOME_APPS.includes(field)) {
+      columnOf[field] ??= findColumn(unclaimed, field, path);
+    }
+  }
   if (columnOf.input === undefined) {
     throw new UserError(
       `${path} has no \`input\` column. ${listed} Name the one that has the input in the config: [columns] input = "NAME".`,
@@ -43,7 +55,7 @@ export function mapColumns(found: readonly string[], renamed: Columns, path: str
   const extras: [name: string, column: string][] = found
     .filter((name) => !used.includes(name) || (claimed.includes(name) && !isOwnName(name, columnOf)))
     .map((name) => [name, name]);
-  for (const field of DESCRIPTIVE) {
+  for (const field of [...DESCRIPTIVE, ...OF_SOME_APPS]) {
     const column = columnOf[field];
     if (column !== undefined) extras.push([field, column]);
   }

@@ -1,11 +1,11 @@
 import { extname } from "node:path";
-import type { Case, Columns } from "@evalfarm/protocol";
+import { type Case, type Columns, type Config, isPrompt } from "@evalfarm/protocol";
 import { LIMITS, MIB, UserError } from "@evalfarm/util";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { assignIds } from "./case-ids.ts";
 import { mapColumns } from "./column-map.ts";
 import { jsonLinesRows, jsonRows } from "./json-rows.ts";
-import { withNestedColumns } from "./nested-columns.ts";
+import { withInputFields, withNestedColumns } from "./nested-columns.ts";
 import { rowToCase } from "./row-to-case.ts";
 import type { RawCases } from "./rows.ts";
 import { tableRows } from "./table-rows.ts";
@@ -39,14 +39,20 @@ export async function readRawCases(path: string, columns: Columns): Promise<RawC
     );
   }
   const [kind, rowsIn] = format;
-  return withNestedColumns(rowsIn(await readTextFile(path, kind), path, columns), columns);
+  const raw = rowsIn(await readTextFile(path, kind), path, columns);
+  return withInputFields(withNestedColumns(raw, columns), columns);
 }
 
-export async function readCases(path: string, columns: Columns): Promise<Case[]> {
+/** @param config tells which fields its app has besides the usual ones. */
+export async function readCases(
+  path: string,
+  columns: Columns,
+  { run = [] }: Pick<Config, "run"> = {},
+): Promise<Case[]> {
   const { columns: found, rows } = await readRawCases(path, columns);
   if (rows.length === 0) throw new UserError(`${path} has no cases. Add at least one, with an \`input\`.`);
 
-  const columnMap = mapColumns(found, columns, path);
+  const columnMap = mapColumns(found, columns, path, isPrompt(run) ? ["attachments"] : []);
   const drafts = rows.map((row) => rowToCase(row, columnMap, path));
   return assignIds(drafts, (index) => rows[index]?.location ?? "", path);
 }

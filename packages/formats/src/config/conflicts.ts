@@ -1,15 +1,22 @@
 import { findGraderConflict } from "@evalfarm/graders";
 import {
+  PROMPT_FILES,
+  type PromptApp,
   agentWords,
   type Config,
+  appWords,
+  fillPrompt,
   graderTables,
   HOST_IMAGE,
   findRulesConflict,
   PLACEHOLDERS,
+  isCommand,
   placeholdersIn,
+  promptSchema,
   proposeCommand,
   type SandboxTable,
   type Variant,
+  upstreamNameSchema,
 } from "@evalfarm/protocol";
 
 /** Finds keys that are each valid, but conflict with each other. */
@@ -76,6 +83,9 @@ function findRunConflict(config: Config): string | undefined {
     return "`shards` works only with `evaluate`, as `run` already gives each case its own sandbox. Remove it.";
   }
   if (config.cases === undefined) return '`run` needs cases. Add a line such as `cases = "cases.jsonl"`.';
+  if (config.collect.length > 0 && !isCommand(config.run ?? [])) {
+    return "`collect` works only with a command in `run`, as nothing else leaves files. Remove it.";
+  }
   return findGraderConflict(config);
 }
 
@@ -100,7 +110,25 @@ export function checkPlaceholders(
   const unknown = [...placeholdersIn(command)].find((name) => !valid.includes(name));
   if (unknown === undefined) return undefined;
   const listed = valid.map((name) => `{${name}}`).join(", ");
-  return `\`${key}\` has the unknown placeholder {${unknown}}. Use one of ${listed}, or write {{ for a plain brace.`;
+  return `\`${key}\` has the unknown placeholder {${unknown}}. ${listed ? `Use one of ${listed}` : "Give its values in [matrix]"}, or write {{ for a plain brace.`;
+}
+
+const filledPromptSchema = promptSchema.extend({ upstream: upstreamNameSchema });
+
+function findPromptProblem(prompt: PromptApp, variants: readonly Variant[]): string | undefined {
+  const inline = PROMPT_FILES.find((key) => /\{input\b|\n/.test(prompt[key] ?? ""));
+  if (inline) {
+    return `\`run.${inline}\` names a file of the workspace. Put its text in one, such as prompt.md.`;
+  }
+  const unknown = checkPlaceholders("run", appWords(prompt), Object.keys(variants[0]?.values ?? {}));
+  if (unknown) return unknown;
+  for (const { name, values } of variants) {
+    const [issue] = filledPromptSchema.safeParse(fillPrompt(prompt, values)).error?.issues ?? [];
+    if (!issue) continue;
+    const needs = issue.code === "invalid_type" ? "must not be empty" : issue.message;
+    return `\`run.${String(issue.path[0])}\` ${needs}${variants.length > 1 ? `, in the variant "${name}"` : ""}.`;
+  }
+  return undefined;
 }
 
 export function findUnknownPlaceholder(config: Config, variants: readonly Variant[]): string | undefined {
@@ -108,7 +136,9 @@ export function findUnknownPlaceholder(config: Config, variants: readonly Varian
   const grading = graderTables(config).flatMap(({ command = [] }) => command);
   const own = Object.keys(variants[0]?.values ?? {});
   return (
-    checkPlaceholders("run", run, [...PLACEHOLDERS.run, ...own]) ??
+    (isCommand(run)
+      ? checkPlaceholders("run", run, [...PLACEHOLDERS.run, ...own])
+      : findPromptProblem(run, variants)) ??
     checkPlaceholders("agent", agentWords(config.agent), [
       ...(Array.isArray(config.agent) ? PLACEHOLDERS.agent : []),
       ...own,

@@ -11,7 +11,6 @@ import {
 import {
   type CallLog,
   type Case,
-  type CommandJob,
   type CommandSpec,
   type Grade,
   type GradeSources,
@@ -28,7 +27,7 @@ import { overlaid, readTree, writeTree } from "@evalfarm/workspace";
 import { loadCalls } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
-import { NO_OUTPUT, askJob } from "../pass.ts";
+import { type CaseJob, NO_OUTPUT, askJob, inImage } from "../pass.ts";
 import { reusedVerdict, verdictKey } from "./verdict-reuse.ts";
 
 export type Graded = Grade &
@@ -73,7 +72,7 @@ export class AttemptGrader {
    * @param chosen selects the graders to use.
    */
   async grade(
-    job: CommandJob,
+    job: CaseJob,
     item: Case,
     app: AppOutput,
     chosen: (grader: CaseGrader, index: number) => boolean = () => true,
@@ -107,7 +106,7 @@ export class AttemptGrader {
     return { logs, sources, status: outcome.status, message: outcome.message, ...grade };
   }
 
-  #attemptOf(job: CommandJob, app: AppOutput): AttemptToGrade {
+  #attemptOf(job: CaseJob, app: AppOutput): AttemptToGrade {
     const { blobs, spec } = this.#run;
     let transcript: Promise<TranscriptMessage[]> | undefined;
     const load = async (): Promise<TranscriptMessage[]> =>
@@ -127,7 +126,7 @@ export class AttemptGrader {
   /** @param logs receives the model calls of each job. */
   #jobsFor(
     { spec }: CaseGrader,
-    job: CommandJob,
+    job: CaseJob,
     item: Case,
     { output, spend: { usage } }: AppOutput,
     attempt: AttemptToGrade,
@@ -153,7 +152,15 @@ export class AttemptGrader {
         const json = await toTextRef(JSON.stringify(item), run.blobs);
         const transcript = await toTextRef(JSON.stringify(await attempt.readTranscript()), run.blobs);
         const { checks, metrics } = unwrap(
-          await run.execute({ kind: "grade", item: json, output, transcript, usage, ...job, ...request }),
+          await run.execute({
+            kind: "grade",
+            item: json,
+            output,
+            transcript,
+            usage,
+            ...inImage(job, request.command),
+            ...request,
+          }),
         );
         return { checks, metrics };
       },

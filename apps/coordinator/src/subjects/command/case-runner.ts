@@ -1,11 +1,15 @@
 import { seedFrom } from "@evalfarm/decision";
 import {
   type Case,
-  type CommandJob,
   type CommandSpec,
+  type DirectRunJob,
   type JobOf,
+  type PromptApp,
   type ResultOf,
+  appUpstream,
   errorResult,
+  fillPrompt,
+  isCommand,
   subjectTraits,
   toTextRef,
 } from "@evalfarm/protocol";
@@ -14,7 +18,7 @@ import { imageFor } from "../../images.ts";
 import type { Run } from "../../run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
 import type { PlannedAttempt } from "../cases.ts";
-import { type Pass, callsOf, commandJob, errorAttempt } from "../pass.ts";
+import { type CaseJob, type Pass, callsOf, errorAttempt, inImage, noSandbox, plannedJob } from "../pass.ts";
 import { AttemptGrader, type Graded, plainOutput } from "./attempt-grader.ts";
 
 /** Where an attempt's output comes from. */
@@ -57,11 +61,11 @@ export class CaseRunner {
   }
 
   /** The fields that the app's job and its graders' share, with the case's own image, files and timeout. An error if that image cannot be had. */
-  async jobFor(planned: PlannedAttempt): Promise<CommandJob | ResultOf<"error">> {
+  async jobFor(planned: PlannedAttempt): Promise<CaseJob | ResultOf<"error">> {
     const { image, files, timeout_seconds } = planned.item;
-    const job = commandJob(this.#run, this.#pass, planned);
+    const job = { image: this.#run.state.images?.app ?? null, ...plannedJob(this.#run, this.#pass, planned) };
     try {
-      if (image !== undefined) {
+      if (image !== undefined && job.image) {
         const programs = subjectTraits(this.#run.spec).commands.flatMap((command) => command.slice(0, 1));
         job.image = await imageFor(this.#run, { image }, programs);
       }
@@ -71,20 +75,45 @@ export class CaseRunner {
     }
     return {
       ...job,
-      folder: await this.grader.overlay(job.folder, files),
+      folder: await this.grader.overlay(job.folder, isCommand(this.#spec.command) ? files : undefined),
       timeout_seconds: timeout_seconds ?? job.timeout_seconds,
     };
   }
 
-  async #grade(job: CommandJob, item: Case, ran: ResultOf<"run">): Promise<Graded> {
+  async #grade(job: CaseJob, item: Case, ran: ResultOf<"run">): Promise<Graded> {
     if (!ran.failure) return this.grader.grade(job, item, ran);
     // A failed app chose no label, which still counts against the recall of the right one.
     const { label } = await this.grader.grade(job, item, plainOutput(""), ({ grader }) => !grader.uses);
     return { ...ran.failure, checks: {}, label: label && { ...label, chosen: null }, logs: [] };
   }
 
-  async #outputFor(job: CommandJob, { item, repeat }: PlannedAttempt): Promise<ResultOf<"run" | "error">> {
-    const [run, { collect, has_tests }] = [this.#run, this.#spec];
+  async #directOutput(job: CaseJob, item: Case, app: PromptApp): Promise<ResultOf<"run" | "error">> {
+    const [run, { key, folder, timeout_seconds, sandbox, values }] = [this.#run, job];
+    const direct: DirectRunJob = {
+      kind: "run",
+      key,
+      folder,
+      timeout_seconds,
+      sandbox: noSandbox(sandbox, appUpstream(app, values)),
+      image: null,
+      app: fillPrompt(app, values),
+      input: await toTextRef(JSON.stringify(item.input), run.blobs),
+      attachments: item.files,
+      limits: run.state.limits,
+    };
+    const result = await this.#source(run, direct, item);
+    // A setting that the model does not take, such as a temperature, would make variants differ only in name.
+    const warnings =
+      result.kind === "run" && typeof result.stderr === "string" ? result.stderr.split("\n") : [];
+    if (this.#source === runApp) {
+      run.notice(...warnings.filter((text) => text && !run.state.notices.includes(text)));
+    }
+    return result;
+  }
+
+  async #outputFor(job: CaseJob, { item, repeat }: PlannedAttempt): Promise<ResultOf<"run" | "error">> {
+    const [run, { command, collect, has_tests }] = [this.#run, this.#spec];
+    if (!isCommand(command)) return this.#directOutput(job, item, command);
     const input = await toTextRef(asText(item.input), run.blobs);
     const seed = seedFrom(run.spec.seed, this.#pass.measurement, item.id, repeat);
     const changes =
@@ -93,7 +122,7 @@ export class CaseRunner {
       run,
       {
         kind: "run",
-        ...job,
+        ...inImage(job, command),
         input,
         seed,
         collect,

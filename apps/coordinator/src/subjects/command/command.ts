@@ -1,5 +1,5 @@
 import { caseSetFindings, selfJudgedChecks } from "@evalfarm/decision";
-import { BASELINE, type CommandSpec, MAIN } from "@evalfarm/protocol";
+import { BASELINE, type CommandSpec, MAIN, appWords } from "@evalfarm/protocol";
 import { LIMITS } from "@evalfarm/util";
 import { bytesOf, filesOf, readTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
@@ -16,7 +16,7 @@ import { trivialBaselines } from "./trivial-baselines.ts";
 async function promptsOf({ spec, blobs }: Run, { command }: CommandSpec): Promise<string | null> {
   const files = filesOf(await readTree(spec.workspace, blobs));
   if (bytesOf(files) > LIMITS.harnessBytes) return null;
-  const texts = [...command, ...spec.variants.flatMap(({ values }) => Object.values(values))];
+  const texts = [...appWords(command), ...spec.variants.flatMap(({ values }) => Object.values(values))];
   for (const { hash } of files) texts.push((await blobs.read(hash)).toString());
   return texts.join("\n");
 }

@@ -1,0 +1,14 @@
+import type { TranscriptMessage } from "@evalfarm/protocol";
+
+/** One attempt's app, as a conversation meets it. */
+export interface Responder {
+  /** All messages so far, the app's tool calls included. */
+  readonly transcript: TranscriptMessage[];
+  /** What went to an attempt's stderr. */
+  readonly notes: Iterable<string>;
+  /**
+   * Answers the case's input.
+   * @throws UserError if the app fails, which counts against it.
+   */
+  respond(): Promise<string>;
+}

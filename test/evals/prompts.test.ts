@@ -1,0 +1,61 @@
+import { expect, test } from "vitest";
+import { prepareSubmission } from "../../apps/cli/src/submission/submission.ts";
+import { evalfarm } from "../support/cli.ts";
+import { evalFolder, jsonl } from "../support/eval-folder.ts";
+import { mockProvider } from "../support/provider.ts";
+
+const PNG = Buffer.from("89504e470d0a1a0a0000", "hex");
+const PROMPT = 'model = "m", upstream = "openai"';
+
+test.each<[string, object, string, string?]>([
+  [`${PROMPT}, user = "p.md"`, { input: { b: 1 } }, 'Case "c" cannot be sent: p.md has {input.a}, which'],
+  [`${PROMPT}, user = "none.md"`, {}, 'run.user names the file "none.md"'],
+  [`${PROMPT}, user = "cases.jsonl"`, {}, "one of the eval's own files"],
+  [`${PROMPT}, user = "Say {input}"`, {}, "`run.user` names a file"],
+  [`${PROMPT}, sytem = "p.md"`, {}, "Did you mean `system`?"],
+  [`${PROMPT}, effort = "{effort}"`, {}, "unknown placeholder {effort}. Give its values in [matrix]"],
+  [`${PROMPT}, max_tokens = "{n}"`, {}, 'whole number above 0, in the variant "x"', 'matrix.n = [1, "x"]'],
+  ['model = "m"', {}, "`run.upstream` is missing"],
+  [PROMPT, {}, "`collect` works only with a command", 'collect = ["*"]'],
+  [PROMPT, { attachments: "p.md" }, 'attachment "p.md". A model takes only PNG'],
+  [PROMPT, { attachments: "gone.png" }, "does not exist"],
+  [PROMPT, { attachments: "../a.png" }, "not inside the eval's own folder"],
+  [PROMPT, { attachments: "https://example.com/a.png" }, "downloads nothing"],
+])("{ %s } with the case %j is refused before anything runs", async (run, item, message, more = "") => {
+  const folder = evalFolder({
+    "eval.toml": `cases = "cases.jsonl"\nrun = { ${run} }\n${more}`,
+    "cases.jsonl": jsonl([{ id: "c", input: "x", expected: "x", ...item }]),
+    "p.md": "{input.a}",
+  });
+  await expect(prepareSubmission("sweep", folder.path("eval.toml"), {})).rejects.toThrow(message);
+});
+
+test("a spreadsheet and two prompt files are compared on two APIs, with no sandbox driver", async () => {
+  const provider = await mockProvider();
+  const folder = evalFolder({
+    "eval.toml": `cases = "cases.csv"
+repeats = 1
+run = { model = "{model}", upstream = "{upstream}", user = "{file}", temperature = 0.5 }
+variants = [
+  { name = "a", model = "claude-haiku-4-5", upstream = "anthropic", file = "a.md" },
+  { name = "b", model = "gpt-5-mini", upstream = "openai", file = "b.md" },
+]`,
+    "cases.csv": "id,input.word,input.note,Attachments,expected\nplain,yes,n,,yes\nseen,yes,n,dot.png,yes\n",
+    "copy-of-cases.csv": "id,input.word,input.note,Attachments,expected\nplain,yes,n,,yes\n",
+    "a.md": "{input.word}\n",
+    "b.md": "{input.note}\n",
+    "dot.png": PNG,
+  });
+  const env = { ...provider.env, DOCKER_HOST: `unix://${folder.path("none.sock")}` };
+  const args = ["sweep", "eval.toml", "--output", "out", "--driver", "docker"];
+  const { code, stderr } = await evalfarm(args, { cwd: folder.root, env });
+
+  expect(code, stderr).toBe(0);
+  expect(stderr).toContain("gpt-5-mini: temperature is not supported");
+  const outcomes = folder.rows().map(({ variant, case_id, status }) => `${variant} ${case_id} ${status}`);
+  expect(outcomes.sort()).toEqual(["a plain passed", "a seen passed", "b plain failed", "b seen failed"]);
+  const withImage = provider.calls.filter(({ sent }) => sent.includes(PNG.toString("base64")));
+  expect(withImage.map(({ url }) => url).sort()).toEqual(["/v1/chat/completions", "/v1/messages"]);
+  expect(folder.rows().every(({ cost_usd }) => cost_usd > 0)).toBe(true);
+  expect(folder.rows("out/calls.jsonl").map(({ part }) => part)).toEqual(["app", "app", "app", "app"]);
+});
