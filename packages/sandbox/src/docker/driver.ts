@@ -19,7 +19,7 @@ import { imageStore } from "./image-store.ts";
 import { findImage, type Image, pullImage } from "./images.ts";
 import { reapEngine } from "./reaper.ts";
 import { ensureRelayImage, type RelayImage } from "./relay-image.ts";
-import { SpareRelays, withRelay } from "./relay.ts";
+import { type RelayOptions, SpareRelays, withRelay } from "./relay.ts";
 import { EngineResources, LABELS } from "./resources.ts";
 import { runContainer } from "./run-container.ts";
 import { type ComposePlan, withCompose } from "./task/compose.ts";
@@ -90,24 +90,22 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
       const ownerLabels = { [LABELS.owner]: resources.owner.id };
       const run = (relay: ContainerPlan["relay"]): Promise<void> =>
         runContainer(engine, resources, { init, direct, image, layout, hostsFile, ownerLabels, relay });
-      return gateway ? relayed(gateway, hostsFile !== null, signal, run) : run(null);
+      return gateway ? relayed(gateway, { hasHostsFile: hostsFile !== null }, signal, run) : run(null);
     });
   }
 
   async function relayed<Result>(
     gateway: Pick<GatewayLink, "accept">,
-    hasHostsFile: boolean,
+    { hasHostsFile, adapt }: Pick<RelayOptions, "hasHostsFile" | "adapt">,
     signal: AbortSignal,
     work: (relay: ContainerPlan["relay"]) => Promise<Result>,
     using = withRelay,
   ): Promise<Result> {
     const options = { engine, resources, hasHostsFile };
     const probe = (candidate: RelayImage): Promise<void> =>
-      withRelay({ image: candidate, ...options }, { accept: () => {} }, closing.signal, () =>
-        Promise.resolve(),
-      );
+      using({ image: candidate, ...options }, { accept: () => {} }, closing.signal, () => Promise.resolve());
     const relayImage = cache.get("relay", () => ensureRelayImage(engine, probe, closing.signal));
-    return using({ image: await abortable(relayImage, signal), ...options }, gateway, signal, work);
+    return using({ image: await abortable(relayImage, signal), adapt, ...options }, gateway, signal, work);
   }
 
   const withTaskEnvironment: WithTaskEnvironment = (spec, signal, work) =>
@@ -127,16 +125,15 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
       if (compose) {
         const imageIdOf = async (pin: ImagePin): Promise<string> => (await ensureImage(pin, signal)).image.id;
         const ownRelay: ComposePlan["relayed"] = gateway
-          ? (adapt, run) =>
-              relayed(gateway, true, signal, run, (options, ...rest) =>
-                withRelay({ adapt, ...options }, ...rest),
-              )
+          ? (adapt, run) => relayed(gateway, { hasHostsFile: true, adapt }, signal, run)
           : null;
         return withCompose({ compose, imageIdOf, relayed: ownRelay, ...plan }, work);
       }
       const run = (relay: ContainerPlan["relay"]): ReturnType<typeof work> =>
         withTaskContainer({ networkOf: relay?.id ?? null, ...plan }, relay?.lost, work);
-      return spec.gateway ? relayed(spec.gateway, true, signal, run, spareRelays.withRelay) : run(null);
+      return spec.gateway
+        ? relayed(spec.gateway, { hasHostsFile: true }, signal, run, spareRelays.withRelay)
+        : run(null);
     });
 
   return {

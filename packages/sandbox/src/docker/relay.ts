@@ -35,7 +35,7 @@ export interface RelayOptions {
   /** Whether the sandbox brings its own /etc/hosts. Otherwise it gets the relay's. */
   hasHostsFile: boolean;
   /** Changes the container's settings, to put it on a task's private network. */
-  adapt?: (spec: Docker.ContainerCreateOptions) => Docker.ContainerCreateOptions;
+  adapt?: ((spec: Docker.ContainerCreateOptions) => Docker.ContainerCreateOptions) | undefined;
 }
 
 function tunnelOver(
