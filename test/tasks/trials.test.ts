@@ -16,6 +16,8 @@ const SERVE =
   "python3 -m http.server 8123 & until (: </dev/tcp/127.0.0.1/8123) 2>/dev/null; do sleep 0.1; done";
 const FETCH = `python3 -c 'import urllib.request as u; u.urlopen("http://localhost:8123/")'`;
 
+const AWKWARD = "\uFEFFneedle %s \\n '\" $(false) `é` \x01\r\n\n";
+
 const SOUND = {
   plain: { "task.toml": taskToml('[metadata]\ncategory = "files"\ndifficulty = "easy"') },
   built: {
@@ -35,6 +37,22 @@ const SOUND = {
     "tests/.harborignore": "drafts/\n",
     "tests/drafts/old.py": "",
     "tests/test.sh": rewardIf("[ -e done -a ! -e /tests/drafts ]"),
+  },
+  // Small texts are written by a script, and other files by the engine.
+  text: {
+    "solution/it's/-a b": AWKWARD,
+    "tests/it's/-a b": AWKWARD,
+    "solution/solve.sh": script('cp /solution/it?s/* copy; grep -q "needl[e]" /proc/*/cmdline || touch done'),
+    "tests/test.sh": script(
+      `trap 'kill 0' EXIT; [ -e done -a ! -x /tests/it?s/* ] && ! grep -q "needl[e]" /proc/*/cmdline &&
+      [ $(cat copy /tests/it?s/* | python3 -c 'import sys; print(sys.stdin.buffer.read().hex())') = ${Buffer.from(AWKWARD.repeat(2)).toString("hex")} ]
+      echo $((1 - $?)) > /logs/verifier/reward.txt`,
+    ),
+  },
+  binary: {
+    "solution/data": "a\0b",
+    "tests/data": "a".repeat(200_000),
+    "tests/test.sh": rewardIf('[ -e done -a "$(cat /solution/data /tests/data | wc -c)" = 200003 ]'),
   },
   service: { "solution/solve.sh": script(SERVE), "tests/test.sh": rewardIf(FETCH) },
   users: {

@@ -15,7 +15,7 @@ export const TASK_PATHS = {
  * than Docker's default capabilities, and no network but the gateway and its sidecars.
  */
 export interface TaskEnvironmentSpec extends Omit<EnvironmentSpec, "workspace" | "writable" | "gateway"> {
-  /** Files by folder, copied in before the start. That saves a `copyIn`, which costs as much as a command. */
+  /** Files by folder, there before anything runs. That saves a `copyIn`, which costs as much as a command. */
   copies?: Readonly<Record<string, SnapshotContent>> | undefined;
   /** Overrides the image's `WORKDIR`. */
   workdir: string | null;
@@ -62,7 +62,7 @@ export interface VerifierResult extends Pick<TaskCommandResult, "ending" | "exit
   /** The reward files that the verifier itself wrote. */
   rewardJson: string | null;
   rewardText: string | null;
-  /** What a process that the agent left behind did to the verifier, if anything. */
+  /** What the agent's code did to the verifier, if anything. */
   tampering: string | null;
 }
 

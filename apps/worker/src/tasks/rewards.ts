@@ -12,19 +12,24 @@ import { parseJson, sum, truncate } from "@evalfarm/util";
 
 export type TaskVerdict = NonNullable<ResultOf<"task">["verdict"]>;
 
+/** A shell adds this to the number of the signal that ended a command. */
+const SIGNALLED = 128;
 const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 
 /**
- * A verifier that hangs was most likely hung by the agent's work, and so fails it. One that ends with no reward has
- * graded nothing.
+ * A verifier that hangs or is killed most likely owes that to the agent's work, and so fails it. One that exits with no
+ * reward has graded nothing.
  */
 export function verdictOf(result: VerifierResult, timeoutSeconds: number): TaskVerdict {
   const { ending, exitCode, rewardJson, rewardText, tampering } = result;
-  if (tampering) return { kind: "failed", reason: `a process that the agent left running ${tampering}` };
+  if (tampering) return { kind: "failed", reason: `the agent's code ${tampering}` };
   if (ending !== "exited") {
     return { kind: "failed", reason: `the verifier ran for more than ${timeoutSeconds} s` };
   }
   const written = (rewardJson ?? rewardText)?.trim();
+  if (written === undefined && exitCode > SIGNALLED && exitCode < SIGNALLED + 32) {
+    return { kind: "failed", reason: `the verifier was killed by signal ${exitCode - SIGNALLED}` };
+  }
   if (written === undefined) {
     return {
       kind: "unverified",

@@ -14,7 +14,9 @@ import { attach, hijack } from "../streams.ts";
 const DISK_CHECK_MS = 10_000;
 
 /** The task's container lacks this default capability. A verifier that has it is closed to the container's processes. */
-const VERIFIER_CAPABILITY = "MKNOD";
+export const VERIFIER_CAPABILITY = "MKNOD";
+
+const ROOT = /^(?:|root|0)(?::(?:root|0))?$/;
 
 export interface TaskContainerPlan {
   engine: Engine;
@@ -41,11 +43,19 @@ export interface Script {
   stdin?: string | undefined;
 }
 
+export interface RunningScript {
+  /** Its multiplexed output. */
+  stream: Duplex;
+  isRoot: boolean;
+  /** Its exit status once the stream has ended. This comes from the engine, so unlike its output no process can forge it. */
+  status(): Promise<number | null>;
+}
+
 function variableList(env: Readonly<Record<string, string>>): string[] {
   return Object.entries(env).map((pair) => pair.join("="));
 }
 
-function commandOf({ text, args }: Script): string[] {
+export function commandOf({ text, args }: Pick<Script, "text" | "args">): string[] {
   return ["/bin/sh", "-c", text, "sh", ...args];
 }
 
@@ -66,6 +76,12 @@ export class TaskContainer {
   readonly workdir: string;
   /** The image's `USER`. */
   readonly user: string;
+  readonly hasEntrypoint: boolean;
+  readonly setsHome: boolean;
+  /** Shell commands that root must run before the first script. */
+  setUp: string | null = null;
+  /** Whether a command has run, so that the container worked until then. */
+  hasRunCommand = false;
   readonly #lost: AbortController;
   readonly #companions: string[] = [];
   readonly #diskCheck = periodically(
@@ -82,6 +98,8 @@ export class TaskContainer {
     this.api = plan.engine.streams.getContainer(Id);
     this.workdir = Config.WorkingDir || "/";
     this.user = Config.User;
+    this.hasEntrypoint = [Config.Entrypoint].flat().some(Boolean);
+    this.setsHome = Config.Env?.some((variable) => variable.startsWith("HOME=")) ?? false;
   }
 
   static async create(plan: TaskContainerPlan): Promise<TaskContainer> {
@@ -118,8 +136,11 @@ export class TaskContainer {
     return `command-${(this.#scripts += 1)}`;
   }
 
-  /** Starts a script in the container, and returns its multiplexed output. */
-  async exec(script: Script): Promise<Duplex> {
+  isRoot(user: string | null): boolean {
+    return ROOT.test(user ?? this.user);
+  }
+
+  async exec(script: Script): Promise<RunningScript> {
     const { engine, signal } = this.plan;
     const { id } = await this.api.exec({
       Cmd: commandOf(script),
@@ -136,11 +157,12 @@ export class TaskContainer {
     });
     this.#hasRunScript = true;
     if (script.stdin !== undefined) stream.end(script.stdin);
-    return stream;
+    const status = async (): Promise<number | null> => (await engine.api.getExec(id).inspect()).ExitCode;
+    return { stream, isRoot: this.isRoot(script.user), status };
   }
 
   /** Starts a script as root in a second container, from the untouched image, that shares this one's processes and network. */
-  async execBeside(script: Script): Promise<Duplex> {
+  async execBeside(script: Omit<Script, "user">): Promise<RunningScript> {
     const { engine, resources, spec, imageId, networkOf, signal } = this.plan;
     const id = await resources.createContainer("verifier", {
       Image: imageId,
@@ -157,14 +179,14 @@ export class TaskContainer {
     });
     this.#companions.push(id);
     const stream = await attach(engine.streams, id, ["stdout", "stderr"], signal);
-    await engine.api
-      .getContainer(id)
-      .start()
-      .catch((error: unknown) => {
-        stream.destroy();
-        throw error;
-      });
-    return stream;
+    const companion = engine.api.getContainer(id);
+    await companion.start().catch((error: unknown) => {
+      stream.destroy();
+      throw error;
+    });
+    const status = async (): Promise<number> =>
+      ((await companion.wait()) as { StatusCode: number }).StatusCode;
+    return { stream, isRoot: true, status };
   }
 
   /** Rejects as soon as the run is aborted or the container is lost. If `work` fails, says whether the container is why. */

@@ -1,7 +1,7 @@
 import type { TaskEnvironment } from "../../task-environment.ts";
 import { TaskContainer, type TaskContainerPlan } from "./container.ts";
 import { addStartingFiles, archiveOf, changedPrograms, copyIn, unpack } from "./files.ts";
-import { runAsRoot, superviseScript } from "./run-script.ts";
+import { runAsRoot, startFailure, startScript, superviseScript } from "./run-script.ts";
 import { COMMAND_SCRIPT, REMOVE_TESTS_SCRIPT } from "./scripts.ts";
 import { runVerifier } from "./verifier.ts";
 
@@ -9,7 +9,7 @@ export function environmentIn(container: TaskContainer): TaskEnvironment {
   const bytes = String(container.plan.spec.caps.output_limit);
   return {
     workdir: container.workdir,
-    exec(request) {
+    async exec(request) {
       const { command, user, env, stdin } = request;
       const script = {
         text: COMMAND_SCRIPT,
@@ -18,13 +18,14 @@ export function environmentIn(container: TaskContainer): TaskEnvironment {
         env,
         stdin,
       };
-      return superviseScript(container, container.exec(script), request);
+      const running = await startScript(container, script);
+      const { hasStarted, ...result } = await superviseScript(container, running, request);
+      if (!hasStarted) throw await startFailure(container, running, result);
+      return result;
     },
     copyIn: (folder, content) => container.guard(copyIn(container, folder, content)),
     verify: (command, tests) => runVerifier(container, command, tests),
-    async removeTests() {
-      await runAsRoot(container, REMOVE_TESTS_SCRIPT);
-    },
+    removeTests: () => runAsRoot(container, REMOVE_TESTS_SCRIPT),
     archive: (path, exclude) => archiveOf(container, path, exclude),
     unpack: (archive) => container.guard(unpack(container, archive)),
     changedPrograms: () => container.guard(changedPrograms(container)),

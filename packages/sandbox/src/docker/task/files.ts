@@ -1,20 +1,25 @@
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { PassThrough } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { FileEntry, TreeEntry } from "@evalfarm/protocol";
-import { formatBytes, globMatcher } from "@evalfarm/util";
+import { KIB, formatBytes, globMatcher, shellQuote, sum } from "@evalfarm/util";
 import { type Header, extract, pack } from "tar-stream";
 import { contentOf } from "../../memory-snapshot.ts";
 import type { SnapshotContent } from "../../sandbox.ts";
-import { SYSTEM_FILES } from "../../system.ts";
+import { SYSTEM_FILES, SYSTEM_PATH } from "../../system.ts";
 import { EnvironmentLost, TASK_PATHS, type TaskEnvironmentSpec } from "../../task-environment.ts";
-import { tarOf } from "../../tree-tar.ts";
+import { foldersOf, tarOf } from "../../tree-tar.ts";
 import { ignoreNotFound } from "../engine.ts";
 import type { TaskContainer } from "./container.ts";
 
-// Files go in and out through the engine, so that they depend on no program in the environment.
+// Files go in and out through the engine, so that they depend on no program in the environment. But an older engine
+// spends more on a copy than on a command, so a few lines of text are written by a script that runs anyway.
 
+/** Half of what Linux allows in one argument. */
+const MAX_SCRIPT_BYTES = 64 * KIB;
 const MAX_LISTED_PROGRAMS = 200;
 const PROGRAM = /\/s?bin\/[^/]+$/;
 
@@ -27,20 +32,50 @@ function prefixOf(folder: string): string {
   return posix.join(folder, "/").slice(1);
 }
 
+/**
+ * A shell command for root that does as `unpack` would with `tarOf`. It follows links, so it suits only folders that no
+ * agent has touched. Null unless the contents are small and all text.
+ */
+export async function commandToWrite(
+  contents: Readonly<Record<string, SnapshotContent>>,
+  writable: readonly string[] = [],
+): Promise<string | null> {
+  const entries = Object.values(contents).flatMap(({ tree }) => tree);
+  if (sum(entries, (entry) => (entry.kind === "file" ? entry.size : 0)) > MAX_SCRIPT_BYTES) return null;
+  const [folders, writes] = [[...writable], [] as string[]];
+  const modes = { 644: [] as string[], 755: [] as string[], 777: writable };
+  for (const [folder, content] of Object.entries(contents)) {
+    folders.push(folder, ...foldersOf(content.tree).map((path) => posix.join(folder, path)));
+    for (const entry of content.tree) {
+      if (entry.kind === "link") return null;
+      if (entry.kind !== "file") continue;
+      const [path, bytes] = [posix.join(folder, entry.path), await buffer(content.open(entry))];
+      if (!isUtf8(bytes) || bytes.includes(0)) return null;
+      writes.push(`printf %s ${shellQuote(bytes.toString())} >${shellQuote(path)}`);
+      modes[entry.executable ? 755 : 644].push(path);
+    }
+  }
+  const onAll = (program: string, paths: readonly string[]): string[] =>
+    paths.length > 0 ? [`${program} ${paths.map(shellQuote).join(" ")}`] : [];
+  const chmods = Object.entries(modes).flatMap(([mode, paths]) => onAll(`chmod ${mode}`, paths));
+  const steps = [`PATH=${SYSTEM_PATH}`, "umask 022", ...onAll("mkdir -p", folders), ...writes, ...chmods];
+  const command = `(${steps.join(" && ")})`;
+  return Buffer.byteLength(command) > MAX_SCRIPT_BYTES ? null : command;
+}
+
 /** The log folders, `copies`, and a hosts file, which the engine omits without a network. */
-export function addStartingFiles(
+export async function addStartingFiles(
   container: TaskContainer,
   copies: TaskEnvironmentSpec["copies"] = {},
 ): Promise<void> {
-  const contents = Object.entries({
-    "/etc": contentOf({ hosts: SYSTEM_FILES["etc/hosts"] ?? "" }),
-    ...copies,
-  });
-  const logs = [TASK_PATHS.agentLogs, TASK_PATHS.verifierLogs, TASK_PATHS.artifacts].map(prefixOf);
-  return unpack(
-    container,
-    tarOf(Object.fromEntries(contents.map(([folder, content]) => [prefixOf(folder), content])), logs),
-  );
+  const contents = { "/etc": contentOf({ hosts: SYSTEM_FILES["etc/hosts"] ?? "" }), ...copies };
+  const logs = [TASK_PATHS.agentLogs, TASK_PATHS.verifierLogs, TASK_PATHS.artifacts];
+  // Without an entrypoint or services, nothing looks for them before the first script.
+  const canWait = !container.hasEntrypoint && !container.plan.spec.compose;
+  container.setUp = canWait ? await commandToWrite(contents, logs) : null;
+  if (container.setUp !== null) return;
+  const prefixed = Object.entries(contents).map(([folder, content]) => [prefixOf(folder), content] as const);
+  await unpack(container, tarOf(Object.fromEntries(prefixed), logs.map(prefixOf)));
 }
 
 export function copyIn(container: TaskContainer, folder: string, content: SnapshotContent): Promise<void> {

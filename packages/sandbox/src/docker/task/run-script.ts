@@ -1,17 +1,28 @@
 import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { KIB } from "@evalfarm/util";
 import { CappedBuffer } from "../../capped-buffer.ts";
 import { SIGKILL_EXIT_CODE } from "../../driver.ts";
-import type { TaskCommand, TaskCommandResult } from "../../task-environment.ts";
+import { EnvironmentLost, type TaskCommand, type TaskCommandResult } from "../../task-environment.ts";
 import { readOutput } from "../streams.ts";
-import type { TaskContainer } from "./container.ts";
+import { type RunningScript, type Script, type TaskContainer, commandOf } from "./container.ts";
 
 /** How long a killed command's wrapper gets to print its output. The agent may have stopped the wrapper too. */
 const KILL_GRACE_MS = 10_000;
+/** The engine reports a container's end some time after that of its scripts. */
+const SETTLE_MS = 1000;
 /** The timeout of our own scripts. */
 const INTERNAL_TIMEOUT_MS = 120_000;
 /** Room for a wrapper's own lines and a verifier's reward files. */
 const EXTRA_BYTES = 256 * KIB;
+
+/** The engine's exit statuses for a script that it could not start. */
+const NOT_STARTED: readonly unknown[] = [126, 127];
+
+export interface ScriptResult extends TaskCommandResult {
+  /** Whether the wrapper got as far as its command. If not, the streams hold all that it printed. */
+  hasStarted: boolean;
+}
 
 interface Printed {
   stdout: CappedBuffer;
@@ -29,16 +40,53 @@ function read(container: TaskContainer, stream: Duplex): Printed {
   return { stdout, stderr, ended: container.guard(reading).finally(() => stream.destroy()) };
 }
 
-/** Runs one of our own scripts as root, and returns what it prints. */
-export async function runAsRoot(container: TaskContainer, text: string, ...args: string[]): Promise<string> {
-  const stream = await container.guard(container.exec({ text, args, user: "0" }));
+/** Throws if a script died because its container did, which may be no fault of the agent's. */
+async function requireSurvival(container: TaskContainer): Promise<void> {
+  await container.guard(sleep(SETTLE_MS));
+  await container.requireRunning();
+}
+
+/**
+ * Why a script ended before its work began. Once the container has run a command, it is that command that broke it, say
+ * by removing the shell or the working folder. But the task may name a user that never existed.
+ */
+export async function startFailure(
+  container: TaskContainer,
+  running: RunningScript,
+  { stdout, stderr }: Pick<TaskCommandResult, "stdout" | "stderr">,
+): Promise<Error> {
+  await requireSurvival(container);
+  const printed = Buffer.concat([stdout, stderr]).toString().trim().slice(0, 300);
+  return container.hasRunCommand && (running.isRoot || !NOT_STARTED.includes(await running.status()))
+    ? new EnvironmentLost("crashed", `the environment can no longer run commands: ${printed || "no message"}`)
+    : new Error(`A command could not be started in the task's environment: ${printed}`);
+}
+
+/** Starts a script, after the container's set-up if that is still due. */
+export async function startScript(container: TaskContainer, script: Script): Promise<RunningScript> {
+  const { setUp } = container;
+  container.setUp = null;
+  if (setUp !== null && container.isRoot(script.user)) {
+    // A new shell takes over, so that a search of the process list does not find the files' text.
+    const both = { ...script, text: `${setUp} && exec "$@"`, args: commandOf(script) };
+    return container.guard(container.exec(both));
+  }
+  if (setUp !== null) await runAsRoot(container, setUp);
+  return container.guard(container.exec(script));
+}
+
+/** Runs one of our own scripts as root. */
+export async function runAsRoot(container: TaskContainer, text: string, ...args: string[]): Promise<void> {
+  const running = await startScript(container, { text, args, user: "0" });
   const timer = setTimeout(
-    () => stream.destroy(new Error("The task's environment does not answer")),
+    () => running.stream.destroy(new Error("The task's environment does not answer")),
     INTERNAL_TIMEOUT_MS,
   );
-  const { stdout, ended } = read(container, stream);
+  const { stdout, stderr, ended } = read(container, running.stream);
   await ended.finally(() => clearTimeout(timer));
-  return stdout.bytes.toString().trim();
+  if ((await running.status()) !== 0) {
+    throw await startFailure(container, running, { stdout: stdout.bytes, stderr: stderr.bytes });
+  }
 }
 
 function splitLine(bytes: Buffer): [line: string, rest: Buffer] {
@@ -49,10 +97,9 @@ function splitLine(bytes: Buffer): [line: string, rest: Buffer] {
 /** Follows a command that one of our scripts wraps, and kills it at its timeout or limit. */
 export async function superviseScript(
   container: TaskContainer,
-  starting: Promise<Duplex>,
+  { stream }: RunningScript,
   { timeoutMs, waitedMs = (): number => 0, overLimit }: TaskCommand,
-): Promise<TaskCommandResult> {
-  const stream = await container.guard(starting);
+): Promise<ScriptResult> {
   const { stdout, stderr, ended } = read(container, stream);
   const ownTimeMs = (): number => performance.now() - waitedMs();
   const startedAt = ownTimeMs();
@@ -73,25 +120,22 @@ export async function superviseScript(
   const ending = await Promise.race(endings).finally(() => clearTimeout(timer));
   const durationMs = ownTimeMs() - startedAt;
   if (ending !== "exited") {
-    await runAsRoot(container, 'kill -9 "$1"', String(Number.parseInt(stdout.bytes.toString())));
+    container.hasRunCommand = true;
+    await runAsRoot(container, 'kill -9 "$1"; exit 0', String(Number.parseInt(stdout.bytes.toString())));
     const grace = setTimeout(() => stream.destroy(), KILL_GRACE_MS);
     await ended.catch(() => container.guard(Promise.resolve())).finally(() => clearTimeout(grace));
   }
 
   const [pid, afterPid] = splitLine(stdout.bytes);
   const [code, output] = splitLine(afterPid);
-  if (!/^\d+$/.test(code)) {
-    // The wrapper died, or never started.
-    await container.requireRunning();
-    const printed = Buffer.concat([stdout.bytes, stderr.bytes]).toString().trim().slice(0, 300);
-    if (!/^\d+$/.test(pid)) {
-      throw new Error(`A command could not be started in the task's environment: ${printed}`);
-    }
-  }
+  const [hasStarted, hasEnded] = [/^\d+$/.test(pid), /^\d+$/.test(code)];
+  container.hasRunCommand ||= hasStarted;
+  if (hasStarted && !hasEnded) await requireSurvival(container);
   return {
+    hasStarted,
     ending,
-    exitCode: code === "" ? SIGKILL_EXIT_CODE : Number(code),
-    stdout: output,
+    exitCode: hasEnded ? Number(code) : SIGKILL_EXIT_CODE,
+    stdout: hasStarted ? output : stdout.bytes,
     stderr: stderr.bytes,
     durationMs,
   };

@@ -1,5 +1,6 @@
 import { SYSTEM_PATH } from "../../system.ts";
 import { TASK_PATHS } from "../../task-environment.ts";
+import { VERIFIER_CAPABILITY } from "./container.ts";
 
 // The sh scripts that run in a task's environment. Those that wrap a command print its pid on their first line, so that
 // a timeout can kill it, and its exit code on their second.
@@ -7,6 +8,7 @@ import { TASK_PATHS } from "../../task-environment.ts";
 const { agentLogs, tests, verifierLogs } = TASK_PATHS;
 /** The image's PATH may lack the usual folders. */
 const TOOLS = `PATH=${SYSTEM_PATH}`;
+const KEPT = VERIFIER_CAPABILITY.toLowerCase();
 const RUN = `/bin/sh -c 'echo $$ >&3; exec "$@" 3>&- 4>&- 5>&- 6>&-' sh "$@" 3>&1`;
 
 /**
@@ -27,23 +29,32 @@ export const REMOVE_TESTS_SCRIPT = `${TOOLS}; rm -rf ${tests} ${verifierLogs}; m
 /** Holds a verifier's private logs if it cannot have a container of its own. Only root can list it. */
 export const PRIVATE_LOGS = "/logs/.private";
 
+/** The exit statuses of a script that leaves it to another to run the verifier, by whether other processes are alive. */
+export const NOT_RUN = { alone: 75, withOthers: 76 } as const;
+
 /**
- * Prepares for a verifier, as root. Arguments: the folder of the tests to remove, or nothing, a secret name, and a word if there are
- * services. If so, or if any process but pid 1 is alive, it prints the pid of a new root process, through which another
- * container can reach this one's files.
+ * Prepares for a verifier, as root. Arguments: the folder of the tests to remove, or nothing, a secret name, a word if there are
+ * services, and the verifier. If so, or if any process but pid 1 is alive, it prints `anchor` and the pid of a new root
+ * process, through which another container can reach this one's files. Otherwise it becomes the verifier, if `addTests`
+ * succeeds.
  */
-export const PREPARE_SCRIPT = `${TOOLS}
-if [ -n "$3" ] || kill -0 -1 2>/dev/null; then
-  mkdir -p -m 711 ${PRIVATE_LOGS}; mkdir -m 777 "${PRIVATE_LOGS}/$2"; chmod 777 /logs
+export function prepareScript(addTests: string): string {
+  return `if [ -n "$3" ] || kill -0 -1 2>/dev/null; then (
+  ${TOOLS}; mkdir -p -m 711 ${PRIVATE_LOGS}; mkdir -m 777 "${PRIVATE_LOGS}/$2"; chmod 777 /logs
   sleep 86400 </dev/null >/dev/null 2>&1 &
-  echo $!
-fi
-rm -rf $1 ${verifierLogs}; mkdir -p -m 777 ${verifierLogs}; exit 0`;
+  echo anchor $!
+); set -- "$1"; fi
+(${TOOLS}; rm -rf $1 ${verifierLogs}; mkdir -p -m 777 ${verifierLogs}) 2>/dev/null
+[ $# -gt 3 ] || exit ${NOT_RUN.withOthers}
+${addTests} && shift 3 && exec "$@"
+exit ${NOT_RUN.alone}`;
+}
 
 /**
  * Arguments: the folder to open as descriptor 9 or nothing, whose descriptor the logs' path should lead to (`self`,
  * `parent` or nobody's), the working folder, a separator and the command. After the exit code it prints both reward
- * files and the target of the logs' path, each after the separator.
+ * files and a path that is no longer fit to hold a reward, each after the separator. The trap is for a verifier
+ * that ends with `kill 0`.
  */
 export const VERIFIER_SCRIPT = `[ -z "$1" ] || exec 9<"$1"
 case $2 in self) logs=/proc/self/fd/9 ;; parent) logs=/proc/$$/fd/9 ;; *) logs=${verifierLogs} ;; esac
@@ -57,17 +68,40 @@ mark=$4; shift 4
   done
 ) 2>/dev/null
 exec 5>&2 4>$logs/test-stdout.txt 2>/dev/null
+trap : HUP INT TERM
 (${RUN} >&4 2>&4)
 echo $?
 ${TOOLS}
+spoilt=
 for file in reward.json reward.txt; do
-  printf %s $mark; [ -f $logs/$file ] && printf + && head -c 65536 $logs/$file
+  printf %s $mark
+  if [ -f $logs/$file ] && [ -r $logs/$file ]; then printf + && head -c 65536 $logs/$file
+  elif [ -e $logs/$file ] || [ -L $logs/$file ]; then spoilt=${verifierLogs}/$file; fi
 done
-printf %s $mark; [ $logs = ${verifierLogs} ] || [ "$(readlink ${verifierLogs})" = $logs ] || printf replaced
-tail -c 8000 /proc/self/fd/4 >&5`;
+[ -d $logs ] && [ -w $logs ] && { [ $logs = ${verifierLogs} ] || [ "$(readlink ${verifierLogs})" = $logs ]; } || spoilt=${verifierLogs}
+printf %s $mark$spoilt
+tail -c 8000 /proc/self/fd/4 >&5; exit 0`;
 
-/** Runs from the untouched image, in a container of its own. Arguments: a pid in the task's, then a command. */
-export const ENTER_SCRIPT = `chroot=$(${TOOLS}; mkdir -m 777 /evalfarm-rewards && command -v chroot) || exit 1
+/**
+ * Runs from the untouched image, in a container of its own. Arguments: a pid in the task's, a user other than root or
+ * nothing, a word if HOME is to stay, then a command. The user is looked up as the engine would, and keeps one capability.
+ * It declines if the image lacks a program, but not if one is killed, which would let the agent choose a weaker guard.
+ */
+export const ENTER_SCRIPT = `evalfarm_enter=$(
+  ${TOOLS}; command -v chroot || exit ${NOT_RUN.withOthers}
+  mkdir -m 777 /evalfarm-rewards && echo /proc/$1/root || exit
+  [ -n "$2" ] || exit 0
+  keep="--inh-caps=+${KEPT} --ambient-caps=+${KEPT}" uid=\${2%%:*} gid=0 home=/ groups=--clear-groups
+  command -v setpriv && setpriv --reuid=0 $keep true || exit $(($? > 128 ? 1 : ${NOT_RUN.withOthers}))
+  [ ! -f /proc/$1/root/etc/passwd ] || while IFS=: read -r name x id group x folder x; do
+    [ "$uid" = "$name" ] || [ "$uid" = "$id" ] || continue
+    uid=$id gid=$group home=$folder groups=--init-groups; break
+  done </proc/$1/root/etc/passwd
+  [ "$uid" -ge 0 ] || exit ${NOT_RUN.withOthers}
+  [ "\${2#*:}" = "$2" ] || gid=\${2#*:} groups=--clear-groups
+  echo --reuid=$uid --regid=$gid $groups $keep
+  [ -n "$3" ] || echo $(command -v env) HOME=$home
+) || exit
 exec 9</evalfarm-rewards
-pid=$1; shift
-exec "$chroot" /proc/$pid/root "$@"`;
+shift 3
+exec $evalfarm_enter "$@"`;

@@ -1,19 +1,36 @@
 // Keeps a process that the agent left behind from writing the reward, while its services stay up for the tests.
 //
 // - If nothing is left running, the verifier just runs, in an emptied /logs/verifier.
-// - Otherwise a root verifier starts in a second container, which shares the task's processes and network and enters its
-//   files with chroot. /logs/verifier becomes a link to a folder of that container, through /proc. The kernel refuses that
-//   path to every other process, since none has all of the verifier's capabilities.
-// - Any other verifier has no capability to tell it apart. The link then leads through a descriptor that only it holds.
+// - Otherwise it starts in a second container, which shares the task's processes and network and enters its files with
+//   chroot. /logs/verifier becomes a link to a folder of that container, through /proc. The kernel refuses that path to
+//   every other process, since none has all of the verifier's capabilities.
+// - That takes the default runtime and, for any user but root, util-linux's setpriv in the image. Failing that, the link
+//   leads through a descriptor that only the verifier holds, which stops other users but not root or its own.
 import { randomUUID } from "node:crypto";
 import type { SnapshotContent } from "../../sandbox.ts";
 import { TASK_PATHS, type TaskCommand, type VerifierResult } from "../../task-environment.ts";
-import type { TaskContainer } from "./container.ts";
-import { copyIn, firstAltered } from "./files.ts";
-import { runAsRoot, superviseScript } from "./run-script.ts";
-import { ENTER_SCRIPT, PREPARE_SCRIPT, PRIVATE_LOGS, VERIFIER_SCRIPT } from "./scripts.ts";
+import { type RunningScript, type TaskContainer, commandOf } from "./container.ts";
+import { commandToWrite, copyIn, firstAltered } from "./files.ts";
+import { type ScriptResult, startFailure, startScript, superviseScript } from "./run-script.ts";
+import { ENTER_SCRIPT, NOT_RUN, PRIVATE_LOGS, VERIFIER_SCRIPT, prepareScript } from "./scripts.ts";
 
-const ROOT = /^(?:|root|0)(?::(?:root|0))?$/;
+type Outcome = ScriptResult & { status: number | null; hasDeclined: boolean };
+
+function resultOf(outcome: Outcome, mark: string, altered?: string): VerifierResult {
+  const { ending, exitCode, stdout, stderr, status } = outcome;
+  // Another process may have printed in the name of a wrapper that it killed.
+  const [, json, text, spoilt] = status === 0 ? stdout.toString().split(mark) : [];
+  const [rewardJson = null, rewardText = null] = [json, text].map((file) => (file ? file.slice(1) : null));
+  const lostReward = (rewardJson ?? rewardText) === null && ending === "exited" && spoilt !== "";
+  const tampering = altered
+    ? `changed ${TASK_PATHS.tests}/${altered}`
+    : lostReward
+      ? spoilt === undefined
+        ? "killed the verifier"
+        : `replaced ${spoilt}`
+      : null;
+  return { ending, exitCode, output: stderr.toString(), rewardJson, rewardText, tampering };
+}
 
 export async function runVerifier(
   container: TaskContainer,
@@ -21,54 +38,55 @@ export async function runVerifier(
   tests: SnapshotContent | null,
 ): Promise<VerifierResult> {
   const { command, user, env } = verifier;
-  const [secret, mark] = [randomUUID(), randomUUID()];
-  // The agent may have put a service to work: pid 1, or a sidecar that shares a volume.
-  const services = container.plan.spec.compose ? "services" : "";
-  const anchor = await runAsRoot(container, PREPARE_SCRIPT, tests ? TASK_PATHS.tests : "", secret, services);
-  if (tests) await container.guard(copyIn(container, TASK_PATHS.tests, tests));
+  const { compose, runtime } = container.plan.spec;
+  const [secret, mark, isRoot] = [randomUUID(), randomUUID(), container.isRoot(user)];
+  const wrapper = (folder = "", holder = ""): { text: string; args: string[] } => ({
+    text: VERIFIER_SCRIPT,
+    args: [folder, holder, container.workdir, mark, ...command],
+  });
+  const follow = async (running: RunningScript): Promise<Outcome> => {
+    const result = await superviseScript(container, running, verifier);
+    // A wrapper that outlasted its timeout may still be running.
+    const isOver = result.ending === "exited" || !result.hasStarted;
+    const status = isOver ? await container.guard(running.status()) : null;
+    const hasDeclined = status === NOT_RUN.alone || status === NOT_RUN.withOthers;
+    if (!result.hasStarted && !hasDeclined) throw await startFailure(container, running, result);
+    return { status, hasDeclined, ...result };
+  };
 
-  const hasLeftovers = anchor !== "";
-  // Other runtimes, such as gVisor, share no processes between containers.
-  const canGoBeside = ROOT.test(user ?? container.user) && container.plan.spec.runtime === null;
-  const argsWith = (folder: string, holder: string): string[] => [
-    folder,
-    holder,
-    container.workdir,
-    mark,
-    ...command,
-  ];
-  const starting =
-    hasLeftovers && canGoBeside
-      ? container.execBeside({
-          text: ENTER_SCRIPT,
-          args: [anchor, "/bin/sh", "-c", VERIFIER_SCRIPT, "sh", ...argsWith("", "parent")],
-          user,
-          env,
-        })
-      : container.exec({
-          text: VERIFIER_SCRIPT,
-          args: hasLeftovers ? argsWith(`${PRIVATE_LOGS}/${secret}`, "self") : argsWith("", ""),
-          user,
-          env,
-        });
-  const { ending, exitCode, stdout, stderr } = await superviseScript(container, starting, verifier);
-
-  const [, json = "", text = "", link] = stdout.toString().split(mark);
-  const [rewardJson = null, rewardText = null] = [json, text].map((file) =>
-    file === "" ? null : file.slice(1),
+  const addTests = isRoot && (await commandToWrite(tests ? { [TASK_PATHS.tests]: tests } : {}));
+  const first = await follow(
+    await startScript(container, {
+      text: prepareScript(addTests || "false"),
+      // The agent may have put a service to work: pid 1, or a sidecar that shares a volume.
+      args: [tests ? TASK_PATHS.tests : "", secret, compose ? "services" : "", ...commandOf(wrapper())],
+      ...(isRoot ? { user, env } : { user: "0" }),
+    }),
   );
-  const altered =
-    hasLeftovers && tests
-      ? await container.guard(firstAltered(container, TASK_PATHS.tests, tests))
-      : undefined;
-  const lostReward =
-    hasLeftovers && (rewardJson ?? rewardText) === null && ending === "exited" && link !== "";
-  const tampering = altered
-    ? `changed ${TASK_PATHS.tests}/${altered}`
-    : lostReward
-      ? link === undefined
-        ? "killed the verifier"
-        : `replaced ${TASK_PATHS.verifierLogs}`
+  if (!first.hasDeclined) return resultOf(first, mark);
+
+  if (tests) await container.guard(copyIn(container, TASK_PATHS.tests, tests));
+  const inPlace = async (folder?: string, holder?: string): Promise<Outcome> =>
+    follow(await startScript(container, { user, env, ...wrapper(folder, holder) }));
+  if (first.status === NOT_RUN.alone) return resultOf(await inPlace(), mark);
+
+  const anchor = /^anchor (\d+)$/m.exec(first.stdout.toString())?.[1] ?? "0";
+  const keepsHome = container.setsHome || "HOME" in env ? "home" : "";
+  const args = [
+    anchor,
+    isRoot ? "" : (user ?? container.user),
+    keepsHome,
+    ...commandOf(wrapper("", "parent")),
+  ];
+  // Other runtimes, such as gVisor, share no processes between containers.
+  const beside =
+    runtime === null
+      ? await follow(await container.guard(container.execBeside({ text: ENTER_SCRIPT, args, env })))
       : null;
-  return { ending, exitCode, output: stderr.toString(), rewardJson, rewardText, tampering };
+  if (isRoot && beside?.hasDeclined) {
+    throw new Error("The task's image has no chroot, which its verifier needs");
+  }
+  const outcome = beside && !beside.hasDeclined ? beside : await inPlace(`${PRIVATE_LOGS}/${secret}`, "self");
+  const altered = tests ? await container.guard(firstAltered(container, TASK_PATHS.tests, tests)) : undefined;
+  return resultOf(outcome, mark, altered);
 }
