@@ -3,7 +3,7 @@
 #
 # Every `up` reads these variables:
 #   WORKERS                                  the number of workers, each with four slots
-#   ANTHROPIC_API_KEY, OPENAI_API_KEY        provider keys; add any other to the worker's `environment`
+#   ANTHROPIC_API_KEY, OPENAI_API_KEY, ...   provider keys: see the worker's `environment`, and add any other there
 #   ANTHROPIC_BASE_URL, OPENAI_BASE_URL      for the mock, export what `MOCK_HOST=172.17.0.1 npm run mock` prints
 #   COORDINATOR_ADDRESS, PROMETHEUS_ADDRESS  where each is published; Prometheus has no password
 #   ENGINE_SOCKET                            the socket of the engine that Compose runs on
@@ -128,6 +128,16 @@ services:
       DOCKER_HOST: unix:///run/engine.sock
       ANTHROPIC_API_KEY:
       ANTHROPIC_BASE_URL:
+      AWS_ACCESS_KEY_ID:
+      AWS_BEARER_TOKEN_BEDROCK:
+      AWS_ENDPOINT_URL_BEDROCK_RUNTIME:
+      AWS_REGION:
+      AWS_SECRET_ACCESS_KEY:
+      AWS_SESSION_TOKEN:
+      AZURE_OPENAI_API_KEY:
+      AZURE_OPENAI_ENDPOINT:
+      GEMINI_API_KEY:
+      GOOGLE_GEMINI_BASE_URL:
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
     volumes:

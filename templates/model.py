@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import urllib.parse
 import urllib.request
 
 
@@ -20,7 +21,18 @@ def ask(model, system, text):
         body = {"model": model, "max_tokens": 4096, "system": system, "messages": [question]}
         reply = post(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", body)
         return "".join(block.get("text", "") for block in reply["content"])
-    if "OPENAI_BASE_URL" in os.environ:
+    if "GOOGLE_GEMINI_BASE_URL" in os.environ:
+        body = {"systemInstruction": {"parts": [{"text": system}]}, "contents": [{"role": "user", "parts": [{"text": text}]}]}
+        reply = post(f"{os.environ['GOOGLE_GEMINI_BASE_URL']}/v1beta/models/{model}:generateContent", body)
+        parts = reply.get("candidates", [{}])[0].get("content", {}).get("parts", [])
+        return "".join(part.get("text", "") for part in parts)
+    if "AWS_ENDPOINT_URL_BEDROCK_RUNTIME" in os.environ:
+        body = {"system": [{"text": system}], "messages": [{"role": "user", "content": [{"text": text}]}]}
+        path = f"/model/{urllib.parse.quote(model, safe='')}/converse"
+        reply = post(os.environ["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"] + path, body)
+        return "".join(block.get("text", "") for block in reply["output"]["message"]["content"])
+    url = os.environ.get("OPENAI_BASE_URL") or os.environ.get("AZURE_OPENAI_ENDPOINT")
+    if url:
         body = {"model": model, "messages": [{"role": "system", "content": system}, question]}
-        return post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)["choices"][0]["message"]["content"] or ""
+        return post(url + "/chat/completions", body)["choices"][0]["message"]["content"] or ""
     sys.exit("Error: to call a model, the config needs upstreams under [sandbox].")

@@ -6,7 +6,7 @@ import { startMockProvider } from "./server.ts";
 
 const [program, ...args] = process.argv.slice(2);
 const provider = await startMockProvider(mockModel, { host: process.env.MOCK_HOST });
-console.error("A mock stands in for Anthropic and OpenAI. Its scores say nothing of any real model.");
+console.error("A mock stands in for the model providers. Its scores say nothing of any real model.");
 if (program === undefined) {
   for (const [name, value] of Object.entries(provider.env)) console.log(`export ${name}=${value}`);
 } else {

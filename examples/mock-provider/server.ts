@@ -3,13 +3,20 @@ import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, cr
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { isRecord, parseJson } from "@evalfarm/util";
-import { type MockAnswer, type MockApi, type MockUsage, WIRES } from "./wire.ts";
+import { CLOUD_WIRES } from "./cloud-wire.ts";
+import { type MockAnswer, type MockUsage, WIRES, type WireFormat } from "./wire.ts";
 
-const APIS: Readonly<Record<string, MockApi>> = {
-  "/v1/messages": "messages",
-  "/v1/chat/completions": "chat",
-  "/v1/responses": "responses",
-};
+/** A pattern's group is the model, where the path names it. */
+const ROUTES: readonly [RegExp, WireFormat][] = [
+  [/^\/v1\/messages$|\/models\/(.+):(?:streamR|r)awPredict$/, WIRES.messages],
+  [/^(?:\/v1|\/openai\/(?:v1|deployments\/[^/]+))\/chat\/completions$/, WIRES.chat],
+  [/^(?:\/v1|\/openai(?:\/v1)?)\/responses$/, WIRES.responses],
+  [/\/models\/(.+):(?:streamG|g)enerateContent$/, CLOUD_WIRES.gemini],
+  [/^\/model\/(.+)\/converse(?:-stream)?$/, CLOUD_WIRES.converse],
+  [/^\/model\/(.+)\/invoke(?:-with-response-stream)?$/, CLOUD_WIRES.invoke],
+];
+const STREAMING_PATH = /:streamGenerateContent$|-stream$/;
+const KEY_HEADERS = ["x-api-key", "api-key", "x-goog-api-key"];
 
 export interface MockCall {
   /** The call's position in `calls`. */
@@ -44,10 +51,10 @@ export interface MockProvider {
   close(): Promise<void>;
 }
 
-function textOf(content: unknown): string {
+export function textOf(content: unknown): string {
   if (Array.isArray(content)) return textOf(content.at(-1));
   return isRecord(content)
-    ? textOf(content["content"] ?? content["text"])
+    ? textOf(content["content"] ?? content["parts"] ?? content["text"])
     : typeof content === "string"
       ? content
       : "";
@@ -55,7 +62,13 @@ function textOf(content: unknown): string {
 
 /** Truncates an answer at the request's token limit, as a real server would. */
 function withinLimit(answer: MockAnswer, body: Record<string, unknown>): MockAnswer {
-  const limit = body["max_tokens"] ?? body["max_completion_tokens"] ?? body["max_output_tokens"];
+  const config = [body["generationConfig"], body["inferenceConfig"]].find(isRecord) ?? {};
+  const limit =
+    config["maxOutputTokens"] ??
+    config["maxTokens"] ??
+    body["max_tokens"] ??
+    body["max_completion_tokens"] ??
+    body["max_output_tokens"];
   const { output, reasoning } = answer.usage;
   if (typeof limit !== "number" || output <= limit) return answer;
   const share = Math.max(0, limit - reasoning) / Math.max(1, output - reasoning);
@@ -67,7 +80,7 @@ function withinLimit(answer: MockAnswer, body: Record<string, unknown>): MockAns
   };
 }
 
-/** Starts a local server that speaks the Anthropic and OpenAI APIs. `script` decides each reply. */
+/** Starts a local server that speaks every provider's API. `script` decides each reply. */
 export async function startMockProvider(
   script: (call: MockCall) => MockReply | Promise<MockReply>,
   { key = "mock-provider-key", host = "127.0.0.1" }: { key?: string; host?: string } = {},
@@ -86,27 +99,34 @@ export async function startMockProvider(
       headers,
       sent,
       body,
-      prompt: textOf(body["messages"] ?? body["input"]),
+      prompt: textOf(body["messages"] ?? body["contents"] ?? body["input"]),
     };
     calls.push(call);
-    const hasKey = headers["x-api-key"] === key || headers.authorization === `Bearer ${key}`;
+    const hasKey =
+      KEY_HEADERS.some((name) => headers[name] === key) ||
+      // An AWS signature is not checked, only its key's id.
+      /^(?:Bearer |AWS4-HMAC-SHA256 Credential=)([^/]*)/.exec(headers.authorization ?? "")?.[1] === key;
     const reply = hasKey ? await script(call) : { status: 401, body: '{"error": {"message": "wrong key"}}' };
     const json = { "content-type": "application/json" };
     if ("status" in reply) {
       return response.writeHead(reply.status, { ...json, ...reply.headers }).end(reply.body);
     }
-    const api = APIS[url.replace(/\?.*/, "")];
-    if (!api) return response.writeHead(404).end();
+    const path = url.replace(/\?.*/, "");
+    const [pattern, wire] = ROUTES.find(([known]) => known.test(path)) ?? [];
+    if (!wire) return response.writeHead(404).end();
+    const model = decodeURIComponent(pattern?.exec(path)?.[1] ?? "") || String(body["model"]);
 
     const { beforeEvent, ...given } = reply;
     const usage = { input: 10, output: 5, cacheRead: 0, cacheWrite: 0, reasoning: 0, ...given.usage };
-    const whole = { model: String(body["model"]), text: call.prompt, isTruncated: false, ...given, usage };
+    const whole = { model, text: call.prompt, isTruncated: false, ...given, usage };
     const answer = given.isTruncated === undefined ? withinLimit(whole, body) : whole;
     billed.push(answer);
-    if (!body["stream"]) return response.writeHead(200, json).end(JSON.stringify(WIRES[api].whole(answer)));
-    response.writeHead(200, { "content-type": "text/event-stream" });
+    if (!body["stream"] && !STREAMING_PATH.test(path)) {
+      return response.writeHead(200, json).end(JSON.stringify(wire.whole(answer)));
+    }
+    response.writeHead(200, { "content-type": wire.streamType ?? "text/event-stream" });
     const withUsage = isRecord(body["stream_options"]) && body["stream_options"]["include_usage"] === true;
-    for (const [index, event] of WIRES[api].events(answer, withUsage).entries()) {
+    for (const [index, event] of wire.events(answer, withUsage).entries()) {
       if ((await beforeEvent?.(index)) === false) return response.socket?.destroySoon();
       await new Promise((resolve) => response.write(event, resolve));
     }
@@ -127,6 +147,12 @@ export async function startMockProvider(
       ANTHROPIC_API_KEY: key,
       OPENAI_BASE_URL: `${url}/v1`,
       OPENAI_API_KEY: key,
+      AZURE_OPENAI_ENDPOINT: url,
+      AZURE_OPENAI_API_KEY: key,
+      GOOGLE_GEMINI_BASE_URL: url,
+      GEMINI_API_KEY: key,
+      AWS_ENDPOINT_URL_BEDROCK_RUNTIME: url,
+      AWS_BEARER_TOKEN_BEDROCK: key,
     },
     async close(): Promise<void> {
       server.close().closeAllConnections();

@@ -4,8 +4,6 @@ import type OpenAI from "openai";
 
 type DeepPartial<Value> = Value extends object ? { [Key in keyof Value]?: DeepPartial<Value[Key]> } : Value;
 
-export type MockApi = "messages" | "chat" | "responses";
-
 /** `input` excludes cached tokens, and `output` includes reasoning. */
 export interface MockUsage {
   input: number;
@@ -26,10 +24,12 @@ export interface MockAnswer {
 
 export interface WireFormat {
   whole(answer: MockAnswer): object;
-  events(answer: MockAnswer, withUsage: boolean): string[];
+  /** The content type of a stream. Default: server-sent events. */
+  streamType?: string;
+  events(answer: MockAnswer, withUsage: boolean): (string | Uint8Array)[];
 }
 
-function wordsOf(text: string): string[] {
+export function wordsOf(text: string): string[] {
   return text.split(/(?<= )/);
 }
 
@@ -55,7 +55,7 @@ function message({ model, text, call, usage, isTruncated }: MockAnswer): DeepPar
   };
 }
 
-function messageEvents(answer: MockAnswer): string[] {
+export function messageEvents(answer: MockAnswer): { type?: string }[] {
   const { stop_reason, usage = {}, ...start } = message(answer);
   const { output_tokens, output_tokens_details, ...input } = usage;
   const { call } = answer;
@@ -88,7 +88,7 @@ function messageEvents(answer: MockAnswer): string[] {
     },
     { type: "message_stop" },
   ];
-  return events.map(namedEvent);
+  return events;
 }
 
 function chatUsage({
@@ -193,8 +193,8 @@ function responseEvents(answer: MockAnswer): string[] {
   return events.map(namedEvent);
 }
 
-export const WIRES: Readonly<Record<MockApi, WireFormat>> = {
-  messages: { whole: message, events: messageEvents },
+export const WIRES = {
+  messages: { whole: message, events: (answer) => messageEvents(answer).map(namedEvent) },
   chat: { whole: completion, events: completionEvents },
   responses: { whole: response, events: responseEvents },
-};
+} satisfies Record<string, WireFormat>;

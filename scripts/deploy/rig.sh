@@ -73,7 +73,8 @@ enter_rig() {
   mount --bind "$rig/resolv.conf" /etc/resolv.conf
   mount -t tmpfs tmpfs /run
   mount --make-rshared /
-  unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH "${!COMPOSE_@}" "${!ANTHROPIC_@}" "${!OPENAI_@}"
+  unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH "${!COMPOSE_@}" "${!ANTHROPIC_@}" "${!OPENAI_@}" \
+    "${!AWS_@}" "${!AZURE_@}" "${!GEMINI_@}" "${!GOOGLE_@}"
   export PATH=$tools/conda/bin:$tools/debian/usr/bin:$PATH
   export DOCKER_HOST=unix://$rig/docker.sock DOCKER_CONFIG=$rig/docker-config
   export KUBECONFIG=$rig/kubeconfig KUBECACHEDIR=$rig/kube-cache

@@ -56,10 +56,13 @@ function environment(temp: string, env: Launch["env"]) {
     // No test may reach a real provider with a developer's key.
     ...Object.fromEntries(
       Object.keys(process.env)
-        .filter((name) => /^(ANTHROPIC|OPENAI)_/.test(name))
+        .filter((name) => /^(ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE|AWS)_/.test(name))
         .map((name) => [name, undefined]),
     ),
+    AWS_EC2_METADATA_DISABLED: "true",
+    METADATA_SERVER_DETECTION: "none",
     EVALFARM_OPERATOR_CONFIG: undefined,
+    EVALFARM_LOCAL_MODEL: undefined,
     EVALFARM_URL: undefined,
     EVALFARM_PROJECT: undefined,
     EVALFARM_TOKEN: undefined,

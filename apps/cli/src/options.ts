@@ -37,6 +37,11 @@ export const OPERATOR_CONFIG = new Option(
   "a TOML file of upstreams, images, mounts and limits",
 ).env("EVALFARM_OPERATOR_CONFIG");
 
+const LOCAL_MODEL = new Option(
+  "--local-model <url>",
+  "an OpenAI-compatible server, such as Ollama, to be the upstream `local`, which costs nothing",
+).env("EVALFARM_LOCAL_MODEL");
+
 export const THRESHOLD = new Option("--threshold <n>", "the lowest numeric score that passes")
   .default(1)
   .argParser(numberMatching(configSchema.shape.threshold, "a number"));
@@ -74,6 +79,7 @@ export function withFarmOptions(command: Command): Command {
     .addOption(concurrency("; 2048 attempts with --farm"))
     .addOption(DRIVER)
     .addOption(OPERATOR_CONFIG)
+    .addOption(LOCAL_MODEL)
     .addOption(farm("submit to this shared farm instead of running locally"))
     .addOption(project("the project on the farm, if the token has several"))
     .option("--detach", "submit the run to the farm, print its id and exit; needs no --output")

@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { textIn } from "@evalfarm/providers";
 import { codeOf, messageOf } from "@evalfarm/util";
+import { CredentialsError } from "./clouds/credentials.ts";
 import type { Upstream } from "./upstreams.ts";
 import type { VettedRequest } from "./vetted-request.ts";
 
@@ -68,9 +69,10 @@ export function blameError(
   body: unknown,
   text: string,
 ): { blame: Blame; hasOutput: boolean } {
-  const retryAfterMs = retryAfterIn(headers);
-  const hasRetryAfter = retryAfterMs !== undefined;
-  const error = upstream.provider.classifyError({ status: statusCode, body, text, hasRetryAfter, request });
+  const stated = retryAfterIn(headers);
+  const hasRetryAfter = stated !== undefined;
+  const reply = { status: statusCode, headers, body, text, hasRetryAfter, request };
+  const error = upstream.provider.classifyError(reply);
   const { cause, status, hasOutput = false } = error;
   const answered = `answered ${status ?? "with an error"}${quoted(error.message)}`;
   type Result = ReturnType<typeof blameError>;
@@ -93,11 +95,12 @@ export function blameError(
   if (status === 401) return failed("account", keyRefusal(upstream));
   if (cause === "account") return failed("account");
   if (status === 403) return failed("permanent");
-  return { blame: { failure: outage(answered, status, retryAfterMs) }, hasOutput };
+  return { blame: { failure: outage(answered, status, stated ?? error.retryAfterMs) }, hasOutput };
 }
 
 /** The upstream's own message is left out, because it may quote part of the key. */
-export function keyRefusal({ keyVariable }: Upstream): string {
+export function keyRefusal({ keyVariable, credentials }: Upstream): string {
+  if (credentials) return "refused the worker's cloud credentials (401). Sign in again where the worker runs";
   return `refused the key (401). ${keyVariable ? `Check ${keyVariable}` : "Give it a key_env"} where the worker runs`;
 }
 
@@ -113,10 +116,13 @@ export function isIdempotent({ method }: { method: string }): boolean {
 }
 
 export function wasSent(error: unknown): boolean {
-  return !UNSENT.test(String(codeOf(error)));
+  return !(error instanceof CredentialsError) && !UNSENT.test(String(codeOf(error)));
 }
 
 export function connectionFailure(error: unknown): UpstreamFailure {
+  if (error instanceof CredentialsError) {
+    return { kind: error.isTransient ? "transient" : "account", message: error.message };
+  }
   const cause = messageOf(error) || String(codeOf(error));
   const what = wasSent(error) ? "broke off" : "cannot be reached";
   return { kind: "transient", message: `${what}${quoted(cause)}` };

@@ -45,12 +45,12 @@ export class Gateway {
   }
 
   /**
-   * The API that an upstream speaks, and its address in a sandbox.
+   * The API that an upstream speaks, and its address in a sandbox. Azure's takes OpenAI's plain client too.
    * @throws UserError if it is unknown or unusable.
    */
   endpointOf(name: string): { api: string; url: string } {
     const [upstream] = chooseUpstreams(this.#upstreams, [name]) as [Upstream];
-    return { api: upstream.api, url: sandboxUrlOf(upstream) };
+    return { api: upstream.api === "azure" ? "openai" : upstream.api, url: sandboxUrlOf(upstream) };
   }
 
   /** @throws UserError if `Session.allow` would. */

@@ -1,22 +1,36 @@
 // What every provider in the registry must do, tested through the gateway. A new provider adds its entry to SAMPLES.
 import { connect } from "node:net";
-import { usageSchema } from "@evalfarm/protocol";
-import { PROVIDERS, connectModel, findEndpoint, urlVariableOf, usageOf } from "@evalfarm/providers";
+import { parseReply, parseRequest, usageSchema } from "@evalfarm/protocol";
+import {
+  PROVIDERS,
+  connectEmbeddingModel,
+  connectModel,
+  findEndpoint,
+  urlVariableOf,
+  usageOf,
+} from "@evalfarm/providers";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { eventStreamMessage } from "../../../examples/mock-provider/cloud-wire.ts";
 import { type MockReply, mockUpstream, testSession } from "./session.test-support.ts";
 
 interface Samples {
+  /** What a base URL has after the host, if anything. */
+  basePath?: string;
   /** The path at which the real API expects a question, and the headers that must carry the key `KEY`. */
   request: { path: string; headers: Record<string, string> };
-  /** The API's reply "Hello" from the model "m-1", which counts 11 input tokens and 7 output tokens. */
+  /** The API's reply "Hello" from the model "m-1", if it names one, which counts 11 input tokens and 7 output tokens. */
   reply: object;
   /** The same reply as the bytes of a stream. */
   stream: string | Uint8Array;
+  /** Where a stream is asked for, if not at the same path. */
+  streamPath?: string;
   /** The same reply, ended by the output limit. */
   truncatedReply: object;
   /** Request fields that make the provider read the web. */
   webAccess: object;
+  /** A reply with the vector [0, 2] for one text, if the API has embeddings. */
+  embedding?: object;
 }
 
 const KEY = "the-real-key";
@@ -35,6 +49,31 @@ const completion = (finish_reason: string) => ({
   usage: { prompt_tokens: 11, completion_tokens: 7 },
 });
 
+const generated = (text: string, finishReason?: string) => ({
+  modelVersion: "m-1",
+  candidates: [{ content: { role: "model", parts: [{ text }] }, finishReason }],
+  usageMetadata: { promptTokenCount: 11, candidatesTokenCount: 4, thoughtsTokenCount: 3 },
+});
+const conversed = (stopReason: string) => ({
+  output: { message: { role: "assistant", content: [{ text: "Hello" }] } },
+  stopReason,
+  usage: { inputTokens: 11, outputTokens: 7, totalTokens: 18 },
+});
+
+const OPENAI: Samples = {
+  basePath: "/v1",
+  request: { path: "/v1/chat/completions", headers: { authorization: `Bearer ${KEY}` } },
+  reply: completion("stop"),
+  stream: sse(
+    { model: "m-1", choices: [{ index: 0, delta: { content: "Hello" } }] },
+    { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] },
+    { choices: [], usage: { prompt_tokens: 11, completion_tokens: 7 } },
+  ),
+  truncatedReply: completion("length"),
+  webAccess: { web_search_options: {} },
+  embedding: { data: [{ index: 0, embedding: [0, 2] }], usage: { prompt_tokens: 2 } },
+};
+
 const SAMPLES: Record<string, Samples> = {
   anthropic: {
     request: { path: "/v1/messages", headers: { "x-api-key": KEY } },
@@ -49,16 +88,35 @@ const SAMPLES: Record<string, Samples> = {
     truncatedReply: message("max_tokens"),
     webAccess: { tools: [{ type: "web_search_20250305", name: "web_search" }] },
   },
-  openai: {
-    request: { path: "/v1/chat/completions", headers: { authorization: `Bearer ${KEY}` } },
-    reply: completion("stop"),
-    stream: sse(
-      { model: "m-1", choices: [{ index: 0, delta: { content: "Hello" } }] },
-      { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] },
-      { choices: [], usage: { prompt_tokens: 11, completion_tokens: 7 } },
-    ),
-    truncatedReply: completion("length"),
-    webAccess: { web_search_options: {} },
+  openai: OPENAI,
+  azure: {
+    ...OPENAI,
+    basePath: "",
+    request: { path: "/openai/v1/chat/completions", headers: { "api-key": KEY } },
+  },
+  gemini: {
+    request: { path: "/v1beta/models/m-1:generateContent", headers: { "x-goog-api-key": KEY } },
+    reply: generated("Hello", "STOP"),
+    stream: sse({ ...generated("Hello"), usageMetadata: { promptTokenCount: 11 } }, generated("", "STOP")),
+    streamPath: "/models/m-1:streamGenerateContent?alt=sse",
+    truncatedReply: generated("Hello", "MAX_TOKENS"),
+    webAccess: { tools: [{ googleSearch: {} }] },
+    embedding: { embedding: { values: [0, 2] } },
+  },
+  bedrock: {
+    request: { path: "/model/m-1/converse", headers: { authorization: `Bearer ${KEY}` } },
+    reply: conversed("end_turn"),
+    stream: Buffer.concat([
+      eventStreamMessage("messageStart", { role: "assistant" }),
+      eventStreamMessage("contentBlockDelta", { contentBlockIndex: 0, delta: { text: "Hello" } }),
+      eventStreamMessage("contentBlockStop", { contentBlockIndex: 0 }),
+      eventStreamMessage("messageStop", { stopReason: "end_turn" }),
+      eventStreamMessage("metadata", { usage: conversed("").usage }),
+    ]),
+    streamPath: "/model/m-1/converse-stream",
+    truncatedReply: conversed("max_tokens"),
+    webAccess: { toolConfig: { tools: [{ systemTool: { name: "nova_grounding" } }] } },
+    embedding: { embedding: [0, 2], inputTextTokenCount: 2 },
   },
 };
 
@@ -74,7 +132,7 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     const { url, received } = await mockUpstream(replies);
     const prices = { "m-1": { input: 1_000_000, output: 2_000_000 } };
     const env = {
-      [provider.variables.baseUrl]: url + new URL(provider.defaultBaseUrl).pathname,
+      [provider.variables.baseUrl]: url + (samples.basePath ?? ""),
       [provider.variables.key]: KEY,
     };
     const { session, port, settlements } = await testSession(name, { prices, retries: 1, ...table }, env);
@@ -84,6 +142,7 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
       received,
       charges: () => settlements.map(({ charge }) => charge),
       ask: () => connectModel(choice, session.variables, () => connect(port, "127.0.0.1"))(PROMPT),
+      embed: connectEmbeddingModel(choice, session.variables, () => connect(port, "127.0.0.1")),
       /** Posts the question as an app would, and closes the session, so that its totals are final. */
       post: async (fields: object = {}, path = question.path) => {
         const body = JSON.stringify({ ...question.body, ...fields });
@@ -110,7 +169,7 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
   const METERED = {
     usage: { input_tokens: 11, output_tokens: 7 },
     cost_usd: 25,
-    model: { asked: "m-1", answered: "m-1" },
+    model: { asked: "m-1", answered: JSON.stringify(samples.reply).includes("m-1") ? "m-1" : null },
   };
 
   test("has samples here, and environment variables that no other provider uses", () => {
@@ -134,6 +193,28 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     expect(JSON.stringify(endpoint.readReply({ ...samples.reply }, request)?.output)).toContain("Hello");
   });
 
+  test("carries and meters embeddings, if it has them, and keeps their vectors out of the trace", async () => {
+    const { embed, session } = await sessionWith({ body: samples.embedding });
+    expect(await embed?.(["a text"])).toEqual(samples.embedding && [[0, 1]]);
+    await session.close();
+    const metered = { usage: { output_tokens: 0 }, cost_usd: expect.toSatisfy((cost) => cost > 0) };
+    expect(session.calls).toMatchObject(samples.embedding ? [metered] : []);
+    expect(JSON.stringify(session.calls)).not.toContain("[0,2]");
+  });
+
+  test.each(["whole", "streamed"])("traces a %s call in a shape that transcripts can read", async (form) => {
+    const { post, session } = await sessionWith(
+      form === "whole" ? { body: samples.reply } : asStream(samples.stream),
+    );
+    await post({}, form === "whole" ? undefined : samples.streamPath);
+    const { request, response } = session.calls[0]!;
+    const said = (role: string, text: string) => ({ role, parts: [{ kind: "text", text }] });
+    expect([parseRequest(request), parseReply(response)]).toEqual([
+      [said("system", "Be brief."), said("user", "Say hello.")],
+      [[said("assistant", "Hello")]],
+    ]);
+  });
+
   test("reports a reply that the output limit truncated", async () => {
     const { ask } = await sessionWith({ body: samples.truncatedReply });
     expect(await ask(), "see ReplySummary.stopReason").toMatchObject({ wasCutOff: true });
@@ -148,14 +229,14 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
 
   test("meters a stream as it does a whole reply", async () => {
     const { post, session, charges } = await sessionWith(asStream(samples.stream));
-    expect((await post({ stream: true })).text).toContain("Hello");
+    expect((await post({ stream: true }, samples.streamPath)).text).toContain("Hello");
     expect([session.fault, session.totals]).toMatchObject([undefined, METERED]);
     expect(charges()).toMatchObject([{ tokens: 18, estimated: false }]);
   });
 
   test("blames the provider for a stream that breaks off", async () => {
     const { post, session } = await sessionWith(asStream(samples.stream.slice(0, samples.stream.length / 2)));
-    await post({ stream: true });
+    await post({ stream: true }, samples.streamPath);
     expect(session.fault).toBeDefined();
   });
 

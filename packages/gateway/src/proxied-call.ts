@@ -135,7 +135,14 @@ export class ProxiedCall {
       upstream: route.upstream.name,
       ...(route.isService && { method: route.method }),
       path: route.path,
-      model: route.isService ? null : { asked: model, answered: reply?.model ?? null, reasoning },
+      model: route.isService
+        ? null
+        : {
+            asked: model,
+            answered: reply?.model ?? null,
+            reasoning,
+            ...(route.upstream.cloud === "azure" && { is_deployment: true }),
+          },
       settings: named.map((pair) => pair.join("=").slice(0, 100)).join(" "),
       stop_reason: requestError?.isFiltered ? "content_filter" : (reply?.stopReason ?? null),
       reasoned: Boolean(reply?.reasoned || reply?.tokens?.reasoning),

@@ -1,6 +1,6 @@
 // Passes an upstream's reply on to the sandbox, whole or streamed, and meters it on the way.
 import type { ServerResponse } from "node:http";
-import { type Api, recordIn, textIn } from "@evalfarm/providers";
+import { type Api, type ReplySummary, recordsIn, textIn } from "@evalfarm/providers";
 import { LIMITS, formatBytes, isRecord, parseJson } from "@evalfarm/util";
 import type { Dispatcher } from "undici";
 import { type UpstreamFailure, blameError, connectionFailure } from "./failures.ts";
@@ -9,13 +9,13 @@ import { NOT_BILLED, type TryResult, billedFor, lostReply, unreadable } from "./
 import type { VettedRequest } from "./vetted-request.ts";
 
 /** Other reply headers are dropped, because they describe the operator's account. */
-const FORWARDED_HEADERS = ["content-type", "request-id", "x-request-id"];
+const FORWARDED_HEADER = /^(?:content-type|(?:x-)?request-id|x-amzn-(?:requestid|errortype|bedrock-.*))$/;
 const CUT_OFF: UpstreamFailure = { kind: "transient", message: "cut its stream off" };
 
 type UpstreamReply = Dispatcher.ResponseData;
 
 function startResponse(response: ServerResponse, { statusCode, headers }: UpstreamReply): ServerResponse {
-  const names = FORWARDED_HEADERS.filter((name) => typeof headers[name] === "string");
+  const names = Object.keys(headers).filter((name) => FORWARDED_HEADER.test(name));
   return response.writeHead(statusCode, Object.fromEntries(names.map((name) => [name, headers[name]])));
 }
 
@@ -28,12 +28,24 @@ export async function* withSizeLimit(body: AsyncIterable<Uint8Array>): AsyncGene
   }
 }
 
+function readWhole(request: VettedRequest, body: unknown, { headers }: UpstreamReply): ReplySummary | null {
+  const { endpoint } = request.route;
+  if (isRecord(body)) return endpoint.readReply(body, request, headers);
+  if (!Array.isArray(body)) return null;
+  // Some servers list their models as a bare array.
+  if (endpoint.isFree) return endpoint.readReply({}, request);
+  // Unless asked for events, Gemini streams one JSON array of them.
+  const reader = endpoint.readStream(request);
+  for (const event of recordsIn(body)) reader.read(event);
+  return reader.isComplete ? reader.summary() : null;
+}
+
 async function relayWhole(
   request: VettedRequest,
   received: UpstreamReply,
   response: ServerResponse,
 ): Promise<TryResult> {
-  const { endpoint, upstream } = request.route;
+  const { upstream } = request.route;
   const isError = received.statusCode >= 300;
   const utf8 = new TextDecoder();
   let text = "";
@@ -43,10 +55,12 @@ async function relayWhole(
     if (!isError) return lostReply(request, connectionFailure(error));
   }
   text = redact(text, secretsOf(upstream, isError));
-  const body = parseJson(text);
-  // Some servers list their models as a bare array.
-  const isReadable = !isError && (isRecord(body) || (endpoint.isFree && Array.isArray(body)));
-  const reply = isReadable ? endpoint.readReply(recordIn(body), request) : null;
+  let body = parseJson(text);
+  if (!isError && isRecord(body) && request.translateReply) {
+    body = request.translateReply(body);
+    text = JSON.stringify(body);
+  }
+  const reply = isError ? null : readWhole(request, body, received);
   if (!isError && !upstream.provider.isError(body)) {
     if (!reply) return lostReply(request, unreadable("reply", text));
     startResponse(response, received).end(text);
@@ -74,7 +88,7 @@ async function relayStream(
   const { provider } = request.route.upstream;
   const reader = request.route.endpoint.readStream(request);
   const secrets = secretsOf(request.route.upstream);
-  const decode = provider.framing.decoder((text) => redact(text, secrets));
+  const decode = await provider.framing.decoder((text) => redact(text, secrets));
   // Events that arrive in one chunk are sent in one write.
   const pending: Uint8Array[] = [];
   const send = (wire?: Uint8Array): void => {

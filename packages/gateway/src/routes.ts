@@ -11,7 +11,7 @@ import { serviceUrlOf } from "./service-urls.ts";
 import type { Upstream } from "./upstreams.ts";
 
 /** Query parameters for listing models. Without them, a client that paginates would get the first page for ever. */
-const LISTING_PARAMETERS = ["limit", "after_id", "before_id", "after", "beta"];
+const LISTING_PARAMETERS = ["limit", "after_id", "before_id", "after", "beta", "pageSize", "pageToken"];
 
 const MAX_TRACED_PATH_CHARS = 500;
 
@@ -20,6 +20,7 @@ export interface Route {
   method: string;
   /** Relative to the upstream's URL. */
   path: string;
+  query: string;
   url: URL;
   endpoint: ModelEndpoint;
   /** The model, if the path names it. */
@@ -38,12 +39,6 @@ export interface Rejection {
 export function splitTarget(target: string): [name: string, path: string, query: string] {
   const [, name = "", path = "", query = ""] = /^\/([^/?]*)([^?]*)\??(.*)$/s.exec(target) ?? [];
   return [name, path, query];
-}
-
-/** Clients disagree on whether a base URL ends in the API's version, so a path may have it any number of times. */
-function withoutVersion(path: string, { provider: { version } }: Upstream): string {
-  while (version.path && path.startsWith(`${version.path}/`)) path = path.slice(version.path.length);
-  return path;
 }
 
 function listsModels(path: string): boolean {
@@ -70,14 +65,17 @@ export function routeOf(method: string, target: string, upstreams: readonly Upst
     const url = serviceUrlOf(upstream.url, rest, query);
     if (!url) return forbidden(`${rest.slice(0, 200)} could lead outside the base URL of "${name}"`);
     const path = (query ? `${rest}?${query}` : rest).slice(0, MAX_TRACED_PATH_CHARS);
-    return { upstream, method, path, url, endpoint: genericEndpoint, isService: true };
+    return { upstream, method, path, query, url, endpoint: genericEndpoint, isService: true };
   }
 
   const { provider, allow_paths } = upstream;
-  const path = withoutVersion(rest, upstream);
+  const path = rest.replace(provider.pathPrefix, "");
   const isListing = method === "GET" && listsModels(path);
   let found = method === "POST" ? findEndpoint(provider, path) : undefined;
-  if (!found && (isListing || allow_paths.some((allowed) => withoutVersion(allowed, upstream) === path))) {
+  if (
+    !found &&
+    (isListing || allow_paths.some((allowed) => allowed.replace(provider.pathPrefix, "") === path))
+  ) {
     // A router may serve another provider's free endpoint.
     const isFree =
       method === "GET" || [...PROVIDERS.values()].some(({ endpoints }) => endpoints[path]?.isFree);
@@ -91,9 +89,9 @@ export function routeOf(method: string, target: string, upstreams: readonly Upst
   }
   const url = new URL(upstream.url);
   url.pathname = url.pathname.replace(/\/$/, "") + path;
-  const isForwarded = provider.forwardedQueries?.includes(query);
-  for (const [key, value] of new URLSearchParams(isForwarded || isListing ? query : "")) {
-    if (isForwarded || LISTING_PARAMETERS.includes(key)) url.searchParams.set(key, value);
+  for (const [key, value] of new URLSearchParams(query)) {
+    const isForwarded = provider.forwardedQueries?.includes(`${key}=${value}`);
+    if (isForwarded || (isListing && LISTING_PARAMETERS.includes(key))) url.searchParams.set(key, value);
   }
-  return { upstream, method, path, url, ...found };
+  return { upstream, method, path, query, url, ...found };
 }

@@ -7,8 +7,10 @@ const MIN_SECRET_CHARS = 12;
 const SECRET_NAME = /auth|key|token|secret|cookie|passw|credential|session|^(?:sig|signature|code)$/i;
 
 /** Each secret as it may be written in text, JSON or a URL, longest first. */
-export function secretsOf({ key, headers, url }: Upstream, isError = false): string[] {
-  const named = [...Object.entries(headers), ...url.searchParams].filter(([name]) => SECRET_NAME.test(name));
+export function secretsOf({ key, headers, url, credentials }: Upstream, isError = false): string[] {
+  const named = [...Object.entries({ ...headers, ...credentials?.secrets }), ...url.searchParams].filter(
+    ([name]) => SECRET_NAME.test(name),
+  );
   const forms = [key ?? "", ...named.map(([, value]) => value.replace(/^(?:bearer|basic|token) +/i, ""))]
     .filter((secret) => secret.length >= (isError && secret === key ? 1 : MIN_SECRET_CHARS))
     .flatMap((secret) => {

@@ -8,6 +8,7 @@ import { NO_SPEND } from "./call-billing.ts";
 import { CallRecord, traceable } from "./call-record.ts";
 import type { Fault } from "./failures.ts";
 import { FaultTracker } from "./fault-tracker.ts";
+import { byProtocol } from "./http2-bridge.ts";
 import type { NetworkClient } from "./network/client.ts";
 import { Fetcher } from "./network/fetcher.ts";
 import type { AccessRequest } from "./network/policy.ts";
@@ -139,7 +140,9 @@ export class Session {
     if (this.#isClosed || this.#connections.size >= MAX_CONNECTIONS) return void connection.destroy();
     this.#connections.add(connection);
     connection.once("close", () => this.#connections.delete(connection));
-    this.#server.emit("connection", connection);
+    const serve = (): void => void this.#server.emit("connection", connection);
+    if (!this.#upstreams.some(({ api }) => api === "bedrock")) return serve();
+    byProtocol(connection, serve, (bridged) => this.accept(bridged));
   }
 
   /** Makes `close` wait for no late replies. Use it when none could change the command's outcome. */

@@ -26,6 +26,10 @@ function modelHeaders(given: IncomingHttpHeaders, upstream: Upstream): IncomingH
   };
 }
 
+function keyHeaders({ key, keyHeader }: Upstream): IncomingHttpHeaders {
+  return key ? { [keyHeader]: keyHeader === "authorization" ? `Bearer ${key}` : key } : {};
+}
+
 /** Sends vetted requests to upstreams over pooled connections. */
 export class UpstreamClient {
   readonly #direct = new Agent(NO_TIMEOUTS);
@@ -41,12 +45,13 @@ export class UpstreamClient {
       // Credentials are never sent to another origin.
       const credentials = url.origin === route.url.origin && {
         ...upstream.headers,
-        ...(await upstream.provider.authenticate(upstream, { method, url, body })),
+        ...((await upstream.credentials?.headersFor({ method, url, body }, signal)) ?? keyHeaders(upstream)),
       };
       const headers = credentials ? { ...common, ...credentials } : common;
       const path = url.pathname + url.search;
       const request = { origin: url.origin, path, method, headers, body, signal };
       const reply = await this.#dispatcherFor(url).request(request);
+      if ([401, 403].includes(reply.statusCode)) upstream.credentials?.reset();
       const { location } = reply.headers;
       const next = typeof location === "string" && URL.parse(location, url.href);
       if (!next) return reply;

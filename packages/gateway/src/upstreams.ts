@@ -5,10 +5,20 @@ import {
   type UpstreamTable,
   upstreamTableSchema,
 } from "@evalfarm/protocol";
-import { APIS, type Api, PROVIDERS, type Provider, urlVariableOf } from "@evalfarm/providers";
+import {
+  APIS,
+  type Api,
+  DUMMY_KEY,
+  type Env,
+  PROVIDERS,
+  type Provider,
+  regionOf,
+  urlVariableOf,
+} from "@evalfarm/providers";
 import { UserError } from "@evalfarm/util";
-
-type Env = Readonly<Record<string, string | undefined>>;
+import { looksLikeAzure } from "./clouds/azure.ts";
+import { type CloudCredentials, awsCredentials, googleCredentials } from "./clouds/credentials.ts";
+import { publisherPathOf } from "./clouds/vertex.ts";
 
 export interface Upstream extends Omit<UpstreamTable, "base_url" | "key_env" | "key_header"> {
   name: string;
@@ -17,55 +27,95 @@ export interface Upstream extends Omit<UpstreamTable, "base_url" | "key_env" | "
   /** The URL to which endpoint paths, such as `/messages`, are appended. */
   url: URL;
   key: string | null;
-  keyHeader: string | undefined;
+  keyHeader: string;
   /** The variable that the key came from, for error messages. */
   keyVariable: string | null;
+  /** The cloud that hosts the API, where that changes it. */
+  cloud: "azure" | "vertex" | undefined;
+  /** Set where the worker signs in to a cloud in place of a key. */
+  credentials: CloudCredentials | undefined;
+  /** The price list of a built-in upstream, which applies whatever its URL. */
+  priceList: string | undefined;
+  /** What points SDKs in a sandbox at it. */
+  variables: Record<string, string>;
 }
 
 /** Upstreams by name. A string is the reason that this worker cannot use that upstream. */
 export type Upstreams = ReadonlyMap<string, Upstream | string>;
 
-const DUMMY_KEY = "evalfarm-dummy-key";
-
 function valueOf(env: Env, variable = ""): string | undefined {
   return env[variable]?.trim() || undefined;
 }
 
-/** A built-in upstream's settings, read from the environment as the provider's own SDK would read them. */
-function fromEnvironment({ variables, defaultBaseUrl }: Provider, env: Env): Partial<UpstreamTable> {
-  const usesToken = !valueOf(env, variables.key) && valueOf(env, variables.bearerToken);
-  const headers = Object.entries(variables.headers ?? {}).map(([name, from]) => [name, valueOf(env, from)]);
+/** A built-in upstream's key and headers, read from the environment as the provider's own SDK would read them. */
+function fromEnvironment(
+  { variables: { key, otherKey, headers = {} } }: Provider,
+  env: Env,
+): Partial<UpstreamTable> {
+  const usesOther = otherKey && !valueOf(env, key) && valueOf(env, otherKey.name);
+  const values = Object.entries(headers).map(([name, from]) => [name, valueOf(env, from)]);
   return {
-    base_url: valueOf(env, variables.baseUrl) ?? defaultBaseUrl,
-    ...(usesToken
-      ? { key_env: variables.bearerToken, key_header: "authorization" }
-      : { key_env: variables.key }),
-    headers: Object.fromEntries(headers.filter(([, value]) => value)) as Record<string, string>,
+    ...(usesOther ? { key_env: otherKey.name, key_header: otherKey.header } : { key_env: key }),
+    headers: Object.fromEntries(values.filter(([, value]) => value)) as Record<string, string>,
+  };
+}
+
+/** The path to which endpoint paths are appended, given the one that an SDK would be given. */
+function basePathOf(given: string, { version }: Api): string {
+  const path = given.replace(/\/+$/, "");
+  // Any version will do, as will the part of Azure's path that comes before one.
+  const isComplete = /\/(?:v1(?:alpha|beta1?)?|openai(?:\/deployments\/[^/]+)?)$/.test(path);
+  return version.addedBy === "sdk" && !isComplete ? path + version.path : path;
+}
+
+function sdkVariables(
+  { variables }: Provider,
+  sandboxUrl: string,
+  url: URL,
+  env: Env,
+): Record<string, string> {
+  const urls = [variables.baseUrl, ...(variables.baseUrlAliases ?? [])].map(
+    (name) => [name, sandboxUrl] as const,
+  );
+  return {
+    ...Object.fromEntries(urls),
+    ...(variables.inSandbox?.(url, env) ?? { [variables.key]: DUMMY_KEY }),
   };
 }
 
 function resolve(name: string, written: UpstreamTable, env: Env): Upstream | string {
-  const builtIn = PROVIDERS.get(name);
-  const inherited = builtIn ? fromEnvironment(builtIn, env) : {};
-  const { api = name, base_url = "", key_env, key_header, ...table } = { ...inherited, ...written };
+  const { api = name } = written;
   const provider = APIS.get(api);
   if (!provider) return `api in [upstreams.${name}] must be one of ${[...APIS.keys()].join(", ")}`;
+  const builtIn = api === name ? PROVIDERS.get(name) : undefined;
+  const inherited = builtIn ? fromEnvironment(builtIn, env) : {};
+  const { base_url, key_env: keyVariable, key_header, ...table } = { ...inherited, ...written };
 
-  const url = URL.parse(base_url);
+  const baseUrl =
+    base_url ?? (builtIn && (valueOf(env, builtIn.variables.baseUrl) ?? builtIn.defaultBaseUrl(env)));
+  if (typeof baseUrl === "object") return `${baseUrl.unset} is not set where the worker runs`;
+  const url = URL.parse(baseUrl ?? "");
   // The message does not quote the URL, which may contain a password.
   if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password) {
-    const source = builtIn && !written.base_url ? builtIn.variables.baseUrl : "its base_url";
+    const source = builtIn && !base_url ? builtIn.variables.baseUrl : "its base_url";
     return `${source} must be an http:// or https:// URL with no user or password in it`;
   }
-  const path = url.pathname.replace(/\/+$/, "");
-  const { version } = provider;
-  const addsVersion = version.addedBy === "sdk" && !path.endsWith(version.path);
+  const vertexPath = publisherPathOf(api, url.pathname.replace(/\/+$/, ""));
   // To a service, a trailing slash may matter.
-  if (api !== SERVICE_API) url.pathname = addsVersion ? path + version.path : path;
+  if (api !== SERVICE_API) url.pathname = vertexPath ?? basePathOf(url.pathname, provider);
+  const keyHeader = key_header ?? (vertexPath ? "x-goog-api-key" : provider.keyHeader);
+  const isAzure = api === "azure" || (api === "openai" && looksLikeAzure(url, keyHeader));
 
+  // A cloud needs no key, and the provider's own would not open Vertex.
+  const signsIn = vertexPath
+    ? !written.key_env
+    : api === "bedrock" && !written.key_env && !valueOf(env, keyVariable);
+  const key_env = signsIn ? undefined : keyVariable;
   const key = key_env ? valueOf(env, key_env) : undefined;
   if (key_env && !key) return `${key_env} is not set where the worker runs. Set it to the provider's key`;
   if (key && !/^[ -~]+$/.test(key)) return `${key_env} has an invalid character. Copy the key again`;
+  const sandboxUrl = sandboxUrlOf({ name, provider });
+  const sdks = [...PROVIDERS].filter(([known]) => known === api || (isAzure && known === "azure"));
   return {
     ...table,
     name,
@@ -73,9 +123,20 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
     provider,
     url,
     key: key ?? null,
-    keyHeader: key_header,
+    keyHeader,
     keyVariable: key_env || null,
+    cloud: isAzure ? "azure" : vertexPath ? "vertex" : undefined,
+    credentials: signsIn
+      ? vertexPath
+        ? googleCredentials()
+        : awsCredentials(regionOf(url, env))
+      : undefined,
+    priceList: builtIn?.priceList,
     headers: { ...inherited.headers, ...table.headers },
+    variables: Object.fromEntries([
+      [urlVariableOf(name), sandboxUrl],
+      ...sdks.flatMap(([, sdk]) => Object.entries(sdkVariables(sdk, sandboxUrl, url, env))),
+    ]),
   };
 }
 
@@ -95,25 +156,17 @@ export function chooseUpstreams(upstreams: Upstreams, names: readonly string[]):
     throw new UserError(
       upstream
         ? `The upstream "${name}" cannot be used: ${upstream}.`
-        : `The worker has no upstream "${name}". Choose one of ${[...upstreams.keys()].join(", ")}, or define it in the file that --operator-config names.`,
+        : `The worker has no upstream "${name}". Choose one of ${[...upstreams.keys()].join(", ")}, or ${name === "local" ? "give its URL as --local-model" : "define it in the file that --operator-config names"}.`,
     );
   });
 }
 
 /** Points a sandbox's SDKs at the gateway. A provider's own variables go to the first upstream that uses it. */
 export function sandboxVariables(upstreams: readonly Upstream[]): Record<string, string> {
-  const env: Record<string, string> = {};
-  for (const upstream of upstreams) {
-    const [variables, url] = [PROVIDERS.get(upstream.api)?.variables, sandboxUrlOf(upstream)];
-    env[urlVariableOf(upstream.name)] = url;
-    if (!variables) continue;
-    env[variables.key] = DUMMY_KEY;
-    for (const variable of [variables.baseUrl, ...(variables.baseUrlAliases ?? [])]) env[variable] ??= url;
-  }
-  return env;
+  return Object.fromEntries(upstreams.toReversed().flatMap(({ variables }) => Object.entries(variables)));
 }
 
 /** The base URL under which a sandbox's SDK finds an upstream. */
-export function sandboxUrlOf({ name, provider: { version } }: Upstream): string {
+export function sandboxUrlOf({ name, provider: { version } }: Pick<Upstream, "name" | "provider">): string {
   return `http://127.0.0.1:${GATEWAY_PORT}/${name}${version.addedBy === "sdk" ? "" : version.path}`;
 }

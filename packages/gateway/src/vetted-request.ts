@@ -8,6 +8,9 @@ import {
   nameIn,
 } from "@evalfarm/providers";
 import { LIMITS, describeExcess, excessInJson, isRecord, parseJson } from "@evalfarm/util";
+import { translateDeployment } from "./clouds/azure.ts";
+import type { Translation } from "./clouds/translation.ts";
+import { translateForVertex } from "./clouds/vertex.ts";
 import type { Rejection, Route } from "./routes.ts";
 
 /** The rule of thumb for English. Every figure that uses it is marked as an estimate. */
@@ -19,7 +22,7 @@ const ENCODED_FILE = /(?<=[",])[A-Za-z\d+/]{6000}[A-Za-z\d+/]*/g;
 const ENCODED_FILE_CHARS = 6000;
 
 /** A request that may be sent upstream. */
-export interface VettedRequest extends RequestSummary {
+export interface VettedRequest extends RequestSummary, Pick<Translation, "translateReply"> {
   route: Route;
   headers: IncomingHttpHeaders;
   body: JsonObject | null;
@@ -51,8 +54,22 @@ export function estimateTokens(text: string): number {
   return Math.ceil(capped.length / CHARS_PER_TOKEN);
 }
 
+function translate(route: Route, body: JsonObject): Translation {
+  const { upstream, url } = route;
+  const hasDeployments = upstream.api === "openai" || upstream.api === "azure";
+  const translation =
+    upstream.cloud === "vertex"
+      ? translateForVertex(upstream.url, route, body)
+      : hasDeployments && route.method === "POST" && translateDeployment(upstream, route, body);
+  return translation || { url, body };
+}
+
 export function withoutLimitAlias(request: VettedRequest): VettedRequest {
-  return { ...request, payload: JSON.stringify(request.body), aliasFields: [] };
+  return {
+    ...request,
+    payload: JSON.stringify(translate(request.route, request.body ?? {}).body),
+    aliasFields: [],
+  };
 }
 
 export function vetRequest(
@@ -69,16 +86,18 @@ export function vetRequest(
     const malformed = `must be an uncompressed JSON object, at most ${LIMITS.nesting} levels deep`;
     return { status: 400, reason: `its body ${excess ? describeExcess(excess) : malformed}` };
   }
-  const reason = upstream.provider.vet(body, upstream);
+  const reason = upstream.provider.vet(route.model ? { ...body, model: route.model } : body, upstream);
   if (reason) return { status: 403, reason };
 
   const summary = endpoint.readRequest(body);
   const hidesUsage = endpoint.askForUsage?.(body) ?? false;
-  const alias = endpoint.limitAlias?.(body, url);
-  const text = JSON.stringify(alias ? { ...body, ...alias } : body);
+  const alias = upstream.cloud ? undefined : endpoint.limitAlias?.(body, url);
+  const translation = translate(route, alias ? { ...body, ...alias } : body);
+  const text = JSON.stringify(translation.body);
   const output = Math.min(1e9, summary.maxOutput ?? ASSUMED_OUTPUT_TOKENS);
   return {
-    route,
+    route: { ...route, url: translation.url },
+    translateReply: translation.translateReply,
     headers,
     body: method === "GET" ? null : body,
     payload: method === "GET" ? null : text,

@@ -191,3 +191,50 @@ test("any JSON gives a transcript that reads back as itself", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 500, examples: [[WHOLE as Json, null]] });
 });
+
+const GEMINI = [
+  { role: "user", parts: [{ text: "Add" }] },
+  {
+    role: "model",
+    parts: [
+      { text: "Hm", thought: true },
+      { text: "Adding" },
+      { functionCall: { id: "t1", name: "add", args: { a: 1, b: 2 } }, thoughtSignature: "c2ln" },
+    ],
+  },
+  { role: "user", parts: [{ function_response: { id: "t1", name: "add", response: { sum: 3 } } }] },
+  { role: "model", parts: [{ text: "It is 3" }] },
+];
+const CONVERSE = [
+  user([{ text: "Add" }, { cachePoint: { type: "default" } }]),
+  said([
+    { reasoningContent: { reasoningText: { text: "Hm" } } },
+    { text: "Adding" },
+    { toolUse: { toolUseId: "t1", name: "add", input: { a: 1, b: 2 } } },
+  ]),
+  user([{ toolResult: { toolUseId: "t1", content: [{ json: { sum: 3 } }] } }]),
+  said([{ text: "It is 3" }]),
+];
+
+test.for<[string, (turns: number) => object]>([
+  [
+    "Gemini",
+    (turns) => ({
+      request: { systemInstruction: { parts: [{ text: "Be brief" }] }, contents: GEMINI.slice(0, turns) },
+      response: { candidates: [{ content: GEMINI[turns] }] },
+    }),
+  ],
+  [
+    "Bedrock",
+    (turns) => ({
+      request: { system: [{ text: "Be brief" }], messages: CONVERSE.slice(0, turns) },
+      response: { output: { message: CONVERSE[turns] } },
+    }),
+  ],
+])("%s's calls give the same transcript, to which a service's add nothing", ([, callAfter]) => {
+  const toService = { method: "POST", ...chat([user("Look up")], said("Found")) };
+  const calls = [callAfter(1), toService, callAfter(3)] as Parameters<typeof transcriptOf>[1];
+  expect(transcriptOf(null, calls)).toEqual(
+    WHOLE.with(3, { role: "tool", content: '{"sum":3}', tool_call_id: "t1" }),
+  );
+});

@@ -17,7 +17,7 @@ type TracedCall = CallBodies & Partial<Pick<ModelCall, "method" | "path" | "erro
 export const INCOMPLETE = "[Incomplete: a model's reply was too large to keep.]";
 
 const NO_CONVERSATION =
-  /\/(?:embeddings|moderations|rerank|count_tokens|input_tokens|compact)$|^\/models\b[^:]*$/;
+  /\/(?:embeddings|moderations|rerank|count[_-]tokens|input_tokens|compact)$|:countTokens$|^\/models\b[^:]*$/;
 
 /** With the Responses API the provider may hold the history, and a request then has only what is new. */
 function continuationOf(request: Json, index: number): string | null {

@@ -16,6 +16,10 @@ const modelSchema = z.object({
   asked: z.string().nullable().describe("The model in the request."),
   answered: z.string().nullable().describe("The model in the reply."),
   reasoning: z.string().nullable().describe("The requested effort or thinking budget."),
+  is_deployment: z
+    .boolean()
+    .optional()
+    .describe("Set if `asked` is an Azure deployment, whose owner chose its name."),
 });
 
 /** The stop reason of a skipped test, which is unassessed but does not count toward the error limit. */

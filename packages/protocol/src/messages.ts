@@ -1,4 +1,4 @@
-// Reads the messages of Anthropic's and OpenAI's APIs, and of Inspect, for graders and for the trace view.
+// Reads the messages of every provider's API, and of Inspect, for graders and for the trace view.
 // The report's page bundles this file, so it imports no schema.
 import { isRecord } from "@evalfarm/util";
 import type { CallBodies } from "./attempts.ts";
@@ -65,20 +65,58 @@ function toolResult(result: Record<string, unknown>): MessagePart {
   };
 }
 
-function partsOf(content: unknown): MessagePart[] {
-  return listOf(content).map((block): MessagePart => {
-    if (typeof block === "string") return { kind: "text", text: block };
-    if (!isRecord(block)) return { kind: "other", type: null, value: block };
-    const type = firstText(block["type"]) ?? "";
-    if (TOOL_CALL.test(type)) return toolCall(block);
-    if (TOOL_RESULT.test(type)) return toolResult(block);
-    if (/^(?:(?:redacted_)?thinking|reasoning)$/.test(type)) {
-      return { kind: "reasoning", text: textOf(block[type] ?? block["summary"]) || textOf(block["content"]) };
+/** Gemini and Bedrock name a block's kind by its key. This gives it a `type` instead, or drops one that is only a marker. */
+function typed(block: unknown): unknown[] {
+  if (!isRecord(block) || "type" in block) return [block];
+  if (block["thought"] === true) return [{ type: "thinking", thinking: block["text"] }];
+  const [key, value] = Object.entries(block).find(([, each]) => isRecord(each)) ?? [""];
+  if (!isRecord(value) || "text" in block) return [block];
+  const id = value["toolUseId"] ?? value["id"];
+  switch (key.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())) {
+    case "functionCall":
+    case "toolUse":
+      return [{ type: "tool_use", id, name: value["name"], input: value["args"] ?? value["input"] }];
+    case "functionResponse":
+      return [{ type: "tool_result", tool_use_id: id, content: JSON.stringify(value["response"] ?? {}) }];
+    case "toolResult": {
+      const content = listOf(value["content"]).map((part) =>
+        isRecord(part) && "json" in part ? JSON.stringify(part["json"]) : part,
+      );
+      return [{ type: "tool_result", tool_use_id: id, content, is_error: value["status"] === "error" }];
     }
-    if (type === "refusal") return { kind: "refusal", text: textOf(block["refusal"]) };
-    if (typeof block["text"] === "string") return { kind: "text", text: block["text"] };
-    return { kind: "other", type: type || null, value: block };
-  });
+    case "reasoningContent":
+      return [{ type: "thinking", thinking: value["reasoningText"] }];
+    case "citationsContent":
+      return listOf(value["content"]);
+    case "cachePoint":
+      return [];
+    case "inlineData":
+    case "fileData":
+      return [{ type: "file", ...block }];
+    default:
+      return [/^(?:image|document|video|audio)$/.test(key) ? { type: key, ...block } : block];
+  }
+}
+
+function partsOf(content: unknown): MessagePart[] {
+  return listOf(content)
+    .flatMap(typed)
+    .map((block): MessagePart => {
+      if (typeof block === "string") return { kind: "text", text: block };
+      if (!isRecord(block)) return { kind: "other", type: null, value: block };
+      const type = firstText(block["type"]) ?? "";
+      if (TOOL_CALL.test(type)) return toolCall(block);
+      if (TOOL_RESULT.test(type)) return toolResult(block);
+      if (/^(?:(?:redacted_)?thinking|reasoning)$/.test(type)) {
+        return {
+          kind: "reasoning",
+          text: textOf(block[type] ?? block["summary"]) || textOf(block["content"]),
+        };
+      }
+      if (type === "refusal") return { kind: "refusal", text: textOf(block["refusal"]) };
+      if (typeof block["text"] === "string") return { kind: "text", text: block["text"] };
+      return { kind: "other", type: type || null, value: block };
+    });
 }
 
 const ASIDES = { reasoning_content: "reasoning", refusal: "refusal", error: "error" } as const;
@@ -89,6 +127,11 @@ const SPEAKERS: Partial<Record<MessagePart["kind"], string>> = {
 };
 
 function parseMessage(item: unknown, defaultRole: string): ParsedMessage {
+  // Gemini's content, whose role is optional.
+  if (isRecord(item) && "parts" in item && !("content" in item)) {
+    const role = firstText(item["role"]) ?? defaultRole;
+    return { role: role === "model" ? "assistant" : role, parts: partsOf(item["parts"]) };
+  }
   if (!isRecord(item) || typeof item["role"] !== "string") {
     const parts = partsOf([item]);
     const speaker = SPEAKERS[parts[0]?.kind ?? "text"];
@@ -111,16 +154,19 @@ export function parseMessages(items: unknown, defaultRole: string): ParsedMessag
 /** The messages of a request's body, with its system prompt first. Null if it has none. */
 export function parseRequest(request: CallBodies["request"]): ParsedMessage[] | null {
   if (!isRecord(request)) return null;
-  const items = request["messages"] ?? request["input"] ?? request["prompt"];
+  const items = request["messages"] ?? request["contents"] ?? request["input"] ?? request["prompt"];
   if (items === undefined) return null;
-  const rules = partsOf(request["system"] ?? request["instructions"]);
+  const instruction = request["systemInstruction"] ?? request["system_instruction"];
+  const rules = partsOf(
+    isRecord(instruction) ? instruction["parts"] : (request["system"] ?? request["instructions"]),
+  );
   return [...(rules.length > 0 ? [{ role: "system", parts: rules }] : []), ...parseMessages(items, "user")];
 }
 
 /** The messages of each choice in a reply's body. Null if a model did not write it, as with an error or embeddings. */
 export function parseReply(reply: CallBodies["response"]): ParsedMessage[][] | null {
   if (!isRecord(reply)) return null;
-  const { choices, output, output_text, content }: Record<string, unknown> = reply;
+  const { choices, candidates, output, output_text, content, generation }: Record<string, unknown> = reply;
   const assistant = (message: object): ParsedMessage[] => [
     parseMessage({ ...message, role: "assistant" }, ""),
   ];
@@ -129,6 +175,11 @@ export function parseReply(reply: CallBodies["response"]): ParsedMessage[][] | n
       .filter(isRecord)
       .map(({ message, text }) => assistant(isRecord(message) ? message : { content: text }));
   }
+  if (Array.isArray(candidates)) {
+    return candidates.filter(isRecord).map((candidate) => parseMessages(candidate["content"], "assistant"));
+  }
+  if (isRecord(output) && isRecord(output["message"])) return [assistant(output["message"])];
+  if (typeof generation === "string") return [assistant({ content: generation })];
   // A stream that broke off has only its text so far.
   if (Array.isArray(output)) return [parseMessages(output.length > 0 ? output : output_text, "assistant")];
   return Array.isArray(content) ? [assistant({ content })] : null;

@@ -75,7 +75,9 @@ export const operatorConfigSchema = z
     upstreams: z
       .record(z.string(), upstreamTableSchema)
       .default({})
-      .describe("Model endpoints, by name. Each provider, such as `anthropic`, has one that needs no entry."),
+      .describe(
+        "Model endpoints and services, by name. Each provider, such as `anthropic`, has one that needs no entry.",
+      ),
     registries: registriesSchema.prefault({}).describe("Where the gateway gets packages."),
     sandbox: allowedSandboxSchema
       .prefault({})

@@ -48,6 +48,9 @@ const prices = z.record(z.string(), priceSchema).default({});
 /** The `api` of an upstream that is any HTTP service, and not a model provider. */
 export const SERVICE_API = "http";
 
+/** The key in `prices` for the models that have none of their own. */
+export const ANY_MODEL = "*";
+
 export const upstreamTableSchema = z.strictObject({
   api: z
     .string()
@@ -58,8 +61,15 @@ export const upstreamTableSchema = z.strictObject({
   base_url: z
     .string()
     .optional()
-    .describe("The URL that its SDK would be given. Required of a new upstream."),
-  key_env: z.string().optional().describe("The worker's environment variable that holds the key."),
+    .describe(
+      "The URL that its SDK would be given. Required of a new upstream. For Gemini or Claude on Vertex AI, it is `https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global`.",
+    ),
+  key_env: z
+    .string()
+    .optional()
+    .describe(
+      "The worker's environment variable that holds the key. Without one, Bedrock and Vertex AI use the worker's AWS or Google Cloud credentials.",
+    ),
   key_header: headerName.optional().describe("A nonstandard header for the key, such as Azure's `api-key`."),
   headers: z.record(headerName, headerValue).default({}).describe("Further headers for every call."),
   ...upstreamLimitsSchema.shape,
@@ -74,7 +84,9 @@ export const upstreamTableSchema = z.strictObject({
   follow_redirects: flag.describe(
     "Follow 307 and 308 redirects. The key is not sent to another origin. A service's are followed only under `base_url`, whatever this says.",
   ),
-  prices: prices.describe("Prices by model name. They take precedence over the built-in price list."),
+  prices: prices.describe(
+    'Prices by model name, or under `"*"` for any other. They take precedence over the built-in price list.',
+  ),
 });
 export type UpstreamTable = z.infer<typeof upstreamTableSchema>;
 

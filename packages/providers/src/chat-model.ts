@@ -51,7 +51,7 @@ export async function post(url: string, body: object, createConnection?: () => D
   const stated = textIn(recordIn(json["error"])["message"]);
   // A router may put its error inside a 200.
   if (status === 200 && !stated) return json;
-  const cause = stated || reply.slice(0, 200);
+  const cause = stated || textIn(json["message"]) || reply.slice(0, 200);
   const message = `the model call was answered ${status}: ${cause}`;
   // The gateway answers 502 for a failure of the provider's. Any other error is about the request.
   if (status === 502) throw new Error(message);

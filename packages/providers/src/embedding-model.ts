@@ -10,10 +10,9 @@ export type EmbeddingModel = (texts: readonly string[]) => Promise<number[][]>;
 /** No tokenizer is at hand, so a part starts at this size, and is halved until the server accepts it. */
 const MAX_PART_CHARS = 24_000;
 const MIN_PART_CHARS = 100;
-const PARTS_PER_CALL = 8;
-/** How llama.cpp, OpenAI and Text Embeddings Inference word an input that is too long. */
+/** How llama.cpp, OpenAI, Text Embeddings Inference and Bedrock word an input that is too long. */
 const TOO_LONG =
-  /too large to process|larger than the max|maximum input length|less than \d+ tokens|tokens per request/i;
+  /too large to process|larger than the max|maximum input length|less than \d+ tokens|tokens per request|too many input tokens|expected maxLength/i;
 
 const vectorsSchema = z.array(z.array(z.number()).min(1));
 
@@ -51,8 +50,8 @@ export function connectEmbeddingModel(
     const parts = texts.flatMap((text, owner) => split(text, maxChars).map((part) => ({ part, owner })));
     const totals = texts.map((): number[] => []);
     let dimensions: number | undefined;
-    for (let start = 0; start < parts.length; start += PARTS_PER_CALL) {
-      const batch = parts.slice(start, start + PARTS_PER_CALL);
+    for (let start = 0; start < parts.length; start += embed.textsPerCall) {
+      const batch = parts.slice(start, start + embed.textsPerCall);
       const { path, body } = embed.request(
         choice,
         batch.map(({ part }) => part),

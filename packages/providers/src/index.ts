@@ -1,9 +1,12 @@
+export { regionOf } from "./bedrock/bedrock.ts";
 export * from "./chat-model.ts";
-export { PROVIDER_DEFAULTS } from "./common/defaults.ts";
+export { DUMMY_KEY, PROVIDER_DEFAULTS } from "./common/defaults.ts";
 export { freeEndpoint, genericEndpoint } from "./common/generic-endpoint.ts";
 export * from "./embedding-model.ts";
 export * from "./fields.ts";
 export * from "./find-endpoint.ts";
+export { predictedTokens } from "./gemini/embeddings.ts";
+export { AZURE_API_VERSION } from "./openai/azure.ts";
 export { operatorFileSchema } from "./operator-schema.ts";
 export type * from "./provider.ts";
 export { APIS, PROVIDERS } from "./registry.ts";

@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from "node:http";
 import type { ModelChoice, UpstreamTable } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
 import type * as z from "zod";
@@ -5,28 +6,28 @@ import type { JsonObject } from "./fields.ts";
 import type { TokenCounts } from "./tokens.ts";
 
 type HeaderValues = Record<string, string>;
+export type Env = Readonly<Record<string, string | undefined>>;
 
 /** How the gateway speaks to an upstream. */
 export interface Api {
   /** The version segment before each endpoint's path, and whether the SDK adds it or expects it in the base URL. */
   version: { path: string; addedBy: "sdk" | "base_url" };
-  /** The headers that authenticate one request. It gets the whole request, so that it can sign it. */
-  authenticate(
-    credentials: { key: string | null; keyHeader: string | undefined },
-    request: { method: string; url: URL; body: string | Uint8Array | null },
-  ): HeaderValues | Promise<HeaderValues>;
+  /** What a client may put before an endpoint's path. Clients disagree on whether a base URL ends in the version. */
+  pathPrefix: RegExp;
+  /** The header for the key. In `authorization`, it is sent as a bearer token. */
+  keyHeader: string;
   /** Headers that the API requires, for clients that omit them. */
   defaultHeaders?: HeaderValues;
   /** The sandbox's request headers that are safe to forward. */
   forwardedHeaders?: readonly string[];
-  /** The query strings that are safe to forward. */
+  /** The query parameters, as `name=value`, that are safe to forward. */
   forwardedQueries?: readonly string[];
   /**
    * The POST endpoints open to every sandbox, by path after the version. `{model}` in a path matches a model's name.
    * List none that reads the web or the account's stored data.
    */
   endpoints: Readonly<Record<string, ModelEndpoint>>;
-  /** Returns the reason to reject a request, if it could reach outside the sandbox or escape metering. */
+  /** Returns the reason to reject a request, if it could reach outside the sandbox or escape metering. It has `model` even if only the path names that. */
   vet(request: JsonObject, policy: VettingPolicy): string | undefined;
   framing: StreamFraming;
   /** Whether a parsed reply or stream event reports an error, whatever its HTTP status. */
@@ -45,16 +46,20 @@ export interface Api {
 
 /** Everything specific to one model API. Start from `PROVIDER_DEFAULTS`, and list the result in `registry.ts`. */
 export interface Provider extends Api {
-  /** The base URL of the built-in upstream of this name, as the provider's SDK would be given it. */
-  defaultBaseUrl: string;
+  /** The base URL of the built-in upstream of this name, as its SDK would choose it, or the variable that it lacks. */
+  defaultBaseUrl(env: Env): string | { unset: string };
+  /** The provider's id in the public price list. */
+  priceList: string;
   /** The environment variables that the SDK reads. A worker reads them too, and sets them in each sandbox. */
   variables: {
     baseUrl: string;
     key: string;
     /** Further names that a sandbox gets the base URL under. */
     baseUrlAliases?: readonly string[];
-    /** Used in place of an unset `key`, and sent as a bearer token. */
-    bearerToken?: string;
+    /** Used in place of an unset `key`. */
+    otherKey?: { name: string; header?: string };
+    /** What the SDK needs in a sandbox besides the URL, if not just a dummy `key`. `env` is the worker's. */
+    inSandbox?(url: URL, env: Env): Record<string, string>;
     /** The variable that supplies each of these headers. */
     headers?: HeaderValues;
   };
@@ -65,6 +70,7 @@ export interface Provider extends Api {
   };
   /** How `similarity` gets a vector for each text, in their order, if the API has embeddings. */
   embed?: {
+    textsPerCall: number;
     request(choice: ModelChoice, texts: string[]): { path: string; body: JsonObject };
     readVectors(reply: JsonObject): unknown;
   };
@@ -77,7 +83,7 @@ export interface ModelEndpoint {
   /** Called before the request is sent, to size its reservation. */
   readRequest(body: JsonObject): RequestSummary;
   /** Returns null if the body is not a reply of this endpoint. */
-  readReply(body: JsonObject, request: RequestSummary): ReplySummary | null;
+  readReply(body: JsonObject, request: RequestSummary, headers?: IncomingHttpHeaders): ReplySummary | null;
   /** Returns a new reader, which is given each event of one streamed reply. */
   readStream(request: RequestSummary): StreamReader;
   /** The provider charges nothing for it, so it bypasses the limiter and the budget. */
@@ -143,7 +149,7 @@ export interface StreamFraming {
   /** A reply of this content type is read as a stream. */
   contentType: string;
   /** Returns a function that takes the next chunk and returns the frames that it completes, with `redact` applied. */
-  decoder(redact: (text: string) => string): (chunk: Uint8Array) => StreamFrame[];
+  decoder(redact: (text: string) => string): Promise<(chunk: Uint8Array) => Iterable<StreamFrame>>;
 }
 
 /** The upstream's name, and the operator's exceptions for it. `allow_tools` has globs. */
@@ -155,6 +161,7 @@ export interface ErrorReply {
   body: unknown;
   /** The raw body, which serves as the message if `body` has none. */
   text: string;
+  headers?: IncomingHttpHeaders;
   hasRetryAfter: boolean;
   request: JsonObject | null;
 }
@@ -170,6 +177,8 @@ export interface ClassifiedError {
   status: number | undefined;
   /** Whether the model had generated something before the error, so that the call may be billed. */
   hasOutput?: boolean;
+  /** How long to wait, for a rate limit with no Retry-After header. */
+  retryAfterMs?: number;
 }
 
 export interface ChatMessage {

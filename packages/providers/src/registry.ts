@@ -1,6 +1,9 @@
 import { SERVICE_API } from "@evalfarm/protocol";
 import { anthropic } from "./anthropic/anthropic.ts";
-import { PROVIDER_DEFAULTS, keyInHeader } from "./common/defaults.ts";
+import { bedrock } from "./bedrock/bedrock.ts";
+import { PROVIDER_DEFAULTS } from "./common/defaults.ts";
+import { gemini } from "./gemini/gemini.ts";
+import { azure } from "./openai/azure.ts";
 import { openai } from "./openai/openai.ts";
 import type { Api, Provider } from "./provider.ts";
 
@@ -8,13 +11,15 @@ import type { Api, Provider } from "./provider.ts";
 export const PROVIDERS: ReadonlyMap<string, Provider> = new Map([
   ["anthropic", anthropic],
   ["openai", openai],
+  ["azure", azure],
+  ["gemini", gemini],
+  ["bedrock", bedrock],
 ]);
 
 /** Any HTTP service. It has no model calls, and the gateway carries its requests as they are. */
 const service: Api = {
   ...PROVIDER_DEFAULTS,
   version: { path: "", addedBy: "sdk" },
-  authenticate: keyInHeader("authorization"),
   endpoints: {},
 };
 

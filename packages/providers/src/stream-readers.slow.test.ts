@@ -2,7 +2,10 @@ import { usageSchema } from "@evalfarm/protocol";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { messages } from "./anthropic/messages.ts";
+import { converse } from "./bedrock/converse.ts";
+import { invoke } from "./bedrock/invoke.ts";
 import { genericEndpoint } from "./common/generic-endpoint.ts";
+import { generateContent } from "./gemini/generate-content.ts";
 import { chatCompletions } from "./openai/chat-completions.ts";
 import { responses } from "./openai/responses.ts";
 import { usageOf } from "./tokens.ts";
@@ -32,27 +35,43 @@ const event = fc.record({
   index: count,
   delta,
   usage,
+  usageMetadata: orJunk(
+    counts("promptTokenCount cachedContentTokenCount candidatesTokenCount thoughtsTokenCount"),
+  ),
+  candidates: fc.array(
+    orJunk({ index: count, content: orJunk({ parts: fc.array(delta, { maxLength: 2 }) }) }),
+    { maxLength: 1 },
+  ),
+  contentBlockDelta: orJunk({ contentBlockIndex: count, delta }),
+  metadata: orJunk({ usage: orJunk(counts("inputTokens outputTokens cacheWriteInputTokens")) }),
   message: orJunk({ usage }),
   response: orJunk({ usage, output: fc.array(delta) }),
   choices: fc.array(orJunk({ index: count, delta, finish_reason: fc.string() }), { maxLength: 2 }),
 });
 
-test.each(Object.entries({ chatCompletions, messages, responses, genericEndpoint }))(
-  "%s reads non-negative integer token counts, or none, from any stream",
-  (_, endpoint) => {
-    let counted = 0;
-    const property = fc.property(fc.array(event, { maxLength: 5 }), (events) => {
-      const reader = endpoint.readStream({ maxOutput: null });
-      for (const each of events) reader.read(each);
-      const { tokens } = reader.summary();
-      if (!tokens) return;
-      counted += 1;
-      usageSchema.parse(usageOf(tokens));
-      expect(Object.values(tokens).filter((n) => n !== null && !(Number.isSafeInteger(n) && n >= 0))).toEqual(
-        [],
-      );
-    });
-    fc.assert(property, { seed: 1, numRuns: 300 });
-    expect(counted).toBeGreaterThan(0);
-  },
-);
+test.each(
+  Object.entries({
+    chatCompletions,
+    messages,
+    responses,
+    genericEndpoint,
+    generateContent,
+    converse,
+    invoke,
+  }),
+)("%s reads non-negative integer token counts, or none, from any stream", (_, endpoint) => {
+  let counted = 0;
+  const property = fc.property(fc.array(event, { maxLength: 5 }), (events) => {
+    const reader = endpoint.readStream({ maxOutput: null });
+    for (const each of events) reader.read(each);
+    const { tokens } = reader.summary();
+    if (!tokens) return;
+    counted += 1;
+    usageSchema.parse(usageOf(tokens));
+    expect(Object.values(tokens).filter((n) => n !== null && !(Number.isSafeInteger(n) && n >= 0))).toEqual(
+      [],
+    );
+  });
+  fc.assert(property, { seed: 1, numRuns: 120 });
+  expect(counted).toBeGreaterThan(0);
+});

@@ -37,7 +37,10 @@ function sandboxesOf({ spec, cases }: Submission): number {
 
 /** Checks the run's upstreams. A missing API key is only a note, since a dry run may be made on a machine without keys. */
 async function checkUpstreams(spec: RunSpec, flags: SubmissionFlags, output: Output): Promise<void> {
-  const upstreams = upstreamsOf(await readOperatorConfig(flags.operatorConfig), process.env);
+  const upstreams = upstreamsOf(
+    await readOperatorConfig(flags.operatorConfig, flags.localModel),
+    process.env,
+  );
   for (const name of upstreamNamesOf(spec)) {
     const found = upstreams.get(name);
     if (typeof found === "string") output.note(`The upstream "${name}" could not be used: ${found}.`);

@@ -96,6 +96,9 @@ export function checkSharedFlags(flags: RunFlags, output: Output): void {
   if (farm && operatorConfig) {
     output.note("The operator's config is not sent to a farm, whose workers have their own.");
   }
+  if (farm && flags.localModel) {
+    output.note("--local-model is not sent to a farm, whose workers have their own upstreams.");
+  }
   if (detach && !farm) throw new UserError("--detach needs --farm: a private farm ends with the command.");
 }
 

@@ -18,7 +18,13 @@ interface ConnectOptions {
   /** Where a private farm keeps its store. */
   home: LocalFarmOptions["folder"];
   spec: RunSpec;
-  flags: { farm?: string; project?: string; concurrency?: number; operatorConfig?: string };
+  flags: {
+    farm?: string;
+    project?: string;
+    concurrency?: number;
+    operatorConfig?: string;
+    localModel?: string;
+  };
   output: Output;
 }
 
@@ -38,7 +44,7 @@ export async function connectFarm(
       },
     };
   }
-  const operator = await readOperatorConfig(flags.operatorConfig);
+  const operator = await readOperatorConfig(flags.operatorConfig, flags.localModel);
   const choices = { driver: spec.sandbox.driver, concurrency: flags.concurrency };
   const needsSandbox = usesAppSandbox(spec) || spec.climb !== null;
   // Imported lazily: the coordinator and the worker are half of the bundle, and would slow every other command's start.

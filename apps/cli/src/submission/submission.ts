@@ -50,6 +50,7 @@ export interface SubmissionFlags extends CaseChoice {
   dryRun?: boolean;
   from?: string;
   operatorConfig?: string;
+  localModel?: string;
   /** For `regrade`: the run folder whose outputs are graded again. */
   regrade?: string;
   /** For `regrade`: whether unchanged graders run again too. */

@@ -29,7 +29,7 @@ async function answer(
   if (task.type === "embed") {
     const embed = connectEmbeddingModel(choice, session.variables, connect);
     if (!embed) {
-      const message = `the upstream "${choice.upstream}" has no embeddings in its API. Give similarity one that speaks OpenAI's`;
+      const message = `the upstream "${choice.upstream}" has no embeddings in its API. Give similarity one that has, such as openai, gemini or bedrock`;
       throw new CallFault({ outcome: "halt", message }, null);
     }
     const [first = [], ...others] = await embed(textsSchema.parse(data));

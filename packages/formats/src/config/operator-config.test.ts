@@ -4,11 +4,11 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { readOperatorConfig } from "./operator-config.ts";
 
-function read(text: string) {
+function read(text: string, localModel?: string) {
   const folder = mkdtempSync(join(tmpdir(), "operator-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   writeFileSync(join(folder, "operator.toml"), text);
-  return readOperatorConfig(join(folder, "operator.toml"));
+  return readOperatorConfig(join(folder, "operator.toml"), localModel);
 }
 
 test("reads sizes as a run's config does, with a byte order mark and CRLF too", async () => {
@@ -39,3 +39,21 @@ test.each([
 ])("the refusal of %s does not repeat the key", async (line) => {
   await expect(read(`[upstreams.openai]\n${line}`)).rejects.toThrow(/^(?![^]*gsk_secret1)/);
 });
+
+test("--local-model defines a free upstream, to which the operator's config may add prices and limits", async () => {
+  const free = { "*": { input: 0, output: 0 } };
+  expect((await readOperatorConfig(undefined, "localhost:11434")).upstreams).toMatchObject({
+    local: { api: "openai", base_url: "http://localhost:11434/v1", concurrency: 4, prices: free },
+  });
+  const text = "[upstreams.local]\nconcurrency = 1\nprices = { big = { input = 1, output = 2 } }";
+  expect((await read(text, "http://127.0.0.1:8080/api")).upstreams).toMatchObject({
+    local: { base_url: "http://127.0.0.1:8080/api", concurrency: 1, prices: { ...free, big: { input: 1 } } },
+  });
+});
+
+test.each(["llama3", "qwen3:8b", "ftp://localhost"])(
+  "--local-model %s is refused, as it is no URL",
+  async (value) => {
+    await expect(readOperatorConfig(undefined, value)).rejects.toThrow(/takes the server's URL/);
+  },
+);

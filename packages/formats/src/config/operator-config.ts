@@ -1,4 +1,4 @@
-import { type OperatorConfig, upstreamNameSchema } from "@evalfarm/protocol";
+import { ANY_MODEL, type OperatorConfig, upstreamNameSchema, upstreamTableSchema } from "@evalfarm/protocol";
 import { APIS, PROVIDERS, operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
@@ -11,6 +11,9 @@ const OPERATOR_FILE: FileKind = {
   maxBytes: LIMITS.configBytes,
   ifTooLarge: "Check that this is the TOML file.",
 };
+
+/** llama.cpp's default number of slots. Waiting in a server's own queue would count against an attempt's timeout. */
+const LOCAL_CONCURRENCY = 4;
 
 function describe(issue: z.core.$ZodIssue): string {
   // Do not quote the value: a header may contain a secret.
@@ -38,21 +41,48 @@ function findProblem({ upstreams }: OperatorConfig): string | undefined {
     if (key_env !== undefined && !/^(?:[A-Z_][A-Z\d_]*)?$/.test(key_env)) {
       return `\`key_env\` in ${table} must be the name of a variable in capitals, such as "MY_API_KEY", and not the key itself.`;
     }
-    if (PROVIDERS.has(name)) {
-      if (api && api !== name) return `${table} speaks the API of its name. Give this upstream another name.`;
-    } else if (!api || !base_url) {
-      const names = [...APIS.keys()].map((known) => `"${known}"`).join(" or ");
+    const isBuiltIn = PROVIDERS.has(name) && (api ?? name) === name;
+    if (!isBuiltIn && (!api || !base_url)) {
+      const names = [...APIS.keys()].map((known) => `"${known}"`).join(", ");
       return `${table} needs both \`api\` (${names}) and \`base_url\`.`;
     }
   }
   return undefined;
 }
 
-/** Returns the defaults if there is no path. */
-export async function readOperatorConfig(path: string | undefined): Promise<OperatorConfig> {
-  if (!path) return operatorFileSchema.parse({});
-  const written = parseToml(await readTextFile(path, OPERATOR_FILE), path, false);
-  const config = parseOrThrow(operatorFileSchema, written, (issue) => `${path}: ${describe(issue)}`);
+/** The upstream `local`, with whatever else the operator's config says of it. */
+function withLocalModel(config: OperatorConfig, address: string): OperatorConfig {
+  const url = URL.parse(address.includes("://") ? address : `http://${address}`);
+  if (
+    !url ||
+    !/^https?:$/.test(url.protocol) ||
+    url.username ||
+    url.password ||
+    !(url.port || address.includes("://"))
+  ) {
+    throw new UserError(
+      "--local-model takes the server's URL, such as http://127.0.0.1:11434, with no password in it.",
+    );
+  }
+  const written = config.upstreams["local"] ?? upstreamTableSchema.parse({});
+  const { api = "openai", concurrency = LOCAL_CONCURRENCY } = written;
+  if (api === "openai" && url.pathname === "/") url.pathname = "/v1";
+  const prices = { [ANY_MODEL]: { input: 0, output: 0 }, ...written.prices };
+  const local = { ...written, api, concurrency, prices, base_url: url.href };
+  return { ...config, upstreams: { ...config.upstreams, local } };
+}
+
+/**
+ * Returns the defaults if there is no path.
+ * @param localModel the value of --local-model.
+ */
+export async function readOperatorConfig(
+  path: string | undefined,
+  localModel?: string,
+): Promise<OperatorConfig> {
+  const written = path ? parseToml(await readTextFile(path, OPERATOR_FILE), path, false) : {};
+  const parsed = parseOrThrow(operatorFileSchema, written, (issue) => `${path}: ${describe(issue)}`);
+  const config = localModel ? withLocalModel(parsed, localModel) : parsed;
   const problem = findProblem(config);
   if (problem) throw new UserError(`${path}: ${problem}`);
   return config;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { NO_TOKENS, PROVIDERS, type TokenCounts, totalInput } from "@evalfarm/providers";
+import { NO_TOKENS, type TokenCounts, totalInput } from "@evalfarm/providers";
 import { sum } from "@evalfarm/util";
 import type { PriceCalculationResult } from "@pydantic/genai-prices";
 import { LRUCache } from "lru-cache";
@@ -39,8 +39,7 @@ export async function listPricerFor(
 ): Promise<((tokens: TokenCounts, model: string, tier: string | null) => number | null) | null> {
   // Imported lazily: the list is large, and most runs call no model.
   const { calcPrice, findProvider } = await import("@pydantic/genai-prices");
-  const builtIn = PROVIDERS.has(upstream.name) ? upstream.name : undefined;
-  const providerId = findProvider({ providerApiUrl: upstream.url.href })?.id ?? builtIn;
+  const providerId = findProvider({ providerApiUrl: upstream.url.href })?.id ?? upstream.priceList;
   if (!providerId) return null;
   const models = RECENT_MODELS[providerId] ?? [];
   const recent = { id: providerId, name: providerId, api_pattern: "", models };

@@ -1,4 +1,4 @@
-import { type Price, SERVICE_API } from "@evalfarm/protocol";
+import { ANY_MODEL, type Price, SERVICE_API } from "@evalfarm/protocol";
 import { type ReplySummary, type TokenCounts, recordIn } from "@evalfarm/providers";
 import type { Upstream } from "../upstreams.ts";
 import { listPricerFor } from "./price-list.ts";
@@ -43,13 +43,17 @@ export async function pricerFor(upstream: Upstream): Promise<Pricer> {
     const stated = statedCost(reply?.body);
     if (stated !== null) return stated;
     const answered = reply?.model ?? asked;
-    const price = table.get(answered ?? "") ?? table.get(asked ?? "");
+    const price = table.get(answered ?? "") ?? table.get(asked ?? "") ?? table.get(ANY_MODEL);
     if (price) return costByTable(tokens, price);
     if (!list || answered === null || reply?.hasUnlistedCharges) return null;
     const listed = (model: string): number | null => list(tokens, model, reply?.serviceTier ?? null);
+    // Bedrock's id, such as `global.anthropic.claude-…`, also tells which regions' rate applies.
+    const inRegion = asked?.includes(`.${answered}`) ? listed(asked) : null;
     // A dated snapshot that the list lacks costs the same as its model. Any other unlisted model has no known price.
     const cost =
-      listed(answered) ?? (asked !== null && answered.startsWith(`${asked}-2`) ? listed(asked) : null);
+      inRegion ??
+      listed(answered) ??
+      (asked !== null && answered.startsWith(`${asked}-2`) ? listed(asked) : null);
     return cost && cost * (reply?.priceFactor ?? 1);
   };
 }

@@ -1,4 +1,4 @@
-import { PROVIDER_DEFAULTS, keyInHeader, toJsonSchema } from "../common/defaults.ts";
+import { PROVIDER_DEFAULTS, toJsonSchema } from "../common/defaults.ts";
 import { freeEndpoint } from "../common/generic-endpoint.ts";
 import { contentTextIn, recordsIn } from "../fields.ts";
 import type { Provider } from "../provider.ts";
@@ -6,19 +6,22 @@ import { messages } from "./messages.ts";
 
 /** The Messages API requires an output limit. */
 const DEFAULT_MAX_TOKENS = 16_000;
+/** Claude rejects a schema that has these. */
+export const UNSUPPORTED_KEYWORDS = ["minLength", "maxLength", "maxItems"];
 
 export const anthropic: Provider = {
   ...PROVIDER_DEFAULTS,
-  defaultBaseUrl: "https://api.anthropic.com",
+  defaultBaseUrl: () => "https://api.anthropic.com",
+  priceList: "anthropic",
   version: { path: "/v1", addedBy: "sdk" },
   variables: {
     baseUrl: "ANTHROPIC_BASE_URL",
     key: "ANTHROPIC_API_KEY",
     // LiteLLM and LangChain read this older name.
     baseUrlAliases: ["ANTHROPIC_API_BASE"],
-    bearerToken: "ANTHROPIC_AUTH_TOKEN",
+    otherKey: { name: "ANTHROPIC_AUTH_TOKEN", header: "authorization" },
   },
-  authenticate: keyInHeader("x-api-key"),
+  keyHeader: "x-api-key",
   defaultHeaders: { "anthropic-version": "2023-06-01" },
   forwardedHeaders: ["anthropic-version", "anthropic-beta"],
   forwardedQueries: ["beta=true"],
@@ -38,8 +41,7 @@ export const anthropic: Provider = {
   },
   ask: {
     request({ model, effort, max_tokens = DEFAULT_MAX_TOKENS }, { system, messages: turns, schema }) {
-      const unsupported = ["minLength", "maxLength", "maxItems"];
-      const format = schema && { type: "json_schema", schema: toJsonSchema(schema, unsupported) };
+      const format = schema && { type: "json_schema", schema: toJsonSchema(schema, UNSUPPORTED_KEYWORDS) };
       const output_config = (effort ?? format) && { effort, format };
       return { path: "/messages", body: { model, system, messages: turns, max_tokens, output_config } };
     },

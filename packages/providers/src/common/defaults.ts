@@ -4,11 +4,16 @@ import { classifyError, isError } from "./errors.ts";
 import { SSE } from "./sse.ts";
 import { vetter } from "./vet.ts";
 
+/** What a sandbox has in place of each key. */
+export const DUMMY_KEY = "evalfarm-dummy-key";
+
 /**
  * The behaviour that most APIs share. Vetting and error classification cover every vendor's tools and errors, since a
  * router may serve one vendor's models through another's API.
  */
 export const PROVIDER_DEFAULTS = {
+  pathPrefix: /^(?:\/v1(?=\/))+/,
+  keyHeader: "authorization",
   vet: vetter(),
   framing: SSE,
   isError,
@@ -18,12 +23,6 @@ export const PROVIDER_DEFAULTS = {
     return { type: "error", error: { type, message } };
   },
 } satisfies Partial<Provider>;
-
-/** Sends the key in this header, unless the operator's `key_header` names another. */
-export function keyInHeader(defaultHeader: string): Provider["authenticate"] {
-  return ({ key, keyHeader = defaultHeader }) =>
-    key ? { [keyHeader]: keyHeader === "authorization" ? `Bearer ${key}` : key } : {};
-}
 
 /** A prompt's schema as JSON Schema, without the keywords that the provider rejects. */
 export function toJsonSchema(schema: z.ZodType, unsupported: readonly string[] = []): object {

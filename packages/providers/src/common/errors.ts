@@ -6,6 +6,9 @@ import type { ClassifiedError, ErrorReply } from "../provider.ts";
 /** Past this length a message is quoting the request or the output, which does not show the cause. */
 const MAX_MESSAGE_CHARS = 4000;
 
+/** The pause after a rate limit that names none. With the default retries, it outlasts a quota of one minute. */
+export const THROTTLE_MS = 3000;
+
 function anyOf(...patterns: RegExp[]): RegExp {
   return new RegExp(patterns.map(({ source }) => source).join("|"), "i");
 }

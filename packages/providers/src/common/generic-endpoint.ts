@@ -4,7 +4,7 @@ import { NO_TOKENS } from "../tokens.ts";
 
 function readReply(body: JsonObject): ReplySummary {
   const usage = recordIn(body["usage"]);
-  const input = countIn(usage["prompt_tokens"] ?? usage["input_tokens"]);
+  const input = countIn(usage["prompt_tokens"] ?? usage["input_tokens"] ?? usage["total_tokens"]);
   const output = countIn(usage["completion_tokens"] ?? usage["output_tokens"]) ?? 0;
   return {
     model: nameIn(body["model"]),

@@ -23,9 +23,9 @@ export const SSE: StreamFraming = {
       onEvent: (message) => frames.push(frameOf(message, redact(message.data))),
       onComment: () => frames.push({ kind: "comment", wire: Buffer.from(":\n\n") }),
     });
-    return (chunk) => {
+    return Promise.resolve((chunk) => {
       parser.feed(utf8.decode(chunk, { stream: true }));
       return frames.splice(0);
-    };
+    });
   },
 };

@@ -20,38 +20,55 @@ const SERVER_SETTINGS = [
 ];
 
 /** Gemini's server-side tools, which routers forward. Each is named by a key, and has no `type`. */
-const KEYED_TOOL = /^(?:google|url_?context|enterprise_?web|code_?execution|retrieval)/i;
+const KEYED_TOOL =
+  /^(?:google|url_?context|enterprise_?web|code_?execution|retrieval|file_?search|mcp_?servers|\w+ai_?search)/i;
 /** Fields for inline content or an id, in which some servers also accept a URL. */
-const MAY_HOLD_URL: ReadonlySet<string> = new Set(["file_data", "file_id", "file_uri", "data"]);
+const MAY_HOLD_URL: ReadonlySet<string> = new Set(["file_data", "file_id", "data"]);
+/** Gemini's and Bedrock's fields for a file that the provider fetches, from the web or from the account's storage. */
+const LOCATION = /^(?:file_?uri|gcs_?uri|s3_?location)$/;
 
 const SEARCHING_MODEL = /(?<!re)search|deep-research|:online\b|(?:^|\/)(?:sonar|compound)\b/i;
 
 /** Fields that hold the client's own data or schemas. They may contain any key, so they are not searched. */
-const USER_DATA: ReadonlySet<string> = new Set([
-  "input_schema",
-  "input_examples",
-  "parameters",
-  "output_schema",
-  "schema",
-  "json_schema",
-  "response_schema",
-  "response_format",
-  "structured_outputs",
-  "guided_json",
-  "properties",
-  "$defs",
-  "arguments",
-  "env",
-  "metadata",
-  "client_metadata",
-]);
+const USER_DATA: ReadonlySet<string> = new Set(
+  [
+    "input_schema",
+    "input_examples",
+    "parameters",
+    "output_schema",
+    "schema",
+    "json_schema",
+    "response_schema",
+    "response_json_schema",
+    "response_format",
+    "structured_outputs",
+    "guided_json",
+    "properties",
+    "$defs",
+    "arguments",
+    "env",
+    "metadata",
+    "client_metadata",
+    "request_metadata",
+    "part_metadata",
+    "labels",
+    "function_declarations",
+    // These hold it only under one parent.
+    "function_call.args",
+    "function_response.response",
+    "tool_use.input",
+    "content.json",
+    // Gemini and Bedrock write names in camelCase.
+  ].flatMap((name) => [name, name.replaceAll("_", "")]),
+);
 
 /** A way to the web: a server-side tool, setting or model by name, or a URL to download. */
-type WebAccess = { tool: string } | { url: string };
+export type WebAccess = { tool: string } | { url: string };
 
 function* accessByTool(tool: unknown): Generator<WebAccess> {
   for (const [key, type] of Object.entries(recordIn(tool))) {
     if (KEYED_TOOL.test(key)) yield { tool: key };
+    if (key === "systemTool") yield { tool: textIn(recordIn(type)["name"]) || key };
     if (key.toLowerCase() !== "type" || type === null) continue;
     const isLocalShell = type === "shell" && recordIn(recordIn(tool)["environment"])["type"] === "local";
     if (!isLocalShell && !CLIENT_TOOL.test(textIn(type))) yield { tool: textIn(type) || "unnamed" };
@@ -69,7 +86,7 @@ function* accessWithin(value: unknown, parent: string): Generator<WebAccess> {
   for (const [written, child] of Object.entries(value)) {
     // Servers written in Go match keys whatever their case.
     const key = written.toLowerCase();
-    if (USER_DATA.has(key) || (isToolCall && key === "input")) continue;
+    if (USER_DATA.has(key) || USER_DATA.has(`${parent}.${key}`) || (isToolCall && key === "input")) continue;
     if (key === "tools") for (const tool of [child].flat()) yield* accessByTool(tool);
     if (key === "definition") yield* accessByTool(child);
     const isUrlField =
@@ -80,15 +97,18 @@ function* accessWithin(value: unknown, parent: string): Generator<WebAccess> {
     ) {
       yield { url: textIn(child) };
     }
+    if (LOCATION.test(key) && child && !/^data:/i.test(textIn(child))) {
+      yield { url: textIn(recordIn(child)["uri"] ?? child) };
+    }
     yield* accessWithin(child, key);
   }
 }
 
-function* accessByRequest(request: JsonObject, settings: readonly string[]): Generator<WebAccess> {
+export function* accessByRequest(request: JsonObject): Generator<WebAccess> {
   for (const [written, value] of Object.entries(request)) {
     const key = written.toLowerCase();
     const isSet = Array.isArray(value) ? value.length > 0 : Boolean(value);
-    if (isSet && settings.includes(key)) yield { tool: key };
+    if (isSet && SERVER_SETTINGS.includes(key)) yield { tool: key };
     // A stored prompt brings its own tools.
     if (key === "prompt" && isRecord(value)) yield { tool: key };
     if (key !== "model" && key !== "models") continue;
@@ -101,12 +121,11 @@ function* accessByRequest(request: JsonObject, settings: readonly string[]): Gen
   yield* accessWithin({ ...request, mcp_servers: null }, "");
 }
 
-/** @param ownSettings a provider's own top-level request fields that reach the web, besides the well-known ones. */
-export function vetter(ownSettings: readonly string[] = []): Provider["vet"] {
-  const settings = [...SERVER_SETTINGS, ...ownSettings.map((key) => key.toLowerCase())];
+/** @param ownAccess finds the ways to the web that only this provider has, besides the well-known ones. */
+export function vetter(ownAccess: (request: JsonObject) => Iterable<WebAccess> = () => []): Provider["vet"] {
   return (request, { name, allow_tools, allow_urls }) => {
     if (request["background"]) return "a background response cannot be metered. Leave out background";
-    for (const access of accessByRequest(request, settings)) {
+    for (const access of [...accessByRequest(request), ...ownAccess(request)]) {
       if ("tool" in access && !globMatcher(allow_tools)(access.tool)) {
         return `"${access.tool.slice(0, 100)}" would have the provider act outside the sandbox, where it could fetch the answers. The operator may list it in allow_tools of [upstreams.${name}]`;
       }

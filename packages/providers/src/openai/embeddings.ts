@@ -12,6 +12,7 @@ export const embeddings: ModelEndpoint = {
 };
 
 export const embed: Provider["embed"] = {
+  textsPerCall: 8,
   request: ({ model }, input) => ({ path: "/embeddings", body: { model, input, encoding_format: "float" } }),
   readVectors: (reply) =>
     recordsIn(reply["data"])

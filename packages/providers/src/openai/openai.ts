@@ -1,4 +1,4 @@
-import { PROVIDER_DEFAULTS, keyInHeader, toJsonSchema } from "../common/defaults.ts";
+import { PROVIDER_DEFAULTS, toJsonSchema } from "../common/defaults.ts";
 import { freeEndpoint } from "../common/generic-endpoint.ts";
 import { contentTextIn, recordIn, recordsIn } from "../fields.ts";
 import type { Provider } from "../provider.ts";
@@ -9,17 +9,18 @@ import { responses } from "./responses.ts";
 /** OpenAI, and the servers and routers that copy its API. */
 export const openai: Provider = {
   ...PROVIDER_DEFAULTS,
-  defaultBaseUrl: "https://api.openai.com/v1",
+  defaultBaseUrl: () => "https://api.openai.com/v1",
+  priceList: "openai",
   version: { path: "/v1", addedBy: "base_url" },
+  pathPrefix: /^(?:\/(?:v1|openai)(?=\/))+/,
   variables: {
     baseUrl: "OPENAI_BASE_URL",
     key: "OPENAI_API_KEY",
     // LiteLLM and LangChain read this older name.
     baseUrlAliases: ["OPENAI_API_BASE"],
-    bearerToken: "OPENAI_AUTH_TOKEN",
+    otherKey: { name: "OPENAI_AUTH_TOKEN" },
     headers: { "openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID" },
   },
-  authenticate: keyInHeader("authorization"),
   forwardedHeaders: ["openai-beta"],
   forwardedQueries: ["beta=true"],
   endpoints: {
@@ -30,6 +31,10 @@ export const openai: Provider = {
     "/responses/input_tokens": freeEndpoint,
     "/embeddings": embeddings,
     "/moderations": freeEndpoint,
+    // As Azure's client calls them.
+    "/deployments/{model}/chat/completions": chatCompletions,
+    "/deployments/{model}/completions": chatCompletions,
+    "/deployments/{model}/embeddings": embeddings,
   },
   ask: {
     request: ({ model, effort, max_tokens }, { system, messages, schema }) => ({

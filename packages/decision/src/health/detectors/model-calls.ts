@@ -90,7 +90,10 @@ const SYMPTOMS: readonly Symptom[] = [
     find(attempt) {
       const other = modelUsesOf(attempt)
         .flatMap(({ model }) => model ?? [])
-        .find(({ asked, answered }) => asked && answered && isAnotherModel(asked, answered));
+        .find(
+          ({ asked, answered, is_deployment }) =>
+            !is_deployment && asked && answered && isAnotherModel(asked, answered),
+        );
       return other ? [`${other.asked} was asked, and ${other.answered} answered`] : [];
     },
     summary: (seen, names, unit) =>

@@ -19,6 +19,8 @@ test.each([
   ["openrouter/anthropic/claude-3.5-sonnet:beta", "claude-3-5-sonnet-20241022"],
   ["ollama:chat:mistral:latest", "mistral"],
   ["mistral/mistral-large-latest", "mistral-large-2411"],
+  ["global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6"],
+  ["text-embedding-ada-002", "text-embedding-ada-002-v2"],
   ["azure:chat:support-bot", "gpt-4o"],
   ["mockllm/model", "mockllm"],
 ])("%s may answer as %s", (asked, answered) => {

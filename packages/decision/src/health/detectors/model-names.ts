@@ -7,8 +7,8 @@ const DECORATIONS: readonly RegExp[] = [
   /^.*\//,
   // A router's or registry's tag.
   /(?::(?:latest|free|beta|nitro|floor|online)|\[1m\])$/,
-  // Bedrock's `-v1:0` and Vertex's `-v2@20241022`. A bare `-v3` belongs to the name.
-  /(?:-v\d+)?@[\w-]+$|-v\d+:\d+(?::\w+)?$/,
+  // Bedrock's `-v1:0` and Vertex's `-v2@20241022`. A bare `-v3` belongs to the name, except after Claude's or Ada's.
+  /(?:-v\d+)?@[\w-]+$|(?<=anthropic\..*|-ada-002)-v\d+$|-v\d+:\d+(?::\w+)?$/,
   // `openai:chat:` and `us.anthropic.`, but not the family in `mistral:7b` or `gpt-4.1`.
   /^(?:(?:[a-z_-]+:|[a-z][a-z\d-]*\.)(?=[a-z]))+/,
   // An alias or a snapshot: `-2024-08-06`, `-20250929`, `-08-2024`, `-05-20`, `-0613`, `-002`.

@@ -1,0 +1,104 @@
+import { PROVIDER_DEFAULTS, toJsonSchema } from "../common/defaults.ts";
+import { freeEndpoint } from "../common/generic-endpoint.ts";
+import { type WebAccess, vetter } from "../common/vet.ts";
+import { type JsonObject, contentTextIn, recordIn, recordsIn } from "../fields.ts";
+import type { Provider } from "../provider.ts";
+import { embeddings } from "./embeddings.ts";
+import { classifyGoogleError, errorBody } from "./errors.ts";
+import { fieldIn } from "./fields.ts";
+import { generateContent, partsOf } from "./generate-content.ts";
+
+/** The tools that the client runs itself. A tool is named by its key. */
+const CLIENT_TOOL = /^(?:function_?declarations|computer_?use)$/i;
+/** Gemini 2 takes a number of tokens where later models take a level. */
+const THINKING_BUDGETS = new Map(
+  Object.entries({ none: 0, minimal: 1024, low: 1024, medium: 8192, high: 24_576 }),
+);
+const MULTI_REGIONS = ["us", "eu"];
+
+function* ownAccess(request: JsonObject): Generator<WebAccess> {
+  // A stored cache brings its own tools and files.
+  if (fieldIn(request, "cachedContent")) yield { tool: "cachedContent" };
+  for (const [tool, settings] of recordsIn([request["tools"]].flat()).flatMap(Object.entries)) {
+    if (settings !== null && !CLIENT_TOOL.test(tool)) yield { tool };
+  }
+}
+
+function thinkingConfigOf(model: string, effort: string): JsonObject {
+  const budget = model.includes("gemini-2") ? THINKING_BUDGETS.get(effort) : undefined;
+  const thinkingBudget = /^\d+$/.test(effort) ? Number(effort) : budget;
+  return thinkingBudget === undefined ? { thinkingLevel: effort } : { thinkingBudget };
+}
+
+function pathOf(model: string, method: string): string {
+  return `/models/${encodeURIComponent(model.replace(/^models\//, "")).replaceAll("%40", "@")}:${method}`;
+}
+
+/** The Gemini API, and Gemini on Vertex AI. */
+export const gemini: Provider = {
+  ...PROVIDER_DEFAULTS,
+  defaultBaseUrl({ GOOGLE_GENAI_USE_VERTEXAI = "", GOOGLE_CLOUD_PROJECT: project, GOOGLE_CLOUD_LOCATION }) {
+    if (!/^(?:true|1)$/i.test(GOOGLE_GENAI_USE_VERTEXAI)) return "https://generativelanguage.googleapis.com";
+    if (!project) return { unset: "GOOGLE_CLOUD_PROJECT" };
+    const location = GOOGLE_CLOUD_LOCATION || "global";
+    const regional = MULTI_REGIONS.includes(location)
+      ? `aiplatform.${location}.rep`
+      : `${location}-aiplatform`;
+    const host = location === "global" ? "aiplatform" : regional;
+    return `https://${host}.googleapis.com/v1beta1/projects/${project}/locations/${location}`;
+  },
+  priceList: "google",
+  version: { path: "/v1beta", addedBy: "sdk" },
+  pathPrefix:
+    /^(?:\/(?:v1(?:alpha|beta1?)?|projects\/[\w.:-]+\/locations\/[\w-]+|publishers\/google)(?=\/))+/,
+  variables: {
+    baseUrl: "GOOGLE_GEMINI_BASE_URL",
+    key: "GEMINI_API_KEY",
+    // Google's SDK reads the first in Vertex mode, and LiteLLM the second.
+    baseUrlAliases: ["GOOGLE_VERTEX_BASE_URL", "GEMINI_API_BASE"],
+    otherKey: { name: "GOOGLE_API_KEY" },
+  },
+  keyHeader: "x-goog-api-key",
+  forwardedQueries: ["alt=sse"],
+  endpoints: {
+    "/models/{model}:generateContent": generateContent,
+    "/models/{model}:streamGenerateContent": generateContent,
+    "/models/{model}:countTokens": freeEndpoint,
+    "/models/{model}:embedContent": embeddings,
+    "/models/{model}:batchEmbedContents": embeddings,
+    "/models/{model}:predict": embeddings,
+  },
+  vet: vetter(ownAccess),
+  classifyError: classifyGoogleError,
+  errorBody,
+  ask: {
+    request: ({ model, effort, max_tokens }, { system, messages, schema }) => ({
+      path: pathOf(model, "generateContent"),
+      body: {
+        systemInstruction: system ? { parts: [{ text: system }] } : undefined,
+        contents: messages.map(({ role, content }) => ({
+          role: role === "assistant" ? "model" : role,
+          parts: [{ text: content }],
+        })),
+        generationConfig: {
+          maxOutputTokens: max_tokens,
+          thinkingConfig: effort ? thinkingConfigOf(model, effort) : undefined,
+          responseMimeType: schema && "application/json",
+          responseJsonSchema: schema && toJsonSchema(schema, ["minLength", "maxLength"]),
+        },
+      },
+    }),
+    readText: (reply) =>
+      contentTextIn(partsOf(recordsIn(reply["candidates"])[0]).filter(({ thought }) => !thought)),
+  },
+  embed: {
+    // On Vertex, Gemini's embedding models take no more.
+    textsPerCall: 1,
+    request: ({ model }, [text]) => ({
+      path: pathOf(model, "embedContent"),
+      body: { content: { parts: [{ text }] } },
+    }),
+    readVectors: (reply) => [recordIn(reply["embedding"])["values"]],
+  },
+  suggestedModels: { app: "gemini-3.5-flash", judge: "gemini-3.1-pro-preview" },
+};
