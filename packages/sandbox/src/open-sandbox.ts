@@ -2,10 +2,17 @@ import { type DriverChoice, type DriverName, driverNameSchema } from "@evalfarm/
 import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { openBubblewrap } from "./bubblewrap/driver.ts";
-import { openDocker } from "./docker/driver.ts";
+import type { Service, ServiceOptions } from "./docker/service.ts";
 import { DriverUnavailableError, type OpenDriver } from "./driver.ts";
 import { createManager } from "./sandbox-manager.ts";
 import type { Sandbox } from "./sandbox-interface.ts";
+
+// Docker's client is slow to load, and bubblewrap does not need it.
+const openDocker: OpenDriver = async (...given) => (await import("./docker/driver.ts")).openDocker(...given);
+
+export async function startService(options: ServiceOptions): Promise<Service> {
+  return (await import("./docker/service.ts")).startService(options);
+}
 
 const DRIVERS: Record<DriverName, OpenDriver> = { docker: openDocker, bubblewrap: openBubblewrap };
 

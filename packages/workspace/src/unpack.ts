@@ -2,7 +2,6 @@ import { Readable, type Transform, pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { MIB, sum } from "@evalfarm/util";
 import { extract } from "tar-stream";
-import { fromBufferPromise } from "yauzl";
 
 export type Chunks = AsyncIterable<Buffer> | Iterable<Buffer>;
 type Unpacker = (packed: Chunks, depth: number) => AsyncIterable<Buffer>;
@@ -37,7 +36,8 @@ async function* unzip(packed: Chunks, depth: number): AsyncGenerator<Buffer> {
     bytes += chunk.length;
     if (bytes > MAX_BUFFERED_BYTES) return;
   }
-  const zip = await fromBufferPromise(Buffer.concat(chunks.splice(0)), { decodeStrings: false });
+  const { default: yauzl } = await import("yauzl");
+  const zip = await yauzl.fromBufferPromise(Buffer.concat(chunks.splice(0)), { decodeStrings: false });
   for await (const entry of zip.eachEntry()) {
     if (!entry.canDecodeFileData()) continue;
     const content = unpacked(await zip.openReadStreamPromise(entry), depth);

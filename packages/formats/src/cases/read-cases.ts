@@ -9,7 +9,6 @@ import { withInputFields, withNestedColumns } from "./nested-columns.ts";
 import { rowToCase } from "./row-to-case.ts";
 import type { RawCases } from "./rows.ts";
 import { tableRows } from "./table-rows.ts";
-import { yamlRows } from "./yaml-rows.ts";
 
 const CASE_FILE: FileKind = {
   noun: "case file",
@@ -19,7 +18,10 @@ const CASE_FILE: FileKind = {
 /** Parsing YAML takes about a hundred times the file's size in memory. */
 const YAML_FILE: FileKind = { noun: "YAML case file", maxBytes: 8 * MIB, ifTooLarge: "Convert it to JSONL." };
 
-type RowReader = (text: string, path: string, columns: Columns) => RawCases;
+type RowReader = (text: string, path: string, columns: Columns) => RawCases | Promise<RawCases>;
+
+// The parser is slow to load, and few runs need it.
+const yamlRows: RowReader = async (text, path) => (await import("./yaml-rows.ts")).yamlRows(text, path);
 
 const FORMATS = new Map<string, [FileKind, RowReader]>([
   [".jsonl", [CASE_FILE, jsonLinesRows]],
@@ -39,7 +41,7 @@ export async function readRawCases(path: string, columns: Columns): Promise<RawC
     );
   }
   const [kind, rowsIn] = format;
-  const raw = rowsIn(await readTextFile(path, kind), path, columns);
+  const raw = await rowsIn(await readTextFile(path, kind), path, columns);
   return withInputFields(withNestedColumns(raw, columns), columns);
 }
 

@@ -11,7 +11,6 @@ import { isHarborJob } from "./harbor/job.ts";
 import { importEvalArchive } from "./inspect/eval-archive.ts";
 import { importInspectLog } from "./inspect/import-log.ts";
 import { isInspectLog } from "./inspect/log.ts";
-import { importJunit } from "./junit/import-report.ts";
 import { importOwnResults, isOwnFile } from "./own-results.ts";
 import { importPromptfoo } from "./promptfoo/import-output.ts";
 import { isPromptfooOutput } from "./promptfoo/output.ts";
@@ -68,7 +67,12 @@ function recognise(content: Uint8Array, name: string, threshold: number): Recogn
   if (isZip(content)) return { format: "inspect", read: () => importEvalArchive(content, name, threshold) };
 
   const text = resultText(name, content);
-  if (text.trimStart().startsWith("<")) return { format: "junit", read: () => importJunit(text, name) };
+  if (text.trimStart().startsWith("<")) {
+    return {
+      format: "junit",
+      read: async () => (await import("./junit/import-report.ts")).importJunit(text, name),
+    };
+  }
 
   const json = resultJson(name, text);
   if (isOwnFile(json)) return { format: "evalfarm", read: () => importOwnResults(json, name) };

@@ -1,6 +1,6 @@
 import { crc32, inflateRawSync } from "node:zlib";
 import { LIMITS, UserError, messageOf, formatCount } from "@evalfarm/util";
-import { type Entry, fromBufferPromise } from "yauzl";
+import type { Entry } from "yauzl";
 import { IF_CUT_OFF, RESULT_FILE } from "../result-file.ts";
 import { inflateZstd } from "./zstd.ts";
 
@@ -26,10 +26,11 @@ export async function zipEntries(content: Uint8Array, name: string): Promise<Map
     const message = `${name} is a zip archive that cannot be read (${messageOf(cause)}). ${IF_CUT_OFF}`;
     throw new UserError(message, { cause });
   };
+  const { default: yauzl } = await import("yauzl");
   const entries = new Map<string, ZipEntry>();
   try {
     // Decoding would refuse a path such as samples/../a, which a sample's id may give. No path reaches the disk.
-    const zip = await fromBufferPromise(archive, { decodeStrings: false });
+    const zip = await yauzl.fromBufferPromise(archive, { decodeStrings: false });
     if (zip.entryCount > LIMITS.entries) {
       throw new UserError(`${name} has over ${formatCount(LIMITS.entries)} files. ${RESULT_FILE.ifTooLarge}`);
     }

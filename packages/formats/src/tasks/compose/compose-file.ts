@@ -1,6 +1,5 @@
 import { parseEnv } from "node:util";
 import { LIMITS, UserError, messageOf } from "@evalfarm/util";
-import { parseDocument } from "yaml";
 import { describeIssue, keyPath, parseOrThrow } from "../../schema-problems.ts";
 import { type FileKind, readTextFile } from "../../text-file.ts";
 import { type ComposeFile, composeSchema } from "./compose-schema.ts";
@@ -29,8 +28,9 @@ function filled(value: unknown, variables: Variables, parent = ""): unknown {
   return Object.fromEntries(entries.map(([key, item]) => [key, filled(item, variables, key)]));
 }
 
-function parseYaml(text: string): unknown {
-  const document = parseDocument(text, { merge: true });
+async function parseYaml(text: string): Promise<unknown> {
+  const { default: yaml } = await import("yaml");
+  const document = yaml.parseDocument(text, { merge: true });
   const [problem] = [...document.errors, ...document.warnings];
   try {
     if (problem) throw problem;
@@ -42,7 +42,7 @@ function parseYaml(text: string): unknown {
 }
 
 export async function readComposeFile(path: string, variables: Variables): Promise<ComposeFile> {
-  const written = filled(parseYaml(await readTextFile(path, KIND)), variables);
+  const written = filled(await parseYaml(await readTextFile(path, KIND)), variables);
   return parseOrThrow(composeSchema, written, (issue) =>
     issue.code === "unrecognized_keys"
       ? unsupported(issue.keys.map((key) => `\`${keyPath([...issue.path, key])}\``).join(" and "))
