@@ -1,4 +1,5 @@
 import type { AppFailure, JobDelivery, JobKey, JobKind, JobResult, ResultOf } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
 import { type Scope, scopeColumns } from "./attempts.ts";
 import { type NewRow, StoreTable, jsonColumn, jsonField } from "./table.ts";
 
@@ -85,6 +86,15 @@ export class ResultTable extends StoreTable {
   redoOnResume(scope: Scope & { repeat?: number }, kind: JobKind): void {
     this.#markRedo(scope, kind, scope.repeat ?? null);
   }
+
+  /** Marks the jobs of one attempt, those of its graders included. */
+  readonly redoAttemptOnResume = this.change((q, key: JobKey) =>
+    q
+      .updateTable("results")
+      .set({ redo_on_resume: 1 })
+      .where((eb) => eb.and({ ...scopeColumns(key), repeat: key.repeat }))
+      .where((eb) => eb(eb("item", "%", eb.lit(LIMITS.cases)), "=", key.item)),
+  );
 
   readonly clearOverLimit = this.change((q, run: string) =>
     q.deleteFrom("results").where("run", "=", run).where(FAILURE_STATUS, "=", "over_limit"),

@@ -2,6 +2,7 @@ import type { Case, JobKey } from "@evalfarm/protocol";
 import { hasDefaultLimit, noticeDefaultLimit, updateLimits } from "../ledger/run-limits.ts";
 import type { Run } from "../run.ts";
 import { STOPPED_FOR_NOW, type Scope, type StoredAttempt } from "../store/attempts.ts";
+import { type CanarySource, makeCanaries, needsCanaries, tryEachVariant } from "./canary.ts";
 import { type Pass, inWindow, scopeOf, scopesOf } from "./pass.ts";
 import { type PlannedJob, interleaved } from "./plan.ts";
 
@@ -12,8 +13,15 @@ export interface PlannedAttempt extends PlannedJob {
 
 export type AttemptListener = (key: JobKey, item: Case, attempt: StoredAttempt) => Promise<void>;
 
-function planAttempts(run: Run, pass: Pass, repeats: number): AsyncGenerator<PlannedAttempt> {
-  return interleaved({ versions: pass.versions, variants: run.spec.variants, repeats }, async function* () {
+type AttemptHooks = Pick<CanarySource<PlannedAttempt>, "isGraderBroken"> & { onRecorded?: AttemptListener };
+
+function planAttempts(
+  run: Run,
+  pass: Pass,
+  repeats: number,
+  variants = run.spec.variants,
+): AsyncGenerator<PlannedAttempt> {
+  return interleaved({ versions: pass.versions, variants, repeats }, async function* () {
     for await (const placed of run.store.cases.inOrder(run.id)) if (pass.includes(placed.item)) yield placed;
   });
 }
@@ -23,7 +31,7 @@ export async function attemptCases(
   run: Run,
   pass: Pass,
   makeAttempt: (planned: PlannedAttempt) => Promise<StoredAttempt>,
-  onRecorded?: AttemptListener,
+  hooks: AttemptHooks = {},
 ): Promise<void> {
   const { attempts } = run.store;
   let total = 0;
@@ -35,26 +43,42 @@ export async function attemptCases(
   const record = async (planned: PlannedAttempt, attempt: StoredAttempt): Promise<void> => {
     const [{ position, repeat, item }, scope] = [planned, scopeFor(planned)];
     if (await attempts.record(scope, position, attempt)) run.metrics.attempts.inc({ status: attempt.status });
-    await onRecorded?.({ item: position, repeat, ...scope }, item, attempt);
+    await hooks.onRecorded?.({ item: position, repeat, ...scope }, item, attempt);
     progress.done += 1;
   };
   // Attempts that the default limit stopped count only if the budget then lasts for the whole pass. Until then, the
   // budget may just be too small. They are few, since each has spent a large part of it.
   const stopped: [PlannedAttempt, StoredAttempt][] = [];
-  const perform = async (planned: PlannedAttempt): Promise<void> => {
-    const attempt = run.comparable(await makeAttempt(planned));
+  const settle = async (planned: PlannedAttempt, made: StoredAttempt): Promise<void> => {
+    const attempt = run.comparable(made);
     if (attempt.status !== "over_limit" || !hasDefaultLimit(run)) return record(planned, attempt);
     stopped.push([planned, attempt]);
     noticeDefaultLimit(run);
     await attempts.record(scopeFor(planned), planned.position, { ...attempt, ...STOPPED_FOR_NOW });
   };
+  const perform = async (planned: PlannedAttempt): Promise<void> =>
+    settle(planned, await makeAttempt(planned));
 
   // A fresh pass skips the lookup for each attempt.
   const isResumed = scopesOf(run, pass).some((scope) => attempts.hasAny(scope));
+  const canaries = new Set<string>();
+  const nameOf = ({ position, variant }: PlannedAttempt): string => `${position} ${variant.name}`;
+  if (needsCanaries(run, pass, total)) {
+    await tryEachVariant(run, async (variant) => {
+      const plan = (): AsyncGenerator<PlannedAttempt> => planAttempts(run, pass, 1, [variant]);
+      const { made, fault } = await makeCanaries(run, { plan, makeAttempt, ...hooks });
+      for (const [planned, attempt] of made) {
+        canaries.add(nameOf(planned));
+        await settle(planned, attempt);
+      }
+      return fault;
+    });
+  }
   // What was stopped before goes last, or it would spend each higher budget ahead of the attempts that have not run.
   const last: PlannedAttempt[] = [];
   await inWindow(run, planAttempts(run, pass, pass.repeats), async (planned) => {
     if (pass.repeatsOf && planned.repeat > pass.repeatsOf(planned)) return;
+    if (planned.repeat === 1 && canaries.has(nameOf(planned))) return;
     const place = [scopeFor(planned), planned.position, planned.repeat] as const;
     if (!isResumed) return perform(planned);
     if (attempts.isSettled(...place)) {

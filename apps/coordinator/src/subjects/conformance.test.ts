@@ -1,27 +1,10 @@
-import { randomUUID } from "node:crypto";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { DEFAULT_CAPS, type Job, type JobResult, runSpecSchema, subjectTraits } from "@evalfarm/protocol";
-import { writeTree } from "@evalfarm/workspace";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { exportAttempts } from "../attempt-reader.ts";
-import { Metrics } from "../metrics.ts";
-import { IncompleteError, Run, type RunServices } from "../run.ts";
-import type { StoredRun } from "../store/runs.ts";
-import { openStore } from "../store/store.ts";
+import { DEFAULT_CAPS, subjectTraits } from "@evalfarm/protocol";
+import { describe, expect, test } from "vitest";
+import { IncompleteError } from "../run.ts";
 import { runWorkflow } from "../workflows/index.ts";
+import { type Fixture, sweepOf } from "./scripted-sweep.test-support.ts";
 
-// The contract that every Subject must meet in a sweep. A scripted worker answers the jobs; the store and the workflow
-// are real.
-
-type Write = (content: string) => Promise<string>;
-
-interface Fixture {
-  evaluation(write: Write): Promise<object>;
-  /** What a worker returns for an app that passes case `a` and fails case `b`. */
-  answer(job: Job, write: Write): Promise<JobResult>;
-}
+// The contract that every Subject must meet in a sweep. Each app passes case `a` and fails case `b`.
 
 const CASES = ["a", "b"].map((id) => ({ id, input: id, expected: "a", fields: {} }));
 const SPEND = { duration_ms: 1, usage: null, cost_usd: null, stop_reason: null, model: null };
@@ -29,11 +12,11 @@ const JUNIT =
   '<testsuite><testcase name="a"/><testcase name="b"><failure message="no"/></testcase></testsuite>';
 const FINISHED = { failure: null, stderr: "", log: null };
 
-const SUBJECTS: Record<string, Fixture> = {
-  command: {
+function appFixture(command: object): Fixture {
+  return {
     evaluation: async (write) => ({
       form: "run",
-      command: ["app"],
+      command,
       cases: await write(CASES.map((item) => `${JSON.stringify(item)}\n`).join("")),
       graders: [{ check: "exact", program: null, settings: {}, model: null, grade_twice: 0 }],
       collect: [],
@@ -41,10 +24,15 @@ const SUBJECTS: Record<string, Fixture> = {
       judging: null,
     }),
     answer: async (job) => {
-      const output = job.kind === "run" ? job.input : "";
+      const output = CASES[job.key.item]!.input;
       return { kind: "run", output, transcript: "null", artifacts: null, spend: SPEND, ...FINISHED };
     },
-  },
+  };
+}
+
+const SUBJECTS: Record<string, Fixture> = {
+  command: appFixture(["app"]),
+  prompt: appFixture({ model: "m", upstream: "openai" }),
   tasks: {
     async evaluation(write) {
       const phase = { timeout_seconds: 1, user: null, network: [] };
@@ -98,74 +86,6 @@ const SUBJECTS: Record<string, Fixture> = {
   },
 };
 
-async function sweepOf(fixture: Fixture) {
-  const folder = mkdtempSync(join(tmpdir(), "subject-"));
-  const store = openStore(folder);
-  onTestFinished(() => {
-    store.close();
-    rmSync(folder, { recursive: true });
-  });
-  const blobs = store.blobs.folderOf("p");
-  const write: Write = (content) => blobs.write(content);
-  const workspace = await writeTree([], blobs);
-  const sandbox = {
-    driver: "auto",
-    image: null,
-    build: null,
-    caps: DEFAULT_CAPS,
-    runtime: null,
-    writable: false,
-  };
-  const spec = runSpecSchema.parse({
-    origin: { name: "eval.toml", config: workspace, root: "/", expected: workspace, from: null },
-    workspace,
-    evaluation: await fixture.evaluation(write),
-    variants: ["x", "y"].map((name) => ({ name, values: {} })),
-    repeats: 2,
-    seed: 0,
-    min_effect: null,
-    timeout_seconds: 1,
-    sandbox: { ...sandbox, reserve: { memory: null, cpus: null }, mounts: [], env: {}, upstreams: [] },
-    budget_usd: null,
-    climb: null,
-    masks: [],
-    notices: [],
-    window: 2,
-  });
-  const state = { id: randomUUID(), status: "running", images: null, climb: null, graded_twice: null };
-  const stored = {
-    owner: { project: "p", user: "u" },
-    revision: 0,
-    spec,
-    state: { ...state, notices: [], files: {} },
-  };
-  const run = new Run(stored as unknown as StoredRun, { store, metrics: new Metrics() } as RunServices);
-  run.update({});
-
-  const executed: Job[] = [];
-  const worker = { isDown: false };
-  vi.spyOn(run, "execute").mockImplementation(async (job) => {
-    if (job.kind === "prepare") return { kind: "prepare", image: { kind: "host" }, notices: [] } as never;
-    const earlier = store.results.find(job.kind, job.key);
-    if (earlier) return earlier as never;
-    executed.push(job);
-    const result = worker.isDown
-      ? ({ kind: "error", message: "the engine is down", halts: false, log: null } as const)
-      : await fixture.answer(job, write);
-    const execution = { id: randomUUID(), duration_ms: 1, model_ms: 0, limiter_ms: 0 };
-    store.results.accept([{ kind: job.kind, key: job.key, worker: "w", execution, result }]);
-    return result as never;
-  });
-  const attempts = async () => {
-    const found = [];
-    for await (const { variant, case_id, repeat, status } of exportAttempts(store, run)) {
-      found.push(`${variant} ${case_id.at(-1)} ${repeat} ${status}`);
-    }
-    return found;
-  };
-  return { run, store, executed, worker, attempts };
-}
-
 const ALL_ATTEMPTS = ["x", "y"].flatMap((variant) =>
   ["a 1 passed", "a 2 passed", "b 1 failed", "b 2 failed"].map((rest) => `${variant} ${rest}`),
 );
@@ -198,6 +118,19 @@ describe.each(Object.entries(SUBJECTS))("the %s subject", (_, fixture) => {
 
     expect(executed).toEqual([]);
     expect(await attempts()).toEqual(ALL_ATTEMPTS);
+  });
+
+  test("with a wrong model's name, stops after one job, and counts none against the app", async () => {
+    const call = { by: "app", status: 404, error: "no", model: { asked: "typo" }, usage: null, path: "" };
+    const log = { calls: [call], bodies: "[{}]" };
+    const failure = { status: "crashed", message: "no" };
+    const answer: Fixture["answer"] = async (job, write) =>
+      ({ ...(await fixture.answer(job, write)), failure, log, file: null }) as never;
+    const { run, executed, attempts } = await sweepOf({ ...fixture, answer }, ["openai"]);
+
+    await expect(runWorkflow(run)).rejects.toThrow('call to the model "typo" was refused');
+    expect(executed).toHaveLength(1);
+    expect((await attempts()).filter((attempt) => !attempt.endsWith("error"))).toEqual([]);
   });
 
   test("counts no fault of the farm against the app, and a resume retries those attempts", async () => {

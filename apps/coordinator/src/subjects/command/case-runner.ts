@@ -60,6 +60,17 @@ export class CaseRunner {
     return { repeat, ...grade, output, stderr, transcript, artifacts, ...spend, ...callsOf(log, ...logs) };
   }
 
+  /** Whether grading fails on another case too. Its expected answer stands in for an output, which would cost a call. */
+  async failsToGrade(attempt: StoredAttempt, other: PlannedAttempt): Promise<boolean> {
+    const job = await this.jobFor(other);
+    if ("message" in job) return false;
+    const { transcript, artifacts = null } = attempt;
+    const output = await toTextRef(asText(other.item.expected ?? "An answer."), this.#run.blobs);
+    const key = { ...job.key, measurement: "grader-check" };
+    const standIn = { output, transcript, artifacts, spend: attempt, log: null };
+    return (await this.grader.grade({ ...job, key }, other.item, standIn)).status === "error";
+  }
+
   /** The fields that the app's job and its graders' share, with the case's own image, files and timeout. An error if that image cannot be had. */
   async jobFor(planned: PlannedAttempt): Promise<CaseJob | ResultOf<"error">> {
     const { image, files, timeout_seconds } = planned.item;

@@ -40,8 +40,10 @@ export function commandSubject(run: Run, spec: CommandSpec, source: OutputSource
   return {
     async measure(pass) {
       const runner = new CaseRunner(run, spec, pass, source);
-      const reportFailures = graderFailureReporter(run, pass.label);
-      await attemptCases(run, pass, (planned) => runner.attempt(planned), reportFailures);
+      await attemptCases(run, pass, (planned) => runner.attempt(planned), {
+        onRecorded: graderFailureReporter(run, pass.label),
+        isGraderBroken: (attempt, other) => runner.failsToGrade(attempt, other),
+      });
       const isBaseline = pass.measurement === MAIN && pass.versions[0]?.name === BASELINE;
       if (isBaseline) await gradeTwice(run, spec, pass, runner);
       if (run.spec.climb && spec.graders.some(({ model }) => model)) await warnOfSelfGrading(run, pass);

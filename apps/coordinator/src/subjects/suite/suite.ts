@@ -1,10 +1,11 @@
 import { callFindings, caseSetFindings, capabilityPairsOf, seedFrom } from "@evalfarm/decision";
-import type { MeteredCall, SuiteSpec } from "@evalfarm/protocol";
+import type { MeteredCall, ResultOf, SuiteSpec } from "@evalfarm/protocol";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import type { SuiteRun } from "../../store/results.ts";
-import { type Pass, commandJob, inWindow, scopesOf } from "../pass.ts";
-import { interleaved } from "../plan.ts";
+import { needsCanaries, refusalIn, tryEachVariant } from "../canary.ts";
+import { type Pass, commandJob, inWindow, scopeOf, scopesOf } from "../pass.ts";
+import { type PlannedJob, interleaved } from "../plan.ts";
 import type { Subject } from "../subject.ts";
 import { type SuiteResult, importSuite } from "./import-suite.ts";
 import { suiteLeakGuard } from "./leak-guard.ts";
@@ -37,14 +38,31 @@ async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
   const errors: unknown[] = [];
   const shards = Array.from({ length: spec.shards }, (_, position) => ({ position }));
   const plan = interleaved({ ...pass, variants: run.spec.variants }, () => shards);
-  await inWindow(run, plan, async (planned) => {
+  const execute = (planned: PlannedJob): Promise<ResultOf<"evaluate" | "error">> => {
     const job = commandJob(run, pass, planned);
     const values = { ...job.values, shard: String(planned.position + 1), shards: String(spec.shards) };
     // All shards share a seed, or a suite that shuffles before it shards would run some cases twice.
     const seed = seedFrom(run.spec.seed, pass.measurement, planned.repeat);
-    await run.execute({ ...job, values, kind: "evaluate", seed, suffix: spec.result_suffix });
-    progress.done += 1;
-  }).catch((error: unknown) => errors.push(error));
+    return run.execute({ ...job, values, kind: "evaluate", seed, suffix: spec.result_suffix });
+  };
+  const runAll = async (): Promise<void> => {
+    const [version] = pass.versions;
+    // A suite cannot run one case, so its first shard goes first. The store then answers that job.
+    if (version && needsCanaries(run, pass, progress.total)) {
+      await tryEachVariant(run, async (variant) => {
+        const { log } = await execute({ version, variant, position: 0, repeat: 1 });
+        const refusal = refusalIn(log?.calls ?? []);
+        if (refusal?.kind !== "broken") return undefined;
+        run.store.results.redoOnResume(scopeOf(run, pass.measurement, version.name, variant), "evaluate");
+        return refusal.cause;
+      });
+    }
+    await inWindow(run, plan, async (planned) => {
+      await execute(planned);
+      progress.done += 1;
+    });
+  };
+  await runAll().catch((error: unknown) => errors.push(error));
   // Import the repeats that have finished, even if others have not.
   for (const scope of scopes) {
     const repeats = finishedRepeats(run, scope, pass.repeats, spec.shards);

@@ -1,0 +1,98 @@
+import { randomUUID } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { DEFAULT_CAPS, type Job, type JobResult, runSpecSchema } from "@evalfarm/protocol";
+import { writeTree } from "@evalfarm/workspace";
+import { onTestFinished, vi } from "vitest";
+import { exportAttempts } from "../attempt-reader.ts";
+import { Metrics } from "../metrics.ts";
+import { Run, type RunServices } from "../run.ts";
+import type { StoredRun } from "../store/runs.ts";
+import { type Store, openStore } from "../store/store.ts";
+
+type Write = (content: string) => Promise<string>;
+
+export interface Fixture {
+  evaluation(write: Write): Promise<object>;
+  /** What a worker returns. */
+  answer(job: Job, write: Write): Promise<JobResult>;
+}
+
+interface ScriptedSweep {
+  run: Run;
+  store: Store;
+  executed: Job[];
+  worker: { isDown: boolean };
+  /** Each as "VARIANT CASE REPEAT STATUS". */
+  attempts(this: void): Promise<string[]>;
+}
+
+/** A sweep of the variants x and y. A scripted worker answers the jobs; the store and the workflow are real. */
+export async function sweepOf(fixture: Fixture, upstreams: string[] = []): Promise<ScriptedSweep> {
+  const folder = mkdtempSync(join(tmpdir(), "subject-"));
+  const store = openStore(folder);
+  onTestFinished(() => {
+    store.close();
+    rmSync(folder, { recursive: true });
+  });
+  const blobs = store.blobs.folderOf("p");
+  const write: Write = (content) => blobs.write(content);
+  const workspace = await writeTree([], blobs);
+  const sandbox = {
+    driver: "auto",
+    image: null,
+    build: null,
+    caps: DEFAULT_CAPS,
+    runtime: null,
+    writable: false,
+  };
+  const spec = runSpecSchema.parse({
+    origin: { name: "eval.toml", config: workspace, root: "/", expected: workspace, from: null },
+    workspace,
+    evaluation: await fixture.evaluation(write),
+    variants: ["x", "y"].map((name) => ({ name, values: {} })),
+    repeats: 2,
+    seed: 0,
+    min_effect: null,
+    timeout_seconds: 1,
+    sandbox: { ...sandbox, reserve: { memory: null, cpus: null }, mounts: [], env: {}, upstreams },
+    budget_usd: null,
+    climb: null,
+    masks: [],
+    notices: [],
+    window: 2,
+  });
+  const state = { id: randomUUID(), status: "running", images: null, climb: null, graded_twice: null };
+  const stored = {
+    owner: { project: "p", user: "u" },
+    revision: 0,
+    spec,
+    state: { ...state, notices: [], files: {} },
+  };
+  const run = new Run(stored as unknown as StoredRun, { store, metrics: new Metrics() } as RunServices);
+  run.update({});
+
+  const executed: Job[] = [];
+  const worker = { isDown: false };
+  vi.spyOn(run, "execute").mockImplementation(async (job) => {
+    if (job.kind === "prepare") return { kind: "prepare", image: { kind: "host" }, notices: [] } as never;
+    const earlier = store.results.find(job.kind, job.key);
+    if (earlier) return earlier as never;
+    executed.push(job);
+    const result = worker.isDown
+      ? ({ kind: "error", message: "the engine is down", halts: false, log: null } as const)
+      : await fixture.answer(job, write);
+    const execution = { id: randomUUID(), duration_ms: 1, model_ms: 0, limiter_ms: 0 };
+    store.results.accept([{ kind: job.kind, key: job.key, worker: "w", execution, result }]);
+    return result as never;
+  });
+  const attempts = async (): Promise<string[]> => {
+    const found = [];
+    for await (const { variant, case_id, repeat, status } of exportAttempts(store, run)) {
+      found.push(`${variant} ${case_id.at(-1)} ${repeat} ${status}`);
+    }
+    return found;
+  };
+  return { run, store, executed, worker, attempts };
+}
