@@ -64,14 +64,18 @@ function fieldsIn(parent: Node, prefix: string, options: Options, omitted: objec
       required: parent.required?.includes(key) ?? false,
       description: described(path, node.description),
     };
-    const [suffix, inner] = objectsIn(node)[0] ?? [];
+    const [[suffix, inner] = [], ...others] = objectsIn(node);
     if (!inner || options.collapsed?.includes(path)) return [field];
     const [link, group] =
       Object.entries(options.shared ?? {}).find(([, { shape }]) =>
         Object.keys(shape).every((name) => inner.properties?.[name]),
       ) ?? [];
     if (link) field.description += ` With the fields of ${link}.`;
-    return [field, ...fieldsIn(inner, `${path}${suffix}.`, options, group?.shape)];
+    // The other forms of a union add the keys that the first lacks.
+    const more = others.flatMap(([end, other]) =>
+      fieldsIn(other, `${path}${end}.`, options, inner.properties),
+    );
+    return [field, ...fieldsIn(inner, `${path}${suffix}.`, options, group?.shape), ...more];
   });
 }
 

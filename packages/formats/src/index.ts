@@ -16,3 +16,6 @@ export { type TaskFolder, readTaskFolders } from "./tasks/task-folders.ts";
 export { mediaTypeOf } from "./prompts/media-type.ts";
 export { type PromptRequest, type PromptTemplate, loadPrompt } from "./prompts/prompt-template.ts";
 export { readBytes } from "./text-file.ts";
+export { messagesIn } from "./prompts/input-messages.ts";
+export { serviceRequest } from "./prompts/service-request.ts";
+export { valueAt } from "./value-at.ts";

@@ -1,5 +1,6 @@
 // What a config's `run` may be: a command for a sandbox, or a table that the worker itself acts on.
 import * as z from "zod";
+import { jsonSchema } from "./json.ts";
 import { fillPlaceholders } from "./placeholders.ts";
 
 export const plainTextSchema = z
@@ -42,9 +43,40 @@ export type PromptApp = z.infer<typeof promptSchema>;
 
 export const PROMPT_FILES = ["system", "user", "tools", "schema"] as const;
 
+const serviceSchema = z.strictObject({
+  service: nonEmptyTextSchema.describe('For a deployed endpoint: an upstream with `api = "http"`.'),
+  method: z
+    .enum(["GET", "POST", "PUT", "PATCH", "DELETE"])
+    .optional()
+    .describe("Default: `POST` with a `body`, else `GET`."),
+  path: plainTextSchema
+    .regex(/^(?:[/?]|$)/, "must start with /, since it follows the upstream's base_url")
+    .default("")
+    .describe(
+      "The path and query under its base URL. Here and in `headers` and `body`: `{input}`, `{input.field}`, `{messages}` for the conversation, and `{session}`, an id for each attempt. Values are percent-encoded.",
+    ),
+  headers: z
+    .record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[ -~]*$/, "must be ASCII on one line"))
+    .optional()
+    .describe("A value that is not plain ASCII is percent-encoded. Credentials belong in the upstream."),
+  body: jsonSchema
+    .optional()
+    .describe(
+      "A table is sent as JSON, where a lone placeholder keeps its value's type. In text, values are escaped for the `content-type`.",
+    ),
+  output: nonEmptyTextSchema
+    .optional()
+    .describe("The answer's path in a JSON reply, such as `choices.0.text`. Default: the whole reply."),
+});
+export type ServiceApp = z.infer<typeof serviceSchema>;
+
+/** The apps that need no sandbox. */
+export const directAppSchema = z.union([promptSchema, serviceSchema]);
+export type DirectApp = z.infer<typeof directAppSchema>;
+
 export const appSchema = z.union(
-  [commandSchema, promptSchema],
-  'must be a list of arguments, such as ["{python}", "app.py"], which no shell splits, or a table such as { model = "…", upstream = "…" }',
+  [commandSchema, ...directAppSchema.options],
+  'must be a list of arguments, such as ["{python}", "app.py"], which no shell splits, or a table such as { model = "…", upstream = "…" } or { service = "…", path = "/…" }',
 );
 export type App = z.infer<typeof appSchema>;
 
@@ -58,7 +90,13 @@ export function isPrompt(app: App): app is PromptApp {
 
 /** The texts of an app that may have placeholders. */
 export function appWords(app: App = []): string[] {
-  return Object.values(app).filter((word) => typeof word === "string");
+  const textsIn = (value: unknown): string[] =>
+    typeof value === "string"
+      ? [value]
+      : typeof value === "object" && value
+        ? Object.values(value).flatMap(textsIn)
+        : [];
+  return textsIn(app);
 }
 
 export function fillPrompt(prompt: PromptApp, values: Readonly<Record<string, string>>): PromptApp {
@@ -72,7 +110,7 @@ export function fillPrompt(prompt: PromptApp, values: Readonly<Record<string, st
 
 /** The upstream that a variant of the app calls from outside any sandbox. Empty for a command. */
 export function appUpstream(app: App, values: Readonly<Record<string, string>>): string[] {
-  return isCommand(app) ? [] : fillPlaceholders([app.upstream], values);
+  return isCommand(app) ? [] : fillPlaceholders([isPrompt(app) ? app.upstream : app.service], values);
 }
 
 /** The workspace files that a prompt reads, in any variant. For a command, its words, some of which may be files. */
@@ -80,7 +118,7 @@ export function filesNamedBy(
   app: App = [],
   variants: readonly { values: Record<string, string> }[],
 ): string[] {
-  if (!isPrompt(app)) return appWords(app);
+  if (!isPrompt(app)) return isCommand(app) ? app : [];
   const prompts = variants.map(({ values }) => fillPrompt(app, values));
   return [...new Set(prompts.flatMap((prompt) => PROMPT_FILES.flatMap((key) => prompt[key] ?? [])))];
 }

@@ -291,7 +291,7 @@ export const configSchema = z.strictObject({
   run: appSchema
     .optional()
     .describe(
-      "The app's command, run once per attempt, which may use `{repeat}` and `{output}`. Or a table for a prompt, which needs no sandbox.",
+      "The app's command, run once per attempt, which may use `{repeat}` and `{output}`. Or a table for a prompt or a deployed endpoint, which needs no sandbox.",
     ),
   collect: globsSchema
     .default([])

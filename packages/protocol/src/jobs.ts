@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { commandSchema, promptSchema } from "./apps.ts";
+import { commandSchema, directAppSchema } from "./apps.ts";
 import { attemptLimitsSchema } from "./attempt-limits.ts";
 import { appFailureSchema, meteredCallSchema, spendSchema, usageSchema } from "./attempts.ts";
 import { hashSchema, relativePathSchema, textRefSchema, treeEntrySchema } from "./blobs.ts";
@@ -25,14 +25,13 @@ const commandJobSchema = z.object({
 });
 export type CommandJob = z.infer<typeof commandJobSchema>;
 
-/** An attempt with a prompt, which the worker itself sends. */
+/** An attempt with a prompt or a service, which the worker itself sends. */
 const directRunJobSchema = commandJobSchema
-  .pick({ key: true, folder: true, timeout_seconds: true, sandbox: true })
+  .pick({ key: true, values: true, folder: true, timeout_seconds: true, sandbox: true })
   .extend({
     kind: z.literal("run"),
     image: z.null(),
-    /** With the variant's values filled in. */
-    app: promptSchema,
+    app: directAppSchema,
     /** JSON. */
     input: textRefSchema,
     /** A tree. */

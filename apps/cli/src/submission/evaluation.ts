@@ -17,7 +17,7 @@ import { type CaseChoice, chooseCases } from "./case-set.ts";
 import type { RunDraft } from "./draft.ts";
 import { gradingOf } from "./grading.ts";
 import { requireScript } from "./preflight.ts";
-import { requireRenderable } from "./prompts.ts";
+import { requireSendable } from "./direct-apps.ts";
 import { agentsOf, withTasks } from "./tasks.ts";
 
 export interface Evaluation {
@@ -94,7 +94,7 @@ async function commandEvaluation(draft: RunDraft, command: App, choice: Selectio
   const cases = await withBaselines(outputs?.cases ?? chosen, paths);
   draft.notices.push(...(outputs?.notices ?? []));
   if (!outputs && !draft.isAudit) {
-    if (!isCommand(command)) await requireRenderable(draft, command, cases);
+    if (!isCommand(command)) await requireSendable(draft, command, cases);
     else if (cases.every(({ files }) => !files)) requireScript("run", command, workspace, paths.workspace);
   }
   const grading = await gradingOf(draft, cases, outputs !== undefined && !choice.fresh);

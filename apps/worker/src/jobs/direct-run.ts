@@ -5,7 +5,9 @@ import {
   type CommandFailure,
   type DirectRunJob,
   type ResultOf,
+  fillPrompt,
   fromTextRef,
+  isPrompt,
   toTextRef,
 } from "@evalfarm/protocol";
 import { type Json, UserError, formatBytes } from "@evalfarm/util";
@@ -14,6 +16,7 @@ import { type JobServices, maxSilenceFor } from "./command.ts";
 import { CallFault, meteringOf } from "./metering.ts";
 import { promptResponder } from "./prompt/prompt.ts";
 import type { Responder } from "./responder.ts";
+import { serviceResponder } from "./service.ts";
 
 /** Closes the session once its calls have taken `ms`, not counting their waits at the gateway. */
 function timeLimit(session: Session, ms: number): { hasPassed: boolean; cancel(): void } {
@@ -60,7 +63,13 @@ export async function runDirectly(job: DirectRunJob, context: JobServices): Prom
   let [output, durationMs] = ["", 0];
   let failure: CommandFailure | null = null;
   try {
-    responder = await promptResponder({ prompt: app, folder, input, attachments }, session, context);
+    responder = isPrompt(app)
+      ? await promptResponder(
+          { prompt: fillPrompt(app, job.values), folder, input, attachments },
+          session,
+          context,
+        )
+      : serviceResponder(app, job, input, session, context);
     const [limit, startedAt] = [timeLimit(session, timeoutMs), performance.now()];
     output = await responder
       .respond()

@@ -1,22 +1,11 @@
 import { findGraderConflict } from "@evalfarm/graders";
 import {
-  PROMPT_FILES,
-  type PromptApp,
-  agentWords,
   type Config,
-  appWords,
-  fillPrompt,
-  graderTables,
   HOST_IMAGE,
   findRulesConflict,
-  PLACEHOLDERS,
   isCommand,
   placeholdersIn,
-  promptSchema,
-  proposeCommand,
   type SandboxTable,
-  type Variant,
-  upstreamNameSchema,
 } from "@evalfarm/protocol";
 
 /** Finds keys that are each valid, but conflict with each other. */
@@ -100,54 +89,4 @@ function findEvaluateConflict(config: Config): string | undefined {
   const key = runOnly.find((name) => Object.keys(config[name]).length > 0);
   if (!key) return undefined;
   return `\`${key}\` works only with \`run\`, as \`evaluate\` reads and grades its own cases. Remove it.`;
-}
-
-export function checkPlaceholders(
-  key: string,
-  command: readonly string[],
-  valid: readonly string[],
-): string | undefined {
-  const unknown = [...placeholdersIn(command)].find((name) => !valid.includes(name));
-  if (unknown === undefined) return undefined;
-  const listed = valid.map((name) => `{${name}}`).join(", ");
-  return `\`${key}\` has the unknown placeholder {${unknown}}. ${listed ? `Use one of ${listed}` : "Give its values in [matrix]"}, or write {{ for a plain brace.`;
-}
-
-const filledPromptSchema = promptSchema.extend({ upstream: upstreamNameSchema });
-
-function findPromptProblem(prompt: PromptApp, variants: readonly Variant[]): string | undefined {
-  const inline = PROMPT_FILES.find((key) => /\{input\b|\n/.test(prompt[key] ?? ""));
-  if (inline) {
-    return `\`run.${inline}\` names a file of the workspace. Put its text in one, such as prompt.md.`;
-  }
-  const unknown = checkPlaceholders("run", appWords(prompt), Object.keys(variants[0]?.values ?? {}));
-  if (unknown) return unknown;
-  for (const { name, values } of variants) {
-    const [issue] = filledPromptSchema.safeParse(fillPrompt(prompt, values)).error?.issues ?? [];
-    if (!issue) continue;
-    const needs = issue.code === "invalid_type" ? "must not be empty" : issue.message;
-    return `\`run.${String(issue.path[0])}\` ${needs}${variants.length > 1 ? `, in the variant "${name}"` : ""}.`;
-  }
-  return undefined;
-}
-
-export function findUnknownPlaceholder(config: Config, variants: readonly Variant[]): string | undefined {
-  const { run = [], evaluate = [], propose } = config;
-  const grading = graderTables(config).flatMap(({ command = [] }) => command);
-  const own = Object.keys(variants[0]?.values ?? {});
-  return (
-    (isCommand(run)
-      ? checkPlaceholders("run", run, [...PLACEHOLDERS.run, ...own])
-      : findPromptProblem(run, variants)) ??
-    checkPlaceholders("agent", agentWords(config.agent), [
-      ...(Array.isArray(config.agent) ? PLACEHOLDERS.agent : []),
-      ...own,
-    ]) ??
-    checkPlaceholders("evaluate", evaluate, [...PLACEHOLDERS.evaluate, ...own]) ??
-    checkPlaceholders("grader.command", grading, [...PLACEHOLDERS.grade, ...own]) ??
-    checkPlaceholders("propose", (propose && proposeCommand(propose)) ?? [], [
-      ...PLACEHOLDERS.propose,
-      ...own,
-    ])
-  );
 }

@@ -2,7 +2,8 @@ import { type JudgeConfig, JUDGE_PLACEHOLDERS, judgeConfigSchema } from "@evalfa
 import { UserError } from "@evalfarm/util";
 import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 import { readTextFile } from "../text-file.ts";
-import { checkPlaceholders, findImageConflict } from "./conflicts.ts";
+import { findImageConflict } from "./conflicts.ts";
+import { checkPlaceholders } from "./placeholders.ts";
 import { CONFIG_FILE } from "./read-config.ts";
 import { parseToml } from "./toml.ts";
 

@@ -29,7 +29,7 @@ export function findMisplacedKey(written: WrittenConfig): string | undefined {
   const words = ["run", "evaluate", "agent", "propose", "grader.command"]
     .map(at)
     .concat([written["graders"]].flat().map((table) => (isRecord(table) ? table["command"] : null)))
-    .flatMap((command) => (isRecord(command) ? Object.values(command) : command))
+    .flatMap((command) => (isRecord(command) ? JSON.stringify(command) : command))
     .filter((word) => typeof word === "string");
   const isPlaceholder = (key: string): boolean => words.some((word) => word.includes(`{${key}}`));
   const openTables: [string, unknown][] = [

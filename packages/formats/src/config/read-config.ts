@@ -6,8 +6,9 @@ import { LIMITS, UserError, isRecord } from "@evalfarm/util";
 import { stringify } from "smol-toml";
 import { parseOrThrow } from "../schema-problems.ts";
 import { type FileKind, readTextFile } from "../text-file.ts";
-import { findConflict, findUnknownPlaceholder } from "./conflicts.ts";
+import { findConflict } from "./conflicts.ts";
 import { describeConfigIssue, findMisplacedKey } from "./misplaced-keys.ts";
+import { findUnknownPlaceholder } from "./placeholders.ts";
 import { parseToml } from "./toml.ts";
 import { expandVariants } from "./variants.ts";
 

@@ -2,13 +2,12 @@ import { seedFrom } from "@evalfarm/decision";
 import {
   type Case,
   type CommandSpec,
+  type DirectApp,
   type DirectRunJob,
   type JobOf,
-  type PromptApp,
   type ResultOf,
   appUpstream,
   errorResult,
-  fillPrompt,
   isCommand,
   subjectTraits,
   toTextRef,
@@ -98,7 +97,7 @@ export class CaseRunner {
     return { ...ran.failure, checks: {}, label: label && { ...label, chosen: null }, logs: [] };
   }
 
-  async #directOutput(job: CaseJob, item: Case, app: PromptApp): Promise<ResultOf<"run" | "error">> {
+  async #directOutput(job: CaseJob, item: Case, app: DirectApp): Promise<ResultOf<"run" | "error">> {
     const [run, { key, folder, timeout_seconds, sandbox, values }] = [this.#run, job];
     const direct: DirectRunJob = {
       kind: "run",
@@ -107,7 +106,8 @@ export class CaseRunner {
       timeout_seconds,
       sandbox: noSandbox(sandbox, appUpstream(app, values)),
       image: null,
-      app: fillPrompt(app, values),
+      app,
+      values,
       input: await toTextRef(JSON.stringify(item.input), run.blobs),
       attachments: item.files,
       limits: run.state.limits,

@@ -1,13 +1,13 @@
 import { readFile } from "node:fs/promises";
 import { posix } from "node:path";
-import { loadPrompt } from "@evalfarm/formats";
-import { type Case, type PromptApp, fillPrompt } from "@evalfarm/protocol";
+import { loadPrompt, messagesIn, serviceRequest } from "@evalfarm/formats";
+import { type Case, type DirectApp, type PromptApp, fillPrompt, isPrompt } from "@evalfarm/protocol";
 import { UserError, listSome, pluralize } from "@evalfarm/util";
 import { byPath, filesOf } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
 
 /** @throws UserError if `check` does so for any case. It says how many, and what is wrong with the first. */
-export function requireOfEach(cases: readonly Case[], check: (item: Case) => unknown): void {
+function requireOfEach(cases: readonly Case[], check: (item: Case) => unknown): void {
   const unfit: string[] = [];
   let problem: string | undefined;
   for (const item of cases) {
@@ -26,7 +26,7 @@ export function requireOfEach(cases: readonly Case[], check: (item: Case) => unk
 }
 
 /** Renders each variant's prompt for every case, so that a missing file or field costs nothing. */
-export async function requireRenderable(
+async function requireRenderable(
   { workspace, variants, uploads, notices }: RunDraft,
   prompt: PromptApp,
   cases: readonly Case[],
@@ -47,5 +47,19 @@ export async function requireRenderable(
     if (!template.usesInput && cases.some((item) => !item.files)) {
       notices.push(`${filled.user} has no {input}, so the model gets the same message for every case.`);
     }
+  }
+}
+
+/** @throws UserError if the app's request cannot be made for some case. */
+export async function requireSendable(
+  draft: RunDraft,
+  app: DirectApp,
+  cases: readonly Case[],
+): Promise<void> {
+  if (isPrompt(app)) return requireRenderable(draft, app, cases);
+  for (const { values: variant } of draft.variants) {
+    requireOfEach(cases, ({ input }) =>
+      serviceRequest(app, { input, message: input, messages: messagesIn(input), session: "id", variant }),
+    );
   }
 }
