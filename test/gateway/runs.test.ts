@@ -213,7 +213,8 @@ test("calls that an app swallows are a finding, and the operator's config stays 
     status: 404,
     body: '{"error": {"message": "no such model"}}',
   }));
-  const folder = modelEval(2, "", "try: ask('x')\nexcept Exception: print(os.listdir())");
+  // One case, since with more the first would stop the run.
+  const folder = modelEval(1, "", "try: ask('x')\nexcept Exception: print(os.listdir())");
   folder.write("workspace/operator.toml", folder.read("operator.toml"));
   const { code, stderr } = await sweep(
     folder,
@@ -222,7 +223,7 @@ test("calls that an app swallows are a finding, and the operator's config stays 
   );
   expect([code, stderr]).toEqual([
     0,
-    expect.stringMatching(/failed_calls.*2 model calls.*no such model.*\/v1\/messages/),
+    expect.stringMatching(/failed_calls.*1 model call.*no such model.*\/v1\/messages/),
   ]);
   expect(folder.rows()[0].output).toBe("['app.py']\n");
 });

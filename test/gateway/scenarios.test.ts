@@ -125,7 +125,7 @@ test("a budget stops the run with no verdict, and a higher one runs only the res
 
 test("after a worker's death the ledger equals the provider's, split by what it was spent on", async () => {
   const provider = await mockProvider(({ prompt, index }) => ({
-    text: index === 0 ? "hang" : prompt,
+    text: index === 2 ? "hang" : prompt,
     usage: { input: prompt.startsWith("judge") ? 20 : prompt.startsWith("propose") ? 40 : 10 },
   }));
   const config = `allow = ["prompt.md"]\npropose = ["{python}", "propose.py"]\nmax_iterations = 1\nrules = "strict"
@@ -142,9 +142,9 @@ test("after a worker's death the ledger equals the provider's, split by what it 
 
   const farm = await farmFor(folder, provider, 1);
   const climbing = farm.run("hillclimb-run");
-  // The other attempt is done by then, and so the first call has long been settled.
+  // The first attempt is graded, and the call of the second is settled.
   await until(async () =>
-    expect(await farm.metrics()).toMatchObject({ 'attempts_total{status="failed"}': 1 }),
+    expect(await farm.metrics()).toMatchObject({ 'model_tokens_total{upstream="anthropic"}': 55 }),
   );
   farm.workers[0]!.signalGroup("SIGKILL");
   await farm.addWorker();

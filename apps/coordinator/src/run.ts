@@ -165,7 +165,8 @@ export class Run {
     const isProposer = job.kind === "propose" || (job.kind === "prepare" && job.key.item === PROPOSER_ITEM);
     const isPreparing = job.kind === "prepare";
     const { sandbox, image } = this.#sharedNeeds(job);
-    const { upstreams, driver, build, none } = sandbox;
+    const { driver, build, none } = sandbox;
+    const upstreams = [sandbox.upstreams, sandbox.user_upstream];
     const name = JSON.stringify([
       isProposer,
       isPreparing && job.key.item,

@@ -33,7 +33,7 @@ export async function missingCapability(unparsed: unknown, worker: AnyCapabiliti
   const { image, sandbox, isPreparing } = requirements;
   const { memory, cpus } = worker.capacity;
   try {
-    await worker.gateway.prepare(sandbox.upstreams);
+    await worker.gateway.prepare(sandbox.upstreams.concat(sandbox.user_upstream ?? []));
     if (sandbox.none) {
       requireUnderCeilings({ timeout_seconds: requirements.timeout_seconds }, worker.policy);
       return null;

@@ -145,6 +145,11 @@ export class Session {
     byProtocol(connection, serve, (bridged) => this.accept(bridged));
   }
 
+  /** Resolves when the calls made so far are in `calls`. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#serving);
+  }
+
   /** Makes `close` wait for no late replies. Use it when none could change the command's outcome. */
   skipHangDetection(): void {
     this.#faults.skipHangDetection();
@@ -157,7 +162,7 @@ export class Session {
   async close(wasKilled = false): Promise<void> {
     this.#isClosed = true;
     for (const connection of this.#connections) connection.destroy();
-    await Promise.all(this.#serving);
+    await this.settled();
     if (wasKilled) this.#faults.ignoreHangUps();
   }
 

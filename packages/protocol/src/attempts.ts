@@ -70,7 +70,7 @@ export const HUNG_UP = "the sandbox hung up";
 
 /** One model call through the gateway, without its request and response bodies. */
 export const meteredCallSchema = spendSchema.extend({
-  by: z.enum(["app", "grader", "proposer"]).describe("Who made the call."),
+  by: z.enum(["app", "grader", "proposer", "simulator"]).describe("Who made the call."),
   upstream: z.string().describe("The upstream that was called."),
   method: z.string().optional().describe("The HTTP method of a call to a service. A model call has none."),
   path: z.string().describe("The request's path."),

@@ -114,6 +114,11 @@ const columnsSchema = z
     grader_files: path.describe("A folder that only this case's grader gets."),
     rubric: path.describe("Statements to add to the config's rubric, one per line."),
     attachments: path.describe("For a prompt: a list of images and PDFs, relative to the case file."),
+    turns: path.describe(
+      "The user's messages after `input`, as a list or one per line. A command needs `[user]` for them.",
+    ),
+    persona: path.describe("Who the simulated user is."),
+    goal: path.describe("What the simulated user wants. With no `input`, it writes the first message too."),
   })
   .partial();
 export type Columns = z.infer<typeof columnsSchema>;
@@ -223,6 +228,16 @@ export const modelChoiceSchema = z.strictObject({
 });
 export type ModelChoice = z.infer<typeof modelChoiceSchema>;
 
+export const userTableSchema = modelChoiceSchema.partial().extend({
+  max_turns: z
+    .int()
+    .min(1)
+    .max(1000)
+    .default(12)
+    .describe("The simulated user stops after this many replies, and the attempt is graded as it stands."),
+});
+export type UserTable = z.infer<typeof userTableSchema>;
+
 /** The graders' own settings. `@evalfarm/graders` knows their keys and validates them. */
 export const checkSettingsSchema = z.object({}).catchall(jsonSchema);
 
@@ -292,6 +307,11 @@ export const configSchema = z.strictObject({
     .optional()
     .describe(
       "The app's command, run once per attempt, which may use `{repeat}` and `{output}`. Or a table for a prompt or a deployed endpoint, which needs no sandbox.",
+    ),
+  user: userTableSchema
+    .optional()
+    .describe(
+      "A simulated user, who gets a case's `persona` and `goal` and goes on after its `turns`. Leave it empty for `turns` alone. A command then runs once per turn in one sandbox, with the messages as JSON on stdin. The last reply is the output, and a `rubric` is judged on the whole conversation.",
     ),
   collect: globsSchema
     .default([])

@@ -9,6 +9,7 @@ export * from "./built-in-proposer.ts";
 export * from "./cases.ts";
 export * from "./climbs.ts";
 export * from "./config.ts";
+export * from "./conversations.ts";
 export * from "./dashboard.ts";
 export * from "./described-enum.ts";
 export * from "./finding-ids.ts";

@@ -34,6 +34,8 @@ const directRunJobSchema = commandJobSchema
     app: directAppSchema,
     /** JSON. */
     input: textRefSchema,
+    /** JSON: a `Conversation`. */
+    conversation: textRefSchema.optional(),
     /** A tree. */
     attachments: hashSchema.optional(),
     limits: attemptLimitsSchema.optional(),
@@ -55,6 +57,8 @@ const otherJobSchema = z.discriminatedUnion("kind", [
   commandJobSchema.extend({
     kind: z.literal("run"),
     input: textRefSchema,
+    /** JSON: a `Conversation`. With it, `input` is JSON too. */
+    conversation: textRefSchema.optional(),
     seed: z.int(),
     collect: globsSchema,
     /**

@@ -21,7 +21,8 @@ const exemptTokensSchema = z.int().nonnegative().optional();
 /** A request to send one try of a model call. Its charge is an upper bound. */
 export const reservationSchema = chargeSchema.extend({
   id: z.uuid(),
-  kind: jobKindSchema,
+  /** The job's, or `simulator` for the simulated user of a `run` job. */
+  kind: z.enum([...jobKindSchema.options, "simulator"]),
   key: jobKeySchema,
   /** Identifies one execution of the job, since a job may be run more than once. */
   execution: z.uuid(),
@@ -85,14 +86,14 @@ export interface Ledger {
   reserve(reservation: Reservation, signal: AbortSignal): Promise<Admission>;
 }
 
-export const SPEND_PARTS = ["app", "retries", "graders", "proposer"] as const;
+export const SPEND_PARTS = ["app", "retries", "graders", "proposer", "simulator"] as const;
 
 /** One paid call: a line of `calls.jsonl`. */
 export const ledgerEntrySchema = chargeSchema.extend({
   part: z
     .enum(SPEND_PARTS)
     .describe(
-      "Who spent it: the `app`, `graders` or `proposer`. `retries` is paid work whose result was not used: a failed call, or a job that was lost, stopped or run again.",
+      "Who spent it: the `app`, `graders`, `proposer` or the user's `simulator`. `retries` is paid work whose result was not used: a failed call, or a job that was lost, stopped or run again.",
     ),
   ...jobKeySchema.pick({ measurement: true, version: true, variant: true, repeat: true }).shape,
   upstream: z.string().describe("The upstream that was called."),
@@ -113,8 +114,10 @@ export type SpendTotal = z.infer<typeof totalSchema>;
 export const runSpendSchema = totalSchema.extend({
   budget_usd: z.number().nullable().describe("The run's budget, or null for none."),
   parts: z
-    .record(z.enum(SPEND_PARTS), totalSchema)
-    .describe("The same totals for `app`, `retries`, `graders` and `proposer`."),
+    .partialRecord(z.enum(SPEND_PARTS), totalSchema)
+    .describe(
+      "The same totals for `app`, `retries`, `graders` and `proposer`, and for a `simulator` that made calls.",
+    ),
 });
 export type RunSpend = z.infer<typeof runSpendSchema>;
 

@@ -129,19 +129,24 @@ export function judgeUpstreams(spec: RunSpec): string[] {
   return [...new Set(subjectTraits(spec).graders.flatMap(({ model }) => model?.upstream ?? []))];
 }
 
+/** The upstream of the simulated user, if the run has one. */
+export function userUpstreams(spec: RunSpec): string[] {
+  const { evaluation } = spec;
+  const upstream = evaluation.form === "run" && evaluation.user?.upstream;
+  return upstream && subjectTraits(spec).jobKinds.includes("run") ? [upstream] : [];
+}
+
+/** The upstreams that the run's attempts may call: the app's, the simulated user's and the graders'. */
+export function attemptUpstreams(spec: RunSpec): string[] {
+  return [appUpstreams(spec), spec.sandbox.upstreams, userUpstreams(spec), judgeUpstreams(spec)].flat();
+}
+
 /** The `spec_version` that a run's workers must support. A resume can add limits to a run of version 1. */
 export function workerVersionFor({ spec_version, limits }: RunSpec): number {
   return limits ? Math.max(2, spec_version) : spec_version;
 }
 
-/** The upstreams that the app, its judges and the proposer use. */
+/** The upstreams that the attempts and the proposer use. */
 export function upstreamNamesOf(spec: RunSpec): Set<string> {
-  return new Set(
-    [
-      appUpstreams(spec),
-      spec.sandbox.upstreams,
-      judgeUpstreams(spec),
-      spec.climb?.propose_sandbox.upstreams ?? [],
-    ].flat(),
-  );
+  return new Set([...attemptUpstreams(spec), ...(spec.climb?.propose_sandbox.upstreams ?? [])]);
 }

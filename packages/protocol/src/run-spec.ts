@@ -13,6 +13,7 @@ import {
   resultSuffixSchema,
   rulesSchema,
   shardsSchema,
+  userTableSchema,
   variantSchema,
 } from "./config.ts";
 import { scoreSchema } from "./grades.ts";
@@ -49,6 +50,7 @@ export type GraderSpec = z.infer<typeof graderSpecSchema>;
 const commandSpecSchema = z.object({
   form: z.literal("run"),
   command: appSchema,
+  user: userTableSchema.optional(),
   /** A blob with one case a line, each with its split already set. */
   cases: hashSchema,
   graders: z.array(graderSpecSchema).min(1).max(LIMITS.graders),

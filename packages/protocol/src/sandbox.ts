@@ -76,6 +76,8 @@ export const sandboxSettingsSchema = z.object({
   /** Set for a job that runs no user's code, and so needs no sandbox: only `upstreams`. */
   none: z.literal(true).optional(),
   upstreams: z.array(upstreamNameSchema),
+  /** The simulated user's upstream, which the worker must have and the app does not get. */
+  user_upstream: upstreamNameSchema.optional(),
   /** These two are absent rather than empty, so that a resume finds the settings of an older run unchanged. */
   packages: z.array(registryNameSchema).optional(),
   hosts: hostChoiceSchema.optional(),

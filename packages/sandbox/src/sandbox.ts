@@ -137,8 +137,9 @@ export interface Environment {
   /**
    * Reads a folder, after making its files readable by their owner. One that is missing, or is reached through a
    * link, has no entries. More than `maxBytes` of content is `output_too_large`.
+   * @param keep selects the files whose content comes back. Default: all.
    */
-  copyOut(folder: string, maxBytes: number): Promise<CopyOutResult>;
+  copyOut(folder: string, maxBytes: number, keep?: (path: string) => boolean): Promise<CopyOutResult>;
   /** Kills every process and removes the sandbox. A call that is still running rejects. */
   stop(): Promise<void>;
 }

@@ -12,7 +12,10 @@ function costOf({ cost_usd, estimated_calls, unpriced_calls }: SpendTotal): stri
 /** Empty if the run had no upstream. */
 export function spendTables(spend: RunSpend | null): Table[] {
   if (!spend) return [];
-  const parts = SPEND_PARTS.map((name) => ({ ...spend.parts[name], name })).filter(({ calls }) => calls > 0);
+  const parts = SPEND_PARTS.flatMap((name) => {
+    const part = spend.parts[name];
+    return part?.calls ? { ...part, name } : [];
+  });
   const totalName = spend.budget_usd === null ? "total" : `total, of a budget of $${spend.budget_usd}`;
   const table = tableOf("Model calls", [...parts, { ...spend, name: totalName }], {
     "spent on": ({ name }) => name,

@@ -1,13 +1,20 @@
 import { readFile } from "node:fs/promises";
 import { posix } from "node:path";
 import { loadPrompt, messagesIn, serviceRequest } from "@evalfarm/formats";
-import { type Case, type DirectApp, type PromptApp, fillPrompt, isPrompt } from "@evalfarm/protocol";
+import {
+  type Case,
+  type DirectApp,
+  type PromptApp,
+  conversationOf,
+  fillPrompt,
+  isPrompt,
+} from "@evalfarm/protocol";
 import { UserError, listSome, pluralize } from "@evalfarm/util";
 import { byPath, filesOf } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
 
 /** @throws UserError if `check` does so for any case. It says how many, and what is wrong with the first. */
-function requireOfEach(cases: readonly Case[], check: (item: Case) => unknown): void {
+export function requireOfEach(cases: readonly Case[], check: (item: Case) => unknown): void {
   const unfit: string[] = [];
   let problem: string | undefined;
   for (const item of cases) {
@@ -27,7 +34,7 @@ function requireOfEach(cases: readonly Case[], check: (item: Case) => unknown): 
 
 /** Renders each variant's prompt for every case, so that a missing file or field costs nothing. */
 async function requireRenderable(
-  { workspace, variants, uploads, notices }: RunDraft,
+  { config, workspace, variants, uploads, notices }: RunDraft,
   prompt: PromptApp,
   cases: readonly Case[],
 ): Promise<void> {
@@ -43,7 +50,13 @@ async function requireRenderable(
     if (checked.has(key)) continue;
     checked.add(key);
     const template = await loadPrompt(filled, read);
-    requireOfEach(cases, ({ input }) => template.render(input));
+    requireOfEach(cases, (item) => {
+      const silent = template.render(item.input).tools.find(({ result }) => result === undefined);
+      if (!silent || !conversationOf(item, prompt, config.user)) return;
+      throw new UserError(
+        `a conversation goes on after a tool's call, so "${silent.name}" in ${filled.tools} needs a result`,
+      );
+    });
     if (!template.usesInput && cases.some((item) => !item.files)) {
       notices.push(`${filled.user} has no {input}, so the model gets the same message for every case.`);
     }

@@ -14,6 +14,7 @@ import { UserError, listSome } from "@evalfarm/util";
 import { withBaselines } from "./baselines.ts";
 import { withFolderTrees } from "./case-folders.ts";
 import { type CaseChoice, chooseCases } from "./case-set.ts";
+import { checkConversations } from "./conversations.ts";
 import type { RunDraft } from "./draft.ts";
 import { gradingOf } from "./grading.ts";
 import { requireScript } from "./preflight.ts";
@@ -93,19 +94,24 @@ async function commandEvaluation(draft: RunDraft, command: App, choice: Selectio
   const outputs = choice.regrade && (await earlierOutputs(choice.regrade.folder, chosen, choice.regrade));
   const cases = await withBaselines(outputs?.cases ?? chosen, paths);
   draft.notices.push(...(outputs?.notices ?? []));
+  const hasConversations = checkConversations(draft, command, cases);
   if (!outputs && !draft.isAudit) {
     if (!isCommand(command)) await requireSendable(draft, command, cases);
     else if (cases.every(({ files }) => !files)) requireScript("run", command, workspace, paths.workspace);
   }
   const grading = await gradingOf(draft, cases, outputs !== undefined && !choice.fresh);
-  if (grading.has_tests && !isCommand(command)) {
-    throw new UserError(`${paths.config}: the check "tests" grades changed files, so run must be a command.`);
+  if (grading.has_tests && (config.user || !isCommand(command))) {
+    throw new UserError(
+      `${paths.config}: the check "tests" grades changed files, so run must be a command, with no [user].`,
+    );
   }
+  // Equal last replies may end different conversations.
+  if (hasConversations) grading.grades_transcripts = true;
   const replay = outputs ? uploads.addText(outputs.lines) : null;
-  const { collect } = config;
+  const { collect, user } = config;
   const caseList = await addCases(cases, draft);
   return {
-    spec: { form: "run", command, cases: caseList, ...grading, collect, replay, judging: null },
+    spec: { form: "run", command, user, cases: caseList, ...grading, collect, replay, judging: null },
     defaults: { repeats: 3, timeout_seconds: isPrompt(command) ? 300 : 60 },
     cases,
     outputs,

@@ -54,7 +54,9 @@ function unusedBudget(config: Config): string[] {
   const upstreams = [...(sandbox.upstreams ?? []), ...(propose_sandbox.upstreams ?? [])];
   const hasUpstream =
     upstreams.length > 0 || graderTables(config).some(({ upstream }) => upstream) || !Array.isArray(propose);
-  if (budget_usd === undefined || hasUpstream || !isCommand(config.run ?? [])) return [];
+  if (budget_usd === undefined || hasUpstream || config.user?.model || !isCommand(config.run ?? [])) {
+    return [];
+  }
   return [
     "budget_usd limits calls through the model gateway, and no sandbox has an upstream. Add upstreams to [sandbox].",
   ];

@@ -1,6 +1,7 @@
 import {
   type Charge,
   type JobAverage,
+  type JobKind,
   type LedgerEntry,
   type Reservation,
   type RunSpend,
@@ -28,14 +29,25 @@ const eb = expressionBuilder<Tables, "calls" | "results">();
 const IS_ESTIMATE = sql<boolean>`estimated`;
 const isEstimateOf = (id: string): Expression<SqlBool> => eb.and([IS_ESTIMATE, eb("id", "=", id)]);
 const STORED_CALL = ["id", "run", "upstream", "tokens", "cost_usd"] as const;
-const EXECUTION_KEY = [...jobKeySchema.keyof().options, "kind", "execution"] as const;
+const EXECUTION_KEY = [...jobKeySchema.keyof().options, "execution"] as const;
+/** The kind of the job that made a call. */
+const JOB_KIND = eb
+  .case("calls.kind")
+  .when("simulator")
+  .then("run" as const)
+  .else(eb.ref("calls.kind"))
+  .end()
+  .$castTo<JobKind>();
 
 /** Each of a run's calls, joined with the accepted result that it led to, if any. */
 function callsWithResults(q: Queries, run: string): SelectQueryBuilder<Tables, "calls" | "results", object> {
   const joined = q
     .selectFrom("calls")
     .leftJoin("results", (join) =>
-      EXECUTION_KEY.reduce((on, column) => on.onRef(`calls.${column}`, "=", `results.${column}`), join),
+      EXECUTION_KEY.reduce(
+        (on, column) => on.onRef(`calls.${column}`, "=", `results.${column}`),
+        join.on("results.kind", "=", JOB_KIND),
+      ),
     );
   return joined.where("calls.run", "=", run) as SelectQueryBuilder<Tables, "calls" | "results", object>;
 }
@@ -48,6 +60,8 @@ const PART = eb
   .then("graders" as const)
   .when("calls.kind", "=", "propose")
   .then("proposer" as const)
+  .when("calls.kind", "=", "simulator")
+  .then("simulator" as const)
   .else("app" as const)
   .end();
 
@@ -149,8 +163,9 @@ export class CallTable extends StoreTable {
   spendOf(run: string): Omit<RunSpend, "budget_usd"> {
     const [overall = NO_SPEND] = this.#total(run);
     const byPart = new Map(this.#totalByPart(run).map(({ part, ...total }) => [part, total]));
-    const parts = Object.fromEntries(SPEND_PARTS.map((part) => [part, byPart.get(part) ?? NO_SPEND]));
-    return { ...overall, parts: parts as RunSpend["parts"] };
+    const listed = SPEND_PARTS.filter((part) => part !== "simulator" || byPart.has(part));
+    const parts = Object.fromEntries(listed.map((part) => [part, byPart.get(part) ?? NO_SPEND]));
+    return { ...overall, parts };
   }
 
   /** The most that any one attempt used, of those that no limit stopped. Each figure is null if there is none. */
@@ -180,9 +195,9 @@ export class CallTable extends StoreTable {
   );
   readonly #costByKind = this.rows((q, run: string) =>
     callsWithResults(q, run)
-      .select(["calls.kind", "calls.variant", COST_USD.as("usd")])
+      .select(["results.kind", "calls.variant", COST_USD.as("usd")])
       .where(PART, "!=", "retries")
-      .groupBy(["calls.kind", "calls.variant"]),
+      .groupBy(["results.kind", "calls.variant"]),
   );
 
   averagesOf(run: string): JobAverage[] {

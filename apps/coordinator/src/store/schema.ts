@@ -1,4 +1,4 @@
-import type { JobKey, JobKind, Role, RunEntry, Status } from "@evalfarm/protocol";
+import type { JobKey, JobKind, Reservation, Role, RunEntry, Status } from "@evalfarm/protocol";
 import type { Generated } from "kysely";
 
 /** SQLite has no boolean type, so a flag is 0 or 1. */
@@ -33,7 +33,8 @@ export interface Tables {
     };
   attempts: WithRowId & Omit<JobKey, "item"> & { position: number; status: Status; body: JsonText };
   calls: WithRowId &
-    JobColumns &
+    JobKey &
+    Pick<Reservation, "kind"> &
     Record<"id" | "execution" | "upstream", string> &
     Record<"estimated" | "wasted" | "open", Flag> & {
       model: string | null;

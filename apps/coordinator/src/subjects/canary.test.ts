@@ -19,7 +19,7 @@ async function paidSweep(script: (job: Job) => object | false, upstreams = ["ope
   const sweep = await sweepOf(
     {
       async evaluation(write) {
-        const cases = [..."abcde"].map((id) => `${JSON.stringify({ id, input: id, fields: {} })}\n`);
+        const cases = "abcde".split("").map((id) => `${JSON.stringify({ id, input: id, fields: {} })}\n`);
         const program = { command: ["grade"], folder: await write("[]") };
         const graders = [{ check: "command", program, settings: {}, model: null, grade_twice: 0 }];
         const unused = { collect: [], replay: null, judging: null };

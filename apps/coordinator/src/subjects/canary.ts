@@ -5,10 +5,9 @@ import {
   MAIN,
   type MeteredCall,
   type Variant,
-  appUpstreams,
+  attemptUpstreams,
   errorResult,
   hasDirectApp,
-  judgeUpstreams,
   wasFiltered,
   wasGraded,
 } from "@evalfarm/protocol";
@@ -29,9 +28,8 @@ type CanaryOutcome = { kind: "works" | "untested" } | { kind: "suspect" | "broke
 
 /** Later passes of a climb follow a whole baseline, and an audit's probes are meant to fail. */
 export function needsCanaries({ spec }: Run, { measurement, versions }: Pass, jobs: number): boolean {
-  const upstreams = [...appUpstreams(spec), ...spec.sandbox.upstreams, ...judgeUpstreams(spec)];
   const isFirst = measurement === MAIN && versions[0]?.name === BASELINE;
-  return isFirst && !spec.audit && upstreams.length > 0 && jobs > 1;
+  return isFirst && !spec.audit && attemptUpstreams(spec).length > 0 && jobs > 1;
 }
 
 /** The fault that calls show, if they end with one that was refused, to a model that answered none. */

@@ -9,6 +9,7 @@ import {
   hasDirectApp,
   judgeUpstreams,
   subjectTraits,
+  userUpstreams,
   usesAppSandbox,
 } from "@evalfarm/protocol";
 import { UserError, linesOf } from "@evalfarm/util";
@@ -81,9 +82,9 @@ async function pinAppImages(run: Run): Promise<Omit<Images, "proposer">> {
 
 /** Checks that some worker has each upstream that workers call themselves. */
 async function requireUpstreams(run: Run): Promise<void> {
-  run.startProgress("preparing");
-  const names = new Set([...appUpstreams(run.spec), ...judgeUpstreams(run.spec)]);
-  for (const name of names) {
+  const names = hasDirectApp(run.spec) ? [...appUpstreams(run.spec), ...judgeUpstreams(run.spec)] : [];
+  for (const name of new Set([...names, ...userUpstreams(run.spec)])) {
+    run.startProgress("preparing");
     const sandbox = noSandbox(run.spec.sandbox, [name]);
     await prepareOnWorker(run, { item: JUDGE_ITEM, name, sandbox, programs: [], image: null });
   }
@@ -92,7 +93,7 @@ async function requireUpstreams(run: Run): Promise<void> {
 async function pinImages(run: Run): Promise<Images> {
   const { evaluation, climb } = run.spec;
   const pinned = run.state.images;
-  if (hasDirectApp(run.spec)) await requireUpstreams(run);
+  await requireUpstreams(run);
   const pinOwn = evaluation.form === "tasks" ? requireTaskWorker : pinAppImages;
   const { app, cases } = usesAppSandbox(run.spec) ? await pinOwn(run) : { app: null, cases: [] };
   if (!climb) return { app, cases, proposer: app };

@@ -1,3 +1,4 @@
+import { type Session } from "@evalfarm/gateway";
 import {
   type AttemptLimits,
   type CallLog,
@@ -44,11 +45,17 @@ export function maxSilenceFor(timeoutMs: number): number {
 
 export type CommandResult = SandboxResult & Metering;
 
+interface Runner {
+  run(request: SandboxRequest, signal: AbortSignal, session?: Session): Promise<SandboxResult>;
+}
+
 interface CommandOptions extends Partial<
   Pick<SandboxRequest, "env" | "stdin" | "writable" | "inputs" | "restore" | "context" | "collect">
 > {
   /** Placeholders for paths inside the sandbox. */
   paths?: Readonly<Record<string, string>>;
+  /** Default: the sandbox driver, which runs the command once. */
+  runner?: Runner;
 }
 
 export function interpretersOf(image: ImagePin): Record<"python" | "node", string> {
@@ -61,11 +68,12 @@ type MeteredJob = CommandJob & { kind: keyof typeof CALLERS; limits?: AttemptLim
 async function runMetered(
   job: MeteredJob,
   request: SandboxRequest,
+  runner: Runner,
   context: JobContext,
 ): Promise<CommandResult> {
-  const { sandbox, gateway, blobs, execution, signal, waits } = context;
+  const { gateway, blobs, execution, signal, waits } = context;
   const { upstreams, packages, hosts } = job.sandbox;
-  if (!usesGateway(job.sandbox)) return { spent: null, log: null, ...(await sandbox.run(request, signal)) };
+  if (!usesGateway(job.sandbox)) return { spent: null, log: null, ...(await runner.run(request, signal)) };
   const caller = {
     job: { kind: job.kind, key: job.key, execution },
     by: CALLERS[job.kind],
@@ -78,8 +86,8 @@ async function runMetered(
   // The config may name more of the sandbox's own services.
   const local = request.env["no_proxy"] ?? request.env["NO_PROXY"];
   if (fetching?.["no_proxy"] && local) env["no_proxy"] = env["NO_PROXY"] = `${fetching["no_proxy"]},${local}`;
-  const ran = await sandbox
-    .run({ ...request, env, gateway: session }, AbortSignal.any([signal, session.fatalFaultSignal]))
+  const ran = await runner
+    .run({ ...request, env, gateway: session }, AbortSignal.any([signal, session.fatalFaultSignal]), session)
     .catch((error: unknown) => ({ error }));
   const ending = session.excess ? "over_limit" : "ending" in ran ? ran.ending : null;
   // A provider's silence can explain only a timeout, or a client that gave up and exited.
@@ -106,7 +114,7 @@ export function runCommand(
 
 async function runInImage(
   job: MeteredJob,
-  { paths, env, ...options }: CommandOptions,
+  { paths, env, runner, ...options }: CommandOptions,
   context: JobContext,
 ): Promise<CommandResult> {
   const { image, sandbox: settings } = job;
@@ -131,7 +139,7 @@ async function runInImage(
     ...options,
   };
   const requestedAt = performance.now();
-  const result = await runMetered(job, request, context);
+  const result = await runMetered(job, request, runner ?? context.sandbox, context);
   const [{ metrics, permit }, { driver }] = [context, context.sandbox];
   const startMs = result.startedAt - Math.max(requestedAt, permit.grantedAt ?? 0);
   metrics.sandboxStart.observe({ driver }, startMs / 1000);

@@ -1,36 +1,22 @@
 import { posix } from "node:path";
-import type { Session } from "@evalfarm/gateway";
 import {
   type Blobs,
   type CommandFailure,
   type DirectRunJob,
   type ResultOf,
   fillPrompt,
-  fromTextRef,
   isPrompt,
   toTextRef,
 } from "@evalfarm/protocol";
-import { type Json, UserError, formatBytes } from "@evalfarm/util";
+import { UserError, formatBytes } from "@evalfarm/util";
 import { readTree } from "@evalfarm/workspace";
 import { type JobServices, maxSilenceFor } from "./command.ts";
+import { type ConversationUser, withUser } from "./conversation/user.ts";
 import { CallFault, meteringOf } from "./metering.ts";
 import { promptResponder } from "./prompt/prompt.ts";
 import type { Responder } from "./responder.ts";
 import { serviceResponder } from "./service.ts";
-
-/** Closes the session once its calls have taken `ms`, not counting their waits at the gateway. */
-function timeLimit(session: Session, ms: number): { hasPassed: boolean; cancel(): void } {
-  const elapsed = (): number => performance.now() - session.waitedMs();
-  const deadline = elapsed() + ms;
-  const limit = { hasPassed: false, cancel: () => clearTimeout(timer) };
-  const check = (): void => {
-    limit.hasPassed = elapsed() >= deadline;
-    if (limit.hasPassed) void session.close(true);
-    else timer = setTimeout(check, Math.max(20, deadline - elapsed()));
-  };
-  let timer = setTimeout(check, ms);
-  return limit;
-}
+import { TimedOut, withinTime } from "./time-limit.ts";
 
 /** A server that cannot take a file seldom says which, and some report it as a fault of their own. */
 async function withAttachments(
@@ -44,10 +30,18 @@ async function withAttachments(
 }
 
 /** Makes one attempt with an app that has no code of the user's, and so needs no sandbox. */
-export async function runDirectly(job: DirectRunJob, context: JobServices): Promise<ResultOf<"run">> {
+export function runDirectly(job: DirectRunJob, context: JobServices): Promise<ResultOf<"run">> {
+  return withUser(job, context, (user) => attempt(job, user, context));
+}
+
+async function attempt(
+  job: DirectRunJob,
+  user: ConversationUser,
+  context: JobServices,
+): Promise<ResultOf<"run">> {
   const { gateway, blobs, execution, signal, permit, waits } = context;
   const { kind, key, app, folder, attachments, sandbox, limits, timeout_seconds } = job;
-  const input = JSON.parse(await fromTextRef(job.input, blobs)) as Json;
+  const input = user.opening;
   await permit.granted;
   signal.throwIfAborted();
   const timeoutMs = timeout_seconds * 1000;
@@ -60,8 +54,9 @@ export async function runDirectly(job: DirectRunJob, context: JobServices): Prom
   signal.addEventListener("abort", stop);
 
   let responder: Responder | undefined;
-  let [output, durationMs] = ["", 0];
+  let [output, turnsMs] = ["", 0];
   let failure: CommandFailure | null = null;
+  let thrown: { error: unknown } | undefined;
   try {
     responder = isPrompt(app)
       ? await promptResponder(
@@ -70,24 +65,21 @@ export async function runDirectly(job: DirectRunJob, context: JobServices): Prom
           context,
         )
       : serviceResponder(app, job, input, session, context);
-    const [limit, startedAt] = [timeLimit(session, timeoutMs), performance.now()];
-    output = await responder
-      .respond()
-      .catch((error: unknown) => {
-        if (!limit.hasPassed) throw error;
-        failure = {
-          status: "timed_out",
-          message: `ran for more than ${timeout_seconds} s (timeout_seconds)`,
-        };
-        return "";
-      })
-      .finally(() => {
-        limit.cancel();
-        durationMs = performance.now() - startedAt - session.waitedMs();
+    const respond = responder.respond.bind(responder);
+    let message: string | undefined;
+    do {
+      const startedAt = performance.now();
+      output = await withinTime(session, timeoutMs, () => respond(message)).finally(() => {
+        turnsMs += performance.now() - startedAt;
       });
+      message = session.excess ? undefined : await user.answer(output);
+    } while (message !== undefined);
   } catch (error) {
-    if (!(error instanceof UserError)) throw error;
-    failure = { status: "crashed", message: await withAttachments(error.message, job, blobs) };
+    if (error instanceof TimedOut) {
+      failure = { status: "timed_out", message: `ran for more than ${timeout_seconds} s (timeout_seconds)` };
+    } else if (error instanceof UserError) {
+      failure = { status: "crashed", message: await withAttachments(error.message, job, blobs) };
+    } else thrown = { error };
   } finally {
     await session.close(true);
     signal.removeEventListener("abort", stop);
@@ -98,6 +90,7 @@ export async function runDirectly(job: DirectRunJob, context: JobServices): Prom
   const { fault } = session;
   if (fault?.outcome === "error") fault.message = await withAttachments(fault.message, job, blobs);
   if (fault) throw new CallFault(fault, log);
+  if (thrown) throw thrown.error instanceof CallFault ? new CallFault(thrown.error, log) : thrown.error;
   if (excess) failure = { status: "over_limit", message: excess };
   const { output_limit } = sandbox.caps;
   if (Buffer.byteLength(output) > output_limit) {
@@ -111,7 +104,10 @@ export async function runDirectly(job: DirectRunJob, context: JobServices): Prom
     stderr: await toTextRef([...(responder?.notes ?? [])].join("\n"), blobs),
     transcript: await toTextRef(JSON.stringify(responder?.transcript ?? null), blobs),
     artifacts: null,
-    spend: { duration_ms: Math.max(0, Math.round(durationMs)), ...(spent ?? session.totals) },
+    spend: {
+      duration_ms: Math.max(0, Math.round(turnsMs - session.waitedMs())),
+      ...(spent ?? session.totals),
+    },
     log,
   };
 }

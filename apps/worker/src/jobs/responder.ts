@@ -7,8 +7,8 @@ export interface Responder {
   /** What went to an attempt's stderr. */
   readonly notes: Iterable<string>;
   /**
-   * Answers the case's input.
+   * Answers the user's next message, or at first the case's input.
    * @throws UserError if the app fails, which counts against it.
    */
-  respond(): Promise<string>;
+  respond(message?: string): Promise<string>;
 }

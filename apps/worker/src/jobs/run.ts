@@ -4,8 +4,6 @@ import {
   decodeText,
   fromTextRef,
   type Hash,
-  jsonSchema,
-  metricsSchema,
   type CommandFailure,
   placeholdersIn,
   type ResultOf,
@@ -14,9 +12,8 @@ import {
   type Tree,
   wasTruncated,
 } from "@evalfarm/protocol";
-import { asText, describeExcess, excessInJson, LIMITS, type Matcher, pathMatcher } from "@evalfarm/util";
-import { describeWrongField, parseLenientJson } from "@evalfarm/graders";
-import { type Collect, SANDBOX_PATHS, type SandboxResult } from "@evalfarm/sandbox";
+import { asText, LIMITS, type Matcher, pathMatcher } from "@evalfarm/util";
+import type { Collect, SandboxResult } from "@evalfarm/sandbox";
 import {
   byPath,
   bytesOf,
@@ -26,7 +23,7 @@ import {
   readTree,
   writeEdits,
 } from "@evalfarm/workspace";
-import * as z from "zod";
+import { ANSWER_FILE, ANSWER_PATH, type Answer, answerOf } from "./answer.ts";
 import { collectedFiles, uploadFiles } from "./collected.ts";
 import {
   type CommandResult,
@@ -36,27 +33,10 @@ import {
   runCommand,
   tailOf,
 } from "./command.ts";
+import { CommandTurns } from "./conversation/command-turns.ts";
+import { withUser } from "./conversation/user.ts";
 
-const ANSWER_FILE = "output.json";
 const READ_ONLY_ERROR = /read-only file system|readonly database|unable to open database file/i;
-
-/** Providers nest objects of details beside their token counts, and only the counts are kept. */
-function numbersIn(usage: Record<string, unknown>): Record<string, number> {
-  return Object.fromEntries(
-    Object.entries(usage).filter((entry): entry is [string, number] => Number.isFinite(entry[1])),
-  );
-}
-
-/** The JSON that an app may write to {output}. Other keys are dropped, so that an app cannot set its own grade. */
-const answerSchema = z.object({
-  output: jsonSchema,
-  usage: z.record(z.string(), z.unknown()).transform(numbersIn).nullish(),
-  cost_usd: z.number().nonnegative().nullish(),
-  stop_reason: z.string().max(200).nullish(),
-  transcript: jsonSchema.optional(),
-  metrics: metricsSchema.nullish(),
-});
-type Answer = z.infer<typeof answerSchema>;
 
 /** @param before the workspace at the start, if only the app's changes are to be collected. */
 function collectFor(job: CommandRunJob, before: Tree | null): Collect | undefined {
@@ -96,29 +76,6 @@ async function uploadArtifacts(
   return writeEdits(edits, blobs);
 }
 
-function answerOf(result: SandboxResult): { answer: Answer; malformed: CommandFailure | null } {
-  const printed = { output: decodeText(result.stdout) };
-  const [file] = collectedFiles(result.collected.outputs);
-  if (!file) return { answer: printed, malformed: null };
-  const written = file.content.toString();
-  const json = parseLenientJson(written);
-  const parsed = answerSchema.safeParse(json);
-  if (parsed.success) return { answer: parsed.data, malformed: null };
-  const path = parsed.error.issues[0]?.path ?? [];
-  const [key] = path;
-  if (key === "metrics") {
-    const message = `wrote to {output} ${describeWrongField(json, path)}`;
-    const answer = answerSchema.omit({ metrics: true }).safeParse(json).data ?? { output: written };
-    return { answer, malformed: { status: "crashed", message } };
-  }
-  const problem = key === undefined ? "no JSON object" : `a missing or wrong "${String(key)}"`;
-  const excess = excessInJson(written);
-  const message = excess
-    ? `wrote JSON to {output} that ${describeExcess(excess)}`
-    : `wrote ${problem} to {output}, which takes {"output": …}`;
-  return { answer: { output: written }, malformed: { status: "crashed", message } };
-}
-
 function withReadOnlyHint(failure: CommandFailure | null, result: SandboxResult): CommandFailure | null {
   if (failure?.status !== "crashed" || !READ_ONLY_ERROR.test(tailOf(result.stderr))) return failure;
   const hint = "The workspace is read-only: write to /tmp, or set writable = true in [sandbox]";
@@ -138,8 +95,17 @@ function spentBy(answer: Answer, { spent }: CommandResult): Omit<Spend, "duratio
   };
 }
 
-/** Runs the app under test on one input. */
-export async function runApp(job: CommandRunJob, context: JobContext): Promise<ResultOf<"run">> {
+/** Runs the app under test on one input, or through one conversation. */
+export function runApp(job: CommandRunJob, context: JobContext): Promise<ResultOf<"run">> {
+  if (job.conversation === undefined) return attempt(job, context);
+  return withUser(job, context, (user) => attempt(job, context, new CommandTurns(user, context.sandbox)));
+}
+
+async function attempt(
+  job: CommandRunJob,
+  context: JobContext,
+  turns?: CommandTurns,
+): Promise<ResultOf<"run">> {
   const { blobs } = context;
   const before = job.changes ? await readTree(job.folder, blobs) : null;
   const collect = collectFor(job, before);
@@ -147,15 +113,17 @@ export async function runApp(job: CommandRunJob, context: JobContext): Promise<R
   const result = await runCommand(
     job,
     {
-      paths: { output: `${SANDBOX_PATHS.outputs}/${ANSWER_FILE}` },
+      paths: { output: ANSWER_PATH },
       env: repeatVariables(job),
       stdin: Buffer.from(await fromTextRef(job.input, blobs)),
       writable,
       collect,
+      runner: turns,
     },
     context,
   );
-  const { answer, malformed } = answerOf(result);
+  const { answer: last, malformed } = answerOf(result);
+  const answer = turns ? { ...last, ...turns.totals } : last;
   const failure = commandFailure(job, result) ?? malformed;
   return {
     kind: "run",

@@ -48,9 +48,16 @@ export function serviceResponder(
   return {
     transcript,
     notes: [],
-    async respond() {
+    async respond(message) {
+      if (message !== undefined) transcript.push({ role: "user", content: message });
       // A job that is tried again must not continue the earlier try's conversation.
-      const given = { input, message: input, messages: transcript, session: execution, variant: values };
+      const given = {
+        input,
+        message: message ?? input,
+        messages: transcript,
+        session: execution,
+        variant: values,
+      };
       const { path, ...request } = serviceRequest(app, given);
       const { status, body } = await sendThrough(session, { path: `/${name}${path}`, ...request });
       if (status >= 300) {

@@ -15,7 +15,7 @@ const FIELDS = configSchema.shape.columns.unwrap().keyof().options;
 /** Fields that do not affect a run, and are kept in `fields`. */
 const DESCRIPTIVE: readonly Field[] = ["labels", "tags", "source", "difficulty", "expect_action", "rubric"];
 /** Fields that only some apps have. To the others, a column of such a name is plain data. */
-const OF_SOME_APPS: readonly Field[] = ["attachments"];
+const OF_SOME_APPS: readonly Field[] = ["attachments", "turns", "persona", "goal"];
 
 /** @param extra those of the fields in `OF_SOME_APPS` that this app has. */
 export function mapColumns(

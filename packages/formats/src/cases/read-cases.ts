@@ -1,11 +1,12 @@
 import { extname } from "node:path";
-import { type Case, type Columns, type Config, isPrompt } from "@evalfarm/protocol";
+import { type Case, type Columns, type Config, holdsConversations, isPrompt } from "@evalfarm/protocol";
 import { LIMITS, MIB, UserError } from "@evalfarm/util";
 import { type FileKind, readTextFile } from "../text-file.ts";
 import { assignIds } from "./case-ids.ts";
 import { mapColumns } from "./column-map.ts";
 import { jsonLinesRows, jsonRows } from "./json-rows.ts";
 import { withInputFields, withNestedColumns } from "./nested-columns.ts";
+import { withOpenings } from "./openings.ts";
 import { rowToCase } from "./row-to-case.ts";
 import type { RawCases } from "./rows.ts";
 import { tableRows } from "./table-rows.ts";
@@ -49,12 +50,16 @@ export async function readRawCases(path: string, columns: Columns): Promise<RawC
 export async function readCases(
   path: string,
   columns: Columns,
-  { run = [] }: Pick<Config, "run"> = {},
+  { run = [], user }: Pick<Config, "run" | "user"> = {},
 ): Promise<Case[]> {
-  const { columns: found, rows } = await readRawCases(path, columns);
+  const [raw, converses] = [await readRawCases(path, columns), holdsConversations(run, user)];
+  const { columns: found, rows } = converses ? withOpenings(raw, columns, user?.model !== undefined) : raw;
   if (rows.length === 0) throw new UserError(`${path} has no cases. Add at least one, with an \`input\`.`);
 
-  const columnMap = mapColumns(found, columns, path, isPrompt(run) ? ["attachments"] : []);
+  const columnMap = mapColumns(found, columns, path, [
+    ...(isPrompt(run) ? (["attachments"] as const) : []),
+    ...(converses ? (["turns", "persona", "goal"] as const) : []),
+  ]);
   const drafts = rows.map((row) => rowToCase(row, columnMap, path));
   return assignIds(drafts, (index) => rows[index]?.location ?? "", path);
 }

@@ -31,6 +31,7 @@ export function findImageConflict({ image, dockerfile, requirements }: SandboxTa
 }
 
 function findFormConflict(config: Config): string | undefined {
+  if (config.user && !config.run) return "`[user]` works only with `run`. Remove it.";
   if (config.tasks !== undefined) return findTasksConflict(config);
   if (config.agent !== undefined) return '`agent` needs tasks. Add a line such as `tasks = "tasks"`.';
   if (config.run && config.evaluate) {
@@ -72,6 +73,9 @@ function findRunConflict(config: Config): string | undefined {
     return "`shards` works only with `evaluate`, as `run` already gives each case its own sandbox. Remove it.";
   }
   if (config.cases === undefined) return '`run` needs cases. Add a line such as `cases = "cases.jsonl"`.';
+  if ((config.user?.model === undefined) !== (config.user?.upstream === undefined)) {
+    return "a simulated user needs both `model` and `upstream` in [user].";
+  }
   if (config.collect.length > 0 && !isCommand(config.run ?? [])) {
     return "`collect` works only with a command in `run`, as nothing else leaves files. Remove it.";
   }

@@ -50,7 +50,10 @@ export const rubric = defineGrader({
       throw new UngradableCase(`the statement "${RESERVED_NAME}" is a reserved name. Reword it`);
     }
     return async (attempt, jobs) => {
-      const data = { input: item.input, reference: item.expected, output: await attempt.readOutput() };
+      const output = attempt.isConversation
+        ? JSON.stringify((await attempt.readTranscript()).filter(({ role }) => role !== "system"))
+        : await attempt.readOutput();
+      const data = { input: item.input, reference: item.expected, output };
       // One question per statement, so that one verdict cannot bias the next.
       const questions = Object.fromEntries(
         statements.map((statement) => [statement, JSON.stringify({ ...data, statement })]),

@@ -22,6 +22,8 @@ export interface AttemptToGrade {
   readOutput(): Promise<string>;
   /** The conversation that the app reported, or else the one in its model calls. */
   readTranscript(): Promise<TranscriptMessage[]>;
+  /** Whether the user had several turns, so that the output is only the last reply. */
+  isConversation?: boolean;
   /** A blob that lists the files which the app left or changed. Null if none were collected. */
   artifacts: Hash | null;
   /** The workspace as the user submitted it. */

@@ -114,8 +114,9 @@ export async function runEnvironment(
         throw new Error(`Cannot copy files to ${folder}: ${stderr.toString().trim() || ending}`);
       }
     },
-    async copyOut(folder, maxBytes) {
-      const collect = { workspace: false, keep: () => true, maxBytes, outputs: checkFolder(folder) };
+    async copyOut(folder, maxBytes, isWanted = () => true) {
+      const keep = (_: unknown, path: string): boolean => isWanted(path);
+      const collect = { workspace: false, keep, maxBytes, outputs: checkFolder(folder) };
       const { ending, collected } = await enqueue(copyOutCommand(folder), { collect, ...INTERNAL });
       return ending === "exited" ? { ending: "copied", entries: collected.outputs } : { ending };
     },

@@ -18,6 +18,7 @@ import {
   type JobOf,
   type ResultOf,
   type TranscriptMessage,
+  conversationOf,
   fromTextRef,
   graderKey,
   toTextRef,
@@ -78,7 +79,7 @@ export class AttemptGrader {
     chosen: (grader: CaseGrader, index: number) => boolean = () => true,
   ): Promise<Graded> {
     const run = this.#run;
-    const attempt = this.#attemptOf(job, app);
+    const attempt = this.#attemptOf(job, item, app);
     const given: GivenVerdict[] = [];
     const logs: Graded["logs"] = [];
     const verdicts: GradeSources["verdicts"] = {};
@@ -106,7 +107,7 @@ export class AttemptGrader {
     return { logs, sources, status: outcome.status, message: outcome.message, ...grade };
   }
 
-  #attemptOf(job: CaseJob, app: AppOutput): AttemptToGrade {
+  #attemptOf(job: CaseJob, item: Case, app: AppOutput): AttemptToGrade {
     const { blobs, spec } = this.#run;
     let transcript: Promise<TranscriptMessage[]> | undefined;
     const load = async (): Promise<TranscriptMessage[]> =>
@@ -117,6 +118,8 @@ export class AttemptGrader {
     return {
       readOutput: () => fromTextRef(app.output, blobs),
       readTranscript: () => (transcript ??= load()),
+      isConversation:
+        app.transcript !== "null" && conversationOf(item, this.#spec.command, this.#spec.user) !== undefined,
       artifacts: app.artifacts,
       workspace: spec.workspace,
       appFolder: job.folder,

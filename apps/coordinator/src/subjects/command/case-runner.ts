@@ -1,12 +1,14 @@
 import { seedFrom } from "@evalfarm/decision";
 import {
   type Case,
+  type CommandRunJob,
   type CommandSpec,
   type DirectApp,
   type DirectRunJob,
   type JobOf,
   type ResultOf,
   appUpstream,
+  conversationOf,
   errorResult,
   isCommand,
   subjectTraits,
@@ -112,7 +114,7 @@ export class CaseRunner {
       attachments: item.files,
       limits: run.state.limits,
     };
-    const result = await this.#source(run, direct, item);
+    const result = await this.#source(run, await this.#withConversation(direct, item), item);
     // A setting that the model does not take, such as a temperature, would make variants differ only in name.
     const warnings =
       result.kind === "run" && typeof result.stderr === "string" ? result.stderr.split("\n") : [];
@@ -129,18 +131,28 @@ export class CaseRunner {
     const seed = seedFrom(run.spec.seed, this.#pass.measurement, item.id, repeat);
     const changes =
       has_tests && (await this.grader.graders.prepare(item)).some(({ grader }) => grader.gradesChanges);
-    return this.#source(
-      run,
-      {
-        kind: "run",
-        ...inImage(job, command),
-        input,
-        seed,
-        collect,
-        changes,
-        limits: run.state.limits,
-      },
-      item,
-    );
+    const own: CommandRunJob = {
+      kind: "run",
+      ...inImage(job, command),
+      input,
+      seed,
+      collect,
+      changes,
+      limits: run.state.limits,
+    };
+    return this.#source(run, await this.#withConversation(own, item), item);
+  }
+
+  async #withConversation(job: JobOf<"run">, item: Case): Promise<JobOf<"run">> {
+    const [{ command, user }, { blobs }] = [this.#spec, this.#run];
+    // A command reads all its cases in one form, even those of one turn.
+    const conversation = conversationOf(item, command, user) ?? (user && { turns: [], simulator: null });
+    if (!conversation) return job;
+    return {
+      ...job,
+      input: await toTextRef(JSON.stringify(item.input), blobs),
+      conversation: await toTextRef(JSON.stringify(conversation), blobs),
+      sandbox: { user_upstream: user?.upstream, ...job.sandbox },
+    };
   }
 }

@@ -138,22 +138,29 @@ export async function promptResponder(
   return {
     transcript,
     notes,
-    async respond() {
+    async respond(message) {
+      if (message !== undefined) {
+        request.prompt.push(
+          ...toSdkMessages(transcript, transcript.push({ role: "user", content: message }) - 1),
+        );
+      }
       for (let calls = 1; ; calls++) {
         const [reply, resent] = fromSdkReply(await generate());
         const { content, tool_calls: called = [] } = reply;
         const from = transcript.push(reply);
-        request.prompt.push(resent);
+        // Providers refuse an empty message.
+        if (resent.content.length > 0) request.prompt.push(resent);
         if (called.length === 0) return content;
         const results = called.map((call) => tools.find((tool) => tool.name === call.name)?.result);
-        if (results.includes(undefined)) {
+        if (results.includes(undefined) && tools.some(({ result }) => result === undefined)) {
           return content || JSON.stringify(called.map(({ id: _, ...call }) => call));
         }
         if (calls === MAX_CALLS_PER_TURN) {
           throw new UserError(`${name} still called tools after ${calls} calls`);
         }
         for (const [index, { id }] of called.entries()) {
-          transcript.push({ role: "tool", content: asText(results[index] ?? null), tool_call_id: id ?? "" });
+          const result = results[index] === undefined ? "There is no such tool." : results[index];
+          transcript.push({ role: "tool", content: asText(result), tool_call_id: id ?? "" });
         }
         request.prompt.push(...toSdkMessages(transcript, from));
       }

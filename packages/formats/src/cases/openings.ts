@@ -1,0 +1,21 @@
+import { type Columns, listIn } from "@evalfarm/protocol";
+import type { Json } from "@evalfarm/util";
+import { type RawCases, foldName } from "./rows.ts";
+
+/** Gives a conversation with no input the first of its `turns`, or else its `goal`, by which it is known in reports. */
+export function withOpenings({ columns, rows }: RawCases, named: Columns, isSimulated: boolean): RawCases {
+  const [input = "input", turns = "", goal = ""] = (["input", "turns", "goal"] as const).map((field) =>
+    columns.find((name) => foldName(name) === foldName(named[field] ?? field)),
+  );
+  if (turns + goal === "" || (named.input !== undefined && input === "input")) return { columns, rows };
+  for (const { values, spelled } of rows) {
+    if ((values[input] ?? "") !== "") continue;
+    const [first, ...rest] = listIn({ fields: values as Record<string, Json> }, turns, /\n/);
+    // Turns that are not text stay as they are, to be refused.
+    if (first !== undefined && [values[turns]].flat().every((turn) => typeof turn === "string")) {
+      values[turns] = rest;
+    }
+    spelled[input] = first ?? (isSimulated ? values[goal] : undefined) ?? spelled[input];
+  }
+  return { columns: [...new Set([input, ...columns])], rows };
+}
