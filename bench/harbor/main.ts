@@ -15,7 +15,7 @@ const { values, positionals } = parseArgs({
   options: {
     "local-packages": { type: "boolean" },
     trials: { type: "string", default: "64" },
-    concurrency: { type: "string", default: "8,16" },
+    concurrency: { type: "string", default: "16,24" },
     output: { type: "string", default: tmpdir() },
   },
 });

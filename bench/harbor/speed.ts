@@ -49,13 +49,13 @@ async function rateOf(runner: Runner, trials: number): Promise<number> {
 
 /**
  * Prints trials a second on one small task. Every runner gets the same number of trials.
- * @param concurrencies those at which Harbor, besides its default, and the loop are tried.
+ * @param concurrencies those at which Harbor and the loop are tried.
  */
 export async function compareSpeed(folder: string, trials: number, concurrencies: number[]): Promise<void> {
   const harbor = (...flags: string[]): Runner =>
     toolRunner(runHarbor, folder, (count) => ["--n-attempts", count, ...flags]);
   const ours = toolRunner(runEvalfarm, folder, (count) => ["--repeats", count]);
-  const runners: Record<string, Runner> = { evalfarm: ours, "Harbor, by default": harbor() };
+  const runners: Record<string, Runner> = { evalfarm: ours };
   for (const concurrency of concurrencies) {
     runners[`Harbor, ${concurrency} at a time`] = harbor("--n-concurrent", String(concurrency));
     runners[`docker loop, ${concurrency} at a time`] = loopRunner(concurrency);
@@ -73,12 +73,11 @@ export async function compareSpeed(folder: string, trials: number, concurrencies
       .filter((name) => name.startsWith(prefix))
       .reduce((best, name) => ((rates[name] ?? 0) > (rates[best] ?? 0) ? name : best));
   const rows = [
-    { name: "Harbor, by default", note: "", target: null },
-    { name: fastest("Harbor"), note: " (its best)", target: { least: 8 } },
-    { name: fastest("docker"), note: " (its best)", target: null },
+    { name: fastest("Harbor"), target: { least: 8 } },
+    { name: fastest("docker"), target: null },
   ];
-  const figures = rows.map(({ name, note, target }) => ({
-    measure: `${trials} trials, against ${name}${note}`,
+  const figures = rows.map(({ name, target }) => ({
+    measure: `${trials} trials, against ${name} (its best)`,
     unit: "/s",
     ours: rates["evalfarm"] ?? 0,
     baseline: rates[name] ?? 0,
