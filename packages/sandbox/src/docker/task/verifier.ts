@@ -5,7 +5,7 @@
 //   chroot. /logs/verifier becomes a link to a folder of that container, through /proc. The kernel refuses that path to
 //   every other process, since none has all of the verifier's capabilities.
 // - That takes the default runtime and, for any user but root, util-linux's setpriv in the image. Failing that, the link
-//   leads through a descriptor that only the verifier holds, which stops other users but not root or its own.
+//   leads through a descriptor that only the verifier holds, which stops all but root and the verifier's user.
 import { randomUUID } from "node:crypto";
 import type { SnapshotContent } from "../../sandbox.ts";
 import { TASK_PATHS, type TaskCommand, type VerifierResult } from "../../task-environment.ts";
