@@ -273,11 +273,11 @@ test("Bedrock's stream is relayed unchanged however it is divided, but for the k
   }
 });
 
-test("a client that speaks only HTTP/2, as AWS's does, is served", async () => {
+test("a client that speaks only HTTP/2, as AWS's does, gets the whole of a long reply", async () => {
   const reply = {
     status: 400,
     headers: { "x-amzn-errortype": "ValidationException" },
-    body: { message: "No." },
+    body: { message: "No. ".repeat(100_000) },
   };
   const { port } = await upstream("bedrock", reply);
   const client = connect(`http://127.0.0.1:${port}`);

@@ -19,7 +19,8 @@ async function bridge(connection: Duplex, accept: (connection: Duplex) => void):
     stream.on("error", () => {}).once("close", () => ours.destroy());
     accept(theirs);
     try {
-      const headers = headersWhere(given, (name) => !name.startsWith(":"));
+      // Kept alive, since closing would discard what a slow reader has not yet taken.
+      const headers = { ...headersWhere(given, (name) => !name.startsWith(":")), connection: "keep-alive" };
       const options = {
         method: given[":method"],
         path: given[":path"],

@@ -88,6 +88,8 @@ async function relayStream(
   const { provider } = request.route.upstream;
   const reader = request.route.endpoint.readStream(request);
   const secrets = secretsOf(request.route.upstream);
+  // It may fail while the decoder loads, or after it has been read.
+  received.body.on("error", () => {});
   const decode = await provider.framing.decoder((text) => redact(text, secrets));
   // Events that arrive in one chunk are sent in one write.
   const pending: Uint8Array[] = [];
@@ -136,7 +138,7 @@ async function relayStream(
     return finish(connectionFailure(error));
   } finally {
     // Drain the body, so that the connection can be reused.
-    received.body.on("error", () => {}).resume();
+    received.body.resume();
   }
 }
 

@@ -107,9 +107,8 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
   const isAzure = api === "azure" || (api === "openai" && looksLikeAzure(url, keyHeader));
 
   // A cloud needs no key, and the provider's own would not open Vertex.
-  const signsIn = vertexPath
-    ? !written.key_env
-    : api === "bedrock" && !written.key_env && !valueOf(env, keyVariable);
+  const isCloud = vertexPath !== undefined || (api === "bedrock" && !valueOf(env, keyVariable));
+  const signsIn = isCloud && written.key_env === undefined;
   const key_env = signsIn ? undefined : keyVariable;
   const key = key_env ? valueOf(env, key_env) : undefined;
   if (key_env && !key) return `${key_env} is not set where the worker runs. Set it to the provider's key`;

@@ -37,8 +37,8 @@ function statedCost(reply: unknown): number | null {
 /** The first known cost wins: the one that the reply states, the operator's `prices`, then the public price list. */
 export async function pricerFor(upstream: Upstream): Promise<Pricer> {
   if (upstream.api === SERVICE_API) return () => 0;
-  const list = await listPricerFor(upstream);
   const table = new Map(Object.entries(upstream.prices));
+  const list = table.has(ANY_MODEL) ? null : await listPricerFor(upstream);
   return (tokens, asked, reply) => {
     const stated = statedCost(reply?.body);
     if (stated !== null) return stated;
