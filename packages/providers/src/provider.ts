@@ -27,7 +27,10 @@ export interface Api {
    * List none that reads the web or the account's stored data.
    */
   endpoints: Readonly<Record<string, ModelEndpoint>>;
-  /** Returns the reason to reject a request, if it could reach outside the sandbox or escape metering. It has `model` even if only the path names that. */
+  /**
+   * Returns the reason to reject a request, if it could reach outside the sandbox or escape metering.
+   * @param request has `model` even if only the path names it.
+   */
   vet(request: JsonObject, policy: VettingPolicy): string | undefined;
   framing: StreamFraming;
   /** Whether a parsed reply or stream event reports an error, whatever its HTTP status. */
