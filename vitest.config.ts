@@ -39,7 +39,7 @@ export default defineConfig({
         },
       },
       { test: { name: "slow-unit", include: [SLOW_UNIT], ...inProcess } },
-      { test: { name: "core", include: CORE, ...slow } },
+      { test: { name: "core", include: CORE, ...warm, ...slow } },
       {
         test: {
           name: "system",
@@ -49,7 +49,7 @@ export default defineConfig({
           ...slow,
         },
       },
-      { test: { name: "faults", include: ["test/faults/**/*.test.ts"], ...slow } },
+      { test: { name: "faults", include: ["test/faults/**/*.test.ts"], ...warm, ...slow } },
       { test: { name: "install", include: ["test/install/*.test.ts"], ...slow, testTimeout: 600_000 } },
       { test: { name: "simulation", include: ["bench/**/*.test.ts"], testTimeout: 1_800_000 } },
       {

@@ -35,19 +35,6 @@ function shell(folder: string, line: string, status = 0) {
   return done.stdout.trim();
 }
 
-function expectSweepAndClimb(folder: string, installed: string, command: string) {
-  shell(folder, `cp -R ${installed}/examples/quickstart ${installed}/examples/triage-climb .`);
-  expect(shell(folder, `grep -A1 '> bullmq/LICENSE' ${installed}/dist/LICENCES.txt`)).toContain("MIT");
-  expect(shell(folder, `${command} --version`)).toBe(manifest.version);
-  const run = (args: string) => JSON.parse(shell(folder, `${command} ${args} --driver bubblewrap --json`));
-  expect(run("sweep quickstart/sweep.toml --output sweep")).toMatchObject({ status: "complete" });
-  expect(run("hillclimb-run triage-climb/hillclimb.toml --output climb")).toMatchObject({
-    recommendation: "merge",
-  });
-  shell(folder, `${command} verify climb; ${command} eval-init new --kind classification`);
-  expect(run("sweep new/eval.toml --output first")).toMatchObject({ status: "complete" });
-}
-
 beforeAll(() => {
   mkdirSync(join(home, "source"));
   const files = output("git ls-files --cached --others --exclude-standard").split("\n");
@@ -60,47 +47,50 @@ beforeAll(() => {
     "source",
     "git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm test",
   );
-  shell(".", "git clone -q source clone");
-  // The install from a git URL covers downloading these, which is the slowest step.
-  output(`tar -c --exclude=.cache node_modules | tar -x -C ${home}/clone`);
-  if (user) output(`chown -hR ${NOBODY}:${NOBODY} ${home}/clone`);
-  shell("clone", "npm pack --pack-destination ..");
+  shell(
+    "project",
+    `echo '{"type": "module"}' >package.json; npm install git+file://${home}/source @types/node@20`,
+  );
 }, 600_000);
 
 afterAll(() => rmSync(home, { recursive: true, force: true }), 120_000);
 
-const TARBALL = join(home, `evalfarm-${manifest.version}.tgz`);
+test("npx in a clone says what to run until it is built, and then does not build it again", () => {
+  shell(".", "git clone -q source clone");
+  expect(shell("clone", "npx evalfarm --version 2>&1", 2)).toContain("Run `npm ci` in");
 
-test("npx in a clone with nothing installed says what to run", () => {
-  shell(".", "git clone -q source untouched");
-  expect(shell("untouched", "npx evalfarm --version 2>&1", 2)).toContain("Run `npm ci` in");
-});
-
-test("npx runs a clone's own command, and does not build it again", () => {
-  const built = () => shell("clone", "stat -c %y dist/evalfarm.js");
-  const before = built();
+  // With this stand-in for the bundler, a build would fail.
+  shell(
+    "clone",
+    "cp -R ../project/node_modules ../project/node_modules/evalfarm/dist .; mkdir node_modules/esbuild",
+  );
+  shell("clone", "rm -r node_modules/evalfarm node_modules/.bin/evalfarm");
   expect(shell("clone", "npx evalfarm --version")).toBe(manifest.version);
-  expect(built()).toBe(before);
 });
 
-test("installed globally from the tarball, it runs a sweep and a climb for a user who is not root", () => {
+test("installed globally from a tarball, it runs a sweep and a climb for a user who is not root", () => {
   expect(shell(".", "id -u")).not.toBe("0");
-  shell(".", `rm -rf clone; npm install --global --prefix prefix ${TARBALL}`);
-  expectSweepAndClimb("global", "../prefix/lib/node_modules/evalfarm", "../prefix/bin/evalfarm");
+  // npm installs a git URL by packing it, so these are the files of `npm pack`.
+  shell(".", "cp -R project/node_modules/evalfarm package; tar -czf evalfarm.tgz package; rm -r package");
+  shell(".", "npm install --global --prefix prefix ./evalfarm.tgz");
+
+  const [installed, command] = ["../prefix/lib/node_modules/evalfarm", "../prefix/bin/evalfarm"];
+  shell("global", `cp -R ${installed}/examples/triage-climb .`);
+  expect(shell("global", `grep -A1 '> bullmq/LICENSE' ${installed}/dist/LICENCES.txt`)).toContain("MIT");
+  const run = (args: string) => JSON.parse(shell("global", `${command} ${args} --driver bubblewrap --json`));
+  expect(run("hillclimb-run triage-climb/hillclimb.toml --output climb")).toMatchObject({
+    recommendation: "merge",
+  });
+  shell("global", `${command} verify climb; ${command} eval-init new --kind classification`);
+  expect(run("sweep new/eval.toml --output first")).toMatchObject({ status: "complete" });
 });
 
-test("installed into a project from a git URL, it does so too", () => {
-  shell("from-git", `echo {} >package.json; npm install git+file://${home}/source`);
-  expectSweepAndClimb("from-git", "node_modules/evalfarm", "npx evalfarm");
-});
-
-test("a project imports the library, its types and the config's schema", () => {
-  shell("project", `echo '{"type": "module"}' >package.json; npm install ${TARBALL} @types/node@20`);
+test("installed from a git URL, it gives a project the command, the library, its types and the config's schema", () => {
   shell(
     "project",
     "cp -R node_modules/evalfarm/examples/quickstart node_modules/evalfarm/examples/library/* .",
   );
-  shell("project", "npx evalfarm sweep quickstart/sweep.toml --output sweep --driver bubblewrap");
+  shell("project", "npx evalfarm sweep quickstart/sweep.toml --output sweep --driver bubblewrap --repeats 1");
   const { reason } = JSON.parse(shell("project", "npx evalfarm diff sweep#small sweep#large --json"));
   expect(shell("project", "node gate.mjs sweep#small sweep#large || true").split("\n")[0]).toBe(reason);
   expect(shell("project", `node -p 'require("evalfarm/config.schema.json").properties.repeats.type'`)).toBe(

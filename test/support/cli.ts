@@ -85,24 +85,34 @@ function leftoversOf(pid: number, temp: string, args: string[], env: Launch["env
   };
 }
 
-/** Starts the built command in a process group and a temporary folder of its own, as a terminal would. */
-export function launch(args: string[], { cwd, env, through = [] }: Launch = {}) {
-  const temp = mkdtempSync(join(tmpdir(), "eval-tmp-"));
-  const [program, ...rest] = [...through, process.execPath, COMMAND, ...args];
-  const child = spawn(program!, rest, {
-    cwd,
-    detached: true,
-    env: environment(temp, env),
-    stdio: ["ignore", "pipe", "pipe"],
-  });
+function runCold([program, ...args]: string[], cwd: string, env: Launch["env"]) {
+  const child = spawn(program!, args, { cwd, env, detached: true, stdio: ["ignore", "pipe", "pipe"] });
   const printed = { stdout: "", stderr: "" };
   child.stdout.setEncoding("utf8").on("data", (text) => (printed.stdout += text));
   child.stderr.setEncoding("utf8").on("data", (text) => (printed.stderr += text));
   const ended = once(child, "close").then(([code]) => ({ code: code as number | null, ...printed }));
+  return { child, printed, ended };
+}
+
+/** Variables that Node or its libraries read only once. */
+const READ_AT_START = /^(NODE_|UV_|LD_|LC_|LANG$|TZ$)/;
+
+/**
+ * Starts the built command in a process group and a temporary folder of its own, as a terminal would.
+ * It gets a warm process if the project has them and nothing needs a new one.
+ */
+export function launch(args: string[], { cwd = process.cwd(), env = {}, through }: Launch = {}) {
+  const temp = mkdtempSync(join(tmpdir(), "eval-tmp-"));
+  const needsNewProcess = through || Object.keys(env).some((name) => READ_AT_START.test(name));
+  const { child, printed, ended } =
+    needsNewProcess || !process.env.EVALFARM_TEST_WARM
+      ? runCold([...(through ?? []), process.execPath, COMMAND, ...args], cwd, environment(temp, env))
+      : runWarm({ args, cwd, env: environment(temp, env) }, environment(tmpdir(), {}));
+  let isRunning = true;
+  void ended.then(() => (isRunning = false));
   onTestFinished(async () => {
     // SIGTERM would have a worker finish its jobs first.
-    child.kill("SIGINT");
-    child.kill("SIGCONT");
+    if (isRunning) for (const signal of ["SIGINT", "SIGCONT"] as const) child.kill(signal);
     await ended;
     rmSync(temp, { recursive: true, force: true });
   });
@@ -110,7 +120,10 @@ export function launch(args: string[], { cwd, env, through = [] }: Launch = {}) 
     pid: child.pid!,
     printed,
     ended,
-    signalGroup: (signal: NodeJS.Signals) => process.kill(-child.pid!, signal),
+    signalGroup(signal: NodeJS.Signals) {
+      if (!isRunning) throw new Error(`The command ended before ${signal}: ${printed.stderr}`);
+      process.kill(-child.pid!, signal);
+    },
     processes: () => processesNaming(temp),
     leftovers: () => leftoversOf(child.pid!, temp, args, env),
   };
@@ -118,24 +131,9 @@ export function launch(args: string[], { cwd, env, through = [] }: Launch = {}) 
 
 export const NOTHING_LEFT = { files: [], processes: [], containers: [], volumes: [] };
 
-/** Variables that Node or its libraries read only once. */
-const READ_AT_START = /^(NODE_|UV_|LD_|LC_|LANG$|TZ$)/;
-
-/** Starts a command that gets no signal: in a warm process, if the project has them and nothing needs a new one. */
-export function start(args: string[], options: Launch = {}) {
-  const { cwd = process.cwd(), env = {}, through } = options;
-  const needsNewProcess = through || Object.keys(env).some((name) => READ_AT_START.test(name));
-  if (needsNewProcess || !process.env.EVALFARM_TEST_WARM) return launch(args, options);
-
-  const temp = mkdtempSync(join(tmpdir(), "eval-tmp-"));
-  onTestFinished(() => rmSync(temp, { recursive: true, force: true }));
-  const { pid, ended } = runWarm({ args, cwd, env: environment(temp, env) }, environment(tmpdir(), {}));
-  return { ended, leftovers: () => leftoversOf(pid, temp, args, env) };
-}
-
 /** Runs the command to its end, and checks that it left nothing behind and printed no stack. */
 export async function evalfarm(args: string[], options: Launch = {}) {
-  const running = start(args, options);
+  const running = launch(args, options);
   const result = await running.ended;
   expect(running.leftovers()).toEqual(NOTHING_LEFT);
   expect(result.stderr).not.toMatch(/^\s+at .*:\d+/m);

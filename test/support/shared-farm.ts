@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, readdirSync, rmSync } from "node:fs";
 import { expect, onTestFinished, vi } from "vitest";
-import { type Launch, PATIENTLY, launch, start as startCommand } from "./cli.ts";
+import { type Launch, PATIENTLY, launch } from "./cli.ts";
 import { type EvalFolder, evalFolder, range, shellEval } from "./eval-folder.ts";
 
 export const ADMIN_TOKEN = "an-admin-token-for-the-tests";
@@ -130,8 +130,7 @@ export async function sharedFarm(
     start,
     startWorker,
     metrics: () => metricsAt(url),
-    command: (folder: EvalFolder, args: string[], token?: string) =>
-      startCommand(args, asUser(folder, token)).ended,
+    command: (folder: EvalFolder, args: string[], token?: string) => start(folder, args, token).ended,
     sweep: (folder: EvalFolder, token?: string) =>
       start(folder, ["sweep", "eval.toml", "--output", "out"], token),
     async detach(folder: EvalFolder, command = "sweep", token?: string) {

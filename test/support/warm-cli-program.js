@@ -4,7 +4,10 @@ import { runCli } from "../../dist/evalfarm.js";
 /** A larger process is slow to fork, so it exits after its command. */
 const MAX_RSS_BYTES = 300e6;
 
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
+
 process.on("message", ({ args, cwd, env, mark }) => {
+  for (const signal of SIGNALS) process.removeAllListeners(signal);
   process.chdir(cwd);
   for (const name of Object.keys(process.env)) delete process.env[name];
   Object.assign(process.env, env);
@@ -18,7 +21,8 @@ process.on("message", ({ args, cwd, env, mark }) => {
     if (process.memoryUsage.rss() > MAX_RSS_BYTES) return;
     const code = process.exitCode ?? 0;
     process.exitCode = undefined;
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.removeAllListeners(signal);
+    // A signal for the command that has just ended may still be on its way.
+    for (const signal of SIGNALS) process.removeAllListeners(signal).on(signal, () => {});
     process.chdir("/");
     process.channel.ref();
     for (const stream of [process.stdout, process.stderr]) stream.write(`${mark}${code}\n`);

@@ -3,7 +3,6 @@ import { type ChildProcess, fork } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
 
 type Env = Record<string, string | undefined>;
 
@@ -39,25 +38,13 @@ export function runWarm(command: { args: string[]; cwd: string; env: Env }, star
       });
     });
 
-  let isRunning = true;
   const finished = Promise.all([readToMark("stdout"), readToMark("stderr")]).then(([code]) => {
     child.removeAllListeners("close").removeAllListeners("error");
     idle.push(child);
     return code;
   });
   const died = once(child, "close").then(([code]) => code as number | null);
-  const ended = Promise.race([finished, died]).then((code) => {
-    isRunning = false;
-    return { code, ...printed };
-  });
-  onTestFinished(async () => {
-    if (!isRunning) return;
-    child.kill("SIGINT");
-    await ended;
-    // The signal may still be on its way, so no other command may get this process.
-    if (idle.includes(child)) idle.splice(idle.indexOf(child), 1);
-    child.kill("SIGKILL");
-  });
+  const ended = Promise.race([finished, died]).then((code) => ({ code, ...printed }));
   child.send({ ...command, mark });
-  return { pid: child.pid!, ended };
+  return { child, printed, ended };
 }
