@@ -164,28 +164,29 @@ test("a suite's split entry that matches nothing stops the run after the baselin
   ]);
 });
 
-test.each(["16k", "120k", "300k", "1m", "3m"])(
-  "an output folder on a disk of %s that fills up gives exit 2 and the fix",
-  async (size) => {
-    const folder = shellEval(
-      "head -c 100000 /dev/urandom | base64",
-      range(12).map((index) => ({ input: `${index}`, expected: "x" })),
-    );
-    mkdirSync(folder.path("out"));
-    const mount = `mount -t tmpfs -o size=${size} tmpfs out && exec "$@"`;
-    const unshare =
-      process.getuid?.() === 0 ? ["unshare", "--mount"] : ["unshare", "--mount", "--map-root-user"];
+test.each([
+  ["16k", "bubblewrap"],
+  ["120k", "bubblewrap"],
+  ["300k", "docker"],
+  ["1m", "bubblewrap"],
+  ["3m", "bubblewrap"],
+])("an output folder on a disk of %s that fills up gives exit 2 and the fix, on %s", async (size, driver) => {
+  const folder = shellEval(
+    "head -c 100000 /dev/urandom | base64",
+    range(12).map((index) => ({ input: `${index}`, expected: "x" })),
+  );
+  mkdirSync(folder.path("out"));
+  const mount = `mount -t tmpfs -o size=${size} tmpfs out && exec "$@"`;
+  const unshare =
+    process.getuid?.() === 0 ? ["unshare", "--mount"] : ["unshare", "--mount", "--map-root-user"];
 
-    const { code, stderr } = await sweep(folder, ["--driver", "docker"], {
-      through: [...unshare, "sh", "-c", mount, "sh"],
-    });
+  const { code, stderr } = await sweep(folder, ["--driver", driver], {
+    through: [...unshare, "sh", "-c", mount, "sh"],
+  });
 
-    expect(code).toBe(2);
-    expect(stderr.match(/^evalfarm: .*/gm)).toEqual([
-      expect.stringMatching(/disk is full\. Free some space/),
-    ]);
-  },
-);
+  expect(code).toBe(2);
+  expect(stderr.match(/^evalfarm: .*/gm)).toEqual([expect.stringMatching(/disk is full\. Free some space/)]);
+});
 
 test("doctor tries each driver, and says how to fix what is missing", async () => {
   const healthy = await evalfarm(["doctor", "--json"]);

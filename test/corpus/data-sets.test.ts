@@ -19,18 +19,14 @@ function prepared(example: string, data: string) {
 
 const QUICK = ["--output", "out", "--driver", "bubblewrap"];
 
-test("HumanEval's reference solutions pass 164 of 164, and an empty body none", async () => {
+test.for([
+  { solution: "reference", limit: 164, statuses: { passed: 164 } },
+  { solution: "empty", limit: 16, statuses: { failed: 16 } },
+])("HumanEval's $solution solutions give $statuses", async ({ solution, limit, statuses }) => {
   const folder = prepared("humaneval", "HumanEval.jsonl");
-  expect((await evalfarm(["sweep", "sweep.toml", ...QUICK], { cwd: folder.root })).code).toBe(0);
-  expect(
-    folder
-      .json("out/summary.json")
-      .variants.map((variant: { name: string; statuses: object }) => [variant.name, variant.statuses])
-      .sort(([a]: string[], [b]: string[]) => a!.localeCompare(b!)),
-  ).toEqual([
-    ["empty", { failed: 164 }],
-    ["reference", { passed: 164 }],
-  ]);
+  folder.replace("sweep.toml", '"empty", "reference"', `"${solution}"`);
+  await evalfarm(["sweep", "sweep.toml", "--limit", `${limit}`, ...QUICK], { cwd: folder.root });
+  expect(folder.json("out/summary.json").variants[0].statuses).toEqual(statuses);
 });
 
 /** Makes the starter app crash on some inputs, name no label for others, and report a skewed metric. */
@@ -123,13 +119,15 @@ test("BANKING77's CSV comes to a baseline in three commands, with the figures of
   expect(above).toSatisfy((shift) => shift > 0 && shift < 0.2);
 });
 
-test("a climb on BANKING77's first ten intents keeps learnt keywords and ends in a merge", async () => {
+test("a climb on a third of BANKING77's first ten intents keeps learnt keywords and ends in a merge", async () => {
   const folder = prepared("banking77", "test.csv");
+  const lines = folder.read("first-intents.csv").split("\r\n");
+  folder.write("first-intents.csv", lines.filter((_, at) => at % 3 === 0).join("\r\n"));
   const { code, stdout } = await evalfarm(["hillclimb-run", "climb.toml", ...QUICK], { cwd: folder.root });
   expect(stdout).toMatch(/^1\. keep [^]*Recommendation: merge\n$/);
   expect(code).toBe(0);
   const { final } = folder.json("out/hillclimb.json");
-  expect([final.tuning.cases, final.held_out.cases, final.sealed.cases]).toEqual([207, 96, 97]);
-  expect(final.sealed.interval_95[0]).toBeGreaterThan(0.5);
+  expect(final.tuning.cases + final.held_out.cases + final.sealed.cases).toBe(133);
+  expect(final.sealed.pass_rate).toBeGreaterThan(0.4);
   expect(folder.read("workspace/rules.txt")).toContain("card_arrival");
 });

@@ -36,8 +36,11 @@ describe.for([
   if (target.engine !== BLIND_ENGINE) describe("mounts", () => mounts(target));
   // The blind engine runs the rest for a named image, under stricter conditions.
   if (target.engine === ENGINE && target.image === TEST_IMAGE) return;
-  describe("commands", () => commands(target));
-  describe("environment", () => environment(target));
+  // These depend on the driver and on the image's shell, and the other targets cover both.
+  if (target.engine !== ENGINE) {
+    describe("commands", () => commands(target));
+    describe("environment", () => environment(target));
+  }
   describe("isolation", () => isolation(target));
   describe("caps", () => caps(target));
   describe("files", () => files(target));

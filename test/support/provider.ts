@@ -33,22 +33,28 @@ def ask(text, model="dime", **more):
     return reply["content"][0]["text"]
 `;
 
+/** Prints the model's answer to its stdin. It starts in a quarter of the time that importing urllib takes. */
+const ECHO_APP = String.raw`import _socket, os, sys
+_, _, address, path = os.environ["ANTHROPIC_BASE_URL"].split("/", 3)
+body = '{"model": "dime", "max_tokens": 5, "messages": [{"role": "user", "content": "%s"}]}' % input()
+link = _socket.socket()
+link.connect(("127.0.0.1", int(address.split(":")[1])))
+link.sendall(f"POST /{path}/v1/messages HTTP/1.0\r\nHost: {address}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+reply = b"".join(iter(lambda: link.recv(9999), b"")).decode()
+if reply.split()[1] != "200": sys.exit(reply)
+print(reply.split('"text":"')[1].split('"')[0])`;
+
 export function echoCases(count: number) {
   return range(count).map((index) => ({ id: `c${index}`, input: `word${index}`, expected: `word${index}` }));
 }
 
 /** An eval whose app passes where the mock echoes its input. `config` goes above [sandbox]. */
-export function modelEval(
-  cases: number,
-  config = "",
-  app = "print(ask(sys.stdin.read()))",
-  operator = "",
-): EvalFolder {
+export function modelEval(cases: number, config = "", app?: string, operator = ""): EvalFolder {
   const run = /^run =/m.test(config) ? "" : 'run = ["{python}", "app.py"]\n';
   return evalFolder({
     "eval.toml": `workspace = "workspace"\ncases = "cases.jsonl"\n${run}repeats = 1\n${config}\n[sandbox]\nupstreams = ["anthropic"]\n`,
     "cases.jsonl": jsonl(echoCases(cases)),
-    "workspace/app.py": `${ASK}${app}\n`,
+    "workspace/app.py": app === undefined ? ECHO_APP : `${ASK}${app}\n`,
     "operator.toml": `[upstreams.anthropic]\n${operator}\n${DIME_PRICES}`,
   });
 }
