@@ -41,6 +41,7 @@ test("a shared farm runs tasks only on a worker whose operator allows root", asy
 test.each<[string, TaskFiles]>([
   ["`gpus`", { "task.toml": taskToml("", "gpus = 1") }],
   ['os = "windows"', { "task.toml": taskToml("", 'os = "windows"') }],
+  ["a heredoc", { "task.toml": "", "environment/Dockerfile": "FROM a\nRUN <<END\ntrue\nEND\n" }],
   ["reads the variable HOME", { "task.toml": taskToml("", 'env = { MINE = "${HOME}" }') }],
   ["has no tests/test.sh", { "tests/test.sh": null }],
   ["has no solution/solve.sh", { "solution/solve.sh": null }],

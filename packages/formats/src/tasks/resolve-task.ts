@@ -13,6 +13,7 @@ import {
   type TaskStep,
 } from "@evalfarm/protocol";
 import { GIB, MIB, UserError } from "@evalfarm/util";
+import { buildKitSyntaxIn } from "./buildkit-syntax.ts";
 import { COMPOSE_FILE, resolveCompose } from "./compose/resolve-compose.ts";
 import type { TaskContext } from "./task-context.ts";
 import { type TaskFolder, inTask } from "./task-folders.ts";
@@ -85,6 +86,8 @@ class TaskResolver {
     if (table?.docker_image) return { image: table.docker_image };
     const context = this.#find(folder, "Dockerfile") && this.#find(folder);
     if (!context) return undefined;
+    const buildKit = buildKitSyntaxIn(await readFile(join(context, "Dockerfile"), "utf8"));
+    if (buildKit) this.#unsupported(buildKit);
     const { build_timeout_sec: timeout_seconds } = table ?? this.#folder.settings.environment;
     return {
       build: {

@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { dirname, isAbsolute, join, posix, relative } from "node:path";
 import {
   type Caps,
@@ -11,6 +12,7 @@ import {
   serviceSchema,
 } from "@evalfarm/protocol";
 import { MIB, UserError } from "@evalfarm/util";
+import { buildKitSyntaxIn } from "../buildkit-syntax.ts";
 import type { TaskContext } from "../task-context.ts";
 import { inTask } from "../task-folders.ts";
 import { readComposeFile, readEnvFile, unsupported } from "./compose-file.ts";
@@ -165,7 +167,8 @@ class ComposeResolver {
     const folder = this.#require(build.context);
     const dockerfile = posix.normalize(build.dockerfile);
     if (/^(?:\.\.)?\//.test(dockerfile)) unsupported(`the Dockerfile ${dockerfile}, outside its context`);
-    this.#require(join(build.context, dockerfile));
+    const buildKit = buildKitSyntaxIn(await readFile(this.#require(join(build.context, dockerfile)), "utf8"));
+    if (buildKit) unsupported(buildKit);
     const [args, target] = [this.#values(build.args), build.target];
     return {
       build: {
