@@ -1,5 +1,7 @@
-import { execFileSync, spawnSync } from "node:child_process";
-import { expect, test } from "vitest";
+import { execFile, execFileSync, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
 import { REDIS_IMAGE, TEST_IMAGE, engineForNetworks } from "../support/engines.ts";
 import { evalFolder } from "../support/eval-folder.ts";
 import { ready, sharedFarm, until } from "../support/shared-farm.ts";
@@ -102,8 +104,20 @@ services:
   "task.toml": taskToml("", 'network_mode = "no-network"'),
 };
 
+const HOARDER = {
+  [COMPOSE]: 'services:\n  main: { volumes: ["/hoard"], network_mode: none }',
+  "task.toml": taskToml("", 'network_mode = "no-network"\nstorage_mb = 2'),
+  "solution/solve.sh": script("head -c 3000000 /dev/zero > /hoard/file; sleep 200"),
+};
+
 test("sidecars start in order on their own networks, give evidence to the verifier, and cannot write its reward", async () => {
-  const folder = tasksFolder({ stack: STACK, evidence: EVIDENCE, accomplice: ACCOMPLICE, broken: BROKEN });
+  const folder = tasksFolder({
+    stack: STACK,
+    evidence: EVIDENCE,
+    accomplice: ACCOMPLICE,
+    broken: BROKEN,
+    hoarder: HOARDER,
+  });
   const { attempts } = await sweepTasks(folder, "oracle", [], {
     env: { ...onEngine.env, USERS_SECRET: "leaked" },
   });
@@ -112,6 +126,7 @@ test("sidecars start in order on their own networks, give evidence to the verifi
     evidence: "passed",
     accomplice: "failed",
     broken: "error",
+    hoarder: "output_too_large",
   });
   expect(attempts.broken.message).toContain('its service "migrate" exited with code 3: no such table');
   expect(folder.read("tasks/evidence/environment/site/page")).toBe("old\n");
@@ -165,7 +180,20 @@ test("attempts have no route to the host or to each other, and a killed worker l
   expect([first!, second!].map((main) => python(main, connect).status)).toEqual([0, 1]);
   // The engine's host has no address on the bridges, so only the heading is in its routing table.
   expect(docker("run", "--rm", "--network", "host", TEST_IMAGE, "cat", "/proc/net/route")).toHaveLength(1);
-  expect(objectsOf(doomed, "network", "ls")).toHaveLength(2);
+
+  // That host is a network namespace of the tests' own. It hears itself, and not the task's broadcast before.
+  const udp = "link = socket.socket(type=socket.SOCK_DGRAM)";
+  const listen = `import socket; ${udp}; link.bind(("", 9000)); print("ready", flush=True); print(link.recv(9))`;
+  const host = docker("run", "--detach", "--network", "host", TEST_IMAGE, "sleep", "300")[0]!;
+  onTestFinished(() => void docker("rm", "--force", host));
+  const listening = promisify(execFile)("docker", ["--host", engine, "exec", host, "python3", "-c", listen]);
+  await once(listening.child.stdout!, "data");
+  const broadcast = `${udp}; link.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+link.bind((socket.gethostbyname("main"), 0)); link.sendto(b"task", ("255.255.255.255", 9000))`;
+  expect(python(first!, broadcast)).toMatchObject({ status: 0 });
+  python(host, `${udp}; link.sendto(b"host", ("127.0.0.1", 9000))`);
+  expect((await listening).stdout).toBe("ready\nb'host'\n");
+  expect(objectsOf(doomed, "network", "ls")).toHaveLength(4);
 
   doomed.signalGroup("SIGKILL");
   await doomed.ended;

@@ -19,12 +19,14 @@ import { imageStore } from "./image-store.ts";
 import { findImage, type Image, pullImage } from "./images.ts";
 import { reapEngine } from "./reaper.ts";
 import { ensureRelayImage, type RelayImage } from "./relay-image.ts";
-import { type RelayOptions, SpareRelays, withRelay } from "./relay.ts";
+import { type RelayOptions, type RelayWork, SpareRelays, withRelay } from "./relay.ts";
 import { EngineResources, LABELS } from "./resources.ts";
 import { runContainer } from "./run-container.ts";
 import { type ComposePlan, withCompose } from "./task/compose.ts";
 import { withTaskContainer } from "./task/environment.ts";
 import { volumeStore } from "./volume-store.ts";
+
+const NO_GATEWAY: Pick<GatewayLink, "accept"> = { accept: (connection) => connection.destroy() };
 
 const SYSTEM_SNAPSHOT = snapshotOf(SYSTEM_FILES);
 const PING_TIMEOUT_MS = 10_000;
@@ -98,12 +100,12 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     gateway: Pick<GatewayLink, "accept">,
     { hasHostsFile, adapt }: Pick<RelayOptions, "hasHostsFile" | "adapt">,
     signal: AbortSignal,
-    work: (relay: ContainerPlan["relay"]) => Promise<Result>,
+    work: RelayWork<Result>,
     using = withRelay,
   ): Promise<Result> {
     const options = { engine, resources, hasHostsFile };
     const probe = (candidate: RelayImage): Promise<void> =>
-      using({ image: candidate, ...options }, { accept: () => {} }, closing.signal, () => Promise.resolve());
+      using({ image: candidate, ...options }, NO_GATEWAY, closing.signal, () => Promise.resolve());
     const relayImage = cache.get("relay", () => ensureRelayImage(engine, probe, closing.signal));
     return using({ image: await abortable(relayImage, signal), adapt, ...options }, gateway, signal, work);
   }
@@ -127,7 +129,9 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
         const ownRelay: ComposePlan["relayed"] = gateway
           ? (adapt, run) => relayed(gateway, { hasHostsFile: true, adapt }, signal, run)
           : null;
-        return withCompose({ compose, imageIdOf, relayed: ownRelay, ...plan }, work);
+        const withIdleContainer: ComposePlan["withIdleContainer"] = (adapt, run) =>
+          relayed(NO_GATEWAY, { hasHostsFile: true, adapt }, signal, ({ id }) => run(id));
+        return withCompose({ compose, imageIdOf, withIdleContainer, relayed: ownRelay, ...plan }, work);
       }
       const run = (relay: ContainerPlan["relay"]): ReturnType<typeof work> =>
         withTaskContainer({ networkOf: relay?.id ?? null, ...plan }, relay?.lost, work);

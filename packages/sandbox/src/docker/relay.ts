@@ -56,7 +56,7 @@ function tunnelOver(
   return tunnel;
 }
 
-type RelayWork<Result> = (relay: ContainerPlan["relay"]) => Promise<Result>;
+export type RelayWork<Result> = (relay: NonNullable<ContainerPlan["relay"]>) => Promise<Result>;
 
 /**
  * A container that has no network, and carries the gateway's traffic over its attach stream. That needs no disk shared

@@ -3,12 +3,18 @@ import { MAIN_SERVICE } from "@evalfarm/protocol";
 import type Docker from "dockerode";
 import type { ComposeSpec, TaskEnvironment } from "../../task-environment.ts";
 import type { ContainerPlan } from "../container-spec.ts";
-import { removeNetwork, removeVolume } from "../resources.ts";
+import { removeVolume } from "../resources.ts";
 import { volumeStore } from "../volume-store.ts";
 import { TaskContainer, type TaskContainerPlan } from "./container.ts";
 import { environmentIn } from "./environment.ts";
 import { addStartingFiles } from "./files.ts";
-import { type NetworkIds, createPrivateNetwork, joinOtherNetworks, onFirstNetwork } from "./networks.ts";
+import {
+  type NetworkIds,
+  type WithIdleContainer,
+  joinOtherNetworks,
+  onFirstNetwork,
+  withPrivateNetworks,
+} from "./networks.ts";
 import { type VolumeSources, asService, asSidecar } from "./service-spec.ts";
 import { type CreatedService, startServices } from "./start-services.ts";
 
@@ -16,6 +22,7 @@ type Adapt = NonNullable<TaskContainerPlan["adapt"]>;
 
 export interface ComposePlan extends Omit<TaskContainerPlan, "networkOf"> {
   compose: ComposeSpec;
+  withIdleContainer: WithIdleContainer;
   imageIdOf(pin: ComposeSpec["sidecars"][number]["image"]): Promise<string>;
   /** Runs `work` with a relay of its own, whose container `adapt` has changed. Null if there is no gateway. */
   relayed:
@@ -48,20 +55,6 @@ async function createVolumes(
     sources.set(key, { Type: "bind", Source: `${Mountpoint}/${file.path}` });
   }
   return sources;
-}
-
-async function createNetworks(
-  { engine, resources, compose }: ComposePlan,
-  defer: Defer,
-): Promise<NetworkIds> {
-  const services = [compose.main, ...compose.sidecars.map(({ service }) => service)];
-  const ids = new Map<string, string>();
-  for (const name of new Set(services.flatMap(({ networks }) => Object.keys(networks)))) {
-    const id = await createPrivateNetwork(resources);
-    defer(() => removeNetwork(engine.api, id));
-    ids.set(name, id);
-  }
-  return ids;
 }
 
 async function withServices<Result>(
@@ -121,11 +114,17 @@ export async function withCompose<Result>(
   const removals: (() => Promise<void>)[] = [];
   const defer: Defer = (remove) => void removals.push(remove);
   try {
-    const shared = { networks: await createNetworks(plan, defer), volumes: await createVolumes(plan, defer) };
-    const run = (relay: ContainerPlan["relay"]): Promise<Result> => withServices(plan, shared, relay, work);
-    // The main container shares the relay's network, so the relay takes its place on the file's networks.
-    const asMain: Adapt = (spec) => onFirstNetwork(spec, plan.compose.main, shared.networks);
-    return await (plan.relayed ? plan.relayed(asMain, run) : run(null));
+    const { main, sidecars } = plan.compose;
+    const names = [main, ...sidecars.map(({ service }) => service)].flatMap(({ networks }) =>
+      Object.keys(networks),
+    );
+    const volumes = await createVolumes(plan, defer);
+    return await withPrivateNetworks(plan, new Set(names), (networks) => {
+      const run = (relay: ContainerPlan["relay"]): Promise<Result> =>
+        withServices(plan, { networks, volumes }, relay, work);
+      // The main container shares the relay's network, so the relay takes its place on the file's networks.
+      return plan.relayed ? plan.relayed((spec) => onFirstNetwork(spec, main, networks), run) : run(null);
+    });
   } finally {
     // Closing the driver removes whatever is left.
     await Promise.allSettled(removals.map((remove) => remove()));

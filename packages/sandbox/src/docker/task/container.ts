@@ -9,6 +9,7 @@ import { resourcesOf, withSeccomp } from "../container-spec.ts";
 import type { Engine } from "../engine.ts";
 import type { EngineResources } from "../resources.ts";
 import { attach, hijack } from "../streams.ts";
+import { diskMeter } from "./disk-use.ts";
 
 /** Docker can cap a root file system's size only on XFS, so its size is measured this often instead. */
 const DISK_CHECK_MS = 10_000;
@@ -83,6 +84,7 @@ export class TaskContainer {
   /** Whether a command has run, so that the container worked until then. */
   hasRunCommand = false;
   readonly #lost: AbortController;
+  readonly #measureDisk: () => Promise<number>;
   readonly #companions: string[] = [];
   readonly #diskCheck = periodically(
     DISK_CHECK_MS,
@@ -96,6 +98,7 @@ export class TaskContainer {
     this.plan = plan;
     this.#lost = plan.lost ?? new AbortController();
     this.api = plan.engine.streams.getContainer(Id);
+    this.#measureDisk = diskMeter(plan.engine.streams, this.api);
     this.workdir = Config.WorkingDir || "/";
     this.user = Config.User;
     this.hasEntrypoint = [Config.Entrypoint].flat().some(Boolean);
@@ -229,8 +232,7 @@ export class TaskContainer {
 
   async #checkDisk(): Promise<void> {
     const { disk } = this.plan.spec.caps;
-    const { SizeRw = 0 } = (await this.api.inspect({ size: true } as object)) as { SizeRw?: number };
-    if (SizeRw > disk) {
+    if ((await this.#measureDisk()) > disk) {
       this.lose(new EnvironmentLost("output_too_large", `wrote more than ${formatBytes(disk)} (disk)`));
     }
   }
