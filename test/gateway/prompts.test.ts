@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { PROVIDERS } from "../../packages/providers/src/index.ts";
 import { runDirect } from "../support/direct-jobs.ts";
 import { mockProvider } from "../support/provider.ts";
 
@@ -46,6 +47,43 @@ test("a prompt's settings reach each API under its own names", async () => {
     { response_format: { json_schema: { strict: false } } },
   ]);
 });
+
+const MODELS: Record<string, string> = {
+  anthropic: CLAUDE.model,
+  openai: GPT.model,
+  azure: "my-deployment",
+  gemini: "gemini-3-flash-preview",
+  bedrock: "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+};
+
+test.each([...PROVIDERS.keys()])(
+  "%s is sent a prompt's every part, and its reply is metered",
+  async (upstream) => {
+    const { env, calls } = await mockProvider(() => ({ text: "{}" }));
+    const files = { "p.md": "Be brief.", "s.json": JSON.stringify(CLOSED), "t.json": '[{"name": "find"}]' };
+    const settings = { system: "p.md", schema: "s.json", tools: "t.json", effort: "low", max_tokens: 987 };
+    const input = ["one", "two", "three"].map((content, index) => ({
+      role: index === 1 ? "assistant" : "user",
+      content,
+    }));
+    const attachments = { ...PDF, "0001/a.gif": Buffer.from("GIF89a") };
+    const app = { model: MODELS[upstream], upstream, ...settings };
+    const { output, failure, spend } = await runDirect(app, { env, files, input, attachments });
+
+    expect([output, failure, spend.usage?.total_tokens]).toEqual(["{}", null, 15]);
+    const parts = [
+      "Be brief.",
+      '"two"',
+      '"find"',
+      '"required"',
+      '"low"',
+      "987",
+      btoa("%PDF-1.4"),
+      btoa("GIF89a"),
+    ];
+    expect(parts.filter((part) => !calls[0]!.sent.includes(part))).toEqual([]);
+  },
+);
 
 test("a tool's result goes back to the model, and a call of a tool without one is the output", async () => {
   const { env, calls } = await mockProvider(({ index }) => ({

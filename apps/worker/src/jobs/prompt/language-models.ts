@@ -41,6 +41,23 @@ function lazily<Module>(
   return async (settings) => connect(await (loading ??= load()), settings);
 }
 
+/** Not the Responses API, which many compatible servers lack. */
+const chatCompletions = lazily(
+  () => import("@ai-sdk/openai"),
+  ({ createOpenAI }, { url, fetch, model, effort, maxTokens, schema }) => ({
+    model: createOpenAI({ baseURL: url, apiKey, fetch }).chat(model),
+    options: {
+      providerOptions: {
+        openai: {
+          reasoningEffort: effort,
+          maxCompletionTokens: maxTokens,
+          strictJsonSchema: isStrict(schema),
+        },
+      },
+    },
+  }),
+);
+
 /** By an upstream's `api`. */
 export const LANGUAGE_MODELS: Partial<Record<string, ReturnType<typeof lazily>>> = {
   anthropic: lazily(
@@ -50,22 +67,8 @@ export const LANGUAGE_MODELS: Partial<Record<string, ReturnType<typeof lazily>>>
       options: { maxOutputTokens: maxTokens, providerOptions: { anthropic: { effort } } },
     }),
   ),
-  // Chat Completions, which every compatible server has.
-  openai: lazily(
-    () => import("@ai-sdk/openai"),
-    ({ createOpenAI }, { url, fetch, model, effort, maxTokens, schema }) => ({
-      model: createOpenAI({ baseURL: url, apiKey, fetch }).chat(model),
-      options: {
-        providerOptions: {
-          openai: {
-            reasoningEffort: effort,
-            maxCompletionTokens: maxTokens,
-            strictJsonSchema: isStrict(schema),
-          },
-        },
-      },
-    }),
-  ),
+  openai: chatCompletions,
+  azure: (settings) => chatCompletions({ ...settings, url: `${settings.url}/openai/v1` }),
   gemini: lazily(
     () => import("@ai-sdk/google"),
     ({ createGoogleGenerativeAI }, { url, fetch, model, effort, maxTokens }) => ({
