@@ -4,7 +4,7 @@ import { prepareSubmission } from "../../apps/cli/src/submission/submission.ts";
 import { mockModel } from "../../examples/mock-provider/mock-model.ts";
 import { CHECKOUT, evalfarm, sweep } from "../support/cli.ts";
 import { runDirect } from "../support/direct-jobs.ts";
-import { evalFolder, jsonl } from "../support/eval-folder.ts";
+import { evalFolder, jsonl, range } from "../support/eval-folder.ts";
 import { KEY, mockProvider } from "../support/provider.ts";
 
 const BOT = { model: "claude-haiku-4-5", upstream: "anthropic" };
@@ -99,6 +99,26 @@ test.each<[string, object, string]>([
     "t.json": '[{"name": "find"}]',
   });
   await expect(prepareSubmission("sweep", folder.path("eval.toml"), {})).rejects.toThrow(message);
+});
+
+test("conversations that open alike are different cases to a climb's split, and plain columns stay a command's", async () => {
+  const cases = range(60).map((index) => ({ input: "Hi", Turns: [`Say ${index}`], expected: "x" }));
+  const climb = 'cases = "cases.jsonl"\nrun = ["cat"]\nallow = ["p.md"]\npropose = ["true"]\n';
+  const folder = evalFolder({
+    "talk.toml": `${climb}[user]`,
+    "plain.toml": climb,
+    "cases.jsonl": jsonl(cases),
+  });
+  const talking = await prepareSubmission("climb", folder.path("talk.toml"), {});
+  const plain = await prepareSubmission("sweep", folder.path("plain.toml"), {});
+
+  expect(new Set(talking.cases?.map(({ split }) => split)).size).toBe(3);
+  expect(plain.cases?.[0]).toEqual({
+    id: expect.any(String),
+    input: "Hi",
+    expected: "x",
+    fields: { Turns: ["Say 0"] },
+  });
 });
 
 test("a command keeps its sandbox from turn to turn, and what it reports is added up", async () => {

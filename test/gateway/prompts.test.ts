@@ -119,7 +119,7 @@ test("a model that loops on its tools is stopped by the limits", async () => {
 });
 
 test("a refused attachment is named, and nothing but the gateway retries", async () => {
-  const replies = [refusal(400, "no files here"), refusal(500, "image input is not supported")];
+  const replies = [refusal(400, "no files here"), refusal(500, "cannot decode it")];
   const { env, calls } = await mockProvider(({ index }) => replies[index]!);
   const setup = { env, attachments: PDF, upstreams: { openai: { retries: 0 } } };
   const hint = "Check that the model takes the case's attachments: bill.pdf";

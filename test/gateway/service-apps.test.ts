@@ -19,7 +19,10 @@ test("a case's text stays text in the path, the query, a header and the body", a
     body: { message: "{input}", quoted: ["<{input}>"], n: 1 },
     output: "reply.0.text",
   };
-  const { output, failure } = await runDirect(app, { ...setup, job: { values: { route: "v2/chat" } } });
+  const { output, failure, spend } = await runDirect(app, {
+    ...setup,
+    job: { values: { route: "v2/chat" } },
+  });
   const form = { "content-type": "application/x-www-form-urlencoded" };
   await runDirect({ service: "staging", headers: form, body: "q={input}&n=1" }, setup);
   await runDirect(
@@ -28,7 +31,7 @@ test("a case's text stays text in the path, the query, a header and the body", a
   );
 
   const encoded = encodeURIComponent(TEXT);
-  expect([output, failure]).toEqual(["hi", null]);
+  expect([output, failure, spend.cost_usd]).toEqual(["hi", null, null]);
   expect(calls[0]).toMatchObject({
     url: `/base/v2/chat/${encoded}?q=${encoded}`,
     headers: { "x-text": encoded },

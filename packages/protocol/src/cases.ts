@@ -45,6 +45,8 @@ export const caseSchema = z.object({
   grader_files: z.string().min(1).optional(),
   /** In a run: the outputs that `pairwise` compares with, by the `baseline` that each is from. */
   baselines: z.record(z.string(), z.string()).optional(),
+  /** For a conversation: a hash of its user's side, which tells apart cases that open alike. */
+  script: z.string().optional(),
   /** For an agent task: a blob with its `Task`. */
   task: hashSchema.optional(),
   /** All other columns, by name. Only the grader sees them. */

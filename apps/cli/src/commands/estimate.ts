@@ -1,5 +1,5 @@
 import { dirname, relative, resolve } from "node:path";
-import { type RunSpec, runKindOf, subjectTraits } from "@evalfarm/protocol";
+import { type RunSpec, appUpstreams, runKindOf, subjectTraits, userUpstreams } from "@evalfarm/protocol";
 import { type PastAverage, findAverages, fingerprintOf } from "@evalfarm/run-folder";
 import { dollars, duration, listSome, pluralize, sum } from "@evalfarm/util";
 
@@ -58,7 +58,10 @@ async function workOf(
         name: nameOf(spec, kind, name),
         count: proposer?.max_iterations ?? (jobsPerAttempt(spec, kind) * sandboxes) / variants.length,
         parallel: proposer ? 1 : Math.min(concurrency, sandboxes || 1),
-        isMetered: kind === "ask" || (proposer?.propose_sandbox ?? spec.sandbox).upstreams.length > 0,
+        isMetered:
+          kind === "ask" ||
+          (kind === "run" && appUpstreams(spec).length + userUpstreams(spec).length > 0) ||
+          (proposer?.propose_sandbox ?? spec.sandbox).upstreams.length > 0,
         average: averages.get(fingerprintOf(spec, kind, name)),
       };
     }),

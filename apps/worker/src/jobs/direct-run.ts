@@ -86,7 +86,7 @@ async function attempt(
   }
   signal.throwIfAborted();
 
-  const { spent, log, excess } = await meteringOf(session, blobs, waits);
+  const { log, excess } = await meteringOf(session, blobs, waits);
   const { fault } = session;
   if (fault?.outcome === "error") fault.message = await withAttachments(fault.message, job, blobs);
   if (fault) throw new CallFault(fault, log);
@@ -97,6 +97,8 @@ async function attempt(
     const message = `answered with more than ${formatBytes(output_limit)} (output_limit)`;
     [output, failure] = ["", { status: "output_too_large", message }];
   }
+  // What a service spends on models is not known here.
+  const spent = isPrompt(app) ? session.totals : { ...session.totals, cost_usd: null };
   return {
     kind,
     failure,
@@ -106,7 +108,7 @@ async function attempt(
     artifacts: null,
     spend: {
       duration_ms: Math.max(0, Math.round(turnsMs - session.waitedMs())),
-      ...(spent ?? session.totals),
+      ...spent,
     },
     log,
   };

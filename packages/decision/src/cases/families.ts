@@ -7,9 +7,9 @@ export function foldedInput({ input }: Case): string | null {
   return input === "" || input === null ? null : fold(asText(input)) || asText(input);
 }
 
-/** A key for a case's files and image. Cases that differ in these are different tasks, even with the same input. */
-export function environmentOf({ files, image }: Case): string {
-  return JSON.stringify([files, image]);
+/** A key for a case's files, image and conversation. Cases that differ in these are different tasks, even with the same input. */
+export function environmentOf({ files, image, script }: Case): string {
+  return JSON.stringify([files, image, script]);
 }
 
 /** Groups the cases that must share a split: the connected components over "same group" and "same input and environment". */

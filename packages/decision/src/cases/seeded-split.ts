@@ -19,7 +19,7 @@ function drawKey(item: Case, caseFolder: string): string {
   if (input === null) return `id ${item.id}`;
   // A relative path, so that moving the project does not change the split.
   const files = item.files?.replace(`${caseFolder}/`, "");
-  return JSON.stringify([input, files, item.image]);
+  return JSON.stringify([input, files, item.image]) + (item.script ?? "");
 }
 
 /**

@@ -1,5 +1,6 @@
 import { type Columns, configSchema } from "@evalfarm/protocol";
 import { groupBy, listSome, UserError } from "@evalfarm/util";
+import { CONVERSATION_FIELDS } from "./conversations.ts";
 import { foldName } from "./rows.ts";
 
 export type Field = keyof Columns;
@@ -15,7 +16,7 @@ const FIELDS = configSchema.shape.columns.unwrap().keyof().options;
 /** Fields that do not affect a run, and are kept in `fields`. */
 const DESCRIPTIVE: readonly Field[] = ["labels", "tags", "source", "difficulty", "expect_action", "rubric"];
 /** Fields that only some apps have. To the others, a column of such a name is plain data. */
-const OF_SOME_APPS: readonly Field[] = ["attachments", "turns", "persona", "goal"];
+const OF_SOME_APPS: readonly Field[] = ["attachments", ...CONVERSATION_FIELDS];
 
 /** @param extra those of the fields in `OF_SOME_APPS` that this app has. */
 export function mapColumns(

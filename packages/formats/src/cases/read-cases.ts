@@ -6,7 +6,7 @@ import { assignIds } from "./case-ids.ts";
 import { mapColumns } from "./column-map.ts";
 import { jsonLinesRows, jsonRows } from "./json-rows.ts";
 import { withInputFields, withNestedColumns } from "./nested-columns.ts";
-import { withOpenings } from "./openings.ts";
+import { CONVERSATION_FIELDS, withOpenings, withScript } from "./conversations.ts";
 import { rowToCase } from "./row-to-case.ts";
 import type { RawCases } from "./rows.ts";
 import { tableRows } from "./table-rows.ts";
@@ -58,8 +58,8 @@ export async function readCases(
 
   const columnMap = mapColumns(found, columns, path, [
     ...(isPrompt(run) ? (["attachments"] as const) : []),
-    ...(converses ? (["turns", "persona", "goal"] as const) : []),
+    ...(converses ? CONVERSATION_FIELDS : []),
   ]);
   const drafts = rows.map((row) => rowToCase(row, columnMap, path));
-  return assignIds(drafts, (index) => rows[index]?.location ?? "", path);
+  return assignIds(converses ? drafts.map(withScript) : drafts, (index) => rows[index]?.location ?? "", path);
 }

@@ -42,6 +42,7 @@ const UNPARSED_MESSAGE = anyOf(
   /(?:error parsing|failed to parse|invalid|malformed) tool[ _]call|tool[ _]call parsing failed/,
   /failed to parse (?:input at pos|messages|tools)|model produced output that does not match/,
   /model produced invalid content|too large to process|input length exceeds the context|roles must alternate/,
+  /(?:image|audio) input is not supported/,
 );
 /** llama-cpp-python answers 500 to an unsupported `response_format`, and Ollama to an unusable schema. */
 const UNSUPPORTED_FORMAT_MESSAGE = /input should be 'text' or 'json_object'|invalid json schema/i;

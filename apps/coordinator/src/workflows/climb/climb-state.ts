@@ -6,6 +6,7 @@ import {
   type ClimbSpec,
   MAIN,
   type Step,
+  appUpstreams,
   lastKept,
   versionAt,
 } from "@evalfarm/protocol";
@@ -102,7 +103,7 @@ export async function beginClimb(
   const { figures, forecast } = await decider.advice();
   run.notice(...figures, ...forecast);
   const baseline = source.scopeOf({ measurement: MAIN, version: BASELINE });
-  const calls = run.spec.sandbox.upstreams.length > 0 ? await subject.tuningCalls(baseline) : [];
+  const calls = appUpstreams(run.spec).length > 0 ? await subject.tuningCalls(baseline) : [];
   run.notice(
     ...callFindings([{ name: "the baseline", calls }]).map(({ id, message }) => `${id}: ${message}`),
   );

@@ -1,6 +1,7 @@
+import { hash } from "node:crypto";
 import { type Columns, listIn } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
-import { type RawCases, foldName } from "./rows.ts";
+import { type CaseDraft, type RawCases, foldName } from "./rows.ts";
 
 /** Gives a conversation with no input the first of its `turns`, or else its `goal`, by which it is known in reports. */
 export function withOpenings({ columns, rows }: RawCases, named: Columns, isSimulated: boolean): RawCases {
@@ -18,4 +19,13 @@ export function withOpenings({ columns, rows }: RawCases, named: Columns, isSimu
     spelled[input] = first ?? (isSimulated ? values[goal] : undefined) ?? spelled[input];
   }
   return { columns: [...new Set([input, ...columns])], rows };
+}
+
+export const CONVERSATION_FIELDS = ["turns", "persona", "goal"] as const;
+
+export function withScript(draft: CaseDraft): CaseDraft {
+  const parts = CONVERSATION_FIELDS.map((field) => draft.fields[field] || null);
+  return parts.some(Boolean)
+    ? { ...draft, script: hash("sha256", JSON.stringify(parts)).slice(0, 16) }
+    : draft;
 }
