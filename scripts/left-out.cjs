@@ -1,2 +1,3 @@
-// Stands in the bundle for the libraries that build.sh leaves out. Fastify calls its two, and ignores the result.
+// Stands in the bundle for what bundle.js leaves out. Fastify calls its two and undici constructs one, for nothing.
 module.exports = () => {};
+module.exports.CacheStorage = Object;

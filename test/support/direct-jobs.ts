@@ -6,7 +6,7 @@ import {
   DEFAULT_CAPS,
   type Ledger,
   type Reservation,
-  jobSchema,
+  parseJob,
   operatorConfigSchema,
 } from "../../packages/protocol/src/index.ts";
 import { hashOf, writeFileEntry, writeTree } from "../../packages/workspace/src/index.ts";
@@ -54,7 +54,7 @@ export async function runDirect(app: Record<string, unknown>, setup: DirectSetup
     mounts: [],
     env: {},
   };
-  const job = jobSchema.parse({
+  const job = parseJob({
     kind: "run",
     key: { run: randomUUID(), measurement: "main", version: "v", variant: "default", item: 0, repeat: 1 },
     folder: await treeOf(files),

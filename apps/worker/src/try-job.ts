@@ -7,7 +7,7 @@ import {
   type JobResult,
   type ResultOf,
   errorResult,
-  jobSchema,
+  parseJob,
 } from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
 import { VERSION_MISMATCH } from "./capabilities.ts";
@@ -65,7 +65,7 @@ export async function tryJob(
 ): Promise<
   JobResult | { kind: "fault"; message: string } | { kind: "returned"; message: string; lacks?: string }
 > {
-  const job = jobSchema.safeParse(unparsed).data;
+  const job = parseJob(unparsed);
   if (!job) return errorResult(VERSION_MISMATCH);
   try {
     return await handle(job, context);

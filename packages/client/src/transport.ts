@@ -32,7 +32,8 @@ const RATE_LIMIT_RETRY_MS = 60_000;
 /** Sends requests to the coordinator, and retries transient failures with backoff. */
 export class Transport {
   readonly #farm: FarmAddress;
-  readonly #pool: Promise<Pool>;
+  readonly #openPool: () => Promise<Pool>;
+  #pool: Promise<Pool> | undefined;
   readonly #prefix: string;
   #hasAnswered = false;
 
@@ -47,7 +48,7 @@ export class Transport {
     this.#farm = farm;
     this.#prefix = url.pathname.replace(/\/$/, "");
     const socketPath = onSocket ? farm.address : undefined;
-    this.#pool = import("./pool.ts").then(({ Pool }) => new Pool(url.origin, { socketPath }));
+    this.#openPool = () => import("./pool.ts").then(({ Pool }) => new Pool(url.origin, { socketPath }));
   }
 
   async json<Reply>(
@@ -77,11 +78,11 @@ export class Transport {
     const start = Date.now();
     const outageRetryMs = this.#hasAnswered && !options.singleTryMs ? this.#farm.retryForMs : 0;
     let retryForMs = 0;
-    const pool = await this.#pool;
+    const pool = await (this.#pool ??= this.#openPool());
     return pRetry(
       async () => {
         retryForMs = outageRetryMs;
-        const { statusCode, body } = await this.#requestOnce(method, path, options);
+        const { statusCode, body } = await this.#requestOnce(pool, method, path, options);
         this.#hasAnswered = true;
         if (statusCode < 300) return body;
         if (!TRANSIENT_STATUSES.has(statusCode)) retryForMs = statusCode === 429 ? RATE_LIMIT_RETRY_MS : 0;
@@ -98,10 +99,11 @@ export class Transport {
   }
 
   async close(): Promise<void> {
-    await (await this.#pool).destroy();
+    await (await this.#pool)?.destroy();
   }
 
   async #requestOnce(
+    pool: Pool,
     method: Method,
     path: string,
     options: RequestOptions,
@@ -109,9 +111,7 @@ export class Transport {
     const { json, content, signal, singleTryMs } = options;
     const type = content ? "application/octet-stream" : json === undefined ? undefined : "application/json";
     try {
-      return await (
-        await this.#pool
-      ).request({
+      return await pool.request({
         method,
         path: `${this.#prefix}/v1${path}`,
         headers: { authorization: `Bearer ${this.#farm.token}`, "content-type": type },

@@ -120,8 +120,14 @@ const otherJobSchema = z.discriminatedUnion("kind", [
   }),
 ]);
 
-export const jobSchema = z.union([directRunJobSchema, otherJobSchema]);
-export type Job = z.infer<typeof jobSchema>;
+export type Job = DirectRunJob | z.infer<typeof otherJobSchema>;
+
+/** Undefined if it is no job. Two jobs share the kind `run`, and a union would parse every job against both. */
+export function parseJob(value: unknown): Job | undefined {
+  const isDirect = typeof value === "object" && value !== null && "app" in value;
+  return (isDirect ? directRunJobSchema : otherJobSchema).safeParse(value).data;
+}
+
 export type JobKind = Job["kind"];
 export type JobOf<Kind extends JobKind> = Extract<Job, { kind: Kind }>;
 export type CommandRunJob = Exclude<JobOf<"run">, DirectRunJob>;
