@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { startCoordinator } from "@evalfarm/coordinator";
 import type { OperatorConfig } from "@evalfarm/protocol";
 import type { RunFolder } from "@evalfarm/run-folder";
-import { type OpenedSandbox, openSandbox } from "@evalfarm/sandbox";
+import { openSandbox } from "@evalfarm/sandbox";
 import { Worker } from "@evalfarm/worker";
 import type { Defer } from "../cleanup.ts";
 import type { Output } from "../terminal/output.ts";
@@ -38,9 +38,9 @@ export async function startLocalFarm(
   const { driver, ...settings } = await workerSettings(operator, choices, false);
   const log = new DeferredLog();
   const { logger } = log;
-  const { sandbox = null, dockerUnavailableReason } = (
-    needsSandbox ? await openSandbox(driver, { logger }) : {}
-  ) as Partial<OpenedSandbox>;
+  const { sandbox, dockerUnavailableReason } = needsSandbox
+    ? await openSandbox(driver, { logger })
+    : { sandbox: null, dockerUnavailableReason: null };
   defer(() => sandbox?.close());
   const scratch = await scratchFolder(defer);
   const redis = await startRedis(scratch, logger);

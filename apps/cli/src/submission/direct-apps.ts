@@ -70,6 +70,9 @@ export async function requireSendable(
   cases: readonly Case[],
 ): Promise<void> {
   if (isPrompt(app)) return requireRenderable(draft, app, cases);
+  if (cases.some(({ fields }) => fields["attachments"])) {
+    draft.notices.push("The cases' attachments are not sent to a service. Only a prompt takes them.");
+  }
   for (const { values: variant } of draft.variants) {
     requireOfEach(cases, ({ input }) =>
       serviceRequest(app, { input, message: input, messages: messagesIn(input), session: "id", variant }),

@@ -140,7 +140,7 @@ export class Fleet extends Map<string, FleetWorker> {
     if (this.size === 0) return "No worker is connected to the farm. Start one: evalfarm worker --help";
     const workers = this.#newEnoughFor(queue);
     if (workers.length === 0) {
-      return "Every worker runs an older evalfarm, which would ignore this run's scores and limits. Upgrade one.";
+      return "Every worker runs an older evalfarm, which lacks what this run needs. Upgrade one.";
     }
     if (workers.some((each) => each.state === "ready" && !each.missingCapability(queue))) {
       return null;

@@ -65,7 +65,7 @@ async function attempt(
           context,
         )
       : serviceResponder(app, job, input, session, context);
-    const respond = responder.respond.bind(responder);
+    const { respond } = responder;
     let message: string | undefined;
     do {
       const startedAt = performance.now();

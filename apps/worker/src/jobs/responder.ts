@@ -10,5 +10,5 @@ export interface Responder {
    * Answers the user's next message, or at first the case's input.
    * @throws UserError if the app fails, which counts against it.
    */
-  respond(message?: string): Promise<string>;
+  respond(this: void, message?: string): Promise<string>;
 }
