@@ -21,8 +21,8 @@ const exemptTokensSchema = z.int().nonnegative().optional();
 /** A request to send one try of a model call. Its charge is an upper bound. */
 export const reservationSchema = chargeSchema.extend({
   id: z.uuid(),
-  /** The job's, or `simulator` for the simulated user of a `run` job. */
-  kind: z.enum([...jobKindSchema.options, "simulator"]),
+  /** The job's, or `simulator` for the simulated user of a `run` job, or `verifier` for that of a `task` job. */
+  kind: z.enum([...jobKindSchema.options, "simulator", "verifier"]),
   key: jobKeySchema,
   /** Identifies one execution of the job, since a job may be run more than once. */
   execution: z.uuid(),

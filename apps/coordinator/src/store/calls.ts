@@ -35,6 +35,8 @@ const JOB_KIND = eb
   .case("calls.kind")
   .when("simulator")
   .then("run" as const)
+  .when("verifier")
+  .then("task" as const)
   .else(eb.ref("calls.kind"))
   .end()
   .$castTo<JobKind>();
@@ -56,7 +58,7 @@ const PART = eb
   .case()
   .when(eb("wasted", "=", 1).or("worker", "is", null))
   .then("retries" as const)
-  .when("calls.kind", "in", ["grade", "ask", "judge"])
+  .when("calls.kind", "in", ["grade", "ask", "judge", "verifier"])
   .then("graders" as const)
   .when("calls.kind", "=", "propose")
   .then("proposer" as const)

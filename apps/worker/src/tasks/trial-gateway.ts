@@ -33,13 +33,21 @@ export class TrialGateway {
 
   constructor(job: JobOf<"task">, task: Task, context: JobContext) {
     const { kind, key, sandbox, limits } = job;
-    const caller = { job: { kind, key, execution: context.execution } };
+    const caller = { key, execution: context.execution };
     this.#job = job;
     this.#localNames = serviceNamesOf(task);
     this.#context = context;
     this.#sessions = {
-      agent: context.gateway.open(sandbox.upstreams, { by: "app", limits, ...caller }, MAX_SILENCE_MS),
-      verifier: context.gateway.open(sandbox.upstreams, { by: "grader", ...caller }, MAX_SILENCE_MS),
+      agent: context.gateway.open(
+        sandbox.upstreams,
+        { by: "app", limits, job: { kind, ...caller } },
+        MAX_SILENCE_MS,
+      ),
+      verifier: context.gateway.open(
+        sandbox.upstreams,
+        { by: "grader", job: { kind: "verifier", ...caller } },
+        MAX_SILENCE_MS,
+      ),
     };
   }
 
