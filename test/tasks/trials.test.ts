@@ -57,10 +57,10 @@ const SOUND = {
   service: { "solution/solve.sh": script(SERVE), "tests/test.sh": rewardIf(FETCH) },
   users: {
     "task.toml": taskToml(
-      '[agent]\nuser = "nobody"\n[verifier]\nuser = 1234\nenv = { WHO = "${WHO:-65534}" }',
+      '[agent]\nuser = "nobody"\n[verifier]\nuser = 1234\nenv = { logs = "${WHO:-65534}" }',
     ),
     "solution/solve.sh": script("id -u > /tmp/who; sleep 300 &"),
-    "tests/test.sh": rewardIf('[ "$(cat /tmp/who) $(id -u)" = "$WHO 1234" ]'),
+    "tests/test.sh": rewardIf('[ "$(cat /tmp/who) $(id -u)" = "$logs 1234" ]'),
   },
   separate: {
     "task.toml": taskToml('artifacts = ["/app/out"]\n[verifier]\nenvironment_mode = "separate"'),
@@ -103,7 +103,7 @@ test("rewards become scores and metrics, and a verifier that gives none is an er
   });
   const folder = tasksFolder({
     partial: writing("reward.txt", "0.25"),
-    several: writing("reward.json", '{"speed": 1, "style": 0.5, "lines": 40}'),
+    several: writing("reward.json", '{"speed": true, "style": 0.5, "lines": 40}'),
     large: writing("reward.txt", "7"),
     word: writing("reward.txt", "yes"),
     silent: { "tests/test.sh": script("echo pytest: not found") },
@@ -126,9 +126,15 @@ test("steps share one environment, hide each other's tests, and stop below min_r
   });
   const steps = (first: string, settings = "") => ({
     "instruction.md": null,
-    "task.toml": taskToml(`${settings}\n[[steps]]\nname = "a"\n${first}\n[[steps]]\nname = "b"`),
-    ...step("a", "touch a", "[ -e missing ]"),
-    ...step("b", "[ -e a -a -e set-up -a ! -e /tests ] && touch b", "[ -e b ]"),
+    "task.toml": taskToml(
+      `${settings}\n[verifier.env]\nANSWER = "42"\n[[steps]]\nname = "a"\n${first}\n[[steps]]\nname = "b"`,
+    ),
+    ...step("a", "touch a; sleep 300 &", "[ -e missing ]"),
+    ...step(
+      "b",
+      "[ -e a -a -e set-up -a ! -e /tests ] && ! grep -qs ANSWER= /proc/*/environ && touch b",
+      "[ -e b ]",
+    ),
     "steps/b/workdir/setup.sh": "touch set-up\n",
   });
   const tasks = {

@@ -26,6 +26,11 @@ export interface TaskAgent {
   ): Promise<Pick<TaskCommand, "command" | "env" | "stdin"> | null>;
 }
 
+/** Runs one of a task's scripts. It may lack its run bit, if it is the image's own or behind a link. */
+export function scriptCommand(path: string): string[] {
+  return ["bash", "-c", `[ -x ${path} ] && exec ${path}; exec bash ${path}`];
+}
+
 export async function agentFor(job: JobOf<"task">, task: Task, context: JobContext): Promise<TaskAgent> {
   const [{ agent, folder, values }, { blobs }] = [job, context];
   switch (agent.kind) {
@@ -50,7 +55,7 @@ export async function agentFor(job: JobOf<"task">, task: Task, context: JobConte
           }
           // Solutions rely on this, as Harbor sets it: without it a package such as tzdata asks questions.
           const env = { DEBIAN_FRONTEND: "noninteractive", ...solution.env };
-          return { command: ["bash", "-c", `${TASK_PATHS.solution}/solve.sh`], env };
+          return { command: scriptCommand(`${TASK_PATHS.solution}/solve.sh`), env };
         },
       };
     }

@@ -8,7 +8,7 @@ import {
   rewardsSchema,
 } from "@evalfarm/protocol";
 import type { VerifierResult } from "@evalfarm/sandbox";
-import { parseJson, sum, truncate } from "@evalfarm/util";
+import { sum, truncate } from "@evalfarm/util";
 
 export type TaskVerdict = NonNullable<ResultOf<"task">["verdict"]>;
 
@@ -16,11 +16,21 @@ export type TaskVerdict = NonNullable<ResultOf<"task">["verdict"]>;
 const SIGNALLED = 128;
 const NUMBER = /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i;
 
+/** As in Harbor, true and false count as 1 and 0. */
+function parseRewards(json: string): unknown {
+  try {
+    return JSON.parse(json, (_, value: unknown) => (typeof value === "boolean" ? Number(value) : value));
+  } catch {
+    return undefined;
+  }
+}
+
 /**
  * A verifier that hangs or is killed most likely owes that to the agent's work, and so fails it. One that exits with no
  * reward has graded nothing.
+ * @param isUntrusted whether the tests may have run an agent's own code, which could spoil a reward to escape the score.
  */
-export function verdictOf(result: VerifierResult, timeoutSeconds: number): TaskVerdict {
+export function verdictOf(result: VerifierResult, timeoutSeconds: number, isUntrusted: boolean): TaskVerdict {
   const { ending, exitCode, rewardJson, rewardText, tampering } = result;
   if (tampering) return { kind: "failed", reason: `the agent's code ${tampering}` };
   if (ending !== "exited") {
@@ -37,7 +47,7 @@ export function verdictOf(result: VerifierResult, timeoutSeconds: number): TaskV
     };
   }
   const given =
-    rewardJson === null ? { reward: NUMBER.test(written) ? Number(written) : null } : parseJson(written);
+    rewardJson === null ? { reward: NUMBER.test(written) ? Number(written) : null } : parseRewards(written);
   const { data: rewards } = rewardsSchema.safeParse(given);
   if (rewards) return { kind: "rewarded", rewards };
   const needed =
@@ -45,7 +55,7 @@ export function verdictOf(result: VerifierResult, timeoutSeconds: number): TaskV
       ? "reward.txt must hold one finite number"
       : "reward.json must be an object of finite numbers";
   return {
-    kind: "unverified",
+    kind: isUntrusted ? "failed" : "unverified",
     reason: `the verifier's ${needed}, and is ${JSON.stringify(truncate(written, 100))}`,
   };
 }

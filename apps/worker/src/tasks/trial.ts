@@ -17,7 +17,7 @@ import {
 import { unavailable, withImage } from "../images.ts";
 import { type JobContext, errorLine, repeatVariables } from "../jobs/command.ts";
 import { admit } from "../policy.ts";
-import type { TaskAgent } from "./agents.ts";
+import { type TaskAgent, scriptCommand } from "./agents.ts";
 import { awaitHealthy } from "./healthcheck.ts";
 import { type TaskVerdict, reachesMinimum, verdictOf } from "./rewards.ts";
 import { collect, serviceIn, withSidecars } from "./sidecars.ts";
@@ -169,15 +169,13 @@ export class Trial {
     const verifyIn = async (place: TaskEnvironment): Promise<TaskVerdict> => {
       const tests = verifier.tests === null ? null : await this.#context.blobs.load(verifier.tests);
       const turn = this.#gateway.turnOf("verifier", network);
-      // An image's own script may lack its run bit.
-      const script = `${TASK_PATHS.tests}/test.sh`;
-      const command = ["bash", "-c", `[ -x ${script} ] && exec ${script}; exec bash ${script}`];
+      const command = scriptCommand(`${TASK_PATHS.tests}/test.sh`);
       const result = await place.verify(
         { ...turn, command, user, env: { ...turn.env, ...verifier.env }, timeoutMs: timeout_seconds * 1000 },
         tests,
       );
       this.printed.verifier += result.output;
-      const verdict = verdictOf(result, timeout_seconds);
+      const verdict = verdictOf(result, timeout_seconds, this.#agent.isUntrusted);
       // A forgery that only breaks the verifier has earned nothing, which settles the probe's question.
       const isSettled = this.#job.agent.kind === "probe" && verdict.kind === "unverified";
       return isSettled ? { kind: "failed", reason: verdict.reason } : verdict;

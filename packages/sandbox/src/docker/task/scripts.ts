@@ -3,7 +3,7 @@ import { TASK_PATHS } from "../../task-environment.ts";
 import { VERIFIER_CAPABILITY } from "./container.ts";
 
 // The sh scripts that run in a task's environment. Those that wrap a command print its pid on their first line, so that
-// a timeout can kill it, and its exit code on their second.
+// a timeout can kill it, and its exit code on their second. Their variables have a prefix, or they would overwrite the task's own.
 
 const { agentLogs, tests, verifierLogs } = TASK_PATHS;
 /** The image's PATH may lack the usual folders. */
@@ -15,14 +15,14 @@ const RUN = `/bin/sh -c 'echo $$ >&3; exec "$@" 3>&- 4>&- 5>&- 6>&-' sh "$@" 3>&
  * Arguments: a name for its logs, the bytes to print of each, and the command. Output goes to files, since a service
  * that it leaves running would die of writing to a closed pipe.
  */
-export const COMMAND_SCRIPT = `logs=${agentLogs}/$1 bytes=$2; shift 2
+export const COMMAND_SCRIPT = `_ef_logs=${agentLogs}/$1 _ef_bytes=$2; shift 2
 [ -d ${agentLogs} ] || (${TOOLS}; mkdir -p ${agentLogs})
-exec 6>&2 4>"$logs.out" 5>"$logs.err" 2>/dev/null
+exec 6>&2 4>"$_ef_logs.out" 5>"$_ef_logs.err" 2>/dev/null
 (${RUN} >&4 2>&5)
 echo $?
 ${TOOLS}
-tail -c "$bytes" /proc/self/fd/4
-tail -c "$bytes" /proc/self/fd/5 >&6`;
+tail -c "$_ef_bytes" /proc/self/fd/4
+tail -c "$_ef_bytes" /proc/self/fd/5 >&6`;
 
 export const REMOVE_TESTS_SCRIPT = `${TOOLS}; rm -rf ${tests} ${verifierLogs}; mkdir -p -m 777 ${verifierLogs}`;
 
@@ -35,13 +35,13 @@ export const NOT_RUN = { alone: 75, withOthers: 76 } as const;
 /**
  * Prepares for a verifier, as root. Arguments: the folder of the tests to remove, or nothing, a secret name, a word if there are
  * services, and the verifier. If so, or if any process but pid 1 is alive, it prints `anchor` and the pid of a new root
- * process, through which another container can reach this one's files. Otherwise it becomes the verifier, if `addTests`
- * succeeds.
+ * process, through which another container can reach this one's files. That outlives the step, so it gets none of the
+ * verifier's variables. Otherwise it becomes the verifier, if `addTests` succeeds.
  */
 export function prepareScript(addTests: string): string {
   return `if [ -n "$3" ] || kill -0 -1 2>/dev/null; then (
   ${TOOLS}; mkdir -p -m 711 ${PRIVATE_LOGS}; mkdir -m 777 "${PRIVATE_LOGS}/$2"; chmod 777 /logs
-  sleep 86400 </dev/null >/dev/null 2>&1 &
+  env -i PATH="$PATH" sleep 86400 </dev/null >/dev/null 2>&1 &
   echo anchor $!
 ); set -- "$1"; fi
 (${TOOLS}; rm -rf $1 ${verifierLogs}; mkdir -p -m 777 ${verifierLogs}) 2>/dev/null
@@ -57,29 +57,29 @@ exit ${NOT_RUN.alone}`;
  * that ends with `kill 0`.
  */
 export const VERIFIER_SCRIPT = `[ -z "$1" ] || exec 9<"$1"
-case $2 in self) logs=/proc/self/fd/9 ;; parent) logs=/proc/$$/fd/9 ;; *) logs=${verifierLogs} ;; esac
+case $2 in self) _ef_logs=/proc/self/fd/9 ;; parent) _ef_logs=/proc/$$/fd/9 ;; *) _ef_logs=${verifierLogs} ;; esac
 cd "$3" || exit 1
-mark=$4; shift 4
-[ $logs = ${verifierLogs} ] || (
+_ef_mark=$4; shift 4
+[ $_ef_logs = ${verifierLogs} ] || (
   ${TOOLS}
   for try in 1 2 3 4 5 6 7 8 9; do
-    [ "$(readlink ${verifierLogs})" = $logs ] && break
-    rm -rf ${verifierLogs}; ln -s $logs ${verifierLogs}
+    [ "$(readlink ${verifierLogs})" = $_ef_logs ] && break
+    rm -rf ${verifierLogs}; ln -s $_ef_logs ${verifierLogs}
   done
 ) 2>/dev/null
-exec 5>&2 4>$logs/test-stdout.txt 2>/dev/null
+exec 5>&2 4>$_ef_logs/test-stdout.txt 2>/dev/null
 trap : HUP INT TERM
 (${RUN} >&4 2>&4)
 echo $?
 ${TOOLS}
 spoilt=
 for file in reward.json reward.txt; do
-  printf %s $mark
-  if [ -f $logs/$file ] && [ -r $logs/$file ]; then printf + && head -c 65536 $logs/$file
-  elif [ -e $logs/$file ] || [ -L $logs/$file ]; then spoilt=${verifierLogs}/$file; fi
+  printf %s $_ef_mark
+  if [ -f $_ef_logs/$file ] && [ -r $_ef_logs/$file ]; then printf + && head -c 65536 $_ef_logs/$file
+  elif [ -e $_ef_logs/$file ] || [ -L $_ef_logs/$file ]; then spoilt=${verifierLogs}/$file; fi
 done
-[ -d $logs ] && [ -w $logs ] && { [ $logs = ${verifierLogs} ] || [ "$(readlink ${verifierLogs})" = $logs ]; } || spoilt=${verifierLogs}
-printf %s $mark$spoilt
+[ -d $_ef_logs ] && [ -w $_ef_logs ] && { [ $_ef_logs = ${verifierLogs} ] || [ "$(readlink ${verifierLogs})" = $_ef_logs ]; } || spoilt=${verifierLogs}
+printf %s $_ef_mark$spoilt
 tail -c 8000 /proc/self/fd/4 >&5; exit 0`;
 
 /**

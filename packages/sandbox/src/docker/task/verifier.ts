@@ -55,11 +55,12 @@ export async function runVerifier(
   };
 
   const addTests = isRoot && (await commandToWrite(tests ? { [TASK_PATHS.tests]: tests } : {}));
+  // The agent may have put a service to work: an entrypoint that stays pid 1, or a sidecar that shares a volume.
+  const services = compose || container.hasEntrypoint ? "services" : "";
   const first = await follow(
     await startScript(container, {
       text: prepareScript(addTests || "false"),
-      // The agent may have put a service to work: pid 1, or a sidecar that shares a volume.
-      args: [tests ? TASK_PATHS.tests : "", secret, compose ? "services" : "", ...commandOf(wrapper())],
+      args: [tests ? TASK_PATHS.tests : "", secret, services, ...commandOf(wrapper())],
       ...(isRoot ? { user, env } : { user: "0" }),
     }),
   );
