@@ -66,7 +66,7 @@ test("the agent and the verifier each get their own network, and only the agent'
   expect(attempts["cut-off"].message).toMatch(/could not fetch from tools.test.*hosts in \[sandbox\]/);
   expect(stdout + stderr).toContain("An agent was refused a host");
   expect(attempts["metered"].cost_usd).toBeCloseTo(0.2);
-  const parts = folder.rows(`${output}/calls.jsonl`).map(({ part }) => part);
+  const parts = folder.rows(`${output}/calls.jsonl`).map(({ part }) => String(part));
   expect(parts.sort()).toEqual([...Array(4).fill("app"), ...Array(3).fill("graders")]);
   expect(provider.billed).toHaveLength(7);
   expect(attempts["metered"].output).toContain("ANTHROPIC_API_KEY=");

@@ -27,7 +27,7 @@ const SOUND = {
     "environment/.env": "PLANTED=1\n",
     "solution/solve.sh": script('echo "$COLOUR" > /etc/colour; ln -s /etc/colour link'),
     "tests/test.sh": rewardIf(
-      "grep -qx red /srv/link && [ -e /started -a -e .env -a ! -e /tests/../environment ]",
+      "rm /tests/test.sh && grep -qx red /srv/link && [ -e /started -a -e .env -a ! -e /tests/../environment ]",
     ),
   },
   untidy: {

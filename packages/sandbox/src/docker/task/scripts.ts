@@ -32,14 +32,19 @@ export const PRIVATE_LOGS = "/logs/.private";
 /** The exit statuses of a script that leaves it to another to run the verifier, by whether other processes are alive. */
 export const NOT_RUN = { alone: 75, withOthers: 76 } as const;
 
+/** Whether pid 1 only sleeps. `read` drops the NULs between its arguments. */
+const IS_IDLE = `(${TOOLS}; read -r line </proc/1/cmdline
+  [ "$line" = sleepinfinity ] && [ /proc/1/exe -ef "$(command -v sleep)" ]) 2>/dev/null`;
+
 /**
- * Prepares for a verifier, as root. Arguments: the folder of the tests to remove, or nothing, a secret name, a word if there are
- * services, and the verifier. If so, or if any process but pid 1 is alive, it prints `anchor` and the pid of a new root
- * process, through which another container can reach this one's files. That outlives the step, so it gets none of the
- * verifier's variables. Otherwise it becomes the verifier, if `addTests` succeeds.
+ * Prepares for a verifier, as root. Arguments: the folder of the tests to remove or nothing, a secret name, what may be
+ * a service (`sidecars`, `entrypoint` or nothing), and the verifier. If a service or any process but pid 1 is alive, it
+ * prints `anchor` and the pid of a new root process, through which another container can reach this one's files. That
+ * outlives the step, so it gets none of the verifier's variables. Otherwise it becomes the verifier, if `addTests`
+ * succeeds.
  */
 export function prepareScript(addTests: string): string {
-  return `if [ -n "$3" ] || kill -0 -1 2>/dev/null; then (
+  return `if [ "$3" = sidecars ] || kill -0 -1 2>/dev/null || { [ -n "$3" ] && ! ${IS_IDLE}; }; then (
   ${TOOLS}; mkdir -p -m 711 ${PRIVATE_LOGS}; mkdir -m 777 "${PRIVATE_LOGS}/$2"; chmod 777 /logs
   env -i PATH="$PATH" sleep 86400 </dev/null >/dev/null 2>&1 &
   echo anchor $!

@@ -55,8 +55,8 @@ export async function runVerifier(
   };
 
   const addTests = isRoot && (await commandToWrite(tests ? { [TASK_PATHS.tests]: tests } : {}));
-  // The agent may have put a service to work: an entrypoint that stays pid 1, or a sidecar that shares a volume.
-  const services = compose || container.hasEntrypoint ? "services" : "";
+  // The agent may have put a service to work: a sidecar that shares a volume, or an entrypoint that stays pid 1.
+  const services = compose ? "sidecars" : container.hasEntrypoint ? "entrypoint" : "";
   const first = await follow(
     await startScript(container, {
       text: prepareScript(addTests || "false"),
