@@ -9,6 +9,7 @@ export {
 } from "./climb-report.ts";
 export { diffReport } from "./diff-report.ts";
 export { attemptFacts, checkFacts } from "./grades.ts";
+export { describeFetch, describeNonText } from "./trace-text.ts";
 export { findingLine, healthReport } from "./health-report.ts";
 export { toHtml } from "./html.tsx";
 export { toMarkdown } from "./markdown.ts";

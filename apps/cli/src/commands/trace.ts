@@ -1,8 +1,8 @@
-import type { Attempt, FetchRecord, ModelCall } from "@evalfarm/protocol";
+import type { Attempt, ModelCall } from "@evalfarm/protocol";
 import { asText, dollars, UserError } from "@evalfarm/util";
 import { splitNames } from "@evalfarm/decision/figures";
 import { type AttemptRow, readRows, readTrace } from "@evalfarm/run-folder";
-import { attemptFacts, checkFacts } from "@evalfarm/ui";
+import { attemptFacts, checkFacts, describeFetch, describeNonText } from "@evalfarm/ui";
 import { Output } from "../terminal/output.ts";
 
 interface TraceFlags {
@@ -27,10 +27,6 @@ function describeCall({ by, upstream, path, model, usage, request, response, ...
   return [facts.filter(Boolean).join(", "), `> ${asText(request)}`, `< ${asText(response)}`].join("\n");
 }
 
-function describeFetch({ phase, method, host, path, status, bytes, error }: FetchRecord): string {
-  return `${phase}: ${method} ${host}${path}, ${status ?? "no answer"}, ${error ?? `${bytes} bytes`}`;
-}
-
 function describeCheck([name, check]: [string, Attempt["checks"][string]]): string {
   const { pass, reason } = check;
   const facts = checkFacts(check).join(", ");
@@ -49,11 +45,11 @@ function describe(attempt: Attempt): string {
     attempt.calls.map((call, index) => [`call ${index + 1}`, describeCall(call)]),
   );
   const files = Object.fromEntries(
-    (attempt.files ?? []).map(({ path, text, base64, link, kind, mode }) => {
-      const other = link === undefined ? (kind ?? (base64 ? "binary" : "deleted")) : `link to ${link}`;
+    (attempt.files ?? []).map((file) => {
+      const { path, text, mode } = file;
       return [
         `file ${path}${mode ? ` (mode ${mode})` : ""}`,
-        text === "" ? "(empty)" : (text ?? `(${other})`),
+        text === "" ? "(empty)" : (text ?? `(${describeNonText(file)})`),
       ];
     }),
   );

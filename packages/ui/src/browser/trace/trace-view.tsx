@@ -4,6 +4,7 @@ import { diffWordsWithSpace } from "diff";
 import type { ComponentChildren, JSX } from "preact";
 import { attemptFacts, checkFacts } from "../../grades.ts";
 import type { Trace } from "../../pages/page.ts";
+import { describeFetch, describeNonText } from "../../trace-text.ts";
 import { Badge, BulletList, Collapsible } from "../parts/basics.tsx";
 import { LongText } from "../parts/long-text.tsx";
 import { usePages } from "../parts/pager.tsx";
@@ -92,7 +93,17 @@ function Part({ name, children }: { name: string; children: ComponentChildren })
 
 /** Highlights the words of the output that are not in `otherOutput`, that of the attempt beside it. */
 export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: string }): JSX.Element {
-  const { status, message, output, stderr, transcript, calls, files = [] } = trace;
+  const {
+    status,
+    message,
+    output,
+    stderr,
+    transcript,
+    calls,
+    files = [],
+    fetches = [],
+    changed_programs = [],
+  } = trace;
   const checks = Object.entries(trace.checks);
   const metrics = Object.entries(trace.metrics ?? {});
   const highlight = (shown: string): ComponentChildren =>
@@ -135,16 +146,22 @@ export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: 
       <Part name="Messages">{transcript !== null && <Messages messages={messagesOf(transcript)} />}</Part>
       <Part name="Model calls">{calls.length > 0 && <Calls calls={calls} />}</Part>
       <Part name="Stderr">{stderr && <LongText text={stderr} />}</Part>
+      <Part name="Fetches">
+        {fetches.length > 0 && <LongText text={fetches.map(describeFetch).join("\n")} />}
+      </Part>
+      <Part name="Changed programs">
+        {changed_programs.length > 0 && <LongText text={changed_programs.join("\n")} />}
+      </Part>
       <Part name="Files">
         {files.length > 0 &&
-          files.map(({ path, text, base64 }) =>
-            text === undefined ? (
+          files.map((file) =>
+            file.text === undefined ? (
               <p>
-                {path} <span class="hint">{base64 === undefined ? "was deleted" : "is not text"}</span>
+                {file.path} <span class="hint">{describeNonText(file)}</span>
               </p>
             ) : (
-              <Collapsible summary={path}>
-                <LongText text={text} />
+              <Collapsible summary={file.path}>
+                <LongText text={file.text} />
               </Collapsible>
             ),
           )}
