@@ -56,6 +56,16 @@ test.each<[string, TaskFiles]>([
   expect(stderr).toContain("flawed");
 });
 
+test("every refused task is named at once", async () => {
+  const folder = tasksFolder({
+    a: { "tests/test.sh": null },
+    b: {},
+    c: { "task.toml": taskToml("", "gpus = 1") },
+  });
+  const { stderr } = await sweepTasks(folder, "nop", ["--dry-run"]);
+  expect(stderr).toMatch(/"a" has no tests.*\n.*"c" asks for `gpus`.*\n.*exclude_cases = \["a","c"\]/);
+});
+
 test("a link does not give a task the user's files", async () => {
   const folder = tasksFolder({ only: { "solution/solve.sh": null } }, { "private/solve.sh": "" });
   symlinkSync(folder.path("private"), folder.path("tasks/only/solution"));

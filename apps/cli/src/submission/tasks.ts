@@ -22,6 +22,8 @@ import { withoutDockerIgnored } from "./image-build.ts";
 import { namedAgent } from "./named-agent.ts";
 import { requireScript } from "./preflight.ts";
 
+const MAX_EXPLAINED = 10;
+
 /** Whether any of the user's files go into a task's environment. */
 export function usesWorkspace({ tasks, agent, workspace }: Config): boolean {
   if (tasks === undefined || Array.isArray(agent)) return true;
@@ -101,11 +103,26 @@ export async function withTasks(
   const context = contextOf(draft, draft.isAudit ? "if_any" : agents.some(({ kind }) => kind === "oracle"));
   const folders = new Map<string, TaskFolder>(draft.tasks.map((folder) => [folder.item.id, folder]));
   const packed: Case[] = [];
+  const refused = new Map<string, UserError>();
   for (const item of cases) {
     const folder = folders.get(item.id);
     if (!folder) continue;
-    const task = await resolveTask(folder, context);
-    packed.push({ ...item, task: draft.uploads.addText(JSON.stringify(task)) });
+    try {
+      const task = await resolveTask(folder, context);
+      packed.push({ ...item, task: draft.uploads.addText(JSON.stringify(task)) });
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      refused.set(item.id, error);
+    }
+  }
+  // All are named at once, so that a large benchmark needs one round of exclusions.
+  if (refused.size > 0) {
+    const reasons = [...refused.values()].slice(0, MAX_EXPLAINED).map(({ message }) => message);
+    const all =
+      refused.size > 1
+        ? [`To leave out all ${refused.size}: exclude_cases = ${JSON.stringify([...refused.keys()])}`]
+        : [];
+    throw new UserError([...reasons, ...all].join("\n"));
   }
   return packed;
 }

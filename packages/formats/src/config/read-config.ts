@@ -60,6 +60,9 @@ export async function readConfig(
   const parsed = parseToml(text, path);
   const agent = flags.audit && "tasks" in parsed ? "nop" : withFlags(parsed["agent"], flags);
   const written = { ...parsed, ...(agent !== undefined && { agent }) };
+  if (basename(path) === "task.toml" && ("environment" in parsed || "verifier" in parsed)) {
+    throw refusal("this is a task's own file. Give its folder instead.");
+  }
   const misplaced = findMisplacedKey(written);
   if (misplaced) throw refusal(misplaced);
 
