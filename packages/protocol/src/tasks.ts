@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { taskProbeSchema } from "./audits.ts";
-import { hashSchema } from "./blobs.ts";
+import { decodeText, hashSchema } from "./blobs.ts";
 import { type Checks, type Grade, metricsSchema } from "./grades.ts";
 import { buildSchema, capsSchema } from "./sandbox.ts";
 import { MAX_SHARED, MAX_SIDECARS, serviceSchema, volumeSchema } from "./task-services.ts";
@@ -104,6 +104,11 @@ export const taskSchema = z.object({
   reward_strategy: z.enum(["mean", "final"]),
 });
 export type Task = z.infer<typeof taskSchema>;
+
+/** @throws if the blob is not a task. */
+export function parseTask(blob: Uint8Array): Task {
+  return taskSchema.parse(JSON.parse(decodeText(blob)));
+}
 
 /** Each environment that a task starts: the agent's, then those of its separate verifiers. */
 export function environmentsOf({ environment, steps }: Task): TaskEnvironmentPlan[] {

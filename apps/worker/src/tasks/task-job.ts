@@ -1,11 +1,4 @@
-import {
-  type CommandFailure,
-  type JobOf,
-  type ResultOf,
-  decodeText,
-  taskSchema,
-  toTextRef,
-} from "@evalfarm/protocol";
+import { type CommandFailure, type JobOf, type ResultOf, parseTask, toTextRef } from "@evalfarm/protocol";
 import { EnvironmentLost } from "@evalfarm/sandbox";
 import type { JobContext } from "../jobs/command.ts";
 import { CallFault } from "../jobs/metering.ts";
@@ -21,7 +14,7 @@ const TIME_LIMIT = "time_limit";
 /** Runs an agent on a task, and verifies its work. Whatever the agent does is a result, and is never retried. */
 export async function runTask(job: JobOf<"task">, context: JobContext): Promise<ResultOf<"task">> {
   const { blobs } = context;
-  const task = taskSchema.parse(JSON.parse(decodeText(await blobs.read(job.task))));
+  const task = parseTask(await blobs.read(job.task));
   const taskAgent = await agentFor(job, task, context);
   const gateway = new TrialGateway(job, task, context);
   const trial = new Trial(job, task, taskAgent, gateway, context);

@@ -1,5 +1,5 @@
 import type { AgentSpec, Attempt, ReadyAgentSpec, TasksSpec } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { prepareOnWorker } from "../../images.ts";
 import { AGENT_ITEM, type Run } from "../../run.ts";
 
 function pinName({ name, version }: ReadyAgentSpec): string {
@@ -9,12 +9,17 @@ function pinName({ name, version }: ReadyAgentSpec): string {
 /** Has a worker resolve each ready agent's version, and check its upstream. The pins last across resumes. */
 export async function pinAgents(run: Run, { agents }: TasksSpec): Promise<void> {
   const ready = Object.values(agents).filter((agent) => agent.kind === "ready");
-  for (const [version, asked] of new Map(ready.map((one) => [`${pinName(one)} ${one.upstream}`, one]))) {
+  for (const [name, asked] of new Map(ready.map((one) => [`${pinName(one)} ${one.upstream}`, one]))) {
     const agent = { ...asked, version: run.state.agents?.[pinName(asked)] ?? asked.version };
-    const key = { run: run.id, measurement: "", version, variant: "", item: AGENT_ITEM, repeat: 0 };
     const { sandbox } = run.spec;
-    const result = await run.execute({ kind: "prepare", key, sandbox, programs: [], image: null, agent });
-    if (result.kind === "error") throw new UserError(result.message);
+    const result = await prepareOnWorker(run, {
+      item: AGENT_ITEM,
+      name,
+      sandbox,
+      programs: [],
+      image: null,
+      agent,
+    });
     if (!result.agent_version) throw new Error("The worker pinned no agent");
     run.update({ agents: { ...run.state.agents, [pinName(asked)]: result.agent_version } });
     run.notice(`Agent: ${agent.name} ${result.agent_version}`);

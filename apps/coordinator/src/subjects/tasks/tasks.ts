@@ -4,18 +4,15 @@ import {
   type AgentSpec,
   type CallLog,
   type Grade,
-  type Hash,
   type ResultOf,
-  type Task,
   type TasksSpec,
   containersOf,
   type TextRef,
-  decodeText,
   errorResult,
   gradeOfRewards,
+  parseTask,
   probeSchema,
   statusOf,
-  taskSchema,
   toTextRef,
 } from "@evalfarm/protocol";
 import { UserError, truncate } from "@evalfarm/util";
@@ -32,10 +29,6 @@ import { agentRecord, pinnedAgent } from "./agent-pins.ts";
 const NOT_THE_INTERNET =
   "An agent was refused a host, since a task's public network is only the registries and the allowed hosts. `evalfarm trace` names it, and hosts in [sandbox] allows it.";
 
-async function readTask({ blobs }: Run, hash: Hash): Promise<Task> {
-  return taskSchema.parse(JSON.parse(decodeText(await blobs.read(hash))));
-}
-
 async function runTrial(
   run: Run,
   agent: AgentSpec,
@@ -44,7 +37,7 @@ async function runTrial(
 ): Promise<ResultOf<"task" | "error">> {
   const { item, repeat } = planned;
   if (!item.task) throw new UserError(`The run lacks the task of "${item.id}".`);
-  const task = await readTask(run, item.task);
+  const task = parseTask(await run.blobs.read(item.task));
   const images = await Promise.all(containersOf(task).map(({ source }) => imageFor(run, source))).catch(
     (error: unknown) => {
       // One task that cannot be built does not stop the others.
@@ -132,7 +125,8 @@ export function tasksSubject(run: Run, spec: TasksSpec): Subject {
       caseSetFindings(await run.store.cases.all(run.id), { splitsKnown: true, prompts: null }),
     baselines: () => Promise.resolve([]),
     async probesOf({ task }) {
-      const hasSolution = task && (await readTask(run, task)).steps.every(({ solution }) => solution);
+      const hasSolution =
+        task && parseTask(await run.blobs.read(task)).steps.every(({ solution }) => solution);
       return probeSchema.options.filter((probe) => hasSolution || probe !== "reference");
     },
     publishFiles: () => Promise.resolve(),
