@@ -63,6 +63,7 @@ export class Run {
   progress: Progress | null = null;
 
   readonly #scheduler: Scheduler;
+  #lastRun: (Pick<JobRequirements, "sandbox" | "image"> & { queue: RunQueue }) | undefined;
   readonly #queues = new Map<string, RunQueue>();
   readonly #abortController = new AbortController();
   readonly signal = this.#abortController.signal;
@@ -161,7 +162,17 @@ export class Run {
     return { sandbox: { ...sandbox, driver: "docker" }, image: null };
   }
 
+  /** Most jobs need the same as the one before, which is quicker to see than to name. */
   #queueFor(job: Job): RunQueue {
+    if (job.kind !== "run") return this.#queueByNeeds(job);
+    const { sandbox, image } = job;
+    if (this.#lastRun?.sandbox !== sandbox || this.#lastRun.image !== image) {
+      this.#lastRun = { sandbox, image, queue: this.#queueByNeeds(job) };
+    }
+    return this.#lastRun.queue;
+  }
+
+  #queueByNeeds(job: Job): RunQueue {
     const isProposer = job.kind === "propose" || (job.kind === "prepare" && job.key.item === PROPOSER_ITEM);
     const isPreparing = job.kind === "prepare";
     const { sandbox, image } = this.#sharedNeeds(job);

@@ -28,13 +28,12 @@ export function rowOf(attempt: Attempt, trace: TracePointer, withScores = true):
   const { group, suite, input, expected, case_files, ...withoutCase } = attempt;
   const { stderr, transcript, calls, fetches, files, sources, changed_programs, stop_reason, model, ...row } =
     withoutCase;
-  return {
-    ...row,
-    ...(withScores && scoresOf(attempt)),
-    ...(calls.some((call) => call.estimated) && { cost_is_estimate: true }),
-    passed: row.status === "error" ? null : row.status === "passed",
-    trace,
-  };
+  return Object.assign(
+    row,
+    withScores && scoresOf(attempt),
+    calls.some((call) => call.estimated) && { cost_is_estimate: true },
+    { passed: row.status === "error" ? null : row.status === "passed", trace },
+  );
 }
 
 /** Drops call bodies, fetches and collected files, since a result file has a size limit and no verdict reads them. */

@@ -133,9 +133,9 @@ async function runInImage(
     writable: false,
     caps: settings.caps,
     timeoutMs: Math.ceil(job.timeout_seconds * 1000),
-    ...admitted,
     masks: job.masks,
     startAfter: context.permit.granted,
+    ...admitted,
     ...options,
   };
   const requestedAt = performance.now();

@@ -58,7 +58,7 @@ export class CaseRunner {
     if (ran.kind === "error") return errorAttempt(repeat, ran);
     const { output, stderr, transcript, artifacts, spend, log } = ran;
     const { logs, ...grade } = await this.#grade(job, item, ran);
-    return { repeat, ...grade, output, stderr, transcript, artifacts, ...spend, ...callsOf(log, ...logs) };
+    return { repeat, output, stderr, transcript, artifacts, ...grade, ...spend, ...callsOf(log, ...logs) };
   }
 
   /** Whether grading fails on another case too. Its expected answer stands in for an output, which would cost a call. */
@@ -133,12 +133,12 @@ export class CaseRunner {
       has_tests && (await this.grader.graders.prepare(item)).some(({ grader }) => grader.gradesChanges);
     const own: CommandRunJob = {
       kind: "run",
-      ...inImage(job, command),
       input,
       seed,
       collect,
       changes,
       limits: run.state.limits,
+      ...inImage(job, command),
     };
     return this.#source(run, await this.#withConversation(own, item), item);
   }
