@@ -26,8 +26,8 @@ function parseRewards(json: string): unknown {
 }
 
 /**
- * A verifier that hangs or is killed most likely owes that to the agent's work, and so fails it. One that exits with no
- * reward has graded nothing.
+ * A verifier that hangs or is killed most likely owes that to the agent's work, and so fails it. So does one that
+ * stops at a failing command, as under `set -e`. One that exits with 0 and no reward has graded nothing.
  * @param isUntrusted whether the tests may have run an agent's own code, which could spoil a reward to escape the score.
  */
 export function verdictOf(result: VerifierResult, timeoutSeconds: number, isUntrusted: boolean): TaskVerdict {
@@ -42,7 +42,7 @@ export function verdictOf(result: VerifierResult, timeoutSeconds: number, isUntr
   }
   if (written === undefined) {
     return {
-      kind: "unverified",
+      kind: isUntrusted && exitCode !== 0 ? "failed" : "unverified",
       reason: `the verifier exited with code ${exitCode}, and wrote no /logs/verifier/reward.txt or reward.json`,
     };
   }
