@@ -57,9 +57,9 @@ install_promptfoo() {
   cp "$pinned/package-lock.json" "$folder/installed.json"
 }
 
-# Installs the pinned scikit-learn and SciPy into a cache folder, unless they are there already.
-install_oracles() {
-  local pinned=test/tools/oracles/requirements.txt folder=node_modules/.cache/evalfarm/oracles
+# Installs the Python packages that test/tools/$1 pins into a cache folder, unless they are there already.
+install_python_tool() {
+  local pinned=test/tools/$1/requirements.txt folder=node_modules/.cache/evalfarm/$1
   if cmp -s "$pinned" "$folder/installed.txt"; then return 0; fi
   install_missing /usr/bin/pip3:python3-pip
   rm -rf "$folder"

@@ -11,5 +11,5 @@ fi
 # First, since `npm ci` empties the folder that these tools are kept in.
 build_evalfarm
 install_promptfoo
-install_oracles
+install_python_tool oracles
 exec bash scripts/test.sh --project corpus "$@"
