@@ -18,8 +18,16 @@ export interface GivenVerdict {
   verdict: GraderVerdict;
 }
 
+function negate(check: Checks[string], kind: string): void {
+  if (check.pass === null) return;
+  check.pass = !check.pass;
+  if (typeof check.score === "number") check.score = 1 - check.score;
+  if (check.pass) delete check.reason;
+  else check.reason = `the output passes "${kind}", and must not${check.reason ? `: ${check.reason}` : ""}`;
+}
+
 /**
- * Merges the verdicts on one attempt, and applies each grader's name, threshold and weight. A check or metric whose
+ * Merges the verdicts on one attempt, and applies each grader's name, threshold, negation and weight. A check or metric whose
  * name is taken becomes `grader/name`.
  * @param graders all of the run's, since a check's name must not depend on which of them gave a verdict.
  */
@@ -37,6 +45,7 @@ export function combineVerdicts(
       const isTaken = checks.has(name) || (name !== grader && graders.some((other) => other.name === name));
       const check: Checks[string] = { pass: null, ...result };
       if (result.pass === undefined) check.pass = (result.score ?? 0) >= threshold;
+      if (spec.negate) negate(check, kind);
       if (weight !== 1) check.weight = weight;
       if (required) check.required = true;
       checks.set(isTaken ? `${grader}/${given}` : name, check);

@@ -15,10 +15,20 @@ export function graderOf(item: Pick<Case, "check">, defaultCheck: string): Grade
   );
 }
 
+/** A case as a grader with this `column` reads it. Undefined if the grader skips it. */
+export function caseThrough(column: string | undefined, item: Case, field?: string): Case | undefined {
+  if (column === undefined) return item;
+  const value = Object.hasOwn(item.fields, column) ? item.fields[column] : undefined;
+  if (value === undefined || value === null) return undefined;
+  return field ? { ...item, fields: { ...item.fields, [field]: value } } : { ...item, expected: value };
+}
+
 /** One of a run's graders, ready to grade the attempts at one case. */
 export interface CaseGrader {
   spec: GraderSpec;
   grader: Grader;
+  /** The case as it reads it. */
+  item: Case;
   grade: GradeAttempt;
 }
 
@@ -44,18 +54,25 @@ export class RunGraders {
   /** @throws UserError if a grader cannot grade the case. */
   async prepare(item: Case): Promise<CaseGrader[]> {
     const prepared: CaseGrader[] = [];
-    for (const { spec, created } of this.#entries) {
-      const grader = graderOf(prepared.length === 0 ? item : {}, spec.check);
+    for (const [index, { spec, created }] of this.#entries.entries()) {
+      const grader = graderOf(index === 0 ? item : {}, spec.check);
+      const read = caseThrough(spec.column, item, grader.columnField);
+      if (!read) continue;
       const creating = created.get(grader) ?? create(grader, spec);
       created.set(grader, creating);
       try {
-        prepared.push({ spec, grader, grade: (await creating)(item) });
+        prepared.push({ spec, grader, item: read, grade: (await creating)(read) });
       } catch (error) {
         if (!(error instanceof UngradableCase)) throw error;
         throw new UserError(
           `Case "${item.id}" cannot be graded by "${spec.name ?? grader.name}": ${error.message}. Its input is ${quote(asText(item.input))}.`,
         );
       }
+    }
+    if (prepared.length === 0 && this.#entries.length > 0) {
+      throw new UserError(
+        `Case "${item.id}" has nothing in any grader's \`column\`. Fill one in, or delete it.`,
+      );
     }
     return prepared;
   }

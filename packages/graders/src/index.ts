@@ -8,7 +8,7 @@ export {
 } from "./command-io.ts";
 export type { AttemptToGrade, GraderJobs } from "./core/grader.ts";
 export * from "./grader-table.ts";
-export { type CaseGrader, RunGraders, graderOf } from "./grading.ts";
+export { type CaseGrader, RunGraders, caseThrough, graderOf } from "./grading.ts";
 export { askJudge } from "./judge/ask-judge.ts";
 export { judgeSystemPrompt } from "./judge/prompts.ts";
 export { referenceOutput } from "./reference-output.ts";

@@ -7,6 +7,7 @@ import { acceptedAnswers } from "./text/expected.ts";
 export function referenceOutput({ expected = null }: Case, graders: readonly CaseGrader[]): string | null {
   const readings = graders.map(({ grader, spec }) => grader.readsExpectedAs?.(spec.settings));
   const needsMore = graders.some(({ grader }) => grader.gradesChanges ?? grader.readsTranscript);
+  if (graders.some(({ spec }) => spec.negate && spec.column === undefined)) return null;
   if (expected === null || needsMore || readings.includes("rule")) return null;
   return (readings.includes("answers") ? acceptedAnswers(expected)?.[0] : undefined) ?? asText(expected);
 }

@@ -278,6 +278,12 @@ export const graderRoleSchema = z.object({
     .optional()
     .describe("The weight of each of its checks in an attempt's score. By default 1."),
   required: z.boolean().optional().describe("Whether an attempt that fails one of its checks scores 0."),
+  column: path
+    .optional()
+    .describe(
+      "The column that it reads in place of `expected`, or of a judge's `rubric`. It skips the cases that have nothing there.",
+    ),
+  negate: z.boolean().optional().describe("Whether its checks pass where they would fail, and the reverse."),
 });
 
 const builtInProposerSchema = modelChoiceSchema.extend({

@@ -35,6 +35,8 @@ export const graderSpecSchema = z.object({
   model: modelChoiceSchema.nullable(),
   weight: z.number().nonnegative().default(1),
   required: z.boolean().default(false),
+  column: z.string().optional(),
+  negate: z.boolean().optional(),
   threshold: scoreSchema.default(1),
   /** How many outputs of the baseline it grades a second time. */
   grade_twice: z.int().nonnegative(),

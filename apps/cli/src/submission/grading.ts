@@ -2,6 +2,7 @@ import { posix, resolve } from "node:path";
 import { readJsonFile } from "@evalfarm/formats";
 import {
   RunGraders,
+  caseThrough,
   defaultCheck,
   graderOf,
   requireKeysUsed,
@@ -15,9 +16,11 @@ import {
   type GraderTable,
   type Hash,
   type Tree,
+  graderHeader,
   graderTables,
   jsonSchema,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { hashOf, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
 import { ownFiles } from "./paths.ts";
@@ -49,10 +52,18 @@ async function graderSpecOf(
   mayReuse: boolean,
 ): Promise<GraderSpec> {
   const { config, paths, uploads } = draft;
+  const { column, negate } = table;
   // A case's own check applies to the first grader alone.
   const seen = (cases: readonly Case[]): readonly Case[] =>
-    index === 0 ? cases : cases.map((item) => (item.check ? { ...item, check: undefined } : item));
+    cases.flatMap(
+      (item) => caseThrough(column, index > 0 && item.check ? { ...item, check: undefined } : item) ?? [],
+    );
   const [allCases, cases] = [seen(draft.allCases), seen(draft.cases ?? [])];
+  if (column !== undefined && allCases.length === 0) {
+    throw new UserError(
+      `No case has anything in "${column}", the \`column\` of ${graderHeader(table.name)}. Name a column that is not one of a case's own fields.`,
+    );
+  }
   // A resumed run already has its check, which these rules cannot change.
   if (!draft.isResumed) {
     requireKeysUsed(table, allCases);
@@ -81,6 +92,8 @@ async function graderSpecOf(
     model: model && upstream ? { model, upstream, effort, max_tokens } : null,
     weight,
     required,
+    ...(column !== undefined && { column }),
+    ...(negate && { negate }),
     threshold,
     grade_twice,
     ...(mayReuse && name && { reuse: { earlier_folders: earlierFolders(tree, table, config.graders) } }),

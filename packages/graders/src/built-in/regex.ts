@@ -6,7 +6,7 @@ import { normalize } from "../text/normalize.ts";
 
 export const regex = defineOutputGrader({
   name: "regex",
-  description: "Passes if the pattern matches anywhere in the output.",
+  description: "Passes if the pattern, or each in an `expected` list, matches anywhere in the output.",
   settings: {
     pattern: nonEmptyTextSchema
       .optional()
@@ -18,11 +18,17 @@ export const regex = defineOutputGrader({
     // Imported on demand: RE2 is large, and most runs do not need it.
     const compile = memoize((await import("../text/linear-regex.ts")).compileLinearRegex);
     return (item) => {
-      const source = pattern ?? asText(requireExpected(item));
-      if (!source) throw new UngradableCase("its pattern is empty, which every output matches. Fill it in");
-      const compiled = compile(source);
-      return (output) =>
-        compiled.test(normalize(output)) ? PASS : fail("the output does not match the pattern");
+      const written = pattern ?? requireExpected(item);
+      const isList = Array.isArray(written) && written.every((entry) => typeof entry === "string");
+      const sources = isList ? written : [asText(written)];
+      if (sources.length === 0 || sources.includes("")) {
+        throw new UngradableCase("its pattern is empty, which every output matches. Fill it in");
+      }
+      const compiled = sources.map((source) => compile(source));
+      return (output) => {
+        const text = normalize(output);
+        return compiled.every((one) => one.test(text)) ? PASS : fail("the output does not match the pattern");
+      };
     };
   },
 });

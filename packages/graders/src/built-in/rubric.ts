@@ -33,6 +33,7 @@ export const rubric = defineGrader({
   settings: { rubric: rubricSchema },
   example: { settings: { rubric: ["It is polite."] }, passes: "Thank you!", fails: "Go away." },
   uses: "judge",
+  columnField: "rubric",
   findConflict: ({ name, check, model, upstream }) =>
     (model === undefined) === (upstream === undefined)
       ? undefined

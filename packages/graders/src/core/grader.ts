@@ -84,6 +84,8 @@ export interface Grader<Shape extends z.ZodRawShape = z.ZodRawShape> {
   gradesChanges?: boolean;
   /** Whether it grades the transcript and not the output, so that a trivial answer says nothing about it. */
   readsTranscript?: boolean;
+  /** The field of a case that the table's `column` stands for, if not `expected`. */
+  columnField?: string;
   /** For an audit, where `expected` is not simply a passing output: it may list `answers`, or be a `rule` such as a pattern. */
   readsExpectedAs?(settings: GradingSpec["settings"]): "answers" | "rule" | undefined;
   /**

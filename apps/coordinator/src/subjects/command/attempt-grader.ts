@@ -91,7 +91,7 @@ export class AttemptGrader {
       try {
         const verdict =
           (spec.reuse && reusedVerdict(run, own.key)) ??
-          (await grade(attempt, this.#jobsFor(prepared, own, item, app, attempt, logs)));
+          (await grade(attempt, this.#jobsFor(prepared, own, app, attempt, logs)));
         given.push({ spec, check: grader.name, verdict });
         if (grader.uses) verdicts[verdictKey(run, prepared, item, job.key.variant)] = verdict;
       } catch (error) {
@@ -128,9 +128,8 @@ export class AttemptGrader {
 
   /** @param logs receives the model calls of each job. */
   #jobsFor(
-    { spec }: CaseGrader,
+    { spec, item }: CaseGrader,
     job: CaseJob,
-    item: Case,
     { output, spend: { usage } }: AppOutput,
     attempt: AttemptToGrade,
     logs: Graded["logs"],

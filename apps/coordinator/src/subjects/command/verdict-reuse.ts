@@ -11,7 +11,7 @@ export const REUSED_VERDICTS = "reused-verdicts";
 /** A hash of all that decides a grader's verdict on an output. Its name, weight and threshold only apply afterwards. */
 export function verdictKey(
   run: Run,
-  { grader, spec: { settings, program, model } }: CaseGrader,
+  { grader, spec: { settings, program, model, column } }: CaseGrader,
   { split, check, baselines, ...item }: Case,
   variant: string,
   folder = program?.folder,
@@ -20,7 +20,9 @@ export function verdictKey(
   const values = run.spec.variants.find(({ name }) => name === variant)?.values;
   const command = grader.uses === "command" && [program?.command, folder, values, image, build, env, mounts];
   const frozen = typeof settings["baseline"] === "string" ? [baselines?.[settings["baseline"]]] : [];
-  return hashOf(JSON.stringify([grader.name, settings, model, command, item, ...frozen])).slice(0, 20);
+  return hashOf(
+    JSON.stringify([grader.name, settings, model, command, item, ...frozen, ...(column ? [column] : [])]),
+  ).slice(0, 20);
 }
 
 /** The verdict that this grader gave in an earlier run, if neither it nor the case has changed and it was complete. */
