@@ -42,6 +42,21 @@ export function addStartingCommands(program: Command): void {
     .option("--app", "write a Python app that calls the model, and not only a prompt")
     .option("--judge-model <name>", "the model that judges a rubric, and proposes edits")
     .option("--upstream <name>", "the upstream that serves both models", upstreamName, "anthropic")
+    .addOption(
+      new Option(
+        "--from <file>",
+        "convert this promptfoo config, and list what cannot be carried over",
+      ).conflicts([
+        "kind",
+        "cases",
+        "inputColumn",
+        "expectedColumn",
+        "model",
+        "app",
+        "judgeModel",
+        "upstream",
+      ]),
+    )
     .addOption(JSON_OPTION)
     .action(initCommand);
 

@@ -1,3 +1,5 @@
+import type { ConvertedEval } from "./promptfoo/convert.ts";
+
 export { readCases } from "./cases/read-cases.ts";
 export { readConfig, readGate } from "./config/read-config.ts";
 export { parseResults } from "./results/parse-results.ts";
@@ -19,3 +21,8 @@ export { readBytes } from "./text-file.ts";
 export { messagesIn } from "./prompts/input-messages.ts";
 export { serviceRequest } from "./prompts/service-request.ts";
 export { valueAt } from "./value-at.ts";
+
+/** Loaded on demand, with the YAML parser. */
+export async function convertPromptfoo(path: string): Promise<ConvertedEval> {
+  return (await import("./promptfoo/convert.ts")).convertPromptfoo(path);
+}

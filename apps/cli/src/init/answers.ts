@@ -13,6 +13,7 @@ export const KINDS = {
 export type Kind = keyof typeof KINDS;
 
 export interface InitFlags extends ColumnFlags {
+  from?: string;
   kind?: Kind;
   cases?: string;
   model?: string;

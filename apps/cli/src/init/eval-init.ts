@@ -10,6 +10,7 @@ import { describeColumns } from "../commands/review-inputs.ts";
 import { jsonSchemaOf } from "../commands/schema.ts";
 import { Output } from "../terminal/output.ts";
 import { type Answers, type InitFlags, answersFor } from "./answers.ts";
+import { initFromPromptfoo } from "./from-promptfoo.ts";
 
 /** The templates are installed next to `dist/`, where this code runs from. */
 const TEMPLATES = fileURLToPath(new URL("../templates", import.meta.url));
@@ -96,11 +97,19 @@ async function removeApp(workspace: string): Promise<void> {
   for (const name of ["app.py", "model.py", "labels.txt"]) await rm(join(workspace, name), { force: true });
 }
 
+async function writeConfig(folder: string, config: string): Promise<void> {
+  await writeFile(join(folder, "eval.toml"), `#:schema ./${SCHEMA_FILE}\n${config}`);
+  await writeFile(join(folder, SCHEMA_FILE), jsonSchemaOf("eval"));
+}
+
 /** Writes nothing until the user's cases have been read and validated. */
 export async function initCommand(folder: string, flags: InitFlags): Promise<void> {
   await requireEmptyFolder(folder).catch(() =>
     Promise.reject(new UserError(`${folder} is not an empty folder. Choose a new one.`)),
   );
+  if (flags.from !== undefined) {
+    return initFromPromptfoo(folder, flags.from, flags, (config) => writeConfig(folder, config));
+  }
   const answers = await answersFor(flags);
   const { kind, cases: source, columns } = answers;
   const template = join(TEMPLATES, kind);
@@ -119,8 +128,7 @@ export async function initCommand(folder: string, flags: InitFlags): Promise<voi
 
   await cp(template, folder, { recursive: true });
   if (kind !== "suite") await cp(join(TEMPLATES, "model.py"), join(folder, "workspace/model.py"));
-  await writeFile(join(folder, "eval.toml"), `#:schema ./${SCHEMA_FILE}\n${config}`);
-  await writeFile(join(folder, SCHEMA_FILE), jsonSchemaOf("eval"));
+  await writeConfig(folder, config);
   if (source !== undefined) {
     for (const example of ["cases.jsonl", "tasks"]) {
       await rm(join(folder, example), { recursive: true, force: true });

@@ -11,33 +11,54 @@ const TYPES = [
   /similar|classifier|cost|latency|levenshtein|perplexity(?:-score)?|bleu|gleu|meteor|factuality|g-eval/,
   /finish-reason|guardrails|moderation|word-count|tool-call-f1|skill-used|select-best|max-score/,
 ].map(({ source }) => source);
-const CELL = new RegExp(`^((?:not-)?(?:${TYPES.join("|")}))(?:\\([\\d.]+\\))?(?::(.*))?$`, "s");
-const ASSERTION_COLUMN = /^__expected\d*$/i;
+const CELL = new RegExp(`^((?:not-)?(?:${TYPES.join("|")}))(?:\\(([\\d.]+)\\))?(?::(.*))?$`, "s");
+export const ASSERTION_COLUMN = /^__expected\d*$/i;
 
 function escaped(text: string): string {
-  return text.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
-function anyOf(value: Json): string {
-  const entries = Array.isArray(value) ? value.map(asText) : asText(value).split(",");
-  return entries.map(escaped).filter(Boolean).join("|");
+/** An entry of a list that is written as text: in double quotes, or up to a comma. */
+const ENTRY = /"((?:[^"\\]|\\.|"")*)"|[^,\s][^,]*/gs;
+
+function patternsOf(value: Json, flags = ""): string[] {
+  const entries = Array.isArray(value)
+    ? value.map(asText)
+    : [...asText(value).matchAll(ENTRY)].map(
+        ([plain, quoted]) => quoted?.replace(/\\(["\\])|"(")/g, "$1$2") ?? plain.trim(),
+      );
+  return entries.filter(Boolean).map((entry) => flags + escaped(entry));
+}
+
+function anyOf(value: Json, flags = ""): string {
+  const patterns = patternsOf(value);
+  return patterns.length === 0 ? "" : flags + patterns.join("|");
+}
+
+/** `contains` ignores the spaces around its text, which may be there to match a whole word. */
+function containing(value: Json): Grading {
+  const isPadded = typeof value === "string" && value !== value.trim();
+  return isPadded ? { check: "regex", expected: escaped(value) } : { check: "contains", expected: value };
 }
 
 /** The equivalent check for each supported type of assertion. */
-const GRADINGS = new Map<unknown, (value: Json) => Grading>([
+export const GRADINGS = new Map<unknown, (value: Json) => Grading>([
   ["equals", (expected) => ({ check: "exact", expected })],
-  ["contains", (expected) => ({ check: "contains", expected })],
+  ["contains", containing],
   ["regex", (expected) => ({ check: "regex", expected })],
   ["icontains", (value) => ({ check: "regex", expected: `(?i)${escaped(asText(value))}` })],
   ["starts-with", (value) => ({ check: "regex", expected: `^${escaped(asText(value))}` })],
   ["contains-any", (value) => ({ check: "regex", expected: anyOf(value) })],
-  ["icontains-any", (value) => ({ check: "regex", expected: `(?i)${anyOf(value)}` })],
+  ["icontains-any", (value) => ({ check: "regex", expected: anyOf(value, "(?i)") })],
+  ["contains-all", (value) => ({ check: "regex", expected: patternsOf(value) })],
+  ["icontains-all", (value) => ({ check: "regex", expected: patternsOf(value, "(?i)") })],
   ["is-json", (schema) => ({ check: "json_schema", expected: schema || {} })],
 ]);
 
-function assertionInCell(cell: unknown): Assertion {
-  const [, type, value = ""] = (typeof cell === "string" && CELL.exec(cell.trim())) || [];
-  return type === undefined ? { type: "equals", value: cell, isBare: true } : { type, value: value.trim() };
+export function assertionInCell(cell: unknown): Assertion {
+  const [, type, threshold, value = ""] = (typeof cell === "string" && CELL.exec(cell.trim())) || [];
+  if (type === undefined) return { type: "equals", value: cell, isBare: true };
+  return { type, value: value.trim(), ...(threshold && { threshold: Number(threshold) }) };
 }
 
 /** Null where the column is not promptfoo's. */

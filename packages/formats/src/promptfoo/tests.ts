@@ -1,0 +1,146 @@
+import { type Json, asText, isRecord } from "@evalfarm/util";
+import * as z from "zod";
+import { readLines } from "../cases/delimited-text.ts";
+import { assertionInCell } from "../cases/promptfoo-assertions.ts";
+import { checkCount } from "../cases/rows.ts";
+import { distinctNames } from "../results/distinct-names.ts";
+import { render } from "./nunjucks.ts";
+import { type Source, type Table, Unsupported, isFileReference, tableSchema } from "./source.ts";
+
+const testSchema = z.looseObject({
+  description: z.coerce.string().optional(),
+  vars: z.union([tableSchema, z.string(), z.array(z.string())]).nullish(),
+  assert: z.array(z.custom<Json>()).nullish(),
+  metadata: tableSchema.nullish(),
+  options: tableSchema.nullish(),
+});
+type WrittenTest = z.infer<typeof testSchema>;
+
+/** One combination of a test's variables, with `defaultTest` applied. */
+export interface Test {
+  id: string;
+  vars: Table;
+  assert: Json[];
+  metadata: Table;
+  /** The provider that judges its model-graded assertions. */
+  judge: Json | undefined;
+  /** The names of its keys that were dropped. */
+  dropped: string[];
+}
+
+/** promptfoo's default for `similar` in a table. It is 0.75 elsewhere. */
+const CELL_SIMILARITY = 0.8;
+
+function testInRow(row: readonly (readonly [column: string, cell: string])[]): Table {
+  const [vars, metadata, test]: [Table, Table, Table] = [{}, {}, {}];
+  const assert: Json[] = [];
+  for (const [column, cell] of row) {
+    if (!column.startsWith("__")) vars[column] = cell;
+    else if (cell.trim() === "") continue;
+    else if (column.startsWith("__expected")) {
+      const { type, value, threshold = CELL_SIMILARITY } = assertionInCell(cell.trim()) as Table;
+      assert.push({ type, value, ...(asText(type ?? "").endsWith("similar") && { threshold }) } as Table);
+    } else if (column.startsWith("__metadata:")) {
+      const [, key = "", isList] = /:(.*?)(\[\])?$/s.exec(column) ?? [];
+      metadata[key] = isList ? cell.split(",").map((entry) => entry.trim()) : cell;
+    } else test[column.slice(2)] = cell;
+  }
+  return { ...test, vars, metadata, assert };
+}
+
+async function testsIn(path: string, source: Source): Promise<Json[]> {
+  if (!path.endsWith(".csv")) return [await source.load(path)].flat();
+  const [header, ...rows] = readLines(await source.text(path), ",", path);
+  const columns = header?.cells.map((cell) => cell.trim()) ?? [];
+  const rowSchema = z
+    .array(z.string())
+    .length(columns.length, `must have ${columns.length} cells, as the header does`);
+  return rows.map(({ number, cells }) =>
+    testInRow(
+      source.parse(rowSchema, cells, `${path}, line ${number}`).map((cell, at) => [columns[at] ?? "", cell]),
+    ),
+  );
+}
+
+async function varsOf({ vars }: WrittenTest, source: Source): Promise<Table> {
+  if (typeof vars !== "string" && !Array.isArray(vars)) return vars ?? {};
+  const merged = {};
+  for (const path of [vars].flat()) {
+    Object.assign(merged, source.parse(tableSchema, await source.load(path), path));
+  }
+  return merged;
+}
+
+async function valueOf(value: Json, source: Source): Promise<Json> {
+  if (typeof value !== "string") return value;
+  if (value.startsWith("package:")) throw new Unsupported("a variable comes from a package");
+  if (!isFileReference(value)) return value.replace(/\n$/, "");
+  return /\.ya?ml$/.test(value)
+    ? JSON.stringify(await source.load(value))
+    : (await source.text(value)).trim();
+}
+
+/** A list of texts, or a glob, gives a test for each entry. */
+async function combinationsOf(vars: Table, expands: boolean, source: Source): Promise<Table[]> {
+  let combinations: Table[] = [{}];
+  for (const [name, written] of Object.entries(vars)) {
+    let choices = expands && Array.isArray(written) && typeof written[0] === "string" ? written : [written];
+    if (isFileReference(written)) choices = (await source.expand(written)).map((path) => `file://${path}`);
+    checkCount(`The variable "${name}"`, combinations.length * choices.length);
+    const values: Json[] = [];
+    for (const choice of choices) values.push(await valueOf(choice, source));
+    combinations = combinations.flatMap((earlier) => values.map((value) => ({ ...earlier, [name]: value })));
+  }
+  // A variable may name others. Braces that name none are text.
+  const filled = (value: Json, all: Table): Json =>
+    typeof value === "string"
+      ? value.replace(/\{\{\s*(\w+)[^{}]*\}\}/g, (tag, name: string) =>
+          Object.hasOwn(all, name) ? render(tag, all) : tag,
+        )
+      : value;
+  return combinations.map((all) =>
+    Object.fromEntries(Object.entries(all).map(([name, value]) => [name, filled(value, all)])),
+  );
+}
+
+export async function readTests(written: Json, defaults: Json, source: Source): Promise<Test[]> {
+  const listed: Json[][] = [];
+  for (const entry of [written].flat()) {
+    const reference = isRecord(entry) && "path" in entry ? entry["path"] : entry;
+    if (typeof reference !== "string") listed.push([await source.follow(entry)]);
+    else {
+      const where = reference.replace(/[?#].*/, "");
+      for (const path of await source.attempt("Left out tests", where, () => source.expand(reference))) {
+        listed.push(await source.attempt("Left out tests", where, () => testsIn(path, source)));
+      }
+    }
+  }
+  const [followed = {}] = await source.attempt("Dropped `defaultTest`", "every test", async () => [
+    await source.follow(defaults),
+  ]);
+  const shared = source.parse(testSchema, followed, "defaultTest");
+  const [tests, distinct, sharedVars] = [[] as Test[], distinctNames(), await varsOf(shared, source)];
+  for (const [index, entry] of listed.flat().entries()) {
+    const own = source.parse(testSchema, entry, `test ${index + 1}`);
+    const name = own.description?.trim() || `test-${index + 1}`;
+    const unread = Object.keys({ ...shared, ...own }).filter((key) => !Object.hasOwn(testSchema.shape, key));
+    const {
+      provider: judge,
+      disableVarExpansion,
+      disableDefaultAsserts,
+      ...options
+    } = { ...shared.options, ...own.options };
+    const test = {
+      assert: [...((!disableDefaultAsserts && shared.assert) || []), ...(own.assert ?? [])],
+      metadata: { ...shared.metadata, ...own.metadata },
+      dropped: [...unread, ...Object.keys(options).map((key) => `options.${key}`)],
+      judge,
+    };
+    const combinations = await source.attempt("Left out a test", name, async () =>
+      combinationsOf({ ...sharedVars, ...(await varsOf(own, source)) }, !disableVarExpansion, source),
+    );
+    for (const vars of combinations) tests.push({ id: distinct(name), vars, ...test });
+    checkCount("The config", tests.length);
+  }
+  return tests;
+}
