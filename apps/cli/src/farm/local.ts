@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { startCoordinator } from "@evalfarm/coordinator";
 import type { OperatorConfig } from "@evalfarm/protocol";
 import type { RunFolder } from "@evalfarm/run-folder";
@@ -74,6 +75,8 @@ export async function startLocalFarm(
   });
   defer(() => worker.close());
   await worker.join();
+  // By default V8 lets garbage grow to three times the live heap. Set last, as a new flag voids Node's code cache.
+  setFlagsFromString("--heap-growing-percent=50");
   if (sandbox) {
     output.note(
       `Driver: ${sandbox.driver} (${sandbox.description})${dockerUnavailableReason ? `; not docker: ${dockerUnavailableReason}` : ""}`,
