@@ -12,7 +12,7 @@ const TYPES = [
   /finish-reason|guardrails|moderation|word-count|tool-call-f1|skill-used|select-best|max-score/,
 ].map(({ source }) => source);
 const CELL = new RegExp(`^((?:not-)?(?:${TYPES.join("|")}))(?:\\(([\\d.]+)\\))?(?::(.*))?$`, "s");
-export const ASSERTION_COLUMN = /^__expected\d*$/i;
+const ASSERTION_COLUMN = /^__expected\d*$/i;
 
 function escaped(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");

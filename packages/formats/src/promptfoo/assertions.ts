@@ -7,8 +7,8 @@ import { GRADINGS } from "../cases/promptfoo-assertions.ts";
 import { distinctNames } from "../results/distinct-names.ts";
 import { render } from "./nunjucks.ts";
 import { readProvider } from "./providers.ts";
-import { type Source, type Table, Unsupported, isFileReference, parseYaml } from "./source.ts";
-import type { Test } from "./tests.ts";
+import { type Source, type Mapping, Unsupported, isFileReference, parseYaml } from "./source.ts";
+import type { ExpandedTest } from "./tests.ts";
 
 /** Marks the cases that lost an assertion, or a key that bears on one. */
 const INCOMPLETE_TAG = "incomplete";
@@ -32,7 +32,7 @@ type Assertion = z.infer<typeof assertionSchema>;
 /** An assertion as an entry of `[[graders]]`, without its name, and as the value in that grader's column. */
 interface Check {
   name: string;
-  table: { check: string } & Table;
+  table: { check: string } & Mapping;
   value: Json;
 }
 
@@ -74,10 +74,10 @@ function textCheck(type: string, value: Json): { check?: string; expected?: Json
 
 /** Builds the `[[graders]]` that the tests need. Each has a column, and grades the cases that have a value in it. */
 export class GraderList {
-  readonly #tables = new Map<string, { name: string } & Table>();
+  readonly #tables = new Map<string, { name: string } & Mapping>();
   readonly #distinct = distinctNames();
   readonly #source: Source;
-  readonly #defaultJudge: Table;
+  readonly #defaultJudge: Mapping;
 
   /** @param upstream that of the first provider, whose key the user has. */
   constructor(source: Source, upstream: string) {
@@ -86,12 +86,12 @@ export class GraderList {
     this.#defaultJudge = { model: PROVIDERS.get(own)?.suggestedModels?.judge ?? "", upstream: own };
   }
 
-  get tables(): Table[] {
+  get tables(): Mapping[] {
     return [...this.#tables.values()];
   }
 
   /** A test's cells in the graders' columns, and its tags. */
-  async cellsOf(test: Test): Promise<Table> {
+  async cellsOf(test: ExpandedTest): Promise<Mapping> {
     const checks: Check[] = [];
     let isComplete = test.dropped.length === 0;
     for (const key of test.dropped) {
@@ -122,7 +122,7 @@ export class GraderList {
       this.#source.note("No assertion is left, so any output that is not empty passes", test.id);
       checks.push({ name: "not-empty", table: { check: "regex" }, value: "\\S" });
     }
-    const cells: Table = {};
+    const cells: Mapping = {};
     const uses = new Map<string, number>();
     for (const { name, table, value } of checks) {
       const kind = JSON.stringify([name, table]);
@@ -134,7 +134,7 @@ export class GraderList {
     return tags.length > 0 ? { ...cells, tags } : cells;
   }
 
-  #columnOf(key: string, stem: string, table: Table): string {
+  #columnOf(key: string, stem: string, table: Mapping): string {
     const name = this.#tables.get(key)?.name ?? this.#distinct(stem);
     const column = `assert ${name}`;
     if (this.#tables.set(key, { name, ...table, column }).size <= LIMITS.graders) return column;
@@ -145,7 +145,7 @@ export class GraderList {
 
   async #checkOf(
     { type: given, value = "", weight, threshold, metric, provider, assert: _, ...unread }: Assertion,
-    test: Test,
+    test: ExpandedTest,
   ): Promise<Check> {
     const type = given.replace(/^not-|:cosine$/g, "");
     const [other] = Object.keys(unread);
@@ -183,7 +183,7 @@ export class GraderList {
   }
 
   /** @param role its key, where a provider is given for each role. */
-  async #modelOf(written: unknown, role: string): Promise<Table | undefined> {
+  async #modelOf(written: unknown, role: string): Promise<Mapping | undefined> {
     const hasRoles = isRecord(written) && ("text" in written || "embedding" in written);
     const chosen = hasRoles ? written[role] : written;
     if (chosen === undefined) return undefined;

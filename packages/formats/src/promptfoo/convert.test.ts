@@ -74,7 +74,7 @@ test("each provider keeps its settings, and no secret is copied or printed", asy
   const { config, notes, files } = await convert({
     providers: [
       { id: "google:gemini-3", config: { generationConfig: { maxOutputTokens: 9, topK: 2 } } },
-      { "bedrock:us.a-v1:0": { config: { temperature: 0 } } },
+      { "bedrock:us.a-v1:0": { config: { temperature: "0" } } },
       {
         id: "azure:chat:mine",
         label: "prod",
@@ -137,7 +137,7 @@ test("assertions keep their weights, thresholds and metrics", async () => {
       defaultTest: { assert: [{ $ref: "#/assertionTemplates/short" }] },
       tests: "file://t.csv",
     },
-    { "t.csv": "q,__expected,__expected2\na,similar: b,similar(0.9): c\n" },
+    { "t.csv": "Title\nq;__expected;__Expected2\na;similar: b;similar(0.9): c\n" },
   );
   expect(config["graders"]).toMatchObject([
     { name: "Short", check: "contains", negate: true, weight: 2, column: "assert Short" },

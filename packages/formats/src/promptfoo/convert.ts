@@ -6,10 +6,10 @@ import { distinctNames } from "../results/distinct-names.ts";
 import { valueAt } from "../value-at.ts";
 import { GraderList } from "./assertions.ts";
 import { render, toTemplate } from "./nunjucks.ts";
-import { type Prompt, isSingleTurn, readPrompts } from "./prompts.ts";
-import { type Provider, readProviders } from "./providers.ts";
-import { Source, type Table, Unsupported } from "./source.ts";
-import { type Test, readTests } from "./tests.ts";
+import { type SourcePrompt, isSingleTurn, readPrompts } from "./prompts.ts";
+import { type SourceProvider, readProviders } from "./providers.ts";
+import { Source, type Mapping, Unsupported } from "./source.ts";
+import { type ExpandedTest, readTests } from "./tests.ts";
 
 export interface ConvertedEval {
   /** By path. The config is eval.toml. */
@@ -51,8 +51,8 @@ interface Choice {
 
 /** Writes each prompt's and provider's files into `files`. */
 function choicesOf(
-  prompts: readonly Prompt[],
-  providers: readonly Provider[],
+  prompts: readonly SourcePrompt[],
+  providers: readonly SourceProvider[],
   files: Record<string, string>,
 ): [Choice[], Choice[]] {
   const distinct = distinctNames();
@@ -65,7 +65,7 @@ function choicesOf(
     files[`workspace/${name}`] = `${text}\n`;
     return name;
   };
-  const ofPrompt = (prompt: Prompt): Choice => {
+  const ofPrompt = (prompt: SourcePrompt): Choice => {
     const { name, messages } = prompt;
     const written = isSingleTurn(prompt)
       ? messages.map(({ role, content }) => [
@@ -75,7 +75,7 @@ function choicesOf(
       : [["user", add(name, ".md", "{input}")]];
     return { name, values: Object.fromEntries(written) as Choice["values"] };
   };
-  const ofProvider = ({ label, settings, files: own }: Provider): Choice => {
+  const ofProvider = ({ label, settings, files: own }: SourceProvider): Choice => {
     const written = Object.entries(own).map(
       ([key, json]) => [key, add(key, ".json", JSON.stringify(json, null, 2))] as const,
     );
@@ -85,9 +85,9 @@ function choicesOf(
 }
 
 /** `run`, with a matrix if each of the two lists differs in one key, and otherwise with named variants. */
-function runOf(axes: readonly Choice[][]): Table {
-  const [run, matrix]: [Table, Table] = [{}, {}];
-  let [variants, isMatrix] = [[{ name: "" }] as ({ name: string } & Table)[], true];
+function runOf(axes: readonly Choice[][]): Mapping {
+  const [run, matrix]: [Mapping, Mapping] = [{}, {}];
+  let [variants, isMatrix] = [[{ name: "" }] as ({ name: string } & Mapping)[], true];
   for (const choices of axes) {
     const valuesOf = (key: string): (string | number)[] => choices.map(({ values }) => values[key] ?? "");
     const keys = [...new Set(choices.flatMap(({ values }) => Object.keys(values)))];
@@ -111,8 +111,8 @@ function runOf(axes: readonly Choice[][]): Table {
 
 /** @param names the variables that the prompts use. */
 function inputOf(
-  { id, vars }: Test,
-  [first]: readonly Prompt[],
+  { id, vars }: ExpandedTest,
+  [first]: readonly SourcePrompt[],
   names: readonly string[],
   source: Source,
 ): Json {

@@ -1,7 +1,7 @@
 // The part of Nunjucks that has no logic: variables, comments and raw blocks.
 import { type Json, asText, truncate } from "@evalfarm/util";
 import { valueAt } from "../value-at.ts";
-import { type Table, Unsupported } from "./source.ts";
+import { type Mapping, Unsupported } from "./source.ts";
 
 const TAG = /\{%\s*raw\s*%\}(.*?)\{%\s*endraw\s*%\}|\{#.*?#\}|\{\{(.*?)\}\}|\{%.*?%\}/gs;
 const VARIABLE = /^(?!env\.|_conversation)[A-Za-z_]\w*(?:\.\w+)*$/;
@@ -36,6 +36,6 @@ export function toTemplate(template: string): string {
 }
 
 /** Fills in a test's variables. One that it lacks is empty. */
-export function render(template: string, vars: Table): string {
+export function render(template: string, vars: Mapping): string {
   return translate(template, (name) => asText((valueAt(vars, name) ?? "") as Json), String);
 }

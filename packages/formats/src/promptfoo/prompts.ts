@@ -13,18 +13,18 @@ const messagesSchema = z.array(
   z.strictObject({ role: z.enum(["system", "user", "assistant"]), content: z.string() }),
 );
 
-export interface Prompt {
+export interface SourcePrompt {
   name: string;
   /** In Nunjucks. */
   messages: z.infer<typeof messagesSchema>;
 }
 
 /** Whether it fits in `run.system` and `run.user`. */
-export function isSingleTurn({ messages }: Prompt): boolean {
+export function isSingleTurn({ messages }: SourcePrompt): boolean {
   return /^(?:system,)?user$/.test(messages.map(({ role }) => role).join());
 }
 
-function messagesOf(text: string, where: string): Prompt["messages"] {
+function messagesOf(text: string, where: string): SourcePrompt["messages"] {
   const isChat = /^\s*(?:- role:|\[\s*\{)/.test(text);
   if (!isChat) return [{ role: "user", content: text }];
   // Logic often stands between the messages, where it would be reported as bad syntax.
@@ -46,11 +46,11 @@ async function textsIn(path: string, source: Source): Promise<string[]> {
   return parts.map((part) => part.trim()).filter(Boolean);
 }
 
-export async function readPrompts(written: Json, source: Source): Promise<Prompt[]> {
+export async function readPrompts(written: Json, source: Source): Promise<SourcePrompt[]> {
   const entries = isRecord(written)
     ? Object.entries(written).map(([raw, label]) => ({ raw, label }))
     : [written].flat();
-  const prompts: Prompt[] = [];
+  const prompts: SourcePrompt[] = [];
   for (const [index, entry] of entries.entries()) {
     const given = typeof entry === "string" ? { raw: entry } : entry;
     const { id = "", raw = id, label, ...unread } = source.parse(entrySchema, given, `prompt ${index + 1}`);

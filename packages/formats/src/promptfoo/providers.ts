@@ -1,7 +1,7 @@
 import { type Json, asText, isRecord } from "@evalfarm/util";
 import * as z from "zod";
 import { valueAt } from "../value-at.ts";
-import { type Source, type Table, Unsupported, isFileReference, tableSchema } from "./source.ts";
+import { type Source, type Mapping, Unsupported, isFileReference, mappingSchema } from "./source.ts";
 
 /** By the first part of a provider's id. */
 const UPSTREAMS = new Map([
@@ -40,15 +40,15 @@ const SETTINGS = {
 const entrySchema = z.looseObject({
   id: z.string(),
   label: z.string().optional(),
-  config: tableSchema.nullish(),
+  config: mappingSchema.nullish(),
 });
 
-export interface Provider {
+export interface SourceProvider {
   label: string | undefined;
   /** Keys of `run`. */
   settings: { model: string; upstream: string } & Record<string, string | number>;
   /** The content of the files that `run` names, by key. */
-  files: Table;
+  files: Mapping;
 }
 
 function entryOf(written: Json): unknown {
@@ -58,7 +58,7 @@ function entryOf(written: Json): unknown {
 }
 
 /** @throws Unsupported unless it is a model of a provider that evalfarm has. */
-export async function readProvider(written: Json, source: Source): Promise<Provider> {
+export async function readProvider(written: Json, source: Source): Promise<SourceProvider> {
   const { id, label, config, ...unread } = source.parse(entrySchema, entryOf(written), "a provider");
   const [, vendor = "", model = ""] = ID.exec(id) ?? [];
   const upstream = UPSTREAMS.get(vendor);
@@ -71,15 +71,13 @@ export async function readProvider(written: Json, source: Source): Promise<Provi
   const [where, setup] = [label ?? id, SETUP.get(vendor)];
   if (setup) source.note(setup, where);
   const { generationConfig, inferenceConfig, ...outer } = config ?? {};
-  const rest = Object.assign(outer, ...[generationConfig, inferenceConfig].filter(isRecord)) as Table;
-  const provider: Provider = { label, settings: { model, upstream }, files: {} };
+  const rest = Object.assign(outer, ...[generationConfig, inferenceConfig].filter(isRecord)) as Mapping;
+  const provider: SourceProvider = { label, settings: { model, upstream }, files: {} };
   for (const [key, names] of Object.entries(SETTINGS)) {
     for (const name of names) {
-      const value = rest[name];
-      if (key === "effort" ? !/^\w+$/.test(asText(value ?? "")) : typeof value !== "number" || value < 0) {
-        continue;
-      }
-      provider.settings[key] = value as string | number;
+      const text = asText(rest[name] ?? "");
+      if (!(key === "effort" ? /^\w+$/ : /^\d+(?:\.\d+)?$/).test(text)) continue;
+      provider.settings[key] = key === "effort" ? text : Number(text);
       delete rest[name];
     }
   }
@@ -98,11 +96,11 @@ export async function readProvider(written: Json, source: Source): Promise<Provi
   return provider;
 }
 
-export async function readProviders(written: Json, source: Source): Promise<Provider[]> {
-  const providers: Provider[] = [];
+export async function readProviders(written: Json, source: Source): Promise<SourceProvider[]> {
+  const providers: SourceProvider[] = [];
   for (const [index, entry] of [written].flat().entries()) {
     const found = await source.attempt("Left out a provider", `provider ${index + 1}`, async () => {
-      const listed: Provider[] = [];
+      const listed: SourceProvider[] = [];
       for (const one of [await source.follow(entry)].flat()) listed.push(await readProvider(one, source));
       return listed;
     });

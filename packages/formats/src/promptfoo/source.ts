@@ -15,8 +15,8 @@ const CODE_OR_BINARY =
   /\.(?:[cm]?[jt]s|py|rb|sh|go)(?::[\w.]+)?$|\.(?:pdf|png|jpe?g|gif|webp|bmp|svg|mp[34]|wav|ogg|webm|xlsx?)(?:#.*)?$/i;
 
 /** Any JSON object. Its values came from a parser. */
-export const tableSchema = z.record(z.string(), z.custom<Json>());
-export type Table = z.infer<typeof tableSchema>;
+export const mappingSchema = z.record(z.string(), z.custom<Json>());
+export type Mapping = z.infer<typeof mappingSchema>;
 
 /** Something that evalfarm has no equivalent of. The message names it. */
 export class Unsupported extends Error {}

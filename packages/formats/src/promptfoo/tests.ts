@@ -1,27 +1,27 @@
 import { type Json, asText, isRecord } from "@evalfarm/util";
 import * as z from "zod";
-import { readLines } from "../cases/delimited-text.ts";
 import { assertionInCell } from "../cases/promptfoo-assertions.ts";
 import { checkCount } from "../cases/rows.ts";
+import { splitTable } from "../cases/table-header.ts";
 import { distinctNames } from "../results/distinct-names.ts";
 import { render } from "./nunjucks.ts";
-import { type Source, type Table, Unsupported, isFileReference, tableSchema } from "./source.ts";
+import { type Source, type Mapping, Unsupported, isFileReference, mappingSchema } from "./source.ts";
 
 const testSchema = z.looseObject({
   description: z.coerce.string().optional(),
-  vars: z.union([tableSchema, z.string(), z.array(z.string())]).nullish(),
+  vars: z.union([mappingSchema, z.string(), z.array(z.string())]).nullish(),
   assert: z.array(z.custom<Json>()).nullish(),
-  metadata: tableSchema.nullish(),
-  options: tableSchema.nullish(),
+  metadata: mappingSchema.nullish(),
+  options: mappingSchema.nullish(),
 });
 type WrittenTest = z.infer<typeof testSchema>;
 
 /** One combination of a test's variables, with `defaultTest` applied. */
-export interface Test {
+export interface ExpandedTest {
   id: string;
-  vars: Table;
+  vars: Mapping;
   assert: Json[];
-  metadata: Table;
+  metadata: Mapping;
   /** The provider that judges its model-graded assertions. */
   judge: Json | undefined;
   /** The names of its keys that were dropped. */
@@ -31,15 +31,20 @@ export interface Test {
 /** promptfoo's default for `similar` in a table. It is 0.75 elsewhere. */
 const CELL_SIMILARITY = 0.8;
 
-function testInRow(row: readonly (readonly [column: string, cell: string])[]): Table {
-  const [vars, metadata, test]: [Table, Table, Table] = [{}, {}, {}];
+function testInRow(row: readonly (readonly [column: string, cell: string])[]): Mapping {
+  const [vars, metadata, test]: [Mapping, Mapping, Mapping] = [{}, {}, {}];
   const assert: Json[] = [];
   for (const [column, cell] of row) {
+    if (column === "") continue;
     if (!column.startsWith("__")) vars[column] = cell;
     else if (cell.trim() === "") continue;
-    else if (column.startsWith("__expected")) {
-      const { type, value, threshold = CELL_SIMILARITY } = assertionInCell(cell.trim()) as Table;
-      assert.push({ type, value, ...(asText(type ?? "").endsWith("similar") && { threshold }) } as Table);
+    else if (/^__expected/i.test(column)) {
+      const { type, value, threshold = CELL_SIMILARITY } = assertionInCell(cell.trim()) as Mapping;
+      assert.push({
+        type,
+        value,
+        ...(asText(type ?? "").endsWith("similar") && { threshold }),
+      } as Mapping);
     } else if (column.startsWith("__metadata:")) {
       const [, key = "", isList] = /:(.*?)(\[\])?$/s.exec(column) ?? [];
       metadata[key] = isList ? cell.split(",").map((entry) => entry.trim()) : cell;
@@ -49,8 +54,8 @@ function testInRow(row: readonly (readonly [column: string, cell: string])[]): T
 }
 
 async function testsIn(path: string, source: Source): Promise<Json[]> {
-  if (!path.endsWith(".csv")) return [await source.load(path)].flat();
-  const [header, ...rows] = readLines(await source.text(path), ",", path);
+  if (!/\.[ct]sv$/i.test(path)) return [await source.load(path)].flat();
+  const { header, body: rows } = splitTable(await source.text(path), path, "__expected");
   const columns = header?.cells.map((cell) => cell.trim()) ?? [];
   const rowSchema = z
     .array(z.string())
@@ -62,11 +67,11 @@ async function testsIn(path: string, source: Source): Promise<Json[]> {
   );
 }
 
-async function varsOf({ vars }: WrittenTest, source: Source): Promise<Table> {
+async function varsOf({ vars }: WrittenTest, source: Source): Promise<Mapping> {
   if (typeof vars !== "string" && !Array.isArray(vars)) return vars ?? {};
   const merged = {};
   for (const path of [vars].flat()) {
-    Object.assign(merged, source.parse(tableSchema, await source.load(path), path));
+    Object.assign(merged, source.parse(mappingSchema, await source.load(path), path));
   }
   return merged;
 }
@@ -81,8 +86,8 @@ async function valueOf(value: Json, source: Source): Promise<Json> {
 }
 
 /** A list of texts, or a glob, gives a test for each entry. */
-async function combinationsOf(vars: Table, expands: boolean, source: Source): Promise<Table[]> {
-  let combinations: Table[] = [{}];
+async function combinationsOf(vars: Mapping, expands: boolean, source: Source): Promise<Mapping[]> {
+  let combinations: Mapping[] = [{}];
   for (const [name, written] of Object.entries(vars)) {
     let choices = expands && Array.isArray(written) && typeof written[0] === "string" ? written : [written];
     if (isFileReference(written)) choices = (await source.expand(written)).map((path) => `file://${path}`);
@@ -92,7 +97,7 @@ async function combinationsOf(vars: Table, expands: boolean, source: Source): Pr
     combinations = combinations.flatMap((earlier) => values.map((value) => ({ ...earlier, [name]: value })));
   }
   // A variable may name others. Braces that name none are text.
-  const filled = (value: Json, all: Table): Json =>
+  const filled = (value: Json, all: Mapping): Json =>
     typeof value === "string"
       ? value.replace(/\{\{\s*(\w+)[^{}]*\}\}/g, (tag, name: string) =>
           Object.hasOwn(all, name) ? render(tag, all) : tag,
@@ -103,7 +108,7 @@ async function combinationsOf(vars: Table, expands: boolean, source: Source): Pr
   );
 }
 
-export async function readTests(written: Json, defaults: Json, source: Source): Promise<Test[]> {
+export async function readTests(written: Json, defaults: Json, source: Source): Promise<ExpandedTest[]> {
   const listed: Json[][] = [];
   for (const entry of [written].flat()) {
     const reference = isRecord(entry) && "path" in entry ? entry["path"] : entry;
@@ -119,7 +124,7 @@ export async function readTests(written: Json, defaults: Json, source: Source): 
     await source.follow(defaults),
   ]);
   const shared = source.parse(testSchema, followed, "defaultTest");
-  const [tests, distinct, sharedVars] = [[] as Test[], distinctNames(), await varsOf(shared, source)];
+  const [tests, distinct, sharedVars] = [[] as ExpandedTest[], distinctNames(), await varsOf(shared, source)];
   for (const [index, entry] of listed.flat().entries()) {
     const own = source.parse(testSchema, entry, `test ${index + 1}`);
     const name = own.description?.trim() || `test-${index + 1}`;
