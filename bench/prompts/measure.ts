@@ -13,13 +13,16 @@ export interface Command {
 }
 
 /** The resident memory of a process and all its descendants, in KiB. */
-function treeMemory(pid: string): number {
+function treeMemory(pid: string, parentCommand?: string): number {
   try {
+    const command = readFileSync(`/proc/${pid}/cmdline`, "utf8");
+    // Between fork and exec, a child reports its parent's memory as its own.
+    if (command === parentCommand) return 0;
     const children = readdirSync(`/proc/${pid}/task`).flatMap(
       (thread) => readFileSync(`/proc/${pid}/task/${thread}/children`, "utf8").match(/\d+/g) ?? [],
     );
     const own = /VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1];
-    return Number(own ?? 0) + sum(children, treeMemory);
+    return Number(own ?? 0) + sum(children, (child) => treeMemory(child, command));
   } catch {
     // It, or one of its threads, has just ended.
     return 0;
