@@ -61,7 +61,14 @@ export default defineConfig({
           testTimeout: 900_000,
         },
       },
-      { test: { name: "model", include: ["test/model/*.test.ts"], ...slow, hookTimeout: 900_000 } },
+      {
+        test: {
+          name: "model",
+          include: ["test/model/*.test.ts"],
+          testTimeout: 900_000,
+          hookTimeout: 900_000,
+        },
+      },
       { test: { name: "agents", include: ["test/agents/*.test.ts"], ...slow, testTimeout: 1_800_000 } },
       { test: { name: "deploy", include: ["test/deploy/*.test.ts"], ...slow } },
     ],

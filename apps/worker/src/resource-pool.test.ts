@@ -18,7 +18,7 @@ test("permits are granted in order, and a small job does not overtake a large on
   expect(areGranted(all)).toEqual([true, false, false, true]);
   pool.release(all[0]!);
   expect(areGranted(all)).toEqual([true, true, true, true]);
-  expect(pool.reserved.total).toEqual({ slots: 2, memory: 70, cpus: 0 });
+  expect(pool.reserved.total).toEqual({ slots: 2, memory: 70, cpus: 0, calls: 0 });
 });
 
 test("a job that is aborted while it waits gets no permit, and releases no resources", async () => {

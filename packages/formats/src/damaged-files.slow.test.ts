@@ -86,7 +86,7 @@ test.each<[string, string, (path: string, content: Buffer) => Promise<unknown>]>
   ["cases.json", JSON.stringify({ cases: CASES }), cases],
   ["cases.yaml", "- &a {id: 1, input: [1.10, x]}\n- <<: *a\n  id: b\n  expected: |\n    text\n", cases],
   ["eval.toml", CONFIG, (path) => readConfig(path)],
-  ["operator.toml", OPERATOR, readOperatorConfig],
+  ["operator.toml", OPERATOR, (path) => readOperatorConfig(path)],
   [
     "judge.toml",
     'command = ["judge", "{config_dir}"]\nmodel = "m"\n[sandbox]\nmemory = "1g"\n',

@@ -75,9 +75,10 @@ export async function startLocalFarm(
   });
   defer(() => worker.close());
   await worker.join();
-  // By default V8 lets garbage grow to three times the live heap. Set last, as a new flag voids Node's code cache.
-  setFlagsFromString("--heap-growing-percent=50");
-  if (sandbox) {
+  if (!sandbox) {
+    // Such attempts come fast, and V8 lets garbage grow to three times the live heap. Set last, as it voids the code cache.
+    setFlagsFromString("--heap-growing-percent=50");
+  } else {
     output.note(
       `Driver: ${sandbox.driver} (${sandbox.description})${dockerUnavailableReason ? `; not docker: ${dockerUnavailableReason}` : ""}`,
     );
