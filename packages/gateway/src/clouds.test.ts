@@ -6,12 +6,12 @@ import { connect } from "node:http2";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { operatorConfigSchema } from "@evalfarm/protocol";
+import { operatorConfigSchema, wasFiltered } from "@evalfarm/protocol";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { CLOUD_WIRES, chunkOf, eventStreamMessage } from "../../../examples/mock-provider/cloud-wire.ts";
 import { WIRES } from "../../../examples/mock-provider/wire.ts";
 import { type MockReply, mockUpstream, testSession } from "./session.test-support.ts";
-import { type Upstream, upstreamsOf } from "./upstreams.ts";
+import { type Upstream, readUpstreams, upstreamsOf } from "./upstreams.ts";
 
 const ANSWER = {
   model: "claude-haiku-4-5-20251001",
@@ -21,6 +21,7 @@ const ANSWER = {
   isTruncated: false,
 };
 const CLAUDE = "global.anthropic.claude-haiku-4-5-20251001-v1:0";
+const EVENT_STREAM = "application/vnd.amazon.eventstream";
 const PROJECT = "/v1/projects/p/locations/us-east5";
 const KEY = "the-real-key-0123456789";
 const SESSION_TOKEN = "fake-session-token-0123456789";
@@ -34,6 +35,13 @@ beforeEach(() => {
   vi.stubEnv("AWS_EC2_METADATA_DISABLED", "true").stubEnv("METADATA_SERVER_DETECTION", "none");
 });
 afterEach(() => vi.unstubAllEnvs());
+
+function stubFile(variable: string, text: string) {
+  const folder = mkdtempSync(join(tmpdir(), "evalfarm-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  writeFileSync(join(folder, "file"), text);
+  vi.stubEnv(variable, join(folder, "file"));
+}
 
 /** `name` is a built-in upstream's, unless the table has another `api`. */
 async function upstream(name: string, replies: MockReply | MockReply[], base = "", table: object = {}) {
@@ -52,7 +60,7 @@ async function upstream(name: string, replies: MockReply | MockReply[], base = "
 }
 
 const streamOf = (...messages: (string | Uint8Array)[]): MockReply => ({
-  headers: { "content-type": "application/vnd.amazon.eventstream" },
+  headers: { "content-type": EVENT_STREAM },
   body: Buffer.concat(messages.map((message) => Buffer.from(message))),
 });
 
@@ -63,7 +71,7 @@ test.for([
     { GOOGLE_GENAI_USE_VERTEXAI: "True", GOOGLE_CLOUD_PROJECT: "p", GOOGLE_CLOUD_LOCATION: "us-east5" },
     "https://us-east5-aiplatform.googleapis.com/v1beta1/projects/p/locations/us-east5/publishers/google",
   ],
-  ["gemini", { GOOGLE_GENAI_USE_VERTEXAI: "1" }, "GOOGLE_CLOUD_PROJECT is not set where the worker runs"],
+  ["gemini", { GOOGLE_GENAI_USE_ENTERPRISE: "1" }, "GOOGLE_CLOUD_PROJECT is not set where the worker runs"],
   ["bedrock", { AWS_DEFAULT_REGION: "eu-west-3" }, "https://bedrock-runtime.eu-west-3.amazonaws.com/"],
   ["bedrock", {}, "AWS_REGION is not set where the worker runs"],
   [
@@ -74,6 +82,19 @@ test.for([
 ] as const)("the built-in %s upstream reads %j", ([name, env, expected]) => {
   const found = upstreamsOf(operatorConfigSchema.parse({}), env).get(name)!;
   expect(typeof found === "string" ? found : found.url.href).toBe(expected);
+});
+
+test.for([
+  [{}, "us-west-2"],
+  [{ AWS_PROFILE: "lab" }, "eu-west-3"],
+  [{ AWS_PROFILE: "lab", AWS_DEFAULT_REGION: "ap-south-1" }, "ap-south-1"],
+] as const)("with AWS profiles and %j, Bedrock's region is %s", async ([env, region]) => {
+  stubFile("AWS_CONFIG_FILE", "[default]\nregion = us-west-2\n[profile lab]\nregion = eu-west-3");
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  expect((await readUpstreams(operatorConfigSchema.parse({}))).get("bedrock")).toMatchObject({
+    url: { hostname: `bedrock-runtime.${region}.amazonaws.com` },
+    variables: { AWS_REGION: region },
+  });
 });
 
 test("an operator's upstream that has a built-in's name and another API inherits nothing from it", () => {
@@ -114,8 +135,6 @@ test("a Bedrock request is signed outside the sandbox, and the session's token i
 
 test("Vertex gets a token from Google's credential chain, and only once it is called", async () => {
   const issuer = await mockUpstream({ body: { access_token: "fake-access-token", expires_in: 3600 } });
-  const folder = mkdtempSync(join(tmpdir(), "evalfarm-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
   const account = {
     type: "external_account_authorized_user",
     audience: "fake",
@@ -124,8 +143,7 @@ test("Vertex gets a token from Google's credential chain, and only once it is ca
     refresh_token: "fake",
     token_url: issuer.url,
   };
-  writeFileSync(join(folder, "account.json"), JSON.stringify(account));
-  vi.stubEnv("GOOGLE_APPLICATION_CREDENTIALS", join(folder, "account.json"));
+  stubFile("GOOGLE_APPLICATION_CREDENTIALS", JSON.stringify(account));
   vi.stubEnv("GOOGLE_CLOUD_PROJECT", "p").stubEnv("NO_PROXY", "127.0.0.1");
   const reply = { body: CLOUD_WIRES.gemini.whole(ANSWER) };
   const { post, received } = await upstream("gemini", reply, PROJECT, { key_env: undefined });
@@ -164,14 +182,66 @@ test("Claude on Vertex takes Anthropic's own requests", async () => {
 test("the Gemini API's embedding requests are translated for Vertex, and so are the replies", async () => {
   const predictions = [{ embeddings: { values: [1, 2], statistics: { token_count: 3 } } }];
   const { post, received } = await upstream("gemini", { body: { predictions } }, PROJECT);
-  const requests = [{ content: { parts: [{ text: "hi" }] }, taskType: "CLUSTERING" }];
-  const { sent, call } = await post("/v1beta/models/gemini-embedding-001:batchEmbedContents", { requests });
+  const requests = [
+    { content: { parts: [{ text: "hi" }] }, taskType: "CLUSTERING", output_dimensionality: 2 },
+  ];
+  const { sent, call } = await post("/v1beta/models/text-embedding-005:batchEmbedContents", { requests });
   expect(received[0]).toMatchObject({
-    path: expect.stringMatching(/gemini-embedding-001:predict$/),
-    body: '{"instances":[{"content":"hi","task_type":"CLUSTERING"}],"parameters":{}}',
+    path: expect.stringMatching(/text-embedding-005:predict$/),
+    body: '{"instances":[{"content":"hi","task_type":"CLUSTERING"}],"parameters":{"outputDimensionality":2}}',
   });
   expect(JSON.parse(sent).embeddings).toEqual([{ values: [1, 2] }]);
   expect(call).toMatchObject({ usage: { input_tokens: 3 }, estimated: false });
+});
+
+test("a batch for Gemini's embedding models on Vertex keeps its settings and its images", async () => {
+  const { post, received } = await upstream("gemini", { body: { embeddings: [] } }, PROJECT);
+  const content = { parts: [{ inlineData: { data: "aGk=" } }] };
+  const forVertex = { content, embedContentConfig: { outputDimensionality: 2 } };
+  const requests = [forVertex, { model: "models/gemini-embedding-2", content, outputDimensionality: 2 }];
+  await post("/models/gemini-embedding-2:batchEmbedContents", { requests });
+  expect(received[0]!.path).toMatch(/:batchEmbedContents$/);
+  expect(JSON.parse(received[0]!.body)).toEqual({ requests: [forVertex, forVertex] });
+});
+
+test.for([
+  ["gemini-3.5-flash", "global", 0.0015],
+  ["gemini-3.5-flash", "us", 0.00165],
+  ["models/gemini-2.5-flash", "us-east5", 0.0003],
+  ["gemini-3.1-pro-preview", "us-east5", 0.002],
+  ["claude-haiku-4-5-20251001", "us-east5", 0.0011],
+  ["claude-sonnet-4-20250514", "us-east5", 0.003],
+] as const)("1,000 tokens into %s on Vertex in %s cost $%d", async ([model, location, cost]) => {
+  const isClaude = model.startsWith("claude");
+  const body = isClaude
+    ? { model, content: [], usage: { input_tokens: 1000, output_tokens: 0 } }
+    : { modelVersion: model, usageMetadata: { promptTokenCount: 1000, trafficType: "ON_DEMAND" } };
+  const base = PROJECT.replace("us-east5", location);
+  const { post } = await upstream(isClaude ? "anthropic" : "gemini", { body }, base);
+  const { call } = await post(isClaude ? "/messages" : "/models/m:generateContent", { model });
+  expect(call.cost_usd).toBeCloseTo(cost, 8);
+});
+
+test("a missing permission for Claude on Vertex stops the run", async () => {
+  const { post, session } = await upstream("anthropic", google(403, "Permission denied"), PROJECT);
+  await post("/messages", { model: "m" });
+  expect(session.fault?.outcome).toBe("halt");
+});
+
+test("a stream on another of Bedrock's tiers is not billed at the standard rate", async () => {
+  const events = CLOUD_WIRES.invoke.events(ANSWER);
+  const { post } = await upstream("bedrock", (response) =>
+    response
+      .writeHead(200, { "content-type": EVENT_STREAM, "x-amzn-bedrock-service-tier": "reserved" })
+      .end(Buffer.concat(events)),
+  );
+  const { call } = await post(`/model/${CLAUDE}/invoke-with-response-stream`);
+  expect(call).toMatchObject({ cost_usd: null, estimated: false });
+});
+
+test.for(["MODEL_ARMOR", "IMAGE_SAFETY"])("Gemini's %s is a filter", async (finishReason) => {
+  const { post } = await upstream("gemini", { body: { candidates: [{ finishReason }] } });
+  expect(wasFiltered((await post("/models/m:generateContent")).call)).toBe(true);
 });
 
 const AS_AZURE = "/openai/deployments/prod/chat/completions?api-version=2024-10-21";
@@ -302,6 +372,12 @@ const corrupt = Buffer.from(started).fill(0, 20, 24);
 test.for<[string, string, MockReply, string | undefined, number?]>([
   ["bedrock", "an expired token", aws(403, "ExpiredToken", "The security token is expired"), "halt"],
   ["bedrock", "a daily quota", aws(429, "Throttling", "Too many tokens per day, please wait"), "halt"],
+  [
+    "bedrock",
+    "a barred account",
+    aws(400, "Validation", "Error 002: Access to Bedrock models is not allowed for this account"),
+    "halt",
+  ],
   ["bedrock", "throttling", aws(429, "Throttling", "Too many tokens, please wait"), "error", 3000],
   ["bedrock", "a service quota", aws(400, "ServiceQuotaExceeded", "Over."), "error", 3000],
   ["bedrock", "a model's error", aws(424, "ModelError", "Try again."), "error"],

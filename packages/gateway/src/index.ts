@@ -3,4 +3,4 @@ export { Gateway } from "./gateway.ts";
 export { type NetworkPolicy, networkPolicyOf } from "./network/policy.ts";
 export { gatewayUrlOf } from "./network/registries.ts";
 export type { Session } from "./session.ts";
-export { type Upstreams, chooseUpstreams, upstreamsOf } from "./upstreams.ts";
+export { type Upstreams, chooseUpstreams, readUpstreams, upstreamsOf } from "./upstreams.ts";

@@ -86,7 +86,7 @@ async function relayStream(
   onProgress: () => void,
 ): Promise<TryResult> {
   const { provider } = request.route.upstream;
-  const reader = request.route.endpoint.readStream(request);
+  const reader = request.route.endpoint.readStream(request, received.headers);
   const secrets = secretsOf(request.route.upstream);
   // It may fail while the decoder loads, or after it has been read.
   received.body.on("error", () => {});

@@ -12,10 +12,12 @@ import {
   type Env,
   PROVIDERS,
   type Provider,
+  classifyGoogleError,
   regionOf,
   urlVariableOf,
 } from "@evalfarm/providers";
 import { UserError } from "@evalfarm/util";
+import { withProfileRegion } from "./clouds/aws-region.ts";
 import { looksLikeAzure } from "./clouds/azure.ts";
 import { type CloudCredentials, awsCredentials, googleCredentials } from "./clouds/credentials.ts";
 import { publisherPathOf } from "./clouds/vertex.ts";
@@ -119,7 +121,8 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
     ...table,
     name,
     api,
-    provider,
+    // Claude on Vertex fails with Google's errors as well as its own.
+    provider: vertexPath ? { ...provider, classifyError: classifyGoogleError } : provider,
     url,
     key: key ?? null,
     keyHeader,
@@ -145,6 +148,11 @@ export function upstreamsOf({ upstreams }: OperatorConfig, env: Env): Upstreams 
   const builtIn = [...PROVIDERS.keys()].map((name) => [name, plain] as const);
   const tables = [...builtIn, ...Object.entries(upstreams)];
   return new Map(tables.map(([name, table]) => [name, resolve(name, table, env)]));
+}
+
+/** The upstreams that this process's environment and AWS profile give. */
+export async function readUpstreams(config: OperatorConfig): Promise<Upstreams> {
+  return upstreamsOf(config, await withProfileRegion(process.env));
 }
 
 /** @throws UserError if one of the upstreams is unknown or unusable. */

@@ -6,6 +6,8 @@ export * from "./embedding-model.ts";
 export * from "./fields.ts";
 export * from "./find-endpoint.ts";
 export { predictedTokens } from "./gemini/embeddings.ts";
+export { classifyGoogleError } from "./gemini/errors.ts";
+export { fieldIn } from "./gemini/fields.ts";
 export { AZURE_API_VERSION } from "./openai/azure.ts";
 export { operatorFileSchema } from "./operator-schema.ts";
 export type * from "./provider.ts";

@@ -88,7 +88,7 @@ export interface ModelEndpoint {
   /** Returns null if the body is not a reply of this endpoint. */
   readReply(body: JsonObject, request: RequestSummary, headers?: IncomingHttpHeaders): ReplySummary | null;
   /** Returns a new reader, which is given each event of one streamed reply. */
-  readStream(request: RequestSummary): StreamReader;
+  readStream(request: RequestSummary, headers?: IncomingHttpHeaders): StreamReader;
   /** The provider charges nothing for it, so it bypasses the limiter and the budget. */
   isFree?: boolean;
   /** For streams that report usage only on request: edits the body to ask. Returns whether the client had not. */

@@ -1,6 +1,6 @@
 import { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
-import { chooseUpstreams, upstreamsOf } from "@evalfarm/gateway";
+import { chooseUpstreams, readUpstreams } from "@evalfarm/gateway";
 import {
   type Case,
   type RunSpec,
@@ -37,10 +37,7 @@ function sandboxesOf({ spec, cases }: Submission): number {
 
 /** Checks the run's upstreams. A missing API key is only a note, since a dry run may be made on a machine without keys. */
 async function checkUpstreams(spec: RunSpec, flags: SubmissionFlags, output: Output): Promise<void> {
-  const upstreams = upstreamsOf(
-    await readOperatorConfig(flags.operatorConfig, flags.localModel),
-    process.env,
-  );
+  const upstreams = await readUpstreams(await readOperatorConfig(flags.operatorConfig, flags.localModel));
   for (const name of upstreamNamesOf(spec)) {
     const found = upstreams.get(name);
     if (typeof found === "string") output.note(`The upstream "${name}" could not be used: ${found}.`);

@@ -1,6 +1,6 @@
 import { realpath } from "node:fs/promises";
 import { availableParallelism, totalmem } from "node:os";
-import { type NetworkPolicy, type Upstreams, networkPolicyOf, upstreamsOf } from "@evalfarm/gateway";
+import { type NetworkPolicy, type Upstreams, networkPolicyOf, readUpstreams } from "@evalfarm/gateway";
 import { type DriverChoice, type OperatorConfig, type Resources, driverRefusal } from "@evalfarm/protocol";
 import { GIB, MIB, UserError, sum } from "@evalfarm/util";
 import type { Policy } from "@evalfarm/worker";
@@ -86,7 +86,7 @@ export async function workerSettings(
       runtime: sandbox.runtime ?? null,
       ceilings,
     },
-    upstreams: upstreamsOf(operator, process.env),
+    upstreams: await readUpstreams(operator),
     network: networkPolicyOf(operator, process.env, isShared),
     capacity: { slots: concurrency, memory, cpus: worker.cpus ?? availableParallelism(), calls },
     // A user's own engine keeps its images, as it would after `docker run`.

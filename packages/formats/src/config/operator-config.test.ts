@@ -40,14 +40,13 @@ test.each([
   await expect(read(`[upstreams.openai]\n${line}`)).rejects.toThrow(/^(?![^]*gsk_secret1)/);
 });
 
-test("--local-model defines a free upstream, to which the operator's config may add prices and limits", async () => {
-  const free = { "*": { input: 0, output: 0 } };
+test("--local-model defines an upstream, to which the operator's config may add prices and limits", async () => {
   expect((await readOperatorConfig(undefined, "localhost:11434")).upstreams).toMatchObject({
-    local: { api: "openai", base_url: "http://localhost:11434/v1", concurrency: 4, prices: free },
+    local: { api: "openai", base_url: "http://localhost:11434/v1", concurrency: 4 },
   });
   const text = "[upstreams.local]\nconcurrency = 1\nprices = { big = { input = 1, output = 2 } }";
   expect((await read(text, "http://127.0.0.1:8080/api")).upstreams).toMatchObject({
-    local: { base_url: "http://127.0.0.1:8080/api", concurrency: 1, prices: { ...free, big: { input: 1 } } },
+    local: { base_url: "http://127.0.0.1:8080/api", concurrency: 1, prices: { big: { input: 1 } } },
   });
 });
 

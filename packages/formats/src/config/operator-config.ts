@@ -1,4 +1,4 @@
-import { ANY_MODEL, type OperatorConfig, upstreamNameSchema, upstreamTableSchema } from "@evalfarm/protocol";
+import { type OperatorConfig, upstreamNameSchema, upstreamTableSchema } from "@evalfarm/protocol";
 import { APIS, PROVIDERS, operatorFileSchema } from "@evalfarm/providers";
 import { LIMITS, UserError } from "@evalfarm/util";
 import type * as z from "zod";
@@ -67,8 +67,7 @@ function withLocalModel(config: OperatorConfig, address: string): OperatorConfig
   const written = config.upstreams["local"] ?? upstreamTableSchema.parse({});
   const { api = "openai", concurrency = LOCAL_CONCURRENCY } = written;
   if (api === "openai" && url.pathname === "/") url.pathname = "/v1";
-  const prices = { [ANY_MODEL]: { input: 0, output: 0 }, ...written.prices };
-  const local = { ...written, api, concurrency, prices, base_url: url.href };
+  const local = { ...written, api, concurrency, base_url: url.href };
   return { ...config, upstreams: { ...config.upstreams, local } };
 }
 

@@ -1,5 +1,5 @@
 // Vertex AI serves Gemini and Claude under a project's path, with a few changes to their APIs.
-import { type JsonObject, predictedTokens, recordIn, recordsIn, textIn } from "@evalfarm/providers";
+import { type JsonObject, fieldIn, predictedTokens, recordIn, recordsIn, textIn } from "@evalfarm/providers";
 import { type Translation, segmentOf, withPath } from "./translation.ts";
 
 const PUBLISHERS: ReadonlyMap<string, string> = new Map([
@@ -8,7 +8,15 @@ const PUBLISHERS: ReadonlyMap<string, string> = new Map([
 ]);
 const PROJECT_PATH = /\/projects\/[^/]+\/locations\/[^/]+(?=(?:\/publishers\/[^/]+)?$)/;
 /** The embedding models that have `embedContent` on Vertex. The others have only `predict`. */
-const HAS_EMBED_CONTENT = /gemini(?!-embedding-001)|maas/;
+const HAS_EMBED_CONTENT = /gemini|maas/;
+const EMBEDDING_SETTINGS = ["taskType", "title", "outputDimensionality"];
+/** The models that cost a tenth more outside the global location: Claude from 4.5, and Gemini from 3 but for previews. */
+const DEARER_IN_A_REGION = /^(?:claude-[a-z]+-(?:4-[5-9]|[5-9])|gemini-[3-9](?!.*preview))/;
+
+/** The multiplier on a model's listed rates, which are those of the global location. */
+export function vertexPriceFactor({ pathname }: URL, model: string): number {
+  return !pathname.includes("/locations/global/") && DEARER_IN_A_REGION.test(model) ? 1.1 : 1;
+}
 
 /** The path under which Vertex has the API's models. Undefined if the base URL's is not a project's. */
 export function publisherPathOf(api: string, path: string): string | undefined {
@@ -27,29 +35,28 @@ function translateMessages(base: URL, path: string, { model, ...rest }: JsonObje
   };
 }
 
+/** Vertex wants a text's settings in `embedContentConfig`, and the Gemini API's clients put them beside it. */
+function embeddingRequestOf(request: JsonObject): { content: unknown; embedContentConfig: JsonObject } {
+  const config = recordIn(fieldIn(request, "embedContentConfig"));
+  const beside = EMBEDDING_SETTINGS.map((name) => [name, fieldIn(request, name)] as const);
+  return { content: request["content"], embedContentConfig: { ...Object.fromEntries(beside), ...config } };
+}
+
 function translateEmbedding(url: URL, model: string, body: JsonObject): Translation {
   const isBatch = url.pathname.endsWith(":batchEmbedContents");
-  const requests = isBatch ? recordsIn(body["requests"]) : [body];
-  const at = (method: string): URL => withPath(url, url.pathname.replace(/\w+$/, method));
-  const { content, taskType, title, outputDimensionality, embedContentConfig } = requests[0] ?? {};
-  if (HAS_EMBED_CONTENT.test(model) && requests.length === 1) {
-    return {
-      url: at("embedContent"),
-      body: { content, embedContentConfig: embedContentConfig ?? { taskType, title, outputDimensionality } },
-      translateReply: ({ embedding, ...rest }) =>
-        isBatch ? { embeddings: [embedding], ...rest } : { embedding, ...rest },
-    };
-  }
-  const instances = requests.map((request) => ({
-    content: recordsIn(recordIn(request["content"])["parts"])
+  const requests = (isBatch ? recordsIn(body["requests"]) : [body]).map(embeddingRequestOf);
+  if (HAS_EMBED_CONTENT.test(model)) return { url, body: isBatch ? { requests } : { ...requests[0] } };
+  const instances = requests.map(({ content, embedContentConfig: { taskType, title } }) => ({
+    content: recordsIn(recordIn(content)["parts"])
       .map(({ text }) => textIn(text))
       .join("\n"),
-    task_type: request["taskType"],
-    title: request["title"],
+    task_type: taskType,
+    title,
   }));
+  const { outputDimensionality, autoTruncate } = requests[0]?.embedContentConfig ?? {};
   return {
-    url: at("predict"),
-    body: { instances, parameters: { outputDimensionality } },
+    url: withPath(url, url.pathname.replace(/\w+$/, "predict")),
+    body: { instances, parameters: { outputDimensionality, autoTruncate } },
     translateReply({ predictions }) {
       const embeddings = recordsIn(predictions).map((each) => ({
         values: recordIn(each["embeddings"])["values"],

@@ -4,8 +4,12 @@ import { expect, test } from "vitest";
 import { pricerFor } from "./prices.ts";
 import { chooseUpstreams, upstreamsOf } from "../upstreams.ts";
 
+const PRICES = { own: { input: 1, output: 1 } };
 const CONFIG = operatorConfigSchema.parse({
-  upstreams: { openai: { prices: { own: { input: 1, output: 1 } } } },
+  upstreams: {
+    openai: { prices: PRICES },
+    local: { api: "openai", base_url: "http://127.0.0.1:1/v1", prices: PRICES },
+  },
 });
 const UPSTREAMS = upstreamsOf(CONFIG, { OPENAI_API_KEY: "dummy", ANTHROPIC_API_KEY: "dummy" });
 const TOKENS = { ...NO_TOKENS, input: 100_000, cacheRead: 100_000, output: 10_000 };
@@ -36,4 +40,9 @@ test.for<[string, string, Partial<ReplySummary>, number | null]>([
   const [upstream] = chooseUpstreams(UPSTREAMS, [model.startsWith("claude") ? "anthropic" : "openai"]);
   const price = await pricerFor(upstream!);
   expect(price(TOKENS, model, answer)).toEqual(cost === null ? null : expect.closeTo(cost, 10));
+});
+
+test("the upstream `local` is free, but for a model that has a price", async () => {
+  const price = await pricerFor(chooseUpstreams(UPSTREAMS, ["local"])[0]!);
+  expect([price(TOKENS, "gpt-5", null), price(TOKENS, "own", null)]).toEqual([0, 0.21]);
 });

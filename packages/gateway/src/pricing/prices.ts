@@ -1,5 +1,6 @@
 import { ANY_MODEL, type Price, SERVICE_API } from "@evalfarm/protocol";
 import { type ReplySummary, type TokenCounts, recordIn } from "@evalfarm/providers";
+import { vertexPriceFactor } from "../clouds/vertex.ts";
 import type { Upstream } from "../upstreams.ts";
 import { listPricerFor } from "./price-list.ts";
 
@@ -37,7 +38,9 @@ function statedCost(reply: unknown): number | null {
 /** The first known cost wins: the one that the reply states, the operator's `prices`, then the public price list. */
 export async function pricerFor(upstream: Upstream): Promise<Pricer> {
   if (upstream.api === SERVICE_API) return () => 0;
-  const table = new Map(Object.entries(upstream.prices));
+  // Not every server on this machine is free: it may be a proxy to a paid one.
+  const free = upstream.name === "local" && { [ANY_MODEL]: { input: 0, output: 0 } };
+  const table = new Map<string, Price>(Object.entries({ ...free, ...upstream.prices }));
   const list = table.has(ANY_MODEL) ? null : await listPricerFor(upstream);
   return (tokens, asked, reply) => {
     const stated = statedCost(reply?.body);
@@ -54,6 +57,8 @@ export async function pricerFor(upstream: Upstream): Promise<Pricer> {
       inRegion ??
       listed(answered) ??
       (asked !== null && answered.startsWith(`${asked}-2`) ? listed(asked) : null);
-    return cost && cost * (reply?.priceFactor ?? 1);
+    const factor =
+      upstream.cloud === "vertex" ? vertexPriceFactor(upstream.url, answered) : reply?.priceFactor;
+    return cost && cost * (factor ?? 1);
   };
 }

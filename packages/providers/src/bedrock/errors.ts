@@ -13,7 +13,7 @@ const STATUSES: ReadonlyMap<string, number> = new Map([
   ["serviceunavailable", 503],
 ]);
 const ACCOUNT_MESSAGE =
-  /^(?:too many (?:tokens|requests) per day|operation not allowed|model use case details|access to \w+ models is not allowed)/i;
+  /^(?:error \d+: )?(?:too many (?:tokens|requests) per day|operation not allowed|model use case details|access to \w+ models is not allowed|your account is not authorized)/i;
 const MALFORMED_OUTPUT_MESSAGE = /model produced invalid sequence/i;
 
 /** AWS's SDKs take an exception's class from `__type`. */

@@ -11,6 +11,7 @@ const FORMATS = [messages, converse, chatCompletions];
 const TEXT_FIELDS = ["generation", "outputText", "text"];
 /** In a stream's last event. */
 const METRICS = "amazon-bedrock-invocationMetrics";
+const TIER_HEADER = "x-amzn-bedrock-service-tier";
 const COUNT_HEADERS = {
   inputTokens: "input",
   outputTokens: "output",
@@ -70,10 +71,10 @@ export const invoke: ModelEndpoint = {
     return {
       ...summary,
       tokens: known?.tokens ?? tokensOf(Object.fromEntries(counts) as JsonObject) ?? summary.tokens,
-      serviceTier: nameIn(headers["x-amzn-bedrock-service-tier"]) ?? summary.serviceTier,
+      serviceTier: nameIn(headers[TIER_HEADER]) ?? summary.serviceTier,
     };
   },
-  readStream(request) {
+  readStream(request, headers = {}) {
     let known: StreamReader | undefined;
     let [last, text]: [JsonObject, string] = [{}, ""];
     return {
@@ -98,6 +99,7 @@ export const invoke: ModelEndpoint = {
         return {
           ...summary,
           tokens: known?.hasFinalUsage ? (summary.tokens ?? counted) : (counted ?? summary.tokens),
+          serviceTier: nameIn(headers[TIER_HEADER]) ?? summary.serviceTier,
         };
       },
     };

@@ -12,10 +12,11 @@ test.for<[string, object, string?]>([
   ["gemini", { generationConfig: { responseJsonSchema: DATA }, ...parts({ inlineData: { data: "aGk=" } }) }],
   ["gemini", { tools: { url_context: {} } }, "url_context"],
   ["gemini", { tools: [{ functionDeclarations: [], yetUnknown: {} }] }, "yetUnknown"],
-  ["gemini", { cached_content: "cachedContents/1" }, "cachedContent"],
+  ["gemini", { cachedContent: "", cached_content: "cachedContents/1" }, "cachedContent"],
   ["gemini", parts({ fileData: { fileUri: "gs://b/o" } }), "gs://b/o"],
   ["gemini", parts({ functionResponse: { parts: [{ file_data: { file_uri: "gs://b/o" } }] } }), "gs://b/o"],
   ["gemini", { instances: [{ image: { gcsUri: "gs://b/o" } }] }, "gs://b/o"],
+  ["gemini", { parameters: { storageUri: "gs://b/o" } }, "gs://b/o"],
   [
     "bedrock",
     {

@@ -24,8 +24,8 @@ const KEYED_TOOL =
   /^(?:google|url_?context|enterprise_?web|code_?execution|retrieval|file_?search|mcp_?servers|\w+ai_?search)/i;
 /** Fields for inline content or an id, in which some servers also accept a URL. */
 const MAY_HOLD_URL: ReadonlySet<string> = new Set(["file_data", "file_id", "data"]);
-/** Gemini's and Bedrock's fields for a file that the provider fetches, from the web or from the account's storage. */
-const LOCATION = /^(?:file_?uri|gcs_?uri|s3_?location)$/;
+/** Gemini's and Bedrock's fields for a file that the provider fetches from the web, or reaches in the account's storage. */
+const LOCATION = /^(?:(?:file|gcs|s3|storage)_?uri|s3_?location)$/;
 
 const SEARCHING_MODEL = /(?<!re)search|deep-research|:online\b|(?:^|\/)(?:sonar|compound)\b/i;
 

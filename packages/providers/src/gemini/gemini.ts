@@ -1,11 +1,10 @@
 import { PROVIDER_DEFAULTS, toJsonSchema } from "../common/defaults.ts";
 import { freeEndpoint } from "../common/generic-endpoint.ts";
-import { type WebAccess, vetter } from "../common/vet.ts";
+import { type WebAccess, accessByRequest, vetter } from "../common/vet.ts";
 import { type JsonObject, contentTextIn, recordIn, recordsIn } from "../fields.ts";
 import type { Provider } from "../provider.ts";
 import { embeddings } from "./embeddings.ts";
 import { classifyGoogleError, errorBody } from "./errors.ts";
-import { fieldIn } from "./fields.ts";
 import { generateContent, partsOf } from "./generate-content.ts";
 
 /** The tools that the client runs itself. A tool is named by its key. */
@@ -18,7 +17,9 @@ const MULTI_REGIONS = ["us", "eu"];
 
 function* ownAccess(request: JsonObject): Generator<WebAccess> {
   // A stored cache brings its own tools and files.
-  if (fieldIn(request, "cachedContent")) yield { tool: "cachedContent" };
+  if (request["cachedContent"] || request["cached_content"]) yield { tool: "cachedContent" };
+  // Only here is `parameters` not a tool's schema: it has the settings of `predict`.
+  yield* accessByRequest(recordIn(request["parameters"]));
   for (const [tool, settings] of recordsIn([request["tools"]].flat()).flatMap(Object.entries)) {
     if (settings !== null && !CLIENT_TOOL.test(tool)) yield { tool };
   }
@@ -37,8 +38,9 @@ function pathOf(model: string, method: string): string {
 /** The Gemini API, and Gemini on Vertex AI. */
 export const gemini: Provider = {
   ...PROVIDER_DEFAULTS,
-  defaultBaseUrl({ GOOGLE_GENAI_USE_VERTEXAI = "", GOOGLE_CLOUD_PROJECT: project, GOOGLE_CLOUD_LOCATION }) {
-    if (!/^(?:true|1)$/i.test(GOOGLE_GENAI_USE_VERTEXAI)) return "https://generativelanguage.googleapis.com";
+  defaultBaseUrl({ GOOGLE_CLOUD_PROJECT: project, GOOGLE_CLOUD_LOCATION, ...env }) {
+    const usesVertex = env["GOOGLE_GENAI_USE_ENTERPRISE"] || env["GOOGLE_GENAI_USE_VERTEXAI"] || "";
+    if (!/^(?:true|1)$/i.test(usesVertex)) return "https://generativelanguage.googleapis.com";
     if (!project) return { unset: "GOOGLE_CLOUD_PROJECT" };
     const location = GOOGLE_CLOUD_LOCATION || "global";
     const regional = MULTI_REGIONS.includes(location)
@@ -92,7 +94,6 @@ export const gemini: Provider = {
       contentTextIn(partsOf(recordsIn(reply["candidates"])[0]).filter(({ thought }) => !thought)),
   },
   embed: {
-    // On Vertex, Gemini's embedding models take no more.
     textsPerCall: 1,
     request: ({ model }, [text]) => ({
       path: pathOf(model, "embedContent"),

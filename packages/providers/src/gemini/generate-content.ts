@@ -33,7 +33,8 @@ function stopReasonOf(reply: JsonObject): string | null {
     ({ finishReason }) =>
       nameIn(finishReason)
         ?.toLowerCase()
-        .replace(/^image_/, "") ?? null,
+        .replace(/^image_/, "")
+        .replace(/^(?:model_armor|escalation)$/, "content_filter") ?? null,
   );
   const early = reasons.find((stop_reason) => stop_reason === "max_tokens" || wasFiltered({ stop_reason }));
   return early ?? reasons[0] ?? null;
@@ -41,7 +42,7 @@ function stopReasonOf(reply: JsonObject): string | null {
 
 function summarise(reply: JsonObject): ReplySummary {
   const [candidates, usage] = [recordsIn(reply["candidates"]), recordIn(reply["usageMetadata"])];
-  const model = nameIn(reply["modelVersion"]);
+  const model = nameIn(textIn(reply["modelVersion"]).replace(/^models\//, ""));
   const tokens = tokensOf(usage);
   const searches = sum(candidates, ({ groundingMetadata }) => {
     const queries = recordIn(groundingMetadata)["webSearchQueries"];
