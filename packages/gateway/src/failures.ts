@@ -1,5 +1,6 @@
 // Sorts errors into the upstream's failures, which never count against the app, and errors for the app to handle.
 import type { IncomingHttpHeaders } from "node:http";
+import { UNREACHABLE } from "@evalfarm/protocol";
 import { textIn } from "@evalfarm/providers";
 import { codeOf, messageOf } from "@evalfarm/util";
 import { CredentialsError } from "./clouds/credentials.ts";
@@ -124,7 +125,7 @@ export function connectionFailure(error: unknown): UpstreamFailure {
     return { kind: error.isTransient ? "transient" : "account", message: error.message };
   }
   const cause = messageOf(error) || String(codeOf(error));
-  const what = wasSent(error) ? "broke off" : "cannot be reached";
+  const what = wasSent(error) ? "broke off" : UNREACHABLE;
   return { kind: "transient", message: `${what}${quoted(cause)}` };
 }
 

@@ -67,6 +67,8 @@ export type Spend = z.infer<typeof spendSchema>;
 
 /** The `error` of a model call whose client disconnected before the reply ended. */
 export const HUNG_UP = "the sandbox hung up";
+/** What a call's error says of an upstream to which no connection could be made. */
+export const UNREACHABLE = "cannot be reached";
 
 /** One model call through the gateway, without its request and response bodies. */
 export const meteredCallSchema = spendSchema.extend({

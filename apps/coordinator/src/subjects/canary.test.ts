@@ -49,6 +49,12 @@ test.each<[string, (job: Job) => object | false, number, string]>([
   ["a broken grader", ({ kind }) => kind === "grade" && GRADER_CRASH, 1, 'on case "a", the grader exited'],
   ["a wrong second model", ({ key }) => key.variant === "y" && refused(404, "no"), 2, "In the variant y,"],
   ["Bedrock's 400", () => refused(400, "The provided model identifier is invalid."), 1, "identifier"],
+  [
+    "a server that is down",
+    () => ({ ...GRADER_CRASH, log: refused(502, 'the upstream "local" cannot be reached').log }),
+    1,
+    "cannot be reached",
+  ],
   ["a setting that is always refused", () => refused(400, "bad effort"), 3, "and the 2 before it"],
   [
     "a broken grader behind an app's crash",

@@ -4,6 +4,7 @@ import {
   type Case,
   MAIN,
   type MeteredCall,
+  UNREACHABLE,
   type Variant,
   attemptUpstreams,
   errorResult,
@@ -60,6 +61,8 @@ async function outcomeOf(
   const ofApp = refusalIn(calls.filter(({ by }) => by === "app"));
   const refusal = ofApp ?? refusalIn(calls.filter(({ by }) => by !== "app"));
   if (refusal?.kind === "broken") return refusal;
+  const unreached = calls.find(({ error }) => error?.includes(UNREACHABLE))?.error;
+  if (status === "error" && unreached) return { kind: "broken", cause: unreached };
   if (status === "crashed" && hasDirectApp(run.spec) && !wasFiltered(attempt)) {
     return { kind: "suspect", cause: message ?? "" };
   }
