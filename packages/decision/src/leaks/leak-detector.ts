@@ -1,4 +1,4 @@
-import type { Case, Leak } from "@evalfarm/protocol";
+import { type Case, type Leak, listIn } from "@evalfarm/protocol";
 import { type Json, asText, groupBy } from "@evalfarm/util";
 import { fold } from "../text/fold.ts";
 import { SubstringMatcher } from "../text/substring-matcher.ts";
@@ -40,6 +40,13 @@ function hasLabels(cases: readonly Case[]): boolean {
   return shared.length > 1 && shared.flat().length >= answers.length * SHARED_LABELS;
 }
 
+/** What a case puts to the app. For a conversation, that includes all of the user's side. */
+function askedBy(item: Case): Json {
+  if (item.script === undefined) return item.input;
+  const { persona = null, goal = null } = item.fields;
+  return [item.input, persona, goal === item.input ? null : goal, listIn(item, "turns", /\n/)];
+}
+
 function* passagesOf(cases: readonly Case[], minChars: number): Generator<Passage> {
   const isLabelled = hasLabels(cases);
   for (const item of cases) {
@@ -47,7 +54,7 @@ function* passagesOf(cases: readonly Case[], minChars: number): Generator<Passag
     // Cases with the same input and different files are different cases.
     const input = foldedInput + (item.files ?? "");
     for (const role of ["input", "expected"] as const) {
-      for (const text of stringsIn(item[role])) {
+      for (const text of stringsIn(role === "input" ? askedBy(item) : item.expected)) {
         if (role === "expected" && (isLabelled || item.check === "label") && LABEL.test(text)) continue;
         const folded = text === item.input ? foldedInput : fold(text);
         // Text that is mostly punctuation folds to a string so short that any file may contain it.

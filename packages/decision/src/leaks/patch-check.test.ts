@@ -100,3 +100,16 @@ test("a case is found without its suite's template, and the template is not a le
   expect(own.unseenIn(JSON.stringify(TICKETS))).toMatchObject([{ case_id: "3" }]);
   expect(own.unseenIn(template("{text}"))).toEqual([]);
 });
+
+test.each(["persona", "goal", "turns"])("an unseen conversation's %s is its text too", (field) => {
+  const text = "The kettle of order 4711 leaks.";
+  const talk = {
+    ...item("h", "held_out", "Hello", "ok"),
+    fields: { [field]: field === "turns" ? [text] : text },
+  };
+  const found = (each: Case) => new LeakDetector([each], 12).unseenIn(`Such as: ${text}`);
+  expect([found({ ...talk, script: "s" }), found(talk)]).toMatchObject([
+    [{ case_id: "h", role: "input" }],
+    [],
+  ]);
+});
