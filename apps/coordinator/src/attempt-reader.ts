@@ -56,6 +56,7 @@ export async function loadAttempt(
     input: item.input,
     expected: item.expected ?? null,
     ...(item.files !== undefined && { case_files: item.files }),
+    ...(item.script !== undefined && { case_script: item.script }),
     ...stored,
     output: await fromTextRef(stored.output, blobs),
     stderr: await fromTextRef(stored.stderr, blobs),

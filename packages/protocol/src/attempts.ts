@@ -145,6 +145,7 @@ export const attemptSchema = z.object({
   input: jsonSchema.describe("The case's input."),
   expected: jsonSchema.describe("The case's expected answer."),
   case_files: z.string().optional().describe("The hash of the case's own `files`, if it has any."),
+  case_script: z.string().optional().describe("For a conversation: a hash of its turns, persona and goal."),
   output: z.string().describe("The app's answer."),
   stderr: z.string().describe("What the app wrote to stderr."),
   transcript: jsonSchema.describe(

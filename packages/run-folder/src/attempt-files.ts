@@ -25,7 +25,7 @@ function scoresOf(attempt: Attempt): object {
  * @param withScores false for a line as version 0.1.0 wrote it.
  */
 export function rowOf(attempt: Attempt, trace: TracePointer, withScores = true): object {
-  const { group, suite, input, expected, case_files, ...withoutCase } = attempt;
+  const { group, suite, input, expected, case_files, case_script, ...withoutCase } = attempt;
   const { stderr, transcript, calls, fetches, files, sources, changed_programs, stop_reason, model, ...row } =
     withoutCase;
   return Object.assign(

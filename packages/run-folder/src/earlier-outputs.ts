@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { type Attempt, type Case, type Variant, variantSchema } from "@evalfarm/protocol";
 import { transcriptOf } from "@evalfarm/graders";
-import { type Json, LIMITS, UserError, asText, pluralize, formatBytes, listSome } from "@evalfarm/util";
+import { type Json, LIMITS, UserError, pluralize, formatBytes, listSome } from "@evalfarm/util";
 import * as z from "zod";
+import { answersOneOf } from "./same-question.ts";
 import { readAttempts } from "./traces.ts";
 import { readStored } from "./stored-json.ts";
 
@@ -42,11 +43,11 @@ export async function earlierOutputs(
   { values }: Pick<Variant, "values">,
 ): Promise<EarlierOutputs> {
   const summary = await readStored(join(folder, "summary.json"), summarySchema);
-  const inputs = new Map(cases.map(({ id, input }) => [id, asText(input)]));
+  const answersCase = answersOneOf(cases);
   const [names, answered, stale] = [new Set<string>(), new Set<string>(), new Set<string>()];
   let [lines, repeats] = ["", 0];
   for await (const attempt of attemptsToGrade(folder, summary !== undefined)) {
-    const isCurrent = inputs.get(attempt.case_id) === asText(attempt.input);
+    const isCurrent = answersCase(attempt);
     (isCurrent ? answered : stale).add(attempt.case_id);
     if (!isCurrent) continue;
     names.add(attempt.variant);

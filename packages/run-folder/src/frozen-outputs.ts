@@ -1,5 +1,6 @@
 import { type Case, wasGraded } from "@evalfarm/protocol";
-import { UserError, asText, listSome } from "@evalfarm/util";
+import { UserError, listSome } from "@evalfarm/util";
+import { answersOneOf } from "./same-question.ts";
 import { readAttempts } from "./traces.ts";
 
 /**
@@ -11,7 +12,7 @@ export async function frozenOutputs(
   name: string | undefined,
   cases: readonly Case[],
 ): Promise<Map<string, string>> {
-  const inputs = new Map(cases.map(({ id, input }) => [id, asText(input)]));
+  const answersCase = answersOneOf(cases);
   const [variants, versions, chosen] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const outputs = new Map<string, string>();
   for await (const { attempt } of readAttempts(folder)) {
@@ -22,7 +23,7 @@ export async function frozenOutputs(
     chosen.add(`${version} ${variant}`);
     // An output that only its grader failed on is still the app's answer.
     const isAnswer = wasGraded(attempt) || (status === "error" && output !== "");
-    if (isAnswer && !outputs.has(case_id) && inputs.get(case_id) === asText(attempt.input)) {
+    if (isAnswer && !outputs.has(case_id) && answersCase(attempt)) {
       outputs.set(case_id, output);
     }
   }

@@ -40,12 +40,23 @@ export function importOwnResults(json: { schema_version: string }, name: string)
 }
 
 export function caseOfAttempt(attempt: Attempt): Case {
-  const { case_id: id, input, expected, case_files: files, split, group, suite, tags } = attempt;
+  const {
+    case_id: id,
+    input,
+    expected,
+    case_files: files,
+    case_script: script,
+    split,
+    group,
+    suite,
+    tags,
+  } = attempt;
   return {
     id,
     input,
     ...(expected !== null && { expected }),
     ...(files !== undefined && { files }),
+    ...(script !== undefined && { script }),
     ...(split !== null && { split }),
     ...(group !== null && { group }),
     ...(suite !== null && { suite }),
@@ -54,7 +65,7 @@ export function caseOfAttempt(attempt: Attempt): Case {
 }
 
 export function asImported(attempt: Attempt): ImportedAttempt {
-  const { split, group, suite, tags, input, expected, case_files, ...withoutCase } = attempt;
+  const { split, group, suite, tags, input, expected, case_files, case_script, ...withoutCase } = attempt;
   const { version, measurement, variant, stderr, files, sources, ...imported } = withoutCase;
   return imported;
 }
