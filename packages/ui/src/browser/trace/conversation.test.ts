@@ -86,3 +86,20 @@ test("any request and response body is rendered as text", () => {
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test("an image in a request is shown as one, in each API's form, and no address is", () => {
+  const data = "/9j/4AAQ+w==";
+  const content = [
+    { type: "image_url", image_url: { url: `data:image/jpeg;base64,${data}` } },
+    { type: "image", source: { type: "base64", data } },
+    { image: { format: "jpeg", source: { bytes: data } } },
+    { type: "image_url", image_url: { url: "https://example.com/9j/a" } },
+  ];
+  const requests = [
+    { messages: [{ role: "user", content }] },
+    { contents: [{ parts: [{ inlineData: { data } }] }] },
+  ];
+  const parts = requests.flatMap((request) => exchangeOf({ request, response: null })[0]!.parts);
+  const url = `data:image/png;base64,${data}`;
+  expect(parts.map(({ image }) => image)).toEqual([url, url, url, undefined, url]);
+});

@@ -42,10 +42,10 @@ function Messages({ messages }: { messages: readonly TraceMessage[] }): JSX.Elem
       {shown.map(({ role, parts }) => (
         <div class="message">
           <b>{role}</b>
-          {parts.map(({ label, text }) => (
+          {parts.map(({ label, text, image }) => (
             <>
               {label && <div class="hint">{label}</div>}
-              <LongText text={text} />
+              {image ? <img src={image} alt="An image in this message" /> : <LongText text={text} />}
             </>
           ))}
         </div>
