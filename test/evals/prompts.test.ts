@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { prepareSubmission } from "../../apps/cli/src/submission/submission.ts";
 import { evalfarm } from "../support/cli.ts";
@@ -20,6 +21,9 @@ test.each<[string, object, string, string?]>([
   ['service = "s", body = { q = "{inptu}" }', {}, "unknown placeholder {inptu}"],
   ['service = "s", body = { q = "{input.q}" }', {}, "run.body has {input.q}, which the case's input lacks"],
   ['service = "s", path = "/a/{input}"', { input: ".." }, 'no URL can carry "." or ".."'],
+  [`service = "s", body = '{"all": {messages}}'`, {}, "would not be valid JSON"],
+  ['service = "s", path = "/{input.q}"', { input: { q: 1 }, turns: ["more"] }, "turns would not reach"],
+  [PROMPT, {}, "workspace/app.py would never run", 'workspace = "workspace"'],
   ['service = "s", pth = "/a"', {}, "Did you mean `path`?"],
   [PROMPT, {}, "`collect` works only with a command", 'collect = ["*"]'],
   [PROMPT, { attachments: "p.md" }, 'attachment "p.md". A model takes only PNG'],
@@ -31,8 +35,56 @@ test.each<[string, object, string, string?]>([
     "eval.toml": `cases = "cases.jsonl"\nrun = { ${run} }\n${more}`,
     "cases.jsonl": jsonl([{ id: "c", input: "x", expected: "x", ...item }]),
     "p.md": "{input.a}",
+    "workspace/app.py": "",
   });
   await expect(prepareSubmission("sweep", folder.path("eval.toml"), {})).rejects.toThrow(message);
+});
+
+test.each<[string, object, string]>([
+  [`${PROMPT}, system = "p.md"`, { city: "Oslo" }, "the model gets {city}, {{ input }} as written"],
+  [PROMPT, { input: '[{"role": "user", "content": "x"}]' }, "sent as one message"],
+  [PROMPT, { persona: "Rude." }, "No simulated user plays"],
+  ['service = "s"', {}, "the same request for every case"],
+])("{ %s } with the case %j gets a notice", async (run, item, notice) => {
+  const folder = evalFolder({
+    "eval.toml": `cases = "cases.jsonl"\nrun = { ${run} }`,
+    "cases.jsonl": jsonl([{ input: "x", expected: "x", ...item }]),
+    "p.md": '{city} {{ input }} {other} {"city": 1} {input} {{input}}',
+  });
+  const { spec } = await prepareSubmission("sweep", folder.path("eval.toml"), {});
+  expect(spec.notices).toEqual([expect.stringContaining(notice)]);
+});
+
+test("a judge sees the attachments, and a regrade leaves out cases whose attachments or turns changed", async () => {
+  const provider = await mockProvider(({ body, sent }) => {
+    const verdict = sent.includes(PNG.toString("base64")) ? "pass" : "fail";
+    return { text: body.model === "m" ? "A dot." : JSON.stringify({ reason: "I looked.", verdict }) };
+  });
+  const casesWith = (turn: string) =>
+    jsonl([
+      { id: "same", input: "Describe.", attachments: "a.png", turns: ["Go on."] },
+      { id: "image", input: "Describe.", attachments: "b.png" },
+      { id: "talk", input: "Describe.", turns: [turn] },
+    ]);
+  const folder = evalFolder({
+    "eval.toml": `cases = "cases.jsonl"
+repeats = 1
+run = { ${PROMPT} }
+grader = { check = "rubric", rubric = ["It is true."], model = "claude-haiku-4-5", upstream = "anthropic" }`,
+    "cases.jsonl": casesWith("Briefly."),
+    "a.png": PNG,
+    "b.png": PNG,
+  });
+  await evalfarm(["sweep", "eval.toml", "--output", "out"], { cwd: folder.root, env: provider.env });
+  const outcomes = folder.rows().map(({ case_id, status }) => `${case_id} ${status}`);
+  expect(outcomes.sort()).toEqual(["image passed", "same passed", "talk failed"]);
+
+  writeFileSync(folder.path("cases.jsonl"), casesWith("At length."));
+  writeFileSync(folder.path("b.png"), "GIF89a");
+  const { cases } = await prepareSubmission("sweep", folder.path("eval.toml"), {
+    regrade: folder.path("out"),
+  });
+  expect(cases?.map(({ id }) => id)).toEqual(["same"]);
 });
 
 test("a spreadsheet and two prompt files are compared on two APIs, with no sandbox driver", async () => {
@@ -45,7 +97,7 @@ variants = [
   { name = "a", model = "claude-haiku-4-5", upstream = "anthropic", file = "a.md" },
   { name = "b", model = "gpt-5-mini", upstream = "openai", file = "b.md" },
 ]`,
-    "cases.csv": "id,input.word,input.note,Attachments,expected\nplain,yes,n,,yes\nseen,yes,n,dot.png,yes\n",
+    "cases.csv": "id,Input.word,input.note,Attachments,expected\nplain,yes,n,,yes\nseen,yes,n,dot.png,yes\n",
     "copy-of-cases.csv": "id,input.word,input.note,Attachments,expected\nplain,yes,n,,yes\n",
     "a.md": "{input.word}\n",
     "b.md": "{input.note}\n",

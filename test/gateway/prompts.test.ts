@@ -85,6 +85,12 @@ test.each([...PROVIDERS.keys()])(
   },
 );
 
+test("Gemini 2 is sent its effort as a number of tokens", async () => {
+  const { env, calls } = await mockProvider();
+  await runDirect({ model: "gemini-2.5-flash", upstream: "gemini", effort: "medium" }, { env });
+  expect(calls[0]!.sent).toContain('"thinkingConfig":{"thinkingBudget":8192}');
+});
+
 test("a tool's result goes back to the model, and a call of a tool without one is the output", async () => {
   const { env, calls } = await mockProvider(({ index }) => ({
     text: "",

@@ -25,10 +25,7 @@ test("a case's text stays text in the path, the query, a header and the body", a
   });
   const form = { "content-type": "application/x-www-form-urlencoded" };
   await runDirect({ service: "staging", headers: form, body: "q={input}&n=1" }, setup);
-  await runDirect(
-    { service: "staging", headers: { "Content-Type": "application/json" }, body: '{"q": "{input}"}' },
-    setup,
-  );
+  await runDirect({ service: "staging", body: '{"q": "{input}"}' }, setup);
 
   const encoded = encodeURIComponent(TEXT);
   expect([output, failure, spend.cost_usd]).toEqual(["hi", null, null]);
@@ -39,7 +36,7 @@ test("a case's text stays text in the path, the query, a header and the body", a
   expect(calls[0]!.headers).not.toHaveProperty("x-admin");
   expect(calls[0]!.body).toEqual({ message: TEXT, quoted: [`<${TEXT}>`], n: 1 });
   expect(Object.fromEntries(new URLSearchParams(calls[1]!.sent))).toEqual({ q: TEXT, n: "1" });
-  expect(calls[2]!.body).toEqual({ q: TEXT });
+  expect(calls[2]).toMatchObject({ body: { q: TEXT }, headers: { "content-type": "application/json" } });
 });
 
 test.each([

@@ -18,8 +18,8 @@ export { type TaskFolder, readTaskFolders } from "./tasks/task-folders.ts";
 export { mediaTypeOf } from "./prompts/media-type.ts";
 export { type PromptRequest, type PromptTemplate, loadPrompt } from "./prompts/prompt-template.ts";
 export { readBytes } from "./text-file.ts";
-export { messagesIn } from "./prompts/input-messages.ts";
-export { serviceRequest } from "./prompts/service-request.ts";
+export { openingOf } from "./prompts/input-messages.ts";
+export { servicePlaceholders, serviceRequest } from "./prompts/service-request.ts";
 export { valueAt } from "./value-at.ts";
 
 /** Loaded on demand, with the YAML parser. */

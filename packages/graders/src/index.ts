@@ -9,7 +9,7 @@ export {
 export type { AttemptToGrade, GraderJobs } from "./core/grader.ts";
 export * from "./grader-table.ts";
 export { type CaseGrader, RunGraders, caseThrough, graderOf } from "./grading.ts";
-export { askJudge } from "./judge/ask-judge.ts";
+export { type JudgeModel, askJudge } from "./judge/ask-judge.ts";
 export { judgeSystemPrompt } from "./judge/prompts.ts";
 export { referenceOutput } from "./reference-output.ts";
 export { GRADERS } from "./registry.ts";

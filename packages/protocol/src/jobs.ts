@@ -96,6 +96,8 @@ const otherJobSchema = z.discriminatedUnion("kind", [
     ]),
     /** JSON: for a judge, each question by a name. To embed, a list of texts. */
     data: textRefSchema,
+    /** A tree with the case's images and PDFs, for a judge. */
+    attachments: hashSchema.optional(),
   }),
   commandJobSchema.extend({ kind: z.literal("judge"), request: textRefSchema, allowed: z.array(z.string()) }),
   commandJobSchema.extend({ kind: z.literal("evaluate"), seed: z.int(), suffix: resultSuffixSchema }),

@@ -1,4 +1,4 @@
-import { messagesIn } from "@evalfarm/formats";
+import { openingOf } from "@evalfarm/formats";
 import { type App, type Case, conversationOf, holdsConversations } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { requireOfEach } from "./direct-apps.ts";
@@ -22,7 +22,10 @@ export function checkConversations(
     }
     return false;
   }
-  requireOfEach(allCases, (item) => [conversationOf(item, app, user), user && messagesIn(item.input)]);
+  if (!user?.model && cases.some(({ fields }) => fields["persona"])) {
+    notices.push("No simulated user plays the cases' personas. For one, set model and upstream in [user].");
+  }
+  requireOfEach(allCases, (item) => [conversationOf(item, app, user), user && openingOf(item.input)]);
   const all = allCases.flatMap((item) => conversationOf(item, app, user) ?? []);
   if (user?.model && all.every(({ simulator }) => !simulator)) {
     throw new UserError(

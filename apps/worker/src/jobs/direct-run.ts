@@ -1,6 +1,4 @@
-import { posix } from "node:path";
 import {
-  type Blobs,
   type CommandFailure,
   type DirectRunJob,
   type ResultOf,
@@ -9,25 +7,14 @@ import {
   toTextRef,
 } from "@evalfarm/protocol";
 import { UserError, formatBytes } from "@evalfarm/util";
-import { readTree } from "@evalfarm/workspace";
 import { type JobServices, maxSilenceFor } from "./command.ts";
 import { type ConversationUser, withUser } from "./conversation/user.ts";
 import { CallFault, meteringOf } from "./metering.ts";
+import { withAttachmentHint } from "./prompt/attachments.ts";
 import { promptResponder } from "./prompt/prompt.ts";
 import type { Responder } from "./responder.ts";
 import { serviceResponder } from "./service.ts";
 import { TimedOut, withinTime } from "./time-limit.ts";
-
-/** A server that cannot take a file seldom says which, and some report it as a fault of their own. */
-async function withAttachments(
-  message: string,
-  { attachments }: DirectRunJob,
-  blobs: Blobs,
-): Promise<string> {
-  if (!attachments) return message;
-  const names = (await readTree(attachments, blobs)).map(({ path }) => posix.basename(path));
-  return `${message.replace(/\.$/, "")}. Check that the model takes the case's attachments: ${names.join(", ")}`;
-}
 
 /** Makes one attempt with an app that has no code of the user's, and so needs no sandbox. */
 export function runDirectly(job: DirectRunJob, context: JobServices): Promise<ResultOf<"run">> {
@@ -78,7 +65,7 @@ async function attempt(
     if (error instanceof TimedOut) {
       failure = { status: "timed_out", message: `ran for more than ${timeout_seconds} s (timeout_seconds)` };
     } else if (error instanceof UserError) {
-      failure = { status: "crashed", message: await withAttachments(error.message, job, blobs) };
+      failure = { status: "crashed", message: await withAttachmentHint(error.message, attachments, blobs) };
     } else thrown = { error };
   } finally {
     await session.close(true);
@@ -88,7 +75,7 @@ async function attempt(
 
   const { log, excess } = await meteringOf(session, blobs, waits);
   const { fault } = session;
-  if (fault?.outcome === "error") fault.message = await withAttachments(fault.message, job, blobs);
+  if (fault?.outcome === "error") fault.message = await withAttachmentHint(fault.message, attachments, blobs);
   if (fault) throw new CallFault(fault, log);
   if (thrown) throw thrown.error instanceof CallFault ? new CallFault(thrown.error, log) : thrown.error;
   if (excess) failure = { status: "over_limit", message: excess };

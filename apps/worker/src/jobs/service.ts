@@ -1,4 +1,4 @@
-import { messagesIn, serviceRequest, valueAt } from "@evalfarm/formats";
+import { openingOf, serviceRequest, valueAt } from "@evalfarm/formats";
 import type { Session } from "@evalfarm/gateway";
 import { type DirectRunJob, SERVICE_API, type ServiceApp, fillPlaceholders } from "@evalfarm/protocol";
 import { type Json, UserError, asText, isRecord, listSome, parseJson, truncate } from "@evalfarm/util";
@@ -44,7 +44,7 @@ export function serviceResponder(
     const message = `run.service needs an upstream with api = "${SERVICE_API}", and "${name}" has "${api}". For a model, write run = { model = "…", upstream = "${name}" }`;
     throw new CallFault({ outcome: "halt", message }, null);
   }
-  const transcript = messagesIn(input) ?? [{ role: "user", content: asText(input) }];
+  const transcript = openingOf(input);
   return {
     transcript,
     notes: [],

@@ -23,7 +23,7 @@ const INPUT_FIELD = "input.";
 
 /** Joins columns such as `input.name` and `input.city` into one input, in a file that has no other. */
 export function withInputFields({ columns, rows }: RawCases, named: Columns): RawCases {
-  const fields = columns.filter((name) => name.startsWith(INPUT_FIELD));
+  const fields = columns.filter((name) => name.toLowerCase().startsWith(INPUT_FIELD));
   const hasInput = named.input !== undefined || columns.some((name) => foldName(name) === "input");
   if (hasInput || fields.length === 0) return { columns, rows };
   for (const part of rows.flatMap(({ values, spelled }) => [values, spelled])) {

@@ -1,6 +1,6 @@
 import { transcriptOf } from "@evalfarm/graders";
 import { type TranscriptMessage, parseMessages } from "@evalfarm/protocol";
-import { type Json, UserError, isRecord } from "@evalfarm/util";
+import { type Json, UserError, asText, isRecord } from "@evalfarm/util";
 
 const ROLES = ["system", "developer", "user", "human", "assistant", "tool"];
 
@@ -24,4 +24,9 @@ export function messagesIn(input: Json): TranscriptMessage[] | null {
   const messages = transcriptOf(input, []);
   if (messages.some(({ role }) => role === "user")) return messages;
   throw new UserError("the input's messages have none from the user. Add one");
+}
+
+/** The messages that an input opens a conversation with. */
+export function openingOf(input: Json): TranscriptMessage[] {
+  return messagesIn(input) ?? [{ role: "user", content: asText(input) }];
 }

@@ -9,6 +9,7 @@ function load(files: Record<string, string | undefined>) {
 
 test.each([
   ["Q: {input}\n", "why", "Q: why"],
+  ["Q:\r\n{input}\r\n", "a\r\nb", "Q:\na\r\nb"],
   ["{input}", { a: 1 }, '{"a":1}'],
   ["{input.a.0.b} {input.first name}", { a: [{ b: null }], "first name": "Ana" }, "null Ana"],
   ["{input.a}", '{"a": "from a cell"}', "from a cell"],

@@ -5,7 +5,7 @@ import { parseJsonText } from "../json-text.ts";
 import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 import { requireUtf8 } from "../text-file.ts";
 import { messagesIn } from "./input-messages.ts";
-import { fillJson, fillText, inTemplate, inputValues, namesIn } from "./template.ts";
+import { fillJson, fillText, inTemplate, inputValues, namesIn, unfilledIn } from "./template.ts";
 
 const objectSchema = z.record(z.string(), jsonSchema);
 
@@ -38,6 +38,8 @@ export interface PromptRequest {
 export interface PromptTemplate {
   /** Whether anything of a case's input reaches the model. */
   usesInput: boolean;
+  /** Words in braces that stay text, such as `{{ city }}`, each by its word. */
+  unfilled: ReadonlyMap<string, string>;
   /** @throws UserError if the input does not fit the templates. */
   render(input: Json): PromptRequest;
 }
@@ -55,8 +57,8 @@ export async function loadPrompt(
     const path = prompt[key];
     if (path === undefined) return undefined;
     const content = await read(path);
-    // Editors end a file with a line break, which its author does not mean to send.
-    if (content) return requireUtf8(path, content).replace(/\r?\n$/, "");
+    // Editors end a file with a line break, which its author does not mean to send. Git may have changed their kind.
+    if (content) return requireUtf8(path, content).replace(/\r\n?/g, "\n").replace(/\n$/, "");
     throw new UserError(
       `run.${key} names the file ${JSON.stringify(path)}, which the workspace lacks, or leaves out as ignored, a link, a credential or one of the eval's own files. Put it there, or correct the path.`,
     );
@@ -75,6 +77,7 @@ export async function loadPrompt(
 
   return {
     usesInput: user === undefined || namesIn(`${system}\n${user}`).some((name) => /^input\b/.test(name)),
+    unfilled: unfilledIn(`${system}\n${user}`),
     render(input) {
       const listed = messagesIn(input);
       const messages = listed ?? [{ role: "user", content: asText(input) }];

@@ -1,9 +1,12 @@
 import { type ServiceApp, appWords } from "@evalfarm/protocol";
-import { type Json, UserError, asText } from "@evalfarm/util";
+import { type Json, UserError, asText, parseJson } from "@evalfarm/util";
 import { type TemplateValues, fillJson, fillText, inTemplate, inputValues, namesIn } from "./template.ts";
 
 /** The placeholders of a service's `path`, `headers` and `body`, besides `{input.field}` and the variants' keys. */
 export const SERVICE_PLACEHOLDERS = ["input", "messages", "session"];
+
+/** How a body starts that is JSON written out as text. */
+const JSON_START = /^[\s[]*\{\s*"/;
 
 export interface ServiceValues {
   input: Json;
@@ -65,13 +68,19 @@ export function serviceRequest(app: ServiceApp, given: ServiceValues): ServiceRe
   if (template === undefined) return { method, path, headers: Object.fromEntries(headers), body: undefined };
 
   const isText = typeof template === "string";
-  const own = { "content-type": isText ? "text/plain; charset=utf-8" : "application/json" };
+  const isJson = !isText || JSON_START.test(template);
+  const own = { "content-type": isJson ? "application/json" : "text/plain; charset=utf-8" };
   const all = { ...own, ...Object.fromEntries(headers) };
   const body = inTemplate("run.body", () =>
     isText
       ? fillText(template, values, escapeFor(all["content-type"], template))
       : asText(fillJson(template, values)),
   );
+  if (isText && JSON_START.test(template) && /[/+]json\b/i.test(all["content-type"]) && !parseJson(body)) {
+    throw new UserError(
+      'run.body would not be valid JSON. Write it as a table, such as { messages = "{messages}" }, where a lone placeholder keeps its type',
+    );
+  }
   return { method, path, headers: all, body };
 }
 

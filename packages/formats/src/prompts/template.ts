@@ -73,3 +73,9 @@ export function fillJson(template: Json, values: TemplateValues): Json {
 export function namesIn(template: string): string[] {
   return [...template.matchAll(PLACEHOLDER)].flatMap(([, , name]) => name ?? []);
 }
+
+/** What other template languages would fill in and this one does not, by the name in it. */
+export function unfilledIn(template: string): Map<string, string> {
+  const found = [...template.matchAll(/\{\{?([\p{L}\p{N}_ -]{1,100})\}\}?/gu)];
+  return new Map(found.flatMap(([token, name = ""]) => (name === "input" ? [] : [[name.trim(), token]])));
+}

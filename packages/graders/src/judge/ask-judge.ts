@@ -9,7 +9,7 @@ const MIN_REASON_CHARS = 20;
 /** Tokens that a reply needs besides its reason. */
 const OVERHEAD_TOKENS = 40;
 
-type JudgeModel = (prompt: {
+export type JudgeModel = (prompt: {
   system: string;
   messages: { role: "user"; content: string }[];
   schema: z.ZodObject;

@@ -25,7 +25,7 @@ function* ownAccess(request: JsonObject): Generator<WebAccess> {
   }
 }
 
-function thinkingConfigOf(model: string, effort: string): JsonObject {
+export function thinkingConfigOf(model: string, effort: string): Record<string, string | number> {
   const budget = model.includes("gemini-2") ? THINKING_BUDGETS.get(effort) : undefined;
   const thinkingBudget = /^\d+$/.test(effort) ? Number(effort) : budget;
   return thinkingBudget === undefined ? { thinkingLevel: effort } : { thinkingBudget };

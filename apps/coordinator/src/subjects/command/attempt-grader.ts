@@ -21,6 +21,7 @@ import {
   conversationOf,
   fromTextRef,
   graderKey,
+  isPrompt,
   toTextRef,
 } from "@evalfarm/protocol";
 import { type Json, memoize } from "@evalfarm/util";
@@ -145,7 +146,8 @@ export class AttemptGrader {
       data: Record<string, string> | string[],
     ): Promise<ResultOf<"ask">> => {
       if (!spec.model) throw new Error("The grader names no model");
-      return unwrap(await run.execute(await askJob(run, job, spec.model, task, data)));
+      const attachments = task.type === "judge" && isPrompt(this.#spec.command) ? item.files : undefined;
+      return unwrap(await run.execute({ attachments, ...(await askJob(run, job, spec.model, task, data)) }));
     };
     return {
       blobs: run.blobs,

@@ -1,4 +1,4 @@
-import { messagesIn } from "@evalfarm/formats";
+import { openingOf } from "@evalfarm/formats";
 import type { Session } from "@evalfarm/gateway";
 import { transcriptOf } from "@evalfarm/graders";
 import type { TranscriptMessage } from "@evalfarm/protocol";
@@ -30,7 +30,7 @@ export class CommandTurns {
   constructor(user: ConversationUser, sandbox: Sandbox) {
     this.#user = user;
     this.#sandbox = sandbox;
-    this.#dialogue = messagesIn(user.opening) ?? [{ role: "user", content: asText(user.opening) }];
+    this.#dialogue = openingOf(user.opening);
     this.#transcript = [...this.#dialogue];
   }
 

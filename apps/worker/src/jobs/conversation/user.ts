@@ -1,4 +1,4 @@
-import { messagesIn } from "@evalfarm/formats";
+import { openingOf } from "@evalfarm/formats";
 import type { Session } from "@evalfarm/gateway";
 import {
   type CallLog,
@@ -11,7 +11,7 @@ import {
   toTextRef,
 } from "@evalfarm/protocol";
 import { type ChatMessage, connectModel } from "@evalfarm/providers";
-import { type Json, asText, messageOf } from "@evalfarm/util";
+import { type Json, messageOf } from "@evalfarm/util";
 import type { JobServices } from "../command.ts";
 import { connectionTo } from "../connection.ts";
 import { CallFault, meteringOf } from "../metering.ts";
@@ -53,9 +53,7 @@ class ScriptedUser implements ConversationUser {
       if (message === undefined) this.failure ??= "it ended the conversation before its first message";
       this.opening = message ?? "";
     }
-    for (const { role, content } of messagesIn(this.opening) ?? [
-      { role: "user", content: asText(this.opening) },
-    ]) {
+    for (const { role, content } of openingOf(this.opening)) {
       if (role === "user" || (role === "assistant" && content)) this.#dialogue.push({ role, content });
     }
   }

@@ -1,6 +1,7 @@
 // The AI SDK's provider packages, which translate one form of request to each API. Unlike its `ai` package, they neither
 // retry nor download. Each is given its address and a dummy key, so that it reads none from the environment.
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { DUMMY_KEY as apiKey, thinkingConfigOf } from "@evalfarm/providers";
 import { type Json, isRecord } from "@evalfarm/util";
 
 export interface ModelSettings {
@@ -18,7 +19,6 @@ export interface ConnectedModel {
   options: Pick<LanguageModelV3CallOptions, "maxOutputTokens" | "providerOptions">;
 }
 
-const apiKey = "evalfarm-dummy-key";
 /** The SDK's own default is the model's maximum, which would reserve far more of a budget than a reply costs. */
 const ANTHROPIC_MAX_TOKENS = 16_000;
 
@@ -75,7 +75,7 @@ export const LANGUAGE_MODELS: Partial<Record<string, ReturnType<typeof lazily>>>
       model: createGoogleGenerativeAI({ baseURL: `${url}/v1beta`, apiKey, fetch }).chat(model),
       options: {
         maxOutputTokens: maxTokens,
-        providerOptions: { google: effort ? { thinkingConfig: { thinkingLevel: effort } } : {} },
+        providerOptions: { google: effort ? { thinkingConfig: thinkingConfigOf(model, effort) } : {} },
       },
     }),
   ),

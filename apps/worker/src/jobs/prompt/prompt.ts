@@ -1,22 +1,16 @@
 import { posix } from "node:path";
-import type {
-  LanguageModelV3CallOptions,
-  LanguageModelV3Content,
-  LanguageModelV3FilePart,
-  SharedV3Warning,
-} from "@ai-sdk/provider";
-import { type PromptTemplate, loadPrompt, mediaTypeOf } from "@evalfarm/formats";
+import type { LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { type PromptTemplate, loadPrompt } from "@evalfarm/formats";
 import type { Session } from "@evalfarm/gateway";
-import { type Blobs, type Hash, type PromptApp, parseReply } from "@evalfarm/protocol";
-import { type Json, UserError, asText, isRecord, messageOf, parseJson, truncate } from "@evalfarm/util";
+import type { Blobs, Hash, PromptApp } from "@evalfarm/protocol";
+import { type Json, UserError, asText } from "@evalfarm/util";
 import { byPath, filesOf, readTree } from "@evalfarm/workspace";
 import { LRUCache } from "lru-cache";
 import type { JobServices } from "../command.ts";
-import { sendThrough } from "../connection.ts";
-import { CallFault } from "../metering.ts";
 import type { Responder } from "../responder.ts";
-import { LANGUAGE_MODELS } from "./language-models.ts";
+import { attachedFiles } from "./attachments.ts";
 import { fromSdkReply, toSdkMessages } from "./sdk-messages.ts";
+import { connectSdkModel } from "./sdk-model.ts";
 
 /** Tools give fixed results, so a model that is not done by then is in a loop. */
 const MAX_CALLS_PER_TURN = 25;
@@ -43,62 +37,16 @@ async function templateOf({ prompt, folder }: PromptInputs, blobs: Blobs): Promi
   return template;
 }
 
-async function attachedFiles(tree: Hash | undefined, blobs: Blobs): Promise<LanguageModelV3FilePart[]> {
-  const parts: LanguageModelV3FilePart[] = [];
-  for (const { path, hash } of tree ? filesOf(await readTree(tree, blobs)) : []) {
-    const content = await blobs.read(hash);
-    // The SDK's own encoding takes a step for each byte.
-    const data = Buffer.from(content).toString("base64");
-    parts.push({ type: "file", filename: posix.basename(path), mediaType: mediaTypeOf(content) ?? "", data });
-  }
-  return parts;
-}
-
-function describeWarning(warning: SharedV3Warning): string {
-  if (warning.type === "other") return warning.message;
-  return warning.details ?? `${warning.feature} is not supported`;
-}
-
-/** Reads a reply that the gateway accepted and the SDK did not, as from a server that copies an API loosely. */
-function looseContent(body: string): LanguageModelV3Content[] | undefined {
-  return parseReply((parseJson(body) ?? null) as Json)?.[0]
-    ?.flatMap(({ parts }) => parts)
-    .flatMap((part): LanguageModelV3Content | [] => {
-      if (part.kind === "text") return { type: "text", text: part.text };
-      if (part.kind !== "tool_call") return [];
-      const input = asText((part.arguments ?? {}) as Json);
-      return { type: "tool-call", toolCallId: part.id ?? "", toolName: part.name, input };
-    });
-}
-
-/** The SDK's `fetch`. It reaches the session alone, whatever the URL's host. */
-function fetchThrough(session: Session): typeof fetch {
-  return async (url, init) => {
-    const { pathname, search } = new URL(url as string);
-    const headers = init?.headers as Record<string, string>;
-    const request = { method: "POST", path: pathname + search, headers, body: init?.body as string };
-    const { status, body } = await sendThrough(session, request);
-    return new Response(body, { status });
-  };
-}
-
 /** A prompt as the app. */
 export async function promptResponder(
   inputs: PromptInputs,
   session: Session,
   { gateway, blobs }: JobServices,
 ): Promise<Responder> {
-  const { model: name, upstream, effort, max_tokens, temperature } = inputs.prompt;
+  const { model: name, temperature } = inputs.prompt;
   const { messages: transcript, tools, schema } = (await templateOf(inputs, blobs)).render(inputs.input);
   const files = await attachedFiles(inputs.attachments, blobs);
-  const { api, url } = gateway.endpointOf(upstream);
-  const connect = LANGUAGE_MODELS[api];
-  if (!connect) {
-    const message = `the upstream "${upstream}" serves no models, since its api is "${api}"`;
-    throw new CallFault({ outcome: "halt", message }, null);
-  }
-  const [fetch, maxTokens] = [fetchThrough(session), max_tokens as number | undefined];
-  const { model, options } = await connect({ url, fetch, model: name, effort, maxTokens, schema });
+  const model = await connectSdkModel(inputs.prompt, session, gateway, schema);
   const request: LanguageModelV3CallOptions = {
     prompt: toSdkMessages(transcript, 0, files),
     temperature: temperature as number | undefined,
@@ -108,32 +56,8 @@ export async function promptResponder(
       inputSchema: parameters,
       ...tool,
     })),
-    ...options,
   };
   const notes = new Set<string>();
-
-  async function generate(): Promise<readonly LanguageModelV3Content[]> {
-    try {
-      const { content, warnings } = await model.doGenerate(request);
-      for (const warning of warnings) notes.add(`${name}: ${describeWarning(warning)}`);
-      return content;
-    } catch (error) {
-      const { statusCode, responseBody }: Record<string, unknown> = isRecord(error) ? error : {};
-      const content = statusCode === 200 && looseContent(String(responseBody));
-      if (content) return content;
-      if (statusCode === 200) {
-        const message = `the reply of "${upstream}" could not be read: ${truncate(String(responseBody), 200)}`;
-        throw new CallFault({ outcome: "error", message }, null);
-      }
-      if (typeof statusCode === "number") {
-        const reason = truncate(messageOf(error) || String(responseBody), 500);
-        throw new UserError(`the call to ${name} was refused with ${statusCode}: ${reason}`);
-      }
-      const isEffort = effort && isRecord(error) && error["argument"] === "providerOptions";
-      const reason = isEffort ? `its API has no effort "${effort}"` : messageOf(error);
-      throw new UserError(`the call to ${name} could not be made: ${reason}`);
-    }
-  }
 
   return {
     transcript,
@@ -145,7 +69,9 @@ export async function promptResponder(
         );
       }
       for (let calls = 1; ; calls++) {
-        const [reply, resent] = fromSdkReply(await generate());
+        const generated = await model(request);
+        for (const warning of generated.warnings) notes.add(`${name}: ${warning}`);
+        const [reply, resent] = fromSdkReply(generated.content);
         const { content, tool_calls: called = [] } = reply;
         const from = transcript.push(reply);
         // Providers refuse an empty message.
