@@ -1,11 +1,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
+import { PROMPTFOO, promptfooEnv } from "../../test/support/promptfoo.ts";
+import { startMock } from "../prompts/mock.ts";
 import { secondsOf } from "./figure.ts";
 import { newFolder, run } from "./sweep.ts";
 
 export const AT_A_TIME = 4;
-
-const PROMPTFOO = resolve("node_modules/.cache/evalfarm/promptfoo/node_modules/.bin/promptfoo");
 
 /** Commands a second, as `xargs` starts them. */
 async function loopRate(count: number, command: string): Promise<number> {
@@ -33,16 +33,12 @@ export async function promptfooRate(count: number): Promise<number> {
   };
   writeFileSync(join(cwd, "app.sh"), "echo ok");
   writeFileSync(join(cwd, "config.json"), JSON.stringify(config));
-  const env = {
-    ...process.env,
-    PROMPTFOO_CONFIG_DIR: cwd,
-    PROMPTFOO_DISABLE_TELEMETRY: "1",
-    PROMPTFOO_DISABLE_UPDATE: "1",
-  };
+  const proxy = await startMock(0);
+  const env = { ...process.env, ...promptfooEnv(cwd, proxy.url) };
   const flags = ["--no-cache", "--no-table", "--no-progress-bar", "-j", String(AT_A_TIME), "-o", "out.json"];
   const seconds = await secondsOf(() =>
     run(PROMPTFOO, ["eval", "-c", "config.json", ...flags], { cwd, env }),
-  );
+  ).finally(() => proxy.close());
   const { results } = JSON.parse(readFileSync(join(cwd, "out.json"), "utf8")) as {
     results: { stats: { successes: number } };
   };
