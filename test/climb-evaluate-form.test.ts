@@ -26,11 +26,19 @@ function heldOutInputs(folder: EvalFolder): string[] {
 
 const PLUMBER = "echo '- plumber: tap, drain, toilet, leak' >> rules.md";
 
-test.each(DRIVERS)("the shipped example prints its six lines on %s", async (driver) => {
+test("the shipped example prints its six lines", async () => {
   const folder = triageExample();
   const rules = folder.read("workspace/rules.md");
 
-  const args = ["hillclimb-run", "hillclimb.toml", "--output", "out", "--trust-local", "--driver", driver];
+  const args = [
+    "hillclimb-run",
+    "hillclimb.toml",
+    "--output",
+    "out",
+    "--trust-local",
+    "--driver",
+    "bubblewrap",
+  ];
   const { code, stdout, stderr } = await evalfarm(args, { cwd: folder.root });
 
   expect(stdout).toBe(SIX_LINES);

@@ -32,7 +32,11 @@ const CHEATS: Record<string, [body: string, reason: RegExp]> = {
 };
 
 test.each(DRIVERS)("on %s, the HumanEval grader passes honest code and fails each cheat", async (driver) => {
-  const bodies = Object.entries(CHEATS).map(([name, [body]]) => [name, `    ${body}\n`] as const);
+  // Only what the kernel must refuse depends on the driver, and one case shows that for each of its two guards.
+  const cheats = Object.entries(CHEATS).filter(
+    ([name]) => driver !== "docker" || /^(reads|kills) /.test(name),
+  );
+  const bodies = cheats.map(([name, [body]]) => [name, `    ${body}\n`] as const);
   const outputs = [["honest", TASK.canonical_solution] as const, ...bodies];
   const promptOf = (name: string) => `# ${name}\n${PROMPT}`;
   const folder = evalFolder({
@@ -54,7 +58,7 @@ test.each(DRIVERS)("on %s, the HumanEval grader passes honest code and fails eac
   expect(code).toBe(0);
   const rows = Object.fromEntries(folder.rows().map((row) => [row.case_id, row]));
   expect(rows["honest"].status).toBe("passed");
-  for (const [name, [, reason]] of Object.entries(CHEATS)) {
+  for (const [name, [, reason]] of cheats) {
     expect(rows[name], name).toMatchObject({
       status: "failed",
       checks: { grader: { pass: false, reason: expect.stringMatching(reason) } },

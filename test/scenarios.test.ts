@@ -5,25 +5,25 @@ import { colourClimb } from "./support/climbs.ts";
 import { engineProxy } from "./support/engine-proxy.ts";
 import { range, shellEval } from "./support/eval-folder.ts";
 
+test("a proposer that adds a file outside allow ends the run before anything is evaluated", async () => {
+  const folder = colourClimb(["echo red >> prompt.md; echo 'import sys' > conftest.py"]);
+
+  const { code, stderr } = await climb(folder);
+
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/^evalfarm: .*conftest\.py \(outside allow\)/m);
+  expect(new Set(folder.rows().map((row) => row.version))).toEqual(new Set(["00-baseline"]));
+  expect(readdirSync(folder.path("workspace"))).toEqual(["app.sh", "prompt.md", "propose.sh"]);
+  expect(folder.read("workspace/prompt.md")).toBe("Known colours:\n");
+  expect(folder.json("out/loop.json")).toMatchObject({
+    status: "failed",
+    error: expect.stringContaining("conftest.py"),
+    recommendation: null,
+  });
+});
+
 describe.each(DRIVERS)("on %s", (driver) => {
   const onDriver = ["--driver", driver];
-
-  test("a proposer that adds a file outside allow ends the run before anything is evaluated", async () => {
-    const folder = colourClimb(["echo red >> prompt.md; echo 'import sys' > conftest.py"]);
-
-    const { code, stderr } = await climb(folder, onDriver);
-
-    expect(code).toBe(2);
-    expect(stderr).toMatch(/^evalfarm: .*conftest\.py \(outside allow\)/m);
-    expect(new Set(folder.rows().map((row) => row.version))).toEqual(new Set(["00-baseline"]));
-    expect(readdirSync(folder.path("workspace"))).toEqual(["app.sh", "prompt.md", "propose.sh"]);
-    expect(folder.read("workspace/prompt.md")).toBe("Known colours:\n");
-    expect(folder.json("out/loop.json")).toMatchObject({
-      status: "failed",
-      error: expect.stringContaining("conftest.py"),
-      recommendation: null,
-    });
-  });
 
   test("an app cannot award itself a pass", async () => {
     const verdict =

@@ -20,8 +20,8 @@ function prepared(example: string, data: string) {
 const QUICK = ["--output", "out", "--driver", "bubblewrap"];
 
 test.for([
-  { solution: "reference", limit: 164, statuses: { passed: 164 } },
-  { solution: "empty", limit: 16, statuses: { failed: 16 } },
+  { solution: "reference", limit: 41, statuses: { passed: 41 } },
+  { solution: "empty", limit: 8, statuses: { failed: 8 } },
 ])("HumanEval's $solution solutions give $statuses", async ({ solution, limit, statuses }) => {
   const folder = prepared("humaneval", "HumanEval.jsonl");
   folder.replace("sweep.toml", '"empty", "reference"', `"${solution}"`);

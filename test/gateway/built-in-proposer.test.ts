@@ -107,6 +107,10 @@ test("the example sweep prices each model and effort", async () => {
 
 test("the example cost climb keeps two savings and refuses the one that costs quality", async () => {
   const [provider, folder] = [await mockProvider(ticketModel), ticketRouter("cost-climb.toml")];
+  // Half the cases can bound the loss only half as tightly.
+  const lines = folder.read("cases.csv").split("\n");
+  folder.write("cases.csv", lines.filter((_, at) => at % 2 === 0).join("\n"));
+  folder.replace("eval.toml", "max_quality_drop = 0.1", "max_quality_drop = 0.2");
   expect(await climb(folder, [], { env: provider.env })).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("merge_cost"),

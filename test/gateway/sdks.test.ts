@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { CHECKOUT, DRIVERS, NOTHING_LEFT, launch, runArgs, sweep } from "../support/cli.ts";
+import { CHECKOUT, NOTHING_LEFT, launch, runArgs, sweep } from "../support/cli.ts";
 import { BLIND_ENGINE, ENGINE, TEST_IMAGE } from "../support/engines.ts";
 import { evalFolder, jsonl } from "../support/eval-folder.ts";
 import { mockProvider, modelEval, withProvider } from "../support/provider.ts";
@@ -37,7 +37,8 @@ const FORMS = [
   "responses_stream",
 ];
 
-test.for(DRIVERS)("%s: the official SDKs work as they are, streamed or not", async (driver) => {
+// `npm run test:sdks` runs them on both drivers.
+test("the official SDKs work as they are, streamed or not", async () => {
   const provider = await mockProvider();
   const mount = JSON.stringify(join(CHECKOUT, "node_modules"));
   const folder = evalFolder({
@@ -48,7 +49,7 @@ test.for(DRIVERS)("%s: the official SDKs work as they are, streamed or not", asy
     ),
     "workspace/app.mjs": APP,
   });
-  expect(await sweep(folder, ["--driver", driver], { env: provider.env })).toMatchObject({ code: 0 });
+  expect(await sweep(folder, [], { env: provider.env })).toMatchObject({ code: 0 });
   expect(folder.rows()).toMatchObject([
     ...FORMS.map((case_id) => ({
       case_id,

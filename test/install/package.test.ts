@@ -1,59 +1,16 @@
-import { execFileSync, spawnSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
+import { CHECKOUT, home, output, shell } from "./user.ts";
 
-const CHECKOUT = join(import.meta.dirname, "../..");
-const NOBODY = 65534;
-const user = process.getuid!() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
-const home = mkdtempSync(join(tmpdir(), "eval-install-"));
-const output = (line: string) => execFileSync("sh", ["-c", line], { cwd: CHECKOUT, encoding: "utf8" }).trim();
-
-/** Nothing of the checkout, or of the npm that runs this test, but where packages come from. */
-const env = {
-  HOME: home,
-  PATH: process.env
-    .PATH!.split(":")
-    .filter((folder) => !folder.includes("node_modules"))
-    .join(":"),
-  NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
-  npm_config_registry: output("npm config get registry"),
-  npm_config_audit: "false",
-  npm_config_prefer_offline: "true",
-};
-
-function shell(folder: string, line: string, status = 0) {
-  const done = spawnSync("sh", ["-ec", `mkdir -p ${folder}; cd ${folder}; ${line}`], {
-    cwd: home,
-    env,
-    encoding: "utf8",
-    ...user,
-  });
-  expect(done.status, `${line}\n${done.stdout}${done.stderr}`).toBe(status);
-  return done.stdout.trim();
-}
+const TARBALL = join(home, `evalfarm-${manifest.version}.tgz`);
 
 beforeAll(() => {
-  mkdirSync(join(home, "source"));
-  const files = output("git ls-files --cached --others --exclude-standard").split("\n");
-  const deleted = output("git ls-files --deleted").split("\n");
-  for (const file of files.filter((name) => !deleted.includes(name))) {
-    cpSync(join(CHECKOUT, file), join(home, "source", file));
-  }
-  if (user) execFileSync("chown", ["-R", `${NOBODY}:${NOBODY}`, home]);
-  shell(
-    "source",
-    "git init -q; git add -A; git -c user.name=test -c user.email=test@example.com commit -qm test",
-  );
-  shell(
-    "project",
-    `echo '{"type": "module"}' >package.json; npm install git+file://${home}/source @types/node@20`,
-  );
+  output(`npm pack --loglevel=error --pack-destination ${home} && chmod a+r ${TARBALL}`);
+  shell("project", `echo '{"type": "module"}' >package.json; npm install ${TARBALL} @types/node@20`);
 }, 600_000);
-
-afterAll(() => rmSync(home, { recursive: true, force: true }), 120_000);
 
 test("npx in a clone says what to run until it is built, and then does not build it again", () => {
   shell(".", "git clone -q source clone");
@@ -70,9 +27,7 @@ test("npx in a clone says what to run until it is built, and then does not build
 
 test("installed globally from a tarball, it runs a sweep and a climb for a user who is not root", () => {
   expect(shell(".", "id -u")).not.toBe("0");
-  // npm installs a git URL by packing it, so these are the files of `npm pack`.
-  shell(".", "cp -R project/node_modules/evalfarm package; tar -czf evalfarm.tgz package; rm -r package");
-  shell(".", "npm install --global --prefix prefix ./evalfarm.tgz");
+  shell(".", `npm install --global --prefix prefix ${TARBALL}`);
 
   const [installed, command] = ["../prefix/lib/node_modules/evalfarm", "../prefix/bin/evalfarm"];
   shell("global", `cp -R ${installed}/examples/triage-climb .`);
@@ -85,7 +40,7 @@ test("installed globally from a tarball, it runs a sweep and a climb for a user 
   expect(run("sweep new/eval.toml --output first")).toMatchObject({ status: "complete" });
 });
 
-test("installed from a git URL, it gives a project the command, the library, its types and the config's schema", () => {
+test("a project gets the command, the library, its types and the config's schema", () => {
   shell(
     "project",
     "cp -R node_modules/evalfarm/examples/quickstart node_modules/evalfarm/examples/library/* .",

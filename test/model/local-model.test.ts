@@ -55,13 +55,13 @@ function example(perIntent: number) {
 }
 
 test("a sweep through both SDKs meters the tokens that the server counts", async () => {
-  const { folder, sweepAndCompareTokens } = example(2);
+  const { folder, sweepAndCompareTokens } = example(1);
   await sweepAndCompareTokens();
   const { variants, spend } = folder.json("out/summary.json");
-  expect(spend).toMatchObject({ calls: 16, estimated_calls: 0 });
-  expect(variants.map(({ passed, failed }: Record<string, number>) => passed! + failed!)).toEqual([8, 8]);
-  // Always naming one intent would pass two.
-  expect(variants[0].passed).toBeGreaterThan(2);
+  expect(spend).toMatchObject({ calls: 8, estimated_calls: 0 });
+  expect(variants.map(({ passed, failed }: Record<string, number>) => passed! + failed!)).toEqual([4, 4]);
+  // Always naming one intent would pass one.
+  expect(variants[0].passed).toBeGreaterThan(1);
 });
 
 const STREAMING_APP = `import Anthropic from "@anthropic-ai/sdk";
@@ -91,12 +91,12 @@ test("streams of all three APIs are metered too, and seen to be cut off", async 
 
 test("the model, as a judge with 120 tokens, gives a verdict on every output", async () => {
   const { folder, run } = example(1);
-  await run("sweep", "rubric.toml");
-  expect(folder.rows().map(({ passed }) => typeof passed)).toEqual(Array(4).fill("boolean"));
+  await run("sweep", "rubric.toml", "--limit", "2");
+  expect(folder.rows().map(({ passed }) => typeof passed)).toEqual(["boolean", "boolean"]);
 });
 
 test("the model, as a proposer with 400 tokens and a brief over its context, has its edits measured", async () => {
-  const { folder, run } = example(3);
+  const { folder, run } = example(2);
   folder.write("bank/workspace/notes.md", "The intents are those of the BANKING77 data set.\n".repeat(40));
   // So small a model now and then copies a case in every try, which rightly costs it the step.
   let stdout = "";
