@@ -56,6 +56,7 @@ export default defineConfig({
         test: {
           name: "corpus",
           include: ["test/corpus/**/*.test.ts"],
+          exclude: process.env.EVALFARM_TEST_FULL ? [] : ["test/corpus/promptfoo*"],
           ...warm,
           ...slow,
           testTimeout: 900_000,

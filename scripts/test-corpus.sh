@@ -10,6 +10,6 @@ if [[ ! -d ../shared ]]; then
 fi
 # First, since `npm ci` empties the folder that these tools are kept in.
 build_evalfarm
-install_promptfoo
+[[ -z ${EVALFARM_TEST_FULL:-} ]] || install_promptfoo
 install_python_tool oracles
 exec bash scripts/test.sh --project corpus "$@"

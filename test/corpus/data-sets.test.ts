@@ -19,13 +19,15 @@ function prepared(example: string, data: string) {
 
 const QUICK = ["--output", "out", "--driver", "bubblewrap"];
 
+const TASKS = process.env.EVALFARM_TEST_FULL ? 164 : 16;
+
 test.for([
-  { solution: "reference", limit: 41, statuses: { passed: 41 } },
-  { solution: "empty", limit: 8, statuses: { failed: 8 } },
-])("HumanEval's $solution solutions give $statuses", async ({ solution, limit, statuses }) => {
+  { solution: "reference", statuses: { passed: TASKS } },
+  { solution: "empty", statuses: { failed: TASKS } },
+])("HumanEval's $solution solutions give $statuses", async ({ solution, statuses }) => {
   const folder = prepared("humaneval", "HumanEval.jsonl");
   folder.replace("sweep.toml", '"empty", "reference"', `"${solution}"`);
-  await evalfarm(["sweep", "sweep.toml", "--limit", `${limit}`, ...QUICK], { cwd: folder.root });
+  await evalfarm(["sweep", "sweep.toml", "--limit", `${TASKS}`, ...QUICK], { cwd: folder.root });
   expect(folder.json("out/summary.json").variants[0].statuses).toEqual(statuses);
 });
 

@@ -106,7 +106,7 @@ function requestsIn(calls: MockCall[]) {
 }
 
 test("a converted config sends the requests that promptfoo sends, and passes the same tests", async () => {
-  expect(existsSync(PROMPTFOO), "promptfoo is missing. `npm run test:corpus` installs it.").toBe(true);
+  expect(existsSync(PROMPTFOO), "promptfoo is missing. `npm run test:full` installs it.").toBe(true);
   const [folder, provider] = [evalFolder(FILES), await mockProvider(reply)];
   const env = {
     PATH: process.env["PATH"],

@@ -26,7 +26,7 @@ const TESTS = TICKETS.map(({ id, text, queue }) => ({
 }));
 
 test("a promptfoo eval climbs unchanged, as its prompt is edited", async () => {
-  expect(existsSync(INSTALLED), "promptfoo is missing. `npm run test:corpus` installs it.").toBe(true);
+  expect(existsSync(INSTALLED), "promptfoo is missing. `npm run test:full` installs it.").toBe(true);
   const folder = evalFolder({
     "eval.toml": `workspace = "workspace"
 evaluate = ["{node}", "/opt/promptfoo/node_modules/.bin/promptfoo", "eval", "--no-cache", "--no-share", "--output", "{output}"]

@@ -63,8 +63,9 @@ it("a worker that is scaled away first finishes its jobs, model calls and all", 
   let release!: () => void;
   const released = new Promise<void>((resolve) => (release = resolve));
   // One try fails, so that the dashboard's test finds both outcomes among the metrics.
-  const provider = await mockProvider(({ index }) =>
-    index === 0 ? { status: 503 } : released.then(() => ({})),
+  // The first attempt must end before the others start.
+  const provider = await mockProvider(
+    ({ index }) => [{ status: 503 }, {}][index] ?? released.then(() => ({})),
   );
   const forwarder = createServer((client) =>
     pipeline(client, connect(Number(new URL(provider.url).port), "127.0.0.1"), client, () => {}),
@@ -74,14 +75,14 @@ it("a worker that is scaled away first finishes its jobs, model calls and all", 
   const before = await secrets();
 
   // More jobs than one worker has slots for.
-  const sweeping = sweep(farm, modelEval(5, "", 'print(ask(sys.stdin.read(), "claude-sonnet-5-5"))'));
-  await expect.poll(() => provider.calls.length, PATIENTLY).toBe(6);
+  const sweeping = sweep(farm, modelEval(6, "", 'print(ask(sys.stdin.read(), "claude-sonnet-5-5"))'));
+  await expect.poll(() => provider.calls.length, PATIENTLY).toBe(7);
   env.WORKERS = "1";
   const scaling = compose("up", "--detach");
   await expect.poll(() => metric(farm.url, 'evalfarm_workers{state="draining"}'), PATIENTLY).toBe(1);
   release();
 
-  expect(await sweeping).toEqual(Array(5).fill("passed"));
+  expect(await sweeping).toEqual(Array(6).fill("passed"));
   expect(await metric(farm.url, "evalfarm_job_retries_total")).toBe(0);
   await scaling;
   expect(await secrets()).toEqual(before);

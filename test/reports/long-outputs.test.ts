@@ -6,11 +6,13 @@ import { evalfarm } from "../support/cli.ts";
 import { range } from "../support/eval-folder.ts";
 import { largeRun } from "../support/large-run.ts";
 
-test("5,000 results of 150 KB are written and exported in a 512 MB heap, and their report opens", async () => {
-  const folder = await largeRun(2500, 150_000, 512);
+const [CASES, HEAP_MB] = process.env.EVALFARM_TEST_FULL ? [2500, 512] : [600, 128];
+
+test(`${2 * CASES} results of 150 KB are written and exported in a ${HEAP_MB} MB heap, and their report opens`, async () => {
+  const folder = await largeRun(CASES, 150_000, HEAP_MB);
   const exported = evalfarm(["export", "out", "--csv", "all.csv"], {
     cwd: folder.root,
-    env: { NODE_OPTIONS: "--max-old-space-size=512" },
+    env: { NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` },
   });
 
   expect(statSync(folder.path("out/index.html")).size).toBeLessThan(5_000_000);
@@ -19,15 +21,15 @@ test("5,000 results of 150 KB are written and exported in a 512 MB heap, and the
     /^case-0 question 0 ✓ 1 of 1 first says 0\. \w{100,200}…/,
   );
   await page.getByRole("button", { name: "Last" }).click();
-  await listedCases(page).toEqual(range(50).map((n) => `case-${2450 + n}`));
-  await page.getByRole("link", { name: "case-2499 in first" }).click();
+  await listedCases(page).toEqual(range(50).map((n) => `case-${CASES - 50 + n}`));
+  await page.getByRole("link", { name: `case-${CASES - 1} in first` }).click();
   await page.getByRole("button", { name: "Show more" }).click();
-  await textOf(page.getByRole("dialog")).toContain("The end of 2499.");
+  await textOf(page.getByRole("dialog")).toContain(`The end of ${CASES - 1}.`);
 
   expect((await exported).code).toBe(0);
   let whole = 0;
   for await (const line of linesOf(createReadStream(folder.path("all.csv"), { highWaterMark: 2 ** 20 }))) {
     whole += Number(line.length > 150_000 && line.slice(-100).includes("The end of"));
   }
-  expect(whole).toBe(5000);
+  expect(whole).toBe(2 * CASES);
 }, 360_000);
