@@ -37,6 +37,7 @@ export const RUN_FILES = {
     ...protocol.sweepReportSchema.omit({ rules_version: true }).shape,
     regrade: runStateSchema.shape.regrade,
   }),
+  "run.json": protocol.runEntrySchema,
   "loop.json": state.extend({ hidden_from_proposer: climb.hidden, steps: climb.steps }),
   "hillclimb.json": z.object({ steps: climb.steps, noise: climb.noise, final: climb.final }),
 };

@@ -27,7 +27,7 @@ function filesBelow(root: string) {
  * offsets that depend on them.
  */
 function contentOf(folder: EvalFolder, name: string) {
-  const files = filesBelow(folder.path(name)).filter((path) => !path.startsWith(".evalfarm"));
+  const files = filesBelow(folder.path(name)).filter((path) => !/^(\.evalfarm|run\.json)/.test(path));
   const steady = (path: string) =>
     folder
       .read(`${name}/${path}`)

@@ -1,4 +1,10 @@
-import { configSchema, driverChoiceSchema, projectSchema } from "@evalfarm/protocol";
+import {
+  configSchema,
+  driverChoiceSchema,
+  evalNameSchema,
+  labelsSchema,
+  projectSchema,
+} from "@evalfarm/protocol";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type * as z from "zod";
 
@@ -21,6 +27,27 @@ export function numberMatching(schema: z.ZodType, expected: string): (text: stri
 
 export function repeatable(value: string, previous: string[] = []): string[] {
   return [...previous, value];
+}
+
+export function evalName(text: string): string {
+  if (evalNameSchema.safeParse(text).success) return text;
+  throw new InvalidArgumentError("Give one line of 1 to 200 characters.");
+}
+
+export function label(description: string): Option {
+  return new Option("--label <key=value>", `${description}; may be repeated`).argParser(
+    (text, previous: Record<string, string> | undefined) => {
+      const [, key = "", value = ""] = /^([^=_][^=]*)=(.*)$/s.exec(text) ?? [];
+      if (Object.hasOwn(previous ?? {}, key)) {
+        throw new InvalidArgumentError(`The label ${key} is given twice.`);
+      }
+      const { data } = labelsSchema.safeParse({ ...previous, [key]: value });
+      if (data) return data;
+      throw new InvalidArgumentError(
+        "Give KEY=VALUE, at most 32 times. A key has up to 63 letters, digits and . _ / -, and a value is one line of up to 200 characters.",
+      );
+    },
+  );
 }
 
 export const JSON_OPTION = new Option("--json", "print the result as JSON on stdout, and all else on stderr");

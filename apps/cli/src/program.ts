@@ -1,5 +1,5 @@
 import { repeatsSchema } from "@evalfarm/protocol";
-import { Argument, Command } from "commander";
+import { Argument, Command, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import type { DoctorFlags } from "./commands/doctor.ts";
 import { type RunFlags, runCommand } from "./commands/run.ts";
@@ -9,7 +9,16 @@ import { addStartingCommands, addJudgingCommands } from "./eval-program.ts";
 import { addExamples } from "./examples.ts";
 import { exitWith } from "./exit-codes.ts";
 import { addAdminCommands, addRunsCommands, addServiceCommands } from "./farm-program.ts";
-import { DRIVER, JSON_OPTION, TRUST_LOCAL, intInRange, repeatable, withFarmOptions } from "./options.ts";
+import {
+  DRIVER,
+  JSON_OPTION,
+  TRUST_LOCAL,
+  evalName,
+  intInRange,
+  label,
+  repeatable,
+  withFarmOptions,
+} from "./options.ts";
 import { addReviewCommands } from "./review-program.ts";
 
 function withRunFolderOptions(command: Command): Command {
@@ -20,7 +29,14 @@ function withRunFolderOptions(command: Command): Command {
       "--dry-run",
       "only check the config, and print the run's size and its cost as estimated from earlier runs",
     )
-    .option("--variant <name>", "run only this variant; a climb needs it if there are several");
+    .option("--variant <name>", "run only this variant; a climb needs it if there are several")
+    .option("--name <name>", "the eval's name, overriding the config (default: its folder's)", evalName)
+    .addOption(
+      new Option("--branch <name>", "the branch to record (default: git's, or the CI job's)").env(
+        "EVALFARM_BRANCH",
+      ),
+    )
+    .addOption(label("a label to find the run by"));
   return withFarmOptions(command);
 }
 

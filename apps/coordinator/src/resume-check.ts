@@ -63,5 +63,7 @@ export async function resumedSpec(run: StoredRun, submitted: RunSpec, blobs: Blo
       );
     }
   }
-  return { ...requested, spec_version: spec.spec_version, workspace: spec.workspace };
+  const { spec_version, workspace, provenance } = spec;
+  const { provenance: _ofTheResume, ...rest } = requested;
+  return { ...rest, spec_version, workspace, ...(provenance && { provenance }) };
 }

@@ -40,7 +40,7 @@ export class FarmApi {
     return identitySchema.parse(await this.#get("me"));
   }
 
-  async overview(filter: Partial<RunFilter>): Promise<Overview> {
+  async overview(filter: Partial<Omit<RunFilter, "label">>): Promise<Overview> {
     return overviewSchema.parse(await this.#get(withQuery("overview", filter)));
   }
 

@@ -7,11 +7,14 @@ import {
   type ListedRun,
   type NewToken,
   type RunFilter,
+  type RunListing,
   type RunSpec,
   type RunView,
   type SubmittedRun,
   type Token,
   type TokenManager,
+  type Trend,
+  type TrendFilter,
   attemptSchema,
   hashListSchema,
   identitySchema,
@@ -22,6 +25,7 @@ import {
   submittedSchema,
   tokenListSchema,
   tokenSchema,
+  trendSchema,
 } from "@evalfarm/protocol";
 import { linesOf } from "@evalfarm/util";
 import { RunBlobClient } from "./run-blobs.ts";
@@ -29,6 +33,13 @@ import { type FarmAddress, Transport } from "./transport.ts";
 
 const projectPath = (project: string): string => `/projects/${encodeURIComponent(project)}`;
 const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
+
+function queryOf(filter: Partial<RunFilter>): string {
+  const given = Object.entries(filter).flatMap(([name, values]) =>
+    [values].flat().flatMap((value): [string, string][] => (value ? [[name, String(value)]] : [])),
+  );
+  return new URLSearchParams(given).toString();
+}
 
 /** The coordinator's API for users. A rejected request or a lost connection throws a `UserError`. */
 export class FarmClient implements TokenManager {
@@ -70,9 +81,17 @@ export class FarmClient implements TokenManager {
 
   /** Newest first. */
   async runs(filter: Partial<RunFilter> = {}): Promise<ListedRun[]> {
-    const query = new URLSearchParams();
-    for (const [name, value] of Object.entries(filter)) if (value) query.set(name, String(value));
-    return (await this.#http.json("GET", `/runs?${query.toString()}`, runListSchema)).runs;
+    return (await this.runPage(filter)).runs;
+  }
+
+  /** Give its `next` as `before` for the page after it. */
+  runPage(filter: Partial<RunFilter> = {}): Promise<RunListing<ListedRun>> {
+    return this.#http.json("GET", `/runs?${queryOf(filter)}`, runListSchema);
+  }
+
+  /** Each variant's score in an eval's latest complete sweeps, oldest first. */
+  trend(name: string, filter: Partial<Omit<TrendFilter, "name">> = {}): Promise<Trend> {
+    return this.#http.json("GET", `/trend?${queryOf({ ...filter, name })}`, trendSchema);
   }
 
   /** With a `revision`, long-polls: resolves as soon as the run has changed, or after a moment with fresh progress. */

@@ -8,6 +8,7 @@ import { scoreSchema } from "./grades.ts";
 import { jsonSchema } from "./json.ts";
 import { guardrailSchema, measureOf, nameMeasure, objectiveSchema } from "./measures.ts";
 import { hostChoiceSchema, registryNameSchema } from "./network.ts";
+import { evalNameSchema } from "./provenance.ts";
 import { capsSchema, driverChoiceSchema } from "./sandbox.ts";
 import { upstreamNameSchema } from "./upstreams.ts";
 
@@ -292,6 +293,9 @@ const builtInProposerSchema = modelChoiceSchema.extend({
 
 /** An eval's config file, as users write it. */
 export const configSchema = z.strictObject({
+  name: evalNameSchema
+    .optional()
+    .describe("The name by which the eval's runs are listed and compared. Default: its folder's."),
   workspace: path
     .optional()
     .describe(

@@ -17,6 +17,7 @@ import {
   variantSchema,
 } from "./config.ts";
 import { scoreSchema } from "./grades.ts";
+import { provenanceSchema } from "./provenance.ts";
 import { sandboxSettingsSchema } from "./sandbox.ts";
 import { agentSpecSchema } from "./tasks.ts";
 import * as z from "zod";
@@ -162,6 +163,8 @@ export const runSpecSchema = z
   .object({
     spec_version: z.int().min(1).max(SPEC_VERSION).default(1),
     origin: originSchema,
+    /** Read it through `provenanceOf`. */
+    provenance: provenanceSchema.optional(),
     workspace: hashSchema,
     evaluation: z.discriminatedUnion("form", [commandSpecSchema, suiteSpecSchema, tasksSpecSchema]),
     variants: z.array(variantSchema).min(1).max(LIMITS.variants),

@@ -5,7 +5,9 @@ import { hashSchema, relativePathSchema } from "./blobs.ts";
 import { climbReportSchema } from "./climbs.ts";
 import { runIdSchema } from "./job-keys.ts";
 import { jobAverageSchema, runSpendSchema } from "./ledger.ts";
+import { provenanceSchema } from "./provenance.ts";
 import { imagePinSchema } from "./sandbox.ts";
+import { intervalSchema } from "./slices.ts";
 import { regradeSchema, sweepReportSchema } from "./verdicts.ts";
 
 /** An `incomplete` or `interrupted` run can be resumed as it is. A `failed` run needs a fix from the user first. */
@@ -73,15 +75,26 @@ export const runViewSchema = z.object({
 });
 export type RunView = z.infer<typeof runViewSchema>;
 
+export const runScoreSchema = z.object({
+  variant: z.string().describe("The variant's name."),
+  score: z.number().describe("The mean of the cases' scores, from 0 to 1."),
+  interval_95: intervalSchema.nullable().describe("The 95% interval of the score."),
+  pass_rate: z.number().describe("The share of a case's checks that passed, averaged over cases."),
+  cases: z.int().describe("How many cases were assessed."),
+});
+export type RunScore = z.infer<typeof runScoreSchema>;
+
 export const runEntrySchema = z.object({
-  id: runIdSchema,
-  project: z.string(),
-  user: z.string(),
-  command: z.enum(["sweep", "hillclimb-run", "regrade", "judge-run", "audit"]),
-  name: z.string(),
-  status: runStatusSchema,
-  created_at: z.string(),
-  ended_at: z.string().nullable(),
+  id: runIdSchema.describe("The run's id."),
+  project: z.string().describe("Its project on a farm."),
+  user: z.string().describe("The name of the token that submitted it, or with no farm the `actor`."),
+  command: z.enum(["sweep", "hillclimb-run", "regrade", "judge-run", "audit"]).describe("What started it."),
+  config: z.string().describe("The config's path, as it was given."),
+  ...provenanceSchema.shape,
+  status: runStatusSchema.describe("How it ended, unless it is `running`."),
+  created_at: z.string().describe("When it was submitted."),
+  ended_at: z.string().nullable().describe("When it last stopped."),
+  scores: z.array(runScoreSchema).describe("Once it has stopped. A climb's is that of its final test."),
 });
 export type RunEntry = z.infer<typeof runEntrySchema>;
 

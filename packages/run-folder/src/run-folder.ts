@@ -6,8 +6,10 @@ import {
   type Blobs,
   type LedgerEntry,
   RUN_FOLDER_MARK,
+  type RunEntry,
   type RunSpec,
   type RunState,
+  runEntrySchema,
   runIdSchema,
 } from "@evalfarm/protocol";
 import { UserError, parseJson } from "@evalfarm/util";
@@ -21,6 +23,7 @@ import { MAIN_DOCUMENT, auditJson, hillclimbJson, keptResult, loopJson, summaryJ
 import { FolderWriter, entriesOf } from "./folder-writer.ts";
 import { PARAMS_FILE, planOfRun } from "./params.ts";
 import { PageWriter } from "./pages/page-writer.ts";
+import { ENTRY_FILE, ENTRY_SCHEMA_VERSION } from "./run-entries.ts";
 
 const IDENTITY_FILE = `${RUN_FOLDER_MARK}/run.json`;
 const LEDGER_FILE = "calls.jsonl";
@@ -39,6 +42,7 @@ export type FolderKind = "sweep" | "climb";
 
 /** The parts of a run that are too large for its state. */
 interface RunRecords {
+  submitted(run: string): Promise<RunEntry>;
   attempts(run: string): AsyncIterable<Attempt>;
   calls(run: string): AsyncIterable<LedgerEntry>;
 }
@@ -67,6 +71,7 @@ export class RunFolder {
   /** The topmost folder that `make` created. */
   #firstMade: string | undefined;
   #begun = false;
+  #isLocal = false;
 
   private constructor(path: string, kind: FolderKind, earlier: RunIdentity | null) {
     this.path = path;
@@ -131,13 +136,26 @@ export class RunFolder {
   }
 
   /** Makes this the folder of a run that can be resumed. Only the first call writes. */
-  async begin(identity: RunIdentity, readConfig: () => Promise<Uint8Array>): Promise<void> {
+  async begin(
+    identity: RunIdentity,
+    records: RunRecords,
+    readConfig: () => Promise<Uint8Array>,
+  ): Promise<void> {
     if (this.#begun) return;
     await this.#files.writeJson(IDENTITY_FILE, { schema_version: "evalfarm.run-folder.v1", ...identity });
     this.#begun = true;
+    this.#isLocal = identity.farm === null;
     await this.#files.remove(PARAMS_FILE);
     await this.#files.remove("final");
     await this.#files.write("config.toml", await readConfig());
+    await this.#writeEntry(await records.submitted(identity.run_id));
+  }
+
+  /** A private farm's only user is its admin, which says nothing about who ran it. */
+  async #writeEntry(submitted: RunEntry): Promise<void> {
+    const entry = runEntrySchema.parse(submitted);
+    const user = this.#isLocal ? (entry.actor ?? "") : entry.user;
+    await this.#files.writeJson(ENTRY_FILE, { schema_version: ENTRY_SCHEMA_VERSION, ...entry, user });
   }
 
   /** Brings the small files up to date: a climb's steps, and its `loop.json`. */
@@ -162,6 +180,7 @@ export class RunFolder {
     for (const path of files.paths) await this.#files.adopt(path);
     if (state.spend) await this.#writeLedger(records.calls(state.id));
     await this.#files.writeJson(AVERAGES_FILE, averagesJson(spec, state));
+    await this.#writeEntry(await records.submitted(state.id));
 
     const plan = planOfRun(spec, state);
     const outcome = { noise: null, steps: [], final: null, ...state.climb, notices: state.notices };

@@ -20,7 +20,7 @@ interface RunDownload {
 
 export async function beginFolder({ client, farm, spec, folder }: RunDownload, id: string): Promise<void> {
   const { from, config } = spec.origin;
-  await folder.begin({ run_id: id, farm, from }, () => client.blobsOf(id).read(config));
+  await folder.begin({ run_id: id, farm, from }, client, () => client.blobsOf(id).read(config));
 }
 
 /** Writes the run's latest state. A run that never got its images must not create a folder or change an existing one. */

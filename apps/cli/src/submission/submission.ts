@@ -1,4 +1,5 @@
-import { realpathSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { declaredSplit } from "@evalfarm/decision";
 import { SPLIT_FILE, readConfig, readTaskFolders } from "@evalfarm/formats";
 import {
@@ -29,6 +30,7 @@ import { limitExposure } from "./exposure.ts";
 import { gateOf } from "./gate.ts";
 import { UploadSet } from "./upload-set.ts";
 import { type EvalPaths, evalPaths, masksFor, ownFiles } from "./paths.ts";
+import { type ProvenanceFlags, readProvenance } from "./provenance.ts";
 import { sandboxSettings } from "./sandbox-settings.ts";
 import { diskFiles } from "./scan.ts";
 import { driverForTasks, sandboxForTasks, usesWorkspace } from "./tasks.ts";
@@ -36,7 +38,7 @@ import { warningsAbout } from "./warnings.ts";
 
 const DEFAULT_WINDOW = { local: 256, shared: 2048 };
 
-export interface SubmissionFlags extends CaseChoice {
+export interface SubmissionFlags extends CaseChoice, ProvenanceFlags {
   output?: string;
   farm?: string;
   driver?: DriverChoice;
@@ -194,6 +196,14 @@ export async function prepareSubmission(
   }
   const { defaults } = evaluation;
   const gate = gateOf(draft, evaluation.cases);
+  const provenance = await readProvenance(
+    statSync(paths.config).isDirectory() ? paths.config : paths.base,
+    [
+      ...ownFiles({ ...paths, output: undefined, operator: undefined, baselines: [] }),
+      ...onDisk.map(({ path }) => join(paths.workspace, path)),
+    ],
+    { ...flags, name: flags.name ?? config.name },
+  );
   const spec: RunSpec = {
     spec_version: SPEC_VERSION,
     origin: {
@@ -204,6 +214,7 @@ export async function prepareSubmission(
       from,
       unmerged_edits: unmergedEdits,
     },
+    provenance,
     workspace: uploads.addText(serialiseTree(workspace)),
     evaluation: evaluation.spec,
     variants: chooseVariants(evaluation.outputs?.variants ?? variants, kind, flags.variant),

@@ -46,7 +46,7 @@ export async function dashboardRoutes(api: TypedApi, services: ApiServices): Pro
       querystring: runFilterSchema,
       response: { 200: overviewSchema },
     }),
-    ({ caller, query }) => overviewOf(services, store.runs.list(query, visibleProjects(caller)), spend),
+    ({ caller, query }) => overviewOf(services, store.runs.list(query, visibleProjects(caller)).runs, spend),
   );
 
   api.get(

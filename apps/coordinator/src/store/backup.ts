@@ -22,7 +22,7 @@ async function copyBlobs(source: CopySource, copy: Store): Promise<number> {
   let copied = 0;
   for (const { run, project, hash } of copy.blobs.uses()) {
     const folder = copy.blobs.folderOf(project);
-    if (folder.has(hash) || !copy.runs.entryOf(run)) continue;
+    if (folder.has(hash) || !copy.runs.has(run)) continue;
     try {
       const original = new BlobFolder(join(source.folder, "blobs", project), { durable: false });
       await folder.receive(hash, original.open(hash));
@@ -48,7 +48,7 @@ async function copyInto(source: CopySource, staging: string): Promise<CopyCounts
     copy.db.check();
     const blobs = await copyBlobs(source, copy);
     copy.db.row("PRAGMA wal_checkpoint(TRUNCATE)");
-    return { runs: copy.runs.list({ limit: -1 }, null).length, blobs };
+    return { runs: copy.runs.count(), blobs };
   } finally {
     copy.close();
   }
@@ -78,7 +78,7 @@ async function copyStore(source: CopySource, to: string): Promise<CopyCounts> {
 export async function backUp(folder: string, to: string): Promise<CopyCounts> {
   const live = openExistingStore(folder, "copier");
   const copyDatabase = (path: string): unknown => live.db.change("VACUUM INTO ?", [path]);
-  return copyStore({ folder, copyDatabase, isDeleted: (run) => !live.runs.entryOf(run) }, to).finally(() =>
+  return copyStore({ folder, copyDatabase, isDeleted: (run) => !live.runs.has(run) }, to).finally(() =>
     live.close(),
   );
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { UserError, codeOf, messageOf } from "@evalfarm/util";
 import Database from "libsql";
-import { MIGRATIONS } from "./schema.ts";
+import { MIGRATIONS, type Migration } from "./schema.ts";
 
 export const DATABASE_FILE = "store.db";
 
@@ -66,6 +66,10 @@ export class StoreDatabase {
     }
   }
 
+  script(sql: string): void {
+    this.#sqlite.exec(sql);
+  }
+
   /** Returns how many rows changed. */
   change(sql: string, values: SqlValue[] = []): number {
     return this.#execute(sql, (statement) => statement.run(values).changes);
@@ -101,7 +105,7 @@ export class StoreDatabase {
   }
 
   /** Applies pending migrations in one transaction, so that the older release can still open the store if one fails. */
-  #migrate(folder: string, migrations: readonly string[], mode: OpenMode): void {
+  #migrate(folder: string, migrations: readonly Migration[], mode: OpenMode): void {
     const format = (): number => this.row<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
     if (format() > migrations.length) {
       throw new UserError(
@@ -116,7 +120,10 @@ export class StoreDatabase {
     const lock = this.#lock ? null : takeLock(folder);
     try {
       this.transaction(() => {
-        for (const migration of migrations.slice(format())) this.#sqlite.exec(migration);
+        for (const migration of migrations.slice(format())) {
+          if (typeof migration === "string") this.script(migration);
+          else migration(this);
+        }
         this.#sqlite.exec(`PRAGMA user_version = ${migrations.length}`);
       });
     } finally {

@@ -1,15 +1,17 @@
 import {
-  runKindOf,
+  EXACT_FILTERS,
   type RunEntry,
   type RunFilter,
+  type RunListing,
   type RunSpec,
-  runSpecSchema,
   type RunState,
-  runStateSchema,
   type WatchedRun,
-  withGraderList,
+  pageOf,
+  runKindOf,
+  searchWordsOf,
 } from "@evalfarm/protocol";
-import { type SelectQueryBuilder, sql } from "kysely";
+import { type SelectQueryBuilder, type Selectable, sql } from "kysely";
+import { listingColumns, parseDocuments } from "./run-listings.ts";
 import type { Tables } from "./schema.ts";
 import { type NewRow, type Queries, StoreTable, jsonField } from "./table.ts";
 
@@ -24,50 +26,100 @@ export interface StoredRun {
   state: RunState;
 }
 
+const ENTRY_COLUMNS = [
+  "position",
+  "id",
+  "project",
+  "user",
+  "command",
+  "name",
+  "branch",
+  "status",
+  "created_at",
+  "ended_at",
+  "details",
+] as const;
+type EntryRow = Pick<Selectable<Tables["runs"]>, (typeof ENTRY_COLUMNS)[number]>;
+
 /** Leaves out deleted runs. */
-function entries(q: Queries): SelectQueryBuilder<Tables, "runs", RunEntry> {
-  return q
-    .selectFrom("runs")
-    .select(["id", "project", "user", "command", "name", "status", "created_at", "ended_at"])
-    .where("status", "!=", "deleted")
-    .$castTo<RunEntry>();
+function liveRuns(q: Queries): SelectQueryBuilder<Tables, "runs", object> {
+  return q.selectFrom("runs").where("status", "!=", "deleted");
+}
+
+function entryOf(row: EntryRow): RunEntry {
+  const { id, project, user, command, name, branch, status, created_at, ended_at } = row;
+  const columns = { id, project, user, command, name, branch, status, created_at, ended_at };
+  return Object.assign(columns, JSON.parse(row.details) as object) as RunEntry;
+}
+
+/** The conditions of a list, of which only those that apply are present. The last three are JSON arrays. */
+type Conditions = Partial<Pick<RunFilter, (typeof EXACT_FILTERS)[number] | "prefix" | "before">> &
+  Partial<Record<"visible" | "labels" | "words", string>>;
+
+// Raw SQL, as only SQLite has `json_each`. It lets one prepared statement take a list of any length.
+function matching(q: Queries, given: Conditions): SelectQueryBuilder<Tables, "runs", object> {
+  const { prefix, before, visible, labels, words } = given;
+  const conditions = [
+    ...EXACT_FILTERS.map((key) => given[key] && sql`${sql.ref(key)} = ${given[key]}`),
+    prefix && sql`instr(id, ${prefix}) = 1`,
+    before && sql`position < ${before}`,
+    visible && sql`project IN (SELECT value FROM json_each(${visible}))`,
+    words && sql`NOT EXISTS (SELECT 1 FROM json_each(${words}) WHERE instr(search, value) = 0)`,
+    labels &&
+      sql`NOT EXISTS (SELECT value FROM json_each(${labels}) EXCEPT SELECT key || '=' || value FROM json_each(details, '$.labels'))`,
+  ];
+  return liveRuns(q).where(sql<boolean>`${sql.join([sql`true`, ...conditions.filter(Boolean)], sql` AND `)}`);
 }
 
 export class RunTable extends StoreTable {
   readonly #upsert = this.change((q, row: NewRow<"runs">) => {
-    const { status, ended_at, revision, spec, state } = row;
+    const { status, ended_at, revision, details } = row;
     return q
       .insertInto("runs")
       .values(row)
       .onConflict((conflict) =>
         conflict
           .column("id")
-          .doUpdateSet({ status, ended_at, revision, spec, state })
+          .doUpdateSet({ status, ended_at, revision, details })
           .where("runs.status", "!=", "deleted"),
       );
   });
+  readonly #upsertDocuments = this.change((q, run: string, spec: string, state: string) =>
+    q
+      .insertInto("run_documents")
+      .values({ run, spec, state })
+      .onConflict((conflict) => conflict.column("run").doUpdateSet({ spec, state })),
+  );
 
-  save({ owner, revision, spec, state }: StoredRun): void {
-    const now = new Date().toISOString();
-    this.#upsert({
+  save({ owner, revision, spec, state }: StoredRun, now = new Date()): void {
+    const row = {
       id: state.id,
       project: owner.project,
       user: owner.user,
       command: runKindOf(spec).name,
-      name: spec.origin.name,
       status: state.status,
-      created_at: now,
-      ended_at: state.status === "running" ? null : now,
+      created_at: now.toISOString(),
+      ended_at: state.status === "running" ? null : now.toISOString(),
       revision,
-      spec: JSON.stringify(spec),
-      state: JSON.stringify(state),
+      ...listingColumns(owner.user, spec, state),
+    };
+    this.db.transaction(() => {
+      if (this.#upsert(row) > 0) this.#upsertDocuments(row.id, JSON.stringify(spec), JSON.stringify(state));
     });
   }
 
-  readonly entryOf = this.row((q, id: string) => entries(q).where("id", "=", id));
+  readonly #entry = this.row((q, id: string) => liveRuns(q).select(ENTRY_COLUMNS).where("id", "=", id));
+
+  entryOf(id: string): RunEntry | undefined {
+    const row = this.#entry(id);
+    return row && entryOf(row);
+  }
 
   readonly #find = this.row((q, id: string) =>
-    entries(q).select(["revision", "spec", "state"]).where("id", "=", id),
+    liveRuns(q)
+      .innerJoin("run_documents", "run", "id")
+      .select(["project", "user", "revision", "spec", "state"])
+      .where("id", "=", id),
   );
 
   find(id: string): StoredRun | undefined {
@@ -76,34 +128,41 @@ export class RunTable extends StoreTable {
     return {
       owner: { project: row.project, user: row.user },
       revision: row.revision,
-      spec: runSpecSchema.parse(withGraderList(JSON.parse(row.spec))),
-      state: runStateSchema.parse(JSON.parse(row.state)),
+      ...parseDocuments(row),
     };
   }
+
+  // A backup is not migrated, so these two must work on a store of any format.
+  readonly has = this.exists((q, id: string) => liveRuns(q).select("id").where("id", "=", id));
+  readonly count = this.number((q) => liveRuns(q).select((eb) => eb.fn.countAll<number>().as("n")));
 
   /** Also true of a deleted run that has not been purged yet. */
   readonly isTaken = this.exists((q, id: string) => q.selectFrom("runs").select("id").where("id", "=", id));
 
-  readonly #list = this.rows(
-    (q, project: string | null, prefix: string, visible: string | null, limit: number) =>
-      entries(q)
-        .where((eb) => eb(eb.fn("instr", ["id", eb.val(prefix)]), "=", 1))
-        .where((eb) => eb("project", "=", eb.fn.coalesce(eb.val(project), "project")))
-        // Raw SQL, as only SQLite has `json_each`. It lets one prepared statement take a list of any length.
-        .where(sql<boolean>`(${visible} IS NULL OR project IN (SELECT value FROM json_each(${visible})))`)
-        .orderBy("rowid", "desc")
-        .limit(limit),
-  );
+  /** A query for each set of conditions, since one that may or may not apply cannot use an index. */
+  readonly #lists = new Map<string, (given: Conditions, limit: number) => EntryRow[]>();
 
-  /** Newest first. `visible` lists the projects that the caller may see, or is null for all. */
-  list({ project, prefix = "", limit }: RunFilter, visible: readonly string[] | null): RunEntry[] {
-    return this.#list(project ?? null, prefix, visible && JSON.stringify(visible), limit);
+  /** `visible` lists the projects that the caller may see, or is null for all. */
+  list({ label, text, limit, ...plain }: RunFilter, visible: readonly string[] | null): RunListing {
+    const asJson = (list: string[]): string => (list.length > 0 ? JSON.stringify(list) : "");
+    const lists = { labels: asJson([label || []].flat()), words: asJson(searchWordsOf(text)) };
+    const all = Object.entries({ ...plain, ...lists, visible: visible && JSON.stringify(visible) });
+    const given: Conditions = Object.fromEntries(all.filter(([, value]) => value));
+    const shape = Object.keys(given).sort().join();
+    const query =
+      this.#lists.get(shape) ??
+      this.rows((q, conditions: Conditions, rows: number) =>
+        matching(q, conditions).select(ENTRY_COLUMNS).orderBy("position", "desc").limit(rows),
+      );
+    this.#lists.set(shape, query);
+    const found = query(given, limit + 1).map((row) => ({ entry: entryOf(row), position: row.position }));
+    return pageOf(found, limit);
   }
 
   readonly #overview = this.row((q, id: string) =>
     q
-      .selectFrom("runs")
-      .where("id", "=", id)
+      .selectFrom("run_documents")
+      .where("run", "=", id)
       .select((eb) => [
         jsonField<number | null>("spec", "budget_usd").as("budget_usd"),
         jsonField<WatchedRun["refusal"]>("state", "refusal").as("refusal"),
@@ -125,7 +184,7 @@ export class RunTable extends StoreTable {
   }
 
   readonly withStatus = this.rows((q, status: Tables["runs"]["status"]) =>
-    q.selectFrom("runs").select("id").where("status", "=", status).orderBy("rowid"),
+    q.selectFrom("runs").select("id").where("status", "=", status).orderBy("position"),
   );
 
   readonly markDeleted = this.change((q, id: string) =>
@@ -136,11 +195,12 @@ export class RunTable extends StoreTable {
     q.updateTable("runs").set({ status: "deleted" }).where("ended_at", "<", isoTime),
   );
 
-  readonly #deleteBatches = (["attempts", "results", "calls", "cases"] as const).map((table) =>
-    this.change((q, run: string) => {
-      const batch = q.selectFrom(table).select("rowid").where("run", "=", run).limit(DELETE_BATCH_ROWS);
-      return q.deleteFrom(table).where("rowid", "in", batch);
-    }),
+  readonly #deleteBatches = (["attempts", "results", "calls", "cases", "run_documents"] as const).map(
+    (table) =>
+      this.change((q, run: string) => {
+        const batch = q.selectFrom(table).select("rowid").where("run", "=", run).limit(DELETE_BATCH_ROWS);
+        return q.deleteFrom(table).where("rowid", "in", batch);
+      }),
   );
   readonly #delete = this.change((q, id: string) => q.deleteFrom("runs").where("id", "=", id));
 

@@ -1,5 +1,6 @@
 import type { JobKey, JobKind, Reservation, Role, RunEntry, Status } from "@evalfarm/protocol";
 import type { Generated } from "kysely";
+import { type ListingColumns, type MigrationTarget, addListings } from "./run-listings.ts";
 
 /** SQLite has no boolean type, so a flag is 0 or 1. */
 type Flag = number;
@@ -14,14 +15,15 @@ type JobColumns = JobKey & { kind: JobKind };
 
 /** The tables as `MIGRATIONS` leaves them. Every query is type-checked against this. */
 export interface Tables {
-  runs: WithRowId &
-    Omit<RunEntry, "status"> & {
+  runs: ListingColumns &
+    Pick<RunEntry, "id" | "project" | "user" | "command" | "created_at" | "ended_at"> & {
+      /** The order of submission. */
+      position: Generated<number>;
       /** A `deleted` run is already hidden from users, while its rows and blobs are being removed. */
       status: RunEntry["status"] | "deleted";
       revision: number;
-      spec: JsonText;
-      state: JsonText;
     };
+  run_documents: WithRowId & { run: string; spec: JsonText; state: JsonText };
   cases: WithRowId & { run: string; position: number; body: JsonText };
   results: WithRowId &
     JobColumns & {
@@ -51,8 +53,10 @@ export interface Tables {
     };
 }
 
+export type Migration = string | ((db: MigrationTarget) => void);
+
 /** A store's format version is the number of these that have been applied. Never edit a released migration: add one. */
-export const MIGRATIONS: readonly string[] = [
+export const MIGRATIONS: readonly Migration[] = [
   `CREATE TABLE runs (
   id TEXT PRIMARY KEY, project TEXT NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, name TEXT NOT NULL,
   status TEXT NOT NULL, created_at TEXT NOT NULL, ended_at TEXT, revision INTEGER NOT NULL, spec TEXT NOT NULL, state TEXT NOT NULL
@@ -86,4 +90,5 @@ CREATE TABLE tokens (
   id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, name TEXT NOT NULL, role TEXT NOT NULL, projects TEXT NOT NULL,
   created_at TEXT NOT NULL, revoked_at TEXT
 ) STRICT;`,
+  addListings,
 ];

@@ -28,7 +28,7 @@ test("only the first result for a job is accepted, and a resume clears only the 
   store.runs.save({
     owner: { project: "p", user: "u" },
     revision: 0,
-    spec: { origin: { name: "" }, evaluation: {} },
+    spec: { origin: { name: "" }, masks: ["/eval"], evaluation: {} },
     state: { id: run, status: "running" },
   } as StoredRun);
   const key = (item: number) => ({ run, measurement: "main", version: "01", variant: "v", item, repeat: 1 });
