@@ -46,3 +46,16 @@ test.for([
   const upstream = { ...LAB, provider: { ...LAB.provider, endpoints } } as unknown as Upstream;
   expect(routeOf("POST", `/lab${path}`, [upstream])).toMatchObject(model ? { model, path } : { status: 403 });
 });
+
+test.for([
+  ["/v1/files/file-1/content", "/v1/files/file-1/content"],
+  ["/vector_stores/vs_1/search", "/v1/vector_stores/vs_1/search"],
+  ["/v1/vector_stores/vs_1", undefined],
+  ["/v1/files", undefined],
+  ["/v1/files/../batches", undefined],
+  ["/v1/files/%2e%2e/batches", undefined],
+])("allow_paths takes globs, which lead nowhere else: %s", ([path, reached]) => {
+  const upstream = { ...LAB, allow_paths: ["/v1/files/*", "/vector_stores/*/search"] } as unknown as Upstream;
+  const route = routeOf("POST", `/lab${path}`, [upstream]);
+  expect("url" in route ? route.url.pathname : undefined).toBe(reached);
+});

@@ -7,7 +7,8 @@ import {
   freeEndpoint,
   genericEndpoint,
 } from "@evalfarm/providers";
-import { serviceUrlOf } from "./service-urls.ts";
+import { globMatcher } from "@evalfarm/util";
+import { mayClimb, serviceUrlOf } from "./service-urls.ts";
 import type { Upstream } from "./upstreams.ts";
 
 /** Query parameters for listing models. Without them, a client that paginates would get the first page for ever. */
@@ -46,6 +47,12 @@ function listsModels(path: string): boolean {
   return path.length < 300 && (/^\/models$/i.test(path) || MODEL_IN_PATH.test(model));
 }
 
+/** A glob's `*` must not let through a path that leads out of what it names. */
+function isAllowedPath({ provider, allow_paths }: Upstream, path: string): boolean {
+  const globs = allow_paths.map((allowed) => allowed.replace(provider.pathPrefix, ""));
+  return path.length <= MAX_TRACED_PATH_CHARS && !mayClimb(path) && globMatcher(globs)(path);
+}
+
 /** The URL is built from the upstream's own, never from the request's text. */
 export function routeOf(method: string, target: string, upstreams: readonly Upstream[]): Route | Rejection {
   const forbidden = (reason: string): Rejection => ({ status: 403, reason });
@@ -68,14 +75,11 @@ export function routeOf(method: string, target: string, upstreams: readonly Upst
     return { upstream, method, path, query, url, endpoint: genericEndpoint, isService: true };
   }
 
-  const { provider, allow_paths } = upstream;
+  const { provider } = upstream;
   const path = rest.replace(provider.pathPrefix, "");
   const isListing = method === "GET" && listsModels(path);
   let found = method === "POST" ? findEndpoint(provider, path) : undefined;
-  if (
-    !found &&
-    (isListing || allow_paths.some((allowed) => allowed.replace(provider.pathPrefix, "") === path))
-  ) {
+  if (!found && (isListing || isAllowedPath(upstream, path))) {
     // A router may serve another provider's free endpoint.
     const isFree =
       method === "GET" || [...PROVIDERS.values()].some(({ endpoints }) => endpoints[path]?.isFree);

@@ -8,7 +8,7 @@ const DOT_DOT = /(?:^|[/\\])[\0- ]*\.[\0- ]*\.[\0- ]*(?:$|[/\\;?#\0])/;
 /** Overlong UTF-8 and IIS's `%u`, which lenient servers read as a dot or a slash. */
 const NONSTANDARD_ESCAPE = /%c[01]%[89a-f]|%[ef]0%80|%u[\da-f]{4}/i;
 
-function mayClimb(path: string, decodings = 0): boolean {
+export function mayClimb(path: string, decodings = 0): boolean {
   if (DOT_DOT.test(path) || NONSTANDARD_ESCAPE.test(path) || decodings > MAX_DECODINGS) return true;
   const decoded = unescape(path).normalize("NFKC");
   return decoded !== path && mayClimb(decoded, decodings + 1);

@@ -79,7 +79,9 @@ export const upstreamTableSchema = z.strictObject({
   allow_tools: globs.describe(
     'Globs over the server-side tools and search models to allow: `"web_search*"`.',
   ),
-  allow_paths: paths.describe('Paths to allow besides the model calls, such as `"/rerank"`.'),
+  allow_paths: paths.describe(
+    'Globs over the paths to allow besides the model calls: `"/rerank"`, `"/files/*"`.',
+  ),
   allow_urls: flag.describe("Allow images and files given by URL, which the provider downloads."),
   follow_redirects: flag.describe(
     "Follow 307 and 308 redirects. The key is not sent to another origin. A service's are followed only under `base_url`, whatever this says.",
