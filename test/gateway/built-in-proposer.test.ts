@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { ticketModel } from "../../examples/mock-provider/ticket-model.ts";
 import { CHECKOUT, climb, sweep, verify } from "../support/cli.ts";
 import { COLOUR_CASES, colourClimb, decisionsOf } from "../support/climbs.ts";
-import { evalFolder } from "../support/eval-folder.ts";
+import { evalFolder, jsonl } from "../support/eval-folder.ts";
 import { mockProvider } from "../support/provider.ts";
 
 const adding = (text: string, hypothesis = "A colour is missing.") =>
@@ -120,4 +120,32 @@ test("the example cost climb keeps two savings and refuses the one that costs qu
   expect(sent).toMatch(
     /Caching.*Stale instructions.*The model.*The effort.*input_tokens_cache_read.*claude-opus-5-5 effort=high/,
   );
+});
+
+test("it sees a failure's image, and asks again without it if its model takes none", async () => {
+  const provider = await mockProvider(({ body, sent }) => {
+    if (body.model === "app") return { text: "no" };
+    return sent.includes("image_url") ? { status: 400, body: "No images." } : { text: adding("") };
+  });
+  const cases = ["tuning", "held_out"].map((split) => ({
+    id: split,
+    input: "Is it red?",
+    expected: "yes",
+    attachments: `${split}.gif`,
+    split,
+  }));
+  const folder = evalFolder({
+    "eval.toml": `cases = "cases.jsonl"\nallow = ["*.md"]\nmax_iterations = 1\nrepeats = 1\nrules = "strict"
+run = { model = "app", upstream = "openai", system = "prompt.md" }\npropose = { model = "m", upstream = "openai" }`,
+    "cases.jsonl": jsonl(cases),
+    "prompt.md": "Answer.\n",
+    "tuning.gif": "GIF89a one",
+    "held_out.gif": "GIF89a two",
+  });
+  await climb(folder, [], { env: provider.env });
+  expect(decisionsOf(folder)).toEqual(["no_change"]);
+  const asked = provider.calls.filter(({ body }) => body.model === "m").map(({ sent }) => sent);
+  expect(asked[0]!.match(/data:image[^"]*/g)).toEqual([`data:image/gif;base64,${btoa("GIF89a one")}`]);
+  expect(asked[0]).toMatch(/tuning\.gif\W+attached file 1/);
+  expect(asked.at(-1)).toMatch(/tuning\.gif\W+not shown/);
 });

@@ -30,7 +30,7 @@ export { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
 export { graderPacket, pairwisePacket } from "./judging/packets.ts";
 export { scoreJudging } from "./judging/score.ts";
 export { CopyDetector } from "./leaks/copy-detector.ts";
-export { LeakDetector } from "./leaks/leak-detector.ts";
+export { LeakDetector, type SearchedCase, answerColumns } from "./leaks/leak-detector.ts";
 export { checkPatch } from "./leaks/patch-check.ts";
 export { redact, suiteLeakDetectors } from "./leaks/redaction.ts";
 export { type VariantResults, diffResults, diffVariants } from "./saved/diff.ts";

@@ -1,21 +1,45 @@
 import { createReadStream } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type ModelCall, attemptSchema, jsonSchema, rulesSchema } from "@evalfarm/protocol";
+import {
+  type ModelCall,
+  type TranscriptMessage,
+  attemptSchema,
+  jsonSchema,
+  rulesSchema,
+} from "@evalfarm/protocol";
 import { linesOf } from "@evalfarm/util";
 import * as z from "zod";
 
-const failingCaseSchema = z.object({
+const briefCaseSchema = z.object({
   case_id: z.string(),
-  category: z.string(),
   input: jsonSchema,
   expected: jsonSchema,
+  fields: z.record(z.string(), jsonSchema).default({}),
   outputs: z.array(z.string()),
+  conversation: z.custom<TranscriptMessage[]>(Array.isArray).optional(),
+  changed_files: z.array(z.object({ path: z.string(), text: z.string() })).optional(),
+  stderr: z.string().optional(),
+});
+
+const failingCaseSchema = briefCaseSchema.extend({
+  category: z.string(),
+  attempts: z.int(),
+  passed: z.int(),
+  files: z.array(z.object({ path: z.string(), media_type: z.string().optional() })).default([]),
   checks: z.record(z.string(), z.array(z.string())),
   scores: z.record(z.string(), z.number()).optional(),
   metrics: z.record(z.string(), z.number()).optional(),
 });
 export type FailingCase = z.infer<typeof failingCaseSchema>;
+export type BriefCase = z.infer<typeof briefCaseSchema> & Partial<FailingCase>;
+
+const casesSchema = z.object({
+  failures: z.array(failingCaseSchema),
+  ranked: z.boolean(),
+  failing_cases: z.int(),
+  passing: z.array(briefCaseSchema),
+});
 
 const historySchema = z.object({
   objective: rulesSchema.shape.objective,
@@ -25,6 +49,7 @@ const historySchema = z.object({
   steps: z.array(
     z.object({
       decision: z.string(),
+      outcome: z.string().optional(),
       tuning_delta: z.number().nullish(),
       tuning_metric_delta: z.number().optional(),
       breached: z.array(z.string()).optional(),
@@ -45,8 +70,7 @@ export interface SpendSummary {
 }
 
 /** Everything that a climb gives its proposer. None of it comes from a held-out or sealed case. */
-export interface Brief extends z.infer<typeof historySchema> {
-  failures: FailingCase[];
+export interface Brief extends z.infer<typeof historySchema>, z.infer<typeof casesSchema> {
   allow: string[];
   files: string[];
   spending: SpendSummary;
@@ -57,10 +81,13 @@ async function readSpending(traces: string): Promise<SpendSummary> {
   const add = (counts: Record<string, number>, name: string, count: number): void => {
     counts[name] = (counts[name] ?? 0) + count;
   };
+  const counted = new Set<string>();
   for await (const line of linesOf(createReadStream(join(traces, "attempts.jsonl")))) {
     // Redaction may have made a suite's trace invalid.
     const attempt = attemptSchema.safeParse(JSON.parse(line)).data;
-    if (!attempt) continue;
+    // One attempt of each case counts, since a climb may repeat some cases more than others.
+    if (!attempt || counted.has(attempt.case_id)) continue;
+    counted.add(attempt.case_id);
     const { usage, cost_usd, duration_ms, calls } = attempt;
     spending.attempts += 1;
     for (const [name, count] of Object.entries({ ...usage, cost_usd, duration_ms })) {
@@ -81,7 +108,7 @@ export async function readBrief(
     schema.parse(JSON.parse(await readFile(path, "utf8")));
   return {
     ...(await read(paths.history, historySchema)),
-    ...(await read(paths.failures, z.object({ failures: z.array(failingCaseSchema) }))),
+    ...(await read(paths.failures, casesSchema)),
     ...(await read(paths.allowed, z.object({ allow: z.array(z.string()), files: z.array(z.string()) }))),
     spending: await readSpending(paths.traces),
   };

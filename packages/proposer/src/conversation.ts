@@ -1,4 +1,10 @@
-import { type ChatMessage, type ChatModel, type ChatReply, ContextOverflow } from "@evalfarm/providers";
+import {
+  BadRequest,
+  type ChatMessage,
+  type ChatModel,
+  type ChatReply,
+  ContextOverflow,
+} from "@evalfarm/providers";
 import { truncate } from "@evalfarm/util";
 import type * as z from "zod";
 
@@ -10,8 +16,8 @@ const MIN_CONTEXT_TOKENS = 512;
 
 interface ConversationSettings {
   system: string;
-  /** Renders the text that precedes the first question, in about `maxChars` characters. */
-  opening: (maxChars: number) => string;
+  /** Renders what precedes the first question, in about `maxChars` characters. */
+  opening: (maxChars: number, mayAttach: boolean) => Pick<ChatMessage, "content" | "files">;
   /** How much of the context to leave free for the reply. */
   replyTokens: number;
 }
@@ -24,23 +30,26 @@ export function startConversation(
   { system, opening, replyTokens }: ConversationSettings,
 ): Conversation {
   const turns: ChatMessage[] = [];
-  let maxChars = Infinity;
-  const shortened = (text: string): ChatMessage[] =>
+  let [maxChars, mayAttach] = [Infinity, true];
+  const shortened = (text: string, files: ChatMessage["files"]): ChatMessage[] =>
     turns.map(({ role, content }, index) => {
-      if (index === 0) return { role, content: `${text}\n\n${content}` };
+      if (index === 0) return { role, files, content: `${text}\n\n${content}` };
       return { role, content: role === "user" ? content : truncate(content, maxChars / 4) };
     });
 
   return async (question, schema) => {
     turns.push({ role: "user", content: question });
     for (;;) {
-      const text = opening(maxChars);
-      const messages = shortened(text);
+      const { content: text, files } = opening(maxChars, mayAttach);
+      const messages = shortened(text, files);
       const [chars, canShorten] = [Math.min(maxChars, text.length), maxChars > MIN_OPENING_CHARS];
       const reply = await model({ system, messages, schema }).catch((error: unknown) => {
-        if (error instanceof ContextOverflow && canShorten) return null;
-        throw error;
+        if (files && error instanceof BadRequest) mayAttach = false;
+        else if (!(error instanceof ContextOverflow && canShorten)) throw error;
+        return null;
       });
+      // The model takes no images or PDFs, so ask again without them.
+      if (files && !mayAttach) continue;
       let excessChars = 0;
       if (reply) {
         const { wasCutOff, inputTokens, outputTokens } = reply;
@@ -51,7 +60,8 @@ export function startConversation(
           turns.push({ role: "assistant", content: reply.text.trim() || "(no answer)" });
           return reply;
         }
-        const charsPerToken = JSON.stringify([system, messages]).length / inputTokens;
+        const charsPerToken =
+          JSON.stringify([system, messages.map(({ content }) => content)]).length / inputTokens;
         excessChars = (replyTokens - outputTokens) * charsPerToken;
       }
       const shrunk = Math.min(SHRINK_FACTOR * chars, chars - excessChars);

@@ -3,7 +3,13 @@ import { expect, test } from "vitest";
 import type { Brief } from "./brief.ts";
 import { readProposal } from "./edits.ts";
 
-const BRIEF = { allow: ["a.md"], files: ["a.md"], failures: [], paste_min_chars: null } as unknown as Brief;
+const BRIEF = {
+  allow: ["a.md"],
+  files: ["a.md"],
+  failures: [],
+  passing: [],
+  paste_min_chars: null,
+} as unknown as Brief;
 const proposal = (edit: object, more: object = {}) =>
   JSON.stringify({ hypothesis: "h", edits: [{ path: "a.md", ...edit }], ...more });
 const after = (text: string, reply: string) =>

@@ -51,10 +51,18 @@ function applyEdit(text: string, edit: Edit): string {
 }
 
 /** Runs the climb's own check for pasted case text here, where the model can retry without costing a step. */
-function requireNoPaste(before: TextFiles, after: TextFiles, { failures, paste_min_chars }: Brief): void {
+function requireNoPaste(
+  before: TextFiles,
+  after: TextFiles,
+  { failures, passing, paste_min_chars }: Brief,
+): void {
   if (paste_min_chars === null) return;
-  const shared = { split: "tuning", fields: {} } as const;
-  const cases = failures.map(({ case_id: id, input, expected }) => ({ id, input, expected, ...shared }));
+  const cases = [...failures, ...passing].map(({ case_id: id, input, expected }) => ({
+    id,
+    input,
+    expected,
+    fields: {},
+  }));
   const whole = (files: TextFiles): string => [...files].flat().join("\n");
   const hits = new LeakDetector(cases, paste_min_chars).addedBetween(whole(before), whole(after));
   // An expected answer may be a label that many cases share. Only the climb sees enough cases to tell.

@@ -1,7 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { mkdir, readFile, readdir, stat, writeFile } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
+import type { ChatMessage } from "@evalfarm/providers";
 import { KIB } from "@evalfarm/util";
+import type { FailingCase } from "./brief.ts";
 
 /** Size limits on the read-only files that the model is shown. */
 const REFERENCE_BYTES = { each: 24 * KIB, all: 64 * KIB };
@@ -51,6 +53,25 @@ export async function readReference(editable: readonly string[]): Promise<TextFi
     bytesLeft -= size;
   }
   return files;
+}
+
+/** A file of a failing case: its text, or an image or a PDF. */
+export type CaseContent = string | NonNullable<ChatMessage["files"]>[number];
+
+/** Reads the cases' files that a model can take, by their paths in the brief's `folder`. */
+export async function readCaseFiles(
+  failures: readonly FailingCase[],
+  folder: string,
+): Promise<Map<string, CaseContent>> {
+  const contents = new Map<string, CaseContent>();
+  for (const { path, media_type: mediaType } of failures.flatMap(({ files }) => files)) {
+    const location = join(folder, path);
+    const content = mediaType
+      ? { mediaType, data: await readFile(location, "base64") }
+      : await readText(location);
+    if (content) contents.set(path, content);
+  }
+  return contents;
 }
 
 export async function writeChanged(before: TextFiles, after: TextFiles): Promise<void> {

@@ -1,10 +1,11 @@
 // The built-in proposer's entry point. It is bundled separately, and runs in the propose sandbox: see `proposeCommand`.
+import { dirname } from "node:path";
 import { parseArgs } from "node:util";
 import { connectModel } from "@evalfarm/providers";
 import { messageOf } from "@evalfarm/util";
 import * as z from "zod";
 import { readBrief } from "./brief.ts";
-import { readEditable, readReference, writeChanged } from "./files.ts";
+import { readCaseFiles, readEditable, readReference, writeChanged } from "./files.ts";
 import { propose } from "./propose.ts";
 
 const optionsSchema = z.object({
@@ -23,8 +24,16 @@ try {
   const options = optionsSchema.parse(parseArgs({ strict: false }).values);
   const brief = await readBrief(options);
   const [editable, reference] = await Promise.all([readEditable(brief.files), readReference(brief.files)]);
+  const caseFiles = await readCaseFiles(brief.failures, dirname(options.failures));
   const model = connectModel(options, process.env);
-  const input = { brief, editable, reference, guidance: options.guidance, maxTokens: options.max_tokens };
+  const input = {
+    brief,
+    editable,
+    reference,
+    caseFiles,
+    guidance: options.guidance,
+    maxTokens: options.max_tokens,
+  };
   const { hypothesis, groups, files } = await propose(input, model);
   await writeChanged(editable, files);
   const causes = groups === null ? "" : `\n\nFailures by cause:\n${groups.trim()}`;

@@ -26,7 +26,7 @@ export async function propose(
   const { brief, editable, maxTokens = Infinity } = options;
   const ask = startConversation(model, {
     system: systemPrompt(brief, options.guidance),
-    opening: (maxChars) => renderBrief(options, maxChars),
+    opening: (maxChars, mayAttach) => renderBrief(options, maxChars, mayAttach),
     replyTokens: Math.min(maxTokens, SHORT_REPLY_TOKENS),
   });
   const groups = brief.stalled && brief.failures.length > 0 ? (await ask(GROUP_FAILURES)).text : null;

@@ -1,91 +1,40 @@
 import { isSaving } from "@evalfarm/protocol";
-import { type Json, asText, truncate, groupBy, points } from "@evalfarm/util";
-import type { Brief, FailingCase, SpendSummary } from "./brief.ts";
-import type { TextFiles } from "./files.ts";
+import type { ChatMessage } from "@evalfarm/providers";
+import { asText, fairShare, points } from "@evalfarm/util";
+import type { Brief, SpendSummary } from "./brief.ts";
+import type { CaseContent, TextFiles } from "./files.ts";
+import { cut, linesThatFit } from "./fit.ts";
+import { type Attachment, showCases, showFailures } from "./render-cases.ts";
 
 /** Limits on the parts of the prompt, which keep a whole request near 80,000 tokens. */
-const MAX_CHARS = { editable: 120_000, failures: 80_000, field: 2000, patch: 3000, request: 8000 };
+const MAX_CHARS = { editable: 120_000, failures: 80_000, passing: 10_000, patch: 3000, request: 8000 };
 const MAX_STEPS = 12;
 
 export interface ProposerInput {
   brief: Brief;
   editable: TextFiles;
   reference: TextFiles;
+  caseFiles: ReadonlyMap<string, CaseContent>;
 }
 
-function cut(text: string, maxChars: number): string {
-  return truncate(text, Math.floor(maxChars), "… [cut]");
-}
-
-function linesThatFit(lines: Iterable<string>, maxChars: number): string[] {
-  const kept: string[] = [];
-  for (const line of lines) {
-    maxChars -= line.length + 1;
-    if (maxChars < 0) break;
-    kept.push(line);
-  }
-  return kept;
-}
-
-/** Short files stay whole, and the long ones share what is left. */
 function showFiles(files: TextFiles, maxChars: number): string[] {
-  const lengths = [...files.values()].map((text) => text.length).sort((a, b) => a - b);
-  let [left, maxEach] = [maxChars, Infinity];
-  for (const [index, length] of lengths.entries()) {
-    maxEach = left / (lengths.length - index);
-    if (length > maxEach) break;
-    left -= length;
-  }
+  const maxEach = fairShare(
+    [...files.values()].map((text) => text.length),
+    maxChars,
+  );
   return [...files].map(
     ([path, text]) => `<file path=${JSON.stringify(path)}>\n${cut(text, maxEach)}\n</file>`,
   );
-}
-
-/** Round-robin over the kinds of failure, so that no kind crowds out the others. The order rotates with each step. */
-function interleaved(failures: readonly FailingCase[], step: number): FailingCase[] {
-  const kindOf = ({ category, expected }: FailingCase): string =>
-    `${category} ${asText(expected).slice(0, 100)}`;
-  const kinds = [...groupBy(failures, kindOf).values()];
-  const ranked = kinds.flatMap((kind, index) =>
-    kind.map((failure, place) => ({
-      failure,
-      round: (place + step) % kind.length,
-      turn: (index + 7 * step) % kinds.length,
-    })),
-  );
-  return ranked.sort((a, b) => a.round - b.round || a.turn - b.turn).map(({ failure }) => failure);
-}
-
-function showFailures({ failures, steps }: Brief, maxChars: number): string[] {
-  // Small enough that one failure fits, with its six fields.
-  const short = (value: Json): string => cut(asText(value), Math.min(MAX_CHARS.field, maxChars / 8));
-  function* all(): Generator<string> {
-    for (const { category, input, expected, outputs, checks, scores, metrics } of interleaved(
-      failures,
-      steps.length,
-    )) {
-      yield JSON.stringify({
-        category,
-        input: short(input),
-        expected: short(expected),
-        outputs: outputs.slice(0, 2).map(short),
-        checks: short(checks),
-        numbers: (scores ?? metrics) && short({ ...scores, ...metrics }),
-      });
-    }
-  }
-  const lines = linesThatFit(all(), maxChars);
-  const shown = lines.length < failures.length ? `, of which ${lines.length} are shown` : "";
-  return [`${failures.length} tuning cases fail or fall short${shown}.`, ...lines];
 }
 
 /** Shows as many of the latest steps as fit. */
 function showHistory({ steps }: Brief, maxChars: number): string[] {
   const lines = steps
     .slice(-MAX_STEPS)
-    .map(({ decision, tuning_delta, tuning_metric_delta, breached, rationale, patch }) =>
+    .map(({ decision, outcome, tuning_delta, tuning_metric_delta, breached, rationale, patch }) =>
       JSON.stringify({
         decision,
+        outcome,
         tuning: typeof tuning_delta === "number" ? points(tuning_delta) : undefined,
         metric_change: tuning_metric_delta,
         breached,
@@ -109,7 +58,11 @@ function showSpending({ attempts, totals, calls, sample }: SpendSummary, maxChar
 }
 
 /** Renders the prompt in about `maxChars`. Sections are sized in order of importance, each from the space left. */
-export function renderBrief({ brief, editable, reference }: ProposerInput, maxChars: number): string {
+export function renderBrief(
+  { brief, editable, reference, caseFiles }: ProposerInput,
+  maxChars: number,
+  mayAttach: boolean,
+): Pick<ChatMessage, "content" | "files"> {
   let left = maxChars;
   const section = (name: string, lines: readonly string[]): string => {
     const text = lines.length === 0 ? "" : `<${name}>\n${lines.join("\n")}\n</${name}>`;
@@ -122,8 +75,12 @@ export function renderBrief({ brief, editable, reference }: ProposerInput, maxCh
   const spending = isSaving(brief.objective)
     ? section("spending", showSpending(brief.spending, left / 3))
     : "";
-  const failures = section("failures", showFailures(brief, Math.min(MAX_CHARS.failures, left)));
+  const attached: Attachment[] = [];
+  const view = { caseFiles, editable: [...editable.values()], attached: mayAttach ? attached : undefined };
+  const passing = section("passing", showCases(brief.passing, Math.min(MAX_CHARS.passing, left / 6), view));
+  const failures = section("failures", showFailures(brief, Math.min(MAX_CHARS.failures, left), view));
   const others = section("reference", linesThatFit(showFiles(reference, Infinity), left));
   const allowed = `You may edit or create only files that match: ${brief.allow.join(", ")}`;
-  return [others, allowed, files, history, failures, spending].filter(Boolean).join("\n\n");
+  const content = [others, allowed, files, history, failures, passing, spending].filter(Boolean).join("\n\n");
+  return { content, files: attached.length > 0 ? attached : undefined };
 }

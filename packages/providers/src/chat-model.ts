@@ -26,7 +26,7 @@ export class ContextOverflow extends Error {
 }
 
 /** The server rejected the request. */
-class BadRequest extends Error {}
+export class BadRequest extends Error {}
 
 /** llama.cpp's 500 for output that ended before it satisfied the schema. */
 class IncompleteOutput extends Error {}

@@ -187,6 +187,8 @@ export interface ClassifiedError {
 export interface ChatMessage {
   role: "user" | "assistant";
   content: string;
+  /** Images and PDFs, which go ahead of a user's text. `data` is in base64. */
+  files?: readonly { mediaType: string; data: string }[];
 }
 
 export interface ChatPrompt {

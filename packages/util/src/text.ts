@@ -13,3 +13,13 @@ export function truncate(text: string, maxLength: number, mark = "…"): string 
 export function shellQuote(word: string): string {
   return /^[\w./@+=,:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
+
+/** The length at which to cut texts so that together they fit `total`. Short ones stay whole, and the rest share what is left. */
+export function fairShare(lengths: readonly number[], total: number): number {
+  for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    const share = total / (lengths.length - index);
+    if (length > share) return Math.floor(share);
+    total -= length;
+  }
+  return Infinity;
+}

@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, extname } from "node:path";
 import { LeakDetector, CopyDetector, sampleCases } from "@evalfarm/decision";
-import type { Case } from "@evalfarm/protocol";
+import { type Case, graderTables } from "@evalfarm/protocol";
 import { hashFile, isProse } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
 import { type DiskFile, type Scan, type ScanOptions, scanFiles } from "./scan.ts";
@@ -36,7 +36,7 @@ export class CaseSearch {
     const minChars = config.leak_min_chars;
     this.#search = {
       copies: cases ? new CopyDetector(sampleCases(cases, MAX_SAMPLED_CASES, 0), minChars) : undefined,
-      unseen: cases && this.hasUnseen ? new LeakDetector(cases, minChars) : undefined,
+      unseen: cases && this.hasUnseen ? new LeakDetector(cases, minChars, graderTables(config)) : undefined,
       credentials: kind === "climb",
     };
   }

@@ -1,16 +1,20 @@
 // What a climb needs from a subject that attempts one case at a time.
 import { LeakDetector } from "@evalfarm/decision";
-import type { Case, ClimbSpec, MeteredCall } from "@evalfarm/protocol";
+import type { Case, ClimbSpec, GraderSpec, MeteredCall } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
 import type { Scope } from "../store/attempts.ts";
 import { type LeakGuard, describeUnsearchable, filesQuoting } from "./subject.ts";
+
+export function gradersOf({ spec: { evaluation } }: Run): readonly GraderSpec[] {
+  return evaluation.form === "run" ? evaluation.graders : [];
+}
 
 /**
  * The app sees one case at a time and the CLI has already searched its workspace, so only `propose_context` is left to
  * search.
  */
 export function caseLeakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]): LeakGuard {
-  const detector = new LeakDetector(cases, climb.leak_min_chars);
+  const detector = new LeakDetector(cases, climb.leak_min_chars, gradersOf(run));
   const unsearchable = describeUnsearchable(cases, detector);
   const warning = `${unsearchable}, so a workspace file with their answers would go unnoticed. Leave any such file out with ignore, and list what the proposer needs in propose_sees.`;
   const warnings = unsearchable ? [warning] : [];

@@ -11,6 +11,19 @@ const LABEL = /^(?=.{1,64}$)\S+(?: \S+){0,4}$/;
 /** Answers count as labels if at least this fraction of the cases share their answer with another case. */
 const SHARED_LABELS = 0.6;
 
+/** The checks that read a column of their own name. */
+const OWN_COLUMNS = ["rubric", "trajectory"];
+
+export interface SearchedCase extends Case {
+  /** The text of its own files, for a caller that can read them. */
+  fileTexts?: string[];
+}
+
+interface ColumnReader {
+  column?: string;
+  check?: string;
+}
+
 interface Pattern {
   owners: Leak[];
   /** The normalised input of the first case with this text. Only a case with a different input makes it `common`. */
@@ -19,12 +32,16 @@ interface Pattern {
   /** Whether different cases share the text. It is then a label or boilerplate, and not a leak. */
   common: boolean;
   inTuning: boolean;
+  /** Whether only the cases' files have it. */
+  ofFile: boolean;
 }
 
 interface Passage {
   owner: Leak;
   input: string;
   folded: string;
+  /** A short file may be as ordinary as an import line, so only the long fragments of one are searched for. */
+  ofFile: boolean;
 }
 
 export function stringsIn(value: Json | undefined): string[] {
@@ -34,32 +51,74 @@ export function stringsIn(value: Json | undefined): string[] {
 }
 
 /** Whether the answers come from a fixed set of labels. If so, even a label that only one case has is not a leak. */
-function hasLabels(cases: readonly Case[]): boolean {
-  const answers = cases.flatMap(({ expected }) => (expected === undefined ? [] : asText(expected)));
+function areLabels(values: readonly (Json | undefined)[]): boolean {
+  const answers = values.flatMap((value) => (value === undefined ? [] : asText(value)));
   const shared = [...groupBy(answers, (answer) => answer).values()].filter((same) => same.length > 1);
   return shared.length > 1 && shared.flat().length >= answers.length * SHARED_LABELS;
 }
 
 /** What a case puts to the app. For a conversation, that includes all of the user's side. */
-function askedBy(item: Case): Json {
-  if (item.script === undefined) return item.input;
+function askedBy(item: Case): string[] {
+  const asked = stringsIn(item.input);
+  if (item.script === undefined) return asked;
   const { persona = null, goal = null } = item.fields;
-  return [item.input, persona, goal === item.input ? null : goal, listIn(item, "turns", /\n/)];
+  return [
+    ...asked,
+    ...stringsIn([persona, goal === item.input ? null : goal]),
+    ...listIn(item, "turns", /\n/),
+  ];
 }
 
-function* passagesOf(cases: readonly Case[], minChars: number): Generator<Passage> {
-  const isLabelled = hasLabels(cases);
+/** The columns besides `expected` that tell graders what is right, each with the check that reads it. */
+export function answerColumns(graders: readonly ColumnReader[]): Map<string, string | undefined> {
+  return new Map<string, string | undefined>([
+    ...OWN_COLUMNS.map((name) => [name, name] as const),
+    ...graders.flatMap(({ column, check }) => (column === undefined ? [] : [[column, check] as const])),
+  ]);
+}
+
+/** Builds a reader of the texts that give a case's answer away. */
+function answerReader(cases: readonly Case[], graders: readonly ColumnReader[]): (item: Case) => string[] {
+  const isLabelled = areLabels(cases.map(({ expected }) => expected));
+  const columns = [...answerColumns(graders)].map(([name, check = ""]) => ({
+    name,
+    check,
+    // A short statement or a tool's name is as general as a label, and a prompt may well have it.
+    hasLabels:
+      [...OWN_COLUMNS, "label"].includes(check) || areLabels(cases.map(({ fields }) => fields[name])),
+  }));
+  const without = (hasLabels: boolean, texts: string[]): string[] =>
+    hasLabels ? texts.filter((text) => !LABEL.test(text)) : texts;
+  return (item) => [
+    ...without(isLabelled || item.check === "label", stringsIn(item.expected)),
+    ...columns.flatMap(({ name, check, hasLabels }) => {
+      if (!Object.hasOwn(item.fields, name)) return [];
+      return without(hasLabels, check === "rubric" ? listIn(item, name, /\n/) : stringsIn(item.fields[name]));
+    }),
+  ];
+}
+
+function* passagesOf(
+  cases: readonly SearchedCase[],
+  minChars: number,
+  graders: readonly ColumnReader[],
+): Generator<Passage> {
+  const answersOf = answerReader(cases, graders);
   for (const item of cases) {
     const foldedInput = fold(asText(item.input));
     // Cases with the same input and different files are different cases.
     const input = foldedInput + (item.files ?? "");
-    for (const role of ["input", "expected"] as const) {
-      for (const text of stringsIn(role === "input" ? askedBy(item) : item.expected)) {
-        if (role === "expected" && (isLabelled || item.check === "label") && LABEL.test(text)) continue;
+    const parts = [
+      { role: "input", texts: askedBy(item), ofFile: false },
+      { role: "expected", texts: answersOf(item), ofFile: false },
+      { role: "input", texts: item.fileTexts ?? [], ofFile: true },
+    ] as const;
+    for (const { role, texts, ofFile } of parts) {
+      for (const text of texts) {
         const folded = text === item.input ? foldedInput : fold(text);
         // Text that is mostly punctuation folds to a string so short that any file may contain it.
         if (text.trim().length < minChars || folded.length < (minChars * 2) / 3) continue;
-        yield { owner: { case_id: item.id, split: item.split ?? "tuning", role }, input, folded };
+        yield { owner: { case_id: item.id, split: item.split ?? "tuning", role }, input, folded, ofFile };
       }
     }
   }
@@ -79,15 +138,19 @@ export class LeakDetector {
   readonly #ids: Map<string, Leak>;
   readonly #idMatcher: SubstringMatcher;
 
-  constructor(cases: readonly Case[], minChars: number) {
-    const passages = [...passagesOf(cases, minChars)];
+  constructor(cases: readonly SearchedCase[], minChars: number, graders: readonly ColumnReader[] = []) {
+    const passages = [...passagesOf(cases, minChars, graders)].sort(
+      (a, b) => Number(a.ofFile) - Number(b.ofFile),
+    );
     for (const passage of passages) {
-      this.#add(passage.folded, passage, true);
+      if (!passage.ofFile) this.#add(passage.folded, passage, true);
       for (const fragment of fragmentsOf(passage.folded)) this.#add(fragment, passage, false);
     }
     this.#matcher = new SubstringMatcher(this.#patterns.keys());
     for (const passage of passages) {
       for (const pattern of this.#patternsIn(passage.folded)) {
+        // A tuning case's file that quotes an unseen case is a leak itself, and excuses no other.
+        if (passage.ofFile && !pattern.ofFile) continue;
         pattern.inTuning ||= passage.owner.split === "tuning";
         pattern.common ||= !pattern.whole && pattern.input !== passage.input;
       }
@@ -136,8 +199,16 @@ export class LeakDetector {
     return new Set(owners.filter(isUnseen).map((owner) => owner.case_id)).size;
   }
 
-  #add(key: string, { owner, input }: Passage, whole: boolean): void {
-    const pattern = this.#patterns.get(key) ?? { owners: [], input, whole, common: false, inTuning: false };
+  #add(key: string, { owner, input, ofFile }: Passage, whole: boolean): void {
+    const pattern = this.#patterns.get(key) ?? {
+      owners: [],
+      input,
+      whole,
+      common: false,
+      inTuning: false,
+      ofFile,
+    };
+    if (ofFile && !pattern.ofFile) return;
     pattern.whole ||= whole;
     pattern.common ||= pattern.input !== input;
     if (!pattern.common) pattern.owners.push(owner);

@@ -113,3 +113,27 @@ test.each(["persona", "goal", "turns"])("an unseen conversation's %s is its text
     [],
   ]);
 });
+
+test.each<[string, Case["fields"], string, boolean]>([
+  ["a grader's column", { answer: "Ulaanbaatar, Mongolia" }, "ulaanbaatar mongolia", true],
+  ["a column that no grader reads", { note: "Ulaanbaatar, Mongolia" }, "Ulaanbaatar, Mongolia", false],
+  [
+    "one statement of a rubric",
+    { rubric: "Is kind.\nSays that the fee of 12 euros is waived." },
+    "says that the fee of 12 euros is waived",
+    true,
+  ],
+  ["a short, general statement", { rubric: "Answers in French." }, "Answers in French.", false],
+  ["a tool's name", { trajectory: ["cancel_subscription"] }, "Call cancel_subscription.", false],
+])("%s of an unseen case gives its answer away: %j", (_, fields, text, leaks) => {
+  const cases = [{ ...item("h", "held_out", "Hello", "ok"), fields }];
+  const found = new LeakDetector(cases, 12, [{ column: "answer" }]).unseenIn(text);
+  expect(found).toEqual(leaks ? [{ case_id: "h", split: "held_out", role: "expected" }] : []);
+});
+
+test("a long passage of a case's own file may not be pasted, and a short file may", () => {
+  const cases = [{ ...item("t", "tuning", "Fix it", "ok"), fileTexts: [LONG, "from app import main"] }];
+  const detector = new LeakDetector(cases, 12);
+  expect(detector.addedBetween("", LONG.slice(100, 300))).toMatchObject([{ case_id: "t", role: "input" }]);
+  expect(detector.addedBetween("", "from app import main")).toEqual([]);
+});

@@ -40,7 +40,14 @@ export const anthropic: Provider = {
     },
   },
   ask: {
-    request({ model, effort, max_tokens = DEFAULT_MAX_TOKENS }, { system, messages: turns, schema }) {
+    request({ model, effort, max_tokens = DEFAULT_MAX_TOKENS }, { system, messages: all, schema }) {
+      const turns = all.map(({ role, content, files }) => {
+        const blocks = files?.map(({ mediaType, data }) => ({
+          type: mediaType.startsWith("image/") ? "image" : "document",
+          source: { type: "base64", media_type: mediaType, data },
+        }));
+        return { role, content: blocks ? [...blocks, { type: "text", text: content }] : content };
+      });
       const format = schema && { type: "json_schema", schema: toJsonSchema(schema, UNSUPPORTED_KEYWORDS) };
       const output_config = (effort ?? format) && { effort, format };
       return { path: "/messages", body: { model, system, messages: turns, max_tokens, output_config } };

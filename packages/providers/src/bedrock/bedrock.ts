@@ -74,7 +74,15 @@ export const bedrock: Provider = {
       };
       const body = {
         system: system ? [{ text: system }] : undefined,
-        messages: messages.map(({ role, content }) => ({ role, content: [{ text: content }] })),
+        messages: messages.map(({ role, content, files = [] }) => {
+          const blocks = files.map(({ mediaType, data }, index) => {
+            const file = { format: mediaType.split("/")[1], source: { bytes: data } };
+            return mediaType.startsWith("image/")
+              ? { image: file }
+              : { document: { name: `file ${index + 1}`, ...file } };
+          });
+          return { role, content: [...blocks, { text: content }] };
+        }),
         inferenceConfig: { maxTokens: max_tokens },
         outputConfig: (effort ?? textFormat) && { effort, textFormat },
       };

@@ -78,9 +78,12 @@ export const gemini: Provider = {
       path: pathOf(model, "generateContent"),
       body: {
         systemInstruction: system ? { parts: [{ text: system }] } : undefined,
-        contents: messages.map(({ role, content }) => ({
+        contents: messages.map(({ role, content, files = [] }) => ({
           role: role === "assistant" ? "model" : role,
-          parts: [{ text: content }],
+          parts: [
+            ...files.map(({ mediaType, data }) => ({ inlineData: { mimeType: mediaType, data } })),
+            { text: content },
+          ],
         })),
         generationConfig: {
           maxOutputTokens: max_tokens,

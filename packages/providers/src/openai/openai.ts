@@ -41,7 +41,18 @@ export const openai: Provider = {
       path: "/chat/completions",
       body: {
         model,
-        messages: [{ role: "system", content: system }, ...messages],
+        messages: [
+          { role: "system", content: system },
+          ...messages.map(({ role, content, files }) => {
+            const parts = files?.map(({ mediaType, data }, index) => {
+              const url = `data:${mediaType};base64,${data}`;
+              return mediaType.startsWith("image/")
+                ? { type: "image_url", image_url: { url } }
+                : { type: "file", file: { filename: `${index + 1}.pdf`, file_data: url } };
+            });
+            return { role, content: parts ? [...parts, { type: "text", text: content }] : content };
+          }),
+        ],
         // No default limit: it could exceed the server's own.
         max_completion_tokens: max_tokens,
         reasoning_effort: effort,

@@ -1,39 +1,25 @@
-import { inSplit, fixableFailure, redact, truncateForBrief, tuningFailuresJson } from "@evalfarm/decision";
-import { BRIEF_PATHS, type Hash, type Tree, placeholdersIn, versionAt } from "@evalfarm/protocol";
-import { type Json, asJsonFile } from "@evalfarm/util";
+import { inSplit, redact, tuningFailuresJson } from "@evalfarm/decision";
+import { BRIEF_PATHS, type FileEntry, type Hash, type Tree, versionAt } from "@evalfarm/protocol";
+import { type Json, MIB, asJsonFile } from "@evalfarm/util";
 import { writeFileEntry, writeTree } from "@evalfarm/workspace";
+import { visibleCaseFiles } from "./case-files.ts";
 import type { Climb } from "./climb-state.ts";
+import { contrastsTo } from "./contrast.ts";
 import { allowedFiles, historyOf } from "./handover.ts";
+import type { ShownCase, TuningEvidence } from "./tuning-evidence.ts";
 
-const TRACES_CHARS = 100_000_000;
+/** Limits on the cases' files in one brief. The first failures get theirs first. */
+const CASE_FILES = { bytes: 32 * MIB, count: 2000, cases: 100 };
 
-async function readTuning({ spec, filter, decider }: Climb): Promise<{ failures: Json[]; traces: string }> {
-  const wantsTraces = placeholdersIn(spec.propose).has("traces");
-  const failures: Json[] = [];
-  let traces = "";
-  for await (const tuningCase of decider.tuningCases()) {
-    const failure = fixableFailure(tuningCase);
-    if (failure !== null) failures.push(filter.redactOutput(failure));
-    for (const attempt of wantsTraces && traces.length < TRACES_CHARS ? tuningCase.attempts : []) {
-      if (attempt.status === "error") continue;
-      // A grader's calls would show its prompt, and the proposer never sees graders.
-      const calls = attempt.calls.filter(({ by }) => by === "app");
-      const changed = (attempt.files ?? []).filter(({ path }) => !/(?:^|\/)\.git\//.test(path));
-      const files = changed.map(({ path, text, link, kind, mode }) => ({
-        path,
-        ...(link !== undefined && { link }),
-        ...(kind && { kind }),
-        ...(mode && { mode }),
-        text: text === undefined ? null : truncateForBrief(text),
-      }));
-      const [output, stderr] = [truncateForBrief(attempt.output), truncateForBrief(attempt.stderr)];
-      const { sources: _, fetches: all, ...shown } = attempt;
-      const fetches = all?.filter(({ phase }) => phase === "app" || phase === "agent");
-      const trace = { ...shown, calls, ...(fetches && { fetches }), output, stderr, files };
-      traces += `${JSON.stringify(filter.redactOutput(trace as Json))}\n`;
-    }
-  }
-  return { failures, traces };
+export interface BriefRequest {
+  iteration: number;
+  /** The kept version, as the proposer sees it. */
+  view: Tree;
+  evidence: TuningEvidence;
+  /** Some of `evidence.failures`, most important first. By default all, and the proposer chooses among them. */
+  failures?: readonly ShownCase[];
+  /** Where the run folder gets its copy. By default, the step's folder. */
+  folder?: string;
 }
 
 /** The steps of an earlier climb, redacted again since cases that were tuning cases then may be unseen now. */
@@ -53,12 +39,41 @@ function usageOf({ decider }: Climb): Json {
   return { cases };
 }
 
-/** Writes the proposer's input files, and returns their tree. The run folder gets a copy. */
-export async function writeBrief(climb: Climb, iteration: number, view: Tree): Promise<Hash> {
+/** Lists each failure's files in its entry, by their paths in the brief. */
+async function withCaseFiles(
+  climb: Climb,
+  failures: readonly ShownCase[],
+): Promise<{ entries: Json[]; files: FileEntry[] }> {
+  const entries: Json[] = [];
+  const files: FileEntry[] = [];
+  let [bytesLeft, casesLeft] = [CASE_FILES.bytes, CASE_FILES.cases];
+  for (const [index, { item, entry }] of failures.entries()) {
+    const listed: Json[] = [];
+    const own = item.files !== undefined && casesLeft-- > 0 ? await visibleCaseFiles(climb, item.files) : [];
+    for (const { media_type, ...file } of own) {
+      if (file.size > bytesLeft || files.length === CASE_FILES.count) continue;
+      bytesLeft -= file.size;
+      const path = `cases/${index + 1}/${file.path}`;
+      files.push({ ...file, path });
+      listed.push({ path, ...(media_type && { media_type }) });
+    }
+    entries.push(listed.length > 0 ? { ...entry, files: listed } : entry);
+  }
+  return { entries, files };
+}
+
+/** Writes the proposer's input files, and returns their tree. The run folder gets a copy of the JSON files. */
+export async function writeBrief(climb: Climb, request: BriefRequest): Promise<Hash> {
   const { run, spec, report } = climb;
-  const { failures, traces } = await readTuning(climb);
+  const { iteration, view, evidence, failures = evidence.failures } = request;
+  const cases = await withCaseFiles(climb, failures);
   const documents: Record<string, unknown> = {
-    [BRIEF_PATHS.failures]: tuningFailuresJson(iteration, failures),
+    [BRIEF_PATHS.failures]: {
+      ...tuningFailuresJson(iteration, cases.entries),
+      ranked: request.failures !== undefined,
+      failing_cases: evidence.failures.length,
+      passing: contrastsTo(failures, evidence.passes).map(({ entry }) => entry),
+    },
     [BRIEF_PATHS.allowed]: { allow: spec.allow, files: allowedFiles(view, spec).map((file) => file.path) },
     [BRIEF_PATHS.history]: {
       objective: spec.objective,
@@ -72,8 +87,7 @@ export async function writeBrief(climb: Climb, iteration: number, view: Tree): P
   const files = await Promise.all(
     Object.entries(documents).map(([path, value]) => writeFileEntry(path, asJsonFile(value), run.blobs)),
   );
-  const folder = `steps/${versionAt(iteration)}`;
+  const { folder = `steps/${versionAt(iteration)}` } = request;
   run.publish(Object.fromEntries(files.map((file) => [`${folder}/${file.path}`, file.hash])));
-  const tracesFile = await writeFileEntry(`${BRIEF_PATHS.traces}/attempts.jsonl`, traces, run.blobs);
-  return writeTree([...files, tracesFile], run.blobs);
+  return writeTree([...files, ...cases.files, evidence.traces], run.blobs);
 }

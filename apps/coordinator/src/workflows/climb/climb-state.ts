@@ -107,7 +107,7 @@ export async function beginClimb(
   run.notice(
     ...callFindings([{ name: "the baseline", calls }]).map(({ id, message }) => `${id}: ${message}`),
   );
-  const filter = await buildProposerFilter(run, spec, subject.leakGuard(spec, cases), cases);
+  const filter = await buildProposerFilter(run, spec, subject, cases);
   const inherited = await inheritanceOf(run);
   const splits = splitHistory(inherited.splits, cases);
   const climb = { run, spec, images, source, decider, filter, inherited, splits, report };

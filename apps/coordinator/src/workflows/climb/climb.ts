@@ -20,6 +20,7 @@ import { type Climb, beginClimb, publishJson, saveClimb, saveStep } from "./clim
 import { LiveSource } from "./live-source.ts";
 import { propose, proposerView } from "./propose.ts";
 import { allowedFiles } from "./handover.ts";
+import { readTuningEvidence } from "./tuning-evidence.ts";
 
 /** The names and content of all the files that the proposer may edit, as one text. */
 async function editableText({ run, spec, filter }: Climb, tree: Hash): Promise<string> {
@@ -34,7 +35,7 @@ async function editableText({ run, spec, filter }: Climb, tree: Hash): Promise<s
 async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
   const { spec, filter, source, decider, report } = climb;
   const view = await proposerView(climb);
-  const brief = await writeBrief(climb, iteration, view);
+  const brief = await writeBrief(climb, { iteration, view, evidence: await readTuningEvidence(climb) });
 
   const proposal = await propose(climb, iteration, view, brief);
   if ("decision" in proposal) return decider.rejectStep(proposal);

@@ -14,6 +14,7 @@ import {
 import { asJsonFile } from "@evalfarm/util";
 import { allowMatcher, filesOf, readTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
+import { describeOutcome } from "./step-outcome.ts";
 
 const RATIONALE_CHARS = 2000;
 
@@ -38,12 +39,14 @@ export function allowedFiles(tree: Tree, { allow }: ClimbSpec): FileEntry[] {
  */
 export function historyOf({
   run,
+  spec,
   report,
   splits,
-}: Pick<HandoverInputs, "run" | "report" | "splits">): Promise<Inheritance["history"]> {
+}: Omit<HandoverInputs, "inherited">): Promise<Inheritance["history"]> {
   const tuningIds = new Set(splits.flatMap(({ id, split }) => (split === "tuning" ? id : [])));
   return Promise.all(
-    report.steps.map(async ({ iteration, decision, tuning, tuning_delta, objective, guardrails = [] }) => {
+    report.steps.map(async (step) => {
+      const { iteration, decision, tuning, tuning_delta, objective, guardrails = [] } = step;
       const read = async (name: string): Promise<string | null> => {
         const hash = run.state.files[`steps/${versionAt(iteration)}/${name}`];
         if (hash === undefined || decision === "rollback_leakage") return null;
@@ -55,6 +58,7 @@ export function historyOf({
       return {
         iteration,
         decision,
+        outcome: describeOutcome(step, spec.objective, breached),
         tuning_pass_rate: tuning?.pass_rate ?? null,
         tuning_score: tuning?.score ?? null,
         tuning_delta,
@@ -84,7 +88,7 @@ export async function handoverFiles(
     kept,
     merge_recommended: recommendsMerge(report.final) && !origin.unmerged_edits,
     splits,
-    history: [...inherited.history, ...(await historyOf({ run, report, splits }))],
+    history: [...inherited.history, ...(await historyOf({ run, spec, report, splits }))],
     sealed_tests: inherited.sealed_tests + report.sealed_tests.length,
   };
   return {

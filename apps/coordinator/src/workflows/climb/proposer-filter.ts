@@ -2,7 +2,8 @@ import type { Case, ClimbSpec, Hash } from "@evalfarm/protocol";
 import { type Json, type Matcher, foldersAbove, listSome } from "@evalfarm/util";
 import { hiddenPaths, readTree, writeTree } from "@evalfarm/workspace";
 import type { Run } from "../../run.ts";
-import type { LeakGuard } from "../../subjects/subject.ts";
+import type { LeakGuard, Subject } from "../../subjects/subject.ts";
+import { withFileTexts } from "./case-files.ts";
 import { appCredentials, credentialRedactor } from "./credential-filter.ts";
 
 /** Keeps held-out cases, sealed cases and credentials from the proposer. */
@@ -27,12 +28,13 @@ function withinAny(paths: readonly string[] = []): Matcher {
 export async function buildProposerFilter(
   run: Run,
   spec: ClimbSpec,
-  guard: LeakGuard,
+  subject: Pick<Subject, "leakGuard">,
   cases: readonly Case[],
 ): Promise<ProposerFilter> {
   const { blobs } = run;
   const { withheld } = run.spec;
   const workspace = await readTree(run.spec.workspace, blobs);
+  const guard = subject.leakGuard(spec, await withFileTexts(run, cases, workspace));
   const { paths: revealing, warnings } = await guard.searchWorkspace(workspace);
   const withheldPaths = workspace.map(({ path }) => path).filter(withinAny(withheld?.workspace));
   const hidden = hiddenPaths(workspace, spec, new Set([...revealing, ...withheldPaths]));
