@@ -47,6 +47,8 @@ const EXPECTED: Record<string, number[]> = {
   "PUT /v1/projects/{project}/runs/{id}": IN_PROJECT,
   "GET /v1/runs": LIST_RUNS,
   "GET /v1/overview": LIST_RUNS,
+  "GET /v1/trend": LIST_RUNS,
+  "GET /v1/filters": LIST_RUNS,
   "GET /v1/runs/{run}": READ_RUN,
   "GET /v1/runs/{run}/spec": READ_RUN,
   "GET /v1/runs/{run}/attempts": READ_RUN,
@@ -93,6 +95,7 @@ test("every route of the OpenAPI document answers each kind of caller as the tab
   const { spec } = await farm.api(`/runs/${complete}/spec`);
   const { trace } = await farm.api(`/runs/${complete}/previews`);
   const needingResults: Record<string, string> = {
+    "GET /v1/trend": "/v1/trend?name=any",
     "GET /v1/runs/{run}/attempt": `/v1/${trace}`,
     "GET /v1/runs/{run}/comparison": `/v1/runs/${complete}/comparison?baseline=${complete}`,
   };
@@ -167,6 +170,7 @@ test("every route of the OpenAPI document answers each kind of caller as the tab
   for (const list of ["runs", "overview"]) {
     expect(await (await asOutsider(`${list}?project=ours`)).json()).toMatchObject({ runs: [] });
   }
+  expect((await (await asOutsider("filters")).json()).names).toHaveLength(1);
   expect((await asOutsider(`runs/${outsiders}/comparison?baseline=${complete}`)).status).toBe(404);
 });
 

@@ -18,6 +18,7 @@ const EXAMPLES: readonly string[] = [
   "diff runs/baseline#small runs/baseline#large",
   "eval-health runs/baseline --require-healthy",
   "verify runs/climb",
+  "view runs",
   "export runs/baseline --csv attempts.csv",
   "judge-packet pairwise runs/before runs/after --output runs/packet",
   "judge-packet grader runs/baseline --output runs/packet",

@@ -123,6 +123,18 @@ export function addReviewCommands(program: Command): void {
   withReportOptions(verify).action(exitWith(verifyCommand));
 
   program
+    .command("view")
+    .description("serve the dashboard over local run folders, to this machine only and with no sign-in")
+    .argument(
+      "<folder>",
+      "a run folder, or any folder with runs below it; new ones appear as they are written",
+    )
+    .option("--port <n>", "the port to listen on; 0 picks a free one", intInRange(0, 65_535), 7401)
+    .action(async (folder: string, flags: { port: number }) =>
+      (await import("./commands/view.ts")).viewCommand(folder, flags),
+    );
+
+  program
     .command("export")
     .description("write a run's attempts for a spreadsheet, a CI server or a trajectory viewer")
     .argument("<dir>", "a run folder")

@@ -89,13 +89,10 @@ export function isWithheld({ spec, state }: StoredRun, { split }: Case): boolean
   return split === "sealed" && spec.climb !== null && state.status !== "complete";
 }
 
-/** Each case that is not withheld, for each version, variant and measurement of a run, in order. */
-export async function* readableCases(
-  store: Store,
-  run: StoredRun,
-): AsyncGenerator<PositionedCase & { scope: Scope }> {
+/** Each version, variant and measurement of a run that has attempts. */
+export function scopesInOrder(store: Store, run: StoredRun): Scope[] {
   const variants = run.spec.variants.map((variant) => variant.name);
-  const scopes = store.attempts
+  return store.attempts
     .scopes(run.state.id)
     .sort(
       (a, b) =>
@@ -104,7 +101,14 @@ export async function* readableCases(
         Number(b.measurement === MAIN) - Number(a.measurement === MAIN) ||
         a.measurement.localeCompare(b.measurement),
     );
-  for (const scope of scopes) {
+}
+
+/** Each case that is not withheld, for each of `scopesInOrder`. */
+async function* readableCases(
+  store: Store,
+  run: StoredRun,
+): AsyncGenerator<PositionedCase & { scope: Scope }> {
+  for (const scope of scopesInOrder(store, run)) {
     for await (const { position, item } of store.cases.inOrder(run.state.id)) {
       if (!isWithheld(run, item)) yield { scope, position, item };
     }

@@ -15,7 +15,7 @@ export const METRICS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 const WAIT_BUCKETS_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600];
 
 /** A snapshot of the farm's queues and workers. */
-export type FarmLoad = Pick<Overview, "queue" | "workers"> & { activeRuns: number };
+export type FarmLoad = Required<Pick<Overview, "queue" | "workers">> & { activeRuns: number };
 
 /** The coordinator's metrics. They are served without a token, so no label may name a run, case, project or user. */
 export class Metrics {

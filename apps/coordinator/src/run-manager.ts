@@ -5,6 +5,7 @@ import {
   type RunSpec,
   type RunState,
   type RunView,
+  initialState,
   upstreamNamesOf,
 } from "@evalfarm/protocol";
 import { UserError, explain } from "@evalfarm/util";
@@ -21,12 +22,6 @@ const LONG_POLL_MS = 250;
 /** Also the error for a run of another project, so that nobody can probe for ids. */
 export function unknownRun(id: string): ApiRefusal {
   return new ApiRefusal(404, `There is no run ${id} here. Check the farm's address and your token.`);
-}
-
-function initialState(id: string): RunState {
-  const results = { sweep: null, graded_twice: null, regrade: null, climb: null, spend: null, averages: [] };
-  const start = { prepared: false, images: null, error: null, refusal: null, notices: [], files: {} };
-  return { id, status: "running", ...start, ...results };
 }
 
 /** Starts, stops, resumes and deletes runs. */

@@ -5,7 +5,7 @@ import { FarmApi } from "./api.ts";
 import { ComparisonView } from "./comparison-view.tsx";
 import { FarmView } from "./farm-view.tsx";
 import { RunView } from "./run-view.tsx";
-import { SessionContext, TOP_ID } from "./session.ts";
+import { IS_LOCAL, SessionContext, TOP_ID } from "./session.ts";
 import { SignIn } from "./sign-in.tsx";
 
 /** The token is kept in `sessionStorage`, which ends with the tab. Without a cookie, there is no CSRF. */
@@ -34,10 +34,14 @@ function SignedIn({ token, signOut }: { token: string; signOut: (why?: string) =
         <Link to={{}} at={TOP_ID}>
           Runs
         </Link>
-        <span class="hint">{identity && `${identity.name} (${identity.role})`}</span>
-        <button type="button" onClick={() => signOut()}>
-          Sign out
-        </button>
+        {!IS_LOCAL && (
+          <>
+            <span class="hint">{identity && `${identity.name} (${identity.role})`}</span>
+            <button type="button" onClick={() => signOut()}>
+              Sign out
+            </button>
+          </>
+        )}
       </nav>
       <main>
         <ErrorNotice message={error} />
@@ -53,7 +57,7 @@ function SignedIn({ token, signOut }: { token: string; signOut: (why?: string) =
 
 export function App(): JSX.Element {
   const [{ token, refusal }, setState] = useState<{ token: string | null; refusal?: string }>({
-    token: sessionStorage.getItem(TOKEN_KEY),
+    token: IS_LOCAL ? "" : sessionStorage.getItem(TOKEN_KEY),
   });
   const signIn = (given: string): void => {
     sessionStorage.setItem(TOKEN_KEY, given);

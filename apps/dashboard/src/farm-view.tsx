@@ -9,7 +9,13 @@ import { useSession } from "./session.ts";
 /** How many runs are listed, after each click on "Show older runs". The last is the API's maximum. */
 const RUN_LIMITS = [25, 250, 10_000];
 
-function Queue({ waiting, running, unplaceable, slots, has_redis }: Overview["queue"]): JSX.Element {
+function Queue({
+  waiting,
+  running,
+  unplaceable,
+  slots,
+  has_redis,
+}: NonNullable<Overview["queue"]>): JSX.Element {
   const kinds = Object.entries(waiting).filter(([, count]) => count > 0);
   const total = kinds.reduce((sum, [, count]) => sum + count, 0);
   return (
@@ -24,7 +30,9 @@ function Queue({ waiting, running, unplaceable, slots, has_redis }: Overview["qu
   );
 }
 
-const WORKER_COLUMNS: readonly TableColumn<Overview["workers"][number]>[] = [
+type WorkerRow = NonNullable<Overview["workers"]>[number];
+
+const WORKER_COLUMNS: readonly TableColumn<WorkerRow>[] = [
   { name: "Worker", cell: ({ name }) => name },
   {
     name: "State",
@@ -35,7 +43,7 @@ const WORKER_COLUMNS: readonly TableColumn<Overview["workers"][number]>[] = [
   { name: "Slots", kind: "figure", cell: ({ slots }) => slots },
 ];
 
-function Workers({ workers }: Pick<Overview, "workers">): JSX.Element {
+function Workers({ workers }: { workers: WorkerRow[] }): JSX.Element {
   return (
     <Section title="Workers">
       {workers.length === 0 ? (
@@ -65,8 +73,8 @@ export function FarmView(): JSX.Element {
               </button>
             </p>
           )}
-          <Queue {...value.queue} />
-          <Workers workers={value.workers} />
+          {value.queue && <Queue {...value.queue} />}
+          {value.workers && <Workers workers={value.workers} />}
         </>
       )}
     </>

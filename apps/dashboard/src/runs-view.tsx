@@ -48,13 +48,13 @@ export function RunsView({ runs }: { runs: readonly WatchedRun[] }): JSX.Element
         columns={[
           {
             name: "Run",
-            cell: ({ id, command, name }) => (
+            cell: ({ id, command, name, folder }) => (
               <>
                 <Link to={{ run: id }} at={TOP_ID} class="id">
                   {shortId(id)}
                 </Link>
                 <div class="hint">
-                  {command} {name}
+                  {command} {name} {folder}
                 </div>
               </>
             ),

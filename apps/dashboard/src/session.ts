@@ -6,6 +6,9 @@ import type { FarmApi } from "./api.ts";
 /** The element that gets the focus when another screen opens. */
 export const TOP_ID = "top";
 
+/** Whether `view` serves the page, over local folders and with no sign-in. */
+export const IS_LOCAL = document.getElementById("root")?.dataset["source"] === "folders";
+
 interface UserSession {
   api: FarmApi;
   identity: Identity;

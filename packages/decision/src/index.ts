@@ -1,7 +1,7 @@
 export { type ProbeAttempt, SCORE_TOLERANCE, auditCase } from "./audit/audit-case.ts";
 export { type CopiedFile, revealingCopies, statesAnswer } from "./audit/copies.ts";
 export * from "./audit/forgeries.ts";
-export { requireSameCases } from "./cases/same-cases.ts";
+export { otherQuestions, requireSameCases } from "./cases/same-cases.ts";
 export { sampleCases } from "./cases/sample.ts";
 export { seededSplit } from "./cases/seeded-split.ts";
 export { excludeCases, withManifest } from "./cases/selection.ts";

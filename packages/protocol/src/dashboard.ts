@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { listedRunSchema } from "./api.ts";
+import { listedRunSchema, runListSchema } from "./api.ts";
 import { statusSchema } from "./attempts.ts";
 import { splitSchema } from "./cases.ts";
 import { WORKER_STATES } from "./fleet.ts";
@@ -30,6 +30,10 @@ export const previewSchema = z.object({
 export type Preview = z.infer<typeof previewSchema>;
 
 const watchedRunSchema = listedRunSchema.extend({
+  /** Changes whenever the run's state does. */
+  revision: z.int(),
+  /** Under `view`: the run's folder. */
+  folder: z.string().optional(),
   /** Why no worker can take the run's jobs, while none can. */
   waiting: z.string().nullable(),
   /** Why the run's last resume was refused. */
@@ -43,25 +47,36 @@ const watchedRunSchema = listedRunSchema.extend({
 });
 export type WatchedRun = z.infer<typeof watchedRunSchema>;
 
-/** The runs are of the caller's projects. The queue and the workers are the whole farm's. */
+export const MAX_FILTER_CHOICES = 200;
+
+/** The evals and branches of the latest runs, the most recently used first. */
+export const filterChoicesSchema = z.object({ names: z.array(z.string()), branches: z.array(z.string()) });
+export type FilterChoices = z.infer<typeof filterChoicesSchema>;
+
+/** The runs are of the caller's projects. The queue and the workers are the whole farm's, and `view` has none. */
 export const overviewSchema = z.object({
   runs: z.array(watchedRunSchema),
-  queue: z.object({
-    /** By kind of job. */
-    waiting: z.record(z.string(), z.int()),
-    running: z.int(),
-    unplaceable: z.int(),
-    slots: z.number(),
-    has_redis: z.boolean(),
-  }),
-  workers: z.array(
-    z.object({
-      name: z.string(),
-      driver: driverNameSchema.nullable(),
-      state: z.enum([...WORKER_STATES, "gone"]),
-      jobs: z.int(),
+  next: runListSchema.shape.next,
+  queue: z
+    .object({
+      /** By kind of job. */
+      waiting: z.record(z.string(), z.int()),
+      running: z.int(),
+      unplaceable: z.int(),
       slots: z.number(),
-    }),
-  ),
+      has_redis: z.boolean(),
+    })
+    .optional(),
+  workers: z
+    .array(
+      z.object({
+        name: z.string(),
+        driver: driverNameSchema.nullable(),
+        state: z.enum([...WORKER_STATES, "gone"]),
+        jobs: z.int(),
+        slots: z.number(),
+      }),
+    )
+    .optional(),
 });
 export type Overview = z.infer<typeof overviewSchema>;

@@ -56,6 +56,12 @@ export const runStateSchema = z.object({
 });
 export type RunState = z.infer<typeof runStateSchema>;
 
+export function initialState(id: string): RunState {
+  const results = { sweep: null, graded_twice: null, regrade: null, climb: null, spend: null, averages: [] };
+  const start = { prepared: false, images: null, error: null, refusal: null, notices: [], files: {} };
+  return { id, status: "running", ...start, ...results };
+}
+
 export const progressSchema = z.object({
   label: z.string(),
   total: z.int(),

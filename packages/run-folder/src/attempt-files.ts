@@ -4,7 +4,11 @@ import { MIB } from "@evalfarm/util";
 import { Appender } from "./appender.ts";
 
 export const ATTEMPTS_FILE = "attempts.jsonl";
-const SHARD_BYTES = 64 * MIB;
+export const SHARD_BYTES = 64 * MIB;
+
+export function shardPath(number: number): string {
+  return `traces/${String(number).padStart(4, "0")}.jsonl`;
+}
 
 interface TracePointer {
   file: string;
@@ -96,7 +100,7 @@ export class AttemptFiles {
     if (!this.#shard || this.#shard.file.bytes >= SHARD_BYTES) {
       await this.#shard?.file.close();
       const number = (this.#shard?.number ?? 0) + 1;
-      const path = `traces/${String(number).padStart(4, "0")}.jsonl`;
+      const path = shardPath(number);
       this.#shard = { path, number, file: this.#create(path) };
     }
     const { path, file } = this.#shard;

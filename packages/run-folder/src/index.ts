@@ -9,4 +9,5 @@ export { verifyFolder } from "./verify/verify.ts";
 export { type EarlierOutputs, earlierOutputs } from "./earlier-outputs.ts";
 export { PACKET_FILES, readKey, readPacket, readVerdicts, writePacket } from "./packets.ts";
 export { frozenOutputs } from "./frozen-outputs.ts";
-export { type FolderEntry, findRunFolders, readRunEntry } from "./run-entries.ts";
+export { type FolderEntry, readRunEntry } from "./run-entries.ts";
+export { findRunFolders } from "./run-finder.ts";

@@ -14,7 +14,7 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, parseJson } from "@evalfarm/util";
 import { auditReport, climbReport, sweepReport } from "@evalfarm/ui";
-import { climbPage, columnOf, sweepPage } from "@evalfarm/ui/pages";
+import { climbPage, columnOf, outlineOf, sweepPage } from "@evalfarm/ui/pages";
 import * as z from "zod";
 import { Appender } from "./appender.ts";
 import { AttemptFiles, type ResultFile, resultsStart } from "./attempt-files.ts";
@@ -23,9 +23,10 @@ import { MAIN_DOCUMENT, auditJson, hillclimbJson, keptResult, loopJson, summaryJ
 import { FolderWriter, entriesOf } from "./folder-writer.ts";
 import { PARAMS_FILE, planOfRun } from "./params.ts";
 import { PageWriter } from "./pages/page-writer.ts";
-import { ENTRY_FILE, ENTRY_SCHEMA_VERSION } from "./run-entries.ts";
+import { ENTRY_FILE, ENTRY_SCHEMA_VERSION, IDENTITY_FILE } from "./run-entries.ts";
 
-const IDENTITY_FILE = `${RUN_FOLDER_MARK}/run.json`;
+/** For `view`: the climb's whole report, of which the documents have only parts. */
+export const CLIMB_FILE = `${RUN_FOLDER_MARK}/climb.json`;
 const LEDGER_FILE = "calls.jsonl";
 
 const identitySchema = z.object({
@@ -166,6 +167,7 @@ export class RunFolder {
     for (const [path, hash] of Object.entries(state.files)) {
       if (this.#files.hashes.get(path) !== hash) await this.#files.write(path, await blobs.read(hash));
     }
+    if (state.climb) await this.#files.writeJson(CLIMB_FILE, state.climb);
     if (this.#kind === "climb") await this.#files.writeJson("loop.json", loopJson(state));
   }
 
@@ -187,10 +189,11 @@ export class RunFolder {
     const document = isClimb
       ? hillclimbJson(outcome, keptResult(state), plan.options)
       : summaryJson(state, plan.options);
-    const read = (path: string): Promise<string> => readFile(join(this.path, path), "utf8");
+    const read = (path: string): Promise<string> =>
+      Object.hasOwn(state.files, path) ? readFile(join(this.path, path), "utf8") : Promise.resolve("");
     const content = isClimb
-      ? await climbPage(spec, state, read)
-      : sweepPage(spec, state, state.sweep?.variants ?? [], page.figures);
+      ? await climbPage(outlineOf(spec), state, read)
+      : sweepPage(outlineOf(spec), state, state.sweep?.variants ?? [], page.figures);
     const { audit } = state;
     await page.finish(
       content,

@@ -60,7 +60,7 @@ function canSee(caller: Identity, project: string): boolean {
 }
 
 /** Throws the same 404 whether the run does not exist or the caller may not see it. */
-export function visibleRun(store: Store, caller: Identity, id: string): RunEntry {
+function visibleRun(store: Store, caller: Identity, id: string): RunEntry {
   const entry = store.runs.entryOf(id);
   if (!entry || !canSee(caller, entry.project)) throw unknownRun(id);
   return entry;

@@ -8,9 +8,6 @@ import {
   runListSchema,
   runViewSchema,
   submittedSchema,
-  trendFilterSchema,
-  trendOf,
-  trendSchema,
 } from "@evalfarm/protocol";
 import * as z from "zod";
 import { exportAttempts } from "../attempt-reader.ts";
@@ -40,15 +37,6 @@ export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): 
       const { runs: entries, next } = store.runs.list(query, visibleProjects(caller));
       return { runs: entries.map((entry) => ({ ...entry, progress: runs.progressOf(entry.id) })), next };
     },
-  );
-
-  api.get(
-    "/trend",
-    forReaders("Each variant's score in an eval's latest complete sweeps, oldest first", {
-      querystring: trendFilterSchema,
-      response: { 200: trendSchema },
-    }),
-    ({ caller, query }) => trendOf(query, (filter) => store.runs.list(filter, visibleProjects(caller))),
   );
 
   const querystring = z.object({ after: z.coerce.number().int().optional() });

@@ -1,57 +1,18 @@
-import { ApiRefusal, type Attempt, type Preview, type TextRef, decodeText, tagsOf } from "@evalfarm/protocol";
-import { columnOf, previewOf } from "@evalfarm/ui/pages";
-import type { BlobFolder } from "@evalfarm/workspace";
-import * as z from "zod";
-import { isWithheld, readableCases, loadAttempt } from "../attempt-reader.ts";
-import type { StoredRun } from "../store/runs.ts";
-import type { Store } from "../store/store.ts";
+import { type Preview, tagsOf } from "@evalfarm/protocol";
+import { previewOf } from "@evalfarm/ui/pages";
+import type { CellFilter, ViewedRun } from "./run-source.ts";
 
-export const attemptAddressSchema = z.object({
-  measurement: z.string(),
-  version: z.string(),
-  variant: z.string(),
-  position: z.coerce.number().int(),
-  repeat: z.coerce.number().int(),
-});
-
-/** Reads only the first chunk of a long output. */
-async function startOf(text: TextRef, blobs: BlobFolder): Promise<string> {
-  if (typeof text === "string") {
-    return text;
-  }
-  for await (const chunk of blobs.open(text.blob)) {
-    return decodeText(chunk as Buffer);
-  }
-  return "";
-}
-
-/** @param only the name of one column, to leave out the others. */
-export async function* previewsOf(store: Store, run: StoredRun, only?: string): AsyncGenerator<Preview> {
-  const blobs = store.blobs.folderOf(run.owner.project);
-  for await (const { scope, position, item } of readableCases(store, run)) {
-    const column = columnOf(scope, run.spec.climb !== null);
-    if (only !== undefined && column !== only) {
-      continue;
-    }
-    const { run: id, ...within } = scope;
+export async function* previewsOf(run: ViewedRun, only: CellFilter): AsyncGenerator<Preview> {
+  for await (const { scope, column, item, attempts } of run.cells(only)) {
+    const { measurement, version, variant } = scope;
+    const within = new URLSearchParams({ measurement, version, variant }).toString();
     const ofCase = { case_id: item.id, split: item.split ?? null, input: item.input, tags: tagsOf(item) };
-    for (const stored of store.attempts.ofCase(scope, position)) {
-      const query = new URLSearchParams({ ...within, position: `${position}`, repeat: `${stored.repeat}` });
-      const output = await startOf(stored.output, blobs);
-      yield previewOf({ ...stored, ...ofCase, output }, column, `runs/${id}/attempt?${query.toString()}`);
+    for (const attempt of attempts) {
+      // A resume replaces an error, and a page loads a trace again only if its address changes.
+      const mark = attempt.status === "error" ? "&error" : "";
+      const address = `runs/${run.state.id}/attempt?${within}&position=${attempt.position}&repeat=${attempt.repeat}${mark}`;
+      const output = await run.startOf(attempt.output);
+      yield previewOf(Object.assign({}, attempt, ofCase, { output }), column, address);
     }
   }
-}
-
-export function attemptAt(
-  store: Store,
-  run: StoredRun,
-  { position, repeat, ...within }: z.infer<typeof attemptAddressSchema>,
-): Promise<Attempt> {
-  const scope = { run: run.state.id, ...within };
-  const [item, stored] = [store.cases.at(scope.run, position), store.attempts.find(scope, position, repeat)];
-  if (!item || !stored || isWithheld(run, item)) {
-    throw new ApiRefusal(404, "The run has no such attempt, or withholds it until the climb is complete.");
-  }
-  return loadAttempt(scope, item, stored, store.blobs.folderOf(run.owner.project));
 }

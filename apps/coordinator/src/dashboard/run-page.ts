@@ -1,8 +1,4 @@
 import { type CaseTally, summarise, tallyCase } from "@evalfarm/decision";
-import { decodeText, runKindOf } from "@evalfarm/protocol";
-import { readableCases } from "../attempt-reader.ts";
-import type { StoredRun } from "../store/runs.ts";
-import type { Store } from "../store/store.ts";
 import {
   ColumnStats,
   type Page,
@@ -11,30 +7,28 @@ import {
   sweepPage,
   withOpenLabels,
 } from "@evalfarm/ui/pages";
+import type { ViewedRun } from "./run-source.ts";
 
 /** The page that a run's folder would have, from the attempts so far. */
-export async function runPage(store: Store, run: StoredRun): Promise<Page> {
-  const { owner, spec, state } = run;
-  if (runKindOf(spec).name === "judge-run") {
-    return judgingRunPage(spec, state);
-  }
-  if (spec.climb) {
-    const blobs = store.blobs.folderOf(owner.project);
-    return climbPage(spec, state, async (path) => decodeText(await blobs.read(state.files[path] ?? "")));
-  }
+export async function runPage(run: ViewedRun): Promise<Page> {
+  const { command, outline, state } = run;
+  if (command === "judge-run") return judgingRunPage(outline, state);
+  if (command === "hillclimb-run") return climbPage(outline, state, run.readFile);
   const final = state.status === "running" ? null : state.sweep;
   const figures = new ColumnStats();
-  const tallies = new Map(spec.variants.map(({ name }): [string, CaseTally[]] => [name, []]));
-  for await (const { scope, position, item } of readableCases(store, run)) {
-    const attempts = [...store.attempts.ofCase(scope, position)];
-    for (const attempt of attempts) {
-      figures.add(scope.variant, { split: item.split ?? null, ...attempt });
-    }
-    if (!final && attempts.length > 0) {
-      tallies.get(scope.variant)?.push(tallyCase(item, attempts));
-    }
+  const tallies = new Map(outline.variants.map(({ name }): [string, CaseTally[]] => [name, []]));
+  for await (const { column, item, attempts } of run.cells()) {
+    for (const attempt of attempts) figures.add(column, { split: item.split ?? null, ...attempt });
+    if (!final) tallies.get(column)?.push(tallyCase(item, attempts));
   }
   const summaries =
     final?.variants ?? [...tallies].map(([name, measurement]) => summarise(name, measurement));
-  return withOpenLabels(sweepPage(spec, state, summaries, figures), figures);
+  return withOpenLabels(sweepPage(outline, state, summaries, figures), figures);
+}
+
+/** A sweep's page without what takes a pass over its attempts: durations, truncations, labels and a running score. */
+export function partialPage({ outline, state }: ViewedRun): Page {
+  const summaries = (state.status !== "running" && state.sweep?.variants) || [];
+  const unlabelled = summaries.map(({ labels, confusion, ...summary }) => summary);
+  return { ...sweepPage(outline, state, unlabelled, new ColumnStats()), isPartial: true };
 }

@@ -54,6 +54,15 @@ export class CaseTable extends StoreTable {
     return cases;
   }
 
+  readonly #withId = this.rows((q, run: string, id: string) =>
+    casesOf(q, run).select(["position", "body"]).where(jsonField("body", "id"), "=", id).limit(1),
+  );
+
+  /** The case with this id, or none. */
+  withId(run: string, id: string): PositionedCase[] {
+    return this.#withId(run, id).map(({ position, body }) => ({ position, item: JSON.parse(body) as Case }));
+  }
+
   readonly at = this.json((q, run: string, position: number) =>
     casesOf(q, run).select(jsonColumn<Case>("body")).where("position", "=", position),
   );

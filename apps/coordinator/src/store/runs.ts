@@ -1,5 +1,7 @@
 import {
   EXACT_FILTERS,
+  type FilterChoices,
+  MAX_FILTER_CHOICES,
   type RunEntry,
   type RunFilter,
   type RunListing,
@@ -159,11 +161,34 @@ export class RunTable extends StoreTable {
     return pageOf(found, limit);
   }
 
+  readonly #latest = (["name", "branch"] as const).map((column) =>
+    this.rows((q, name: string, visible: string | null) =>
+      liveRuns(q)
+        .select(sql.ref<string>(column).as("value"))
+        .where(column, "is not", null)
+        .where(sql<boolean>`${name} IN ('', name)`)
+        .where(sql<boolean>`(${visible} IS NULL OR project IN (SELECT value FROM json_each(${visible})))`)
+        .groupBy(column)
+        .orderBy((eb) => eb.fn.max("position"), "desc")
+        .limit(MAX_FILTER_CHOICES),
+    ),
+  );
+
+  /** @param name of the eval whose branches to give, or empty for all. */
+  filterChoices(name: string, visible: readonly string[] | null): FilterChoices {
+    const [names = [], branches = []] = this.#latest.map((query, index) =>
+      query(index === 0 ? "" : name, visible && JSON.stringify(visible)).map(({ value }) => value),
+    );
+    return { names, branches };
+  }
+
   readonly #overview = this.row((q, id: string) =>
     q
       .selectFrom("run_documents")
+      .innerJoin("runs", "id", "run")
       .where("run", "=", id)
       .select((eb) => [
+        "revision",
         jsonField<number | null>("spec", "budget_usd").as("budget_usd"),
         jsonField<WatchedRun["refusal"]>("state", "refusal").as("refusal"),
         eb.fn.coalesce(jsonField<number | null>("state", "$.spend.calls"), eb.lit(0)).as("calls"),
@@ -178,7 +203,9 @@ export class RunTable extends StoreTable {
   /** What the dashboard's run list shows. Extracted in SQL, since the list is polled and specs and states are large. */
   overviewOf(
     id: string,
-  ): Pick<WatchedRun, "budget_usd" | "refusal" | "calls" | "spent_usd" | "variants"> | undefined {
+  ):
+    | Pick<WatchedRun, "revision" | "budget_usd" | "refusal" | "calls" | "spent_usd" | "variants">
+    | undefined {
     const row = this.#overview(id);
     return row && { ...row, variants: JSON.parse(row.variants) as string[] };
   }

@@ -6,12 +6,10 @@ function textOf(item: Case, part: "input" | "expected"): string {
   return JSON.stringify(item[part] ?? null);
 }
 
-/**
- * Checks that two results cover the same cases, and throws a UserError if not. Ids are often row numbers, so inputs and
- * answers are compared too. A change of only the input (a new template) or only the answer (shuffled choices) is
- * allowed, and returned as a notice.
- */
-export function requireSameCases(first: readonly Case[], found: readonly Case[], name: string): string[] {
+function changedCases(
+  first: readonly Case[],
+  found: readonly Case[],
+): Record<"reworded" | "regraded", Case[]> {
   const before = new Map(first.map((item) => [item.id, item]));
   const changedIn = (part: "input" | "expected"): Case[] =>
     found.filter((item) => textOf(before.get(item.id) ?? item, part) !== textOf(item, part));
@@ -19,15 +17,34 @@ export function requireSameCases(first: readonly Case[], found: readonly Case[],
   const reworded = changedIn("input").filter(
     ({ id, input }) => input !== null && before.get(id)?.input !== null,
   );
-  const regraded = changedIn("expected");
-  const [now, regradedIds] = [idsOf(found), idsOf(regraded)];
+  return { reworded, regraded: changedIn("expected") };
+}
+
+/** The ids that stand for another case than at first: with a new input and answer, or with another id's input. */
+export function otherQuestions(
+  first: readonly Case[],
+  found: readonly Case[],
+  { reworded, regraded }: ReturnType<typeof changedCases> = changedCases(first, found),
+): string[] {
+  const regradedIds = idsOf(regraded);
   const earlierInputs = new Set(first.map((item) => textOf(item, "input")));
+  return reworded
+    .filter((item) => regradedIds.has(item.id) || earlierInputs.has(textOf(item, "input")))
+    .map(({ id }) => id);
+}
+
+/**
+ * Checks that two results cover the same cases, and throws a UserError if not. Ids are often row numbers, so inputs and
+ * answers are compared too. A change of only the input (a new template) or only the answer (shuffled choices) is
+ * allowed, and returned as a notice.
+ */
+export function requireSameCases(first: readonly Case[], found: readonly Case[], name: string): string[] {
+  const { reworded, regraded } = changedCases(first, found);
+  const [before, now] = [idsOf(first), idsOf(found)];
   const differing = [
     ...first.filter(({ id }) => !now.has(id)).map(({ id }) => `${id} is missing`),
     ...found.filter(({ id }) => !before.has(id)).map(({ id }) => `${id} is new`),
-    ...reworded
-      .filter((item) => regradedIds.has(item.id) || earlierInputs.has(textOf(item, "input")))
-      .map(({ id }) => `${id} now asks another question`),
+    ...otherQuestions(first, found, { reworded, regraded }).map((id) => `${id} now asks another question`),
   ];
   if (differing.length > 0) {
     throw new UserError(

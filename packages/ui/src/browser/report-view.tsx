@@ -15,12 +15,18 @@ import "./style.css";
 import { SweepView } from "./sweep/sweep-view.tsx";
 import { TableSection } from "./parts/data-table.tsx";
 
-const COLUMN_NOUNS = { sweep: "Variant", climb: "Version", diff: "Result", health: "Result" } as const;
+const COLUMN_NOUNS = {
+  sweep: "Variant",
+  climb: "Version",
+  diff: "Result",
+  health: "Result",
+  cases: "Result",
+} as const;
 
 const CLIMB_LEGEND =
   "A version is named by its step. Brackets name another measurement, such as the final test.";
 
-function Body({ body }: { body: NonNullable<Page["body"]> }): JSX.Element {
+function Body({ body }: { body: NonNullable<Page["body"]> }): JSX.Element | null {
   switch (body.kind) {
     case "sweep":
       return <SweepView {...body} />;
@@ -30,6 +36,8 @@ function Body({ body }: { body: NonNullable<Page["body"]> }): JSX.Element {
       return <DiffView {...body} />;
     case "health":
       return <HealthView {...body} />;
+    case "cases":
+      return null;
   }
 }
 

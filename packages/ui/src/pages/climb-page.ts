@@ -6,18 +6,17 @@ import {
   type FinalSources,
   type KeptVersion,
   MAIN,
-  type RunSpec,
   type RunState,
   lastKept,
   sealedMeasurement,
-  subjectTraits,
   versionAt,
 } from "@evalfarm/protocol";
-import { truncate, groupBy } from "@evalfarm/util";
+import { groupBy, parseOwnJson, truncate } from "@evalfarm/util";
 import { describeCost } from "../changes.ts";
 import { spendTables } from "../spend.ts";
 import { climbVerdict, noVerdict } from "../verdicts.ts";
 import type { ClimbBody, Excerpt, Page, ColumnPair, PageStep, TriagedCase } from "./page.ts";
+import type { RunOutline } from "./outline.ts";
 import { whyUnfinished } from "./sweep-page.ts";
 import { columnPair, versionColumn } from "./columns.ts";
 
@@ -35,16 +34,15 @@ function measurementOf({ results }: ClimbReport, { result }: KeptVersion): strin
 }
 
 /** Infers the sources of an older climb, which did not record them. Wrong only if a kept version was remeasured. */
-function presumedSources(spec: RunSpec, climb: ClimbReport, { headline }: FinalVerdict): FinalSources {
+function presumedSources(run: RunOutline, climb: ClimbReport, { headline }: FinalVerdict): FinalSources {
   const kept = lastKept(climb);
   // A suite runs its sealed cases in every measurement.
-  const sealed =
-    headline.measurement ?? (subjectTraits(spec).gradesItself ? null : sealedMeasurement(kept.name));
+  const sealed = headline.measurement ?? (run.gradesItself ? null : sealedMeasurement(kept.name));
   return { baseline: measurementOf(climb, climb.kept[0]), kept: measurementOf(climb, kept), sealed };
 }
 
-function finalColumns(spec: RunSpec, climb: ClimbReport, final: FinalVerdict): ClimbBody["finalColumns"] {
-  const { baseline, kept, sealed } = climb.final_sources ?? presumedSources(spec, climb, final);
+function finalColumns(run: RunOutline, climb: ClimbReport, final: FinalVerdict): ClimbBody["finalColumns"] {
+  const { baseline, kept, sealed } = climb.final_sources ?? presumedSources(run, climb, final);
   const pairing = (earlier: string, later = earlier): ColumnPair =>
     columnPair(
       { version: BASELINE, measurement: earlier },
@@ -59,26 +57,23 @@ function finalColumns(spec: RunSpec, climb: ClimbReport, final: FinalVerdict): C
   };
 }
 
-/** @param read gives the text of one of `state.files`, by its path. */
+/** @param read gives the text of a file by its path in the run folder, which is empty if there is none. */
 export async function climbPage(
-  spec: RunSpec,
+  run: RunOutline,
   state: RunState,
   read: (path: string) => Promise<string>,
 ): Promise<Page> {
-  const { climb, files, error, spend, notices } = state;
+  const { climb, error, spend, notices } = state;
   const { noise = null, steps = [], hidden = [] } = climb ?? {};
   const final = (state.status === "complete" && climb?.final) || null;
   const excerpt = async (path: string, maxChars: number): Promise<Excerpt | null> => {
-    const text = Object.hasOwn(files, path) ? await read(path) : "";
+    const text = await read(path);
     return text.trim() === ""
       ? null
       : { path, text: truncate(text, maxChars, ""), isCut: text.length > maxChars };
   };
   const triaged = async (path: string): Promise<TriagedCase[]> => {
-    if (!Object.hasOwn(files, path)) {
-      return [];
-    }
-    const { failures } = JSON.parse(await read(path)) as { failures: TriagedCase[] };
+    const { failures = [] } = (parseOwnJson(await read(path)) ?? {}) as { failures?: TriagedCase[] };
     const byCategory = groupBy(failures, ({ category }) => category);
     return [...byCategory.values()].flatMap((cases) => cases.slice(0, MAX_TRIAGED));
   };
@@ -101,14 +96,14 @@ export async function climbPage(
       kept = version;
     }
   }
-  const columns = climb && final && finalColumns(spec, climb, final);
+  const columns = climb && final && finalColumns(run, climb, final);
   const baseline = versionColumn({
     version: BASELINE,
     measurement: climb ? measurementOf(climb, climb.kept[0]) : MAIN,
   });
   const diff = await excerpt("final.diff", EXCERPT_CHARS);
   return {
-    title: `Hill climb of ${spec.origin.name}`,
+    title: `Hill climb of ${run.name}`,
     verdict: final ? climbVerdict(final) : noVerdict(whyUnfinished(state)),
     reasons: final ? reasonsOf(final) : error ? [error] : [],
     body: { kind: "climb", noise, steps: shown, baseline, final, finalColumns: columns, hidden, diff },

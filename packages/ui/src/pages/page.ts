@@ -21,11 +21,13 @@ export interface Page {
   verdict: PageVerdict;
   /** The verdict's reasons and caveats. */
   reasons: string[];
-  body: SweepBody | ClimbBody | DiffBody | HealthBody | null;
+  body: SweepBody | ClimbBody | DiffBody | HealthBody | { kind: "cases" } | null;
   slices?: PageSlices;
   findings: Finding[];
   tables: Table[];
   notes: string[];
+  /** Set while the figures that need every attempt are still being counted. */
+  isPartial?: true;
 }
 
 /** Results by check, metric, tag and label. Each result is named as its column of the case table. */
@@ -124,7 +126,7 @@ export interface OfflineData {
   previewPacks: number;
 }
 
-/** Two runs of a farm. Each side is one column of a run, and has a `name` on this page. */
+/** Two runs. Each side is one column of a run, and has a `name` on this page. */
 export interface RunComparison {
   page: Page;
   sides: { run: string; column: string; name: string }[];

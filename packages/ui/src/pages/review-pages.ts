@@ -35,6 +35,13 @@ export function diffPage(diff: Diff, columns: readonly string[]): Page {
   };
 }
 
+/** Two results' cases, with no verdict. */
+export function ungatedPage(title: string, why: string): Page {
+  const sentence = "These runs have no verdict, but their cases are below.";
+  const rest = { findings: [], tables: [], notes: [] };
+  return { title, verdict: { tone: "warning", sentence }, reasons: [why], body: { kind: "cases" }, ...rest };
+}
+
 /** @param columns one for each result, in order. */
 export function healthPage(health: Health, columns: readonly string[]): Page {
   const runs = health.runs.map((run, index) => ({ ...run, name: columns[index] ?? run.name }));

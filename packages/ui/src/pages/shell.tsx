@@ -40,10 +40,10 @@ export function reportHtml(
 }
 
 /** The policy is returned for a header, since a meta tag cannot forbid framing. */
-export function dashboardHtml(assets: Assets): { html: string; policy: string } {
+export function dashboardHtml(assets: Assets, isLocal: boolean): { html: string; policy: string } {
   const root = (
     <>
-      <div id="root" />
+      <div id="root" data-source={isLocal ? "folders" : "farm"} />
       <noscript>The dashboard needs JavaScript.</noscript>
     </>
   );

@@ -1,10 +1,11 @@
-import type { RunSpec, RunState, VariantSummary } from "@evalfarm/protocol";
+import type { RunState, VariantSummary } from "@evalfarm/protocol";
 import { auditReport } from "../audit-report.ts";
 import { regradeSentence, regradeTables } from "../regrade.ts";
 import { type NamedBreakdown, comparedSlices, describeBaselines } from "../slices.ts";
 import { spendTables } from "../spend.ts";
 import { noVerdict, sweepVerdict } from "../verdicts.ts";
 import type { ColumnStats } from "./column-stats.ts";
+import type { RunOutline } from "./outline.ts";
 import type { Page } from "./page.ts";
 import { sliceParts } from "./slice-parts.ts";
 
@@ -17,7 +18,7 @@ export function whyUnfinished({ status }: RunState): string {
 
 /** @param summaries of the attempts so far, which a running sweep's state does not have. */
 export function sweepPage(
-  spec: RunSpec,
+  run: RunOutline,
   state: RunState,
   summaries: readonly (VariantSummary & NamedBreakdown)[],
   figures: ColumnStats,
@@ -25,7 +26,7 @@ export function sweepPage(
   const { status, error, sweep, regrade, spend, notices } = state;
   const { comparisons = [], findings = [] } = (status !== "running" && sweep) || {};
   const isComplete = status === "complete";
-  const values = new Map(spec.variants.map((variant) => [variant.name, variant.values]));
+  const values = new Map(run.variants.map((variant) => [variant.name, variant.values]));
   const variants = summaries.map(({ checks, metrics, tags, labels, confusion, ...summary }) => ({
     ...summary,
     ...figures.of(summary.name),
@@ -35,7 +36,7 @@ export function sweepPage(
     const { headline: sentence, tone = "plain", tables, notes: reasons } = auditReport(state.audit, state);
     const body = { kind: "sweep" as const, variants, comparisons: [] };
     return {
-      title: `Audit of ${spec.origin.name}`,
+      title: `Audit of ${run.name}`,
       verdict: { tone, sentence },
       reasons,
       body,
@@ -45,7 +46,7 @@ export function sweepPage(
     };
   }
   return {
-    title: `${regrade ? "Regrade" : "Sweep"} of ${spec.origin.name}`,
+    title: `${regrade ? "Regrade" : "Sweep"} of ${run.name}`,
     verdict: isComplete ? sweepVerdict(variants, comparisons) : noVerdict(whyUnfinished(state)),
     reasons: [
       ...(error ? [error] : []),
@@ -64,9 +65,9 @@ export function sweepPage(
   };
 }
 
-export function judgingRunPage({ origin }: RunSpec, { id, error, spend, notices }: RunState): Page {
+export function judgingRunPage({ name }: RunOutline, { id, error, spend, notices }: RunState): Page {
   return {
-    title: `Judging by ${origin.name}`,
+    title: `Judging by ${name}`,
     verdict: {
       tone: "plain",
       sentence: "A judge's verdicts are not scores until judge-score unblinds them with the packet's key.",

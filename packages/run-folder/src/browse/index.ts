@@ -1,0 +1,4 @@
+export { ConfinedFolder } from "../confined-folder.ts";
+export { type FoundRun, RunFinder } from "../run-finder.ts";
+export { type DocumentedRun, readRun } from "./run-documents.ts";
+export { attemptAtPosition, positionedAttempts } from "./shards.ts";
