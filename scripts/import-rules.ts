@@ -29,7 +29,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   "packages/proposer": ["protocol", "decision", "providers"],
   "packages/queue": ["protocol"],
   "packages/client": ["protocol"],
-  "packages/ui": ["protocol", "decision"],
+  "packages/ui": ["protocol", "decision", "graders"],
   "packages/run-folder": ["protocol", "decision", "formats", "graders", "workspace", "ui"],
   "apps/coordinator": PACKAGES,
   "apps/worker": PACKAGES,

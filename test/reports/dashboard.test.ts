@@ -109,7 +109,7 @@ test("the dashboard shows spend and model calls, and resumes with a higher budge
   await rowOf(page, id).getByRole("link").click();
   await page.getByRole("link", { name: "c1", exact: true }).last().click();
   await textOf(page.getByRole("dialog")).toMatch(
-    /Call 1, by the app dime .*\$0\.10* .*user word1 assistant word1/,
+    /user word1 assistant word1 .*Call 1, by the app dime .*\$0\.10* /,
   );
   expect(problems).toEqual([]);
   const { headers } = await fetch(farm.url);

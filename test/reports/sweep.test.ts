@@ -85,7 +85,7 @@ async function expectTraceByKeyboard(page: Page) {
   await tabTo(page, "a.badge");
   await page.keyboard.press("Enter");
   await textOf(dialog).toMatch(
-    /Input 6 Expected 6 .* ✗ failed .*stop: max_tokens Output no idea Grader evidence ✗ fail exact .*Messages user Find the number assistant tool call: lookup \{ "table": "numbers" \} user tool result one row found Stderr thinking about 6$/,
+    /Input 6 Expected 6 .* ✗ failed .*stop: max_tokens Output no idea Grader evidence ✗ fail exact .*Conversation user Find the number assistant tool call: lookup table numbers tool result one row found Stderr thinking about 6$/,
   );
   await page.keyboard.press("Escape");
   await textsOf(dialog).toEqual([]);
@@ -97,7 +97,7 @@ async function expectSideBySide(page: Page) {
   await page.keyboard.press("Enter");
   await dialog.getByRole("button", { name: "Compare side by side" }).click();
   await dialog.getByLabel("Variant").last().selectOption(BEST);
-  await textsOf(dialog.locator("mark")).toEqual(["no idea", "6"]);
+  await textsOf(dialog.locator("del, ins")).toEqual(["no idea", "6"]);
   await expectAccessible(page);
   // The URL names the open case.
   await page.reload();

@@ -8,7 +8,7 @@ import { PATIENTLY } from "./cli.ts";
 export async function openAddress(url: string, isOwn: (requested: string) => boolean) {
   const browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
   onTestFinished(() => browser.close());
-  const page = await browser.newPage();
+  const page = await (await browser.newContext()).newPage();
   page.setDefaultTimeout(PATIENTLY.timeout);
   const problems: string[] = [];
   page.on("request", (request) => isOwn(request.url()) || problems.push(request.url()));

@@ -114,9 +114,11 @@ export function addJudgingCommands(program: Command): void {
 
   const score = program
     .command("judge-score")
-    .description("unblind verdicts: preference, position bias, agreement and disagreements")
-    .argument("<packet>", "the --output of judge-packet")
-    .argument("<verdicts...>", "one verdict file per judge")
+    .description(
+      "score a packet's verdicts, or the labels given in a run's traces: agreement, disagreements and bias",
+    )
+    .argument("<source>", "the --output of judge-packet; or labels: a downloaded file, or a run folder")
+    .argument("[files...]", "one verdict file per judge, or more people's labels")
     .option(
       "--require-current-preferred",
       "exit with 1 unless each judge prefers the current result, beyond noise and without bias",

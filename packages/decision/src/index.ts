@@ -27,6 +27,7 @@ export { graderFlips } from "./health/detectors/inconsistent-grading.ts";
 export { callFindings, selfJudgedChecks } from "./health/detectors/model-calls.ts";
 export { warningsFirst } from "./health/finding.ts";
 export { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
+export { scoreLabels } from "./judging/label-score.ts";
 export { graderPacket, pairwisePacket } from "./judging/packets.ts";
 export { scoreJudging } from "./judging/score.ts";
 export { CopyDetector } from "./leaks/copy-detector.ts";

@@ -9,7 +9,15 @@ import {
 } from "@evalfarm/protocol";
 import { type Json, asText, isRecord } from "@evalfarm/util";
 import { CallHistory } from "./transcript/call-history.ts";
-import { entriesOf, messagesFrom } from "./transcript/entries.ts";
+import {
+  type PartReader,
+  type TranscriptEntry,
+  entriesOf,
+  messagesFrom,
+  withoutReasoning,
+} from "./transcript/entries.ts";
+
+export type { TranscriptEntry };
 
 type TracedCall = CallBodies & Partial<Pick<ModelCall, "method" | "path" | "error">>;
 
@@ -26,31 +34,45 @@ function continuationOf(request: Json, index: number): string | null {
   return request["conversation"] ? `turn ${index}` : null;
 }
 
-function conversationIn(calls: readonly TracedCall[]): TranscriptMessage[] {
+function conversationIn(calls: readonly TracedCall[], read: PartReader): TranscriptEntry[] {
   const history = new CallHistory();
   let [replies, isIncomplete] = [0, false];
   for (const [index, { request, response, path = "", error = null }] of calls.entries()) {
     const [reply] = parseReply(response) ?? [];
     const isOtherAnswer = !reply && error === null && isRecord(response) && !response["error"];
     if (NO_CONVERSATION.test(path) || isOtherAnswer) continue;
-    const sent = entriesOf(parseRequest(request) ?? []);
+    const sent = entriesOf(parseRequest(request) ?? [], read);
     if (history.addRequest(sent, continuationOf(request, replies))) isIncomplete = false;
     // An app may stop reading a stream once it has what it needs. If it asks again instead, it had nothing.
     const wasUsed =
       error === null || (error === HUNG_UP && asText(calls[index + 1]?.request ?? null) !== asText(request));
     if (!wasUsed) continue;
     replies++;
-    if (reply) history.addReply(entriesOf(reply));
+    if (reply) history.addReply(entriesOf(reply, read));
     // The gateway keeps only the start of a body that is too large, as text.
     else isIncomplete ||= typeof response === "string";
   }
-  const messages = messagesFrom(history.entries);
-  return isIncomplete ? [...messages, { role: "system", content: INCOMPLETE }] : messages;
+  const gap = isIncomplete ? [{ role: "system", content: INCOMPLETE }] : [];
+  return [...history.entries, ...entriesOf(parseMessages(gap, "system"), read)];
 }
 
 /** The app's conversation: the one that it reported, or else the one in its model calls. */
-export function transcriptOf(reported: Json, calls: readonly TracedCall[]): TranscriptMessage[] {
-  if (reported === null) return conversationIn(calls.filter(({ method }) => !method));
+export function transcriptEntries(
+  reported: Json,
+  calls: readonly TracedCall[],
+  read: PartReader,
+): TranscriptEntry[] {
+  if (reported === null) {
+    return conversationIn(
+      calls.filter(({ method }) => !method),
+      read,
+    );
+  }
   const wrapped = isRecord(reported) && "messages" in reported ? parseRequest(reported) : null;
-  return messagesFrom(entriesOf(wrapped ?? parseMessages(reported, "assistant")));
+  return entriesOf(wrapped ?? parseMessages(reported, "assistant"), read);
+}
+
+/** The app's conversation, as graders get it. */
+export function transcriptOf(reported: Json, calls: readonly TracedCall[]): TranscriptMessage[] {
+  return messagesFrom(transcriptEntries(reported, calls, withoutReasoning));
 }

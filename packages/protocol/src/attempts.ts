@@ -65,8 +65,6 @@ export const spendSchema = z.object({
 });
 export type Spend = z.infer<typeof spendSchema>;
 
-/** The `error` of a model call whose client disconnected before the reply ended. */
-export const HUNG_UP = "the sandbox hung up";
 /** What a call's error says of an upstream to which no connection could be made. */
 export const UNREACHABLE = "cannot be reached";
 
@@ -87,7 +85,9 @@ export const meteredCallSchema = spendSchema.extend({
 export type MeteredCall = z.infer<typeof meteredCallSchema>;
 
 const modelCallSchema = meteredCallSchema.extend({
-  request: jsonSchema.describe("The request's body."),
+  request: jsonSchema.describe(
+    "The request's body. A large one keeps each image once, and only names other files.",
+  ),
   response: jsonSchema.describe("The reply's body."),
 });
 export type ModelCall = z.infer<typeof modelCallSchema>;

@@ -18,6 +18,8 @@ const itemSchema = z.object({
   id: z.string(),
   input: jsonSchema,
   expected: jsonSchema,
+  /** The statements that the eval's own judge checked. */
+  rubric: z.array(z.string()).optional(),
   output: z.string().optional(),
   output_a: z.string().optional(),
   output_b: z.string().optional(),

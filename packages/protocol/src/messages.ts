@@ -5,8 +5,9 @@ import type { CallBodies } from "./attempts.ts";
 
 export type MessagePart =
   | { kind: "text" | "reasoning" | "refusal" | "error"; text: string }
-  | { kind: "tool_call"; id: string | null; name: string; arguments: unknown }
-  | { kind: "tool_result"; id: string | null; text: string; isError: boolean }
+  /** `value` is the block as it was sent, which may hold images. */
+  | { kind: "tool_call"; id: string | null; name: string; arguments: unknown; value: unknown }
+  | { kind: "tool_result"; id: string | null; text: string; isError: boolean; value: unknown }
   /** An image, or anything else that has no text. */
   | { kind: "other"; type: string | null; value: unknown };
 
@@ -51,6 +52,7 @@ function toolCall(call: unknown): MessagePart {
     name: firstText(fields["name"], fields["function"], type) ?? "",
     // A streamed block of Anthropic's keeps the empty `input` that it started with.
     arguments: fields["partial_json"] || (fields["input"] ?? fields["arguments"] ?? fields["action"]),
+    value: call,
   };
 }
 
@@ -62,6 +64,7 @@ function toolResult(result: Record<string, unknown>): MessagePart {
     id: firstText(result["tool_use_id"], result["call_id"], result["tool_call_id"]),
     text: [result["content"] ?? result["output"], failure].map(textOf).filter(Boolean).join("\n"),
     isError: Boolean(result["is_error"] || error),
+    value: result,
   };
 }
 
@@ -119,7 +122,7 @@ function partsOf(content: unknown): MessagePart[] {
     });
 }
 
-const ASIDES = { reasoning_content: "reasoning", refusal: "refusal", error: "error" } as const;
+const ASIDES = ["reasoning", "refusal", "error"] as const;
 const SPEAKERS: Partial<Record<MessagePart["kind"], string>> = {
   tool_call: "assistant",
   reasoning: "assistant",
@@ -139,9 +142,9 @@ function parseMessage(item: unknown, defaultRole: string): ParsedMessage {
   }
   const { role } = item;
   if (role === "tool" || role === "function") return { role, parts: [toolResult(item)] };
-  const asides = Object.entries(ASIDES).flatMap(([field, kind]) =>
-    item[field] ? { kind, text: textOf(item[field]) } : [],
-  );
+  // Some routers send the reasoning under both of its names.
+  const fields = { ...item, reasoning: item["reasoning_content"] || item["reasoning"] } as typeof item;
+  const asides = ASIDES.flatMap((kind) => (fields[kind] ? { kind, text: textOf(fields[kind]) } : []));
   const calls = [...listOf(item["tool_calls"]), ...listOf(item["function_call"])];
   return { role, parts: [...asides, ...partsOf(item["content"]), ...calls.map(toolCall)] };
 }

@@ -21,3 +21,6 @@ export function isAppFailure(status: Status): status is AppFailure {
 export function wasGraded({ status }: { status: Status }): boolean {
   return status === "passed" || status === "failed";
 }
+
+/** The `error` of a model call whose client disconnected before the reply ended. */
+export const HUNG_UP = "the sandbox hung up";

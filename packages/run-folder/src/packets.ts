@@ -31,9 +31,17 @@ export async function writePacket(folder: FolderWriter, packet: Packet, key: Pac
   await folder.close(null);
 }
 
+function packetIn(folder: string): string | undefined {
+  return [PACKET_FILES.packet, "packet.json"].map((name) => join(folder, name)).find(existsSync);
+}
+
+export function isPacketFolder(folder: string): boolean {
+  return packetIn(folder) !== undefined;
+}
+
 /** `folder` is a packet's folder, or just its `share/`. */
 export function readPacket(folder: string): Promise<Packet> {
-  const path = [PACKET_FILES.packet, "packet.json"].map((name) => join(folder, name)).find(existsSync);
+  const path = packetIn(folder);
   if (path === undefined) {
     throw new UserError(`${folder} has no packet. Give the --output folder of judge-packet.`);
   }

@@ -198,6 +198,7 @@ export class RunFolder {
     await page.finish(
       content,
       audit ? auditReport(audit, state) : isClimb ? climbReport(state) : sweepReport(state),
+      state.id,
     );
     if (audit) await this.#files.writeJson("audit.json", auditJson(state));
     await this.#files.writeJson(MAIN_DOCUMENT[plan.command], document);

@@ -9,7 +9,8 @@ body { max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; margin: 1.5rem 0; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: bold }
 th, td { text-align: left; padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid #8886 }
-td { vertical-align: top; white-space: pre-wrap; overflow-wrap: break-word; max-width: 40rem }`;
+td { vertical-align: top; white-space: pre-wrap; overflow-wrap: break-word; max-width: 40rem }
+td { unicode-bidi: plaintext; text-align: start }`;
 
 const ROWS_PER_BATCH = 1000;
 const SHORT_CHARS = 24;

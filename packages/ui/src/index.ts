@@ -23,4 +23,5 @@ export { spendTables } from "./spend.ts";
 export { inputsReport } from "./inputs-report.ts";
 export { JUDGING_SCRIPT, judgingPage } from "./judging-page.tsx";
 export { judgingReport } from "./judging-report.ts";
+export { labelsReport } from "./labels-report.ts";
 export { regradeSentence, regradeTables } from "./regrade.ts";

@@ -10,3 +10,7 @@ export function describeFetch({ phase, method, host, path, status, bytes, error 
 export function describeNonText({ link, kind, base64 }: NonNullable<Attempt["files"]>[number]): string {
   return link === undefined ? (kind ?? (base64 ? "binary" : "deleted")) : `link to ${link}`;
 }
+
+export function readable(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2);
+}

@@ -30,11 +30,13 @@ export const LIMITS = {
   metricSize: 1e100, // The magnitude of a metric
   listedSlices: 200, // Checks, metrics or tags in a summary; of more, those with the most cases are listed
   packetItems: 10_000, // Items in a judging packet
+  labelNoteChars: 2000, // Characters of the note on a label of a grade
   attachmentBytes: 20 * MIB, // A case's attachments, together
   requestBytes: 32 * MIB, // A model call's request
   replyBytes: 64 * MIB, // A model call's reply
   tracedCalls: 10_000, // Model calls in one command's trace; further calls are only metered
   tracedCallChars: 8 * MIB, // Characters of their bodies; further bodies are left out of the trace
+  tracedImageChars: 10 * MIB, // Characters of their images in base64, each counted once; further images are only named
   tracedFetches: 2000, // Fetches in one sandbox's trace; after them, only as many failed ones are added
   inlineChars: 16_000, // Characters of a text inside a job; longer ones travel as blobs, to keep Redis small
 } as const;

@@ -12,6 +12,7 @@ import type { VerdictFile } from "@evalfarm/protocol";
 import {
   PACKET_FILES,
   type ReviewSource,
+  isPacketFolder,
   readKey,
   readPacket,
   readVerdicts,
@@ -24,6 +25,7 @@ import { UserError, pluralize } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
+import { scoreLabelsCommand } from "./label-score.ts";
 import { type ReportFlags, writeAndPrintReport } from "./print-report.ts";
 
 export interface PacketFlags {
@@ -91,7 +93,12 @@ export async function scoreCommand(
   paths: readonly string[],
   flags: ScoreFlags,
 ): Promise<ExitCode> {
+  if (!isPacketFolder(folder) && !flags.requireCurrentPreferred) {
+    await scoreLabelsCommand([folder, ...paths], flags);
+    return EXIT.done;
+  }
   const packet = await readPacket(folder);
+  if (paths.length === 0) throw new UserError(`Give one verdict file for each judge, after ${folder}.`);
   const key = await readKey(folder, packet);
   if (!key) {
     throw new UserError(

@@ -1,4 +1,4 @@
-import type { Attempt, ModelCall } from "@evalfarm/protocol";
+import { type Attempt, type ModelCall, replaceInlineFiles } from "@evalfarm/protocol";
 import { asText, dollars, UserError } from "@evalfarm/util";
 import { splitNames } from "@evalfarm/decision/figures";
 import { type AttemptRow, readRows, readTrace } from "@evalfarm/run-folder";
@@ -71,7 +71,7 @@ function describe(attempt: Attempt): string {
   return [
     `${case_id} (${split ? `${splitNames([split])}, ` : ""}version ${version}, variant ${variant}, repeat ${repeat}): ${[status, ...attemptFacts(attempt)].join(", ")}${message ? `, ${message}` : ""}`,
     ...Object.entries(parts).flatMap(([name, value]) =>
-      value === null || value === "" ? [] : `--- ${name}\n${asText(value).trimEnd()}`,
+      value === null || value === "" ? [] : `--- ${name}\n${replaceInlineFiles(asText(value)).trimEnd()}`,
     ),
   ].join("\n");
 }

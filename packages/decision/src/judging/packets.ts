@@ -25,6 +25,11 @@ const INSTRUCTIONS: Readonly<Record<JudgingMode, string>> = {
     'An application answered one input. Say "pass" where its output is a correct and acceptable answer, "fail" where it is not, and "unsure" where you cannot tell. The expected answer, where there is one, is a reference.',
 };
 
+const RUBRIC_RULES: Readonly<Record<JudgingMode, string>> = {
+  pairwise: "Where an item has a rubric, it says what makes an output better.",
+  grader: "Where an item has a rubric, its output passes only if every statement is true of it.",
+};
+
 export interface PacketOptions {
   id: string;
   /** Must stay secret, since it reveals which side is which. */
@@ -60,6 +65,16 @@ function casesOf(results: readonly [SavedResult, ...SavedResult[]], notes: Annot
   return annotatedCases(results, notes).cases.filter(({ split }) => !notes.split || split !== "tuning");
 }
 
+/** A rubric's checks are named by its statements. They are taken from all attempts alike, so that they reveal no grade. */
+function rubricOf({ id }: Case, results: readonly SavedResult[]): string[] | undefined {
+  const statements = results
+    .flatMap(({ format, attempts }) => (format === "evalfarm" && attempts.get(id)) || [])
+    .flatMap(({ checks }) => Object.entries(checks))
+    // The other checks that name a model give a score.
+    .flatMap(([name, { judge, pass, score }]) => (judge && pass !== null && score === undefined ? name : []));
+  return statements.length > 0 ? [...new Set(statements)] : undefined;
+}
+
 function blind(
   mode: JudgingMode,
   entries: readonly Entry[],
@@ -67,12 +82,13 @@ function blind(
   options: PacketOptions,
   identical = 0,
 ): Omit<Blinded, "notices"> {
-  const { seed, instructions = INSTRUCTIONS[mode] } = options;
   // Items get new ids, since a case id may reveal its split or its answer.
-  const named = shuffled(entries, seed, "order").map((entry, index) => ({
+  const named = shuffled(entries, options.seed, "order").map((entry, index) => ({
     ...entry,
     id: `item-${String(index + 1).padStart(4, "0")}`,
+    rubric: rubricOf(entry.item, results),
   }));
+  const rules = named.some(({ rubric }) => rubric) ? ` ${RUBRIC_RULES[mode]}` : "";
   const used = results
     .flatMap(({ attempts }) => [...attempts.values()].flat())
     .flatMap(({ model }) => [model?.asked, model?.answered]);
@@ -81,12 +97,13 @@ function blind(
       schema_version: "evalfarm.judge-packet.v1",
       id: options.id,
       mode,
-      instructions,
+      instructions: options.instructions ?? INSTRUCTIONS[mode] + rules,
       allowed_verdicts: [...ALLOWED_VERDICTS[mode]],
-      items: named.map(({ id, item, shown }) => ({
+      items: named.map(({ id, item, rubric, shown }) => ({
         id,
         input: item.input,
         expected: item.expected ?? null,
+        ...(rubric && { rubric }),
         ...shown,
       })),
     },

@@ -1,4 +1,4 @@
-import { type ParsedMessage, type TranscriptMessage, partText } from "@evalfarm/protocol";
+import { type MessagePart, type ParsedMessage, type TranscriptMessage, partText } from "@evalfarm/protocol";
 import { type Json, parseJson } from "@evalfarm/util";
 
 type Role = TranscriptMessage["role"];
@@ -11,8 +11,9 @@ export interface TranscriptEntry {
   call?: ToolCall;
   /** The id of the call that a tool's result answers. */
   answers?: string | null;
+  part: MessagePart;
   /** Entries with the same object here came from one message. */
-  source: object;
+  source: Partial<ParsedMessage>;
 }
 
 const ROLES = new Map<string, Role>([
@@ -29,19 +30,26 @@ function parseArguments(given: unknown): Json {
   return typeof parsed === "object" && parsed !== null ? (parsed as Json) : given;
 }
 
-/** Leaves out reasoning, which only some providers show. */
-export function entriesOf(messages: readonly ParsedMessage[]): TranscriptEntry[] {
+/** The text that stands for a part, and by which it is known when it is sent again. A part with none is left out. */
+export type PartReader = (part: MessagePart) => string;
+
+/** Graders get no reasoning, which only some providers show. */
+export const withoutReasoning: PartReader = (part) => (part.kind === "reasoning" ? "" : partText(part));
+
+export function entriesOf(messages: readonly ParsedMessage[], read: PartReader): TranscriptEntry[] {
   let source = {};
   return messages.flatMap((message) => {
     if (!message.isFragment) source = message;
     return message.parts.flatMap((part): TranscriptEntry | [] => {
-      if (part.kind === "tool_result") return { role: "tool", text: part.text, answers: part.id, source };
+      if (part.kind === "tool_result") {
+        return { role: "tool", text: part.text, answers: part.id, part, source };
+      }
       if (part.kind === "tool_call") {
         const call = { id: part.id, name: part.name, arguments: parseArguments(part.arguments) };
-        return { role: "assistant", text: "", call, source };
+        return { role: "assistant", text: "", call, part, source };
       }
-      const text = part.kind === "reasoning" ? "" : partText(part);
-      return text === "" ? [] : { role: ROLES.get(message.role) ?? "assistant", text, source };
+      const text = read(part);
+      return text === "" ? [] : { role: ROLES.get(message.role) ?? "assistant", text, part, source };
     });
   });
 }

@@ -1,3 +1,4 @@
+import { LABELS_SCHEMA_VERSION, wasGraded } from "@evalfarm/protocol";
 import { type Report, toMarkdown } from "@evalfarm/ui";
 import {
   ColumnStats,
@@ -18,6 +19,7 @@ export class PageWriter {
   readonly #folder: FolderWriter;
   readonly #previews: PackWriter;
   readonly #traces: PackWriter;
+  #graded = 0;
 
   private constructor(folder: FolderWriter) {
     this.#folder = folder;
@@ -34,13 +36,21 @@ export class PageWriter {
 
   async add(column: string, trace: Trace, json: string = JSON.stringify(trace)): Promise<void> {
     this.figures.add(column, trace);
+    if (wasGraded(trace)) this.#graded += 1;
     const address = await this.#traces.add(json);
     await this.#previews.add(JSON.stringify(previewOf(trace, column, address)));
   }
 
-  async finish(page: Page, report: Report): Promise<void> {
+  /** @param run identifies the attempts, so that a browser keeps their labels apart from those of other reports. */
+  async finish(page: Page, report: Report, run: string): Promise<void> {
     const inline = [...(await this.#previews.close()), ...(await this.#traces.close())];
-    const data = { page: withOpenLabels(page, this.figures), previewPacks: this.#previews.count };
+    const labels = {
+      schema_version: LABELS_SCHEMA_VERSION,
+      run,
+      graded: this.#graded,
+      labels: [] as never[],
+    } as const;
+    const data = { labels, page: withOpenLabels(page, this.figures), previewPacks: this.#previews.count };
     await this.#folder.write("summary.md", toMarkdown(report));
     await this.#folder.write("index.html", reportHtml(data, report, inline, await readAssets("report")));
   }

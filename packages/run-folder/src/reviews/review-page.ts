@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { parseResults } from "@evalfarm/formats";
 import { tagsOf } from "@evalfarm/protocol";
 import { distinctColumns } from "@evalfarm/ui/pages";
+import { hashOf } from "@evalfarm/workspace";
 import type { FolderWriter } from "../folder-writer.ts";
 import type { ReviewPlan } from "../params.ts";
 import type { ReviewResult } from "./compute.ts";
@@ -29,6 +30,8 @@ export async function writeReviewPage(
       const bodiless = calls.map((call) => ({ request: null, response: null, ...call }));
       const trace = {
         ...attempt,
+        // A label names its attempt by this.
+        variant: columns[index] ?? name,
         split: item.split ?? null,
         tags: tagsOf(item),
         input,
@@ -39,5 +42,6 @@ export async function writeReviewPage(
       await writer.add(columns[index] ?? name, trace);
     }
   }
-  await writer.finish(page(columns), report);
+  const inputs = results.map(({ file }) => folder.hashes.get(file));
+  await writer.finish(page(columns), report, hashOf(JSON.stringify([columns, inputs])));
 }

@@ -1,13 +1,29 @@
-import type { Preview } from "@evalfarm/protocol";
+import type { LabelDraft, LabelFile, Preview } from "@evalfarm/protocol";
 import { linesOf } from "@evalfarm/util";
 import type { Trace } from "../pages/page.ts";
 
 const BATCH = 20_000;
 
+export interface RunLabels {
+  file: LabelFile;
+  /** The `by` of the reader's own labels. */
+  me: string | null;
+  /** The command that scores them. */
+  command: string;
+}
+
+/** Where readers' labels of grades are kept. `address` is a trace's, and so also names its run. */
+export interface LabelStore {
+  isInBrowser: boolean;
+  read(address: string): Promise<RunLabels>;
+  write(address: string, trace: Trace, draft: LabelDraft): Promise<void>;
+}
+
 /** Where a report's attempts come from: the files beside it, or a farm. */
 export interface AttemptSource {
   previews(): AsyncIterable<Preview[]>;
   trace(address: string): Promise<Trace>;
+  labels?: LabelStore;
 }
 
 /** Safari cannot iterate over a stream. */

@@ -3,6 +3,7 @@ import type {
   Diff,
   FinalVerdict,
   Finding,
+  LabelFile,
   Noise,
   RunHealth,
   Split,
@@ -124,6 +125,8 @@ export function packName(kind: PackKind, number: number): string {
 export interface OfflineData {
   page: Page;
   previewPacks: number;
+  /** With no labels yet. */
+  labels: LabelFile;
 }
 
 /** Two runs. Each side is one column of a run, and has a `name` on this page. */

@@ -1,6 +1,6 @@
 import { formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
 interface Paged<Item> {
   shown: readonly Item[];
@@ -8,20 +8,43 @@ interface Paged<Item> {
   pager: JSX.Element | null;
 }
 
+/** A pager is below its list, so without this the reader would be at the end of the new page. */
+function moveToStart(pager: HTMLElement | null): void {
+  const list = pager?.parentElement;
+  if (
+    !list ||
+    list.getBoundingClientRect().top >= Number.parseFloat(getComputedStyle(list).scrollMarginTop)
+  ) {
+    return;
+  }
+  list.tabIndex = -1;
+  list.focus({ preventScroll: true });
+  list.scrollIntoView();
+}
+
 /** Paginates a list. When `key` changes, it goes back to the first page. */
 export function usePages<Item>(items: readonly Item[], size: number, noun: string, key = ""): Paged<Item> {
-  const [turned, setTurned] = useState({ key, page: 0 });
+  const [unturned] = useState({ key, page: 0 });
+  const [turned, setTurned] = useState(unturned);
   const last = Math.max(0, Math.ceil(items.length / size) - 1);
   const page = Math.min(last, turned.key === key ? turned.page : 0);
   const shown = items.slice(page * size, (page + 1) * size);
+  const nav = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    if (turned !== unturned) moveToStart(nav.current);
+  }, [turned]);
   // Not `disabled`, which would drop the keyboard's focus at either end.
   const turn = (text: string, to: number): JSX.Element => (
-    <button type="button" aria-disabled={to === page} onClick={() => setTurned({ key, page: to })}>
+    <button
+      type="button"
+      aria-disabled={to === page}
+      onClick={() => to !== page && setTurned({ key, page: to })}
+    >
       {text}
     </button>
   );
   const pager = (
-    <nav class="pager" aria-label={`Pages of ${noun}`}>
+    <nav ref={nav} class="pager" aria-label={`Pages of ${noun}`}>
       <span role="status">
         {formatCount(page * size + 1)} to {formatCount(page * size + shown.length)} of{" "}
         {formatCount(items.length)} {noun}

@@ -5,7 +5,7 @@ import { isUnseen } from "../../unseen.ts";
 import type { CaseRow } from "../case-index.ts";
 import { Badge } from "../parts/basics.tsx";
 import { navigate, useHashParams } from "../router.tsx";
-import { SideBySide, type SideBySideProps } from "./side-by-side.tsx";
+import { SideBySide, type SideBySideProps, withPicks } from "./side-by-side.tsx";
 
 const WHY_CLOSED = {
   held_out:
@@ -26,7 +26,10 @@ export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.E
   useLayoutEffect(() => dialog.current?.showModal(), []);
   const { id, split } = row;
   const position = among.indexOf(row);
-  const open = (other: CaseRow): void => navigate({ ...params, case: other.id }, "replaceState");
+  const open = (other: CaseRow): void => {
+    navigate({ ...withPicks(params, []), case: other.id }, "replaceState");
+    dialog.current?.scrollTo(0, 0);
+  };
   const turn = (text: string, to: CaseRow | undefined): JSX.Element => (
     <button type="button" aria-disabled={!to} onClick={() => to && open(to)}>
       {text}
@@ -36,7 +39,7 @@ export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.E
     setUnlocked(id);
     dialog.current?.querySelector("h2")?.focus();
   };
-  const onClose = (): void => navigate({ ...params, case: undefined, in: undefined });
+  const onClose = (): void => navigate({ ...withPicks(params, []), case: undefined, in: undefined });
   return (
     <dialog ref={dialog} aria-labelledby="case-title" onClose={onClose}>
       <header>

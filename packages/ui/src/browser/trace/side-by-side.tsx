@@ -1,20 +1,39 @@
+import { wasGraded } from "@evalfarm/protocol";
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
 import type { Trace } from "../../pages/page.ts";
-import { type AttemptPreview, type CaseRow, isFailure } from "../case-index.ts";
+import { readable } from "../../trace-text.ts";
+import type { AttemptPreview, CaseRow } from "../case-index.ts";
+import { filteredKey } from "../cases/filter.ts";
 import { Select, ErrorNotice } from "../parts/basics.tsx";
-import { LongText } from "../parts/long-text.tsx";
 import { spaced } from "../parts/format.ts";
-import { type HashParams, useHashParams } from "../router.tsx";
+import { type HashParams, navigate, useHashParams } from "../router.tsx";
 import type { AttemptSource } from "../source.ts";
 import { type AsyncState, useAsync } from "../use-async.ts";
-import { readable } from "./conversation.ts";
+import { Content } from "./content.tsx";
+import { GradeLabelView } from "./grade-label.tsx";
+import { OutputDiff } from "./output-diff.tsx";
+import { contrasting, tellingRepeats, worstRepeat } from "./telling-repeats.ts";
 import { TraceView } from "./trace-view.tsx";
+import "./trace.css";
 
 interface Chosen {
   column: string;
-  /** Defaults to the first repeat that failed. */
-  repeat?: number;
+  /** Defaults to the repeat that shows most. */
+  repeat?: number | undefined;
+}
+
+/** The attempts that the reader chose are in the URL, each as `repeat:column`. */
+export function withPicks(params: HashParams, picks: readonly Chosen[]): HashParams {
+  const [left, right] = picks.map(({ column, repeat }) => `${repeat ?? ""}:${column}`);
+  return { ...params, left, right };
+}
+
+function picksIn(row: CaseRow, params: HashParams): Chosen[] {
+  const picks = [params.left, params.right].flatMap((text = "") => {
+    const [, repeat, column] = /^(\d*):(.*)$/s.exec(text) ?? [];
+    return column !== undefined && row.cells.has(column) ? { column, repeat: Number(repeat) } : [];
+  });
+  return picks.length > 0 ? picks : firstPicks(row, params);
 }
 
 /** The pair that the cases are filtered by, or else the one column that was asked for. */
@@ -27,9 +46,43 @@ function firstPicks({ cells }: CaseRow, params: HashParams): Chosen[] {
   return (found.length > 0 ? found : [...cells.keys()].slice(0, 2)).map((column) => ({ column }));
 }
 
-function attemptAt({ cells }: CaseRow, pick: Chosen | undefined): AttemptPreview | undefined {
-  const attempts = (pick && cells.get(pick.column)) ?? [];
-  return attempts.find(({ repeat }) => repeat === pick?.repeat) ?? attempts.find(isFailure) ?? attempts[0];
+function attemptsAt(
+  { cells }: CaseRow,
+  picks: readonly Chosen[],
+  key: string,
+): (AttemptPreview | undefined)[] {
+  const [first = [], second] = picks.map(({ column }) => cells.get(column));
+  const defaults = second ? tellingRepeats(first, second, key) : [worstRepeat(first)];
+  return picks.map(
+    (pick, side) =>
+      cells.get(pick.column)?.find(({ repeat }) => repeat === pick.repeat) ?? defaults[side] ?? first[0],
+  );
+}
+
+/** Shown once, or for each side where it changed between them. */
+function CaseField({
+  title,
+  values,
+  names,
+}: {
+  title: string;
+  values: unknown[];
+  names: string[];
+}): JSX.Element {
+  const known = values.filter((value) => value !== undefined);
+  const differs = new Set(known.map(readable)).size > 1;
+  return (
+    <>
+      {(differs ? known : known.slice(0, 1).filter((value) => value !== null)).map((value, side) => (
+        <div>
+          <h3>
+            {title} {differs && <span class="hint name">in {names[side]}</span>}
+          </h3>
+          <Content value={value ?? ""} />
+        </div>
+      ))}
+    </>
+  );
 }
 
 function useTrace(source: AttemptSource, attempt: AttemptPreview | undefined): AsyncState<Trace | undefined> {
@@ -45,42 +98,39 @@ export interface SideBySideProps {
 
 /** One case, with one or two of its attempts. */
 export function SideBySide({ row, noun, source }: SideBySideProps): JSX.Element {
-  const [picks, setPicks] = useState(firstPicks(row, useHashParams()));
-  const attempts = [attemptAt(row, picks[0]), attemptAt(row, picks[1])];
+  const params = useHashParams();
+  const chosen = picksIn(row, params);
+  const attempts = attemptsAt(row, chosen, filteredKey(params));
+  const picks: Chosen[] = chosen.map(({ column }, side) => ({ column, repeat: attempts[side]?.repeat }));
+  const setPicks = (next: readonly Chosen[]): void => navigate(withPicks(params, next), "replaceState");
   const traces = [useTrace(source, attempts[0]), useTrace(source, attempts[1])];
-  const shared = traces[0]?.value ?? traces[1]?.value;
-  const others = [...row.cells].flatMap(([column, own]) =>
-    own.flatMap((attempt) => (attempt === attempts[0] ? [] : { column, repeat: attempt.repeat })),
-  );
-  const second = others.find(({ column }) => column !== picks[0]?.column) ?? others[0];
+  const [before, after] = traces.map(({ value }) => value);
+  const names = picks.map(({ column, repeat }) => `${column}, repeat ${repeat}`);
+  const own = row.cells.get(picks[0]?.column ?? "") ?? [];
+  const other = [...row.cells].find(([, cell]) => cell !== own) ?? [picks[0]?.column ?? "", own];
+  const second = {
+    column: other[0],
+    repeat: contrasting(attempts[0], other[1], filteredKey(params))?.repeat,
+  };
   const isSplit = picks.length > 1;
   return (
     <>
-      {shared && (
-        <div class="sides">
-          <div>
-            <h3>Input</h3>
-            <LongText text={readable(shared.input)} />
-          </div>
-          {shared.expected !== null && (
-            <div>
-              <h3>Expected</h3>
-              <LongText text={readable(shared.expected)} />
-            </div>
-          )}
-        </div>
-      )}
-      {second && (
+      <div class="sides">
+        <CaseField title="Input" values={[before?.input, after?.input]} names={names} />
+        <CaseField title="Expected" values={[before?.expected, after?.expected]} names={names} />
+      </div>
+      {second.repeat !== undefined && (
         <p>
           <button type="button" onClick={() => setPicks(isSplit ? picks.slice(0, 1) : [...picks, second])}>
             {isSplit ? "Show one attempt" : "Compare side by side"}
           </button>
         </p>
       )}
+      {before && after && <OutputDiff before={before.output} after={after.output} names={names} />}
       <div class="sides">
         {picks.map(({ column }, side) => {
           const { value, error } = traces[side] ?? {};
-          const otherOutput = traces[1 - side]?.value?.output;
+          const address = attempts[side]?.trace ?? "";
           return (
             <article class="card" aria-label={`Attempt in ${column}`}>
               <div class="controls">
@@ -102,7 +152,13 @@ export function SideBySide({ row, noun, source }: SideBySideProps): JSX.Element 
               </div>
               <ErrorNotice message={error} />
               {!value && !error && <p class="hint">Loading the trace.</p>}
-              {value && <TraceView key={attempts[side]?.trace} trace={value} otherOutput={otherOutput} />}
+              {value && (
+                <TraceView key={address} trace={value}>
+                  {source.labels && wasGraded(value) && (
+                    <GradeLabelView store={source.labels} address={address} trace={value} />
+                  )}
+                </TraceView>
+              )}
             </article>
           );
         })}

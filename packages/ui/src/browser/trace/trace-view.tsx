@@ -1,7 +1,7 @@
-import type { Spend } from "@evalfarm/protocol";
+import type { ModelCall, Spend } from "@evalfarm/protocol";
 import { pluralize, dollars } from "@evalfarm/util";
-import { diffWordsWithSpace } from "diff";
 import type { ComponentChildren, JSX } from "preact";
+import { useMemo } from "preact/hooks";
 import { attemptFacts, checkFacts } from "../../grades.ts";
 import type { Trace } from "../../pages/page.ts";
 import { describeFetch, describeNonText } from "../../trace-text.ts";
@@ -9,11 +9,11 @@ import { Badge, BulletList, Collapsible } from "../parts/basics.tsx";
 import { LongText } from "../parts/long-text.tsx";
 import { usePages } from "../parts/pager.tsx";
 import { milliseconds, spaced } from "../parts/format.ts";
-import { type TraceMessage, exchangeOf, messagesOf, readable } from "./conversation.ts";
+import { Content, Images } from "./content.tsx";
+import { ConversationView } from "./conversation-view.tsx";
+import { conversationsOf, exchangeOf, imagesIn } from "./conversation.ts";
 
-/** With more edits than this, two outputs have too little in common for a word diff to help. */
-const MAX_EDITS = 500;
-const ITEMS_PER_PAGE = 50;
+const CALLS_PER_PAGE = 50;
 
 function Facts({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): JSX.Element {
   const tokens = usage?.["total_tokens"];
@@ -27,58 +27,36 @@ function Facts({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): JSX
   return <span class="hint">{facts.filter(Boolean).join(" · ")}</span>;
 }
 
-function withDiffMarks(text: string, other: string): ComponentChildren {
-  const parts = diffWordsWithSpace(other, text, { maxEditLength: MAX_EDITS });
-  if (!parts) {
-    return text;
-  }
-  return parts.map(({ added, removed, value }) => !removed && (added ? <mark>{value}</mark> : value));
-}
-
-function Messages({ messages }: { messages: readonly TraceMessage[] }): JSX.Element {
-  const { shown, pager } = usePages(messages, ITEMS_PER_PAGE, "messages");
+function Call({ call }: { call: ModelCall }): JSX.Element {
+  const turns = useMemo(() => exchangeOf(call), [call]);
   return (
     <>
-      {shown.map(({ role, parts }) => (
-        <div class="message">
-          <b>{role}</b>
-          {parts.map(({ label, text, image }) => (
-            <>
-              {label && <div class="hint">{label}</div>}
-              {image ? <img src={image} alt="An image in this message" /> : <LongText text={text} />}
-            </>
-          ))}
-        </div>
-      ))}
-      {pager}
+      <ConversationView turns={turns} />
+      <Collapsible
+        isOpen={turns.length === 0 || call.error !== null}
+        summary={`As sent${call.method ? ` by ${call.method}` : ""} to ${call.upstream}${call.path}, and as answered`}
+      >
+        <Content value={call.request} />
+        <Content value={call.response} />
+      </Collapsible>
     </>
   );
 }
 
 function Calls({ calls }: Pick<Trace, "calls">): JSX.Element {
-  const { shown, pager } = usePages([...calls.entries()], ITEMS_PER_PAGE, "calls");
-  // An agent's last call repeats all that came before it.
-  const last = calls.findLastIndex(({ by }) => by === "app");
+  const { shown, pager } = usePages([...calls.entries()], CALLS_PER_PAGE, "calls");
   return (
-    <>
+    <div class="calls">
       {shown.map(([index, call]) => (
-        <Collapsible
-          key={index}
-          isOpen={index === last}
-          summary={[`Call ${index + 1}, by the ${call.by} `, <Facts {...call} />]}
-        >
-          {call.error && <p class="notice bad">{call.error}</p>}
-          <Messages messages={exchangeOf(call)} />
-          <Collapsible
-            summary={`As sent${call.method ? ` by ${call.method}` : ""} to ${call.upstream}${call.path}, and as answered`}
-          >
-            <LongText text={readable(call.request)} />
-            <LongText text={readable(call.response)} />
+        <div key={index}>
+          <Collapsible summary={[`Call ${index + 1}, by the ${call.by} `, <Facts {...call} />]}>
+            <Call call={call} />
           </Collapsible>
-        </Collapsible>
+          {call.error && <p class="notice bad">{call.error}</p>}
+        </div>
       ))}
       {pager}
-    </>
+    </div>
   );
 }
 
@@ -91,25 +69,12 @@ function Part({ name, children }: { name: string; children: ComponentChildren })
   ) : null;
 }
 
-/** Highlights the words of the output that are not in `otherOutput`, that of the attempt beside it. */
-export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: string }): JSX.Element {
-  const {
-    status,
-    message,
-    output,
-    stderr,
-    transcript,
-    calls,
-    files = [],
-    fetches = [],
-    changed_programs = [],
-  } = trace;
+/** @param children go below the grade. */
+export function TraceView({ trace, children }: { trace: Trace; children?: ComponentChildren }): JSX.Element {
+  const { status, message, output, stderr, calls, files = [], fetches = [], changed_programs = [] } = trace;
   const checks = Object.entries(trace.checks);
   const metrics = Object.entries(trace.metrics ?? {});
-  const highlight = (shown: string): ComponentChildren =>
-    otherOutput === undefined
-      ? shown
-      : withDiffMarks(shown, shown === output ? otherOutput : otherOutput.slice(0, shown.length));
+  const { main, behind } = useMemo(() => conversationsOf(trace), [trace]);
   return (
     <>
       <p>
@@ -123,7 +88,7 @@ export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: 
       </p>
       {message && <LongText text={message} />}
       <Part name="Output">
-        <LongText text={output} highlight={highlight} />
+        <Content value={output} />
       </Part>
       <Part name="Grader evidence">
         {checks.length > 0 &&
@@ -132,7 +97,7 @@ export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: 
               <Badge tone={check.pass === null ? "warning" : check.pass ? "good" : "bad"}>
                 {check.pass === null ? "unassessed" : check.pass ? "pass" : "fail"}
               </Badge>{" "}
-              {name}{" "}
+              <bdi>{name}</bdi>{" "}
               <span class="hint">
                 {[...checkFacts(check), ...(judge ? [`judged by ${judge}`] : [])].join(" · ")}
               </span>
@@ -140,10 +105,16 @@ export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: 
             </div>
           ))}
       </Part>
+      {children}
       <Part name="Metrics">
         {metrics.length > 0 && <BulletList lines={metrics.map(([name, value]) => `${name}: ${value}`)} />}
       </Part>
-      <Part name="Messages">{transcript !== null && <Messages messages={messagesOf(transcript)} />}</Part>
+      <Part name="Conversation">{main.length > 0 && <ConversationView turns={main} />}</Part>
+      {behind.length > 0 && (
+        <Collapsible summary="The conversation in the app's model calls">
+          <ConversationView turns={behind} />
+        </Collapsible>
+      )}
       <Part name="Model calls">{calls.length > 0 && <Calls calls={calls} />}</Part>
       <Part name="Stderr">{stderr && <LongText text={stderr} />}</Part>
       <Part name="Fetches">
@@ -158,6 +129,7 @@ export function TraceView({ trace, otherOutput }: { trace: Trace; otherOutput?: 
             file.text === undefined ? (
               <p>
                 {file.path} <span class="hint">{describeNonText(file)}</span>
+                <Images urls={imagesIn(file.base64)} />
               </p>
             ) : (
               <Collapsible summary={file.path}>
