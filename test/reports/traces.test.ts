@@ -49,7 +49,8 @@ grader = { rubric = ["${STATEMENT}"], model = "judge", upstream = "anthropic" }`
     "parcel.png": PHOTO,
   });
   const run = (line: string) => evalfarm(line.split(" "), { cwd: folder.root, env: provider.env });
-  await run("sweep eval.toml --output out --concurrency 1");
+  const { code, stderr } = await run("sweep eval.toml --output out --concurrency 1");
+  expect(code, stderr).toBe(0);
   return { folder, run };
 }
 
