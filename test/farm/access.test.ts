@@ -57,6 +57,8 @@ const EXPECTED: Record<string, number[]> = {
   "GET /v1/runs/{run}/previews": READ_RUN,
   "GET /v1/runs/{run}/attempt": READ_RUN,
   "GET /v1/runs/{run}/comparison": READ_RUN,
+  "GET /v1/runs/{run}/labels": READ_RUN,
+  "PUT /v1/runs/{run}/labels": [401, 401, 403, OK, OK, 404, 403, OK],
   "GET /v1/runs/{run}/blobs/{hash}": [401, 401, OK, OK, OK, 404, OK, OK],
   "PUT /v1/runs/{run}/blobs/{hash}": WORKERS,
   "POST /v1/runs/{run}/resume": CHANGE_RUN,
@@ -97,6 +99,7 @@ test("every route of the OpenAPI document answers each kind of caller as the tab
   const needingResults: Record<string, string> = {
     "GET /v1/trend": "/v1/trend?name=any",
     "GET /v1/runs/{run}/attempt": `/v1/${trace}`,
+    "PUT /v1/runs/{run}/labels": `/v1/${trace.replace("/attempt?", "/labels?")}`,
     "GET /v1/runs/{run}/comparison": `/v1/runs/${complete}/comparison?baseline=${complete}`,
   };
   const worker = randomUUID();
@@ -125,6 +128,7 @@ test("every route of the OpenAPI document answers each kind of caller as the tab
         returns: [],
         lacks: {},
       },
+      "PUT /v1/runs/{run}/labels": { verdict: "fail" },
       "POST /v1/results": { deliveries: [] },
       "POST /v1/calls": { settlements: [], reservations: [], renewals: [] },
       "POST /v1/calls/reserve": {

@@ -40,6 +40,27 @@ test("the dashboard gates each variant by name, and one alone where it is chosen
   ]);
   await rowsOf(page, "Checks that changed").getByRole("link").click();
   await textOf(page.getByRole("dialog")).toMatch(/✓ passed .*Output right .*✗ failed .*Output wrong /);
+  await page.getByRole("button", { name: "I disagree with this grade" }).last().click();
+  await textOf(page.getByRole("dialog")).toContain(`run evalfarm judge-score ${ids[1]} --farm ${farm.url}`);
+  const { secret } = await farm.api("/tokens", { name: "second", role: "admin", projects: [] });
+  const { trace } = await farm.api(`/runs/${ids[1]}/previews?column=large`);
+  await fetch(`${farm.url}/v1/${trace.replace("/attempt?", "/labels?")}`, {
+    method: "PUT",
+    headers: { authorization: `Bearer ${secret}`, "content-type": "application/json" },
+    body: JSON.stringify({ verdict: "fail", note: "It is wrong" }),
+  });
+  await page.reload();
+  await textOf(page.getByRole("dialog")).toMatch(
+    /You: this should pass\..*second: this should fail\. It is wrong/,
+  );
+  const scored = await farm.command(sweepOf([], ""), ["judge-score", ids[1]!.slice(0, 8), "--json"]);
+  expect(JSON.parse(scored.stdout)).toMatchObject({
+    judges: [
+      { name: "admin", wrong_fails: 1, agreement_at_most: 0.5 },
+      { name: "second", agreed: 1 },
+    ],
+    between_judges: [{ count: 0, of: 1 }],
+  });
   await page.keyboard.press("Escape");
 
   await page.getByLabel("Current variant").selectOption("small");

@@ -52,6 +52,13 @@ test("view serves untidy, old and new run folders with no sign-in, and only to i
   await listedCases(page).toEqual(["0", "1", "2"]);
   await rowsOf(page, "Cases").nth(1).getByRole("link").last().click();
   await textOf(page.getByRole("dialog")).toMatch(/failed .*wrong/);
+  for (const name of ["I agree", "Undo", "I disagree with this grade"]) {
+    await page.getByRole("button", { name }).click();
+  }
+  await textOf(page.getByRole("dialog")).toMatch(/disputed .* run evalfarm judge-score \S+notes\/today/);
+  const onToday = (command: string) => evalfarm([command, "runs/notes/today"], { cwd: folder.root });
+  expect((await onToday("judge-score")).stdout).toContain("disagrees with 1 of 3 grades");
+  expect((await onToday("verify")).code).toBe(0);
   await page.keyboard.press("Escape");
 
   await open("é/farm-climb");

@@ -11,6 +11,7 @@ import {
   JSON_OPTION,
   THRESHOLD,
   TRUST_LOCAL,
+  farm,
   intInRange,
   withFarmOptions,
   withReportOptions,
@@ -117,8 +118,12 @@ export function addJudgingCommands(program: Command): void {
     .description(
       "score a packet's verdicts, or the labels given in a run's traces: agreement, disagreements and bias",
     )
-    .argument("<source>", "the --output of judge-packet; or labels: a downloaded file, or a run folder")
+    .argument(
+      "<source>",
+      "the --output of judge-packet; or labels: a downloaded file, a run folder or a run's id",
+    )
     .argument("[files...]", "one verdict file per judge, or more people's labels")
+    .addOption(farm("the farm that has the run"))
     .option(
       "--require-current-preferred",
       "exit with 1 unless each judge prefers the current result, beyond noise and without bias",

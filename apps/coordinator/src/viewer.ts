@@ -10,8 +10,6 @@ import { folderSource } from "./dashboard/folder-source.ts";
 /** With any port, so that a tunnel may forward another. */
 const LOOPBACK_HOST = /^(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?$/i;
 
-const LOCAL_USER: Identity = { name: "local", role: "member", projects: [] };
-
 /** With no token, only the headers that a browser sets tell this server's own page from another site's. */
 function requireOwnPage({ headers, method, routeOptions }: FastifyRequest): void {
   const { host = "", origin, "sec-fetch-site": site = "none", "sec-fetch-dest": destination } = headers;
@@ -31,18 +29,24 @@ export interface Viewer {
   close(): Promise<void>;
 }
 
-/** Serves the dashboard over the run folders below `folder`, on loopback. */
-export async function startViewer(folder: string, port: number, logger: Logger): Promise<Viewer> {
+/** Serves the dashboard over the run folders below `folder`, on loopback. Labels are given in the name of `user`. */
+export async function startViewer(
+  folder: string,
+  port: number,
+  user: string,
+  logger: Logger,
+): Promise<Viewer> {
   if (!(await stat(folder).catch(() => null))?.isDirectory()) {
     throw new UserError(`${folder} is not a folder. Give a run's --output, or any folder above it.`);
   }
+  const caller: Identity = { name: user, role: "member", projects: [] };
   const api = createServer(logger);
   api.addHook("onRequest", async (request, reply) => {
     reply.headers({ "cross-origin-resource-policy": "same-origin", "x-content-type-options": "nosniff" });
     requireOwnPage(request);
-    request.caller = LOCAL_USER;
+    request.caller = caller;
   });
-  api.get("/v1/me", () => LOCAL_USER);
+  api.get("/v1/me", () => caller);
   await dashboardRoutes(api.withTypeProvider(), folderSource(folder));
   const address = await api.listen({ host: "127.0.0.1", port }).catch((error: unknown) => {
     throw new UserError(`Cannot listen on port ${port} (${messageOf(error)}). Choose another --port.`);

@@ -14,6 +14,7 @@ import {
 import { parseJson } from "@evalfarm/util";
 import { type AttemptSource, batchesOf } from "@evalfarm/ui/browser";
 import type { RunComparison, Page } from "@evalfarm/ui/pages";
+import { servedLabels } from "./labels.ts";
 
 type Query = Readonly<Record<string, string | number | undefined>>;
 
@@ -68,6 +69,7 @@ export class FarmApi {
     return {
       previews: () => this.#previews(sides),
       trace: async (address) => attemptSchema.parse(await this.#get(address)),
+      labels: servedLabels((...request) => this.#send(...request)),
     };
   }
 

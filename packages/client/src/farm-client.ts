@@ -10,6 +10,7 @@ import {
   type RunListing,
   type RunSpec,
   type RunView,
+  type LabelList,
   type SubmittedRun,
   type Token,
   type TokenManager,
@@ -22,6 +23,7 @@ import {
   newTokenSchema,
   runListSchema,
   runViewSchema,
+  labelListSchema,
   submittedSchema,
   tokenListSchema,
   tokenSchema,
@@ -109,6 +111,11 @@ export class FarmClient implements TokenManager {
 
   submitted(id: string): Promise<SubmittedRun> {
     return this.#http.json("GET", `${runPath(id)}/spec`, submittedSchema);
+  }
+
+  /** What people said of a run's grades, and how many grades it has. */
+  labels(id: string): Promise<LabelList> {
+    return this.#http.json("GET", `${runPath(id)}/labels?count=1`, labelListSchema);
   }
 
   blobsOf(id: string): RunBlobClient {

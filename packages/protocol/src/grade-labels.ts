@@ -12,7 +12,7 @@ export const labelDraftSchema = z.object({
 });
 export type LabelDraft = z.infer<typeof labelDraftSchema>;
 
-const gradeLabelSchema = attemptSchema
+export const gradeLabelSchema = attemptSchema
   .pick({ version: true, measurement: true, variant: true, case_id: true, repeat: true })
   .extend({
     /** The eval's own grade. */
@@ -35,6 +35,17 @@ export const labelFileSchema = z.object({
   labels: z.array(gradeLabelSchema),
 });
 export type LabelFile = z.infer<typeof labelFileSchema>;
+
+/** A run's labels, as a farm or `view` serves them. */
+export const labelListSchema = z.object({
+  labels: z.array(gradeLabelSchema),
+  /** The `by` of the caller's own. */
+  me: z.string(),
+  /** Where `view` keeps them. */
+  folder: z.string().optional(),
+  graded: labelFileSchema.shape.graded.optional(),
+});
+export type LabelList = z.infer<typeof labelListSchema>;
 
 export interface LabellerScore {
   name: string;

@@ -1,49 +1,56 @@
-import { existsSync } from "node:fs";
-import { appendFile, readFile } from "node:fs/promises";
+import { constants, existsSync } from "node:fs";
+import { appendFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import {
   type GradeLabel,
-  LABELS_SCHEMA_VERSION,
   type LabelFile,
-  labelFileSchema,
+  gradeLabelSchema,
   statusSchema,
   wasGraded,
 } from "@evalfarm/protocol";
-import { UserError, parseJson } from "@evalfarm/util";
+import { UserError, messageOf, parseJson } from "@evalfarm/util";
 import { ATTEMPTS_FILE } from "./attempt-files.ts";
-import { RunFolder } from "./run-folder.ts";
+import { ConfinedFolder } from "./confined-folder.ts";
+import { entryIn } from "./run-entries.ts";
 import { readRows } from "./traces.ts";
 
 /** A log, so that two writers cannot undo each other's work. `params.json` does not list it, so `verify` ignores it. */
 const LABELS_FILE = "labels.jsonl";
+const { O_WRONLY, O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK } = constants;
 
-export async function appendLabel(folder: string, label: GradeLabel): Promise<void> {
-  await appendFile(join(folder, LABELS_FILE), `${JSON.stringify(label)}\n`);
-}
-
-async function readLabelLog(folder: string): Promise<GradeLabel[]> {
-  const path = join(folder, LABELS_FILE);
-  const lines = existsSync(path) ? (await readFile(path, "utf8")).split("\n") : [];
-  return lines.flatMap((line, index) => {
-    const label =
-      line.trim() === "" ? [] : labelFileSchema.shape.labels.element.safeParse(parseJson(line)).data;
-    if (label) return label;
-    throw new UserError(`Line ${index + 1} of ${path} is not a label. Mend or delete that line.`);
+export async function appendLabel(folder: ConfinedFolder, label: GradeLabel): Promise<void> {
+  const path = join(folder.path, LABELS_FILE);
+  // An editor may have dropped the last line break.
+  const start = /[^\n]/.test((await folder.text(LABELS_FILE)).slice(-1)) ? "\n" : "";
+  // Anyone may have made the folder, and put a link or a pipe there.
+  const flag = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
+  await appendFile(path, `${start}${JSON.stringify(label)}\n`, { flag }).catch((error: unknown) => {
+    throw new UserError(`Cannot write to ${path} (${messageOf(error)}).`);
   });
 }
 
-/** The run's id is empty if the folder was copied without its hidden files. */
-export async function labelsOfFolder(folder: string): Promise<LabelFile> {
-  if (!existsSync(join(folder, ATTEMPTS_FILE))) {
+export async function readLabelLog(folder: ConfinedFolder): Promise<GradeLabel[]> {
+  const lines = (await folder.text(LABELS_FILE)).split("\n").map((line) => line.trim());
+  return lines.flatMap((line, index) => {
+    const label = line === "" ? [] : gradeLabelSchema.safeParse(parseJson(line)).data;
+    if (label) return label;
     throw new UserError(
-      `${folder} has no packet and no run. Give the --output folder of judge-packet or of a run, or a file of labels from a report.`,
+      `Line ${index + 1} of ${join(folder.path, LABELS_FILE)} is not a label. Mend or delete it.`,
+    );
+  });
+}
+
+export async function labelsOfFolder(path: string): Promise<Omit<LabelFile, "schema_version">> {
+  const folder = new ConfinedFolder(await realpath(path));
+  const entry = await entryIn(folder);
+  if (!entry || !existsSync(join(path, ATTEMPTS_FILE))) {
+    throw new UserError(
+      `${path} has no packet and no run. Give the --output folder of judge-packet or of a run, or a file of labels from a report.`,
     );
   }
-  const own = await RunFolder.at(folder, "sweep", true).catch(() => null);
   let graded = 0;
-  for await (const row of readRows(folder)) {
+  for await (const row of readRows(path)) {
     graded += Number(wasGraded({ status: statusSchema.parse(row["status"]) }));
   }
-  const labels = await readLabelLog(folder);
-  return { schema_version: LABELS_SCHEMA_VERSION, run: own?.earlier?.run_id ?? "", graded, labels };
+  return { run: entry.id, graded, labels: await readLabelLog(folder) };
 }

@@ -25,8 +25,8 @@ import { UserError, pluralize } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { Output } from "../terminal/output.ts";
-import { scoreLabelsCommand } from "./label-score.ts";
-import { type ReportFlags, writeAndPrintReport } from "./print-report.ts";
+import { type LabelFlags, scoreLabelsCommand } from "./label-score.ts";
+import { writeAndPrintReport } from "./print-report.ts";
 
 export interface PacketFlags {
   output: string;
@@ -38,7 +38,7 @@ export interface PacketFlags {
   json?: boolean;
 }
 
-interface ScoreFlags extends ReportFlags {
+interface ScoreFlags extends LabelFlags {
   requireCurrentPreferred?: boolean;
 }
 
@@ -94,7 +94,7 @@ export async function scoreCommand(
   flags: ScoreFlags,
 ): Promise<ExitCode> {
   if (!isPacketFolder(folder) && !flags.requireCurrentPreferred) {
-    await scoreLabelsCommand([folder, ...paths], flags);
+    await scoreLabelsCommand(folder, paths, flags);
     return EXIT.done;
   }
   const packet = await readPacket(folder);

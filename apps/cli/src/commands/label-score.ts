@@ -5,9 +5,31 @@ import { type LabelFile, labelFileSchema } from "@evalfarm/protocol";
 import { labelsOfFolder } from "@evalfarm/run-folder";
 import { labelsReport } from "@evalfarm/ui";
 import { UserError } from "@evalfarm/util";
+import { withCleanup } from "../cleanup.ts";
+import { connectTo } from "../farm/shared.ts";
 import { type ReportFlags, writeAndPrintReport } from "./print-report.ts";
+import { resolveRunId } from "./runs.ts";
 
-async function labelsIn(source: string): Promise<LabelFile> {
+export interface LabelFlags extends ReportFlags {
+  farm?: string;
+}
+
+type Labels = Omit<LabelFile, "schema_version">;
+
+const RUN_ID_START = /^[\da-f-]{4,36}$/i;
+
+function labelsOnFarm(start: string, farm: string | undefined): Promise<Labels> {
+  if (!farm) throw new UserError(`${start} does not exist. If it is a run's id, add --farm URL.`);
+  return withCleanup(async (defer) => {
+    const client = connectTo(farm, defer);
+    const run = await resolveRunId(client, start);
+    const { labels, graded = 0 } = await client.labels(run);
+    return { run, graded, labels };
+  });
+}
+
+async function labelsIn(source: string, { farm }: LabelFlags): Promise<Labels> {
+  if (!existsSync(source) && RUN_ID_START.test(source)) return labelsOnFarm(source, farm);
   if (existsSync(source) && statSync(source).isDirectory()) return labelsOfFolder(source);
   const file = await readJsonFile(source, labelFileSchema, "file of labels from a report");
   // An offline page knows no names, so each file stands for a person.
@@ -15,20 +37,23 @@ async function labelsIn(source: string): Promise<LabelFile> {
 }
 
 /** Scores the labels that people gave while reading one run's traces. */
-export async function scoreLabelsCommand(sources: readonly string[], flags: ReportFlags): Promise<void> {
-  const files = await Promise.all(sources.map(labelsIn));
-  const run = files.find((file) => file.run !== "")?.run ?? "";
-  const stranger = files.findIndex((file) => file.run !== "" && file.run !== run);
-  if (stranger >= 0) {
-    throw new UserError(
-      `${sources[stranger]} is of another run than ${sources[0]}. Score each run's labels on their own.`,
-    );
+export async function scoreLabelsCommand(
+  first: string,
+  others: readonly string[],
+  flags: LabelFlags,
+): Promise<void> {
+  const all = await labelsIn(first, flags);
+  for (const source of others) {
+    const { run, graded, labels } = await labelsIn(source, flags);
+    if (run !== all.run) {
+      throw new UserError(`${source} is of another run than ${first}. Score each run's labels on their own.`);
+    }
+    Object.assign(all, { graded: Math.max(all.graded, graded), labels: all.labels.concat(labels) });
   }
-  const graded = Math.max(...files.map((file) => file.graded));
-  const score = scoreLabels({ run, graded, labels: files.flatMap(({ labels }) => labels) });
+  const score = scoreLabels(all);
   if (score.judges.length === 0) {
     throw new UserError(
-      `There are no labels in ${sources.join(" or ")}. Label grades in the traces. Those given in index.html stay in the browser: press "Download labels" there, and give that file.`,
+      `There are no labels in ${first}. Give some in its traces. Those given in index.html stay in the browser: press "Download labels" there, and give that file. For those on a farm, give the run's id.`,
     );
   }
   const document = { schema_version: "evalfarm.label-score.v1", ...score };

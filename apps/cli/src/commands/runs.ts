@@ -62,7 +62,7 @@ export function listRuns(flags: RunsFlags): Promise<void> {
   });
 }
 
-async function resolveRunId(client: FarmClient, start: string): Promise<string> {
+export async function resolveRunId(client: FarmClient, start: string): Promise<string> {
   if (runIdSchema.safeParse(start).success) return start.toLowerCase();
   const isPrefix = start.length >= 4 && start.length <= 36;
   const [only, another] = isPrefix ? await client.runs({ prefix: start.toLowerCase(), limit: 2 }) : [];

@@ -93,7 +93,7 @@ async function detachedBranch(root: string, commit: string, ci?: CiBuild): Promi
   return only ?? ci?.branch;
 }
 
-function login(): string | undefined {
+export function login(): string | undefined {
   try {
     return userInfo().username;
   } catch {

@@ -20,6 +20,7 @@ import { partialPage, runPage } from "../dashboard/run-page.ts";
 import { type RunSource, attemptAddressSchema, cellFilterSchema } from "../dashboard/run-source.ts";
 import { forAnyone, forReaders, visibleProjects } from "./access.ts";
 import { linesResponse, sendLines } from "./json-lines.ts";
+import { labelRoutes } from "./label-routes.ts";
 import type { TypedApi } from "./services.ts";
 
 /** How long a request with `quick` waits for the whole page. */
@@ -45,6 +46,8 @@ export async function dashboardRoutes(api: TypedApi, source: RunSource): Promise
   api.get("/", forAnyone("The dashboard"), (_request, reply) =>
     reply.type("text/html; charset=utf-8").headers(headers).send(html),
   );
+
+  labelRoutes(api, source);
 
   api.get(
     "/v1/overview",

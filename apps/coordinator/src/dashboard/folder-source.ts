@@ -15,8 +15,10 @@ import {
   type DocumentedRun,
   type FoundRun,
   RunFinder,
+  appendLabel,
   attemptAtPosition,
   positionedAttempts,
+  readLabelLog,
   readRun,
 } from "@evalfarm/run-folder/browse";
 import { columnOf } from "@evalfarm/ui/pages";
@@ -59,6 +61,9 @@ function viewOf(run: FoundRun, documents: DocumentedRun): ViewedRun {
     cells: (only) => cellsOf(run, only),
     startOf: (output) => Promise.resolve(typeof output === "string" ? output : ""),
     attempt: ({ position }) => attemptAtPosition(files, position),
+    labels: () => readLabelLog(files),
+    addLabel: (label) => appendLabel(files, label),
+    folder: files.path,
   };
 }
 

@@ -2,6 +2,7 @@ import type {
   Attempt,
   Case,
   FilterChoices,
+  GradeLabel,
   Overview,
   RunEntry,
   RunFilter,
@@ -52,6 +53,11 @@ export interface ViewedRun {
   startOf(output: TextRef): Promise<string>;
   /** Undefined if there is none, or it is withheld. */
   attempt(address: AttemptAddress): Promise<Attempt | undefined>;
+  /** With those that were later changed or taken back. */
+  labels(): Promise<GradeLabel[]>;
+  addLabel(label: GradeLabel): Promise<void>;
+  /** The path of a local run. */
+  folder?: string;
 }
 
 /** The projects that the caller may see, or null for all. */

@@ -50,6 +50,8 @@ function viewOf(store: Store, run: StoredRun): ViewedRun {
       return hash ? decodeText(await blobs.read(hash)) : "";
     },
     cells: (only) => cellsOf(store, run, only),
+    labels: () => Promise.resolve(store.gradeLabels.ofRun(state.id)),
+    addLabel: (label) => Promise.resolve(store.gradeLabels.record(state.id, label)),
     async startOf(output) {
       if (typeof output === "string") return output;
       for await (const chunk of blobs.open(output.blob)) return decodeText(chunk as Buffer);

@@ -222,12 +222,13 @@ export class RunTable extends StoreTable {
     q.updateTable("runs").set({ status: "deleted" }).where("ended_at", "<", isoTime),
   );
 
-  readonly #deleteBatches = (["attempts", "results", "calls", "cases", "run_documents"] as const).map(
-    (table) =>
-      this.change((q, run: string) => {
-        const batch = q.selectFrom(table).select("rowid").where("run", "=", run).limit(DELETE_BATCH_ROWS);
-        return q.deleteFrom(table).where("rowid", "in", batch);
-      }),
+  readonly #deleteBatches = (
+    ["attempts", "results", "calls", "grade_labels", "cases", "run_documents"] as const
+  ).map((table) =>
+    this.change((q, run: string) => {
+      const batch = q.selectFrom(table).select("rowid").where("run", "=", run).limit(DELETE_BATCH_ROWS);
+      return q.deleteFrom(table).where("rowid", "in", batch);
+    }),
   );
   readonly #delete = this.change((q, id: string) => q.deleteFrom("runs").where("id", "=", id));
 

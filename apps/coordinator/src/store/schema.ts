@@ -43,6 +43,7 @@ export interface Tables {
       tokens: number;
       cost_usd: number | null;
     };
+  grade_labels: WithRowId & { run: string; attempt: JsonText; user: string; body: JsonText };
   blob_uses: { run: string; hash: string; project: string };
   builds: { project: string; build: string; pin: JsonText };
   tokens: WithRowId &
@@ -91,4 +92,8 @@ CREATE TABLE tokens (
   created_at TEXT NOT NULL, revoked_at TEXT
 ) STRICT;`,
   addListings,
+  `CREATE TABLE grade_labels (
+  run TEXT NOT NULL, attempt TEXT NOT NULL, user TEXT NOT NULL, body TEXT NOT NULL,
+  PRIMARY KEY (run, attempt, user)
+) STRICT;`,
 ];

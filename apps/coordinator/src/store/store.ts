@@ -7,6 +7,7 @@ import { BuildTable } from "./builds.ts";
 import { CallTable } from "./calls.ts";
 import { CaseTable } from "./cases.ts";
 import { DATABASE_FILE, type OpenMode, StoreDatabase } from "./database.ts";
+import { GradeLabelTable } from "./grade-labels.ts";
 import { ResultTable } from "./results.ts";
 import { RunTable } from "./runs.ts";
 import { TokenTable } from "./tokens.ts";
@@ -19,6 +20,7 @@ export interface Store {
   results: ResultTable;
   attempts: AttemptTable;
   calls: CallTable;
+  gradeLabels: GradeLabelTable;
   blobs: BlobStore;
   builds: BuildTable;
   tokens: TokenTable;
@@ -42,6 +44,7 @@ export function openStore(folder: string, mode: OpenMode = "owner"): Store {
     results: new ResultTable(db),
     attempts: new AttemptTable(db),
     calls: new CallTable(db),
+    gradeLabels: new GradeLabelTable(db),
     blobs: new BlobStore(db, join(folder, "blobs")),
     builds: new BuildTable(db),
     tokens: new TokenTable(db),

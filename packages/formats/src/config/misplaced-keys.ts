@@ -7,8 +7,8 @@ import type { WrittenConfig } from "./toml.ts";
 import { valueAt } from "../value-at.ts";
 
 const { shape } = strictConfigSchema;
-/** Without `user`, a table whose name released configs may have as a variable or a placeholder. */
-const TOP_LEVEL_KEYS = Object.keys(shape).filter((key) => key !== "user");
+/** Without `user` and `name`, which released configs may have in a variant, or as a variable or a placeholder. */
+const TOP_LEVEL_KEYS = Object.keys(shape).filter((key) => key !== "user" && key !== "name");
 /** The tables that an unknown key may have been meant for. */
 const TABLES = ["sandbox", "grader", "propose_sandbox"] as const;
 

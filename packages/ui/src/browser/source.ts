@@ -1,11 +1,13 @@
-import type { LabelDraft, LabelFile, Preview } from "@evalfarm/protocol";
+import type { GradeLabel, LabelDraft, LabelFile, Preview } from "@evalfarm/protocol";
 import { linesOf } from "@evalfarm/util";
 import type { Trace } from "../pages/page.ts";
 
 const BATCH = 20_000;
 
 export interface RunLabels {
-  file: LabelFile;
+  labels: GradeLabel[];
+  /** Set if only the browser has them, so that they must be downloaded. */
+  file?: LabelFile;
   /** The `by` of the reader's own labels. */
   me: string | null;
   /** The command that scores them. */
@@ -14,7 +16,6 @@ export interface RunLabels {
 
 /** Where readers' labels of grades are kept. `address` is a trace's, and so also names its run. */
 export interface LabelStore {
-  isInBrowser: boolean;
   read(address: string): Promise<RunLabels>;
   write(address: string, trace: Trace, draft: LabelDraft): Promise<void>;
 }

@@ -5,11 +5,11 @@ import type { LabelStore } from "../source.ts";
 export function storedLabels(empty: LabelFile): LabelStore {
   const prefix = `evalfarm label ${empty.run} `;
   return {
-    isInBrowser: true,
     async read() {
       const keys = Object.keys(localStorage).filter((key) => key.startsWith(prefix));
       const labels = keys.map((key) => JSON.parse(localStorage.getItem(key) ?? "") as GradeLabel);
       return Promise.resolve({
+        labels,
         file: { ...empty, labels },
         me: null,
         command: "evalfarm judge-score labels.json",

@@ -114,7 +114,8 @@ export function GradeLabelView(props: GradeLabelProps): JSX.Element {
   const { labels, error, save } = useLabels(props);
   const [grade, opposite] =
     props.trace.status === "passed" ? (["pass", "fail"] as const) : (["fail", "pass"] as const);
-  const all = standingLabels(labels?.file.labels ?? []);
+  const all = standingLabels(labels?.labels ?? []);
+  const file = labels?.file;
   const here = all.filter((label) => attemptKey(label) === attemptKey(props.trace));
   const mine = here.find(({ by }) => by === labels?.me);
   const group = useRef<HTMLDivElement>(null);
@@ -158,10 +159,12 @@ export function GradeLabelView(props: GradeLabelProps): JSX.Element {
         ))}
       {labels && all.length > 0 && (
         <p class="hint">
-          {pluralize(all.length, "label")} so far{props.store.isInBrowser && ", kept in this browser"}.{" "}
-          <button type="button" onClick={() => download(labels.file)}>
-            Download labels
-          </button>{" "}
+          {pluralize(all.length, "label")} so far{file && ", kept in this browser"}.{" "}
+          {file && (
+            <button type="button" onClick={() => download(file)}>
+              Download labels
+            </button>
+          )}{" "}
           For the agreement, run <code>{labels.command}</code>
         </p>
       )}
