@@ -40,7 +40,11 @@ test("the dashboard gates each variant by name, and one alone where it is chosen
   ]);
   await rowsOf(page, "Checks that changed").getByRole("link").click();
   await textOf(page.getByRole("dialog")).toMatch(/✓ passed .*Output right .*✗ failed .*Output wrong /);
-  await page.getByRole("button", { name: "I disagree with this grade" }).last().click();
+  await page
+    .locator("dialog article")
+    .last()
+    .getByRole("button", { name: "I disagree with this grade" })
+    .click();
   await textOf(page.getByRole("dialog")).toContain(`run evalfarm judge-score ${ids[1]} --farm ${farm.url}`);
   const { secret } = await farm.api("/tokens", { name: "second", role: "admin", projects: [] });
   const { trace } = await farm.api(`/runs/${ids[1]}/previews?column=large`);

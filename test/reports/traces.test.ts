@@ -20,13 +20,13 @@ const STATEMENT = "It names the day.";
 /** A prompt with a tool and a rubric. The variant `new` fails only the second time that it is asked in Arabic. */
 async function orders() {
   let asked = 0;
-  const provider = await mockProvider(({ body, sent, prompt }) => {
+  const provider = await mockProvider(({ body, sent, prompt, url }) => {
     if (body.model === "judge") {
       return {
         text: JSON.stringify({ reason: "Read.", verdict: sent.includes("someday") ? "fail" : "pass" }),
       };
     }
-    if (body.model === "new" && prompt === ARABIC && ++asked === 2) return { text: "It comes someday." };
+    if (url.includes("/new:") && prompt === ARABIC && ++asked === 2) return { text: "It comes someday." };
     if (!sent.includes("Where is this?") || sent.includes("shipped")) return { text: "It comes on Friday." };
     return {
       text: "Looking.",
@@ -109,6 +109,7 @@ async function expectLabels(page: Page, saveAs: string) {
   const other = await page.context().newPage();
   await other.goto(page.url());
   const labels = (tab: Page) => tab.getByRole("group", { name: "Labels of this grade" });
+  for (const tab of [page, other]) await textsOf(labels(tab)).toHaveLength(2);
   await labels(page).last().getByRole("button", { name: "I disagree with this grade" }).press("Enter");
   await page.locator("input:focus").pressSequentially("No date was promised");
   await page.keyboard.press("Escape");
