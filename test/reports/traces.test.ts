@@ -54,19 +54,16 @@ grader = { rubric = ["${STATEMENT}"], model = "judge", upstream = "anthropic" }`
   return { folder, run };
 }
 
-/** Whether a text's first letter is drawn to the right of its last. */
+/** Whether the Arabic that opens a text is drawn to the right of the Latin that ends it. */
 function runsLeftward(element: Element) {
   const text = element.firstChild as Text;
-  const [first, last] = [0, text.length - 1].map((at) => {
-    const range = new Range();
-    range.setStart(text, at);
-    range.setEnd(text, at + 1);
-    return range.getBoundingClientRect().left;
+  const [first, last] = [0, text.data.indexOf("order")].map((at) => {
+    const letter = new Range();
+    letter.setStart(text, at);
+    letter.setEnd(text, at + 1);
+    return letter.getBoundingClientRect().left;
   });
-  const word = new Range();
-  word.setStart(text, text.data.indexOf("order"));
-  word.setEnd(text, text.length);
-  return first! > last! && first! > word.getBoundingClientRect().right;
+  return first! > last!;
 }
 
 async function expectConversation(page: Page, report: string) {

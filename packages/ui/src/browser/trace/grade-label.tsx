@@ -12,6 +12,8 @@ import type { Trace } from "../../pages/page.ts";
 import { Badge, ErrorNotice } from "../parts/basics.tsx";
 import type { LabelStore, RunLabels } from "../source.ts";
 
+/** A note is saved after this pause in typing, and on leaving its field or the page. */
+const SAVE_AFTER_MS = 700;
 const CHANGED = "evalfarm-label";
 /** Another tab, another person, or the attempt beside this one may have added a label. */
 const REFRESH_EVENTS = ["storage", "focus", CHANGED];
@@ -88,13 +90,22 @@ function Note({
   const [typed, setTyped] = useState<string>();
   const isUnsaved = typed !== undefined && typed !== note;
   useEffect(() => setTyped((text) => (text === note ? undefined : text)), [note, typed]);
-  const keep = useRef<() => void>(() => undefined);
-  keep.current = () => isUnsaved && save({ verdict, note: typed });
-  useEffect(() => {
-    const onLeave = (): void => keep.current();
-    addEventListener("beforeunload", onLeave);
-    return () => removeEventListener("beforeunload", onLeave);
-  }, []);
+  const pending = useRef<{ text: string; timer: ReturnType<typeof setTimeout> } | undefined>(undefined);
+  const flush = (): void => {
+    if (!pending.current) return;
+    clearTimeout(pending.current.timer);
+    save({ verdict, note: pending.current.text });
+    pending.current = undefined;
+  };
+  const type = (text: string): void => {
+    setTyped(text);
+    clearTimeout(pending.current?.timer);
+    pending.current = { text, timer: setTimeout(flush, SAVE_AFTER_MS) };
+  };
+  useLayoutEffect(() => {
+    addEventListener("beforeunload", flush);
+    return () => removeEventListener("beforeunload", flush);
+  }, [verdict]);
   return (
     <label class="field">
       <span>Note (optional){note !== "" && !isUnsaved && <span role="status">, saved</span>}</span>
@@ -102,8 +113,8 @@ function Note({
         dir="auto"
         maxLength={LIMITS.labelNoteChars}
         value={typed ?? note}
-        onInput={(event) => setTyped(event.currentTarget.value)}
-        onChange={(event) => save({ verdict, note: event.currentTarget.value })}
+        onInput={(event) => type(event.currentTarget.value)}
+        onChange={flush}
       />
     </label>
   );
