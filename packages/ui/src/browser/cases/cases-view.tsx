@@ -173,7 +173,9 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
           ]}
         />
       )}
-      {opened && <CaseDialog row={opened} among={rows} noun={noun} source={source} />}
+      {opened && (
+        <CaseDialog measure={filteredKey(params)} row={opened} among={rows} noun={noun} source={source} />
+      )}
     </Section>
   );
 }

@@ -19,7 +19,7 @@ interface CaseDialogProps extends SideBySideProps {
   among: readonly CaseRow[];
 }
 
-export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.Element {
+export function CaseDialog({ row, among, ...sides }: CaseDialogProps): JSX.Element {
   const params = useHashParams();
   const dialog = useRef<HTMLDialogElement>(null);
   const [unlocked, setUnlocked] = useState<string>();
@@ -62,7 +62,7 @@ export function CaseDialog({ row, among, noun, source }: CaseDialogProps): JSX.E
           </button>
         </div>
       ) : (
-        <SideBySide key={id} row={row} noun={noun} source={source} />
+        <SideBySide key={id} row={row} {...sides} />
       )}
     </dialog>
   );

@@ -3,7 +3,6 @@ import type { JSX } from "preact";
 import type { Trace } from "../../pages/page.ts";
 import { readable } from "../../trace-text.ts";
 import type { AttemptPreview, CaseRow } from "../case-index.ts";
-import { filteredKey } from "../cases/filter.ts";
 import { Select, ErrorNotice } from "../parts/basics.tsx";
 import { spaced } from "../parts/format.ts";
 import { type HashParams, navigate, useHashParams } from "../router.tsx";
@@ -94,13 +93,15 @@ export interface SideBySideProps {
   /** What a column is, such as "Variant". */
   noun: string;
   source: AttemptSource;
+  /** The key of the value that the cases are filtered by. */
+  measure: string;
 }
 
 /** One case, with one or two of its attempts. */
-export function SideBySide({ row, noun, source }: SideBySideProps): JSX.Element {
+export function SideBySide({ row, noun, source, measure }: SideBySideProps): JSX.Element {
   const params = useHashParams();
   const chosen = picksIn(row, params);
-  const attempts = attemptsAt(row, chosen, filteredKey(params));
+  const attempts = attemptsAt(row, chosen, measure);
   const picks: Chosen[] = chosen.map(({ column }, side) => ({ column, repeat: attempts[side]?.repeat }));
   const setPicks = (next: readonly Chosen[]): void => navigate(withPicks(params, next), "replaceState");
   const traces = [useTrace(source, attempts[0]), useTrace(source, attempts[1])];
@@ -110,7 +111,7 @@ export function SideBySide({ row, noun, source }: SideBySideProps): JSX.Element 
   const other = [...row.cells].find(([, cell]) => cell !== own) ?? [picks[0]?.column ?? "", own];
   const second = {
     column: other[0],
-    repeat: contrasting(attempts[0], other[1], filteredKey(params))?.repeat,
+    repeat: contrasting(attempts[0], other[1], measure)?.repeat,
   };
   const isSplit = picks.length > 1;
   return (
