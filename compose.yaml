@@ -25,6 +25,10 @@ x-evalfarm: &evalfarm
   pull_policy: never
   init: true
 
+# Not with `fetch`, which takes three times the CPU to load.
+x-is-ready: &is-ready >-
+  http.get(`http://127.0.0.1:$${process.argv[1]}/readyz`, ({ statusCode }) => process.exit(statusCode === 200 ? 0 : 1))
+
 x-health: &health
   interval: 5s
   timeout: 5s
@@ -104,8 +108,7 @@ services:
     ports: ["${COORDINATOR_ADDRESS:-127.0.0.1:7400}:7400"]
     healthcheck:
       <<: *health
-      test:
-        [CMD, node, -e, 'fetch("http://127.0.0.1:7400/readyz").then(({ ok }) => process.exit(ok ? 0 : 1))']
+      test: [CMD, node, -e, *is-ready, "7400"]
     depends_on:
       redis: { condition: service_healthy }
 
@@ -151,8 +154,7 @@ services:
       replicas: ${WORKERS:-2}
     healthcheck:
       <<: *health
-      test:
-        [CMD, node, -e, 'fetch("http://127.0.0.1:7402/readyz").then(({ ok }) => process.exit(ok ? 0 : 1))']
+      test: [CMD, node, -e, *is-ready, "7402"]
     depends_on:
       coordinator: { condition: service_healthy }
       sandbox-image: { condition: service_completed_successfully }

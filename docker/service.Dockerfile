@@ -5,7 +5,8 @@ FROM ${NODE_IMAGE} AS build
 WORKDIR /source
 COPY . .
 # The bundle holds every library but libsql, which has a native addon.
-RUN npm ci --include=dev --ignore-scripts --no-audit --no-fund \
+# With --workspaces, npm leaves out the root's tools for testing and linting.
+RUN npm ci --workspaces --include=dev --ignore-scripts --no-audit --no-fund \
   && npm run build \
   && mkdir -p /opt/evalfarm \
   && cp -r --parents LICENSE package.json apps/cli/bin dist templates \

@@ -8,4 +8,4 @@ enter_rig scripts/test-deploy.sh "$@"
 start_engine
 import_stand_ins node python redis prometheus
 start_api_server
-node_modules/.bin/vitest run --project deploy --exclude '**/pods.test.ts' "$@"
+EVALFARM_API_SERVER_PIDS=${api_server[*]} node_modules/.bin/vitest run --project deploy --exclude '**/pods.test.ts' "$@"

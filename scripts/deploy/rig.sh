@@ -72,11 +72,15 @@ enter_rig() {
   : >"$rig/resolv.conf"
   mount --bind "$rig/resolv.conf" /etc/resolv.conf
   mount -t tmpfs tmpfs /run
+  # An image's build writes and deletes tens of thousands of files.
+  for folder in docker roots; do mkdir "$rig/$folder" && mount -t tmpfs tmpfs "$rig/$folder"; done
   mount --make-rshared /
   unset DOCKER_CONTEXT DOCKER_TLS_VERIFY DOCKER_CERT_PATH "${!COMPOSE_@}" "${!ANTHROPIC_@}" "${!OPENAI_@}" \
     "${!AWS_@}" "${!AZURE_@}" "${!GEMINI_@}" "${!GOOGLE_@}"
   export PATH=$tools/conda/bin:$tools/debian/usr/bin:$PATH
   export DOCKER_HOST=unix://$rig/docker.sock DOCKER_CONFIG=$rig/docker-config
+  # Go's programs spend much of their CPU time on collecting small heaps.
+  export GOGC=400
   export KUBECONFIG=$rig/kubeconfig KUBECACHEDIR=$rig/kube-cache
 }
 
@@ -110,11 +114,14 @@ start_api_server() {
   openssl genrsa -out "$rig/accounts.key" 2048 2>/dev/null
   ip address add "$node_address/32" dev lo
   daemon etcd --data-dir /run/etcd
+  api_server=($!)
   daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir "$rig/certificates" \
     --advertise-address "$node_address" --service-cluster-ip-range 10.201.0.0/24 --allow-privileged \
     --token-auth-file "$rig/tokens.csv" --kubelet-preferred-address-types InternalIP \
     --authorization-mode RBAC --service-account-issuer https://rig \
     --service-account-key-file "$rig/accounts.key" --service-account-signing-key-file "$rig/accounts.key"
+  api_server+=($!)
+  disown "${api_server[@]}"
   {
     kubectl config set-cluster rig --server https://127.0.0.1:6443 --insecure-skip-tls-verify
     kubectl config set-credentials admin --token "$token"

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, it } from "vitest";
+import { afterAll, beforeAll, expect, it } from "vitest";
 import { manifestsCopy, output, run } from "./rig.ts";
 
 const DRY_RUN = ["--dry-run=server", "--validate=strict"];
@@ -22,6 +22,9 @@ function admit(name: string, namespace: string, without = "") {
   };
   return run("kubectl", ["create", ...DRY_RUN, "-n", namespace, "-f", "-"], { input: JSON.stringify(pod) });
 }
+
+// Only this file uses the API server, which is never idle.
+afterAll(() => run("sh", ["-c", "kill -KILL $EVALFARM_API_SERVER_PIDS"]));
 
 beforeAll(async () => {
   folder = await manifestsCopy("dry-run");
