@@ -16,20 +16,22 @@ const DEEP = 60_000_000;
 type Make = (path: string) => string | void;
 
 const sparse: Make = (path) => truncateSync(path, 64 * GIB);
-const zipOfZeros: Make = (path) => {
-  const program = `import sys, zipfile
-with zipfile.ZipFile(sys.argv[1], "w", zipfile.ZIP_DEFLATED, compresslevel=1) as z, z.open("header.json", "w") as f:
-    for _ in range(1200): f.write(bytes(1 << 20))`;
-  execFileSync("python3", ["-c", program, path]);
-};
-/** Both of the entry's headers then declare 100 bytes. */
-const lyingZip: Make = (path) => {
-  zipOfZeros(path);
-  const program = `import struct, sys
-data = open(sys.argv[1], "rb").read()
-open(sys.argv[1], "wb").write(data.replace(struct.pack("<I", 1200 << 20), struct.pack("<I", 100)))`;
-  execFileSync("python3", ["-c", program, path]);
-};
+/** An entry of 1,200 MiB, whose headers declare `size` bytes. One compressed MiB is repeated, which is far quicker. */
+const zipOfZeros =
+  (size: number): Make =>
+  (path) => {
+    const program = `import struct, sys, zipfile, zlib
+mebibyte, packer, crc = bytes(1 << 20), zlib.compressobj(wbits=-15), 0
+for _ in range(1200): crc = zlib.crc32(mebibyte, crc)
+packed = (packer.compress(mebibyte) + packer.flush(zlib.Z_FULL_FLUSH)) * 1200 + packer.flush()
+with zipfile.ZipFile(sys.argv[1], "w") as z: z.writestr("header.json", packed)
+data = bytearray(open(sys.argv[1], "rb").read())
+for method in 8, data.rindex(b"PK\\1\\2") + 10:
+    struct.pack_into("<H", data, method, zipfile.ZIP_DEFLATED)
+    struct.pack_into("<III", data, method + 6, crc, len(packed), ${size})
+open(sys.argv[1], "wb").write(data)`;
+    execFileSync("python3", ["-c", program, path]);
+  };
 const list = (item: string, count: number) => `[${`${item},`.repeat(count - 1)}${item}]`;
 /** Each list is within its limit. */
 const lists = (item: string, count = 20) => list(list(item, LIMITS.entries), count);
@@ -86,8 +88,8 @@ test.each<[command: string, file: string, refusal: RegExp, make: Make]>([
   ["eval-health", "controls.xml", LARGE, () => `<testsuite>${"\r".repeat(DEEP)}`],
   ["eval-health", "deep.xml", /more than 100 deep/, () => "<testsuite>".repeat(DEEP / 10)],
   ["eval-health", "entities.xml", /never expanded/, () => '<!DOCTYPE a [<!ENTITY b "&c;&c;">]><a>&b;</a>'],
-  ["eval-health", "expands.eval", /at most 256 MiB/, zipOfZeros],
-  ["eval-health", "lies.eval", /cannot be read/, lyingZip],
+  ["eval-health", "expands.eval", /at most 256 MiB/, zipOfZeros(1200 * MIB)],
+  ["eval-health", "lies.eval", /cannot be read/, zipOfZeros(100)],
 ])("under a memory cap, %s refuses %s", async (command, file, refusal, make) => {
   const folder = evalFolder({ [file]: "" });
   const content = make(folder.path(file));

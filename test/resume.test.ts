@@ -1,19 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync } from "node:fs";
-import { describe, expect, test, vi } from "vitest";
-import {
-  DRIVERS,
-  NOTHING_LEFT,
-  PATIENTLY,
-  climb,
-  engineObjectsOf,
-  launch,
-  runArgs,
-  sweep,
-} from "./support/cli.ts";
+import { describe, expect, test } from "vitest";
+import { DRIVERS, NOTHING_LEFT, climb, engineObjectsOf, launch, runArgs, sweep } from "./support/cli.ts";
 import { LEARN_ALL, colourClimb, decisionsOf } from "./support/climbs.ts";
 import { REDIS_IMAGE, TEST_IMAGE } from "./support/engines.ts";
 import { type EvalFolder, range, shellEval } from "./support/eval-folder.ts";
+import { until } from "./support/until.ts";
 
 const LOG = "out/.evalfarm/log.jsonl";
 const VERBOSE = { EVALFARM_LOG: "debug" };
@@ -39,15 +31,11 @@ function deliveries(folder: EvalFolder, kind = "run") {
 
 async function startAndReachGate(folder: EvalFolder, driver: string) {
   const running = launch(runArgs("sweep", ["--driver", driver]), { cwd: folder.root, env: VERBOSE });
-  await vi.waitFor(
-    () => expect([deliveries(folder), existsSync(folder.path("out/config.toml"))]).toEqual([6, true]),
-    PATIENTLY,
+  await until(() =>
+    expect([deliveries(folder), existsSync(folder.path("out/config.toml"))]).toEqual([6, true]),
   );
   if (driver === "docker") {
-    await vi.waitFor(
-      () => expect(engineObjectsOf(running.pid).containers.length).toBeGreaterThan(1),
-      PATIENTLY,
-    );
+    await until(() => expect(engineObjectsOf(running.pid).containers.length).toBeGreaterThan(1));
   }
   return running;
 }
@@ -88,7 +76,7 @@ describe.each(DRIVERS)("on %s", (driver) => {
     process.kill(running.pid, "SIGKILL");
 
     await running.ended;
-    await vi.waitFor(() => expect(running.processes()).toEqual([]), PATIENTLY);
+    await until(() => expect(running.processes()).toEqual([]));
     openGate(folder);
     expect((await sweep(folder, ["--driver", driver, "--resume"], { env: VERBOSE })).code).toBe(0);
     expect(folder.rows().map((row) => row.status)).toEqual(Array(10).fill("passed"));
@@ -126,7 +114,7 @@ test("an interrupted climb leaves the workspace alone, and resumes at the same s
     { "gate/shut": "" },
   );
   const running = launch(runArgs("hillclimb-run", []), { cwd: folder.root, env: VERBOSE });
-  await vi.waitFor(() => expect(decisionsOf(folder)).toEqual(["keep"]), PATIENTLY);
+  await until(() => expect(decisionsOf(folder)).toEqual(["keep"]));
 
   running.signalGroup("SIGINT");
 

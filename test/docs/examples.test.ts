@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import { mockModel } from "../../examples/mock-provider/mock-model.ts";
 import { type Block, MANUAL, isRun, readPage } from "../../scripts/docs/pages.ts";
 import { RUN_FILES } from "../../scripts/docs/run-files.ts";
+import { BASH_FUNCTION_ENV, evalfarmInBash } from "../support/bash-function.ts";
 import { openPage, rowsOf, textOf } from "../support/browser.ts";
 import { CHECKOUT, NOTHING_LEFT, launch } from "../support/cli.ts";
 import { type EvalFolder, evalFolder } from "../support/eval-folder.ts";
@@ -14,11 +15,9 @@ import { ADMIN_TOKEN, HOST_WORKER, sharedFarm } from "../support/shared-farm.ts"
 const TUTORIAL = "docs/tutorial.md";
 const FARM_GUIDE = "docs/guides/run-a-farm.md";
 
-// `launch` passes Node and the CLI as $0 and $1. The real `npm run mock` would rebuild the CLI under other tests.
+// The real `npm run mock` would rebuild the CLI under other tests.
 // The guides assume a key, and the tutorial's `npx evalfarm` must work without one.
 const PRELUDE = `
-node=$0 cli=$1
-evalfarm() { "$node" "$cli" "$@"; }
 npx() { ANTHROPIC_API_KEY= OPENAI_API_KEY= "$@"; }
 npm() { [[ "$1 $2 $3" == "run mock --" ]] && evalfarm "\${@:4}"; }
 `;
@@ -32,6 +31,7 @@ function writeBlock(folder: EvalFolder, path: string, { language, text }: Block)
 async function follow(path: string, env: Record<string, string> = {}) {
   const [provider, folder] = [await mockProvider(mockModel), evalFolder()];
   cpSync(join(CHECKOUT, "examples"), folder.path("examples"), { recursive: true });
+  const command = await evalfarmInBash();
   let printed = "";
   for (const block of readPage(path).blocks) {
     const file = block.flags.find((flag) => flag.startsWith("file="));
@@ -44,10 +44,15 @@ async function follow(path: string, env: Record<string, string> = {}) {
       "code=0; $1 || code=$?; ((code == $2))",
     );
     const shell = launch([], {
-      through: ["bash", "-eo", "pipefail", "-c", PRELUDE + script],
+      through: ["bash", "-eo", "pipefail", "-c", command + PRELUDE + script],
       cwd: folder.root,
       // With no engine, the default driver is bubblewrap, which is many times faster.
-      env: { ...provider.env, DOCKER_HOST: `unix://${folder.path("no-engine.sock")}`, ...env },
+      env: {
+        ...BASH_FUNCTION_ENV,
+        ...provider.env,
+        DOCKER_HOST: `unix://${folder.path("no-engine.sock")}`,
+        ...env,
+      },
     });
     const { code, stdout, stderr } = await shell.ended;
     expect(code, `${block.text}\n${stdout}${stderr}`).toBe(0);

@@ -8,7 +8,8 @@ import { folderWith, newFolder } from "./support/folders.ts";
 import { sh } from "./support/job.ts";
 import { buildOwnerProgram, newOwner, openOwner } from "./support/owner.ts";
 import { listen, tcpProxy } from "./support/proxy.ts";
-import { containersOf, docker, eventually, newSleeper, volumesOf } from "./support/traces.ts";
+import { containersOf, docker, newSleeper, volumesOf } from "./support/traces.ts";
+import { until } from "../support/until.ts";
 
 buildOwnerProgram();
 
@@ -146,7 +147,7 @@ describe("faults", () => {
     const job = sh("cat a", { workspace: { a: "kept" } });
     await owner.output(job);
     // The container is removed after the result is given, and holds its volumes until then.
-    await eventually(() => {
+    await until(() => {
       const left = volumesOf(owner, ENGINE);
       if (left.length > 0) docker(ENGINE, ["volume", "rm", ...left]);
       expect(left).toEqual([]);

@@ -10,7 +10,8 @@ import { folderWith, newFolder } from "./support/folders.ts";
 import { sh } from "./support/job.ts";
 import { buildOwnerProgram, newOwner, openOwner } from "./support/owner.ts";
 import { forwardTo, listen, tcpProxy } from "./support/proxy.ts";
-import { eventually, resourcesOf } from "./support/traces.ts";
+import { resourcesOf } from "./support/traces.ts";
+import { until } from "../support/until.ts";
 
 buildOwnerProgram();
 
@@ -131,7 +132,7 @@ test("a call whose reply the engine breaks off fails, and the next one works", a
   const owner = await openOwner("docker", TEST_IMAGE, { env: { DOCKER_HOST: `tcp://127.0.0.1:${port}` } });
   isBreaking = true;
   cut();
-  await eventually(() => expect(owner.call("reap")).rejects.toThrow("aborted"));
+  await until(() => expect(owner.call("reap")).rejects.toThrow("aborted"));
   isBreaking = false;
   expect(await owner.output(sh("echo back"))).toBe("back\n");
 });

@@ -5,7 +5,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { ENGINE, TEST_IMAGE } from "../support/engines.ts";
 import { newFolder } from "./support/folders.ts";
 import { buildOwnerProgram, openOwner } from "./support/owner.ts";
-import { docker, eventually, resourcesOf, newSleeper, volumesOf } from "./support/traces.ts";
+import { docker, resourcesOf, newSleeper, volumesOf } from "./support/traces.ts";
+import { until } from "../support/until.ts";
 
 buildOwnerProgram();
 
@@ -47,7 +48,7 @@ test.for([
 
     await doomed.kill();
     // Nothing calls `reap`: the survivor does so by itself.
-    await eventually(() => expect([...orphan.pids(), ...resourcesOf(doomed, engine)]).toEqual([]));
+    await until(() => expect([...orphan.pids(), ...resourcesOf(doomed, engine)]).toEqual([]));
     expect([own.pids().length, unrelated.pids().length, lasting()]).toEqual([1, 1, before]);
     await survivor.stop();
     await runs;
@@ -70,7 +71,7 @@ test("judges an owner on another machine by the newest thing that it has in the 
 
 test("renews its own lease in the engine", async () => {
   const owner = await openOwner("docker", TEST_IMAGE, onEngine);
-  await eventually(() => expect(volumesOf(owner, ENGINE)).toEqual([expect.stringContaining("-lease-")]));
+  await until(() => expect(volumesOf(owner, ENGINE)).toEqual([expect.stringContaining("-lease-")]));
 });
 
 test("judges a temp folder from another pid namespace by its age", async () => {

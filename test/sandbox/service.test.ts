@@ -5,7 +5,8 @@ import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { BLIND_ENGINE, REDIS_IMAGE } from "../support/engines.ts";
 import { buildOwnerProgram, newOwner, type OwnerProcess } from "./support/owner.ts";
-import { containersOf, docker, eventually, resourcesOf } from "./support/traces.ts";
+import { containersOf, docker, resourcesOf } from "./support/traces.ts";
+import { until } from "../support/until.ts";
 
 buildOwnerProgram();
 
@@ -50,7 +51,7 @@ test("ends with its owner", async () => {
   await startRedis(owner);
   expect(containersOf(owner, BLIND_ENGINE)).toHaveLength(1);
   await owner.kill();
-  await eventually(() => expect(containersOf(owner, BLIND_ENGINE)).toEqual([]));
+  await until(() => expect(containersOf(owner, BLIND_ENGINE)).toEqual([]));
 });
 
 test("reports the output of a server that fails to start", async () => {

@@ -4,9 +4,9 @@ import { type Locator, type Page, chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 import { PATIENTLY } from "./cli.ts";
 
-/** Opens an address in Debian's Chromium, and notes every error, and every request that `isOwn` does not claim. */
+/** Opens an address in Debian's headless Chromium, and notes every error, and every request that `isOwn` does not claim. */
 export async function openAddress(url: string, isOwn: (requested: string) => boolean) {
-  const browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
+  const browser = await chromium.launch({ executablePath: "/usr/bin/chromium-headless-shell" });
   onTestFinished(() => browser.close());
   const page = await (await browser.newContext()).newPage();
   page.setDefaultTimeout(PATIENTLY.timeout);

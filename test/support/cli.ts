@@ -8,6 +8,8 @@ import { ENGINE } from "./engines.ts";
 import type { EvalFolder } from "./eval-folder.ts";
 import { runWarm } from "./warm-cli.ts";
 
+export { PATIENTLY } from "./until.ts";
+
 export const CHECKOUT = join(import.meta.dirname, "../..");
 export const COMMAND = join(CHECKOUT, "apps/cli/bin/evalfarm.js");
 export const DRIVERS = ["docker", "bubblewrap"] as const;
@@ -19,11 +21,19 @@ export interface Launch {
   through?: string[];
 }
 
+export function allPids() {
+  return readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+}
+
 function processesNaming(folder: string) {
-  return readdirSync("/proc").flatMap((pid) => {
+  return allPids().flatMap((pid) => {
     try {
-      const traits = ["cmdline", "environ"].map((name) => readFileSync(`/proc/${pid}/${name}`, "utf8"));
-      return traits.some((text) => text.includes(folder)) ? [{ pid: Number(pid), command: traits[0]! }] : [];
+      const command = readFileSync(`/proc/${pid}/cmdline`, "utf8");
+      // Kernel threads and zombies have neither a command line nor an environment.
+      const isNamed =
+        command.includes(folder) ||
+        (command && readFileSync(`/proc/${pid}/environ`, "utf8").includes(folder));
+      return isNamed ? [{ pid: Number(pid), command }] : [];
     } catch {
       return [];
     }
@@ -156,6 +166,3 @@ export function climb(folder: EvalFolder, flags: string[] = [], options: Launch 
 export function verify(folder: EvalFolder, target = "out", flags: string[] = []) {
   return evalfarm(["verify", target, ...flags], { cwd: folder.root });
 }
-
-/** For `expect.poll` and `vi.waitFor`: long enough that only a hang runs it out. */
-export const PATIENTLY = { timeout: 90_000, interval: 50 };

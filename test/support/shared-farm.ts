@@ -1,9 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { expect, onTestFinished, vi } from "vitest";
-import { type Launch, PATIENTLY, launch } from "./cli.ts";
+import { type Launch, PATIENTLY, allPids, launch } from "./cli.ts";
 import { type EvalFolder, evalFolder, range, shellEval } from "./eval-folder.ts";
+import { until } from "./until.ts";
+
+export { until };
 
 export const ADMIN_TOKEN = "an-admin-token-for-the-tests";
 export const WORKER_TOKEN = "a-worker-token-for-the-tests";
@@ -28,10 +31,6 @@ export async function ready(running: Running) {
 
 export function delivered(worker: Running) {
   return logOf(worker).filter((entry) => entry.msg === "result delivered" && entry.kind === "run");
-}
-
-export function until<Value>(check: () => Value | Promise<Value>) {
-  return vi.waitFor(check, PATIENTLY);
 }
 
 export function numbers(count: number) {
@@ -166,7 +165,7 @@ export type Farm = Awaited<ReturnType<typeof sharedFarm>>;
 
 /** The apps of a gated eval that are in their sandboxes now, by their shells' process ids. */
 export function appsOf(folder: EvalFolder) {
-  return readdirSync("/proc").filter((pid) => {
+  return allPids().filter((pid) => {
     try {
       const isApp = readFileSync(`/proc/${pid}/cmdline`, "utf8") === "sh\0app.sh\0";
       return isApp && readFileSync(`/proc/${pid}/environ`, "utf8").includes(folder.root) && !isForkOfApp(pid);

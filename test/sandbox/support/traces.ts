@@ -2,8 +2,9 @@ import { execFileSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { vi } from "vitest";
+import { expect } from "vitest";
 import { ownHierarchies } from "../../../packages/sandbox/src/bubblewrap/hierarchies.ts";
+import { until } from "../../support/until.ts";
 import type { OwnerProcess } from "./owner.ts";
 
 export function docker(engine: string, args: string[], input?: Buffer) {
@@ -13,9 +14,6 @@ export function docker(engine: string, args: string[], input?: Buffer) {
     stdio: "pipe",
   }).trim();
 }
-
-export const eventually = <T>(check: () => T | Promise<T>) =>
-  vi.waitFor(check, { timeout: 60_000, interval: 50 });
 
 /** A `sleep` that can be found among this machine's processes by its odd length. */
 export function newSleeper() {
@@ -28,7 +26,7 @@ export function newSleeper() {
     script: `sleep ${seconds}`,
     command: ["sleep", seconds],
     pids,
-    started: (count = 1) => vi.waitUntil(() => pids().length === count, { timeout: 60_000, interval: 20 }),
+    started: (count = 1) => until(() => expect(pids()).toHaveLength(count)),
   };
 }
 
