@@ -3,6 +3,7 @@
 #   DIR/docker.sock  an ordinary engine
 #   DIR/blind.sock   one that cannot see the checkout, temp folders or home folders, like a remote engine.
 #                    It has a network namespace of its own, so tests may create networks on it.
+# With EVALFARM_ENGINES_IN_MEMORY set, DIR is a tmpfs, which makes containers cheaper but suits only small images.
 # Debian packages: docker.io busybox-static redis-server python3
 set -euo pipefail
 
@@ -37,7 +38,8 @@ serve() {
   fi
   if [[ $name == blind ]]; then busybox ip link set lo up; fi
   cd /
-  exec env -u TMPDIR dockerd --config-file "$dir/daemon.json" --host "unix://$dir/$name.sock" \
+  # The tests start thousands of containers, and Go's defaults make each cost a tenth more.
+  exec env -u TMPDIR GOGC=800 GOMAXPROCS=1 dockerd --config-file "$dir/daemon.json" --host "unix://$dir/$name.sock" \
     --data-root "$dir/$name/data" --exec-root "$dir/$name/exec" --pidfile "$dir/$name.pid" \
     --bridge=none --iptables=false --ip-forward=false --ip-masq=false
 }
@@ -119,6 +121,10 @@ start() {
   fi
   umask 022
   mkdir -p "$dir"
+  if [[ -n ${EVALFARM_ENGINES_IN_MEMORY:-} ]]; then
+    mount -t tmpfs -o mode="$(stat -c %a "$dir")" tmpfs "$dir"
+    touch "$dir/.in-memory"
+  fi
   echo '{}' >"$dir/daemon.json"
   touch "$dir/.evalfarm-engines" "$dir/blind.own-network"
   trap stop EXIT
@@ -172,6 +178,7 @@ stop() {
       sleep 0.1
     done
   done
+  if [[ -e $dir/.in-memory ]]; then umount --lazy "$dir"; fi
   rm -rf --one-file-system "$dir"
 }
 

@@ -2,8 +2,9 @@
 
 PATH=$PATH:/usr/sbin:/sbin
 
-# Installs the npm packages where they are missing or out of date, and builds the command.
+# Installs the npm packages where they are missing or out of date, and builds the command, unless the caller has.
 build_evalfarm() {
+  [[ -z ${EVALFARM_IS_BUILT:-} ]] || return 0
   if [[ package-lock.json -nt node_modules/.package-lock.json ]]; then
     npm ci --include=dev --no-audit --no-fund
   else
@@ -36,7 +37,7 @@ install_missing() {
 install_test_packages() {
   install_missing dockerd:docker.io bwrap:bubblewrap redis-server:redis-server busybox:busybox-static \
     /usr/bin/python3:python3 /usr/bin/pytest-3:python3-pytest git:git openssl:openssl prometheus:prometheus \
-    /usr/bin/chromium:chromium /usr/bin/pip3:python3-pip
+    /usr/bin/chromium-headless-shell:chromium-headless-shell /usr/bin/pip3:python3-pip
 }
 
 # Installs the pinned promptfoo into a cache folder, unless it is there already.
