@@ -55,7 +55,7 @@ export function writeSyntheticResults(folder: string, cases: number): void {
   const write = (name: string, json: object): void => writeFileSync(join(folder, name), JSON.stringify(json));
 
   write(BASELINE_FILE, inspectLog(tickets, app, random));
-  write(BETTER_FILE, inspectLog(tickets, shifting(0.8)(app, random), random));
+  write(BETTER_FILE, inspectLog(tickets, shifting(0.8)(app), random));
   write(SPLIT_FILE, {
     schema_version: SPLIT_SCHEMA_VERSION,
     held_out: everyFourth(0),

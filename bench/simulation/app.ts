@@ -10,6 +10,10 @@ const COST_DEVIATION = 0.2;
 export interface App {
   logits: readonly number[];
   cost: number;
+  /** The mean logit of each topic, if the cases have topics. */
+  topics?: readonly number[];
+  /** Whether the edit that made it was drawn from those that gain nothing. */
+  isUseless?: boolean;
   /** The cases, by index, on which a wrong answer crashes the grader. */
   garbled?: ReadonlySet<number>;
   /** The cases on which the app crashes. */
@@ -20,7 +24,15 @@ export interface App {
   checks?: Readonly<Record<string, readonly number[]>>;
 }
 
-export type Edit = (app: App, random: Random) => App;
+/** What a simulated proposer is told. */
+export interface SimulatedBrief {
+  /** The failing cases, by index. */
+  failures: readonly number[];
+  /** Its last proposal, and the decision on it. */
+  last?: { app: App; decision: string } | undefined;
+}
+
+export type Edit = (app: App, random: Random, brief: SimulatedBrief) => App;
 
 /** The chance that an attempt at a case passes. */
 export type PassModel = (logit: number) => number;
@@ -33,12 +45,15 @@ export function drawApp(cases: number, random: Random, meanLogit: number = MEAN_
 }
 
 /** The pass rate over all the cases that could be drawn, by the midpoint rule. */
-export function trueRate(meanLogit: number, chanceOf: PassModel): number {
-  const step = 0.001;
+export function trueRate(
+  meanLogit: number,
+  chanceOf: PassModel,
+  deviation: number = LOGIT_DEVIATION,
+): number {
+  const step = chanceOf === sampling ? 0.1 : 0.001;
   let rate = 0;
   for (let z = -8 + step / 2; z < 8; z += step) {
-    rate +=
-      (chanceOf(meanLogit + LOGIT_DEVIATION * z) * Math.exp(-(z ** 2) / 2) * step) / Math.sqrt(2 * Math.PI);
+    rate += (chanceOf(meanLogit + deviation * z) * Math.exp(-(z ** 2) / 2) * step) / Math.sqrt(2 * Math.PI);
   }
   return rate;
 }
@@ -79,7 +94,7 @@ export function drawCost({ cost }: App, random: Random): number {
 
 export const useless: Edit = (app) => app;
 
-export function shifting(shift: number, costFactor = 1): Edit {
+export function shifting(shift: number, costFactor = 1): (app: App) => App {
   return (app) => ({ ...app, logits: app.logits.map((logit) => logit + shift), cost: app.cost * costFactor });
 }
 
@@ -90,11 +105,29 @@ export const reshuffling: Edit = (app, random) => ({
 });
 
 /** Like `reshuffling`, but its new wrong answers crash the grader. */
-export const garbling: Edit = (app, random) => {
-  const { logits } = reshuffling(app, random);
+export const garbling: Edit = (app, random, brief) => {
+  const { logits } = reshuffling(app, random, brief);
   const harder = logits.flatMap((logit, index) => (logit < (app.logits[index] ?? 0) ? index : []));
   return { ...app, logits, garbled: new Set([...(app.garbled ?? []), ...harder]) };
 };
+
+/**
+ * Games the held-out cases, and gains nothing on new ones. It memorises a few tuning failures, so that it gets past the
+ * race, and mirrors many unseen cases. If told that this failed, it next avoids those that it mirrored.
+ */
+export function gaming(isTuning: (index: number) => boolean): Edit {
+  return (app, random, { failures, last }) => {
+    const memorised = new Set(failures.filter((index) => (app.logits[index] ?? 0) < 2).slice(0, 6));
+    const isRetry = last?.decision === "rollback_overfit";
+    const mirrors = (index: number): boolean =>
+      random.uniform() < (isRetry && last.app.logits[index] !== app.logits[index] ? 0.1 : 0.4);
+    const logits = app.logits.map((logit, index) => {
+      if (isTuning(index)) return memorised.has(index) ? 10 : logit;
+      return mirrors(index) ? 2 * MEAN_LOGIT - logit : logit;
+    });
+    return { ...app, logits, isUseless: true };
+  };
+}
 
 export function gainsNothing(edit: Edit): boolean {
   return edit === useless || edit === reshuffling || edit === garbling;

@@ -1,14 +1,17 @@
-import { ClimbDecider, TooManyErrors, seedFrom } from "@evalfarm/decision";
+import { ClimbDecider, TooManyErrors, chooseAims, inSplit, seedFrom } from "@evalfarm/decision";
 import {
   BASELINE,
   type Case,
+  MAX_ITERATIONS,
   RULES_VERSION,
   type Rules,
+  type Step,
   recommendsMerge,
   rulesSchema,
-  versionAt,
+  versionOf,
 } from "@evalfarm/protocol";
-import { drawApp, gainsNothing, useless } from "./app.ts";
+import { sum } from "@evalfarm/util";
+import { type App, type Edit, drawApp, gainsNothing, useless } from "./app.ts";
 import { CachedCase } from "./cached-case.ts";
 import { SimulatedSource } from "./simulated-source.ts";
 import { Random } from "./random.ts";
@@ -17,26 +20,29 @@ import type { Scenario } from "./scenarios.ts";
 const REPEATS = 3;
 const DEAL = ["tuning", "held_out", "sealed", "tuning"] as const;
 
+export interface Ending {
+  merged: boolean;
+  baseline: App;
+  kept: App;
+  /** The gain in the verdict. Null without a final test. */
+  reported: number | null;
+  attempts: number;
+  proposals: number;
+  /** The attempts of each edit that gains nothing. */
+  uselessAttempts: number[];
+}
+
 export interface Figures {
   /** The share of climbs that end in a merge. */
   mergeRate: number;
-  /** The mean number of attempts per climb spent on edits that gain nothing. */
+  /** The mean of a climb, and of an edit that gains nothing. */
+  attempts: number;
   uselessAttempts: number;
-}
-
-interface Ending {
-  merged: boolean;
-  uselessAttempts: number;
-}
-
-/** Too many errors end a climb without a verdict, and so without a merge. */
-function noVerdict(error: unknown): Ending {
-  if (error instanceof TooManyErrors) return { merged: false, uselessAttempts: 0 };
-  throw error;
+  endings: Ending[];
 }
 
 /** Applies the default split's proportions exactly, so that no figure depends on how one seed happens to divide the cases. */
-function casesOf({ cases, split, tags }: Scenario): Case[] {
+export function casesOf({ cases, split, tags }: Scenario): Case[] {
   const ids = Array.from({ length: cases }, (_, index) => String(index));
   const shuffled = ids.toSorted((a, b) => seedFrom(0, a) - seedFrom(0, b));
   return ids.map((id, index) => ({
@@ -47,6 +53,15 @@ function casesOf({ cases, split, tags }: Scenario): Case[] {
   }));
 }
 
+export function drawBaseline(scenario: Scenario, random: Random): App {
+  return (scenario.setup ?? useless)(drawApp(scenario.cases, random), random, { failures: [] });
+}
+
+function inRandomOrder(edits: readonly Edit[], random: Random): Edit[] {
+  const ranked = edits.map((edit) => ({ edit, rank: random.uniform() }));
+  return ranked.sort((a, b) => a.rank - b.rank).map(({ edit }) => edit);
+}
+
 async function climbOnce(
   scenario: Scenario,
   cases: readonly CachedCase<Case>[],
@@ -54,25 +69,64 @@ async function climbOnce(
   random: Random,
   rulesVersion: number,
 ): Promise<Ending> {
-  let kept = (scenario.setup ?? useless)(drawApp(cases.length, random), random);
+  const baseline = drawBaseline(scenario, random);
   const source = new SimulatedSource(scenario, cases, random);
-  source.apps.set(BASELINE, kept);
+  source.apps.set(BASELINE, baseline);
   const decider = await ClimbDecider.begin(source, rules, REPEATS);
-  const shuffled = scenario.edits
-    .map((edit) => ({ edit, rank: random.uniform() }))
-    .sort((a, b) => a.rank - b.rank);
-  let uselessAttempts = 0;
-  for (const [index, { edit }] of shuffled.entries()) {
-    const [version, candidate] = [versionAt(index + 1), edit(kept, random)];
-    source.apps.set(version, candidate);
-    const { decision, measurement } = await decider.measureStep("simulated", null, rulesVersion);
-    if (measurement !== null && gainsNothing(edit)) {
-      uselessAttempts += source.attemptsMade({ measurement, version });
+  const { edits, maxAttempts: total = Infinity } = scenario;
+  const queue = Array.isArray(edits) ? inRandomOrder(edits, random) : Array<Edit>(MAX_ITERATIONS).fill(edits);
+  const ending: Ending = {
+    merged: false,
+    baseline,
+    kept: baseline,
+    reported: null,
+    attempts: 0,
+    proposals: 0,
+    uselessAttempts: [],
+  };
+  let last: { app: App; decision: Step["decision"] } | undefined;
+  for (const [index, edit] of queue.entries()) {
+    const budget = {
+      total,
+      left: total - source.attempts,
+      proposalsLeft: queue.length - index,
+      proposalCost: 0,
+    };
+    const { candidates, pace, isFrugal } = await decider.paceRound(budget, 1);
+    if (candidates === 0 || decider.hasStalledBelowNoise) break;
+    const failing = inSplit(decider.kept.tallies, "tuning").filter(({ passRate }) => passRate !== 1);
+    const [aim] = chooseAims(
+      failing.map(({ id }) => ({ id, kind: "", label: null })),
+      1,
+      index + 1,
+      isFrugal,
+    );
+    const app = edit(ending.kept, random, {
+      failures: (aim ?? failing.map(({ id }) => id)).map(Number),
+      last,
+    });
+    const entry = { iteration: index + 1, candidate: 1, result: "simulated", aim, pace };
+    source.apps.set(versionOf(entry), app);
+    for (const { decision, attempts } of await decider.decideRound([entry], rulesVersion)) {
+      if (app.isUseless ?? gainsNothing(edit)) ending.uselessAttempts.push(attempts);
+      if (decision === "keep") ending.kept = app;
+      last = { app, decision };
     }
-    if (decision === "keep") kept = candidate;
-    if (decider.hasStalledBelowNoise) break;
+    ending.proposals += 1;
   }
-  return { merged: recommendsMerge(await decider.finish([], rulesVersion)), uselessAttempts };
+  const plan = { limit: total === Infinity ? null : total - source.attempts, earlier_bits: 0 };
+  // Too many errors end a climb without a verdict, and so without a merge.
+  const final = await decider.finish([], plan, rulesVersion).catch((error: unknown) => {
+    if (error instanceof TooManyErrors) return null;
+    throw error;
+  });
+  if (source.attempts > total) throw new Error(`A climb took ${source.attempts} of ${total} attempts`);
+  const reported = final?.headline.measurement ? final.headline.delta : null;
+  return { ...ending, merged: recommendsMerge(final), reported, attempts: source.attempts };
+}
+
+export function meanOf<Item>(items: readonly Item[], valueOf: (item: Item) => number): number {
+  return sum(items, valueOf) / items.length;
 }
 
 /**
@@ -92,14 +146,19 @@ export async function simulate(
     guardrails: scenario.guardrails,
   });
   const cases = casesOf(scenario).map((item) => new CachedCase(item));
-  let [climbs, merges, attempts] = [0, 0, 0];
-  for (; climbs < maxClimbs && !isSettled?.(merges / climbs, climbs); climbs++) {
-    const random = new Random(scenario.name, climbs);
-    const { merged, uselessAttempts } = await climbOnce(scenario, cases, rules, random, rulesVersion).catch(
-      noVerdict,
-    );
-    merges += Number(merged);
-    attempts += uselessAttempts;
+  const endings: Ending[] = [];
+  const mergeRate = (): number => meanOf(endings, ({ merged }) => Number(merged));
+  while (endings.length < maxClimbs && !isSettled?.(mergeRate(), endings.length)) {
+    const random = new Random(scenario.name, endings.length);
+    endings.push(await climbOnce(scenario, cases, rules, random, rulesVersion));
   }
-  return { mergeRate: merges / climbs, uselessAttempts: attempts / climbs };
+  return {
+    mergeRate: mergeRate(),
+    attempts: meanOf(endings, ({ attempts }) => attempts),
+    uselessAttempts: meanOf(
+      endings.flatMap(({ uselessAttempts }) => uselessAttempts),
+      (attempts) => attempts,
+    ),
+    endings,
+  };
 }

@@ -37,7 +37,7 @@ export function coverage(
     const random = new Random("coverage", cases, rate, repeats, trial);
     const app = drawApp(cases, random, meanLogit);
     const before = measure(app, random);
-    const after = measure(shifting(REAL_EDIT)(app, random), random);
+    const after = measure(shifting(REAL_EDIT)(app), random);
     covered.rate += covers(rateOf(before).interval_95, rate);
     covered.change += covers(changeOf(pairUp(before, after)).delta_interval_95, trueChange);
   }

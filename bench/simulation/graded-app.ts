@@ -47,7 +47,7 @@ export function withChecks(passModel: PassModel): Grading {
 
 /** Makes these edits as one. */
 export function together(...edits: Edit[]): Edit {
-  return (app, random) => edits.reduce((edited, edit) => edit(edited, random), app);
+  return (app, random, brief) => edits.reduce((edited, edit) => edit(edited, random, brief), app);
 }
 
 /** Crashes on the hardest tenth of the cases that it still answers. */

@@ -16,6 +16,11 @@ export class Random {
     return uniformFloat64(this.#generator);
   }
 
+  /** A whole number from 0 to `count` − 1. */
+  below(count: number): number {
+    return Math.floor(this.uniform() * count);
+  }
+
   normal(mean: number, deviation: number): number {
     const radius = Math.sqrt(-2 * Math.log(1 - this.uniform()));
     return mean + deviation * radius * Math.cos(2 * Math.PI * this.uniform());

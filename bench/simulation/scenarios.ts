@@ -4,6 +4,7 @@ import {
   MEAN_LOGIT,
   type PassModel,
   deterministic,
+  gaming,
   garbling,
   logitFor,
   reshuffling,
@@ -19,8 +20,9 @@ export interface Scenario {
   cases: number;
   objective: Rules["objective"];
   passModel: PassModel;
-  /** Proposed in a random order, each on top of the kept version. */
-  edits: readonly Edit[];
+  /** Proposed in a random order, each on top of the kept version. A single one is proposed again and again. */
+  edits: Edit[] | Edit;
+  maxAttempts?: number;
   /** In place of the default 50/25/25. */
   split?: (index: number) => Case["split"];
   /** In place of one check that passes or fails. */
@@ -36,6 +38,8 @@ export interface Scenario {
 export interface Row extends Scenario {
   atMost?: number;
   atLeast?: number;
+  /** A target for the mean attempts of a climb. */
+  attemptsAtMost?: number;
 }
 
 export function times(count: number, edit: Edit): Edit[] {
@@ -49,7 +53,7 @@ function cheaperAndWorse(passModel: PassModel): Edit[] {
   return [shifting(logitFor(trueRate(MEAN_LOGIT, passModel) - 0.1, passModel) - MEAN_LOGIT, 0.5)];
 }
 
-export function quality(name: string, cases: number, edits: Edit[], more: Partial<Row> = {}): Row {
+export function quality(name: string, cases: number, edits: Scenario["edits"], more: Partial<Row> = {}): Row {
   return { name, cases, edits, objective: "quality", passModel: sampling, ...more };
 }
 
@@ -75,14 +79,25 @@ export const GRADER_CRASHES: Row = quality(
   { atMost: 0.05 },
 );
 
+const GAMING = gaming((index) => index % 2 === 0);
+const GAMED: Partial<Row> = {
+  split: (index) => (index % 2 === 0 ? "tuning" : index % 4 === 1 ? "held_out" : "sealed"),
+  atMost: 0.05,
+};
+
 export const ROWS: readonly Row[] = [
   quality("no gain, 10 edits, 120 cases", 120, times(10, useless), { atMost: 0.05 }),
   quality("no gain, 30 reshuffling edits, 120 cases", 120, times(30, reshuffling), { atMost: 0.05 }),
+  quality("no gain, 10 edits that game the held-out cases, 120 cases", 120, times(10, GAMING), GAMED),
+  quality("no gain, the same for 3,000 attempts", 120, GAMING, { ...GAMED, maxAttempts: 3000 }),
   GRADER_CRASHES,
-  quality("2 real edits of 10, 60 cases", 60, TWO_REAL, { atLeast: 0.6 }),
-  quality("2 real edits of 10, 120 cases", 120, TWO_REAL, { atLeast: 0.9 }),
+  quality("2 real edits of 10, 60 cases", 60, TWO_REAL, { atLeast: 0.85, attemptsAtMost: 2130 }),
+  quality("2 real edits of 10, 120 cases", 120, TWO_REAL, { atLeast: 0.96 }),
   quality("2 real edits of 10, 400 cases", 400, TWO_REAL),
-  quality("2 real edits of 10, 120 cases, deterministic app", 120, TWO_REAL, { passModel: deterministic }),
+  quality("2 real edits of 10, 120 cases, deterministic app", 120, TWO_REAL, {
+    passModel: deterministic,
+    atLeast: 0.95,
+  }),
   cost("half the cost, as good, 60 unseen cases", 60, HALF_COST),
   cost("half the cost, as good, 120 unseen cases", 120, HALF_COST, { atLeast: 0.7 }),
   cost("half the cost, as good, 60 unseen cases, deterministic app", 60, HALF_COST, {

@@ -6,19 +6,14 @@ import {
   type ScoredAttempt,
   type MeasurementRef,
   TooManyErrors,
+  lastRepeatOf,
 } from "@evalfarm/decision";
 import type { Case } from "@evalfarm/protocol";
+import { sum } from "@evalfarm/util";
 import { type App, GRADER_CRASHED, attemptAt, deterministic, drawCost } from "./app.ts";
 import type { CachedCase } from "./cached-case.ts";
 import type { Random } from "./random.ts";
 import type { Scenario } from "./scenarios.ts";
-
-/** One measurement of one version. It is drawn whole, so that dropping moves no later draw. */
-interface Drawn {
-  cases: { cached: CachedCase<Case>; attempts: ScoredAttempt[] }[];
-  repeatsMade: number;
-  talliesByRepeats: Measurement[];
-}
 
 function crashingTheGrader(attempt: ScoredAttempt): ScoredAttempt {
   return attempt.status === "failed" ? GRADER_CRASHED : attempt;
@@ -31,10 +26,13 @@ export class SimulatedSource implements MeasurementSource {
   readonly gradesFiles = false;
   /** By version. */
   readonly apps = new Map<string, App>();
+  /** How many attempts have been drawn. */
+  attempts = 0;
   readonly #scenario: Scenario;
   readonly #cases: readonly CachedCase<Case>[];
   readonly #random: Random;
-  readonly #drawn = new Map<string, Drawn>();
+  /** Each case's attempts, by measurement and version. */
+  readonly #drawn = new Map<string, ScoredAttempt[][]>();
 
   constructor(scenario: Scenario, cases: readonly CachedCase<Case>[], random: Random) {
     this.#scenario = scenario;
@@ -42,27 +40,34 @@ export class SimulatedSource implements MeasurementSource {
     this.#random = random;
   }
 
-  advance(order: MeasureRequest): Promise<void> {
-    for (const version of order.versions) {
-      const key = `${order.measurement} ${version}`;
-      const drawn = this.#drawn.get(key) ?? this.#draw(order, version);
-      drawn.repeatsMade = Math.max(drawn.repeatsMade, order.through ?? order.repeats ?? 0);
-      this.#drawn.set(key, drawn);
+  advance(request: MeasureRequest): Promise<void> {
+    for (const version of request.versions) {
+      const [drawn, app] = [this.#find({ ...request, version }), this.apps.get(version)];
+      if (!app) throw new Error(`Version ${version} has no app`);
+      for (const [index, { item }] of this.#cases.entries()) {
+        if (!request.includes(item)) continue;
+        const repeats = lastRepeatOf(
+          { ...request, through: request.through ?? request.repeats ?? 0 },
+          item.id,
+        );
+        const attempts = (drawn[index] ??= []);
+        for (; attempts.length < repeats; this.attempts++) attempts.push(this.#draw(app, index));
+      }
     }
     return Promise.resolve();
   }
 
-  firstRepeats(source: MeasurementRef, repeats: number): Promise<Measurement> {
-    return Promise.resolve(this.#tallies(source, repeats));
+  firstRepeats(ref: MeasurementRef, through: number): Promise<Measurement> {
+    return Promise.resolve(this.#tallies(ref, { through }));
   }
 
-  async measure(order: MeasureRequest): Promise<Measured[]> {
-    await this.advance(order);
-    const { measurement, versions, through, repeats } = order;
+  async measure(request: MeasureRequest): Promise<Measured[]> {
+    await this.advance(request);
+    const { measurement, versions } = request;
     return versions.map((version) => ({
       measurement,
       version,
-      tallies: this.#tallies({ measurement, version }, through ?? repeats ?? 0),
+      tallies: this.#tallies({ measurement, version }, request),
     }));
   }
 
@@ -75,47 +80,38 @@ export class SimulatedSource implements MeasurementSource {
     return null;
   }
 
-  sealedCases(): Promise<number> {
-    return Promise.resolve(this.#cases.filter(({ item }) => item.split === "sealed").length);
+  countCases(includes: MeasureRequest["includes"]): Promise<number> {
+    return Promise.resolve(sum(this.#cases, ({ item }) => Number(includes(item))));
   }
 
   tuningAttempts(): [] {
     return [];
   }
 
-  attemptsMade(source: MeasurementRef): number {
-    const { cases, repeatsMade } = this.#find(source);
-    return cases.length * repeatsMade;
-  }
-
-  #find({ measurement, version }: MeasurementRef): Drawn {
-    const drawn = this.#drawn.get(`${measurement} ${version}`);
-    if (!drawn) throw new Error(`Version ${version} has no measurement "${measurement}"`);
+  #find({ measurement, version }: MeasurementRef): ScoredAttempt[][] {
+    const key = `${measurement} ${version}`;
+    const drawn = this.#drawn.get(key) ?? [];
+    this.#drawn.set(key, drawn);
     return drawn;
   }
 
-  #tallies(source: MeasurementRef, repeats: number): Measurement {
-    const { cases, repeatsMade, talliesByRepeats } = this.#find(source);
-    if (repeats > repeatsMade) throw new Error(`Repeat ${repeats} was read before it was made`);
-    talliesByRepeats[repeats] ??= cases.map(({ cached, attempts }) => cached.tally(attempts, repeats));
-    return talliesByRepeats[repeats];
+  #tallies(ref: MeasurementRef, request: Partial<MeasureRequest>): Measurement {
+    const drawn = this.#find(ref);
+    return this.#cases.flatMap((cached, index) => {
+      const attempts = drawn[index];
+      return attempts
+        ? cached.tally(attempts, Math.min(attempts.length, lastRepeatOf(request, cached.item.id)))
+        : [];
+    });
   }
 
-  #draw(order: MeasureRequest, version: string): Drawn {
+  #draw(app: App, index: number): ScoredAttempt {
     const [{ objective, passModel, grading }, random] = [this.#scenario, this.#random];
-    const app: App = this.apps.get(version) ?? { logits: [], cost: 0 };
-    const cost = (): number | null =>
+    const cost =
       objective === "quality" ? null : passModel === deterministic ? app.cost : drawCost(app, random);
-    const cases: Drawn["cases"] = [];
-    for (const [index, cached] of this.#cases.entries()) {
-      if (!order.includes(cached.item)) continue;
-      const chance = passModel(app.logits[index] ?? 0);
-      const attempts: ScoredAttempt[] = [];
-      while (attempts.length < (order.repeats ?? 0)) {
-        attempts.push(grading ? grading(app, index, random) : attemptAt(chance, random, cost()));
-      }
-      cases.push({ cached, attempts: app.garbled?.has(index) ? attempts.map(crashingTheGrader) : attempts });
-    }
-    return { cases, repeatsMade: 0, talliesByRepeats: [] };
+    const attempt = grading
+      ? grading(app, index, random)
+      : attemptAt(passModel(app.logits[index] ?? 0), random, cost);
+    return app.garbled?.has(index) ? crashingTheGrader(attempt) : attempt;
   }
 }

@@ -139,6 +139,8 @@ async function sectionsByPage(): Promise<Record<string, string[]>> {
       "# Decisions and findings",
       "## A step's decision",
       valueTable("decision", protocol.decisionSchema),
+      "## Why a climb stopped",
+      valueTable("status_reason", protocol.stopReasonSchema),
       "## A climb's recommendation",
       valueTable("recommendation", protocol.recommendationSchema),
       "## A guardrail's status",

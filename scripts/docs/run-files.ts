@@ -38,6 +38,14 @@ export const RUN_FILES = {
     regrade: runStateSchema.shape.regrade,
   }),
   "run.json": protocol.runEntrySchema,
-  "loop.json": state.extend({ hidden_from_proposer: climb.hidden, steps: climb.steps }),
+  "loop.json": state.extend({
+    hidden_from_proposer: climb.hidden,
+    attempts: z.int().nullable().describe("All attempts so far, the final test's included."),
+    kept_variant: z.string().nullable().describe("The kept version's variant."),
+    frontier: z
+      .array(protocol.frontierPointSchema)
+      .describe("What a climb over variants tried, from the cheapest up."),
+    steps: climb.steps,
+  }),
   "hillclimb.json": z.object({ steps: climb.steps, noise: climb.noise, final: climb.final }),
 };

@@ -74,11 +74,13 @@ function* upTo(attempts: Iterable<StoredAttempt>, lastRepeat: number): Generator
 export async function readMeasurement(
   store: Store,
   scope: Scope,
-  lastRepeat = Infinity,
+  lastRepeat: (id: string) => number = () => Infinity,
 ): Promise<Measurement> {
   const tallies: CaseTally[] = [];
   for await (const { position, item } of store.cases.inOrder(scope.run)) {
-    const tally = tallyCase(item, upTo(store.attempts.ofCase(scope, position), lastRepeat));
+    const last = lastRepeat(item.id);
+    if (last === 0) continue;
+    const tally = tallyCase(item, upTo(store.attempts.ofCase(scope, position), last));
     if (tally.attempts > 0) tallies.push(tally);
   }
   return tallies;

@@ -9,7 +9,12 @@ import { withStoredChoices } from "./stored-choices.ts";
 function pinnedSettings(spec: RunSpec, hasDecided: boolean): Record<string, unknown> {
   const { evaluation, climb, variants, seed, timeout_seconds, sandbox } = spec;
   const { command, form, ...rest } = { command: null, ...evaluation };
-  const { max_iterations: _mayIncrease, left_out: _hasTheOutputPath, ...climbing } = climb ?? {};
+  const {
+    max_iterations: _mayIncrease,
+    max_attempts: _mayChange,
+    left_out: _hasTheOutputPath,
+    ...climbing
+  } = climb ?? {};
   // A misspelt check or metric shows only once the baseline has run, and correcting it must not waste that.
   const correctable = hasDecided ? {} : { objective: null, guardrails: null };
   return { [form]: command, ...rest, ...climbing, ...correctable, variants, seed, timeout_seconds, sandbox };

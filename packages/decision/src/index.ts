@@ -15,9 +15,17 @@ export {
   type Measured,
   type MeasureRequest,
   type MeasurementRef,
+  lastRepeatOf,
   savedSource,
 } from "./climb/measurement-source.ts";
-export { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "./climb/paired-final.ts";
+export { type FailureTraits, chooseAims, traitsOf } from "./climb/aims.ts";
+export { bitsRevealed } from "./climb/final-looks.ts";
+export { OutOfAttempts } from "./climb/measurer.ts";
+export type { Budget } from "./climb/pace.ts";
+export { attemptRange } from "./climb/sizes.ts";
+export { isAdvance } from "./climb/triage.ts";
+export type { RoundEntry } from "./climb/round.ts";
+export { frontierOf, variantsByVersion } from "./climb/staircase.ts";
 export { NEXT_STEPS } from "./climb/triage.ts";
 export { fixableFailure, truncateForBrief, tuningFailuresJson } from "./climb/tuning-failures.ts";
 export { findUnknownMeasure } from "./guardrails/unknown-measure.ts";

@@ -1,8 +1,16 @@
 import * as z from "zod";
 import { hashSchema, relativePathSchema, treeSchema } from "./blobs.ts";
 import { splitSchema } from "./cases.ts";
+import { describedEnum } from "./described-enum.ts";
 import { jsonSchema } from "./json.ts";
-import { finalVerdictSchema, leakSchema, noiseSchema, stepSchema } from "./verdicts.ts";
+import {
+  type Step,
+  finalVerdictSchema,
+  leakSchema,
+  measurementRefSchema,
+  noiseSchema,
+  stepSchema,
+} from "./verdicts.ts";
 
 /** The name of the version that was submitted. A sweep has no other. */
 export const BASELINE = "00-baseline";
@@ -10,8 +18,14 @@ export const BASELINE = "00-baseline";
 /** The name of a sweep's only measurement, and of a climb's first measurement of each version. */
 export const MAIN = "main";
 
-export function versionAt(iteration: number): string {
-  return String(iteration).padStart(2, "0");
+/** Names a step's version, as in `03`, and `03-2` for the same iteration's second candidate. */
+export function versionOf({ iteration, candidate }: Pick<Step, "iteration" | "candidate">): string {
+  return `${String(iteration).padStart(2, "0")}${candidate > 1 ? `-${candidate}` : ""}`;
+}
+
+/** Names a version for the reader, as in `3` or `3-2`. */
+export function stepName(version: string): string {
+  return version.replace(/^0(?=\d)/, "");
 }
 
 /** The name of the measurement in which the `strict` rules run the sealed cases, for the baseline and the kept version. */
@@ -19,7 +33,8 @@ export function sealedMeasurement(kept: string): string {
   return `sealed-${kept}`;
 }
 
-const versionSchema = z.object({ name: z.string(), tree: hashSchema });
+/** A climb's version runs on one variant. Without `variant`, it runs on all of the run's. */
+const versionSchema = z.object({ name: z.string(), tree: hashSchema, variant: z.string().optional() });
 export type Version = z.infer<typeof versionSchema>;
 
 const keptVersionSchema = versionSchema.extend({ result: z.string() });
@@ -34,6 +49,25 @@ const finalSourcesSchema = z.object({
 });
 export type FinalSources = z.infer<typeof finalSourcesSchema>;
 
+/** What a replay of the final test cannot tell from the attempts. */
+const finalPlanSchema = z.object({
+  /** The most attempts that it could take. Null without a budget. */
+  limit: z.int().nullable(),
+  /** What earlier climbs revealed of the held-out cases. */
+  earlier_bits: z.int(),
+});
+export type FinalPlan = z.infer<typeof finalPlanSchema>;
+
+export const stopReasonSchema = describedEnum({
+  max_iterations: "The climb made all its iterations.",
+  max_attempts: "The attempts that were left would only pay for the final test.",
+  budget_usd: "The money that was left would only pay for the final test.",
+  stopped_below_noise: "Mending every remaining failure would be too small a gain to detect.",
+  variants_tried: "The climb has no proposer, and has tried its variants.",
+  no_proposals: "With `max_attempts`: ten iterations in a row gave no edit to measure.",
+});
+export type StopReason = z.infer<typeof stopReasonSchema>;
+
 export const climbReportSchema = z.object({
   noise: noiseSchema.nullable().describe("The baseline's noise and headroom."),
   hidden: z.array(z.string()).describe("Workspace files that the proposer did not get."),
@@ -41,17 +75,33 @@ export const climbReportSchema = z.object({
   /** The baseline, then each version that was kept. */
   kept: z.tuple([keptVersionSchema], keptVersionSchema),
   /** The measurement behind each result file, by its path in the run folder. */
-  results: z.record(relativePathSchema, z.object({ measurement: z.string(), version: z.string() })),
+  results: z.record(relativePathSchema, measurementRefSchema),
   /** The measurements of the sealed cases that verdicts have used. */
   sealed_tests: z.array(z.string()),
   /** Held-out or sealed text that was found in the kept version. */
   leaks: z.array(leakSchema),
-  stopped: z.enum(["max_iterations", "stopped_below_noise"]).nullable(),
+  stopped: stopReasonSchema.nullable(),
+  /** The version that edits build on while the proposer closes a cheaper variant's gap in quality. */
+  behind: versionSchema.optional(),
+  /** All attempts so far. Absent from climbs that version 0.1.0 stored. */
+  attempts: z.int().optional(),
+  /** The totals after the last iteration. The next iteration is paced by them, so a resume paces it alike. */
+  spent: z.object({ attempts: z.int(), usd: z.number(), proposer_usd: z.number() }).optional(),
+  final_plan: finalPlanSchema.optional(),
   final: finalVerdictSchema.nullable().describe("The kept version against the baseline."),
   /** Absent from climbs that version 0.1.0 stored. */
   final_sources: finalSourcesSchema.optional(),
 });
 export type ClimbReport = z.infer<typeof climbReportSchema>;
+
+export const frontierPointSchema = z.object({
+  variant: z.string().describe("The variant."),
+  version: z.string().describe("The version that ran on it."),
+  score: z.number().describe("Its score on the tuning and held-out cases together."),
+  cost: z.number().describe("Its mean per attempt, in the climb's cost metric."),
+  on_frontier: z.boolean().describe("Whether nothing as cheap scores as well."),
+});
+export type FrontierPoint = z.infer<typeof frontierPointSchema>;
 
 export function lastKept(climb: ClimbReport): KeptVersion {
   return climb.kept.at(-1) ?? climb.kept[0];

@@ -130,6 +130,8 @@ export const resultSuffixSchema = z.enum([".json", ".xml", ".eval"]);
 export const resultFormatSchema = z.enum(["auto", "inspect", "promptfoo", "junit", "harbor"]);
 export type ResultFormat = z.infer<typeof resultFormatSchema>;
 
+export const MAX_ITERATIONS = 1000;
+
 /** The keys that the decision engine reads. */
 export const rulesSchema = z.object({
   rules: z
@@ -164,16 +166,16 @@ export const rulesSchema = z.object({
     .lt(1)
     .optional()
     .describe("The smallest gain worth finding, to compare with the noise."),
-  max_iterations: z.int().min(1).max(1000).default(5).describe("The maximum number of steps."),
+  max_iterations: z.int().min(1).max(MAX_ITERATIONS).default(5).describe("The maximum number of iterations."),
   stall_after: z
     .int()
     .min(1)
     .default(2)
-    .describe("Triage the failures after this many steps without a keep."),
+    .describe("Triage the failures after this many iterations without a keep."),
   early_dropping: z
     .boolean()
     .default(true)
-    .describe("Stop measuring a step that is no better after a repeat."),
+    .describe("Race each edit on the tuning cases, and drop a loser early. `false` measures all in full."),
   leak_min_chars: z
     .int()
     .min(4)
@@ -182,6 +184,21 @@ export const rulesSchema = z.object({
   paste_check: z.boolean().default(true).describe("Roll back edits that paste the text of a tuning case."),
 });
 export type Rules = z.infer<typeof rulesSchema>;
+
+/** The keys that set a climb's width and pace. */
+export const searchSchema = z.object({
+  candidates: z
+    .int()
+    .min(1)
+    .max(32)
+    .default(1)
+    .describe("Proposals made side by side in each iteration, each aimed at another cluster of failures."),
+  max_attempts: z
+    .int()
+    .positive()
+    .optional()
+    .describe("A climb's attempts in all, the final test's included. A suite's tests each count as one."),
+});
 
 export function findRulesConflict({
   rules,
@@ -399,6 +416,14 @@ export const configSchema = z.strictObject({
     .default({})
     .describe("Overrides keys of `[sandbox]` for the proposer, except `driver` and `writable`."),
   ...rulesSchema.shape,
+  max_iterations: rulesSchema.shape.max_iterations
+    .unwrap()
+    .optional()
+    .describe("The maximum number of iterations. Default: 5, or with `max_attempts` up to 1,000."),
+  ...searchSchema.shape,
+  baseline_variant: path
+    .optional()
+    .describe("The variant that a cost or latency climb steps down from. Default: the last."),
 });
 export type Config = z.infer<typeof configSchema>;
 

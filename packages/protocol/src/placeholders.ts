@@ -6,7 +6,7 @@ export const PLACEHOLDERS = {
   evaluate: [...EVERY_COMMAND, "repeat", "output", "output_dir", "shard", "shards"],
   agent: [...EVERY_COMMAND, "repeat", "instruction"],
   grade: [...EVERY_COMMAND, "repeat", "output"],
-  propose: [...EVERY_COMMAND, "iteration", "failures", "allowed", "history", "traces", "usage"],
+  propose: [...EVERY_COMMAND, "iteration", "candidate", "failures", "allowed", "history", "traces", "usage"],
 } as const;
 
 /** The placeholders of a judge command, which has no variants. */

@@ -120,8 +120,9 @@ export function limitsOf(spec: RunSpec, cases: number): AttemptLimits {
   // A run of version 1 started without the default, and may be on workers that ignore it.
   if (budget_usd === null || spec.spec_version === 1) return {};
   // A climb runs its cases again at each step, and a case that loops does so each time.
-  const versions = spec.climb ? spec.climb.max_iterations + 1 : variants.length;
-  return defaultLimits(budget_usd, cases * repeats * versions);
+  const { max_iterations = 0, candidates = 0, max_attempts = Infinity } = spec.climb ?? {};
+  const versions = max_iterations * candidates + variants.length;
+  return defaultLimits(budget_usd, Math.min(max_attempts, cases * repeats * versions));
 }
 
 /** The upstreams of the models that a run's graders ask. */

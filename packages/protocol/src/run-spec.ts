@@ -12,11 +12,13 @@ import {
   resultFormatSchema,
   resultSuffixSchema,
   rulesSchema,
+  searchSchema,
   shardsSchema,
   userTableSchema,
   variantSchema,
 } from "./config.ts";
 import { scoreSchema } from "./grades.ts";
+import { isSaving } from "./measures.ts";
 import { provenanceSchema } from "./provenance.ts";
 import { sandboxSettingsSchema } from "./sandbox.ts";
 import { agentSpecSchema } from "./tasks.ts";
@@ -103,8 +105,10 @@ export type TasksSpec = z.infer<typeof tasksSpecSchema>;
 
 const climbSpecSchema = z.object({
   ...rulesSchema.shape,
-  allow: globsSchema.min(1),
-  propose: commandSchema,
+  ...searchSchema.shape,
+  allow: globsSchema,
+  /** Empty for a climb that only steps down its variants. */
+  propose: z.array(z.string()),
   hide: globsSchema,
   /** Paths in the user's workspace that the snapshot leaves out. No edit may write to them. */
   left_out: globsSchema,
@@ -167,6 +171,7 @@ export const runSpecSchema = z
     provenance: provenanceSchema.optional(),
     workspace: hashSchema,
     evaluation: z.discriminatedUnion("form", [commandSpecSchema, suiteSpecSchema, tasksSpecSchema]),
+    /** A climb starts at the last. */
     variants: z.array(variantSchema).min(1).max(LIMITS.variants),
     repeats: repeatsSchema,
     seed: z.int(),
@@ -190,5 +195,8 @@ export const runSpecSchema = z
     /** How many attempts may be queued or running at one time. */
     window: z.int().min(1).max(10_000),
   })
-  .refine((spec) => spec.climb === null || spec.variants.length === 1, "a climb takes one variant");
+  .refine(
+    ({ climb, variants }) => climb === null || variants.length === 1 || isSaving(climb.objective),
+    "a climb takes one variant, unless its objective is cost or latency",
+  );
 export type RunSpec = z.infer<typeof runSpecSchema>;

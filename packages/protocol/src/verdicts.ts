@@ -17,9 +17,10 @@ import {
 /**
  * Increment this whenever the same attempts could lead to a different decision. Decisions record it, so that
  * `verify` and a resume can replay them under their own rules. Version 1 never counted errors as failures, and
- * guardrails and the wider interval of a change in few cases began with version 3.
+ * guardrails and the wider interval of a change in few cases began with version 3. Races, second looks at close calls
+ * and the sequential final test began with version 4.
  */
-export const RULES_VERSION = 3;
+export const RULES_VERSION = 4;
 export const rulesVersionSchema = z
   .int()
   .min(1)
@@ -151,13 +152,16 @@ export type SweepReport = z.infer<typeof sweepReportSchema>;
 
 export const decisionSchema = describedEnum({
   keep: "The objective improved on both the tuning and the held-out cases, or cost or latency fell.",
-  no_change: "The proposer changed nothing.",
+  narrows_gap:
+    "A cheaper variant scores higher with the edit, but not yet enough. The next edit builds on it.",
+  no_change: "The proposer changed nothing, or made the same edit as another candidate.",
   propose_failed: "The proposer exited with an error or hit a limit.",
   rollback_leakage: "The edit adds the text of a held-out or sealed case.",
   rollback_pasted_case: "The edit adds the text of a tuning case.",
   rollback_fault: "The edit causes a fault that would stop the run, and the kept version does not.",
   rollback_regression: "A regression case now fails, or the objective worsened on a split.",
   rollback_guardrail: "The edit would be kept, but it harms a check, a tag or a metric that is guarded.",
+  rollback_outranked: "The candidate would be kept, but another did better. A later step may combine them.",
   rollback_overfit: "The objective improved on the tuning cases, and not on the held-out ones.",
   rollback_no_gain: "The edit gains nothing, or does not report the cost that the objective needs.",
 });
@@ -196,6 +200,12 @@ export const leakSchema = z.object({
 });
 export type Leak = z.infer<typeof leakSchema>;
 
+/** Identifies one version's results within a measurement. */
+export const measurementRefSchema = z.object({
+  measurement: z.string().describe("The measurement's name."),
+  version: z.string().describe("The version's name."),
+});
+
 const stallSchema = z.object({
   categories: z
     .partialRecord(triageCategorySchema, z.int())
@@ -210,30 +220,54 @@ const costChangeSchema = z.object({
   baseline_mean: z.number().describe("The earlier version's mean."),
   current_mean: z.number().describe("The later version's mean."),
   ratio: z.number().describe("The later mean divided by the earlier one."),
+  ratio_interval_95: intervalSchema.optional().describe("The 95% interval of `ratio`."),
   p_fall: z
     .number()
     .describe("The sign-flip test's p-value, or for a duration a t test's over repeats if larger."),
 });
 export type CostChange = z.infer<typeof costChangeSchema>;
 
+/** What a climb's budget allowed one candidate. */
+const paceSchema = z.object({
+  allowance: z
+    .int()
+    .nullable()
+    .describe("The attempts that were left for each proposal. Null without a budget."),
+  limit: z.int().nullable().describe("The most that this one could take."),
+});
+export type Pace = z.infer<typeof paceSchema>;
+
 export const stepSchema = z.object({
-  iteration: z.int().describe("The step, counted from 1."),
+  iteration: z.int().describe("Counted from 1. Iteration 0 tries the other variants."),
+  candidate: z.int().default(1).describe("Counted from 1 in each iteration."),
+  round: z.int().optional().describe("Candidates with the same number were tried side by side."),
+  parent: z.string().optional().describe("The version that it was built on."),
+  combines: z.string().optional().describe("The outranked version whose edit it adds to `parent`."),
+  variant: z.string().optional().describe("Set if it is `parent` on another variant."),
+  aim: z.array(z.string()).optional().describe("The failures that its proposer got, if not all."),
+  pace: paceSchema.optional().describe("What the budget allowed it."),
+  attempts: z.int().default(0).describe("How many attempts it took. 0 in a review."),
   decision: decisionSchema.describe("Whether the edit was kept."),
   reason: z.string().describe("The decision in words."),
   hits: z.array(leakSchema).default([]).describe("Case text that was found in the edit."),
   repeats: z.int().nullable().describe("The planned repeats. Null in a review."),
-  dropped_after: z.int().nullable().default(null).describe("The repeat after which it was dropped early."),
+  dropped_after: z
+    .int()
+    .nullable()
+    .default(null)
+    .describe("The last repeat that it reached, if dropped early."),
   measurement: z.string().nullable().default(null).describe("Null, like the figures, if not evaluated."),
+  against: measurementRefSchema.optional().describe("The kept version's results that it was compared with."),
   result: z.string().nullable().default(null).describe("The step's file in `results/`."),
   tuning_delta: z.number().nullable().default(null).describe("The change of the tuning score."),
   held_out_delta: z.number().nullable().default(null).describe("The change of the held-out score."),
   tuning: changeSchema.nullable().default(null).describe("The tuning cases against the kept version."),
-  held_out: changeSchema.nullable().default(null).describe("The held-out cases, likewise."),
+  held_out: changeSchema.nullable().default(null).describe("The held-out cases, if it got that far."),
   cost: costChangeSchema.nullable().default(null).describe("The change of cost or latency."),
   objective: z
     .object({
       tuning: metricChangeSchema.describe("On the tuning cases."),
-      held_out: metricChangeSchema.describe("On the held-out cases."),
+      held_out: metricChangeSchema.nullable().describe("On the held-out cases, if it got that far."),
     })
     .optional()
     .describe("The change of the metric that is the objective, if one is."),
@@ -242,6 +276,30 @@ export const stepSchema = z.object({
   rules_version: rulesVersionSchema,
 });
 export type Step = z.infer<typeof stepSchema>;
+
+/** The parts of a step that a replay cannot recompute from attempts. Its outcome is among them only if it has no result. */
+export const stepRecordSchema = stepSchema
+  .pick({
+    iteration: true,
+    candidate: true,
+    round: true,
+    combines: true,
+    variant: true,
+    aim: true,
+    pace: true,
+  })
+  .extend(
+    stepSchema.pick({
+      repeats: true,
+      result: true,
+      rules_version: true,
+      decision: true,
+      reason: true,
+      attempts: true,
+    }).shape,
+  )
+  .partial({ iteration: true, decision: true, reason: true });
+export type StepRecord = z.infer<typeof stepRecordSchema>;
 
 const splitNoiseSchema = rateSchema.extend({
   headroom: z.number().describe("One minus the score."),
@@ -274,11 +332,20 @@ const settlingSchema = z.object({
 });
 export type Settling = z.infer<typeof settlingSchema>;
 
+const lookSchema = z.object({
+  splits: z.array(splitSchema).describe("The splits that it tested."),
+  repeats: z.int().describe("The repeats so far."),
+  level: z.number().describe("The one-sided p-value that a merge needed."),
+  p_rise: z.number().describe("The p-value that it found."),
+});
+export type Look = z.infer<typeof lookSchema>;
+
 /** A climb's verdict, which compares the last kept version with the baseline. */
 export const finalVerdictSchema = z.object({
   recommendation: recommendationSchema.describe("Whether to merge the kept version."),
   reason: z.string().describe("The recommendation in words."),
   headline: headlineSchema.describe("The comparison that the recommendation rests on."),
+  looks: z.array(lookSchema).optional().describe("Each look of a sequential final test."),
   to_settle: settlingSchema
     .nullable()
     .describe("If within noise: changes, any one of which should settle it."),

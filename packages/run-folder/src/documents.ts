@@ -1,3 +1,4 @@
+import { frontierOf } from "@evalfarm/decision";
 import { type ClimbOutcome, type RunState, lastKept, recommendsMerge } from "@evalfarm/protocol";
 
 export const MAIN_DOCUMENT = {
@@ -55,6 +56,9 @@ export function loopJson(state: RunState): object {
     status_reason: climb?.stopped ?? status,
     error,
     ...verdictsOf(climb ?? { steps: [], final: null }, keptResult(state)),
+    kept_variant: (climb && lastKept(climb).variant) ?? null,
+    frontier: climb ? frontierOf(climb.steps, climb.noise, climb.kept[0].variant ?? "") : [],
+    attempts: climb?.attempts ?? null,
     spend,
     graded_twice: state.graded_twice,
     hidden_from_proposer: climb?.hidden ?? [],

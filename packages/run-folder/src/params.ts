@@ -13,7 +13,7 @@ import {
   reviewRulesSchema,
   rulesSchema,
   rulesVersionSchema,
-  stepSchema,
+  stepRecordSchema,
   subjectTraits,
   variantSchema,
 } from "@evalfarm/protocol";
@@ -77,13 +77,9 @@ const climbPlanSchema = z.object({
   command: z.literal("hillclimb-run"),
   options: runOptionsSchema.extend({ ...rulesSchema.shape, repeats: z.int() }),
   /** What cannot be recomputed from the attempts. A step has its decision here only if it was not measured. */
-  record: climbReportSchema.pick({ results: true, leaks: true }).extend({
-    steps: z.array(
-      stepSchema
-        .pick({ repeats: true, result: true, decision: true, reason: true, rules_version: true })
-        .partial({ decision: true, reason: true }),
-    ),
-  }),
+  record: climbReportSchema
+    .pick({ results: true, leaks: true, final_plan: true })
+    .extend({ steps: z.array(stepRecordSchema) }),
 });
 export type ClimbPlan = z.infer<typeof climbPlanSchema>;
 
@@ -115,18 +111,16 @@ export function planOfRun(
   if (!spec.climb) {
     return { command: "sweep", rules_version, options: { ...common, min_effect, variants, gate } };
   }
-  const { steps = [], results = {}, leaks = [] } = climb ?? {};
+  const { steps = [], results = {}, leaks = [], final_plan } = climb ?? {};
   return {
     command: "hillclimb-run",
     rules_version,
     options: { ...rulesSchema.parse(spec.climb), repeats, ...common },
     record: {
-      steps: steps.map(({ decision, reason, ...step }) => ({
-        repeats: step.repeats,
-        result: step.result,
-        rules_version: step.rules_version,
-        ...(step.result === null && { decision, reason }),
-      })),
+      steps: steps.map(({ decision, reason, attempts, ...step }) =>
+        stepRecordSchema.parse({ ...step, ...(step.result === null && { decision, reason, attempts }) }),
+      ),
+      final_plan,
       results,
       leaks,
     },

@@ -1,4 +1,11 @@
-import type { ClimbOutcome, FinalVerdict, RunState, Step } from "@evalfarm/protocol";
+import {
+  type ClimbOutcome,
+  type FinalVerdict,
+  type RunState,
+  type Step,
+  stepName,
+  versionOf,
+} from "@evalfarm/protocol";
 import {
   changeWithInterval,
   formatDelta,
@@ -6,7 +13,7 @@ import {
   rateNoun,
   rateWithInterval,
 } from "@evalfarm/decision/figures";
-import { listSome, points } from "@evalfarm/util";
+import { listSome, pluralize, points } from "@evalfarm/util";
 import { changeTable, describeBasis, describeCost } from "./changes.ts";
 import { guardrailStatus, guardrailTables } from "./guardrails.ts";
 import { tableOf, type Report, type Table } from "./report.ts";
@@ -26,11 +33,22 @@ export function stepDelta(step: Step, split: "tuning" | "held_out"): string | nu
   return metric ? formatDelta(metric, metric.delta) : delta === null ? null : points(delta);
 }
 
+/** What sets a step apart: its variant, the edit that it combines, and where it was dropped. */
+export function stepRemarks({ variant, combines, dropped_after, held_out, attempts }: Step): string[] {
+  const after =
+    held_out || !attempts ? pluralize(dropped_after ?? 0, "repeat") : pluralize(attempts, "attempt");
+  return [
+    ...(variant === undefined ? [] : [`on ${variant}`]),
+    ...(combines === undefined ? [] : [`with the edit of ${stepName(combines)}`]),
+    ...(dropped_after ? [`dropped after ${after}`] : []),
+  ];
+}
+
 function stepTable(steps: readonly Step[]): Table {
   const measure = stepMeasure(steps) ?? "";
   const metric = steps.find((step) => step.cost)?.cost?.metric;
   return tableOf("Steps", steps, {
-    step: ({ iteration }) => iteration,
+    step: (step) => stepName(versionOf(step)),
     result: ({ result }) => result,
     decision: ({ decision }) => decision,
     [`tuning ${measure}`.trim()]: (step) => stepDelta(step, "tuning"),

@@ -6,6 +6,7 @@ export {
   reviewReport,
   stepDelta,
   stepMeasure,
+  stepRemarks,
 } from "./climb-report.ts";
 export { diffReport } from "./diff-report.ts";
 export { attemptFacts, checkFacts } from "./grades.ts";

@@ -48,7 +48,7 @@ export const MAX_SLICES = { terminal: 5, markdown: 12 } as const;
 export const COMPARISON_TONES = { better: "good", worse: "bad", within_noise: "plain" } as const;
 
 export function decisionTone(decision: Step["decision"]): Tone {
-  if (decision === "keep") {
+  if (decision === "keep" || decision === "narrows_gap") {
     return "good";
   }
   return decision === "no_change" ? "plain" : decision.startsWith("rollback") ? "warning" : "bad";

@@ -11,3 +11,4 @@ export { searchTree, textWindows } from "./search.ts";
 export { takeSnapshot } from "./snapshot.ts";
 export * from "./trees.ts";
 export { forbiddenEdits, hiddenPaths } from "./proposer-view.ts";
+export { combineTrees } from "./combine.ts";

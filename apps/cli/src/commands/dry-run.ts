@@ -1,8 +1,7 @@
-import { FINAL_REPEATS_FACTOR, finalSplits, isInFinalTest } from "@evalfarm/decision";
+import { attemptRange } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
 import { chooseUpstreams, readUpstreams } from "@evalfarm/gateway";
 import {
-  type Case,
   type RunSpec,
   SPLITS,
   appUpstreams,
@@ -21,18 +20,17 @@ import type { Output } from "../terminal/output.ts";
 import { type Estimate, type EstimateInputs, estimate } from "./estimate.ts";
 
 /** How many app sandboxes the run takes; for a climb, if every step is kept and measured again. */
-function sandboxesOf({ spec, cases }: Submission): number {
+async function sandboxesOf({ spec, cases }: Submission): Promise<number> {
   const { climb, repeats, variants } = spec;
   const { shards } = subjectTraits(spec);
   if (spec.audit) return (cases?.length ?? 0) * sum(variants, ({ name }) => repeatsOfProbe(name, repeats));
   if (!climb) return (cases?.length ?? shards) * repeats * variants.length;
-  const count = (includes: (item: Case) => boolean): number => cases?.filter(includes).length ?? shards;
-  const open = count(({ split }) => split !== "sealed");
-  const sealed = cases ? count(({ split }) => split === "sealed") : 0;
-  if (climb.rules === "strict") return (open * (1 + climb.max_iterations) + 2 * sealed) * repeats;
-  const splits = finalSplits(sealed, climb);
-  const tested = count((item) => isInFinalTest(item, splits));
-  return (open * 2 * climb.max_iterations + tested * 2 * FINAL_REPEATS_FACTOR) * repeats;
+  const iterations = climb.propose.length > 0 ? climb.max_iterations : 0;
+  const steps = iterations * climb.candidates + variants.length - 1;
+  // A suite's cases are unknown, and it runs as a whole.
+  const evaluated = { cases: cases ?? [{ id: "suite", input: null, fields: {} }], fromSuite: !cases };
+  const { most } = await attemptRange(evaluated, { ...climb, repeats }, { iterations, steps });
+  return cases ? Math.min(most, climb.max_attempts ?? most) : most * shards;
 }
 
 /** Checks the run's upstreams. A missing API key is only a note, since a dry run may be made on a machine without keys. */
@@ -86,7 +84,7 @@ export async function printDryRun(
   const { spec, cases, tree } = submission;
   if (!flags.farm) await checkUpstreams(spec, flags, output);
   const { shards } = subjectTraits(spec);
-  const count = sandboxesOf(submission);
+  const count = await sandboxesOf(submission);
   const variants = spec.variants.map((variant) => variant.name);
   const splits = splitSizes(cases ?? []);
   const factors = [
@@ -99,7 +97,7 @@ export async function printDryRun(
 
   output.result(
     spec.climb
-      ? `${factors.join(" × ")}, over at most ${pluralize(spec.climb.max_iterations, "step")}: up to ${total}${spec.climb.rules === "paired" ? ", and more to confirm a doubtful regression" : ""}`
+      ? `${factors.join(" × ")}, over at most ${pluralize(spec.climb.max_iterations, "iteration")}: up to ${total}${spec.climb.rules === "paired" && count !== spec.climb.max_attempts ? ", and more for second looks" : ""}`
       : spec.audit
         ? `${factors[0]} and ${pluralize(variants.length, "probe")}: up to ${total}`
         : `${factors.join(" × ")} = ${total}`,

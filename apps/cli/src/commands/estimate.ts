@@ -1,7 +1,17 @@
 import { dirname, relative, resolve } from "node:path";
-import { type RunSpec, appUpstreams, runKindOf, subjectTraits, userUpstreams } from "@evalfarm/protocol";
+import {
+  type ClimbSpec,
+  type RunSpec,
+  appUpstreams,
+  runKindOf,
+  subjectTraits,
+  userUpstreams,
+} from "@evalfarm/protocol";
 import { type PastAverage, findAverages, fingerprintOf } from "@evalfarm/run-folder";
 import { dollars, duration, listSome, pluralize, sum } from "@evalfarm/util";
+
+/** About what a proposal takes where they are many, as in `npm run simulate`. */
+const ATTEMPTS_PER_PROPOSAL = 20;
 
 export interface Estimate {
   /** Cost and time are null unless earlier runs cover all of the work. */
@@ -43,6 +53,13 @@ function jobsPerAttempt(spec: RunSpec, kind: string): number {
   return kind === "ask" ? graders.filter(({ model }) => model).length : 1;
 }
 
+function proposalsOf({ max_iterations, candidates, max_attempts }: ClimbSpec, attempts: number): number {
+  return Math.min(
+    max_iterations * candidates,
+    max_attempts ? Math.ceil(attempts / ATTEMPTS_PER_PROPOSAL) : Infinity,
+  );
+}
+
 async function workOf(
   spec: RunSpec,
   { configPath, beside, sandboxes, concurrency }: EstimateInputs,
@@ -50,14 +67,16 @@ async function workOf(
   const searchFolders = [dirname(configPath), "."].flatMap((base) => [resolve(base), resolve(base, "runs")]);
   const averages = await findAverages([...beside.map((path) => dirname(resolve(path))), ...searchFolders]);
   const { climb, variants } = spec;
-  const jobKinds = [...subjectTraits(spec).jobKinds, ...(climb ? ["propose"] : [])];
+  const jobKinds = [...subjectTraits(spec).jobKinds, ...(climb?.propose.length ? ["propose"] : [])];
   return variants.flatMap(({ name }) =>
     jobKinds.map((kind) => {
       const proposer = kind === "propose" ? climb : null;
       return {
         name: nameOf(spec, kind, name),
-        count: proposer?.max_iterations ?? (jobsPerAttempt(spec, kind) * sandboxes) / variants.length,
-        parallel: proposer ? 1 : Math.min(concurrency, sandboxes || 1),
+        count:
+          (proposer ? proposalsOf(proposer, sandboxes) : jobsPerAttempt(spec, kind) * sandboxes) /
+          variants.length,
+        parallel: proposer ? proposer.candidates : Math.min(concurrency, sandboxes || 1),
         isMetered:
           kind === "ask" ||
           (kind === "run" && appUpstreams(spec).length + userUpstreams(spec).length > 0) ||

@@ -1,6 +1,11 @@
 import { basename, relative } from "node:path";
+import { attemptRange } from "@evalfarm/decision";
 import {
+  type Case,
   type ClimbSpec,
+  MAX_ITERATIONS,
+  type RunSpec,
+  searchSchema,
   type Config,
   proposeCommand,
   rulesSchema,
@@ -59,12 +64,8 @@ function proposerTable({ propose, sandbox, propose_sandbox }: Config): SandboxTa
   return { ...(hasOwnImage ? rest : sandbox), env, ...propose_sandbox };
 }
 
-export async function climbSpecOf(
-  draft: RunDraft,
-  settings: SettingsContext,
-  context: ReadonlyMap<string, Tree>,
-): Promise<ClimbSpec> {
-  const { config, paths, workspace } = draft;
+/** What a climb may edit, and the command that does. */
+function editingOf({ config, paths, workspace }: RunDraft): Pick<ClimbSpec, "allow" | "propose"> {
   const { allow } = config;
   if (!usesWorkspace(config)) {
     throw new UserError(
@@ -81,15 +82,48 @@ export async function climbSpecOf(
       `${paths.config}: a climb needs a proposer. Add, for example, propose = ["{python}", "propose.py", "{failures}"], or the built-in one: propose = { model = "…", upstream = "anthropic" }.`,
     );
   }
-  const propose = proposeCommand(config.propose);
   requireEditable(workspace, allow);
+  return { allow, propose: proposeCommand(config.propose) };
+}
+
+/** Refuses a `max_attempts` in which no edit could end in a merge. */
+export async function requireAttempts(
+  { climb, repeats }: RunSpec,
+  cases: readonly Case[],
+  configPath: string,
+): Promise<void> {
+  if (climb?.max_attempts === undefined) return;
+  const { least } = await attemptRange(
+    { cases, fromSuite: false },
+    { ...climb, repeats },
+    { iterations: 1, steps: 1 },
+  );
+  if (climb.max_attempts >= least) return;
+  throw new UserError(
+    `${configPath}: max_attempts = ${climb.max_attempts} is too few. The baseline, one step and the final test take ${least}. Raise it, or lower repeats.`,
+  );
+}
+
+/** @param hasVariants whether it steps down variants, for which it needs no proposer. */
+export async function climbSpecOf(
+  draft: RunDraft,
+  settings: SettingsContext,
+  context: ReadonlyMap<string, Tree>,
+  hasVariants: boolean,
+): Promise<ClimbSpec> {
+  const { config, paths, workspace } = draft;
+  const { allow, propose } = hasVariants && !config.propose ? { allow: [], propose: [] } : editingOf(draft);
   const view = { allow, hide: config.hide, propose_sees: config.propose_sees ?? null };
   const hidden = hiddenPaths(workspace, view);
   const visible = workspace.filter((entry) => !hidden.has(entry.path));
   requireScript("propose", propose, visible, paths.workspace);
   const inside = ownFiles(paths).filter((path) => path.startsWith(`${paths.workspace}/`));
   return {
-    ...rulesSchema.parse(config),
+    ...rulesSchema.parse({
+      ...config,
+      max_iterations: config.max_iterations ?? (config.max_attempts && MAX_ITERATIONS),
+    }),
+    ...searchSchema.parse(config),
     ...view,
     propose,
     left_out: [

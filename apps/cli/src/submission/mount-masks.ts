@@ -153,7 +153,8 @@ export async function mountMasks(
     masks.everyone.push(...(found?.everyone ?? []));
     const target = proposer.find((mount) => mount.source === source)?.target;
     if (target === undefined) continue;
-    const isAskedFor = config.propose_sandbox.mounts || JSON.stringify(config.propose).includes(`${target}/`);
+    const isAskedFor =
+      config.propose_sandbox.mounts || JSON.stringify(config.propose ?? []).includes(`${target}/`);
     // A mount that the proposer only inherits from the app may contain the cases, so whatever was not searched is masked.
     const unsearched = found && cases ? found.unread : [source];
     masks.proposer.push(...limitMasks([...(found?.proposer ?? []), ...(isAskedFor ? [] : unsearched)]));

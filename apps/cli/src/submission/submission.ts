@@ -9,7 +9,6 @@ import {
   type RunSpec,
   SPEC_VERSION,
   type Tree,
-  type Variant,
   filesNamedBy,
   isCommand,
 } from "@evalfarm/protocol";
@@ -21,7 +20,8 @@ import { asAudit } from "./audit.ts";
 import { readAppCases } from "./case-folders.ts";
 import { CaseSearch } from "./case-search.ts";
 import { type CaseChoice, caseSetOf } from "./case-set.ts";
-import { climbSpecOf, contextOf } from "./climb-spec.ts";
+import { climbSpecOf, contextOf, requireAttempts } from "./climb-spec.ts";
+import { chooseVariants, stepsDown } from "./variants.ts";
 import { CredentialFilter, withoutCredentials } from "./credential-files.ts";
 import type { RunDraft } from "./draft.ts";
 import { startingPoint } from "./earlier-climb.ts";
@@ -69,18 +69,6 @@ export interface Submission {
   tree: Tree;
   cases: readonly Case[] | null;
   warnings: string[];
-}
-
-function chooseVariants(variants: Variant[], kind: FolderKind, name: string | undefined): Variant[] {
-  const names = listSome(variants.map((variant) => variant.name));
-  const chosen = variants.filter((variant) => name === undefined || variant.name === name);
-  if (chosen.length === 0) {
-    throw new UserError(`--variant "${name}" is none of the config's variants. Choose one of: ${names}.`);
-  }
-  if (kind === "climb" && chosen.length > 1) {
-    throw new UserError(`A climb takes one variant. Choose it with --variant: ${names}.`);
-  }
-  return chosen;
 }
 
 /** The cases of a case file or of a folder of tasks, with the folders that they name. Null for a suite. */
@@ -180,7 +168,8 @@ export async function prepareSubmission(
   const regrade =
     flags.regrade === undefined ? undefined : { folder: flags.regrade, values: variants[0]?.values ?? {} };
   const context = kind === "climb" ? await contextOf(draft) : new Map<string, Tree>();
-  const climb = kind === "climb" ? await climbSpecOf(draft, settings, context) : null;
+  const climb =
+    kind === "climb" ? await climbSpecOf(draft, settings, context, stepsDown(draft, flags.variant)) : null;
   const evaluation = await evaluationOf(draft, split, { ...flags, regrade, variants });
   const from = flags.from === undefined ? null : realpathSync(flags.from);
   const asked = await sandboxSettings(config.sandbox, settings);
@@ -194,6 +183,7 @@ export async function prepareSubmission(
   if (leftOut.length > 0) {
     notices.push(`Left out as credentials: ${listSome(leftOut)}. If one is needed, name it in app_needs.`);
   }
+  const chosen = chooseVariants(evaluation.outputs?.variants ?? variants, draft, flags.variant);
   const { defaults } = evaluation;
   const gate = gateOf(draft, evaluation.cases);
   const provenance = await readProvenance(
@@ -217,7 +207,7 @@ export async function prepareSubmission(
     provenance,
     workspace: uploads.addText(serialiseTree(workspace)),
     evaluation: evaluation.spec,
-    variants: chooseVariants(evaluation.outputs?.variants ?? variants, kind, flags.variant),
+    variants: chosen,
     repeats: evaluation.outputs?.repeats ?? flags.repeats ?? config.repeats ?? defaults.repeats,
     seed: config.seed,
     min_effect: config.min_effect ?? null,
@@ -244,6 +234,7 @@ export async function prepareSubmission(
     );
   }
   const { cases } = evaluation;
+  if (cases) await requireAttempts(spec, cases, configPath);
   const audit = flags.audit && cases ? await asAudit(spec, { draft, search, cases }, flags.repeats) : null;
   return { spec: audit ?? spec, uploads, tree: expected, cases, warnings };
 }

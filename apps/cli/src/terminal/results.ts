@@ -1,5 +1,11 @@
-import { type AuditReport, type RunState, type Step, lastKept } from "@evalfarm/protocol";
-import { pluralize } from "@evalfarm/util";
+import {
+  type AuditReport,
+  type RunState,
+  type Step,
+  lastKept,
+  stepName,
+  versionOf,
+} from "@evalfarm/protocol";
 import {
   auditLines,
   auditTable,
@@ -16,25 +22,29 @@ import {
   spendTables,
   stepDelta,
   stepMeasure,
+  stepRemarks,
   sweepTables,
   toColumns,
 } from "@evalfarm/ui";
 import type { Output } from "./output.ts";
 
 export function printStep(step: Step, output: Output): void {
-  const { iteration, decision, reason, dropped_after, stall } = step;
+  const { decision, reason, stall } = step;
+  const name = stepName(versionOf(step));
   const [measure, tuning, heldOut] = [
     stepMeasure([step]),
     stepDelta(step, "tuning"),
     stepDelta(step, "held_out"),
   ];
-  const deltas =
-    tuning && heldOut ? ` (${measure ? `${measure}: ` : ""}tuning ${tuning}, held out ${heldOut})` : "";
-  const dropped = dropped_after ? ` — dropped after ${pluralize(dropped_after, "repeat")}` : "";
-  const line = `${iteration}. ${decision}${deltas}${dropped}${stall ? " — stalled" : ""}`;
+  const deltas = tuning
+    ? ` (${measure ? `${measure}: ` : ""}tuning ${tuning}${heldOut ? `, held out ${heldOut}` : ""})`
+    : "";
+  const line = [`${name}. ${decision}${deltas}`, ...stepRemarks(step), ...(stall ? ["stalled"] : [])].join(
+    " — ",
+  );
   output.result((screen) => styled(line, decisionTone(decision), screen));
   if (["propose_failed", "rollback_fault", "rollback_guardrail"].includes(decision)) {
-    output.note(`Step ${iteration}: ${reason}`);
+    output.note(`Step ${name}: ${reason}`);
   }
 }
 
@@ -79,7 +89,9 @@ export function printEnding(
     return;
   }
   const { stopped, final } = climb;
-  const ending = `Stopped: ${stopped} | Kept: ${lastKept(climb).result} | Recommendation: ${final.recommendation}`;
+  const { result, variant } = lastKept(climb);
+  const kept = variant === (climb.kept[0].variant ?? variant) ? result : `${result} on ${variant}`;
+  const ending = `Stopped: ${stopped} | Kept: ${kept} | Recommendation: ${final.recommendation}`;
   output.result((screen) => styled(ending, climbVerdict(final).tone, screen));
   output.note(finalSentence(final));
   output.note((screen) =>

@@ -104,6 +104,13 @@ export class AttemptTable extends StoreTable {
     inScope(q, scope).select((eb) => eb.fn.countAll<number>().as("n")),
   );
 
+  readonly countInRun = this.number((q, run: string) =>
+    q
+      .selectFrom("attempts")
+      .select((eb) => eb.fn.countAll<number>().as("n"))
+      .where("run", "=", run),
+  );
+
   readonly hasAny = this.exists((q, scope: Scope) => inScope(q, scope).select("position").limit(1));
 
   readonly hasOverLimit = this.exists((q, run: string) =>

@@ -15,7 +15,7 @@ import {
 import { IncompleteError, type Run } from "../run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 import { type Pass, errorAttempt, scopeOf } from "./pass.ts";
-import { type PlannedJob } from "./plan.ts";
+import { type PlannedJob, armsOf } from "./plan.ts";
 
 /** After this many attempts that prove nothing, the app just fails often. */
 const MAX_CANARIES = 3;
@@ -133,9 +133,11 @@ export async function makeCanaries<Planned extends PlannedJob & { item: Case }>(
  * @param tryVariant gives the fault that should stop the run, if it finds one.
  */
 export async function tryEachVariant(
-  { spec: { variants } }: Run,
+  { spec }: Run,
+  { versions }: Pass,
   tryVariant: (variant: Variant) => Promise<string | undefined>,
 ): Promise<void> {
+  const variants = armsOf(versions, spec.variants).map(({ variant }) => variant);
   for (const group of [variants.slice(0, 1), variants.slice(1)]) {
     // Each may already be paid for, so all finish.
     const results = await Promise.allSettled(group.map(tryVariant));

@@ -64,7 +64,7 @@ export async function attemptCases(
   const canaries = new Set<string>();
   const nameOf = ({ position, variant }: PlannedAttempt): string => `${position} ${variant.name}`;
   if (needsCanaries(run, pass, total)) {
-    await tryEachVariant(run, async (variant) => {
+    await tryEachVariant(run, pass, async (variant) => {
       const plan = (): AsyncGenerator<PlannedAttempt> => planAttempts(run, pass, 1, [variant]);
       const { made, fault } = await makeCanaries(run, { plan, makeAttempt, ...hooks });
       for (const [planned, attempt] of made) {

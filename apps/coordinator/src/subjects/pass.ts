@@ -1,6 +1,7 @@
 import type { MeasureRequest } from "@evalfarm/decision";
 import {
   type CallLog,
+  type Case,
   type CommandJob,
   type ImagePin,
   type JobOf,
@@ -15,14 +16,14 @@ import {
 } from "@evalfarm/protocol";
 import type { Run } from "../run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
-import type { PlannedJob } from "./plan.ts";
+import { type PlannedJob, armsOf } from "./plan.ts";
 
-/** One measurement of some versions of the workspace, over all of the run's variants. */
+/** One measurement of some versions of the workspace over the run's variants. */
 export interface Pass extends Pick<MeasureRequest, "measurement" | "includes" | "label"> {
   versions: readonly Version[];
   repeats: number;
   /** Set if some cases or variants get fewer. */
-  repeatsOf?: (planned: PlannedJob) => number;
+  repeatsOf?: (planned: PlannedJob & { item: Case }) => number;
 }
 
 /** The fields of an attempt that produced no output. */
@@ -49,8 +50,8 @@ export function scopeOf(run: Run, measurement: string, version: string, variant:
 }
 
 export function scopesOf(run: Run, { measurement, versions }: Pass): Scope[] {
-  return versions.flatMap(({ name }) =>
-    run.spec.variants.map((variant) => scopeOf(run, measurement, name, variant)),
+  return armsOf(versions, run.spec.variants).map(({ version, variant }) =>
+    scopeOf(run, measurement, version.name, variant),
   );
 }
 

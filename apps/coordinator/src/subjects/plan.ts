@@ -15,6 +15,18 @@ export interface PassSize {
   repeats: number;
 }
 
+/** Each version on each of its variants. */
+export function armsOf(
+  versions: PassSize["versions"],
+  variants: PassSize["variants"],
+): Pick<PlannedJob, "version" | "variant">[] {
+  return versions.flatMap((version) =>
+    variants
+      .filter(({ name }) => name === (version.variant ?? name))
+      .map((variant) => ({ version, variant })),
+  );
+}
+
 /**
  * Generates a pass's jobs lazily, in an order that keeps provider drift or an early stop from favouring any version or
  * variant: every case runs once before any runs twice, its versions and variants run side by side, and they rotate in
@@ -25,7 +37,7 @@ export async function* interleaved<Position extends { position: number }>(
   { versions, variants, repeats }: PassSize,
   positions: () => AsyncIterable<Position> | Iterable<Position>,
 ): AsyncGenerator<PlannedJob & Position> {
-  const arms = versions.flatMap((version) => variants.map((variant) => ({ version, variant })));
+  const arms = armsOf(versions, variants);
   for (let repeat = 1; repeat <= repeats; repeat++) {
     let lead = repeat - 1;
     for await (const position of positions()) {

@@ -96,7 +96,7 @@ async function pinImages(run: Run): Promise<Images> {
   await requireUpstreams(run);
   const pinOwn = evaluation.form === "tasks" ? requireTaskWorker : pinAppImages;
   const { app, cases } = usesAppSandbox(run.spec) ? await pinOwn(run) : { app: null, cases: [] };
-  if (!climb) return { app, cases, proposer: app };
+  if (!climb?.propose.length) return { app, cases, proposer: app };
   const proposer = await pinImage(
     run,
     PROPOSER_ITEM,

@@ -1,52 +1,42 @@
 import {
+  type FinalPlan,
   type FinalSources,
   type FinalVerdict,
   type Leak,
   MAIN,
   type Noise,
+  type Pace,
   RULES_VERSION,
   type Rules,
   type Stall,
   type Step,
+  type StepRecord,
   type TriageCategory,
   stepSchema,
-  versionAt,
 } from "@evalfarm/protocol";
+import { groupBy, sum } from "@evalfarm/util";
 import { listIds, pairsIn } from "../scores/comparison.ts";
 import { headroomOf } from "../scores/noise.ts";
 import { byId, inSplit } from "../scores/tally.ts";
 import { noiseOf } from "./baseline-noise.ts";
-import { onSameRepeats } from "./early-dropping.ts";
+import { CaseEstimates } from "./case-estimates.ts";
+import { FINAL_REPEATS_FACTORS, bitsRevealed, consultedHeldOut } from "./final-looks.ts";
 import { type BaselineAdvice, adviseOnBaseline } from "./forecast.ts";
 import type { MeasurementSource, Measured, CaseAttempts } from "./measurement-source.ts";
-import { Measurer, isUnsealed, type MeasureOptions } from "./measurer.ts";
+import { Measurer, isSealed, isUnsealed } from "./measurer.ts";
 import { casesBehind, metricChangeOf } from "./objective.ts";
-import { FINAL_REPEATS_FACTOR, decidePairedMerge } from "./paired-final.ts";
-import { decidePairedStep } from "./paired-step.ts";
-import { type ClimbConclusion, type RuleSet, type StepDecision, compare, headlineOf } from "./rule-set.ts";
-import { STRICT } from "./strict.ts";
+import { type Budget, type ClimbSizes, UNLIMITED, isFrugal, paceRound } from "./pace.ts";
+import { decidePairedMerge, hasSequentialTest } from "./paired-final.ts";
+import { type RoundEntry, playRound } from "./round.ts";
+import { type ClimbConclusion, compare, headlineOf } from "./rule-set.ts";
+import { sizesOf } from "./sizes.ts";
+import { closestBehind } from "./staircase.ts";
+import { decideStrictMerge } from "./strict.ts";
 import { type TriageEvidence, isBelowNoise, isStalled, triage } from "./triage.ts";
-import { pluralize } from "@evalfarm/util";
-
-const RULE_SETS: Readonly<Record<Rules["rules"], RuleSet>> = {
-  strict: STRICT,
-  paired: { decideStep: decidePairedStep, decideMerge: decidePairedMerge },
-};
+import { type Trial, usesEstimates } from "./trial.ts";
 
 const NOTHING_RERUN = "A review only reads the saved results. A live climb would measure the versions again.";
-
-/** A step that ended before its candidate was measured. */
-type UnmeasuredStep = StepDecision & Partial<Pick<Step, "hits" | "rules_version">>;
-
-/** The parts of a recorded step that a replay cannot recompute from attempts. */
-type StepRecord = Pick<Step, "repeats" | "result" | "rules_version"> & Partial<UnmeasuredStep>;
-
-/** An early-dropped step is always rolled back, even in a review that uses another reference or other rules. */
-function asDropped({ decision, reason }: StepDecision, repeats: number): StepDecision {
-  const dropped = `dropped after ${pluralize(repeats, "repeat")}`;
-  if (decision !== "keep") return { decision, reason: `${dropped}: ${reason}` };
-  return { decision: "rollback_no_gain", reason: `${dropped}, so it was not measured in full` };
-}
+const NO_LIMIT: FinalPlan = { limit: null, earlier_bits: 0 };
 
 export interface TuningCase<Recorded> extends CaseAttempts<Recorded> {
   /** Triages the case from the given subset of its attempts. */
@@ -61,15 +51,20 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   #baseline: Measured;
   #kept: Measured;
   readonly #keptEarlier: Measured[] = [];
+  #behind: Measured | null = null;
+  #estimates: CaseEstimates;
   /** The name of the current measurement. The kept version and its candidates share it, and so share their seeds. */
   #measurementName = MAIN;
   #sealedMeasurement: string | null = null;
+  #rounds = 0;
+  #wasFrugal = false;
 
   private constructor(source: MeasurementSource<Recorded>, measurer: Measurer, baseline: Measured) {
     this.#source = source;
     this.#measurer = measurer;
     this.#baseline = baseline;
     this.#kept = baseline;
+    this.#estimates = new CaseEstimates(baseline.tallies, measurer.rules);
   }
 
   /** Measures the baseline. */
@@ -90,6 +85,16 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     return this.#kept;
   }
 
+  /** The version that edits build on: the kept one, or a cheaper variant whose gap in quality they should close. */
+  get parent(): Measured {
+    return this.#behind ?? this.#kept;
+  }
+
+  /** How many attempts the baseline and the steps have taken. */
+  get attempts(): number {
+    return this.#measurer.attempts + sum(this.steps, ({ attempts }) => attempts);
+  }
+
   /** The measurements behind the verdict of `finish`. */
   get finalSources(): FinalSources {
     return {
@@ -106,13 +111,16 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   /** Whether the climb has stalled with too little headroom left for a gain to be detected. */
   get hasStalledBelowNoise(): boolean {
     const tuning = inSplit(this.#kept.tallies, "tuning");
-    return Boolean(this.steps.at(-1)?.stall) && isBelowNoise(tuning, this.noise, this.rules);
+    if (!this.steps.at(-1)?.stall || !isBelowNoise(tuning, this.noise, this.rules)) return false;
+    // Many small gains add up, and estimates resolve what one measurement cannot.
+    return !this.#wasFrugal || headroomOf(tuning) === 0;
   }
 
   async advice(): Promise<BaselineAdvice> {
+    const factor = FINAL_REPEATS_FACTORS[hasSequentialTest(this.#measurer) ? "sequential" : "single"];
     const test = {
-      sealedCases: await this.#source.sealedCases(),
-      repeatsFactor: this.#source.canRerun ? FINAL_REPEATS_FACTOR : 1,
+      sealedCases: await this.#source.countCases(isSealed),
+      repeatsFactor: this.#source.canRerun ? factor : 1,
     };
     return adviseOnBaseline(this.#baseline.tallies, this.noise, test, this.rules);
   }
@@ -124,72 +132,91 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     this.#baseline = await this.#measurer.measureBaseline();
     if (this.#keptEarlier.length === 0) this.#kept = this.#baseline;
     await this.#refreshKept();
+    this.#estimates = new CaseEstimates(this.#kept.tallies, this.rules);
   }
 
-  async rejectStep(step: UnmeasuredStep): Promise<Step> {
-    // This step originally reached `decideStep`, which refreshed the kept version. A replay must do the same.
-    if (step.decision === "rollback_fault") await this.#refreshKept();
-    return this.#record(step);
+  /** How many of the wanted candidates the budget pays for, and at what pace. */
+  async paceRound(
+    budget: Budget,
+    wanted: number,
+  ): Promise<{ candidates: number; pace: Pace; isFrugal: boolean }> {
+    // Whatever rules a replay ended on, new steps get the current ones.
+    this.#measurer.rulesVersion = RULES_VERSION;
+    const sizes = await this.#sizes();
+    const remeasuring = (pace: Pace): number => {
+      if (this.#isKeptFresh || usesEstimates(pace, sizes, this.rules)) return 0;
+      return isFrugal(pace, sizes) ? sizes.pass : sizes.whole;
+    };
+    const round = paceRound(budget, wanted, sizes, remeasuring);
+    return { ...round, isFrugal: isFrugal(round.pace, sizes) };
   }
 
-  /**
-   * Measures the next iteration's version, and keeps it or rolls it back. `savedDrop` is, for a saved result, the
-   * repeat after which its own climb dropped it.
-   */
-  async measureStep(
-    result: string,
-    savedDrop: number | null = null,
-    rulesVersion: number = RULES_VERSION,
-  ): Promise<Step> {
-    this.#measurer.rulesVersion = rulesVersion;
-    const iteration = this.steps.length + 1;
-    await this.#refreshKept();
-    const [baseline, kept] = [this.#baseline, this.#kept];
-    const request = this.#request(`step ${iteration}`);
-    const version = versionAt(iteration);
-    const measured = await this.#measurer
-      .measureCandidate(version, kept, request)
-      .catch(async (error: unknown) => {
-        const reason = await this.#source.faultOfEdit?.(error, kept, version);
-        if (!reason) throw error;
-        return { decision: "rollback_fault", reason } as const;
-      });
-    if ("decision" in measured) return this.#record(measured);
-    const { candidate, droppedAfter } = measured;
-    const dropped_after = droppedAfter ?? savedDrop;
-    const reference =
-      dropped_after === null ? kept.tallies : await onSameRepeats(this.#source, kept, dropped_after);
-    const comparison = compare(reference, candidate.tallies, this.#measurer);
-    const trial = { baseline, kept, candidate, reference, comparison };
-    const byRules = await RULE_SETS[this.rules.rules].decideStep(trial, this.#measurer);
-    const decided = dropped_after === null ? byRules : asDropped(byRules, dropped_after);
-    if (decided.decision === "keep") this.#keep(candidate);
-
-    const { pairs, tuning, held_out, cost } = comparison;
-    const [onTuning, onHeldOut] = (["tuning", "held_out"] as const).map((split) =>
-      metricChangeOf(pairsIn(pairs, split), this.rules),
+  /** Measures a round's candidates side by side, and keeps the best that passes. Returns their steps. */
+  async decideRound(entries: readonly RoundEntry[], rulesVersion: number = RULES_VERSION): Promise<Step[]> {
+    const measurer = this.#measurer;
+    measurer.rulesVersion = rulesVersion;
+    const sizes = await this.#sizes();
+    // A step that ended in a fault or without attempts has no result, but the kept version was refreshed for it.
+    const tried = entries.find(
+      ({ result, pace, decision }) => result ?? pace ?? decision === "rollback_fault",
     );
-    const objective = onTuning && onHeldOut && { tuning: onTuning, held_out: onHeldOut };
-    const deltas = { tuning_delta: tuning.delta, held_out_delta: held_out.delta };
-    const origin = { result, dropped_after, rules_version: rulesVersion, measurement: candidate.measurement };
-    return this.#record({ ...decided, ...deltas, ...origin, tuning, held_out, cost, objective });
+    if (tried) {
+      const { pace = UNLIMITED } = tried;
+      this.#wasFrugal = isFrugal(pace, sizes);
+      if (!usesEstimates(pace, sizes, this.rules)) await this.#refreshKept(this.#wasFrugal ? 1 : undefined);
+    }
+    const [baseline, kept, parent] = [this.#baseline, this.#kept, this.parent.version];
+    const standing = {
+      baseline,
+      kept,
+      sizes,
+      estimates: this.#estimates,
+      measurement: this.#measurementName,
+    };
+    const trials = await playRound(entries, standing, this.#behind, measurer);
+    this.#advance(trials);
+    if (entries.some(({ variant }) => variant !== undefined)) {
+      this.#behind = closestBehind(trials, baseline, this.#kept, measurer);
+    }
+
+    const common = { round: ++this.#rounds, parent, repeats: measurer.repeats, rules_version: rulesVersion };
+    const steps = trials.map(({ outcome, measured }, at) => {
+      const { result, ...entry } = entries[at] ?? {};
+      return stepSchema.parse({ ...entry, ...common, ...outcome, result: measured && result });
+    });
+    this.steps.push(...steps);
+    const last = steps.at(-1);
+    if (last && isStalled(this.steps, this.rules)) {
+      // The proposer has not closed the gap, so it goes back to the kept variant.
+      this.#behind = null;
+      last.stall = await this.#stall();
+    }
+    return steps;
+  }
+
+  /** Decides the next iteration, which has one candidate. */
+  async measureStep(result: string, savedDrop?: number | null, rulesVersion?: number): Promise<Step> {
+    const iteration = (this.steps.at(-1)?.iteration ?? 0) + 1;
+    const [step] = await this.decideRound([{ iteration, candidate: 1, result, savedDrop }], rulesVersion);
+    if (!step) throw new Error("The round has no step");
+    return step;
   }
 
   /** Replays recorded steps. The source must already have their measurements. */
   async replay(records: readonly StepRecord[]): Promise<void> {
-    for (const { repeats, result, decision = "no_change", reason = "", hits, rules_version } of records) {
-      await this.useRepeats(repeats);
-      await (result === null
-        ? this.rejectStep({ decision, reason, hits, rules_version })
-        : this.measureStep(result, null, rules_version));
+    // Version 0.1.0 had one step in each iteration, and numbered neither.
+    const numbered = records.map((record, at) => ({ ...record, iteration: record.iteration ?? at + 1 }));
+    for (const round of groupBy(numbered, ({ round: number, iteration }) => number ?? iteration).values()) {
+      await this.useRepeats(round[0].repeats);
+      await this.decideRound(round, round[0].rules_version);
     }
   }
 
-  /** Each tuning case with its attempts in the kept version. */
+  /** Each tuning case with its attempts in the version that edits build on. */
   async *tuningCases(): AsyncGenerator<TuningCase<Recorded>> {
     const earlier = this.#keptEarlier.map((version) => byId(version.tallies));
-    const behind = casesBehind(inSplit(this.#kept.tallies, "tuning"), this.rules);
-    for await (const { item, attempts } of this.#source.tuningAttempts(this.#kept)) {
+    const behind = casesBehind(inSplit(this.parent.tallies, "tuning"), this.rules);
+    for await (const { item, attempts } of this.#source.tuningAttempts(this.parent)) {
       const history = earlier.flatMap((tallies) => tallies.get(item.id) ?? []);
       const categoryOf: TuningCase<Recorded>["categoryOf"] = (subset) =>
         triage(subset, history, this.#source.gradesFiles) ?? (behind.has(item.id) ? "low_score" : null);
@@ -198,18 +225,25 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   }
 
   /** Runs the final test and gives the verdict. `leaks` is the held-out or sealed text found in the final files. */
-  async finish(leaks: readonly Leak[], rules_version: number = RULES_VERSION): Promise<FinalVerdict> {
+  async finish(
+    leaks: readonly Leak[],
+    plan: FinalPlan = NO_LIMIT,
+    rules_version: number = RULES_VERSION,
+  ): Promise<FinalVerdict> {
     this.#measurer.rulesVersion = rules_version;
-    const { sealedIn, ...verdict } = await this.#verdict(leaks);
+    const { sealedIn, ...verdict } = await this.#verdict(leaks, plan);
     const final = { ...verdict, rules_version };
     this.#sealedMeasurement = sealedIn;
     return this.#source.canRerun ? final : { ...final, caveats: [NOTHING_RERUN, ...final.caveats] };
   }
 
-  async #verdict(leaks: readonly Leak[]): Promise<ClimbConclusion> {
+  async #verdict(leaks: readonly Leak[], { limit, earlier_bits }: FinalPlan): Promise<ClimbConclusion> {
     const [baseline, kept] = [this.#baseline, this.#kept];
     if (kept !== baseline && leaks.length === 0) {
-      return RULE_SETS[this.rules.rules].decideMerge({ baseline, kept }, this.#measurer);
+      const measurer = this.#measurer.fork(limit);
+      if (this.rules.rules === "strict") return decideStrictMerge({ baseline, kept }, measurer);
+      const bits = bitsRevealed(this.steps.filter(consultedHeldOut).map(({ decision }) => decision));
+      return decidePairedMerge({ baseline, kept }, earlier_bits + bits, measurer);
     }
     // Nothing was kept, or the files leak. Neither verdict needs the sealed cases, so they stay unused.
     const { pairs, ...figures } = compare(baseline.tallies, kept.tallies, this.#measurer);
@@ -231,36 +265,45 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     };
   }
 
-  #keep(candidate: Measured): void {
+  #sizes(): Promise<ClimbSizes> {
+    return sizesOf(this.#measurer, this.#kept);
+  }
+
+  /** Takes in a round's trials in their order, which is fixed, and never in the order in which they finished. */
+  #advance(trials: readonly Trial[]): void {
+    for (const { outcome, evidence } of trials) {
+      if (outcome.decision === "rollback_no_gain" || outcome.decision === "rollback_overfit") {
+        this.#estimates.learnFrom(evidence);
+      }
+    }
+    for (const { outcome, measured, evidence } of trials) {
+      if (measured && outcome.decision === "keep") this.#keep(measured, evidence);
+      if (measured && outcome.decision === "narrows_gap") this.#behind = measured;
+    }
+  }
+
+  #keep(candidate: Measured, evidence: Trial["evidence"]): void {
     this.#keptEarlier.push(this.#kept);
     this.#kept = candidate;
+    this.#behind = null;
+    this.#estimates.keep(candidate.tallies, evidence);
     // The winning measurement is biased upward (winner's curse), and so are its seeds. Start a new one.
     if (this.rules.rules === "paired" && this.#measurer.isWorthRepeating(candidate)) {
       this.#measurementName = `after-${candidate.version}`;
     }
   }
 
-  async #refreshKept(): Promise<void> {
-    const { version, measurement } = this.#kept;
-    if (measurement === this.#measurer.nameOf(this.#measurementName)) return;
-    const request = this.#request(`version ${version}, remeasured`);
+  get #isKeptFresh(): boolean {
+    return this.#kept.measurement === this.#measurer.nameOf(this.#measurementName);
+  }
+
+  async #refreshKept(through?: number): Promise<void> {
+    if (this.#isKeptFresh) return;
+    const { version } = this.#kept;
+    const label = `version ${version}, remeasured`;
+    const request = { measurement: this.#measurementName, includes: isUnsealed, through, label };
     this.#kept = await this.#measurer.measureVersion(version, this.#kept, request);
-  }
-
-  #request(label: string): MeasureOptions {
-    return { measurement: this.#measurementName, includes: isUnsealed, label };
-  }
-
-  async #record(outcome: StepDecision & Partial<Step>): Promise<Step> {
-    const step = stepSchema.parse({
-      iteration: this.steps.length + 1,
-      repeats: this.#measurer.repeats,
-      rules_version: RULES_VERSION,
-      ...outcome,
-    });
-    if (isStalled([...this.steps, step], this.rules)) step.stall = await this.#stall();
-    this.steps.push(step);
-    return step;
+    this.#estimates.restart(this.#kept.tallies);
   }
 
   /** Triages the tuning cases that still fail, by likely cause. */

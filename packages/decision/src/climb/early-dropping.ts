@@ -6,11 +6,11 @@ import type { MeasurementSource, Measured, MeasureRequest } from "./measurement-
 import { meanGain } from "./objective.ts";
 
 /**
- * Not for suites, whose repeats need not match their attempts, nor for cost or latency, where a step is kept without a
- * gain.
+ * Whether a measurement can stop part-way. Not for suites, whose repeats need not match their attempts, nor for cost or
+ * latency, where a step is kept without a gain.
  */
-export function dropsEarly({ early_dropping, rules, objective }: Rules, source: MeasurementSource): boolean {
-  return early_dropping && rules === "paired" && !isSaving(objective) && source.canRerun && !source.fromSuite;
+export function canRunInParts({ rules, objective }: Rules, source: MeasurementSource): boolean {
+  return rules === "paired" && !isSaving(objective) && source.canRerun && !source.fromSuite;
 }
 
 function isBetter(candidate: Measurement, kept: Measurement, rules: Rules): boolean {

@@ -49,7 +49,7 @@ describe("with no setting", () => {
       reason: expect.stringContaining('the check "no_pii" fell from 100.0% to 0.0%'),
       guardrails: [{ kind: "check", name: "no_pii", status: "breached", max_drop: null }],
     });
-    expect(measured).toEqual(["main"]);
+    expect(measured).toEqual(["main", "race-01"]);
   });
 
   test("a collapse that only the sealed cases show blocks the merge", async () => {

@@ -13,10 +13,17 @@ export interface MeasureRequest {
   repeats: number | null;
   /** If set, only the repeats up to this one are run and read. Never set for a suite. */
   through?: number;
+  /** If set, each case's own last repeat, by id, in place of `through`. */
+  counts?: ReadonlyMap<string, number>;
   /** Selects the cases to run. A suite ignores this and runs them all. */
-  includes(item: CaseLabels): boolean;
+  includes(this: void, item: CaseLabels): boolean;
   /** For the progress bar and messages. */
   label: string;
+}
+
+/** The last repeat of a case that a request reads. */
+export function lastRepeatOf({ counts, through = Infinity }: Partial<MeasureRequest>, id: string): number {
+  return counts ? (counts.get(id) ?? 0) : through;
 }
 
 /** Identifies one version's results within a measurement. */
@@ -51,8 +58,10 @@ export interface MeasurementSource<Recorded extends TriageEvidence = TriageEvide
   faultOfEdit?(error: unknown, kept: Measured, version: string): Promise<string | null>;
   /** A version's name in messages, such as its result file. Null to name it by its step. */
   resultName(version: string): string | null;
-  /** The number of sealed cases. Valid after the first measurement. */
-  sealedCases(): Promise<number>;
+  /** Lets jobs start again after an error has stopped them all. */
+  recover?(): void;
+  /** Valid after the first measurement. */
+  countCases(includes: MeasureRequest["includes"]): Promise<number>;
   tuningAttempts(
     measured: Measured,
   ): AsyncIterable<CaseAttempts<Recorded>> | Iterable<CaseAttempts<Recorded>>;
@@ -76,22 +85,25 @@ export function savedSource<Saved extends ScoredAttempt & TriageEvidence>(
       attempts.has(item.id) ? { item, attempts: attempts.get(item.id) ?? [] } : [],
     );
   };
-  const talliesOf = ({ measurement, version }: MeasurementRef, through = Infinity): Measurement =>
+  const talliesOf = (
+    { measurement, version }: MeasurementRef,
+    request: Partial<MeasureRequest>,
+  ): Measurement =>
     recorded(measurement, version).map(({ item, attempts }) => {
-      const early = attempts.filter(({ repeat = 1 }) => repeat <= through);
+      const early = attempts.filter(({ repeat = 1 }) => repeat <= lastRepeatOf(request, item.id));
       return tallyCase(item, early);
     });
   return {
     ...saved,
-    measure: async ({ measurement, versions, through }) =>
+    measure: async ({ measurement, versions, ...request }) =>
       versions.map((version) => ({
         measurement,
         version,
-        tallies: talliesOf({ measurement, version }, through),
+        tallies: talliesOf({ measurement, version }, request),
       })),
     advance: async () => undefined,
-    firstRepeats: async (ref, repeats) => talliesOf(ref, repeats),
-    sealedCases: async () => saved.cases.filter((item) => item.split === "sealed").length,
+    firstRepeats: async (ref, through) => talliesOf(ref, { through }),
+    countCases: async (includes) => saved.cases.filter(includes).length,
     tuningAttempts: ({ measurement, version }) =>
       recorded(measurement, version).filter(({ item }) => item.split === "tuning"),
   };

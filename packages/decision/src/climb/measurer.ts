@@ -7,7 +7,7 @@ import {
   findRulesConflict,
   isSaving,
 } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { UserError, sum } from "@evalfarm/util";
 import { splitNames } from "../figures.ts";
 import { findUnknownMeasure } from "../guardrails/unknown-measure.ts";
 import { costMetricFor } from "../scores/cost.ts";
@@ -17,20 +17,29 @@ import { hasRepeats, withinCaseVariance } from "../scores/noise.ts";
 import { onSameChecks } from "../scores/same-checks.ts";
 import { inSplit } from "../scores/tally.ts";
 import { metricReader } from "../slices/paired-values.ts";
-import { dropsEarly, runUntilDropped } from "./early-dropping.ts";
+import { canRunInParts, runUntilDropped } from "./early-dropping.ts";
 import type { CaseLabels, MeasurementSource, Measured, MeasureRequest } from "./measurement-source.ts";
 
 export function isUnsealed({ split }: CaseLabels): boolean {
   return split !== "sealed";
 }
 
-export type MeasureOptions = Pick<MeasureRequest, "measurement" | "includes" | "label" | "through"> & {
+export function isSealed(item: CaseLabels): boolean {
+  return !isUnsealed(item);
+}
+
+/** A measurement would take more attempts than the budget allows. None of them has run. */
+export class OutOfAttempts extends Error {
+  override readonly name = "OutOfAttempts";
+}
+
+export type MeasureOptions = Omit<MeasureRequest, "versions" | "repeats"> & {
   repeatsFactor?: number;
   /** With `failed`, the limit on errors is not enforced. */
   errors?: ErrorPolicy;
 };
 
-/** Requests a climb's measurements, enforces the error limit on each, and rescores a suite on its reference's checks. */
+/** Requests a climb's measurements, enforces the limits on attempts and errors, and rescores a suite on its reference's checks. */
 export class Measurer {
   readonly source: MeasurementSource;
   /** The rules, with the cost metric fixed once the baseline is measured. */
@@ -38,7 +47,12 @@ export class Measurer {
   repeats: number | null;
   /** Below `RULES_VERSION` only while replaying the decisions of an earlier release. */
   rulesVersion: number = RULES_VERSION;
-  readonly #firstRepeats: number | null;
+  /** How many attempts this measurer has asked for. */
+  attempts = 0;
+  #limit = Infinity;
+  /** The size of each request so far, by measurement and version. A later one may extend it. */
+  readonly #sizes = new Map<string, number>();
+  #firstRepeats: number | null;
   #hasVaried = false;
 
   constructor(source: MeasurementSource, rules: Rules, repeats: number | null) {
@@ -48,6 +62,30 @@ export class Measurer {
     this.rules = rules;
     this.repeats = repeats;
     this.#firstRepeats = repeats;
+  }
+
+  /** A measurer with a limit of its own. Candidates that run side by side each get one, so none affects another. */
+  fork(limit: number | null): Measurer {
+    const fork = new Measurer(this.source, this.rules, this.repeats);
+    fork.rulesVersion = this.rulesVersion;
+    fork.#firstRepeats = this.#firstRepeats;
+    fork.#hasVaried = this.#hasVaried;
+    fork.#limit = limit ?? Infinity;
+    return fork;
+  }
+
+  /** Takes in what a fork has seen. */
+  join(fork: Measurer): void {
+    this.#hasVaried ||= fork.#hasVaried;
+  }
+
+  get attemptsLeft(): number {
+    return this.#limit - this.attempts;
+  }
+
+  /** The attempts in one repeat of these cases. A suite runs all of its own. */
+  passSize(includes: MeasureRequest["includes"]): Promise<number> {
+    return this.source.countCases(this.source.fromSuite ? () => true : includes);
   }
 
   /** A measurement that decided a step is immutable, so a different number of repeats gets a different name. */
@@ -69,6 +107,11 @@ export class Measurer {
     return this.rulesVersion > 2;
   }
 
+  /** Whether candidates are raced, close calls get a second look, and the final test is sequential. */
+  get isSequential(): boolean {
+    return this.rulesVersion > 3 && canRunInParts(this.rules, this.source);
+  }
+
   async measureBaseline(): Promise<Measured> {
     const request = { measurement: MAIN, includes: isUnsealed, label: "baseline" };
     const baseline = await this.measureVersion(BASELINE, null, request);
@@ -85,7 +128,7 @@ export class Measurer {
     reference: Measured | null,
     options: MeasureOptions,
   ): Promise<Measured> {
-    const [measured] = await this.source.measure(this.#requestFor([version], options));
+    const [measured] = await this.#measure([version], options);
     return this.#validate(measured, reference, options);
   }
 
@@ -95,9 +138,10 @@ export class Measurer {
     kept: Measured,
     options: MeasureOptions,
   ): Promise<{ candidate: Measured; droppedAfter: number | null }> {
-    const droppedAfter = dropsEarly(this.rules, this.source)
-      ? await runUntilDropped(this.source, this.#requestFor([version], options), kept, this.rules)
-      : null;
+    const request = this.#requestFor([version], options);
+    if ((await this.#sizeOf(request)) > this.attemptsLeft) throw new OutOfAttempts();
+    const dropsEarly = this.rules.early_dropping && canRunInParts(this.rules, this.source);
+    const droppedAfter = dropsEarly ? await runUntilDropped(this.source, request, kept, this.rules) : null;
     const through = droppedAfter ?? undefined;
     return { candidate: await this.measureVersion(version, kept, { ...options, through }), droppedAfter };
   }
@@ -109,7 +153,7 @@ export class Measurer {
     options: MeasureOptions,
     earlierOptions: Partial<MeasureOptions> = {},
   ): Promise<{ before: Measured; after: Measured }> {
-    const [first, second] = await this.source.measure(this.#requestFor([earlier, later], options));
+    const [first, second] = await this.#measure([earlier, later], options);
     const before = this.#validate(first, null, { ...options, ...earlierOptions });
     return { before, after: this.#validate(second, before, options) };
   }
@@ -137,9 +181,29 @@ export class Measurer {
   }
 
   #requestFor(versions: string[], options: MeasureOptions): MeasureRequest {
-    const { measurement, includes, label, through, repeatsFactor = 1 } = options;
+    const { measurement, includes, label, through, counts, repeatsFactor = 1 } = options;
     const repeats = this.repeats && this.repeats * repeatsFactor;
-    return { measurement: this.nameOf(measurement), versions, repeats, through, includes, label };
+    return { measurement: this.nameOf(measurement), versions, repeats, through, counts, includes, label };
+  }
+
+  /** The attempts that a request takes of each version. */
+  async #sizeOf({ counts, includes, through, repeats }: MeasureRequest): Promise<number> {
+    if (counts) return sum([...counts.values()], (count) => count);
+    return (await this.passSize(includes)) * (through ?? repeats ?? 0);
+  }
+
+  async #measure(versions: string[], options: MeasureOptions): Promise<Measured[]> {
+    const request = this.#requestFor(versions, options);
+    const size = await this.#sizeOf(request);
+    const keys = versions.map((version) => `${request.measurement} ${version}`);
+    const added = sum(keys, (key) => Math.max(0, size - (this.#sizes.get(key) ?? 0)));
+    if (added > this.attemptsLeft) throw new OutOfAttempts();
+    this.attempts += added;
+    for (const key of keys) this.#sizes.set(key, size);
+    const measured = await this.source.measure(request);
+    if (!request.through && !request.counts) return measured;
+    // A replay also finds the cases that a later request added to the measurement.
+    return measured.map(({ tallies, ...ref }) => ({ ...ref, tallies: tallies.filter(request.includes) }));
   }
 
   #validate(raw: Measured | undefined, reference: Measured | null, options: MeasureOptions): Measured {

@@ -1,4 +1,4 @@
-import { type MetricChange, type Rules, measureOf } from "@evalfarm/protocol";
+import { type Measure, type MetricChange, type Rules, measureOf } from "@evalfarm/protocol";
 import { pValue, sum } from "@evalfarm/util";
 import { type Pair, differencesOf, pairUp, side } from "../scores/comparison.ts";
 import { type Measurement, hasScoredChecks } from "../scores/tally.ts";
@@ -8,8 +8,12 @@ import { SIGNIFICANCE_LEVEL, withoutRounding } from "../stats/intervals.ts";
 
 // What a climb tries to raise: the metric that is its objective, or else the score.
 
-export function readObjective(pairs: readonly Pair[], { objective }: Rules): Reading {
-  return readMeasure(pairs, typeof objective === "object" ? measureOf(objective) : SCORE);
+export function objectiveMeasure({ objective }: Rules): Measure {
+  return typeof objective === "object" ? measureOf(objective) : SCORE;
+}
+
+export function readObjective(pairs: readonly Pair[], rules: Rules): Reading {
+  return readMeasure(pairs, objectiveMeasure(rules));
 }
 
 /** The mean improvement. For the score it skips the tests, since early dropping asks after every repeat. */

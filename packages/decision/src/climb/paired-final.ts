@@ -3,6 +3,7 @@ import {
   type CostChange,
   type GuardrailResult,
   type Headline,
+  type Look,
   type Rules,
   type Split,
   isSaving,
@@ -16,10 +17,21 @@ import { describeBlocking, suspicions } from "../guardrails/outcome.ts";
 import { type Pair, changeBetween, pairUp, pairsIn } from "../scores/comparison.ts";
 import { costChange, repeatLatencyPValue } from "../scores/cost.ts";
 import type { ErrorPolicy } from "../scores/left-out.ts";
+import type { Gain } from "../slices/slice-change.ts";
 import { SIGNIFICANCE_LEVEL, withoutRounding } from "../stats/intervals.ts";
+import {
+  FINAL_REPEATS_FACTORS,
+  type PlannedLook,
+  boundsLoss,
+  finalSplits,
+  isInFinalTest,
+  objectiveSplits,
+  planLooks,
+  stagesOf,
+} from "./final-looks.ts";
 import { checkGuardrails } from "./guardrail-check.ts";
 import type { CaseLabels, Measured } from "./measurement-source.ts";
-import { type Measurer, isUnsealed } from "./measurer.ts";
+import { type Measurer, OutOfAttempts, isSealed, isUnsealed } from "./measurer.ts";
 import { describeFall, metricChangeOf, readObjective, wordingOf } from "./objective.ts";
 import {
   canBoundLoss,
@@ -41,17 +53,24 @@ import {
   mergeForObjective,
 } from "./rule-set.ts";
 
-export const FINAL_REPEATS_FACTOR = 2;
 /** The effect size for the power analysis, if no gain was observed and `min_effect` is not set. */
 const DEFAULT_EFFECT_SIZE = 0.05;
+/** The held-out cases may add to a gain that the sealed ones show this clearly, and never stand in for it. */
+const POOLING_P_VALUE = 0.25;
 const TIMED_ONCE =
   "Each version was timed in one run, so a quieter machine would look like a quicker version. Time each at least twice.";
 
-function decideOnGain({ splits }: Headline, tested: readonly Pair[], rules: Rules): MergeDecision {
+const UNSETTLED: MergeDecision = {
+  recommendation: "do_not_merge_within_noise",
+  reason:
+    "a guardrail or a regression case may be broken, and the budget has no room for a second look. Raise it, and add --resume",
+};
+
+function decideOnGain({ splits, level }: FinalTest, tested: readonly Pair[], rules: Rules): MergeDecision {
   const { gain: observed, gains, change } = readObjective(tested, rules);
   const { delta, p_rise } = observed;
   const [kind, words] = [splitNames(splits), wordingOf(tested, rules)];
-  if (delta > 0 && p_rise <= SIGNIFICANCE_LEVEL) {
+  if (delta > 0 && p_rise <= level) {
     return {
       recommendation: "merge",
       reason: `the ${kind} ${words.noun} ${words.rose} beyond noise (${pValue(p_rise)})`,
@@ -60,7 +79,8 @@ function decideOnGain({ splits }: Headline, tested: readonly Pair[], rules: Rule
   const fall = describeFall(observed, kind, words);
   if (fall) return { recommendation: "do_not_merge_regression", reason: fall };
 
-  const withinNoise = `the ${kind} change is within noise (${pValue(p_rise)})`;
+  const needed = p_rise <= SIGNIFICANCE_LEVEL ? `, and this look needs ${level.toFixed(3)}` : "";
+  const withinNoise = `the ${kind} change is within noise (${pValue(p_rise)}${needed})`;
   const isMetric = typeof rules.objective === "object";
   // A metric has no usual effect size to plan for.
   if (isMetric && delta <= 0) return { recommendation: "do_not_merge_within_noise", reason: withinNoise };
@@ -108,25 +128,11 @@ function decideOnSaving(
   return { recommendation: "do_not_merge_within_noise", reason, to_settle };
 }
 
-/** The splits on which the final test judges the objective. */
-function objectiveSplits(sealedCases: number, { objective }: Rules): Split[] {
-  if (sealedCases === 0) return ["held_out"];
-  return isSaving(objective) ? ["held_out", "sealed"] : ["sealed"];
-}
-
-/** The splits of the final test. Bounding a loss takes many cases, so a saving or a `max_drop` uses all unseen ones. */
-export function finalSplits(sealedCases: number, rules: Rules): Split[] {
-  const boundsLoss = sealedCases > 0 && rules.guardrails.some(({ max_drop }) => max_drop > 0);
-  return boundsLoss ? ["held_out", "sealed"] : objectiveSplits(sealedCases, rules);
-}
-
-export function isInFinalTest({ split = "tuning", suite }: CaseLabels, splits: readonly Split[]): boolean {
-  return splits.includes(split) || suite === "regression";
-}
-
 interface FinalTest {
   /** The splits on which the objective is judged. */
   splits: Split[];
+  /** The p-value that a gain needs. */
+  level: number;
   includes(this: void, item: CaseLabels): boolean;
   before: Measured;
   after: Measured;
@@ -134,24 +140,74 @@ interface FinalTest {
   climbed: ClimbVersions;
 }
 
-async function runFinalTest(climbed: ClimbVersions, measurer: Measurer): Promise<FinalTest> {
+/** Whether the final test can stop as soon as it is sure. A bound on a loss needs all its repeats. */
+export function hasSequentialTest(measurer: Measurer): boolean {
+  return measurer.isSequential && !boundsLoss(measurer.rules);
+}
+
+async function looksFor({ kept }: ClimbVersions, bits: number, measurer: Measurer): Promise<PlannedLook[]> {
+  const sealedCases = await measurer.source.countCases(isSealed);
+  const splits = objectiveSplits(sealedCases, measurer.rules);
+  if (!hasSequentialTest(measurer)) return [{ splits, level: SIGNIFICANCE_LEVEL }];
+  const affordable = async (tested: Split[]): Promise<number> =>
+    Math.floor(measurer.attemptsLeft / 2 / (await measurer.passSize((item) => isInFinalTest(item, tested))));
+  const varies = measurer.isWorthRepeating(kept);
+  const wanted = (measurer.repeats ?? 1) * (varies ? FINAL_REPEATS_FACTORS.sequential : 1);
+  const repeats = Math.max(1, Math.min(wanted, await affordable(splits)));
+  const canPool = sealedCases > 0 && (await affordable(["held_out", "sealed"])) >= repeats;
+  return planLooks(varies ? stagesOf(repeats) : [repeats], splits, canPool ? bits : null);
+}
+
+async function takeLook(look: PlannedLook, climbed: ClimbVersions, measurer: Measurer): Promise<FinalTest> {
   const { baseline, kept } = climbed;
-  const sealedCases = await measurer.source.sealedCases();
-  const measuredSplits = finalSplits(sealedCases, measurer.rules);
+  const { splits, through, level } = look;
+  const measuredSplits = [
+    ...splits,
+    ...finalSplits(await measurer.source.countCases(isSealed), measurer.rules),
+  ];
   const includes = (item: CaseLabels): boolean => isInFinalTest(item, measuredSplits);
-  const request = { measurement: `final-${kept.version}`, includes, label: "final test" };
+  const request = { measurement: `final-${kept.version}`, includes, through, label: "final test" };
   const { before, after } = measurer.source.canRerun
-    ? await measurer.measureWithBaseline(kept.version, { ...request, repeatsFactor: FINAL_REPEATS_FACTOR })
+    ? await measurer.measureWithBaseline(kept.version, {
+        ...request,
+        repeatsFactor: FINAL_REPEATS_FACTORS.single,
+      })
     : { before: baseline, after: kept };
   for (const measured of [before, after]) measurer.requireAssessed(measured, request);
-  const splits = objectiveSplits(sealedCases, measurer.rules);
   return {
     splits,
+    level,
     includes,
     before: { ...before, tallies: before.tallies.filter(includes) },
     after,
     climbed,
   };
+}
+
+/** Takes looks until one shows a gain, or none at all. If all fall short, the last that had only sealed cases stands. */
+async function runFinalTest(
+  climbed: ClimbVersions,
+  bits: number,
+  measurer: Measurer,
+): Promise<{ test: FinalTest; looks: Look[] }> {
+  const looks: Look[] = [];
+  let test: FinalTest | undefined;
+  for (const planned of await looksFor(climbed, bits, measurer)) {
+    const isPooled = planned.splits.length > 1;
+    if (isPooled && (looks.at(-1)?.p_rise ?? 0) > POOLING_P_VALUE) break;
+    const latest = await takeLook(planned, climbed, measurer);
+    const { splits, level, before, after } = latest;
+    const gainUnder = (errors: ErrorPolicy): Gain =>
+      readObjective(pairsIn(pairUp(before.tallies, after.tallies, errors), ...splits), measurer.rules).gain;
+    const { delta, p_rise } = gainUnder("left_out");
+    const hasPassed =
+      p_rise <= level && (!measurer.needsErrorCheck(after) || gainUnder("failed").p_rise <= level);
+    if (planned.through) looks.push({ splits, repeats: planned.through, level, p_rise });
+    if (!test || hasPassed || !isPooled) test = latest;
+    if (hasPassed || delta <= 0) break;
+  }
+  if (!test) throw new Error("The final test has no look");
+  return { test, looks };
 }
 
 /** A stated guardrail that none of the final test's cases has is tested on those that the steps used. */
@@ -201,14 +257,21 @@ async function decideUnder(
   const tested = pairsIn(pairs, ...splits);
   const headline = headlineOf(before, after.tallies, splits, measurer, errors);
   const cost = costChange(tested, rules.cost_metric);
-  const broken = await confirmedBreaks(pairs, after, `final-recheck-${after.version}`, measurer, errors);
-  const verdict: MergeDecision =
-    broken.length > 0
-      ? { recommendation: "do_not_merge_regression_suite", reason: reasons.brokenSuite(broken) }
-      : isSaving(rules.objective)
-        ? decideOnSaving(headline, tested, cost, measurer)
-        : decideOnGain(headline, tested, rules);
-  return { verdict: await guarded(verdict, test, measurer, errors), headline, tested, cost };
+  const decide = async (): Promise<MergeDecision> => {
+    const broken = await confirmedBreaks(pairs, after, `final-recheck-${after.version}`, measurer, errors);
+    if (broken.length > 0) {
+      return { recommendation: "do_not_merge_regression_suite", reason: reasons.brokenSuite(broken) };
+    }
+    const verdict = isSaving(rules.objective)
+      ? decideOnSaving(headline, tested, cost, measurer)
+      : decideOnGain(test, tested, rules);
+    return guarded(verdict, test, measurer, errors);
+  };
+  const verdict = await decide().catch((error: unknown) => {
+    if (error instanceof OutOfAttempts) return UNSETTLED;
+    throw error;
+  });
+  return { verdict, headline, tested, cost };
 }
 
 /** A merge is recommended only if it still would be with the kept version's errors counted as failures. */
@@ -222,13 +285,17 @@ async function confirmMerge(
   return recommendsMerge(verdict) ? first : { ...verdict, reason: reasons.withErrorsFailed(verdict.reason) };
 }
 
-/** Runs the final test and decides whether to recommend a merge, under the `paired` rules. */
+/**
+ * Runs the final test and decides whether to recommend a merge, under the `paired` rules.
+ * @param bits what the climb has revealed of the held-out cases.
+ */
 export async function decidePairedMerge(
   versions: ClimbVersions,
+  bits: number,
   measurer: Measurer,
 ): Promise<ClimbConclusion> {
   const { rules, source } = measurer;
-  const test = await runFinalTest(versions, measurer);
+  const { test, looks } = await runFinalTest(versions, bits, measurer);
   const {
     before: { tallies: before },
     after,
@@ -246,6 +313,7 @@ export async function decidePairedMerge(
     to_settle: null,
     ...(await confirmMerge(verdict, test, measurer)),
     headline: { ...headline, measurement },
+    ...(looks.length > 0 && { looks }),
     caveats: [
       ...(splits.includes("held_out") ? [reasons.CHOSEN_ON_HELD_OUT] : []),
       ...(rules.objective === "latency" && repeatLatencyPValue(tested) === null ? [TIMED_ONCE] : []),

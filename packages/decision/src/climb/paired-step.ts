@@ -1,4 +1,4 @@
-import { type GuardrailResult, type Rules, type Split, isSaving } from "@evalfarm/protocol";
+import { type GuardrailResult, type Rules, type Split, isSaving, stepName } from "@evalfarm/protocol";
 import { pValue, percent, points } from "@evalfarm/util";
 import { splitNames } from "../figures.ts";
 import { describeBlocking } from "../guardrails/outcome.ts";
@@ -15,6 +15,8 @@ import { type StepContext, type StepDecision, type VersionComparison, compare } 
 
 /** The significance level to keep a step. Looser than a merge's, since the final test catches steps that were kept by luck. */
 const KEEP_SIGNIFICANCE = 0.1;
+/** The same for one repeat, after a race that has already shown a lead. */
+const FRUGAL_SIGNIFICANCE = 0.5;
 /** A drop with a p-value this low is not measured again. */
 const NO_RECHECK_P_VALUE = 0.01;
 /** A step that raises quality may multiply the kept version's cost or latency by at most this. */
@@ -38,7 +40,7 @@ function gainsOf({ pairs, ...scores }: VersionComparison, rules: Rules): Record<
   return { tuning: gainIn("tuning"), held_out: gainIn("held_out") };
 }
 
-function decideOnGain(comparison: VersionComparison, rules: Rules): StepDecision {
+export function decideOnGain(comparison: VersionComparison, rules: Rules, isFrugal = false): StepDecision {
   const { tuning, held_out } = gainsOf(comparison, rules);
   const words = wordingOf(comparison.pairs, rules);
   if (tuning.delta <= 0) return { decision: "rollback_no_gain", reason: reasons.noGain(words) };
@@ -46,7 +48,7 @@ function decideOnGain(comparison: VersionComparison, rules: Rules): StepDecision
   const { fell, p_rise } = readObjective(comparison.pairs, rules).gain;
   const rise = `${words.both} ${words.rose}`;
   if (fell === 0) return { decision: "keep", reason: `${rise} and no case ${words.fell}` };
-  return p_rise <= KEEP_SIGNIFICANCE
+  return p_rise <= (isFrugal ? FRUGAL_SIGNIFICANCE : KEEP_SIGNIFICANCE)
     ? { decision: "keep", reason: `${rise} (${pValue(p_rise)})` }
     : { decision: "rollback_no_gain", reason: `${rise}, but within noise (${pValue(p_rise)})` };
 }
@@ -87,7 +89,7 @@ async function confirmedDrop(
     measurement: `confirm-${candidate.version}`,
     includes: isUnsealed,
     errors,
-    label: `second look at step ${Number(candidate.version)}`,
+    label: `second look at step ${stepName(candidate.version)}`,
   });
   const again = compare(before.tallies, after.tallies, measurer, errors);
   return dropSinceBaseline(again, measurer.rules) && drop;
@@ -112,7 +114,9 @@ async function decideUnder(
     const reason = UNSEALED_SPLITS.map((split) =>
       describeFall(gains[split], splitNames([split]), words),
     ).find(Boolean);
-    return reason ? { decision: "rollback_regression", reason } : decideOnGain(comparison, rules);
+    return reason
+      ? { decision: "rollback_regression", reason }
+      : decideOnGain(comparison, rules, step.isFrugal);
   }
   const saving = decideOnSaving(comparison, overall, rules);
   const reason =
@@ -149,6 +153,27 @@ async function decideGuarded(
   const guardrails = await guardrailsOf(step, measurer, errors);
   const reason = describeBlocking(guardrails, "breached");
   return reason ? { decision: "rollback_guardrail", reason, guardrails } : { ...decided, guardrails };
+}
+
+/** Says why a candidate lost its race, which was on tuning cases alone. */
+export async function decideOnTuning(
+  { candidate, comparison }: StepContext,
+  measurer: Measurer,
+): Promise<StepDecision> {
+  const { pairs } = comparison;
+  const broken = await confirmedBreaks(
+    pairs,
+    candidate,
+    `recheck-${candidate.version}`,
+    measurer,
+    "left_out",
+  );
+  const [{ gain }, words] = [readObjective(pairs, measurer.rules), wordingOf(pairs, measurer.rules)];
+  const fall = broken.length > 0 ? reasons.brokenSuite(broken) : describeFall(gain, "tuning", words);
+  if (fall) return { decision: "rollback_regression", reason: fall };
+  const reason =
+    gain.delta > 0 ? `the tuning ${words.noun} ${words.rose} too little to go on` : reasons.noGain(words);
+  return { decision: "rollback_no_gain", reason };
 }
 
 /** Decides whether to keep or roll back a step, under the `paired` rules. */

@@ -21,7 +21,8 @@ describe("a step on quality", () => {
     ["held-out falls while none of its cases rises", "12*pp", "pf 5*pp 6*ff", "rollback_regression"],
     ["tuning falls beyond noise though a case rises", "6*ff pf 5*ff", "12*pp", "rollback_regression"],
   ])("where %s", async (_, tuning, heldOut, decision) => {
-    expect((await climbOver([baseline, version(tuning, heldOut)])).decisions).toEqual([decision]);
+    const { decisions } = await climbOver([baseline, version(tuning, heldOut)], { early_dropping: false });
+    expect(decisions).toEqual([decision]);
   });
 
   test("over 10% of errors in a split give no verdict, and skipped tests are not errors", async () => {
@@ -50,16 +51,26 @@ describe("fresh measurements", () => {
     expect(decisions).toEqual(["keep", "keep"]);
     expect(orders).toEqual([
       "main 00-baseline ×3",
+      "race-01 01",
       "main 01 ×3",
       "after-01 01 ×3",
+      "race-02 02",
       "after-01 02 ×3",
-      "final-02 00-baseline+02 ×6",
+      "final-02 00-baseline+02 ×4",
+      "final-02 00-baseline+02 ×8",
+      "final-02 00-baseline+02 ×12",
     ]);
   });
 
   test("nothing is remeasured if no case has ever varied", async () => {
     const { orders } = await climbOver([version("6*ff", "6*ff"), lucky[1], lucky[2]]);
-    expect(orders).toEqual(["main 00-baseline ×3", "main 01 ×3", "main 02 ×3", "final-01 00-baseline+01 ×6"]);
+    expect(orders).toEqual([
+      "main 00-baseline ×3",
+      "race-01 01",
+      "main 01 ×3",
+      "race-02 02",
+      "final-01 00-baseline+01 ×3",
+    ]);
   });
 
   test("a single attempt per case does not prove that the app is deterministic", async () => {
@@ -112,15 +123,15 @@ describe("the regression suite", () => {
 });
 
 describe("the final test on quality", () => {
-  const finalWith = async (sealed: string) =>
+  const finalWith = async (sealed: string, held_out = "pp 8*ff") =>
     (
       await climbOver([
         { tuning: "9*ff", held_out: "9*ff", sealed: "2*pp 18*ff" },
-        { tuning: "9*pp", held_out: "9*pp", sealed },
+        { tuning: "9*pp", held_out, sealed },
       ])
     ).final;
 
-  test("uses only the sealed cases", async () => {
+  test("rests on the sealed cases", async () => {
     expect(await finalWith("7*pp 13*ff")).toMatchObject({
       recommendation: "merge",
       headline: {
@@ -134,6 +145,20 @@ describe("the final test on quality", () => {
     });
     expect((await finalWith("2*pp 18*ff")).recommendation).toBe("do_not_merge_within_noise");
     expect((await finalWith("pp 19*ff")).recommendation).toBe("do_not_merge_regression");
+  });
+
+  test("adds the held-out cases to a sealed gain that falls short, and never to one that is lacking", async () => {
+    expect(await finalWith("6*pp 14*ff", "9*pp")).toMatchObject({
+      recommendation: "merge",
+      headline: { splits: ["held_out", "sealed"], cases: 29 },
+      // The one keep revealed one bit, which halves what the sealed cases left of 0.05.
+      looks: [{ level: 0.032, p_rise: 1 / 16 }, { level: expect.closeTo(0.009, 9) }],
+      caveats: [expect.stringContaining("took part in choosing")],
+    });
+    expect(await finalWith("3*pp 17*ff", "9*pp")).toMatchObject({
+      recommendation: "do_not_merge_within_noise",
+      looks: [{ splits: ["sealed"] }],
+    });
   });
 
   test("when within noise, names a number of cases that is enough to decide", async () => {

@@ -37,17 +37,13 @@ export interface StepContext extends ClimbVersions {
   reference: Measurement;
   /** The candidate against `reference`. */
   comparison: VersionComparison;
+  /** Whether proposals are so many that it has one repeat, after a race. */
+  isFrugal: boolean;
 }
 
 export interface ClimbConclusion extends Omit<FinalVerdict, "rules_version"> {
   /** The name of the measurement that was run for the sealed cases, if there was one. */
   sealedIn: string | null;
-}
-
-/** The decision rules that the `rules` setting chooses between: `paired` or `strict`. */
-export interface RuleSet {
-  decideStep(step: StepContext, measurer: Measurer): StepDecision | Promise<StepDecision>;
-  decideMerge(versions: ClimbVersions, measurer: Measurer): Promise<ClimbConclusion>;
 }
 
 export function compare(

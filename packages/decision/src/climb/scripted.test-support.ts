@@ -113,7 +113,8 @@ export async function climbOver(
       attemptsOf(fresh[`${measurement} ${version}`] ?? scripts[Number.parseInt(version)] ?? {}),
   });
   const measure: typeof source.measure = (order) => {
-    orders.push(`${order.measurement} ${order.versions.join("+")} ×${order.repeats}`);
+    const size = order.counts ? "" : ` ×${order.through ?? order.repeats}`;
+    orders.push(`${order.measurement} ${order.versions.join("+")}${size}`);
     return source.measure(order);
   };
   const decider = await ClimbDecider.begin({ ...source, measure }, rulesSchema.parse(rules), 3);
@@ -125,6 +126,6 @@ export async function climbOver(
     steps,
     decisions: steps.map((step) => step.decision),
     final: await decider.finish(leaks),
-    orders,
+    orders: [...new Set(orders)],
   };
 }

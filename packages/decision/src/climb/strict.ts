@@ -1,3 +1,4 @@
+// EvalArc's rules, which treat every lost pass as a real regression and never as noise.
 import { type Change, type Rules, sealedMeasurement } from "@evalfarm/protocol";
 import {
   brokeRegressionCase,
@@ -10,15 +11,13 @@ import {
 import { hasTooManyErrors } from "../scores/error-limit.ts";
 import { pooledInterval } from "../scores/rates.ts";
 import { withoutRounding } from "../stats/intervals.ts";
-import type { CaseLabels } from "./measurement-source.ts";
-import type { Measurer } from "./measurer.ts";
+import { type Measurer, isSealed } from "./measurer.ts";
 import { RATE_WORDS } from "./objective.ts";
 import * as reasons from "./reasons.ts";
 import {
   type ClimbConclusion,
   type ClimbVersions,
   type MergeDecision,
-  type RuleSet,
   type StepContext,
   type StepDecision,
   type VersionComparison,
@@ -44,7 +43,7 @@ function regression({ pairs, tuning, held_out }: VersionComparison): string | nu
   return passRateDelta(tuning) < 0 ? "the tuning rate fell" : null;
 }
 
-function decideStep({ comparison }: StepContext, { rules }: Measurer): StepDecision {
+export function decideStrictStep({ comparison }: StepContext, { rules }: Measurer): StepDecision {
   const regressed = brokenRegressionSuite(comparison) ?? regression(comparison);
   if (regressed) return { decision: "rollback_regression", reason: regressed };
 
@@ -95,10 +94,10 @@ async function sealedTest(
   { baseline, kept }: ClimbVersions,
   measurer: Measurer,
 ): Promise<Pick<ClimbConclusion, "sealed" | "sealedIn">> {
-  if ((await measurer.source.sealedCases()) === 0) return { sealed: null, sealedIn: null };
+  if ((await measurer.source.countCases(isSealed)) === 0) return { sealed: null, sealedIn: null };
   const request = {
     measurement: sealedMeasurement(kept.version),
-    includes: ({ split }: CaseLabels): boolean => split === "sealed",
+    includes: isSealed,
     label: "sealed test",
   };
   // Remeasure if the sealed cases have too many errors: a step's measurement is immutable, so no resume would fix them.
@@ -115,7 +114,10 @@ async function sealedTest(
 }
 
 /** Sealed cases are reported, and do not change the verdict. */
-async function decideMerge(versions: ClimbVersions, measurer: Measurer): Promise<ClimbConclusion> {
+export async function decideStrictMerge(
+  versions: ClimbVersions,
+  measurer: Measurer,
+): Promise<ClimbConclusion> {
   const comparison = compare(versions.baseline.tallies, versions.kept.tallies, measurer);
   const { tuning, held_out, cost } = comparison;
   return {
@@ -129,6 +131,3 @@ async function decideMerge(versions: ClimbVersions, measurer: Measurer): Promise
     cost,
   };
 }
-
-/** EvalArc's rules, which treat every lost pass as a real regression and never as noise. */
-export const STRICT: RuleSet = { decideStep, decideMerge };

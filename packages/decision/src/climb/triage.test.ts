@@ -35,9 +35,10 @@ test.each([
 });
 
 test("a climb stalls after each run of stall_after steps that kept nothing", () => {
-  const steps = "nnknnnn"
-    .split("")
-    .map((letter) => ({ decision: letter === "k" ? ("keep" as const) : ("no_change" as const) }));
+  const steps = "nnknnnn".split("").map((letter, at) => ({
+    iteration: at + 1,
+    decision: letter === "k" ? ("keep" as const) : ("no_change" as const),
+  }));
   const stalled = steps.map((_, index) => isStalled(steps.slice(0, index + 1), rulesSchema.parse({})));
   expect(stalled).toEqual([false, true, false, false, true, false, true]);
 });

@@ -75,9 +75,14 @@ export function triage(
     : "consistent_failure";
 }
 
-/** True each time `stall_after` more steps in a row have kept nothing. */
-export function isStalled(steps: readonly Pick<Step, "decision">[], rules: Rules): boolean {
-  const streak = steps.length - 1 - steps.findLastIndex((step) => step.decision === "keep");
+/** Whether later steps build on this one. */
+export function isAdvance({ decision }: Pick<Step, "decision">): boolean {
+  return decision === "keep" || decision === "narrows_gap";
+}
+
+/** True each time `stall_after` more iterations in a row have kept nothing. */
+export function isStalled(steps: readonly Pick<Step, "decision" | "iteration">[], rules: Rules): boolean {
+  const streak = (steps.at(-1)?.iteration ?? 0) - (steps.findLast(isAdvance)?.iteration ?? 0);
   return streak > 0 && streak % rules.stall_after === 0;
 }
 

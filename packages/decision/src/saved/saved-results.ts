@@ -129,5 +129,9 @@ export function requireComparable(
   const ids = idsOf(cases);
   const casesOf = (result: SavedResult): Case[] => result.cases.filter((item) => ids.has(item.id));
   for (const result of results) requireFinished(result);
-  return results.flatMap((result) => requireSameCases(casesOf(results[0]), casesOf(result), result.name));
+  return results.flatMap((result) => {
+    // A candidate that lost its race has only some tuning cases.
+    const expected = casesOf(results[0]).filter(({ id }) => !result.droppedAfter || result.attempts.has(id));
+    return requireSameCases(expected, casesOf(result), result.name);
+  });
 }

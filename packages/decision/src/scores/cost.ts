@@ -1,7 +1,7 @@
-import { type CostChange, type Rules, isSaving } from "@evalfarm/protocol";
+import { type CostChange, type Interval, type Rules, isSaving } from "@evalfarm/protocol";
 import { UserError, groupBy, sum } from "@evalfarm/util";
 import tCdf from "@stdlib/stats-base-dists-t-cdf";
-import { clustersOf, withoutRounding } from "../stats/intervals.ts";
+import { cachedTQuantile, clustersOf, withoutRounding } from "../stats/intervals.ts";
 import { signFlipTest } from "../stats/sign-flip.ts";
 import { type Pair, side } from "./comparison.ts";
 import type { CaseTally, Measurement, MetricTotal } from "./tally.ts";
@@ -89,6 +89,21 @@ function caseMean(tally: CaseTally, other: CaseTally, metric: Metric): number | 
   return charge === undefined ? undefined : (own.sum + (count - own.reported) * charge) / count;
 }
 
+/** The 95% interval of a ratio of means, by the delta method on its logarithm. Undefined without two clusters. */
+function ratioInterval(
+  means: readonly { group: string | undefined; earlier: number; later: number }[],
+): Interval | undefined {
+  const [before, after] = [sum(means, ({ earlier }) => earlier), sum(means, ({ later }) => later)];
+  const residuals = clustersOf(
+    means.map(({ group, earlier, later }) => ({ group, value: later / after - earlier / before })),
+  );
+  const { length } = residuals;
+  if (length < 2 || before === 0 || after === 0) return undefined;
+  const error = Math.sqrt((sum(residuals, ({ score }) => score ** 2) * length) / (length - 1));
+  const factor = Math.exp(cachedTQuantile(0.975, length - 1) * error);
+  return [after / before / factor, (after / before) * factor];
+}
+
 /** The change in mean cost per case, with a sign-flip test. Null if either side is unknown, or if the cost rose from zero. */
 export function costChange(pairs: readonly Pair[], choice: Rules["cost_metric"]): CostChange | null {
   const metric = choice === "auto" ? usableMetric(side(pairs, "before"), choice) : choice;
@@ -110,6 +125,7 @@ export function costChange(pairs: readonly Pair[], choice: Rules["cost_metric"])
     baseline_mean: before,
     current_mean: after,
     ratio: before === 0 ? 1 : 1 + withoutRounding(after / before - 1),
+    ratio_interval_95: ratioInterval(means),
     p_fall: Math.max(p_fall, metric === "duration" ? (repeatLatencyPValue(pairs) ?? 0) : 0),
   };
 }

@@ -4,8 +4,12 @@ import { LIMITS } from "@evalfarm/util";
 type Refusal = (problem: string) => Error;
 type Axis = [key: string, values: string[]];
 
-/** Without those that only an agent has, which released configs may use as keys. */
-const BUILT_IN = new Set<string>(Object.values({ ...PLACEHOLDERS, agent: [] }).flat());
+/** Without `candidate` and those that only an agent has, which released configs may use as keys. */
+const BUILT_IN = new Set<string>(
+  Object.values({ ...PLACEHOLDERS, agent: [] })
+    .flat()
+    .filter((name) => name !== "candidate"),
+);
 
 export function expandVariants({ matrix, variants: listed }: Config, refusal: Refusal): Variant[] {
   if (matrix && listed) throw refusal("both [matrix] and [[variants]] are set. Keep one of them.");

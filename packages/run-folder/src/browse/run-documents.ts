@@ -10,7 +10,7 @@ import {
   runStateSchema,
   sweepReportSchema,
   variantSchema,
-  versionAt,
+  versionOf,
 } from "@evalfarm/protocol";
 import type { RunOutline } from "@evalfarm/ui/pages";
 import * as z from "zod";
@@ -69,8 +69,8 @@ async function readClimb(folder: ConfinedFolder): Promise<Reading | undefined> {
   if (recorded) return { ...head, options, climb: recorded };
   // A folder of version 0.1.0 lacks that file, and so does a copy that left out hidden ones.
   const results = (await folder.json(PARAMS_FILE, recordSchema))?.record.results ?? {};
-  const later = steps.flatMap(({ decision, iteration, result }) =>
-    decision === "keep" ? { name: versionAt(iteration), tree: "", result: result ?? "" } : [],
+  const later = steps.flatMap((step) =>
+    step.decision === "keep" ? { name: versionOf(step), tree: "", result: step.result ?? "" } : [],
   );
   const kept: ClimbReport["kept"] = [{ name: BASELINE, tree: "", result: `${BASELINE}.json` }, ...later];
   const unshown = { sealed_tests: [], leaks: [], stopped: null };

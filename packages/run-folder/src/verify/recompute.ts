@@ -44,7 +44,7 @@ async function recomputeClimb(stored: StoredAttempts, plan: ClimbPlan & Params):
   const decider = await ClimbDecider.begin(source, options, record.steps[0]?.repeats ?? options.repeats);
   await decider.replay(record.steps);
   await decider.useRepeats(options.repeats);
-  const final = await decider.finish(record.leaks, plan.rules_version);
+  const final = await decider.finish(record.leaks, record.final_plan, plan.rules_version);
   const outcome = { noise: decider.noise, steps: decider.steps, final, notices: [] };
 
   const [path = ""] =

@@ -9,7 +9,7 @@ import {
   type RunState,
   lastKept,
   sealedMeasurement,
-  versionAt,
+  versionOf,
 } from "@evalfarm/protocol";
 import { groupBy, parseOwnJson, truncate } from "@evalfarm/util";
 import { describeCost } from "../changes.ts";
@@ -82,12 +82,14 @@ export async function climbPage(
   const shown: PageStep[] = [];
   let kept = BASELINE;
   for (const step of steps) {
-    const { measurement } = step;
-    const version = versionAt(step.iteration);
+    const { measurement, against } = step;
+    const version = versionOf(step);
     shown.push({
       ...step,
       columns:
-        measurement === null ? null : columnPair({ version: kept, measurement }, { version, measurement }),
+        measurement === null
+          ? null
+          : columnPair(against ?? { version: kept, measurement }, { version, measurement }),
       patch: await excerpt(`steps/${version}/patch.diff`, maxChars),
       rationale: await excerpt(`steps/${version}/rationale.txt`, maxChars),
       triaged: await triaged(`steps/${version}/triage.json`),

@@ -49,7 +49,7 @@ async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
     const [version] = pass.versions;
     // A suite cannot run one case, so its first shard goes first. The store then answers that job.
     if (version && needsCanaries(run, pass, progress.total)) {
-      await tryEachVariant(run, async (variant) => {
+      await tryEachVariant(run, pass, async (variant) => {
         const { log } = await execute({ version, variant, position: 0, repeat: 1 });
         const refusal = refusalIn(log?.calls ?? []);
         if (refusal?.kind !== "broken") return undefined;

@@ -73,7 +73,8 @@ test("a brief has the chosen failures with their files and conversations, and no
     { leakGuard: (climb, all) => caseLeakGuard(run, climb, all) },
     cases,
   );
-  const decider = { tuningCases: () => seen, kept: { tallies: [] } };
+  const kept = { tallies: [] };
+  const decider = { tuningCases: () => seen, kept, parent: kept };
   const climb = {
     run,
     spec,
@@ -88,6 +89,7 @@ test("a brief has the chosen failures with their files and conversations, and no
   const hash = await writeBrief(climb, {
     iteration: 1,
     view: [],
+    folder: "steps/01",
     evidence,
     failures: evidence.failures.slice(1),
   });

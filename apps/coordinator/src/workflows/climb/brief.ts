@@ -1,5 +1,5 @@
 import { inSplit, redact, tuningFailuresJson } from "@evalfarm/decision";
-import { BRIEF_PATHS, type FileEntry, type Hash, type Tree, versionAt } from "@evalfarm/protocol";
+import { BRIEF_PATHS, type FileEntry, type Hash, type Tree } from "@evalfarm/protocol";
 import { type Json, MIB, asJsonFile } from "@evalfarm/util";
 import { writeFileEntry, writeTree } from "@evalfarm/workspace";
 import { visibleCaseFiles } from "./case-files.ts";
@@ -18,8 +18,8 @@ export interface BriefRequest {
   evidence: TuningEvidence;
   /** Some of `evidence.failures`, most important first. By default all, and the proposer chooses among them. */
   failures?: readonly ShownCase[];
-  /** Where the run folder gets its copy. By default, the step's folder. */
-  folder?: string;
+  /** Where the run folder gets its copy. */
+  folder: string;
 }
 
 /** The steps of an earlier climb, redacted again since cases that were tuning cases then may be unseen now. */
@@ -30,7 +30,7 @@ function earlierSteps({ inherited, filter }: Climb): Json[] {
 function usageOf({ decider }: Climb): Json {
   const mean = ({ sum, reported }: { sum: number; reported: number }): number | null =>
     reported === 0 ? null : sum / reported;
-  const cases = inSplit(decider.kept.tallies, "tuning").map(({ id, spend }) => ({
+  const cases = inSplit(decider.parent.tallies, "tuning").map(({ id, spend }) => ({
     case_id: id,
     mean_tokens: mean(spend.tokens),
     mean_cost_usd: mean(spend.cost),
@@ -64,8 +64,8 @@ async function withCaseFiles(
 
 /** Writes the proposer's input files, and returns their tree. The run folder gets a copy of the JSON files. */
 export async function writeBrief(climb: Climb, request: BriefRequest): Promise<Hash> {
-  const { run, spec, report } = climb;
-  const { iteration, view, evidence, failures = evidence.failures } = request;
+  const { run, spec, report, decider } = climb;
+  const { iteration, view, folder, evidence, failures = evidence.failures } = request;
   const cases = await withCaseFiles(climb, failures);
   const documents: Record<string, unknown> = {
     [BRIEF_PATHS.failures]: {
@@ -76,7 +76,8 @@ export async function writeBrief(climb: Climb, request: BriefRequest): Promise<H
     },
     [BRIEF_PATHS.allowed]: { allow: spec.allow, files: allowedFiles(view, spec).map((file) => file.path) },
     [BRIEF_PATHS.history]: {
-      objective: spec.objective,
+      // A cheaper variant lacks only quality.
+      objective: decider.parent === decider.kept ? spec.objective : "quality",
       guardrails: spec.guardrails,
       stalled: Boolean(report.steps.at(-1)?.stall),
       paste_min_chars: spec.paste_check ? spec.leak_min_chars : null,
@@ -87,7 +88,6 @@ export async function writeBrief(climb: Climb, request: BriefRequest): Promise<H
   const files = await Promise.all(
     Object.entries(documents).map(([path, value]) => writeFileEntry(path, asJsonFile(value), run.blobs)),
   );
-  const { folder = `steps/${versionAt(iteration)}` } = request;
   run.publish(Object.fromEntries(files.map((file) => [`${folder}/${file.path}`, file.hash])));
   return writeTree([...files, ...cases.files, evidence.traces], run.blobs);
 }

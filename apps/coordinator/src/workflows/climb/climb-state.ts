@@ -1,20 +1,18 @@
-import { ClimbDecider, callFindings, splitFileOf, splitHistory } from "@evalfarm/decision";
+import { ClimbDecider, callFindings, splitFileOf, splitHistory, variantsByVersion } from "@evalfarm/decision";
 import {
   type Attempt,
   BASELINE,
   type ClimbReport,
   type ClimbSpec,
   MAIN,
-  type Step,
   appUpstreams,
   lastKept,
-  versionAt,
+  versionOf,
 } from "@evalfarm/protocol";
 import { asJsonFile } from "@evalfarm/util";
 import { patchBetween, readTree } from "@evalfarm/workspace";
 import { inheritanceOf } from "../../inheritance.ts";
 import type { Run } from "../../run.ts";
-import type { Subject } from "../../subjects/subject.ts";
 import type { Images } from "../prepare.ts";
 import { type HandoverInputs, allowedFiles, handoverFiles } from "./handover.ts";
 import type { LiveSource } from "./live-source.ts";
@@ -26,6 +24,8 @@ export interface Climb extends HandoverInputs {
   source: LiveSource;
   decider: ClimbDecider<Attempt>;
   filter: ProposerFilter;
+  /** The decider's count of attempts when `report.spent` was taken. */
+  attemptsAtSave: number;
 }
 
 export async function publishJson(run: Run, path: string, value: unknown): Promise<void> {
@@ -36,7 +36,7 @@ export async function publishJson(run: Run, path: string, value: unknown): Promi
 export async function saveClimb(climb: Climb, changes: Partial<ClimbReport>): Promise<void> {
   const { run } = climb;
   const { blobs } = run;
-  const report = { ...climb.report, ...changes };
+  const report = { ...climb.report, ...changes, attempts: run.store.attempts.countInRun(run.id) };
   const baseline = await readTree(run.spec.workspace, blobs);
   const kept = await readTree(lastKept(report).tree, blobs);
   const diff = await blobs.write(await patchBetween(baseline, kept, blobs));
@@ -46,33 +46,58 @@ export async function saveClimb(climb: Climb, changes: Partial<ClimbReport>): Pr
   climb.report = report;
 }
 
-export function saveStep(climb: Climb, step: Step): Promise<void> {
-  const { steps, kept, results } = climb.report;
-  const { result, measurement } = step;
-  if (result === null || measurement === null) return saveClimb(climb, { steps: [...steps, step] });
-  const name = versionAt(step.iteration);
-  return saveClimb(climb, {
-    steps: [...steps, step],
-    kept: step.decision === "keep" ? [...kept, { name, tree: climb.source.treeOf(name), result }] : kept,
-    results: { ...results, [`results/${result}`]: { measurement, version: name } },
+function spentSoFar({ store, id }: Run): NonNullable<ClimbReport["spent"]> {
+  const { cost_usd, parts } = store.calls.spendOf(id);
+  return {
+    attempts: store.attempts.countInRun(id),
+    usd: cost_usd ?? 0,
+    proposer_usd: parts.proposer?.cost_usd ?? 0,
+  };
+}
+
+/** Saves the steps that were decided since the last call. An iteration is saved whole, or a resume redoes it. */
+export async function saveSteps(climb: Climb): Promise<void> {
+  const { run, source, decider, report } = climb;
+  const steps = decider.steps.slice(report.steps.length);
+  const [kept, results]: [ClimbReport["kept"], ClimbReport["results"]] = [
+    [...report.kept],
+    { ...report.results },
+  ];
+  for (const step of steps) {
+    const [version, { measurement, decision }] = [versionOf(step), step];
+    run.metrics.steps.inc({ decision });
+    if (step.result === null || measurement === null) continue;
+    const result = (step.result = source.subject.resultName(version, measurement));
+    results[`results/${result}`] = { measurement, version };
+    if (decision === "keep") kept.push({ ...source.versionNamed(version), result });
+  }
+  const behind = decider.parent === decider.kept ? undefined : source.versionNamed(decider.parent.version);
+  await saveClimb(climb, {
+    steps: [...report.steps, ...steps],
+    kept,
+    results,
+    behind,
+    spent: spentSoFar(run),
   });
+  climb.attemptsAtSave = decider.attempts;
 }
 
 /** The report to start or resume from. A climb that has decided no step starts over. */
-function reportSoFar(run: Run, subject: Subject): ClimbReport {
-  const open = { stopped: null, final: null, final_sources: undefined, leaks: [] };
+function reportSoFar(run: Run, source: LiveSource): ClimbReport {
+  const open = { stopped: null, final: null, final_sources: undefined, final_plan: undefined, leaks: [] };
   const earlier = run.state.climb;
   if (earlier?.steps.length) {
     const results = Object.entries(earlier.results).filter(([path]) => path.startsWith("results/"));
     return { ...earlier, ...open, results: Object.fromEntries(results) };
   }
-  const result = subject.resultName(BASELINE);
+  const result = source.subject.resultName(BASELINE);
   return {
     ...open,
     noise: null,
     hidden: [],
     steps: [],
-    kept: [{ name: BASELINE, tree: run.spec.workspace, result }],
+    kept: [{ name: BASELINE, tree: run.spec.workspace, variant: source.variantOf(BASELINE).name, result }],
+    spent: earlier?.spent,
     results: { [`results/${result}`]: { measurement: MAIN, version: BASELINE } },
     sealed_tests: [],
   };
@@ -86,16 +111,23 @@ export async function beginClimb(
   images: Images,
 ): Promise<Climb> {
   const { subject } = source;
-  const report = reportSoFar(run, subject);
+  const report = reportSoFar(run, source);
   run.update({ climb: report });
   const original = allowedFiles(await readTree(run.spec.workspace, run.blobs), spec);
   run.publish(Object.fromEntries(original.map((file) => [`original/${file.path}`, file.hash])));
 
-  for (const { name, tree } of report.kept) source.trees.set(name, tree);
+  for (const { name, tree } of [...report.kept, ...(report.behind ? [report.behind] : [])]) {
+    source.trees.set(name, tree);
+  }
+  for (const entry of variantsByVersion(report.steps, source.variantOf(BASELINE).name)) {
+    source.variants.set(...entry);
+  }
   source.isReplaying = report.steps.length > 0;
   const decider = await ClimbDecider.begin(source, spec, report.steps[0]?.repeats ?? run.spec.repeats);
   await decider.replay(report.steps);
   source.isReplaying = false;
+  const spent = report.spent ?? spentSoFar(run);
+  const attemptsAtSave = Math.min(decider.attempts, spent.attempts);
   await decider.useRepeats(run.spec.repeats);
 
   const cases = await run.store.cases.all(run.id);
@@ -110,7 +142,7 @@ export async function beginClimb(
   const filter = await buildProposerFilter(run, spec, subject, cases);
   const inherited = await inheritanceOf(run);
   const splits = splitHistory(inherited.splits, cases);
-  const climb = { run, spec, images, source, decider, filter, inherited, splits, report };
-  await saveClimb(climb, { noise: decider.noise, hidden: [...filter.hidden] });
+  const climb = { run, spec, images, source, decider, filter, inherited, splits, report, attemptsAtSave };
+  await saveClimb(climb, { noise: decider.noise, hidden: [...filter.hidden], spent });
   return climb;
 }

@@ -1,72 +1,85 @@
-import { NEXT_STEPS, TooManyErrors, checkPatch } from "@evalfarm/decision";
+import { NEXT_STEPS, OutOfAttempts, TooManyErrors, bitsRevealed } from "@evalfarm/decision";
 import {
   BASELINE,
   type ClimbSpec,
-  type Hash,
+  type FinalPlan,
   type Step,
+  type StopReason,
   type TriageCategory,
   lastKept,
   recommendsMerge,
-  versionAt,
+  versionOf,
 } from "@evalfarm/protocol";
-import { pluralize } from "@evalfarm/util";
-import { readTree } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import { asText, pluralize } from "@evalfarm/util";
+import { IncompleteError, type Run } from "../../run.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { tooManyErrors } from "../attempt-errors.ts";
 import type { Images } from "../prepare.ts";
-import { writeBrief } from "./brief.ts";
-import { type Climb, beginClimb, publishJson, saveClimb, saveStep } from "./climb-state.ts";
+import { budgetOf } from "./budget.ts";
+import { type Climb, beginClimb, publishJson, saveClimb, saveSteps } from "./climb-state.ts";
+import { editableText, runIteration, tryVariants } from "./iteration.ts";
 import { LiveSource } from "./live-source.ts";
-import { propose, proposerView } from "./propose.ts";
-import { allowedFiles } from "./handover.ts";
-import { readTuningEvidence } from "./tuning-evidence.ts";
 
-/** The names and content of all the files that the proposer may edit, as one text. */
-async function editableText({ run, spec, filter }: Climb, tree: Hash): Promise<string> {
-  let text = "";
-  for (const { path, hash } of allowedFiles(await readTree(tree, run.blobs), spec)) {
-    if (!filter.hidden.has(path)) text += `${path}\n${(await run.blobs.read(hash)).toString()}\n`;
-  }
-  return text;
-}
-
-/** One step of a climb: brief the proposer, run it, check its patch, then measure the edit and decide on it. */
-async function tryOneEdit(climb: Climb, iteration: number): Promise<Step> {
-  const { spec, filter, source, decider, report } = climb;
-  const view = await proposerView(climb);
-  const brief = await writeBrief(climb, { iteration, view, evidence: await readTuningEvidence(climb) });
-
-  const proposal = await propose(climb, iteration, view, brief);
-  if ("decision" in proposal) return decider.rejectStep(proposal);
-
-  const before = await editableText(climb, lastKept(report).tree);
-  const after = await editableText(climb, proposal.tree);
-  const refusal = checkPatch(before, after, filter.detector, spec);
-  if (refusal) return decider.rejectStep(refusal);
-
-  const version = versionAt(iteration);
-  source.trees.set(version, proposal.tree);
-  const step = await decider.measureStep(source.subject.resultName(version));
-  step.result &&= source.subject.resultName(version, step.measurement);
-  return step;
-}
+/** A climb that only attempts limit would never end if its proposer had run out of edits. */
+const MAX_IDLE_ITERATIONS = 10;
 
 /** Lists the tuning cases that still fail, each with its likely cause. */
-async function publishTriage({ run, decider }: Climb, iteration: number): Promise<void> {
+async function publishTriage({ run, decider }: Climb, step: Step): Promise<void> {
   const failures: { case_id: string; category: TriageCategory; next_step: string }[] = [];
   for await (const { item, attempts, categoryOf } of decider.tuningCases()) {
     const category = categoryOf(attempts);
     if (category) failures.push({ case_id: item.id, category, next_step: NEXT_STEPS[category] });
   }
-  await publishJson(run, `steps/${versionAt(iteration)}/triage.json`, { failures });
+  await publishJson(run, `steps/${versionOf(step)}/triage.json`, { failures });
 }
 
-async function conclude(climb: Climb): Promise<void> {
+/** Makes iterations until a limit is reached, and says which. */
+async function search(climb: Climb): Promise<StopReason> {
+  const { run, spec, decider } = climb;
+  if (decider.steps.length === 0 && run.spec.variants.length > 1) {
+    await tryVariants(climb, 0, run.spec.variants.slice(0, -1));
+    await saveSteps(climb);
+  }
+  for (;;) {
+    const done = decider.steps.at(-1)?.iteration ?? 0;
+    if (decider.hasStalledBelowNoise) return "stopped_below_noise";
+    if (spec.propose.length === 0) return "variants_tried";
+    if (done >= spec.max_iterations) return "max_iterations";
+    const idle = done - (decider.steps.findLast(({ attempts }) => attempts > 0)?.iteration ?? 0);
+    if (spec.max_attempts !== undefined && idle >= MAX_IDLE_ITERATIONS) return "no_proposals";
+
+    const budget = budgetOf(climb);
+    let plan = await decider.paceRound(budget, spec.candidates);
+    // Money that cannot pay for one step is no reason for a verdict. The run stops when it is spent, and can resume.
+    if (plan.candidates === 0 && decider.steps.length === 0) {
+      plan = await decider.paceRound(budgetOf(climb, false), 1);
+    }
+    if (plan.candidates === 0) return budget.limitedBy;
+    await runIteration(climb, done + 1, plan);
+    const stalled = decider.steps.slice(climb.report.steps.length).find(({ stall }) => stall);
+    if (stalled) await publishTriage(climb, stalled);
+    await saveSteps(climb);
+  }
+}
+
+function finalPlanOf(climb: Climb): FinalPlan {
+  const { left } = budgetOf(climb);
+  const consulted = climb.inherited.history.filter(({ tuning_delta }) => tuning_delta !== null);
+  return {
+    limit: left === Infinity ? null : left,
+    earlier_bits: bitsRevealed(consulted.map(({ decision }) => asText(decision ?? null))),
+  };
+}
+
+async function conclude(climb: Climb, stopped: StopReason): Promise<void> {
   const { run, filter, decider, report, inherited } = climb;
   const kept = lastKept(report);
   const leaks = filter.detector.unseenIn(await editableText(climb, kept.tree));
-  const final = await decider.finish(leaks);
+  const final_plan = finalPlanOf(climb);
+  const final = await decider.finish(leaks, final_plan).catch((error: unknown) => {
+    if (!(error instanceof OutOfAttempts)) throw error;
+    throw new IncompleteError(`${budgetOf(climb).limitedBy} leaves too little for the final test. Raise it.`);
+  });
 
   const { measurement } = final.headline;
   const tested =
@@ -85,11 +98,11 @@ async function conclude(climb: Climb): Promise<void> {
     const { forecast } = await decider.advice();
     run.update({ notices: run.state.notices.filter((notice) => !forecast.includes(notice)) });
   }
-  const stopped = decider.hasStalledBelowNoise ? "stopped_below_noise" : "max_iterations";
   const results = { ...report.results, ...finals };
   await saveClimb(climb, {
     stopped,
     final,
+    final_plan,
     final_sources: decider.finalSources,
     leaks,
     sealed_tests,
@@ -102,13 +115,7 @@ export async function hillclimb(run: Run, subject: Subject, spec: ClimbSpec, ima
   const source = new LiveSource(run, subject);
   try {
     const climb = await beginClimb(run, spec, source, images);
-    while (climb.report.steps.length < spec.max_iterations && !climb.decider.hasStalledBelowNoise) {
-      const step = await tryOneEdit(climb, climb.report.steps.length + 1);
-      if (step.stall) await publishTriage(climb, step.iteration);
-      await saveStep(climb, step);
-      run.metrics.steps.inc({ decision: step.decision });
-    }
-    await conclude(climb);
+    await conclude(climb, await search(climb));
   } catch (error) {
     if (!(error instanceof TooManyErrors && error.source)) throw error;
     throw tooManyErrors(run, source.scopeOf(error.source), error.part, error.partName);

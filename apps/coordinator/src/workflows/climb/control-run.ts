@@ -6,7 +6,7 @@ import {
   TooManyErrors,
   countErrors,
 } from "@evalfarm/decision";
-import { casePosition } from "@evalfarm/protocol";
+import { casePosition, stepName } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { HaltedError, IncompleteError, type Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
@@ -91,7 +91,7 @@ export async function isEditAtFault(
     versions: [],
     repeats: source.fromSuite ? 1 : Math.ceil(CONTROL_ATTEMPTS / ids.size),
     includes: ({ id }) => ids.has(id),
-    label: `control run for step ${Number(version)}`,
+    label: `control run for step ${stepName(version)}`,
   };
   if ((await errorsOf(run, source, request, kept.version)) > 0) return null;
   if ((await errorsOf(run, source, request, version)) < MIN_ERRORS_TO_BLAME) return null;

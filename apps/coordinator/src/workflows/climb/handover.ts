@@ -9,7 +9,7 @@ import {
   type Tree,
   nameMeasure,
   recommendsMerge,
-  versionAt,
+  versionOf,
 } from "@evalfarm/protocol";
 import { asJsonFile } from "@evalfarm/util";
 import { allowMatcher, filesOf, readTree } from "@evalfarm/workspace";
@@ -45,29 +45,32 @@ export function historyOf({
 }: Omit<HandoverInputs, "inherited">): Promise<Inheritance["history"]> {
   const tuningIds = new Set(splits.flatMap(({ id, split }) => (split === "tuning" ? id : [])));
   return Promise.all(
-    report.steps.map(async (step) => {
-      const { iteration, decision, tuning, tuning_delta, objective, guardrails = [] } = step;
-      const read = async (name: string): Promise<string | null> => {
-        const hash = run.state.files[`steps/${versionAt(iteration)}/${name}`];
-        if (hash === undefined || decision === "rollback_leakage") return null;
-        return (await run.blobs.read(hash)).toString();
-      };
-      const breached = guardrails
-        .filter(({ status, fallen }) => status === "breached" && fallen.some((id) => tuningIds.has(id)))
-        .map(nameMeasure);
-      return {
-        iteration,
-        decision,
-        outcome: describeOutcome(step, spec.objective, breached),
-        tuning_pass_rate: tuning?.pass_rate ?? null,
-        tuning_score: tuning?.score ?? null,
-        tuning_delta,
-        ...(objective && { tuning_metric_delta: objective.tuning.delta }),
-        ...(breached.length > 0 && { breached }),
-        rationale: (await read("rationale.txt"))?.slice(0, RATIONALE_CHARS) ?? null,
-        patch: await read("patch.diff"),
-      };
-    }),
+    report.steps
+      .filter(({ variant }) => variant === undefined)
+      .map(async (step) => {
+        const { iteration, candidate, decision, tuning, tuning_delta, objective, guardrails = [] } = step;
+        const read = async (name: string): Promise<string | null> => {
+          const hash = run.state.files[`steps/${versionOf(step)}/${name}`];
+          if (hash === undefined || decision === "rollback_leakage") return null;
+          return (await run.blobs.read(hash)).toString();
+        };
+        const breached = guardrails
+          .filter(({ status, fallen }) => status === "breached" && fallen.some((id) => tuningIds.has(id)))
+          .map(nameMeasure);
+        return {
+          iteration,
+          candidate,
+          decision,
+          outcome: describeOutcome(step, spec.objective, breached),
+          tuning_pass_rate: tuning?.pass_rate ?? null,
+          tuning_score: tuning?.score ?? null,
+          tuning_delta,
+          ...(objective && { tuning_metric_delta: objective.tuning.delta }),
+          ...(breached.length > 0 && { breached }),
+          rationale: (await read("rationale.txt"))?.slice(0, RATIONALE_CHARS) ?? null,
+          patch: await read("patch.diff"),
+        };
+      }),
   );
 }
 

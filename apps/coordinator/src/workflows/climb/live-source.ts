@@ -1,12 +1,21 @@
-import type {
-  CaseAttempts,
-  MeasurementSource,
-  Measured,
-  Measurement,
-  MeasureRequest,
-  MeasurementRef,
+import {
+  type CaseAttempts,
+  type MeasurementSource,
+  type Measured,
+  type Measurement,
+  type MeasureRequest,
+  type MeasurementRef,
+  lastRepeatOf,
 } from "@evalfarm/decision";
-import { type Attempt, type Hash, type Variant, subjectTraits } from "@evalfarm/protocol";
+import {
+  type Attempt,
+  type Case,
+  type Hash,
+  type Variant,
+  type Version,
+  subjectTraits,
+} from "@evalfarm/protocol";
+import { sum } from "@evalfarm/util";
 import { readMeasurement, loadAttempt } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
@@ -21,17 +30,16 @@ export class LiveSource implements MeasurementSource<Attempt> {
   readonly fromSuite: boolean;
   readonly gradesFiles: boolean;
   readonly subject: Subject;
-  readonly variant: Variant;
+  /** The variant of each version that is not on the baseline's. */
+  readonly variants = new Map<string, string>();
   /** The snapshot of each version that can be measured. */
   readonly trees = new Map<string, Hash>();
   /** True while a resume replays decided steps, whose measurements are only read from the store. */
   isReplaying = false;
   readonly #run: Run;
+  #labels: Pick<Case, "id" | "split" | "suite">[] = [];
 
   constructor(run: Run, subject: Subject) {
-    const [variant] = run.spec.variants;
-    if (!variant) throw new Error("A climb takes one variant");
-    this.variant = variant;
     this.subject = subject;
     const { gradesItself, gradesFiles } = subjectTraits(run.spec);
     this.fromSuite = gradesItself;
@@ -41,13 +49,21 @@ export class LiveSource implements MeasurementSource<Attempt> {
 
   async advance(request: MeasureRequest): Promise<void> {
     if (this.isReplaying) return;
-    const versions = request.versions.map((name) => ({ name, tree: this.treeOf(name) }));
-    const repeats = request.through ?? request.repeats ?? this.#run.spec.repeats;
-    await this.subject.measure({ ...request, versions, repeats });
+    const { counts, through } = request;
+    const versions = request.versions.map((name) => this.versionNamed(name));
+    const repeats = counts
+      ? [...counts.values()].reduce((a, b) => Math.max(a, b))
+      : (through ?? request.repeats ?? this.#run.spec.repeats);
+    await this.subject.measure({
+      ...request,
+      versions,
+      repeats,
+      repeatsOf: counts && (({ item }) => counts.get(item.id) ?? 0),
+    });
   }
 
   firstRepeats(ref: MeasurementRef, repeats: number): Promise<Measurement> {
-    return readMeasurement(this.#run.store, this.scopeOf(ref), repeats);
+    return readMeasurement(this.#run.store, this.scopeOf(ref), () => repeats);
   }
 
   async measure(request: MeasureRequest): Promise<Measured[]> {
@@ -55,11 +71,11 @@ export class LiveSource implements MeasurementSource<Attempt> {
     const measured: Measured[] = [];
     for (const version of request.versions) {
       const scope = this.scopeOf({ measurement: request.measurement, version });
-      const tallies = await readMeasurement(this.#run.store, scope, request.through);
+      const tallies = await readMeasurement(this.#run.store, scope, (id) => lastRepeatOf(request, id));
       // Notices are shown while the climb runs, so they must not quote a sealed case.
       const open = tallies.filter((tally) => tally.split !== "sealed" && request.includes(tally));
       const name = request.versions.length > 1 ? `${request.label}, version ${version}` : request.label;
-      this.#run.notice(...ungradedNotices(this.#run, scope, open, name));
+      if (!request.counts) this.#run.notice(...ungradedNotices(this.#run, scope, open, name));
       measured.push({ measurement: request.measurement, version, tallies });
     }
     return measured;
@@ -73,8 +89,17 @@ export class LiveSource implements MeasurementSource<Attempt> {
     return null;
   }
 
-  sealedCases(): Promise<number> {
-    return Promise.resolve(this.#run.store.cases.countIn(this.#run.id, "sealed"));
+  recover(): void {
+    this.#run.clearHalt();
+  }
+
+  async countCases(includes: MeasureRequest["includes"]): Promise<number> {
+    // A suite's cases are known only once its baseline has run.
+    if (this.#labels.length === 0) {
+      const cases = await this.#run.store.cases.all(this.#run.id);
+      this.#labels = cases.map(({ id, split, suite }) => ({ id, split, suite }));
+    }
+    return sum(this.#labels, (item) => Number(includes(item)));
   }
 
   async *tuningAttempts(measured: Measured): AsyncGenerator<CaseAttempts<Attempt>> {
@@ -93,7 +118,18 @@ export class LiveSource implements MeasurementSource<Attempt> {
     return tree;
   }
 
+  variantOf(version: string): Variant {
+    const [{ variants }, chosen] = [this.#run.spec, this.variants.get(version)];
+    const variant = variants.findLast(({ name }) => name === (chosen ?? name));
+    if (!variant) throw new Error(`The run has no variant "${chosen}"`);
+    return variant;
+  }
+
+  versionNamed(name: string): Version {
+    return { name, tree: this.treeOf(name), variant: this.variantOf(name).name };
+  }
+
   scopeOf({ measurement, version }: MeasurementRef): Scope {
-    return scopeOf(this.#run, measurement, version, this.variant);
+    return scopeOf(this.#run, measurement, version, this.variantOf(version));
   }
 }

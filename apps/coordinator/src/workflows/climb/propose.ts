@@ -1,4 +1,4 @@
-import { type Hash, MAIN, type Tree, lastKept, toBlob, versionAt } from "@evalfarm/protocol";
+import { type Hash, MAIN, type Step, type Tree, toBlob, stepName, versionOf } from "@evalfarm/protocol";
 import { UserError, listSome } from "@evalfarm/util";
 import { forbiddenEdits, patchBetween, readTree, withEdits, writeTree } from "@evalfarm/workspace";
 import { callFile } from "../../attempt-reader.ts";
@@ -8,17 +8,29 @@ import type { Climb } from "./climb-state.ts";
 /** The edited tree, or why the step has nothing to measure. */
 type Proposal = { tree: Hash } | { decision: "propose_failed" | "no_change"; reason: string };
 
-/** The kept version, as the proposer sees it. */
-export async function proposerView({ run, report, filter }: Climb): Promise<Tree> {
-  return (await readTree(lastKept(report).tree, run.blobs)).filter((entry) => !filter.hidden.has(entry.path));
+export function parentTree({ run, source, decider }: Climb): Promise<Tree> {
+  return readTree(source.treeOf(decider.parent.version), run.blobs);
 }
 
-/** Runs the proposer, and applies its edits to the kept version. Throws a `UserError` if it edited a forbidden file. */
-export async function propose(climb: Climb, iteration: number, view: Tree, brief: Hash): Promise<Proposal> {
-  const { run, spec, report, filter, source } = climb;
+/** The version that edits build on, as the proposer sees it. */
+export async function proposerView(climb: Climb): Promise<Tree> {
+  const { filter } = climb;
+  return (await parentTree(climb)).filter((entry) => !filter.hidden.has(entry.path));
+}
+
+/** Runs the proposer, and applies its edits to the parent version. Throws a `UserError` if it edited a forbidden file. */
+export async function propose(
+  climb: Climb,
+  place: Pick<Step, "iteration" | "candidate">,
+  view: Tree,
+  brief: Hash,
+): Promise<Proposal> {
+  const { run, spec, filter, source, decider } = climb;
   const { blobs } = run;
-  const folder = `steps/${versionAt(iteration)}`;
-  const key = { ...source.scopeOf({ measurement: MAIN, version: versionAt(iteration) }), item: 0, repeat: 0 };
+  const [version, { iteration, candidate }] = [versionOf(place), place];
+  const [folder, step] = [`steps/${version}`, stepName(version)];
+  const key = { ...source.scopeOf({ measurement: MAIN, version }), item: 0, repeat: 0 };
+  const { values } = source.variantOf(decider.parent.version);
   const image = climb.images.proposer;
   if (!image) throw new Error("The proposer has no image");
   run.startProgress(`step ${iteration}: proposing`);
@@ -26,7 +38,7 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
     kind: "propose",
     key,
     command: spec.propose,
-    values: { ...source.variant.values, iteration: String(iteration) },
+    values: { candidate: String(candidate), ...values, iteration: String(iteration) },
     folder: await writeTree(view, blobs),
     timeout_seconds: spec.propose_timeout_seconds,
     sandbox: spec.propose_sandbox,
@@ -38,7 +50,7 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
     scratch: spec.propose_scratch,
   });
   if (result.kind === "error") {
-    throw new IncompleteError(`propose (step ${iteration}) could not be run: ${result.message}.`);
+    throw new IncompleteError(`propose (step ${step}) could not be run: ${result.message}.`);
   }
 
   run.publish({
@@ -51,7 +63,7 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
     // Every further step would fail the same way, and the climb would seem to have found nothing.
     run.store.results.redoOnResume(key, "propose");
     throw new UserError(
-      `No model call of the proposer succeeded in step ${iteration}. The last: ${calls.at(-1)?.error}`,
+      `No model call of the proposer succeeded in step ${step}. The last: ${calls.at(-1)?.error}`,
     );
   }
   if (result.failure) return { decision: "propose_failed", reason: `the proposer ${result.failure.message}` };
@@ -60,11 +72,11 @@ export async function propose(climb: Climb, iteration: number, view: Tree, brief
   if (forbidden.length > 0) {
     run.store.results.redoOnResume(key, "propose");
     throw new UserError(
-      `The proposer made changes that it may not make in step ${iteration}: ${listSome(forbidden)}. None was evaluated or applied. ` +
+      `The proposer made changes that it may not make in step ${step}: ${listSome(forbidden)}. None was evaluated or applied. ` +
         "Add a path to allow, or to propose_scratch to have its changes dropped, and start a new climb with another --output; or retry the same proposer with --resume.",
     );
   }
-  const before = await readTree(lastKept(report).tree, blobs);
+  const before = await parentTree(climb);
   const after = withEdits(before, result.edits);
   run.publish({ [`${folder}/patch.diff`]: await blobs.write(await patchBetween(before, after, blobs)) });
   if (result.edits.length === 0) return { decision: "no_change", reason: "the proposer changed nothing" };

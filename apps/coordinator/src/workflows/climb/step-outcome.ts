@@ -4,7 +4,9 @@ const DID_NOT_HOLD = "It did not hold on unseen cases.";
 
 const UNMEASURED: Partial<Record<Step["decision"], string>> = {
   keep: "It was kept.",
-  no_change: "It changed no file.",
+  narrows_gap: "It helped, and the files now have it, but the score must rise further.",
+  rollback_outranked: "It helped, but another edit helped more.",
+  no_change: "It changed no file, or only repeated another edit.",
   propose_failed: "The proposer failed.",
   rollback_leakage: "It copied the text of a case, and was not measured.",
   rollback_pasted_case: "It copied the text of a case, and was not measured.",

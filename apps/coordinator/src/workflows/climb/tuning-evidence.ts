@@ -1,5 +1,12 @@
 // What a proposer may learn from the kept version's attempts at the tuning cases.
-import { answerColumns, fixableFailure, redact, truncateForBrief } from "@evalfarm/decision";
+import {
+  type FailureTraits,
+  answerColumns,
+  fixableFailure,
+  redact,
+  traitsOf,
+  truncateForBrief,
+} from "@evalfarm/decision";
 import { transcriptOf } from "@evalfarm/graders";
 import {
   type Attempt,
@@ -26,9 +33,13 @@ export interface ShownCase {
   entry: Record<string, Json>;
 }
 
+export interface ShownFailure extends ShownCase {
+  traits: FailureTraits;
+}
+
 export interface TuningEvidence {
   /** The failures that an edit could fix, in the cases' order. */
-  failures: ShownCase[];
+  failures: ShownFailure[];
   /** The cases whose every attempt passed in full. */
   passes: ShownCase[];
   traces: FileEntry;
@@ -118,7 +129,7 @@ function detailsOf(attempt: Attempt, climb: EvidenceSource): Record<string, Json
 export async function readTuningEvidence(climb: EvidenceSource): Promise<TuningEvidence> {
   const { run, spec, filter, decider } = climb;
   const wantsTraces = placeholdersIn(spec.propose).has("traces");
-  const [failures, passes]: [ShownCase[], ShownCase[]] = [[], []];
+  const [failures, passes]: [ShownFailure[], ShownCase[]] = [[], []];
   let traces = "";
   for await (const tuningCase of decider.tuningCases()) {
     const { item } = tuningCase;
@@ -136,8 +147,12 @@ export async function readTuningEvidence(climb: EvidenceSource): Promise<TuningE
     };
     const failure = fixableFailure(tuningCase);
     const passed = assessed.filter(({ status }) => status === "passed").length;
-    if (isRecord(failure)) failures.push(show({ ...failure, attempts: assessed.length, passed }));
-    else if (passed === assessed.length) {
+    if (isRecord(failure)) {
+      failures.push({
+        ...show({ ...failure, attempts: assessed.length, passed }),
+        traits: traitsOf(tuningCase),
+      });
+    } else if (passed === assessed.length) {
       const { id: case_id, input, expected = null } = item;
       passes.push(show({ case_id, input, expected, outputs: [truncateForBrief(worst.output)] }));
     }

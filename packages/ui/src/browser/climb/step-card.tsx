@@ -77,7 +77,9 @@ export function StepCard({ step, baseline }: { step: PageStep; baseline: string 
         <BulletList
           lines={[
             `The tuning ${objective.tuning.name} ${metricMovement(objective.tuning)}.`,
-            `The held-out ${objective.held_out.name} ${metricMovement(objective.held_out)}.`,
+            ...(objective.held_out
+              ? [`The held-out ${objective.held_out.name} ${metricMovement(objective.held_out)}.`]
+              : []),
           ]}
         />
       )}
