@@ -1,7 +1,13 @@
 // Writes the folder of a sweep with made-up attempts, as a command does at its end: FOLDER CASES OUTPUT_BYTES.
 // Sandboxes would take many minutes to make as many.
 import { randomBytes, randomUUID } from "node:crypto";
-import type { Attempt, RunSpec, RunState } from "@evalfarm/protocol";
+import {
+  type Attempt,
+  type RunSpec,
+  type RunState,
+  type SubmittedRun,
+  UNKNOWN_PROVENANCE,
+} from "@evalfarm/protocol";
 import { RunFolder } from "@evalfarm/run-folder";
 
 const [path, cases, outputBytes] = [process.argv[2]!, Number(process.argv[3]), Number(process.argv[4])];
@@ -51,4 +57,18 @@ const spec = {
 } as unknown as RunSpec;
 const state = { id: randomUUID(), status: "interrupted", averages: [], notices: [] } as unknown as RunState;
 const folder = await RunFolder.at(path, "sweep", false);
-await folder.finish(spec, state, { attempts, async *calls() {} });
+const entry = {
+  ...UNKNOWN_PROVENANCE,
+  id: state.id,
+  status: state.status,
+  project: "default",
+  user: "",
+  command: "sweep",
+  config: "large.toml",
+  name: "large",
+  created_at: new Date().toISOString(),
+  ended_at: null,
+  scores: [],
+  spec,
+} as SubmittedRun;
+await folder.finish(spec, state, { attempts, async *calls() {}, submitted: async () => entry });

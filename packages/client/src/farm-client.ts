@@ -114,7 +114,7 @@ export class FarmClient implements TokenManager {
   }
 
   /** What people said of a run's grades, and how many grades it has. */
-  labels(id: string): Promise<LabelList> {
+  gradeLabels(id: string): Promise<LabelList> {
     return this.#http.json("GET", `${runPath(id)}/labels?count=1`, labelListSchema);
   }
 

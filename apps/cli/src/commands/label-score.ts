@@ -23,15 +23,18 @@ function labelsOnFarm(start: string, farm: string | undefined): Promise<Labels> 
   return withCleanup(async (defer) => {
     const client = connectTo(farm, defer);
     const run = await resolveRunId(client, start);
-    const { labels, graded = 0 } = await client.labels(run);
+    const { labels, graded = 0 } = await client.gradeLabels(run);
     return { run, graded, labels };
   });
 }
 
 async function labelsIn(source: string, { farm }: LabelFlags): Promise<Labels> {
   if (!existsSync(source) && RUN_ID_START.test(source)) return labelsOnFarm(source, farm);
-  if (existsSync(source) && statSync(source).isDirectory()) return labelsOfFolder(source);
-  const file = await readJsonFile(source, labelFileSchema, "file of labels from a report");
+  if (!existsSync(source)) {
+    throw new UserError(`${source} does not exist. Give a packet's or a run's folder, or a file of labels.`);
+  }
+  if (statSync(source).isDirectory()) return labelsOfFolder(source);
+  const file = await readJsonFile(source, labelFileSchema, "label file");
   // An offline page knows no names, so each file stands for a person.
   return { ...file, labels: file.labels.map((label) => ({ ...label, by: label.by ?? source })) };
 }

@@ -18,6 +18,7 @@ import {
   placeholdersIn,
   shortenConversation,
   wasGraded,
+  replaceInlineFiles,
 } from "@evalfarm/protocol";
 import { type Json, asText, fairShare, isRecord, truncate } from "@evalfarm/util";
 import { writeFileEntry } from "@evalfarm/workspace";
@@ -56,12 +57,17 @@ function withoutUnseen<Value>(value: Value, { filter }: EvidenceSource): Value {
   return redact(value as Json, filter.detectors) as Value;
 }
 
+/** A few photos would fill the brief. */
+function withoutFiles(body: Json): Json {
+  return JSON.parse(replaceInlineFiles(JSON.stringify(body))) as Json;
+}
+
 function traceOf(attempt: Attempt, climb: EvidenceSource): Json {
   const { sources: _, fetches: all, ...shown } = attempt;
   // A grader's calls would show its prompt, and the proposer never sees graders.
   const calls = attempt.calls
     .filter(({ by }) => by === "app")
-    .map((call) => ({ ...call, request: withoutUnseen(call.request, climb) }));
+    .map((call) => ({ ...call, request: withoutUnseen(withoutFiles(call.request), climb) }));
   const files = changedFiles(attempt).map(({ path, text, link, kind, mode }) => ({
     path,
     ...(link !== undefined && { link }),
