@@ -5,7 +5,7 @@ import { CallFault } from "../jobs/metering.ts";
 import { agentFor } from "./agents.ts";
 import { overallVerdict, unlessCutOff } from "./rewards.ts";
 import { TrialGateway } from "./trial-gateway.ts";
-import { Trial } from "./trial.ts";
+import { TaskTrial } from "./trial.ts";
 
 const NOT_METERED = { usage: null, cost_usd: null, stop_reason: null, model: null };
 /** The stop reason of an agent that ran out of time, as other harnesses name it. */
@@ -17,7 +17,7 @@ export async function runTask(job: JobOf<"task">, context: JobContext): Promise<
   const task = parseTask(await blobs.read(job.task));
   const taskAgent = await agentFor(job, task, context);
   const gateway = new TrialGateway(job, task, context);
-  const trial = new Trial(job, task, taskAgent, gateway, context);
+  const trial = new TaskTrial(job, task, taskAgent, gateway, context);
   const [outcome] = await Promise.allSettled([trial.run()]);
   const error: unknown = outcome.status === "rejected" ? outcome.reason : undefined;
   const { agent, verifier } = await gateway.close(trial.wasAgentKilled || error !== undefined);

@@ -26,7 +26,7 @@ import type { TrialGateway } from "./trial-gateway.ts";
 const SETUP_TIMEOUT_MS = 3_600_000;
 
 /** One agent's attempt at one task: the environment's start, then each step's agent and verifier in turn. */
-export class Trial {
+export class TaskTrial {
   readonly verdicts: TaskVerdict[] = [];
   readonly printed = { stdout: "", stderr: "", verifier: "" };
   /** How the agent last ended, if not by exiting with 0. */
