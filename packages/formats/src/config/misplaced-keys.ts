@@ -40,7 +40,10 @@ export function findMisplacedKey(written: WrittenConfig): string | undefined {
     ["[propose_sandbox.env]", at("propose_sandbox.env")],
   ];
   for (const [header, table] of openTables) {
-    const keys = isRecord(table) ? Object.keys(table) : [];
+    // A variant has a `name` of its own.
+    const keys = Object.keys(isRecord(table) ? table : {}).filter(
+      (name) => header !== "[[variants]]" || name !== "name",
+    );
     const key = keys.find((name) => TOP_LEVEL_KEYS.includes(name) && !isPlaceholder(name));
     if (key) return misplaced(key, header);
   }
