@@ -18,6 +18,16 @@ const DRAFT_7 = "http://json-schema.org/draft-07/schema#";
 /** Syntax that both RE2 and JavaScript accept, and read differently. */
 const OTHER_DIALECT = /(?<!\\)(?:\\\\)*\\[AzQpPa]|\[\[:|\[\^?\]|\(\?[imsU-]+\)/;
 
+/** For each assertion that a model grades, the statement that the judge gets. */
+const STATEMENTS = new Map<string, (value: string) => string>([
+  ["llm-rubric", String],
+  ["grade", String],
+  ["model-graded-closedqa", String],
+  ["g-eval", String],
+  ["factuality", (facts) => `The output does not disagree with these facts: ${facts}`],
+  ["model-graded-factuality", (facts) => `The output does not disagree with these facts: ${facts}`],
+]);
+
 const assertionSchema = z.looseObject({
   type: z.string(),
   value: z.custom<Json>().optional(),
@@ -108,7 +118,8 @@ export class GraderList {
           ? null
           : this.#source.parse(assertionSchema, followed, `an assertion of ${test.id}`);
       if (assertion?.type === "assert-set" && assertion.threshold === undefined && assertion.weight === 1) {
-        pending.push(...assertion.assert);
+        const { metric } = assertion;
+        pending.push(...assertion.assert.map((one) => (metric && isRecord(one) ? { metric, ...one } : one)));
         continue;
       }
       const loss = `Dropped the assertion \`${assertion?.type}\``;
@@ -149,23 +160,29 @@ export class GraderList {
   ): Promise<Check> {
     const type = given.replace(/^not-|:cosine$/g, "");
     const [other] = Object.keys(unread);
-    const isJudged = type === "llm-rubric" || type === "grade";
-    if (!GRADINGS.has(type) && !isJudged && type !== "similar") throw new Unsupported("no check matches it");
+    const statementOf = STATEMENTS.get(type);
+    if (!GRADINGS.has(type) && !statementOf && type !== "similar") {
+      throw new Unsupported("no check matches it");
+    }
     if (other) throw new Unsupported(`it has \`${other}\``);
     if (weight === 0) throw new Unsupported("with a weight of 0, it always passes");
     const filled = async (one: Json): Promise<Json> =>
       isFileReference(one) ? this.#source.load(one) : typeof one === "string" ? render(one, test.vars) : one;
     const wanted = Array.isArray(value) ? await Promise.all(value.map(filled)) : await filled(value);
     let [table, cell]: [Check["table"], Json] = [{ check: "" }, wanted];
-    if (isJudged) {
+    if (statementOf) {
+      this.#source.note(`\`${type}\` is a rubric, which evalfarm's own prompt puts to the judge`);
+      const statements = (type === "g-eval" ? [wanted].flat() : [wanted]).map((one) =>
+        statementOf(asText(one)),
+      );
       const judge = await this.#modelOf(provider ?? test.judge, "text");
       if (!judge) {
         this.#source.note(`The config names no judge, so it is ${asText(this.#defaultJudge["model"] ?? "")}`);
       }
       if (threshold !== undefined) {
-        this.#source.note("Dropped the `threshold` of `llm-rubric`, whose judge gives no score", test.id);
+        this.#source.note(`Dropped the \`threshold\` of \`${type}\`, whose judge gives no score`, test.id);
       }
-      [table, cell] = [{ check: "rubric", ...(judge ?? this.#defaultJudge) }, [asText(wanted)]];
+      [table, cell] = [{ check: "rubric", ...(judge ?? this.#defaultJudge) }, statements];
     } else if (type === "similar") {
       const shared = asText(test.judge ?? "").includes("embedding") ? test.judge : undefined;
       const model =

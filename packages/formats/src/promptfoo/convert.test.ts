@@ -123,11 +123,87 @@ test("variables expand, load files and name each other, and metadata is kept", a
   expect(cases).toMatchObject([
     {
       id: "d",
-      input: { q: "[1,2] {{x}}", n: [1, 2], z: 0 },
-      fields: { tags: ["t"], metadata: { tags: ["t"] } },
+      input: { q: "[1,2] {{x}}" },
+      fields: { vars: { n: [1, 2], z: 0 }, tags: ["t"], metadata: { tags: ["t"] } },
     },
     { id: "d #2", input: { q: "b" } },
   ]);
+});
+
+test("a scenario runs each test with each setting, and an answer in a variable stays out of the input", async () => {
+  const assert = [{ type: "equals", value: "{{answer}}" }];
+  const { cases } = await convert(
+    { prompts: ["{{q}} in {{to}}"], tests: undefined, scenarios: ["file://s/"] },
+    {
+      "s/one.json": JSON.stringify({
+        config: [{ vars: { to: "fr", answer: "oui" } }, { vars: { to: "de", answer: "ja" } }],
+        tests: [{ description: "two\nlines", vars: { q: "yes" }, assert }],
+      }),
+    },
+  );
+  expect(cases.map(({ id, input, fields }) => [id, input, fields["assert equals"]])).toEqual([
+    ["two lines", { q: "yes", to: "fr" }, "oui"],
+    ["two lines #2", { q: "yes", to: "de" }, "ja"],
+  ]);
+});
+
+test("a table's prefix, suffix, metric and lists are carried over", async () => {
+  const { cases, files, notes } = await convert(
+    { tests: "file://t.csv" },
+    {
+      "t.csv":
+        'q,__prefix,__suffix,__metric,__expected,__metadata:tags[]\na,Of {{q}}: ,,Right,b,"x\\,y,z"\n{{env.K}},,,,c,\n',
+    },
+  );
+  expect(fillText(files["workspace/prompt-1.md"]!, inputValues(cases[0]!.input))).toBe("Of a: a\n");
+  expect(cases[0]?.fields).toMatchObject({ "assert Right": "b", tags: ["x,y", "z"] });
+  expect(notes).toMatch(/env.*: test-2/);
+  expect(notes).not.toContain("Dropped");
+});
+
+test("files may list prompts and providers, and one that is left out costs no other", async () => {
+  const tools = [{ type: "function", function: { name: "find" } }];
+  const providers = [
+    "echo",
+    {
+      id: "openai:responses",
+      config: { model: "gpt-5", reasoning: { effort: "low" }, tools: "file://t.json" },
+    },
+    "vertex:claude-haiku-4-5",
+    "openrouter:meta/llama:free",
+  ];
+  const { config, files, notes } = await convert(
+    { prompts: "file://prompts.yaml", providers: "file://providers.json" },
+    {
+      "prompts.yaml": "- '[{{q}}] why?'\n- file://chat.json",
+      "chat.json": '[{"role": "user", "content": {{ q | dump }}}]',
+      "providers.json": JSON.stringify(providers),
+      "t.json": JSON.stringify(tools),
+    },
+  );
+  expect([files["workspace/prompt-1.md"], files["workspace/chat.md"]]).toEqual([
+    "[{input.q}] why?\n",
+    "{input.q}\n",
+  ]);
+  expect((config["variants"] as object[]).filter((_, at) => at % 2 === 0)).toMatchObject([
+    { model: "gpt-5", effort: "low", tools: "tools.json" },
+    { model: "claude-haiku-4-5", upstream: "anthropic", tools: "" },
+    { model: "meta/llama:free", upstream: "openrouter" },
+  ]);
+  expect(notes).toMatch(/provider 1 of file:..providers.json[^]*upstreams.openrouter/);
+  expect(notes).not.toContain("Dropped");
+});
+
+test("each assertion that a model grades by a text becomes a rubric", async () => {
+  const assert = [
+    { type: "g-eval", value: ["Short", "Kind"] },
+    { type: "assert-set", metric: "Facts", assert: [{ type: "factuality", value: "It is {{q}}" }] },
+  ];
+  const { cases } = await convert({ defaultTest: { assert } });
+  expect(cases[0]?.fields).toEqual({
+    "assert g-eval": ["Short", "Kind"],
+    "assert Facts": ["The output does not disagree with these facts: It is a"],
+  });
 });
 
 test("assertions keep their weights, thresholds and metrics", async () => {

@@ -5,7 +5,7 @@ import { namesIn } from "../prompts/template.ts";
 import { distinctNames } from "../results/distinct-names.ts";
 import { valueAt } from "../value-at.ts";
 import { GraderList } from "./assertions.ts";
-import { render, toTemplate } from "./nunjucks.ts";
+import { render, toTemplate, withVariables } from "./nunjucks.ts";
 import { type SourcePrompt, isSingleTurn, readPrompts } from "./prompts.ts";
 import { type SourceProvider, readProviders } from "./providers.ts";
 import { Source, type Mapping, Unsupported } from "./source.ts";
@@ -25,6 +25,7 @@ const configSchema = z.looseObject({
   providers: part,
   targets: part,
   tests: part,
+  scenarios: part,
   defaultTest: part,
   evaluateOptions: z.looseObject({ repeat: z.int().positive().optional() }).default({}),
 });
@@ -109,14 +110,46 @@ function runOf(axes: readonly Choice[][]): Mapping {
   return { run, variants: variants.map((variant) => ({ ...variant, name: distinct(variant.name) })) };
 }
 
-/** @param names the variables that the prompts use. */
+function isUsed(variable: string, names: readonly string[]): boolean {
+  return names.some((name) => name === variable || name.startsWith(`${variable}.`));
+}
+
+/** Turns the tests' prefixes and suffixes into two variables around each prompt. */
+function withAffixes(
+  prompts: readonly SourcePrompt[],
+  tests: ExpandedTest[],
+): [readonly SourcePrompt[], ExpandedTest[]] {
+  const affixed = tests.filter(({ affixes }) => affixes.prefix ?? affixes.suffix);
+  if (affixed.length === 0) return [prompts, tests];
+  if (prompts.some(({ messages }) => messages.length > 1)) {
+    for (const test of affixed) test.dropped = [...test.dropped, "options.prefix or suffix"];
+    return [prompts, tests];
+  }
+  const wrapped = prompts.map(({ name, messages }) => ({
+    name,
+    messages: messages.map(({ role, content }) => ({ role, content: `{{_prefix}}${content}{{_suffix}}` })),
+  }));
+  const filled = tests.map((test) => {
+    const { vars, affixes } = test;
+    const [_prefix, _suffix] = [affixes.prefix, affixes.suffix].map((text) =>
+      withVariables(text ?? "", vars),
+    );
+    return { ...test, vars: { ...vars, _prefix, _suffix } as Mapping };
+  });
+  return [wrapped, filled];
+}
+
+/**
+ * Only the variables that the prompts use. Another may be the answer, which a climb's edit could then put in the prompt.
+ * @param names those variables.
+ */
 function inputOf(
   { id, vars }: ExpandedTest,
   [first]: readonly SourcePrompt[],
   names: readonly string[],
   source: Source,
 ): Json {
-  const input = { ...vars };
+  const input = Object.fromEntries(Object.entries(vars).filter(([name]) => isUsed(name, names)));
   for (const name of names) {
     const value = valueAt(vars, name) ?? null;
     if (value === null && name.includes(".")) throw new Unsupported(`it has no \`${name}\``);
@@ -156,16 +189,12 @@ export async function convertPromptfoo(path: string): Promise<ConvertedEval> {
       source.note(`Dropped the config's \`${key}\``);
     }
   }
-  const prompts = requireSome("prompt", await readPrompts(config.prompts ?? "{{prompt}}", source));
+  const plain = requireSome("prompt", await readPrompts(config.prompts ?? "{{prompt}}", source));
   const providers = requireSome(
     "provider",
     await readProviders(config.providers ?? config.targets ?? [], source),
   );
-  const tests = await readTests(
-    config.tests ?? ("scenarios" in config ? [] : {}),
-    config.defaultTest ?? {},
-    source,
-  );
+  const [prompts, tests] = withAffixes(plain, await readTests(config, source));
 
   const used = prompts.flatMap(({ messages }) =>
     messages.flatMap(({ content }) => namesIn(toTemplate(content))),
@@ -177,11 +206,13 @@ export async function convertPromptfoo(path: string): Promise<ConvertedEval> {
     const { id, metadata } = test;
     const converted = await source.attempt("Left out a test", id, async () => {
       const input = inputOf(test, prompts, names, source);
+      const others = Object.entries(test.vars).filter(([name]) => !isUsed(name, names));
       return [
         {
           id,
           input,
           ...(await graders.cellsOf(test)),
+          ...(others.length > 0 && { vars: Object.fromEntries(others) }),
           ...(Object.keys(metadata).length > 0 && { metadata }),
         },
       ];

@@ -16,7 +16,11 @@ function translate(
     text += template.slice(end, index) + raw;
     end = index + tag.length;
     if (tag.startsWith("{#") || /^\{%\s*raw\b.*endraw/s.test(tag)) continue;
-    const name = expression?.trim().replace(/\[(\d+)\]/g, ".$1") ?? "";
+    const name =
+      expression
+        ?.replace(/\|\s*safe\s*$/, "")
+        .trim()
+        .replace(/\[(\d+)\]/g, ".$1") ?? "";
     if (!VARIABLE.test(name)) {
       throw new Unsupported(`it has the Nunjucks ${truncate(tag.replace(/\s+/g, " "), 60)}`);
     }
@@ -38,4 +42,12 @@ export function toTemplate(template: string): string {
 /** Fills in a test's variables. One that it lacks is empty. */
 export function render(template: string, vars: Mapping): string {
   return translate(template, (name) => asText((valueAt(vars, name) ?? "") as Json), String);
+}
+
+/** Fills in the variables that a variable's own text names. Braces that name none are text. */
+export function withVariables(value: Json, vars: Mapping): Json {
+  if (typeof value !== "string") return value;
+  return value.replace(/\{\{\s*(\w+)[^{}]*\}\}/g, (tag, name: string) =>
+    Object.hasOwn(vars, name) ? render(tag, vars) : tag,
+  );
 }

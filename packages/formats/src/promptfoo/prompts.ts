@@ -25,12 +25,14 @@ export function isSingleTurn({ messages }: SourcePrompt): boolean {
 }
 
 function messagesOf(text: string, where: string): SourcePrompt["messages"] {
-  const isChat = /^\s*(?:- role:|\[\s*\{)/.test(text);
+  const isChat = /^\s*(?:- role:|\[\s*\{(?![{#]))/.test(text);
   if (!isChat) return [{ role: "user", content: text }];
   // Logic often stands between the messages, where it would be reported as bad syntax.
   if (text.includes("{%")) toTemplate(text);
+  // `dump` is how a JSON prompt quotes a variable.
+  const json = text.replace(/(?<=:\s*)\{\{\s*([\w.]+)\s*\|\s*dump\s*\}\}/g, '"{{$1}}"');
   const { data } = messagesSchema.safeParse(
-    text.trim().startsWith("-") ? parseYaml(text, where) : parseJson(text),
+    text.trim().startsWith("-") ? parseYaml(text, where) : parseJson(json),
   );
   if (data?.some(({ role }) => role === "user")) return data;
   throw new Unsupported("its messages are not all plain text from the system, the user or the assistant");
@@ -46,10 +48,20 @@ async function textsIn(path: string, source: Source): Promise<string[]> {
   return parts.map((part) => part.trim()).filter(Boolean);
 }
 
+/** A YAML file is one chat prompt if it lists messages, and otherwise a list of prompts. */
+async function entriesOf(written: Json, source: Source): Promise<Json[]> {
+  if (isRecord(written)) return Object.entries(written).map(([raw, label]) => ({ raw, label }));
+  const entries: Json[] = [];
+  for (const entry of [written].flat()) {
+    const listed = isFileReference(entry) && /^[^*?[{]*\.ya?ml$/.test(entry) && (await source.load(entry));
+    const isList = Array.isArray(listed) && !listed.some((one) => isRecord(one) && "role" in one);
+    entries.push(...(isList ? listed : [entry]));
+  }
+  return entries;
+}
+
 export async function readPrompts(written: Json, source: Source): Promise<SourcePrompt[]> {
-  const entries = isRecord(written)
-    ? Object.entries(written).map(([raw, label]) => ({ raw, label }))
-    : [written].flat();
+  const entries = await entriesOf(written, source);
   const prompts: SourcePrompt[] = [];
   for (const [index, entry] of entries.entries()) {
     const given = typeof entry === "string" ? { raw: entry } : entry;

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname, extname, join, relative, resolve } from "node:path";
 import { type Json, LIMITS, UserError, isGlob, messageOf } from "@evalfarm/util";
@@ -45,6 +46,11 @@ export class Source {
   }
 
   async readConfig(): Promise<Json> {
+    if (CODE_OR_BINARY.test(this.#path)) {
+      throw new UserError(
+        `${this.#path} is code, which is not run. Write its config out as JSON, and convert that.`,
+      );
+    }
     return (this.#root = parseYaml(await readTextFile(this.#path, FILE), this.#path));
   }
 
@@ -80,12 +86,13 @@ export class Source {
     return resolve(dirname(this.#path), name);
   }
 
-  /** The files that a reference names, which may be a glob. */
+  /** The files that a reference names, which may be a glob or a folder. */
   async expand(reference: string): Promise<string[]> {
     const path = this.pathOf(reference);
     const name = reference.replace(FILE_PREFIX, "");
-    if (!isGlob(name)) return [path];
-    const { base, glob } = picomatch.scan(name);
+    const isFolder = statSync(path, { throwIfNoEntry: false })?.isDirectory();
+    if (!isFolder && !isGlob(name)) return [path];
+    const { base, glob } = isFolder ? { base: name, glob: "**/*" } : picomatch.scan(name);
     const [folder, matches] = [this.pathOf(base), picomatch(glob)];
     const entries = await readdir(folder, { recursive: glob.includes("/"), withFileTypes: true }).catch(
       () => [],

@@ -4,7 +4,7 @@ import { assertionInCell } from "../cases/promptfoo-assertions.ts";
 import { checkCount } from "../cases/rows.ts";
 import { splitTable } from "../cases/table-header.ts";
 import { distinctNames } from "../results/distinct-names.ts";
-import { render } from "./nunjucks.ts";
+import { withVariables } from "./nunjucks.ts";
 import { type Source, type Mapping, Unsupported, isFileReference, mappingSchema } from "./source.ts";
 
 const testSchema = z.looseObject({
@@ -16,6 +16,13 @@ const testSchema = z.looseObject({
 });
 type WrittenTest = z.infer<typeof testSchema>;
 
+const scenarioSchema = z.object({
+  config: z.custom<Json>().default([{}]),
+  tests: z.custom<Json>().default([{}]),
+});
+/** What promptfoo would fill in inside a variable's value. */
+const UNFILLED = /\{\{\s*env[.[]|\{%-?\s*(?:if|for|set)\b/;
+
 /** One combination of a test's variables, with `defaultTest` applied. */
 export interface ExpandedTest {
   id: string;
@@ -24,6 +31,8 @@ export interface ExpandedTest {
   metadata: Mapping;
   /** The provider that judges its model-graded assertions. */
   judge: Json | undefined;
+  /** The texts to put before and after the prompt. */
+  affixes: { prefix?: Json; suffix?: Json };
   /** The names of its keys that were dropped. */
   dropped: string[];
 }
@@ -33,7 +42,7 @@ const CELL_SIMILARITY = 0.8;
 
 function testInRow(row: readonly (readonly [column: string, cell: string])[]): Mapping {
   const [vars, metadata, test]: [Mapping, Mapping, Mapping] = [{}, {}, {}];
-  const assert: Json[] = [];
+  const assert: Mapping[] = [];
   for (const [column, cell] of row) {
     if (column === "") continue;
     if (!column.startsWith("__")) vars[column] = cell;
@@ -47,10 +56,20 @@ function testInRow(row: readonly (readonly [column: string, cell: string])[]): M
       } as Mapping);
     } else if (column.startsWith("__metadata:")) {
       const [, key = "", isList] = /:(.*?)(\[\])?$/s.exec(column) ?? [];
-      metadata[key] = isList ? cell.split(",").map((entry) => entry.trim()) : cell;
+      metadata[key] = isList
+        ? cell.split(/(?<!\\),/).map((entry) => entry.trim().replaceAll("\\,", ","))
+        : cell;
     } else test[column.slice(2)] = cell;
   }
-  return { ...test, vars, metadata, assert };
+  const { metric, prefix, suffix, ...others } = test;
+  const options = { ...(prefix && { prefix }), ...(suffix && { suffix }) };
+  return {
+    ...others,
+    vars,
+    metadata,
+    options,
+    assert: assert.map((one) => (metric ? { metric, ...one } : one)),
+  };
 }
 
 async function testsIn(path: string, source: Source): Promise<Json[]> {
@@ -96,19 +115,13 @@ async function combinationsOf(vars: Mapping, expands: boolean, source: Source): 
     for (const choice of choices) values.push(await valueOf(choice, source));
     combinations = combinations.flatMap((earlier) => values.map((value) => ({ ...earlier, [name]: value })));
   }
-  // A variable may name others. Braces that name none are text.
-  const filled = (value: Json, all: Mapping): Json =>
-    typeof value === "string"
-      ? value.replace(/\{\{\s*(\w+)[^{}]*\}\}/g, (tag, name: string) =>
-          Object.hasOwn(all, name) ? render(tag, all) : tag,
-        )
-      : value;
   return combinations.map((all) =>
-    Object.fromEntries(Object.entries(all).map(([name, value]) => [name, filled(value, all)])),
+    Object.fromEntries(Object.entries(all).map(([name, value]) => [name, withVariables(value, all)])),
   );
 }
 
-export async function readTests(written: Json, defaults: Json, source: Source): Promise<ExpandedTest[]> {
+/** The entries of a list in which some may be files, globs or folders of more. */
+async function entriesIn(written: Json, source: Source): Promise<Json[]> {
   const listed: Json[][] = [];
   for (const entry of [written].flat()) {
     const reference = isRecord(entry) && "path" in entry ? entry["path"] : entry;
@@ -120,19 +133,63 @@ export async function readTests(written: Json, defaults: Json, source: Source): 
       }
     }
   }
+  return listed.flat();
+}
+
+/** A scenario runs each of its tests with each of its settings. */
+async function testsOfScenarios(written: Json, source: Source): Promise<Json[]> {
+  const tests: Json[] = [];
+  for (const [index, entry] of (await entriesIn(written, source)).entries()) {
+    const where = `scenario ${index + 1}`;
+    const scenario = source.parse(scenarioSchema, entry, where);
+    const parsed = async (list: Json): Promise<WrittenTest[]> =>
+      (await entriesIn(list, source)).map((one) => source.parse(testSchema, one, where));
+    const [settings, own] = [await parsed(scenario.config), await parsed(scenario.tests)];
+    checkCount("The config", tests.length + settings.length * own.length);
+    for (const setting of settings) {
+      for (const test of own) {
+        const merged = {
+          ...setting,
+          ...test,
+          vars: { ...(await varsOf(setting, source)), ...(await varsOf(test, source)) },
+          assert: [...(setting.assert ?? []), ...(test.assert ?? [])],
+          metadata: { ...setting.metadata, ...test.metadata },
+          options: { ...setting.options, ...test.options },
+        };
+        tests.push(merged as Json);
+      }
+    }
+  }
+  return tests;
+}
+
+export async function readTests(
+  {
+    tests: written,
+    scenarios,
+    defaultTest: defaults = {},
+  }: Partial<Record<"tests" | "scenarios" | "defaultTest", Json>>,
+  source: Source,
+): Promise<ExpandedTest[]> {
+  const listed = [
+    ...(await entriesIn(written ?? (scenarios ? [] : {}), source)),
+    ...(await testsOfScenarios(scenarios ?? [], source)),
+  ];
   const [followed = {}] = await source.attempt("Dropped `defaultTest`", "every test", async () => [
     await source.follow(defaults),
   ]);
   const shared = source.parse(testSchema, followed, "defaultTest");
   const [tests, distinct, sharedVars] = [[] as ExpandedTest[], distinctNames(), await varsOf(shared, source)];
-  for (const [index, entry] of listed.flat().entries()) {
+  for (const [index, entry] of listed.entries()) {
     const own = source.parse(testSchema, entry, `test ${index + 1}`);
-    const name = own.description?.trim() || `test-${index + 1}`;
+    const name = own.description?.trim().replace(/\s+/g, " ") || `test-${index + 1}`;
     const unread = Object.keys({ ...shared, ...own }).filter((key) => !Object.hasOwn(testSchema.shape, key));
     const {
       provider: judge,
       disableVarExpansion,
       disableDefaultAsserts,
+      prefix,
+      suffix,
       ...options
     } = { ...shared.options, ...own.options };
     const test = {
@@ -140,10 +197,14 @@ export async function readTests(written: Json, defaults: Json, source: Source): 
       metadata: { ...shared.metadata, ...own.metadata },
       dropped: [...unread, ...Object.keys(options).map((key) => `options.${key}`)],
       judge,
+      affixes: { prefix, suffix },
     };
     const combinations = await source.attempt("Left out a test", name, async () =>
       combinationsOf({ ...sharedVars, ...(await varsOf(own, source)) }, !disableVarExpansion, source),
     );
+    if (combinations.some((vars) => UNFILLED.test(asText(vars)))) {
+      source.note("A variable has `{{env.…}}` or Nunjucks logic, which is sent as it is written", name);
+    }
     for (const vars of combinations) tests.push({ id: distinct(name), vars, ...test });
     checkCount("The config", tests.length);
   }

@@ -25,7 +25,7 @@ const toolSchema = z.strictObject({
   strict: z.boolean().optional(),
   result: jsonSchema.optional(),
 });
-const toolsSchema = z.array(z.preprocess(flatTool, toolSchema));
+export const toolsSchema = z.array(z.preprocess(flatTool, toolSchema));
 export type PromptTool = z.infer<typeof toolSchema>;
 
 /** What a model is asked for one case. */
