@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openPage } from "../support/browser.ts";
 import { COMMAND, evalfarm } from "../support/cli.ts";
@@ -33,16 +33,18 @@ test.each([
   });
 });
 
-test("on a terminal it asks, and elsewhere it names the flag", async () => {
+test("on a terminal it asks, and elsewhere it writes a prompt or names the missing flag", async () => {
   const folder = evalFolder({ "tickets.csv": 'Subject line;Team\nhello;"a ""b"""\nbye;c\n' });
   const run = (line: string) => evalfarm(line.split(" "), { cwd: folder.root });
-  expect((await run("eval-init new")).stderr).toContain("--kind");
+  await run("eval-init plain");
+  expect(folder.read("plain/eval.toml")).toMatch(/^run = .*system = "prompt.md"[^]*^model = \["claude-/m);
+  expect(readdirSync(folder.path("plain/workspace"))).toEqual(["prompt.md"]);
   expect((await run("eval-init new --kind classification --cases tickets.csv")).stderr).toContain(
     "--input-column",
   );
   expect(existsSync(folder.path("new"))).toBe(false);
 
-  const input = "what?\n1\ntickets.csv\n\nsubject line\nTeam\n";
+  const input = "what?\n1\ntickets.csv\nnone\nsubject line\nTeam\n";
   const asked = spawnSync("script", ["-qec", `node ${COMMAND} eval-init new`, "/dev/null"], {
     cwd: folder.root,
     input,

@@ -36,10 +36,15 @@ export function addStartingCommands(program: Command): void {
       .command("eval-init")
       .description("write a working eval; on a terminal, it prompts for missing options")
       .argument("<dir>", "a new or empty folder")
-      .addOption(new Option("--kind <name>", "the kind of eval").choices(Object.keys(KINDS)))
+      .addOption(
+        new Option("--kind <name>", "the kind of eval (default: classification)").choices(Object.keys(KINDS)),
+      )
       .option("--cases <file>", "your own case file, instead of the sample cases"),
   )
-    .option("--model <name>", "the model that gets the prompt (default: none, and a stand-in app answers)")
+    .option(
+      "--model <name>",
+      "the model that gets the prompt (default: a usual one of the upstream; with --kind or --app, none, and a stand-in app answers)",
+    )
     .option("--app", "write a Python app that calls the model, and not only a prompt")
     .option("--judge-model <name>", "the model that judges a rubric, and proposes edits")
     .option("--upstream <name>", "the upstream that serves both models", upstreamName, "anthropic")

@@ -9,7 +9,7 @@ import { requireEmptyFolder } from "@evalfarm/run-folder";
 import { describeColumns } from "../commands/review-inputs.ts";
 import { jsonSchemaOf } from "../commands/schema.ts";
 import { Output } from "../terminal/output.ts";
-import { type Answers, type InitFlags, answersFor } from "./answers.ts";
+import { type Answers, type InitFlags, answersFor, takesPrompt } from "./answers.ts";
 import { initFromPromptfoo } from "./from-promptfoo.ts";
 
 /** The templates are installed next to `dist/`, where this code runs from. */
@@ -53,7 +53,7 @@ function labelsOf(cases: readonly Case[], path: string): string[] {
 
 /** Without a model to send it to, the prompt needs an app to stand in for one. */
 function isPromptOnly({ kind, model, app }: Answers): boolean {
-  return (kind === "classification" || kind === "rubric") && model !== undefined && !app;
+  return takesPrompt(kind) && model !== undefined && !app;
 }
 
 function fillIn(template: string, answers: Answers): string {
