@@ -25,7 +25,9 @@ export function pValue(p: number): string {
 /** Formats a cost precisely enough to tell a fraction of a cent from zero. */
 export function dollars(amount: number | null): string {
   if (amount === null) return "unknown";
-  return `$${amount > 0 && amount < 0.0001 ? amount.toFixed(6) : amount.toFixed(amount < 100 ? 4 : 2)}`;
+  const decimals = amount > 0 && amount < 0.0001 ? 6 : amount < 100 ? 4 : 2;
+  // A half always rounds up, on whichever side of it the order of a sum has left the amount.
+  return `$${(amount * (1 + 1e-12)).toFixed(decimals)}`;
 }
 
 export function duration(seconds: number): string {
