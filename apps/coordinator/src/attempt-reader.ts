@@ -77,10 +77,11 @@ export async function readMeasurement(
   lastRepeat: (id: string) => number = () => Infinity,
 ): Promise<Measurement> {
   const tallies: CaseTally[] = [];
+  const ofCase = store.attempts.readerOf(scope);
   for await (const { position, item } of store.cases.inOrder(scope.run)) {
     const last = lastRepeat(item.id);
     if (last === 0) continue;
-    const tally = tallyCase(item, upTo(store.attempts.ofCase(scope, position), last));
+    const tally = tallyCase(item, upTo(ofCase(position), last));
     if (tally.attempts > 0) tallies.push(tally);
   }
   return tallies;
@@ -119,8 +120,10 @@ async function* readableCases(
 
 export async function* exportAttempts(store: Store, run: StoredRun): AsyncGenerator<Attempt> {
   const blobs = store.blobs.folderOf(run.owner.project);
+  let reading: { scope: Scope; ofCase: (position: number) => Iterable<StoredAttempt> } | undefined;
   for await (const { scope, position, item } of readableCases(store, run)) {
-    for (const stored of store.attempts.ofCase(scope, position)) {
+    if (reading?.scope !== scope) reading = { scope, ofCase: store.attempts.readerOf(scope) };
+    for (const stored of reading.ofCase(position)) {
       yield await loadAttempt(scope, item, stored, blobs);
     }
   }

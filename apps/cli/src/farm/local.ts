@@ -77,7 +77,7 @@ export async function startLocalFarm(
   await worker.join();
   if (!sandbox) {
     // Such attempts come fast, and V8 lets garbage grow to three times the live heap. Set last, as it voids the code cache.
-    setFlagsFromString("--heap-growing-percent=50");
+    setFlagsFromString("--heap-growing-percent=100");
   } else {
     output.note(
       `Driver: ${sandbox.driver} (${sandbox.description})${dockerUnavailableReason ? `; not docker: ${dockerUnavailableReason}` : ""}`,

@@ -1,5 +1,5 @@
 import type { Attempt, Grade, Hash, JobKey, MeteredCall, Spend, Status, TextRef } from "@evalfarm/protocol";
-import { Batcher } from "@evalfarm/util";
+import { Batcher, groupBy } from "@evalfarm/util";
 import { type SelectQueryBuilder, sql } from "kysely";
 import type { Tables } from "./schema.ts";
 import {
@@ -154,6 +154,34 @@ export class AttemptTable extends StoreTable {
   *ofCase(scope: Scope, position: number): Generator<StoredAttempt> {
     const rows = paginate((after) => this.#page(scope, position, after), "repeat");
     for (const { body } of rows) yield JSON.parse(body) as StoredAttempt;
+  }
+
+  readonly #pageFrom = this.rows((q, scope: Scope, position: number, limit: number) =>
+    inScope(q, scope)
+      .select(["position", "body"])
+      .where("position", ">=", position)
+      .orderBy("position")
+      .orderBy("repeat")
+      .limit(limit),
+  );
+
+  /**
+   * `ofCase` for one pass through the cases in their order. It reads ahead, since a query costs more than its rows.
+   * @param readers how many are used side by side, and so share one page's memory.
+   */
+  readerOf(scope: Scope, readers = 1): (position: number) => Iterable<StoredAttempt> {
+    const limit = Math.ceil(PAGE_ROWS / readers);
+    let [bodies, end] = [new Map<number, { body: string }[]>(), 0];
+    return (position) => {
+      if (position >= end) {
+        const rows = this.#pageFrom(scope, position, limit);
+        bodies = groupBy(rows, (row) => row.position);
+        // A full page may lack some of its last case's attempts.
+        end = rows[limit - 1]?.position ?? Infinity;
+      }
+      if (position >= end) return this.ofCase(scope, position);
+      return (bodies.get(position) ?? []).map(({ body }) => JSON.parse(body) as StoredAttempt);
+    };
   }
 
   readonly firstWith = this.json((q, scope: Scope, caseId: string, status: Status) => {

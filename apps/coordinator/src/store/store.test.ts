@@ -139,3 +139,28 @@ test("a store that has lost its database, or part of it, is refused", async () =
   rmSync(join(folder, "store.db"));
   expect(() => openStore(folder)).toThrow("store.db is gone");
 });
+
+test.for([1, 50, 1000])(
+  "one of %d readers gives each case all its attempts, wherever a page ends",
+  (readers) => {
+    const store = openStore(newFolder());
+    onTestFinished(() => store.close());
+    const scope = { run: randomUUID(), measurement: "main", version: "01", variant: "v" };
+    store.runs.save({
+      owner: { project: "p", user: "u" },
+      revision: 0,
+      spec: { origin: { name: "", root: "/" }, masks: [], evaluation: {} },
+      state: { id: scope.run, status: "running" },
+    } as unknown as StoredRun);
+    const counts = [3, 0, 197, 1, 450, 0, 0, 2];
+    const repeats = counts.map((length) =>
+      Array.from({ length }, (_, at) => ({ repeat: at + 1, status: "passed" })),
+    );
+    store.attempts.replaceAll(
+      scope,
+      repeats.flatMap((own, position) => own.map((attempt) => ({ position, attempt: attempt as never }))),
+    );
+    const ofCase = store.attempts.readerOf(scope, readers);
+    expect(counts.map((_, position) => [...ofCase(position)])).toEqual(repeats);
+  },
+);

@@ -39,9 +39,10 @@ export async function reportOnAttempts(
   const { store, spec } = run;
   const { gradesFiles } = subjectTraits(spec);
   const healthCheck = sweepHealthCheck(spec.variants, spec.min_effect, isFinished);
+  const readers = scopes.map((scope) => store.attempts.readerOf(scope, scopes.length));
   for await (const { position, item } of store.cases.inOrder(run.id)) {
-    const attempts = scopes.map((scope) =>
-      Array.from(store.attempts.ofCase(scope, position), (attempt) => observed(attempt, gradesFiles)),
+    const attempts = readers.map((ofCase) =>
+      Array.from(ofCase(position), (attempt) => observed(attempt, gradesFiles)),
     );
     healthCheck.add(item, attempts);
   }
