@@ -55,7 +55,7 @@ test.each<[string, object, string]>([
   expect(spec.notices).toEqual([expect.stringContaining(notice)]);
 });
 
-test("a judge sees the attachments, and a regrade leaves out cases whose attachments or turns changed", async () => {
+test("a judge and a command see the attachments, and a regrade leaves out cases whose attachments or turns changed", async () => {
   const provider = await mockProvider(({ body, sent }) => {
     const verdict = sent.includes(PNG.toString("base64")) ? "pass" : "fail";
     return { text: body.model === "m" ? "A dot." : JSON.stringify({ reason: "I looked.", verdict }) };
@@ -70,14 +70,22 @@ test("a judge sees the attachments, and a regrade leaves out cases whose attachm
     "eval.toml": `cases = "cases.jsonl"
 repeats = 1
 run = { ${PROMPT} }
-grader = { check = "rubric", rubric = ["It is true."], model = "claude-haiku-4-5", upstream = "anthropic" }`,
+[[graders]]\nname = "judge"\nrubric = ["It is true."]\nmodel = "claude-haiku-4-5"\nupstream = "anthropic"
+[[graders]]\nname = "bytes"\ndir = "grader"\ncommand = ["{python}", "size.py"]\ngrade_twice = 0`,
+    "grader/size.py": `import json, os, sys
+print(json.dumps({"pass": True, "metrics": {"bytes": sum(map(os.path.getsize, json.load(sys.stdin).get("attachments", [])))}}))`,
     "cases.jsonl": casesWith("Briefly."),
     "a.png": PNG,
     "b.png": PNG,
   });
-  await evalfarm(["sweep", "eval.toml", "--output", "out"], { cwd: folder.root, env: provider.env });
-  const outcomes = folder.rows().map(({ case_id, status }) => `${case_id} ${status}`);
-  expect(outcomes.sort()).toEqual(["image passed", "same passed", "talk failed"]);
+  await evalfarm(["sweep", "eval.toml", "--output", "out", "--driver", "bubblewrap"], {
+    cwd: folder.root,
+    env: provider.env,
+  });
+  const outcomes = folder
+    .rows()
+    .map(({ case_id, status, metrics }) => `${case_id} ${status} ${metrics.bytes}`);
+  expect(outcomes.sort()).toEqual(["image passed 10", "same passed 10", "talk failed 0"]);
 
   writeFileSync(folder.path("cases.jsonl"), casesWith("At length."));
   writeFileSync(folder.path("b.png"), "GIF89a");
@@ -85,6 +93,29 @@ grader = { check = "rubric", rubric = ["It is true."], model = "claude-haiku-4-5
     regrade: folder.path("out"),
   });
   expect(cases?.map(({ id }) => id)).toEqual(["same"]);
+
+  folder.replace("eval.toml", 'name = "judge"', 'name = "judge"\ncheck = "pairwise"\nbaseline = "out"');
+  const compared = await prepareSubmission("sweep", folder.path("eval.toml"), { case: ["same"] });
+  expect(compared.cases?.[0]?.baselines?.["out"]).toMatch(/Describe.*A dot.*Go on.*A dot/);
+});
+
+test("a regrade leaves out a command's case whose files changed", async () => {
+  const folder = evalFolder({
+    "eval.toml": 'cases = "cases.jsonl"\nworkspace = "workspace"\nrepeats = 1\nrun = ["cat", "data"]',
+    "cases.jsonl": jsonl(["a", "b"].map((id) => ({ id, input: "Read it.", expected: id, files: id }))),
+    "workspace/data": "",
+    "a/data": "a",
+    "b/data": "b",
+  });
+  await evalfarm(["sweep", "eval.toml", "--output", "out", "--driver", "bubblewrap"], { cwd: folder.root });
+  folder.write("b/data", "c");
+  const { cases, spec } = await prepareSubmission("sweep", folder.path("eval.toml"), {
+    regrade: folder.path("out"),
+  });
+  expect([cases?.map(({ id }) => id), spec.notices.join()]).toEqual([
+    ["a"],
+    expect.stringContaining("other files (b)"),
+  ]);
 });
 
 test("a spreadsheet and two prompt files are compared on two APIs, with no sandbox driver", async () => {

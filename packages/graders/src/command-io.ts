@@ -15,10 +15,10 @@ import { matchVerdict, truncateReason } from "./judge/reply.ts";
 /** The JSON that a grader command reads on stdin. */
 export function graderRequest(
   { fields, files: _, grader_files: __, baselines: ___, ...item }: Case,
-  { output, transcript, usage }: { output: string; transcript: Json; usage: Usage | null },
+  { output, ...rest }: { output: string; transcript: Json; usage: Usage | null; attachments?: string[] },
 ): string {
   const { input, expected = null } = item;
-  return JSON.stringify({ input, output, expected, case: { ...fields, ...item }, transcript, usage });
+  return JSON.stringify({ input, output, expected, case: { ...fields, ...item }, ...rest });
 }
 
 /** The name of the check of a command that names none. */

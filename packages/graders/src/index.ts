@@ -15,4 +15,4 @@ export { referenceOutput } from "./reference-output.ts";
 export { GRADERS } from "./registry.ts";
 export { strictCaseSchema, strictConfigSchema, strictRunSpecSchema } from "./schemas.ts";
 export * from "./test-suite/report.ts";
-export { transcriptOf } from "./transcript.ts";
+export { dialogueOf, transcriptOf } from "./transcript.ts";

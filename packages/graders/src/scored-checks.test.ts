@@ -1,6 +1,6 @@
 import type { Case, TranscriptMessage } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import type { GraderJobs } from "./core/grader.ts";
 import { attemptWith, gradeOutput, graderSpec } from "./grade.test-support.ts";
 import { defaultCheck } from "./grader-table.ts";
@@ -87,6 +87,31 @@ test.each([
     });
     expect([check.score, check.pass]).toEqual([score, score === undefined ? null : undefined]);
     expect(JSON.stringify(check)).not.toContain("frozen");
+  },
+);
+
+test.each([
+  [{}, { conversation: '[{"role":"user","content":"Hi"}]', output_a: "Bye", output_b: "So long" }],
+  [
+    { baseline: "b" },
+    { output_a: '[{"role":"user","content":"Hi"},{"role":"assistant","content":"Bye"}]', output_b: "theirs" },
+  ],
+])(
+  "pairwise with %j shows the judge the whole conversation, less the system prompt",
+  async (settings, shown) => {
+    const item = { id: "c", input: "q", fields: {}, expected: "So long", baselines: { b: "theirs" } };
+    const [prepared] = await new RunGraders([graderSpec("pairwise", { settings, model: MODEL })]).prepare(
+      item,
+    );
+    const messages: TranscriptMessage[] = [
+      { role: "system", content: "Be new." },
+      { role: "user", content: "Hi" },
+      { role: "assistant", content: "Bye" },
+    ];
+    const attempt = attemptWith("Bye", { isConversation: true, readTranscript: async () => messages });
+    const askJudge = vi.fn<GraderJobs["askJudge"]>(async () => ({ model: "m", judgements: {} }));
+    await prepared!.grade(attempt, { askJudge } as unknown as GraderJobs);
+    expect(JSON.parse(askJudge.mock.calls[0]![1]["first"]!)).toMatchObject(shown);
   },
 );
 

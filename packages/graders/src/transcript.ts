@@ -76,3 +76,15 @@ export function transcriptEntries(
 export function transcriptOf(reported: Json, calls: readonly TracedCall[]): TranscriptMessage[] {
   return messagesFrom(transcriptEntries(reported, calls, withoutReasoning));
 }
+
+/** A conversation as a judge reads it. The system prompt and the ids of tool calls would tell which version held it. */
+export function dialogueOf(messages: readonly TranscriptMessage[]): string {
+  const spoken = messages.filter(({ role }) => role !== "system");
+  return JSON.stringify(
+    spoken.map(({ role, content, tool_calls }) => ({
+      role,
+      content,
+      tool_calls: tool_calls?.map(({ id: _, ...call }) => call),
+    })),
+  );
+}

@@ -77,6 +77,8 @@ const otherJobSchema = z.discriminatedUnion("kind", [
     /** JSON: the app's conversation, in the one shape that graders get. */
     transcript: textRefSchema,
     usage: usageSchema.nullable(),
+    /** A tree with the images and PDFs of a prompt's case. */
+    attachments: hashSchema.optional(),
     /** For `command`, a tree of the app's files. For `tests`, the changes that `folder` cannot hold, such as modes. */
     artifacts: hashSchema.nullable(),
     /**

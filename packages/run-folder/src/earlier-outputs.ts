@@ -66,7 +66,7 @@ export async function earlierOutputs(
   }
   const unanswered = cases.filter(({ id }) => !answered.has(id) && !stale.has(id)).map(({ id }) => id);
   const leftOut = {
-    "that --case leaves out, or that the config now lacks or gives another input": [...stale],
+    "that --case leaves out, or that the config now lacks or gives another input or other files": [...stale],
     "with no stored output": unanswered,
   };
   return {

@@ -1,10 +1,12 @@
+import { dialogueOf, transcriptOf } from "@evalfarm/graders";
 import { type Case, wasGraded } from "@evalfarm/protocol";
 import { UserError, listSome } from "@evalfarm/util";
 import { answersOneOf } from "./same-question.ts";
 import { readAttempts } from "./traces.ts";
 
 /**
- * An earlier run's first output for each of the cases that it answered with the same id and input, by id.
+ * An earlier run's first output for each of the cases that it answered with the same id and input, by id. For a
+ * conversation, that is all of it.
  * @param name chooses among a sweep's variants or a climb's versions.
  */
 export async function frozenOutputs(
@@ -24,7 +26,8 @@ export async function frozenOutputs(
     // An output that only its grader failed on is still the app's answer.
     const isAnswer = wasGraded(attempt) || (status === "error" && output !== "");
     if (isAnswer && !outputs.has(case_id) && answersCase(attempt)) {
-      outputs.set(case_id, output);
+      const isConversation = attempt.case_script !== undefined && attempt.transcript !== null;
+      outputs.set(case_id, isConversation ? dialogueOf(transcriptOf(attempt.transcript, [])) : output);
     }
   }
   if (chosen.size === 1 || variants.size === 0) return outputs;

@@ -38,8 +38,11 @@ interface Selection extends CaseChoice {
 }
 
 async function addCases(cases: readonly Case[], draft: RunDraft): Promise<Hash> {
-  const lines = (await withFolderTrees(cases, draft)).map((item) => `${JSON.stringify(item)}\n`);
-  return draft.uploads.addText(lines.join(""));
+  return addPacked(await withFolderTrees(cases, draft), draft);
+}
+
+function addPacked(cases: readonly Case[], { uploads }: RunDraft): Hash {
+  return uploads.addText(cases.map((item) => `${JSON.stringify(item)}\n`).join(""));
 }
 
 /** Sweeps stored by version 0.1.0 took the first cases for `--limit`, not a sample, and must resume with the same cases. */
@@ -91,8 +94,14 @@ async function suiteEvaluation(
 async function commandEvaluation(draft: RunDraft, command: App, choice: Selection): Promise<Evaluation> {
   const { config, paths, workspace, uploads } = draft;
   const chosen = chooseCases(draft.cases ?? [], choice, config.seed);
-  const outputs = choice.regrade && (await earlierOutputs(choice.regrade.folder, chosen, choice.regrade));
-  const cases = await withBaselines(outputs?.cases ?? chosen, paths);
+  // An earlier run's attempts are matched by the hashes of the cases' files. The checks below read their paths.
+  const all = await withFolderTrees(chosen, draft);
+  const outputs = choice.regrade && (await earlierOutputs(choice.regrade.folder, all, choice.regrade));
+  const packed = await withBaselines(outputs?.cases ?? all, paths);
+  const byId = new Map(chosen.map((item) => [item.id, item]));
+  const cases = packed.map((item) =>
+    (item.files ?? item.grader_files) ? { ...item, ...byId.get(item.id) } : item,
+  );
   draft.notices.push(...(outputs?.notices ?? []));
   const hasConversations = checkConversations(draft, command, cases);
   if (!outputs && !draft.isAudit) {
@@ -109,7 +118,7 @@ async function commandEvaluation(draft: RunDraft, command: App, choice: Selectio
   if (hasConversations) grading.grades_transcripts = true;
   const replay = outputs ? uploads.addText(outputs.lines) : null;
   const { collect, user } = config;
-  const caseList = await addCases(cases, draft);
+  const caseList = addPacked(packed, draft);
   return {
     spec: { form: "run", command, user, cases: caseList, ...grading, collect, replay, judging: null },
     defaults: { repeats: 3, timeout_seconds: isPrompt(command) ? 300 : 60 },

@@ -10,9 +10,12 @@ import {
 } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
 import { SANDBOX_PATHS } from "@evalfarm/sandbox";
+import { readTree } from "@evalfarm/workspace";
 import { type CommandResult, type JobContext, commandFailure, runCommand, errorLine } from "./command.ts";
 import { GraderFailure } from "./grader-failure.ts";
 import { runTests } from "./tests.ts";
+
+const ATTACHMENTS_FOLDER = "/context/attachments";
 
 /** Records the model that the grader called as the judge of every check, since its calls cannot be attributed to single checks. */
 function withJudge({ checks }: GraderVerdict, { spent }: CommandResult): GraderVerdict["checks"] {
@@ -33,11 +36,14 @@ export async function runGrader(requested: JobOf<"grade">, context: JobContext):
   const item = caseSchema.parse(JSON.parse(await fromTextRef(job.item, context.blobs)));
   const output = await fromTextRef(job.output, context.blobs);
   const transcript = JSON.parse(await fromTextRef(job.transcript, context.blobs)) as Json;
+  const attached = job.attachments ? await readTree(job.attachments, context.blobs) : undefined;
+  const attachments = attached?.map(({ path }) => `${ATTACHMENTS_FOLDER}/${path}`);
   const result = await runCommand(
     job,
     {
       env: job.artifacts === null ? {} : { EVALFARM_ARTIFACTS: SANDBOX_PATHS.inputs },
-      stdin: Buffer.from(graderRequest(item, { output, transcript, usage: job.usage })),
+      stdin: Buffer.from(graderRequest(item, { output, transcript, usage: job.usage, attachments })),
+      ...(job.attachments && { context: { [ATTACHMENTS_FOLDER]: context.blobs.snapshot(job.attachments) } }),
       writable: job.sandbox.writable,
       inputs: job.artifacts === null ? undefined : await context.blobs.load(job.artifacts),
     },

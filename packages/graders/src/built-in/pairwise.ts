@@ -3,11 +3,12 @@ import { asText } from "@evalfarm/util";
 import { type CheckResult, UngradableCase, defineGrader } from "../core/grader.ts";
 import { judgeSystemPrompt } from "../judge/prompts.ts";
 import { normalize } from "../text/normalize.ts";
+import { dialogueOf } from "../transcript.ts";
 import { requireJudge, rubricSchema, statementsOf } from "./rubric.ts";
 
 const VERDICTS = ["A", "B", "tie"];
 const SYSTEM_PROMPT = judgeSystemPrompt(
-  `Two versions of an application answered one "input". Say which output serves it better: "A" for "output_a", "B" for "output_b", or "tie". Any "criteria" say what is better, and any "reference" is a right answer. The order of the two means nothing.`,
+  `Two versions of an application answered one "input". Say which output serves it better: "A" for "output_a", "B" for "output_b", or "tie". Any "criteria" say what is better, any "reference" is a right answer, and any "conversation" is what led up to the outputs. The order of the two means nothing.`,
   VERDICTS,
 );
 
@@ -55,14 +56,21 @@ export const pairwise = defineGrader({
     requireJudge(spec);
     const frozen = normalize(frozenOutput(item, settings.baseline));
     const criteria = statementsOf(item, settings.rubric);
-    const data = {
+    const shared = {
       input: item.input,
       criteria: criteria.length > 0 ? criteria : undefined,
       // Where `expected` is one of the two outputs, showing it again would give that one away.
       reference: settings.baseline === undefined ? undefined : item.expected,
     };
     return async (attempt, jobs) => {
-      const output = normalize(await attempt.readOutput());
+      const messages = attempt.isConversation ? await attempt.readTranscript() : undefined;
+      // A baseline has a whole conversation to compare with. `expected` is only a last reply.
+      const isWhole = messages !== undefined && settings.baseline !== undefined;
+      const output = normalize(isWhole ? dialogueOf(messages) : await attempt.readOutput());
+      const data = {
+        ...shared,
+        conversation: messages && !isWhole ? dialogueOf(messages.slice(0, -1)) : undefined,
+      };
       if (output === frozen) {
         return { checks: { pairwise: { score: 0.5, reason: "the output ties with the baseline's" } } };
       }

@@ -3,6 +3,7 @@ import { LIMITS } from "@evalfarm/util";
 import * as z from "zod";
 import { type GradingSpec, UngradableCase, defineGrader } from "../core/grader.ts";
 import { judgeSystemPrompt } from "../judge/prompts.ts";
+import { dialogueOf } from "../transcript.ts";
 
 const VERDICTS = ["pass", "fail"];
 const SYSTEM_PROMPT = judgeSystemPrompt(
@@ -52,7 +53,7 @@ export const rubric = defineGrader({
     }
     return async (attempt, jobs) => {
       const output = attempt.isConversation
-        ? JSON.stringify((await attempt.readTranscript()).filter(({ role }) => role !== "system"))
+        ? dialogueOf(await attempt.readTranscript())
         : await attempt.readOutput();
       const data = { input: item.input, reference: item.expected, output };
       // One question per statement, so that one verdict cannot bias the next.

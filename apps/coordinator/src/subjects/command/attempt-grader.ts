@@ -136,6 +136,7 @@ export class AttemptGrader {
     logs: Graded["logs"],
   ): GraderJobs {
     const run = this.#run;
+    const attached = isPrompt(this.#spec.command) ? item.files : undefined;
     const unwrap = <Result extends ResultOf<"grade" | "ask">>(result: Result | ResultOf<"error">): Result => {
       logs.push(result.log);
       if (result.kind === "error") throw new GraderJobError(result.message);
@@ -146,7 +147,7 @@ export class AttemptGrader {
       data: Record<string, string> | string[],
     ): Promise<ResultOf<"ask">> => {
       if (!spec.model) throw new Error("The grader names no model");
-      const attachments = task.type === "judge" && isPrompt(this.#spec.command) ? item.files : undefined;
+      const attachments = task.type === "judge" ? attached : undefined;
       return unwrap(await run.execute({ attachments, ...(await askJob(run, job, spec.model, task, data)) }));
     };
     return {
@@ -162,6 +163,7 @@ export class AttemptGrader {
             output,
             transcript,
             usage,
+            attachments: attached,
             ...inImage(job, request.command),
             ...request,
           }),
