@@ -39,6 +39,10 @@ const CASES = [
   ...casesOf(["openai", "gemini", "vertex"], "embed"),
   ...casesOf(["aws"], "embed", "refused"),
 ];
+const ON_VERTEX = [
+  ...casesOf(["anthropic_vertex"]),
+  ...casesOf(["gemini", "vertex_project", "project_only"], "embed"),
+];
 const APPS = { "app.py": "{python}", "app.mjs": "{node}" };
 const UPSTREAMS = ["anthropic", "openai", "gemini", "bedrock"];
 
@@ -47,6 +51,8 @@ test.for([
   ["app.mjs", "docker", UPSTREAMS, [...CASES, ...casesOf(["ai_gemini", "ai_bedrock"], "embed")]],
   ["app.py", "docker", ["azure"], casesOf(["azure"], "embed")],
   ["app.mjs", "bubblewrap", ["azure"], casesOf(["azure"], "embed")],
+  ["app.py", "bubblewrap", ["anthropic", "gemini"], ON_VERTEX],
+  ["app.mjs", "bubblewrap", ["anthropic", "gemini"], ON_VERTEX],
 ] as const)(
   "%s on %s: the SDKs of %j work as they are, and are metered",
   async ([app, driver, upstreams, cases]) => {
@@ -61,11 +67,19 @@ test.for([
     const folder = evalFolder({
       "eval.toml": `workspace = "workspace"\ncases = "cases.jsonl"\nrun = ["${APPS[app]}", "${app}"]\nrepeats = 1
 [sandbox]\nupstreams = ${JSON.stringify(upstreams)}\nmounts = [${mounts.join(", ")}]
-env = { PYTHONPATH = "/python", METADATA_SERVER_DETECTION = "none", NO_GCE_CHECK = "true" }`,
+env = { PYTHONPATH = "/python" }`,
       "cases.jsonl": jsonl([...cases]),
       [`workspace/${app}`]: read(app),
+      "vertex.toml": ["anthropic", "gemini"]
+        .map(
+          (name) =>
+            `[upstreams.${name}]\nbase_url = "${provider.url}/v1/projects/p/locations/global"\nkey_env = "GEMINI_API_KEY"\n`,
+        )
+        .join(""),
     });
-    const result = await sweep(folder, ["--driver", driver, "--concurrency", "2"], { env: provider.env });
+    const vertex = { EVALFARM_OPERATOR_CONFIG: folder.path("vertex.toml") };
+    const env = { ...provider.env, ...(cases === ON_VERTEX && vertex) };
+    const result = await sweep(folder, ["--driver", driver, "--concurrency", "2"], { env });
     expect(
       folder.rows().filter(({ status }) => status !== "passed"),
       result.stderr,

@@ -50,8 +50,8 @@ export class CallBilling {
     const { job, limits, ledger, price, promptCache } = this.#context;
     // The provider may fall back to its default tier, so reserve the higher of the two prices.
     const serviceTier = nameIn(body?.["service_tier"]);
-    const onTier = serviceTier && price(expected, model, { serviceTier });
-    const onDefault = price(expected, model, null);
+    const onTier = serviceTier && price(expected, model, { serviceTier }, true);
+    const onDefault = price(expected, model, null, true);
     if (onDefault === null && limits?.cost_usd !== undefined) {
       return describeUnpriced("cost_usd in [limits]", name, model);
     }

@@ -179,6 +179,35 @@ test("Claude on Vertex takes Anthropic's own requests", async () => {
   });
 });
 
+test("AnthropicVertex's requests go to the upstream's own project, and are metered", async () => {
+  const { post, received } = await upstream("anthropic", { body: WIRES.messages.whole(ANSWER) }, PROJECT);
+  const model = "publishers/anthropic/models/claude-haiku-4-5@20251001:rawPredict";
+  const { call } = await post(`/v1/projects/other/locations/eu/${model}`, { model: "other", max_tokens: 5 });
+  expect(received).toMatchObject([
+    { path: `${PROJECT}/${model}`, body: expect.not.stringContaining("other") },
+  ]);
+  expect(call).toMatchObject({ path: "/messages", model: { asked: "claude-haiku-4-5@20251001" } });
+  expect(call.cost_usd).toBeGreaterThan(0);
+});
+
+test.for([
+  ["gemini", "", 200],
+  ["anthropic", PROJECT, 200],
+  ["anthropic", "", 403],
+] as const)(
+  "with %s at %j, a request for Google's credentials gets %d, and never a real one",
+  async ([name, base, status]) => {
+    const { session, port, received } = await upstream(name, {}, base);
+    const url = `http://127.0.0.1:${port}/computeMetadata/v1/instance/service-accounts/default/token?scopes=a`;
+    const response = await fetch(url, { headers: { "Metadata-Flavor": "Google" } });
+    const { access_token } = (await response.json()) as { access_token?: string };
+    expect([response.status, received]).toEqual([status, []]);
+    const { GCE_METADATA_HOST: host, GCE_METADATA_IP: ip } = session.variables;
+    const expected = ["evalfarm-dummy-key", "127.0.0.1:7401", "127.0.0.1:7401"];
+    expect([access_token, host, ip]).toEqual(expected.map((value) => (status === 200 ? value : undefined)));
+  },
+);
+
 test("the Gemini API's embedding requests are translated for Vertex, and so are the replies", async () => {
   const predictions = [{ embeddings: { values: [1, 2], statistics: { token_count: 3 } } }];
   const { post, received } = await upstream("gemini", { body: { predictions } }, PROJECT);
@@ -263,6 +292,24 @@ test.for([
     expect((await post(path, { model: "prod" })).call.model).toMatchObject({ is_deployment: true });
     expect(received).toMatchObject([{ path: expected, headers: { "api-key": KEY } }]);
     expect(session.variables).toHaveProperty("AZURE_OPENAI_ENDPOINT");
+  },
+);
+
+test.for([
+  ["gpt-5-mini-2025-08-07", true],
+  ["home-made", false],
+] as const)(
+  "a deployment is reserved high, until a reply names its model as %s",
+  async ([model, isListed]) => {
+    const { session, reservations } = await upstream("azure", {
+      body: WIRES.chat.whole({ ...ANSWER, model }),
+    });
+    const call = () => session.send({ method: "POST", url: `/azure${AS_AZURE}`, headers: {} }, "{}");
+    await call();
+    await call();
+    const [first, second] = reservations.map(({ cost_usd }) => cost_usd);
+    expect(first).toBeGreaterThan(0.4);
+    expect(second).toEqual(isListed ? expect.closeTo(0.008, 3) : null);
   },
 );
 

@@ -1,9 +1,9 @@
-import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { HUNG_UP, type MeteredCall } from "@evalfarm/protocol";
 import { type Json, messageOf } from "@evalfarm/util";
 import pRetry from "p-retry";
 import { type BillingContext, CallBilling } from "./call-billing.ts";
+import type { ClientResponse } from "./client-response.ts";
 import { type Fault, type UpstreamFailure, connectionFailure, throttleMs, wasSent } from "./failures.ts";
 import { HangDetector } from "./hang-detector.ts";
 import { relayReply, sendError } from "./relay.ts";
@@ -58,7 +58,7 @@ function seconds(ms: number): string {
 /** One call from a sandbox to an upstream, with all its retries. */
 export class ProxiedCall {
   #request: VettedRequest;
-  readonly #response: ServerResponse;
+  readonly #response: ClientResponse;
   readonly #context: CallContext;
   readonly #billing: CallBilling;
   /** The time spent on the limiter and on failed tries, until the start of the latest try. */
@@ -78,7 +78,7 @@ export class ProxiedCall {
   /** Set if the client hung up before any reply: how long it stayed, and how much of that was `#wait`. */
   #gaveUp: { afterMs: number; waitedMs: number } | undefined;
 
-  constructor(request: VettedRequest, response: ServerResponse, context: CallContext) {
+  constructor(request: VettedRequest, response: ClientResponse, context: CallContext) {
     this.#modelKey = `${request.route.upstream.name} ${request.model}`;
     this.#upstreamLabel = `the upstream "${request.route.upstream.name}"`;
     const dropsAlias = request.aliasFields.length > 0 && context.aliasRejectedBy.has(this.#modelKey);

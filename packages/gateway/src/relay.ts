@@ -1,8 +1,8 @@
 // Passes an upstream's reply on to the sandbox, whole or streamed, and meters it on the way.
-import type { ServerResponse } from "node:http";
 import { type Api, type ReplySummary, recordsIn, textIn } from "@evalfarm/providers";
 import { LIMITS, formatBytes, isRecord, parseJson } from "@evalfarm/util";
 import type { Dispatcher } from "undici";
+import type { ClientResponse } from "./client-response.ts";
 import { type UpstreamFailure, blameError, connectionFailure } from "./failures.ts";
 import { redact, secretsOf } from "./secrets.ts";
 import { NOT_BILLED, type TryResult, billedFor, lostReply, unreadable } from "./try-result.ts";
@@ -11,10 +11,11 @@ import type { VettedRequest } from "./vetted-request.ts";
 /** Other reply headers are dropped, because they describe the operator's account. */
 const FORWARDED_HEADER = /^(?:content-type|(?:x-)?request-id|x-amzn-(?:requestid|errortype|bedrock-.*))$/;
 const CUT_OFF: UpstreamFailure = { kind: "transient", message: "cut its stream off" };
+const UTF8 = new TextDecoder();
 
 type UpstreamReply = Dispatcher.ResponseData;
 
-function startResponse(response: ServerResponse, { statusCode, headers }: UpstreamReply): ServerResponse {
+function startResponse(response: ClientResponse, { statusCode, headers }: UpstreamReply): ClientResponse {
   const names = Object.keys(headers).filter((name) => FORWARDED_HEADER.test(name));
   return response.writeHead(statusCode, Object.fromEntries(names.map((name) => [name, headers[name]])));
 }
@@ -43,18 +44,17 @@ function readWhole(request: VettedRequest, body: unknown, { headers }: UpstreamR
 async function relayWhole(
   request: VettedRequest,
   received: UpstreamReply,
-  response: ServerResponse,
+  response: ClientResponse,
 ): Promise<TryResult> {
   const { upstream } = request.route;
   const isError = received.statusCode >= 300;
-  const utf8 = new TextDecoder();
-  let text = "";
+  const chunks: Uint8Array[] = [];
   try {
-    for await (const chunk of withSizeLimit(received.body)) text += utf8.decode(chunk, { stream: true });
+    for await (const chunk of withSizeLimit(received.body)) chunks.push(chunk);
   } catch (error) {
     if (!isError) return lostReply(request, connectionFailure(error));
   }
-  text = redact(text, secretsOf(upstream, isError));
+  let text = redact(UTF8.decode(Buffer.concat(chunks)), secretsOf(upstream, isError));
   let body = parseJson(text);
   if (!isError && isRecord(body) && request.translateReply) {
     body = request.translateReply(body);
@@ -82,7 +82,7 @@ async function relayWhole(
 async function relayStream(
   request: VettedRequest,
   received: UpstreamReply,
-  response: ServerResponse,
+  response: ClientResponse,
   onProgress: () => void,
 ): Promise<TryResult> {
   const { provider } = request.route.upstream;
@@ -146,7 +146,7 @@ async function relayStream(
 export function relayReply(
   request: VettedRequest,
   received: UpstreamReply,
-  response: ServerResponse,
+  response: ClientResponse,
   onProgress: () => void,
 ): Promise<TryResult> {
   const { contentType } = request.route.upstream.provider.framing;
@@ -157,7 +157,7 @@ export function relayReply(
 
 /** Sends an error of the gateway's own, and tells SDKs not to retry it. */
 export function sendError(
-  response: ServerResponse,
+  response: ClientResponse,
   provider: Pick<Api, "errorBody">,
   status: number,
   message: string,

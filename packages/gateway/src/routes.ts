@@ -8,6 +8,7 @@ import {
   genericEndpoint,
 } from "@evalfarm/providers";
 import { globMatcher } from "@evalfarm/util";
+import { fromClaudePath } from "./clouds/vertex.ts";
 import { mayClimb, serviceUrlOf } from "./service-urls.ts";
 import type { Upstream } from "./upstreams.ts";
 
@@ -76,7 +77,10 @@ export function routeOf(method: string, target: string, upstreams: readonly Upst
   }
 
   const { provider } = upstream;
-  const path = rest.replace(provider.pathPrefix, "");
+  const given = rest.replace(provider.pathPrefix, "");
+  const { path, model } = (upstream.cloud === "vertex" &&
+    upstream.api === "anthropic" &&
+    fromClaudePath(given)) || { path: given };
   const isListing = method === "GET" && listsModels(path);
   let found = method === "POST" ? findEndpoint(provider, path) : undefined;
   if (!found && (isListing || isAllowedPath(upstream, path))) {
@@ -97,5 +101,5 @@ export function routeOf(method: string, target: string, upstreams: readonly Upst
     const isForwarded = provider.forwardedQueries?.includes(`${key}=${value}`);
     if (isForwarded || (isListing && LISTING_PARAMETERS.includes(key))) url.searchParams.set(key, value);
   }
-  return { upstream, method, path, query, url, ...found };
+  return { upstream, method, path, query, url, model, ...found };
 }

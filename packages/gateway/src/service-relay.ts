@@ -1,11 +1,12 @@
 // Passes a service's reply on to the sandbox, or tells that the service has failed.
-import type { IncomingHttpHeaders, ServerResponse } from "node:http";
+import type { IncomingHttpHeaders } from "node:http";
 import { pipeline } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { textIn } from "@evalfarm/providers";
 import type { Dispatcher } from "undici";
 import { traceable } from "./call-record.ts";
+import type { ClientResponse } from "./client-response.ts";
 import {
   type UpstreamFailure,
   connectionFailure,
@@ -81,7 +82,7 @@ function replyHeaders(route: Route, given: IncomingHttpHeaders, secrets: string[
 export async function relayServiceReply(
   request: VettedRequest,
   received: Dispatcher.ResponseData,
-  response: ServerResponse,
+  response: ClientResponse,
   onProgress: () => void,
 ): Promise<TryResult> {
   const { route } = request;
@@ -104,7 +105,7 @@ export async function relayServiceReply(
     return { ...NOT_BILLED, failure: failure(bytes.toString()), traced: traceable(bytes) };
   }
   // The headers wait for the first chunk, so that a reply that breaks off before it can be retried unseen.
-  const started = (): ServerResponse =>
+  const started = (): ClientResponse =>
     response.headersSent ? response : response.writeHead(statusCode, replyHeaders(route, headers, secrets));
   const kept: Buffer[] = [];
   try {

@@ -1,4 +1,4 @@
-import { type IncomingMessage, type Server, type ServerResponse, createServer } from "node:http";
+import { type IncomingMessage, type Server, createServer } from "node:http";
 import type { Duplex } from "node:stream";
 import type { FetchRecord, MeteredCall, ModelCall } from "@evalfarm/protocol";
 import { PROVIDER_DEFAULTS } from "@evalfarm/providers";
@@ -6,6 +6,8 @@ import { type Json, LIMITS, formatBytes, messageOf } from "@evalfarm/util";
 import { Allowance } from "./allowance.ts";
 import { NO_SPEND } from "./call-billing.ts";
 import { CallRecord, traceable } from "./call-record.ts";
+import { BufferedResponse, type ClientResponse } from "./client-response.ts";
+import { answerMetadata } from "./clouds/google-metadata.ts";
 import type { Fault } from "./failures.ts";
 import { FaultTracker } from "./fault-tracker.ts";
 import { byProtocol } from "./http2-bridge.ts";
@@ -29,13 +31,15 @@ const MAX_BUFFERED_BYTES = 8 * LIMITS.requestBytes;
 const NOT_SENT = { settings: "", model: null, stop_reason: null, reasoned: false, ...NO_SPEND };
 const NOT_TIMED = { tries: 0, duration_ms: 0, waited_ms: 0 };
 
+type RequestHead = Pick<IncomingMessage, "method" | "url" | "headers">;
+
 export interface SessionContext extends Omit<CallContext, "price" | "clock" | "claim"> {
   by: MeteredCall["by"];
   network: NetworkClient;
   pricerFor: (upstream: Upstream) => Promise<Pricer>;
 }
 
-/** One sandbox's HTTP server for model calls and fetches. It listens on no port, and serves only what `accept` is given. */
+/** One sandbox's HTTP server for model calls and fetches. It listens on no port, and serves only what `accept` and `send` are given. */
 export class Session {
   /** Environment variables that point the sandbox's SDKs at the gateway. */
   readonly variables: Record<string, string>;
@@ -44,14 +48,14 @@ export class Session {
   readonly #allowance: Allowance;
   readonly #upstreams: readonly Upstream[];
   readonly #context: SessionContext;
-  readonly #server: Server;
   readonly #waiting = new WaitClock();
   readonly #calling = new WaitClock();
   readonly #faults = new FaultTracker(this.#waiting);
   readonly #record = new CallRecord();
   readonly #fetcher: Fetcher;
-  readonly #connections = new Set<Duplex>();
+  readonly #connections = new Set<Duplex | BufferedResponse>();
   readonly #serving = new Set<Promise<void>>();
+  #server: Server | undefined;
   #bufferedBytes = 0;
   #isClosed = false;
 
@@ -62,27 +66,6 @@ export class Session {
     this.#allowance = new Allowance(context.limits ?? {});
     this.overLimit = this.#allowance.exceeded;
     this.#fetcher = new Fetcher(context.network, this.#waiting);
-    this.#server = createServer({ keepAliveTimeout: 0, requireHostHeader: false }, (request, response) => {
-      // A client that ignores no_proxy asks the gateway for the gateway.
-      if (request.url?.startsWith(`${GATEWAY_ORIGIN}/`)) {
-        request.url = request.url.slice(GATEWAY_ORIGIN.length);
-      }
-      const serving = this.#fetcher.handles(request)
-        ? this.#fetcher.serve(request, response)
-        : this.#serve(request, response);
-      this.#track(
-        serving.catch((error: unknown) => this.#sendError(response, 500, `evalfarm: ${messageOf(error)}.`)),
-      );
-    });
-    this.#server.on("connect", (request, socket, head) => {
-      if (this.#fetcher.handles(request)) {
-        socket.unshift(head);
-        return this.#track(this.#fetcher.serve(request, socket));
-      }
-      const rejection = { status: 403, reason: "it opens no tunnel to other hosts" };
-      const message = this.#recordRejection(request, rejection);
-      socket.end(`HTTP/1.1 403 Forbidden\r\ncontent-length: ${Buffer.byteLength(message)}\r\n\r\n${message}`);
-    });
   }
 
   /** Aborted when a fault has made the sandbox's result worthless, so that it can be stopped early. */
@@ -140,9 +123,27 @@ export class Session {
     if (this.#isClosed || this.#connections.size >= MAX_CONNECTIONS) return void connection.destroy();
     this.#connections.add(connection);
     connection.once("close", () => this.#connections.delete(connection));
-    const serve = (): void => void this.#server.emit("connection", connection);
+    const serve = (): void => void (this.#server ??= this.#createServer()).emit("connection", connection);
     if (!this.#upstreams.some(({ api }) => api === "bedrock")) return serve();
     byProtocol(connection, serve, (bridged) => this.accept(bridged));
+  }
+
+  /**
+   * Makes one call from this process, and rejects if the session is closed meanwhile.
+   * @param request has the upstream's name first in its `url`, and its headers in lower case.
+   */
+  send(request: RequestHead, body = ""): Promise<{ status: number; body: Buffer }> {
+    return new Promise((resolve, reject) => {
+      const response = new BufferedResponse().once("close", () => {
+        this.#connections.delete(response);
+        if (response.writableEnded) resolve({ status: response.statusCode, body: response.body });
+        else reject(new Error("the call was cut off"));
+      });
+      if (this.#isClosed) return response.destroy();
+      this.#connections.add(response);
+      const serving = this.#serve(request, [Buffer.from(body)], response);
+      this.#track(serving.catch((error: unknown) => this.#sendFailure(request, response, error)));
+    });
   }
 
   /** Resolves when the calls made so far are in `calls`. */
@@ -166,28 +167,59 @@ export class Session {
     if (wasKilled) this.#faults.ignoreHangUps();
   }
 
+  #createServer(): Server {
+    const server = createServer({ keepAliveTimeout: 0, requireHostHeader: false }, (request, response) => {
+      // A client that ignores no_proxy asks the gateway for the gateway.
+      if (request.url?.startsWith(`${GATEWAY_ORIGIN}/`)) {
+        request.url = request.url.slice(GATEWAY_ORIGIN.length);
+      }
+      const isFetch = this.#fetcher.handles(request);
+      if (!isFetch && request.headers["metadata-flavor"] && this.variables["GCE_METADATA_HOST"]) {
+        return answerMetadata(request.url ?? "", response);
+      }
+      const serving = isFetch
+        ? this.#fetcher.serve(request, response)
+        : this.#serve(request, request, response);
+      this.#track(serving.catch((error: unknown) => this.#sendFailure(request, response, error)));
+    });
+    server.on("connect", (request, socket, head) => {
+      if (this.#fetcher.handles(request)) {
+        socket.unshift(head);
+        return this.#track(this.#fetcher.serve(request, socket));
+      }
+      const rejection = { status: 403, reason: "it opens no tunnel to other hosts" };
+      const message = this.#recordRejection(request, rejection);
+      socket.end(`HTTP/1.1 403 Forbidden\r\ncontent-length: ${Buffer.byteLength(message)}\r\n\r\n${message}`);
+    });
+    return server;
+  }
+
   #track(serving: Promise<void>): void {
     const tracked = serving.finally(() => this.#serving.delete(tracked));
     this.#serving.add(tracked);
   }
 
-  async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async #serve(
+    request: RequestHead,
+    body: AsyncIterable<Buffer> | Buffer[],
+    response: ClientResponse,
+  ): Promise<void> {
     const { method = "", url = "", headers } = request;
     const route = routeOf(method, url, this.#upstreams);
     // Codex falls back to HTTP at once only on a 426. It is not recorded as a failed call.
     const isWebSocket = headers.upgrade?.toLowerCase() === "websocket";
     if (isWebSocket && "endpoint" in routeOf("POST", url, this.#upstreams)) {
       const message = "The evalfarm gateway carries no WebSocket. Send the call by POST.";
-      return this.#sendError(response, 426, message);
+      return this.#sendError(request, response, 426, message);
     }
     // Claude Code opens its connection with a HEAD request. That asks for no content, so it is not recorded either.
-    if (method === "HEAD" && "reason" in route) return this.#sendError(response, 403, "");
+    if (method === "HEAD" && "reason" in route) return this.#sendError(request, response, 403, "");
     const chunks: Buffer[] = [];
     let bytes = 0;
     try {
       let tooLarge: Rejection | undefined;
       // Read to the end even past the limit, because a client that is still sending does not read the rejection.
-      for await (const chunk of request as AsyncIterable<Buffer>) {
+      for await (const chunk of body) {
         tooLarge ??= this.#checkSize(bytes, chunk.length);
         if (tooLarge) continue;
         chunks.push(chunk);
@@ -199,7 +231,7 @@ export class Session {
       const rejection = "reason" in vetted ? vetted : await this.#forward(vetted, response);
       if (!rejection) return;
       const message = this.#recordRejection(request, rejection, sent.toString(), route);
-      this.#sendError(response, rejection.status, message);
+      this.#sendError(request, response, rejection.status, message);
     } finally {
       this.#bufferedBytes -= bytes;
     }
@@ -213,7 +245,7 @@ export class Session {
     return this.#bufferedBytes + more > MAX_BUFFERED_BYTES ? { status: 413, reason } : undefined;
   }
 
-  async #forward(request: VettedRequest, response: ServerResponse): Promise<Rejection | null> {
+  async #forward(request: VettedRequest, response: ClientResponse): Promise<Rejection | null> {
     const { upstream, endpoint, isService } = request.route;
     const price = await this.#context.pricerFor(upstream);
     const claim = endpoint.isFree || isService ? undefined : await this.#allowance.admit();
@@ -238,15 +270,19 @@ export class Session {
     return null;
   }
 
-  #sendError(response: ServerResponse, status: number, message: string): void {
-    const [name] = splitTarget(response.req.url ?? "");
+  #sendFailure(request: RequestHead, response: ClientResponse, error: unknown): void {
+    this.#sendError(request, response, 500, `evalfarm: ${messageOf(error)}.`);
+  }
+
+  #sendError({ url = "" }: RequestHead, response: ClientResponse, status: number, message: string): void {
+    const [name] = splitTarget(url);
     const provider = this.#upstreams.find((upstream) => upstream.name === name)?.provider;
     sendError(response, provider ?? PROVIDER_DEFAULTS, status, message);
   }
 
   /** @returns the message for the client. */
   #recordRejection(
-    { url = "" }: IncomingMessage,
+    { url = "" }: RequestHead,
     { status, reason }: Rejection,
     body: Json = null,
     route?: Route | Rejection,

@@ -20,7 +20,7 @@ import { UserError } from "@evalfarm/util";
 import { withProfileRegion } from "./clouds/aws-region.ts";
 import { looksLikeAzure } from "./clouds/azure.ts";
 import { type CloudCredentials, awsCredentials, googleCredentials } from "./clouds/credentials.ts";
-import { publisherPathOf } from "./clouds/vertex.ts";
+import { VERTEX_URL_ENDING, publisherPathOf, vertexVariables } from "./clouds/vertex.ts";
 
 export interface Upstream extends Omit<UpstreamTable, "base_url" | "key_env" | "key_header"> {
   name: string;
@@ -115,7 +115,8 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
   const key = key_env ? valueOf(env, key_env) : undefined;
   if (key_env && !key) return `${key_env} is not set where the worker runs. Set it to the provider's key`;
   if (key && !/^[ -~]+$/.test(key)) return `${key_env} has an invalid character. Copy the key again`;
-  const sandboxUrl = sandboxUrlOf({ name, provider });
+  const plainUrl = sandboxUrlOf({ name, provider });
+  const sandboxUrl = api === "gemini" && vertexPath ? plainUrl + VERTEX_URL_ENDING : plainUrl;
   const sdks = [...PROVIDERS].filter(([known]) => known === api || (isAzure && known === "azure"));
   return {
     ...table,
@@ -137,6 +138,7 @@ function resolve(name: string, written: UpstreamTable, env: Env): Upstream | str
     headers: { ...inherited.headers, ...table.headers },
     variables: Object.fromEntries([
       [urlVariableOf(name), sandboxUrl],
+      ...Object.entries(vertexVariables(api, url, plainUrl)),
       ...sdks.flatMap(([, sdk]) => Object.entries(sdkVariables(sdk, sandboxUrl, url, env))),
     ]),
   };

@@ -8,7 +8,7 @@ export * from "./find-endpoint.ts";
 export { predictedTokens } from "./gemini/embeddings.ts";
 export { classifyGoogleError } from "./gemini/errors.ts";
 export { fieldIn } from "./gemini/fields.ts";
-export { thinkingConfigOf } from "./gemini/gemini.ts";
+export { thinkingConfigOf, vertexPlaceOf } from "./gemini/gemini.ts";
 export { AZURE_API_VERSION } from "./openai/azure.ts";
 export { operatorFileSchema } from "./operator-schema.ts";
 export type * from "./provider.ts";

@@ -56,6 +56,8 @@ const clients = {
   anthropic: async () => claude(new (await import("@anthropic-ai/sdk")).Anthropic(), "claude-haiku-4-5"),
   anthropic_bedrock: async () =>
     claude(new (await import("@anthropic-ai/bedrock-sdk")).AnthropicBedrock(), BEDROCK_CLAUDE),
+  anthropic_vertex: async () =>
+    claude(new (await import("@anthropic-ai/vertex-sdk")).AnthropicVertex(), "claude-haiku-4-5@20251001"),
   openai: async () => gpt(new (await import("openai")).OpenAI(), "gpt-5-mini"),
   azure: async () =>
     gpt(
@@ -64,6 +66,8 @@ const clients = {
     ),
   gemini: () => google({}),
   vertex: () => google({ vertexai: true }),
+  vertex_project: () => google({ vertexai: true, project: "mine", location: "us-central1" }),
+  project_only: () => google({ project: "mine" }),
   async aws() {
     const api = new (await import("@aws-sdk/client-bedrock-runtime")).BedrockRuntime();
     const request = { modelId: BEDROCK_CLAUDE, messages: [{ role: "user", content: [{ text }] }] };

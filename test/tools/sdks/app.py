@@ -78,10 +78,13 @@ def aws():
 CLIENTS = {
     "anthropic": lambda: claude("Anthropic", "claude-haiku-4-5"),
     "anthropic_bedrock": lambda: claude("AnthropicBedrock", BEDROCK_CLAUDE),
+    "anthropic_vertex": lambda: claude("AnthropicVertex", "claude-haiku-4-5@20251001"),
     "openai": lambda: gpt("OpenAI", "gpt-5-mini"),
     "azure": lambda: gpt("AzureOpenAI", "gpt-prod"),
     "gemini": google,
     "vertex": lambda: google(vertexai=True),
+    "vertex_project": lambda: google(vertexai=True, project="mine", location="us-central1"),
+    "project_only": lambda: google(project="mine"),
     "aws": aws,
 }
 

@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { type IncomingMessage, type OutgoingHttpHeaders, request } from "node:http";
 import { type Duplex, duplexPair } from "node:stream";
 import type { Session } from "@evalfarm/gateway";
 
@@ -10,27 +8,4 @@ export function connectionTo(session: Session): Duplex {
   theirs.once("close", () => ours.destroy());
   session.accept(theirs);
   return ours;
-}
-
-export interface SessionRequest {
-  method: string;
-  /** With the upstream's name first. */
-  path: string;
-  headers: OutgoingHttpHeaders;
-  body: string | undefined;
-}
-
-/** Sends one request to the session, and nowhere else. Rejects if the session is closed meanwhile. */
-export async function sendThrough(
-  session: Session,
-  { body, headers, ...target }: SessionRequest,
-): Promise<{ status: number; body: string }> {
-  // Otherwise both ends close the connection, and the second builds an error, which is slow.
-  const head = { headers: { ...headers, connection: "keep-alive" }, ...target };
-  const sending = request({ createConnection: () => connectionTo(session), ...head });
-  const [response] = (await once(sending.end(body), "response")) as [IncomingMessage];
-  const chunks: Buffer[] = [];
-  response.on("data", (chunk: Buffer) => chunks.push(chunk));
-  await once(response, "end");
-  return { status: response.statusCode ?? 502, body: Buffer.concat(chunks).toString() };
 }

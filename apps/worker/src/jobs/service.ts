@@ -3,7 +3,6 @@ import type { Session } from "@evalfarm/gateway";
 import { type DirectRunJob, SERVICE_API, type ServiceApp, fillPlaceholders } from "@evalfarm/protocol";
 import { type Json, UserError, asText, isRecord, listSome, parseJson, truncate } from "@evalfarm/util";
 import type { JobServices } from "./command.ts";
-import { sendThrough } from "./connection.ts";
 import { CallFault } from "./metering.ts";
 import type { Responder } from "./responder.ts";
 
@@ -58,8 +57,9 @@ export function serviceResponder(
         session: execution,
         variant: values,
       };
-      const { path, ...request } = serviceRequest(app, given);
-      const { status, body } = await sendThrough(session, { path: `/${name}${path}`, ...request });
+      const { path, body: sent, ...request } = serviceRequest(app, given);
+      const reply = await session.send({ url: `/${name}${path}`, ...request }, sent);
+      const [status, body] = [reply.status, reply.body.toString()];
       if (status >= 300) {
         throw new UserError(
           `the service answered ${request.method} ${truncate(path, 200)} with ${status}: ${quoted(body)}`,

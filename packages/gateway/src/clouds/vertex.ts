@@ -1,5 +1,14 @@
 // Vertex AI serves Gemini and Claude under a project's path, with a few changes to their APIs.
-import { type JsonObject, fieldIn, predictedTokens, recordIn, recordsIn, textIn } from "@evalfarm/providers";
+import {
+  type JsonObject,
+  fieldIn,
+  predictedTokens,
+  recordIn,
+  recordsIn,
+  textIn,
+  vertexPlaceOf,
+} from "@evalfarm/providers";
+import { METADATA_VARIABLES } from "./google-metadata.ts";
 import { type Translation, segmentOf, withPath } from "./translation.ts";
 
 const PUBLISHERS: ReadonlyMap<string, string> = new Map([
@@ -7,6 +16,8 @@ const PUBLISHERS: ReadonlyMap<string, string> = new Map([
   ["anthropic", "anthropic"],
 ]);
 const PROJECT_PATH = /\/projects\/[^/]+\/locations\/[^/]+(?=(?:\/publishers\/[^/]+)?$)/;
+const CLAUDE_PATH =
+  /^\/projects\/[^/]+\/locations\/[^/]+\/publishers\/anthropic\/models\/(\w(?:[\w.@-]|%40)*):(?:raw|streamRaw)Predict$/;
 /** The embedding models that have `embedContent` on Vertex. The others have only `predict`. */
 const HAS_EMBED_CONTENT = /gemini|maas/;
 const EMBEDDING_SETTINGS = ["taskType", "title", "outputDimensionality"];
@@ -23,6 +34,32 @@ export function publisherPathOf(api: string, path: string): string | undefined {
   const [found, publisher] = [PROJECT_PATH.exec(path), PUBLISHERS.get(api)];
   if (!found || !publisher) return undefined;
   return `${path.slice(0, found.index) || "/v1"}${found[0]}/publishers/${publisher}`;
+}
+
+/** Reads a path of `AnthropicVertex` as the path of Anthropic's API that it stands for. */
+export function fromClaudePath(path: string): { path: string; model?: string } | undefined {
+  const [, model] = CLAUDE_PATH.exec(path) ?? [];
+  if (model === undefined) return undefined;
+  if (model === "count-tokens") return { path: "/messages/count_tokens" };
+  return { path: "/messages", model: model.replace(/%40/g, "@") };
+}
+
+/** In Vertex mode, Google's Python SDK adds no path to a URL with another ending, unless it is given a project and a location. */
+export const VERTEX_URL_ENDING = "/aiplatform.googleapis.com";
+
+/** What lets the SDKs' Vertex clients reach an upstream that can serve them. */
+export function vertexVariables(api: string, url: URL, sandboxUrl: string): Record<string, string> {
+  if (api === "gemini") {
+    return { ...METADATA_VARIABLES, GOOGLE_VERTEX_BASE_URL: sandboxUrl + VERTEX_URL_ENDING };
+  }
+  const place = api === "anthropic" && vertexPlaceOf(url);
+  if (!place) return {};
+  return {
+    ...METADATA_VARIABLES,
+    ANTHROPIC_VERTEX_BASE_URL: `${sandboxUrl}/v1`,
+    ANTHROPIC_VERTEX_PROJECT_ID: place.project,
+    CLOUD_ML_REGION: place.location,
+  };
 }
 
 function translateMessages(base: URL, path: string, { model, ...rest }: JsonObject): Translation {
@@ -73,7 +110,9 @@ export function translateForVertex(
   { path, url, model = "" }: { path: string; url: URL; model?: string },
   body: JsonObject,
 ): Translation | undefined {
-  if (/^\/messages(?:\/count_tokens)?$/.test(path)) return translateMessages(base, path, body);
+  if (/^\/messages(?:\/count_tokens)?$/.test(path)) {
+    return translateMessages(base, path, model ? { ...body, model } : body);
+  }
   return /:(?:embedContent|batchEmbedContents)$/.test(path)
     ? translateEmbedding(url, model, body)
     : undefined;

@@ -4,11 +4,19 @@ import { vertexPriceFactor } from "../clouds/vertex.ts";
 import type { Upstream } from "../upstreams.ts";
 import { listPricerFor } from "./price-list.ts";
 
-/** Returns a call's cost in dollars, or null if it is unknown. `asked` is the model that the request named. */
+/** What is reserved for an Azure deployment until a reply has named its model: the rates of a very dear one. */
+const UNTIL_KNOWN: Price = { input: 15, output: 120 };
+
+/**
+ * Returns a call's cost in dollars, or null if it is unknown.
+ * @param asked the model that the request named.
+ * @param isToReserve whether the call is yet to be made.
+ */
 export type Pricer = (
   tokens: TokenCounts,
   asked: string | null,
   reply: Partial<ReplySummary> | null,
+  isToReserve?: boolean,
 ) => number | null;
 
 function costByTable(
@@ -42,7 +50,7 @@ export async function pricerFor(upstream: Upstream): Promise<Pricer> {
   const free = upstream.name === "local" && { [ANY_MODEL]: { input: 0, output: 0 } };
   const table = new Map<string, Price>(Object.entries({ ...free, ...upstream.prices }));
   const list = table.has(ANY_MODEL) ? null : await listPricerFor(upstream);
-  return (tokens, asked, reply) => {
+  const costOf: Pricer = (tokens, asked, reply) => {
     const stated = statedCost(reply?.body);
     if (stated !== null) return stated;
     const answered = reply?.model ?? asked;
@@ -60,5 +68,14 @@ export async function pricerFor(upstream: Upstream): Promise<Pricer> {
     const factor =
       upstream.cloud === "vertex" ? vertexPriceFactor(upstream.url, answered) : reply?.priceFactor;
     return cost && cost * (factor ?? 1);
+  };
+  if (upstream.cloud !== "azure") return costOf;
+
+  const deployed = new Map<string | null, string>();
+  return (tokens, asked, reply, isToReserve) => {
+    if (reply?.model) deployed.set(asked, reply.model);
+    const model = deployed.get(asked);
+    const cost = costOf(tokens, asked, { ...reply, model });
+    return cost ?? (isToReserve && model === undefined ? costByTable(tokens, UNTIL_KNOWN) : null);
   };
 }

@@ -1,4 +1,4 @@
-import { PROVIDER_DEFAULTS, toJsonSchema } from "../common/defaults.ts";
+import { DUMMY_KEY, PROVIDER_DEFAULTS, toJsonSchema } from "../common/defaults.ts";
 import { freeEndpoint } from "../common/generic-endpoint.ts";
 import { type WebAccess, accessByRequest, vetter } from "../common/vet.ts";
 import { type JsonObject, contentTextIn, recordIn, recordsIn } from "../fields.ts";
@@ -31,6 +31,12 @@ export function thinkingConfigOf(model: string, effort: string): Record<string, 
   return thinkingBudget === undefined ? { thinkingLevel: effort } : { thinkingBudget };
 }
 
+/** The project and location in a base URL of Vertex AI. */
+export function vertexPlaceOf({ pathname }: URL): { project: string; location: string } | undefined {
+  const [, project, location] = /\/projects\/([^/]+)\/locations\/([^/]+)/.exec(pathname) ?? [];
+  return project && location ? { project, location } : undefined;
+}
+
 function pathOf(model: string, method: string): string {
   return `/models/${encodeURIComponent(model.replace(/^models\//, "")).replaceAll("%40", "@")}:${method}`;
 }
@@ -52,12 +58,23 @@ export const gemini: Provider = {
   priceList: "google",
   version: { path: "/v1beta", addedBy: "sdk" },
   pathPrefix:
-    /^(?:\/(?:v1(?:alpha|beta1?)?|projects\/[\w.:-]+\/locations\/[\w-]+|publishers\/google)(?=\/))+/,
+    /^(?:\/(?:aiplatform\.googleapis\.com|v1(?:alpha|beta1?)?|projects\/[\w.:-]+\/locations\/[\w-]+|publishers\/google)(?=\/))+/,
   variables: {
     baseUrl: "GOOGLE_GEMINI_BASE_URL",
     key: "GEMINI_API_KEY",
-    // Google's SDK reads the first in Vertex mode, and LiteLLM the second.
-    baseUrlAliases: ["GOOGLE_VERTEX_BASE_URL", "GEMINI_API_BASE"],
+    // LiteLLM reads this name.
+    baseUrlAliases: ["GEMINI_API_BASE"],
+    inSandbox(url): Record<string, string> {
+      const place = vertexPlaceOf(url);
+      if (!place) return { GEMINI_API_KEY: DUMMY_KEY };
+      // No key: given a project too, the JavaScript SDK prints a notice into the app's output.
+      const { project, location } = place;
+      return {
+        GOOGLE_GENAI_USE_VERTEXAI: "true",
+        GOOGLE_CLOUD_PROJECT: project,
+        GOOGLE_CLOUD_LOCATION: location,
+      };
+    },
     otherKey: { name: "GOOGLE_API_KEY" },
   },
   keyHeader: "x-goog-api-key",

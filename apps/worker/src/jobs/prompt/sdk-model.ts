@@ -2,7 +2,6 @@ import type { LanguageModelV3CallOptions, LanguageModelV3Content, SharedV3Warnin
 import type { Gateway, Session } from "@evalfarm/gateway";
 import { type PromptApp, parseReply } from "@evalfarm/protocol";
 import { type Json, UserError, asText, isRecord, messageOf, parseJson, truncate } from "@evalfarm/util";
-import { sendThrough } from "../connection.ts";
 import { CallFault } from "../metering.ts";
 import { LANGUAGE_MODELS } from "./language-models.ts";
 
@@ -33,14 +32,29 @@ function looseContent(body: string): LanguageModelV3Content[] | undefined {
     });
 }
 
+/** A response with only the reader that the SDK uses. A real `ReadableStream` costs a twentieth of an attempt's time. */
+function wholeResponse(body: Buffer, status: number): Response {
+  const unread = [body];
+  const reader = {
+    read: () => Promise.resolve({ done: unread.length === 0, value: unread.pop() }),
+    cancel() {},
+    releaseLock() {},
+  };
+  return Object.defineProperty(new Response(null, { status }), "body", {
+    value: { getReader: () => reader },
+  });
+}
+
 /** The SDK's `fetch`. It reaches the session alone, whatever the URL's host. */
 function fetchThrough(session: Session): typeof fetch {
   return async (url, init) => {
     const { pathname, search } = new URL(url as string);
     const headers = init?.headers as Record<string, string>;
-    const request = { method: "POST", path: pathname + search, headers, body: init?.body as string };
-    const { status, body } = await sendThrough(session, request);
-    return new Response(body, { status });
+    const { status, body } = await session.send(
+      { method: "POST", url: pathname + search, headers },
+      init?.body as string,
+    );
+    return wholeResponse(body, status);
   };
 }
 
