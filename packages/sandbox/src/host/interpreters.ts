@@ -3,8 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
-import { codeOf, parseJson } from "@evalfarm/util";
-import * as z from "zod";
+import { codeOf } from "@evalfarm/util";
 import { isWithin } from "../paths.ts";
 import { which } from "../which.ts";
 
@@ -15,27 +14,23 @@ export interface Interpreter {
   parts: string[];
 }
 
-const reportSchema = z.object({
-  path: z.string().startsWith("/"),
-  version: z.string(),
-  prefixes: z.array(z.string()).default([]),
-  libraries: z.array(z.string()).default([]),
-});
-type Report = z.infer<typeof reportSchema>;
+interface Report {
+  path: string;
+  version: string;
+  prefixes: string[];
+  libraries: string[];
+}
 
+// Each prints a report's fields between NULs, with two prefixes. Importing `json` would take Python half as long again.
 const PYTHON_REPORT = `
-import json, os, sys, sysconfig
+import os, sys, sysconfig
 shared = os.path.join(*(sysconfig.get_config_var(name) or "" for name in ("LIBDIR", "INSTSONAME")))
-print(json.dumps({
-    "path": sys.executable,
-    "version": sys.version.split()[0],
-    "prefixes": [sys.prefix, sys.base_prefix],
-    "libraries": [os.path.join(sys.prefix, "pyvenv.cfg")]
-    + [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
-    + [shared] * os.path.isfile(shared),
-}))`;
+fields = [sys.executable, sys.version.split()[0], sys.prefix, sys.base_prefix, os.path.join(sys.prefix, "pyvenv.cfg")]
+fields += [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+fields += [shared] * os.path.isfile(shared)
+os.write(1, os.fsencode(chr(0).join(["", *fields, ""])))`;
 
-const NODE_REPORT = "JSON.stringify({ path: process.execPath, version: process.versions.node })";
+const NODE_REPORT = '["", process.execPath, process.versions.node, ""].join(String.fromCharCode(0))';
 
 /** Only these parts of a prefix are mounted: after `python -m venv .`, the prefix is the user's project. */
 const PREFIX_PARTS = ["bin", "lib", "lib64", "include", "share", "ssl"];
@@ -70,7 +65,10 @@ async function queryInterpreter(program: string, args: string[]): Promise<Report
     if (code === "ENOENT" || code === "EACCES" || typeof code === "number") return null;
     throw error;
   });
-  return reportSchema.safeParse(parseJson(answer?.stdout.trim().split("\n").at(-1) ?? "")).data ?? null;
+  // A shim may print more around the fields.
+  const [path, version, ...folders] = answer?.stdout.split("\0").slice(1, -1) ?? [];
+  if (!path?.startsWith("/") || !version) return null;
+  return { path, version, prefixes: folders.slice(0, 2), libraries: folders.slice(2) };
 }
 
 function interpreterOf({ path, version, prefixes, libraries }: Report): Interpreter {
