@@ -10,6 +10,7 @@ const state = runStateSchema.pick({
   error: true,
   graded_twice: true,
   spend: true,
+  reused: true,
   notices: true,
 });
 
@@ -29,6 +30,7 @@ export const RUN_FILES = {
       duration_ms: true,
       usage: true,
       cost_usd: true,
+      reused_from: true,
     })
     .extend({ score: z.number().nullable().describe("From 0 to 1. Null for an `error`.") }),
   "traces/0001.jsonl": attemptSchema,

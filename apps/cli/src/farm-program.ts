@@ -1,9 +1,10 @@
-import { configSchema, roleSchema } from "@evalfarm/protocol";
+import { configSchema, roleSchema, runStatusSchema } from "@evalfarm/protocol";
 import { type Command, Option } from "commander";
 import type * as Admin from "./commands/admin.ts";
-import { type RunAction, type RunsFlags, actOnRun, listRuns } from "./commands/runs.ts";
+import { type RunAction, type RunsFlags, actOnRun } from "./commands/runs.ts";
 import type * as Serve from "./commands/serve.ts";
 import { exitWith } from "./exit-codes.ts";
+import type * as History from "./history/list-runs.ts";
 import {
   DRIVER,
   JSON_OPTION,
@@ -11,9 +12,10 @@ import {
   concurrency,
   farm,
   intInRange,
+  label,
   numberMatching,
-  project,
   repeatable,
+  withHistoryOptions,
 } from "./options.ts";
 
 const port = intInRange(0, 65_535);
@@ -23,6 +25,7 @@ const REDIS = new Option("--redis <url>", "the farm's Redis: redis:// or rediss:
 
 // Imported lazily, so that the other commands start without loading the farm's code.
 const admin = (): Promise<typeof Admin> => import("./commands/admin.ts");
+const history = (): Promise<typeof History> => import("./history/list-runs.ts");
 const serve = (): Promise<typeof Serve> => import("./commands/serve.ts");
 
 export function addServiceCommands(program: Command): void {
@@ -40,7 +43,7 @@ export function addServiceCommands(program: Command): void {
 
   program
     .command("worker")
-    .description("run a shared farm's jobs on this machine")
+    .description("run a shared farm's jobs on this machine; SIGTERM drains it, and SIGINT stops it at once")
     .addOption(farm("the coordinator").makeOptionMandatory())
     .addOption(REDIS)
     .addOption(DRIVER)
@@ -61,7 +64,9 @@ export function addServiceCommands(program: Command): void {
 }
 
 export function addRunsCommands(program: Command): void {
-  const runs = program.command("runs").description("list and manage the runs of a shared farm");
+  const runs = program
+    .command("runs")
+    .description("find runs in folders or on a shared farm, and manage a farm's");
   const farmCommand = (name: string, description: string): Command =>
     runs
       .command(name)
@@ -73,10 +78,26 @@ export function addRunsCommands(program: Command): void {
       .argument("<id>", "a run's id, or its first four or more characters")
       .action(exitWith((id: string, flags: RunsFlags) => actOnRun(action, id, flags)));
 
-  farmCommand("list", "list runs, newest first")
-    .addOption(project("list only this project's runs"))
-    .option("--limit <n>", "the maximum number of runs", intInRange(1, 10_000), 50)
-    .action(listRuns);
+  const historyCommand = (name: string, description: string, limit: number): Command =>
+    withHistoryOptions(runs.command(name).description(description))
+      .option("--branch <name>", "only the runs of this branch")
+      .addOption(label("only the runs with this label"))
+      .option("--limit <n>", "the maximum number of runs", intInRange(1, 10_000), limit)
+      .addOption(JSON_OPTION);
+
+  historyCommand("list", "list runs, newest first", 50)
+    .option("--name <name>", "only the runs of this eval")
+    .addOption(
+      new Option("--status <status>", "only the runs in this state").choices(runStatusSchema.options),
+    )
+    .option(
+      "--search <words>",
+      "only the runs with all these in their id, name, config, branch, commit, labels or user",
+    )
+    .action(async (flags: History.ListFlags) => (await history()).listCommand(flags));
+  historyCommand("trend", "print each variant's score in an eval's latest complete sweeps, oldest first", 30)
+    .argument("<name>", "the eval's name")
+    .action(async (name: string, flags: History.ListFlags) => (await history()).trendCommand(name, flags));
   runIdCommand("show", "print a run's state and results so far");
   runIdCommand("watch", "follow a run to its end, and exit with its exit code");
   runIdCommand("fetch", "write the folder of a run that has stopped")
@@ -103,14 +124,19 @@ export function addAdminCommands(program: Command): void {
       .option("--store <dir>", "edit the coordinator's store directly, which needs no token")
       .addOption(farm("or go through the coordinator, as an admin"))
       .addOption(JSON_OPTION);
-  tokenCommand("create", "create a token, and print its secret once")
+  tokenCommand("create", "create a token, and print its secret once; the store keeps only its hash")
     .requiredOption("--name <user>", "the token's owner; tokens with one name count as one user")
     .addOption(
-      new Option("--role <role>", "what the token may do").choices(roleSchema.options).default("member"),
+      new Option(
+        "--role <role>",
+        "a viewer reads its projects' runs; a member also submits runs and manages its own; a worker takes jobs from every project; an admin can do everything",
+      )
+        .choices(roleSchema.options)
+        .default("member"),
     )
     .option(
       "--project <name>",
-      "a project that a member or viewer may use; may be repeated (default: default)",
+      "a project that a member or viewer may use, which need not exist yet; may be repeated (default: default)",
       repeatable,
     )
     .action(async (flags: Admin.NewTokenFlags) => (await admin()).createToken(flags));
@@ -123,7 +149,7 @@ export function addAdminCommands(program: Command): void {
 
   program
     .command("backup")
-    .description("copy a farm's store, also while it runs")
+    .description("copy a farm's store, also while it runs, and check its database and every blob")
     .requiredOption("--store <dir>", "the coordinator's store")
     .requiredOption("--output <dir>", "a new or empty folder")
     .addOption(JSON_OPTION)
@@ -132,7 +158,9 @@ export function addAdminCommands(program: Command): void {
     );
   program
     .command("restore")
-    .description("create a store from a backup")
+    .description(
+      "create a store from a backup, with the same checks; unlike deleting runs, this compacts the database",
+    )
     .argument("<backup>", "a folder that `backup` wrote")
     .requiredOption("--store <dir>", "a new or empty folder")
     .addOption(JSON_OPTION)

@@ -86,11 +86,19 @@ export function farm(description: string): Option {
     .argParser((url) => url.trim().replace(/(?:\/v1)?\/*$/, ""));
 }
 
-export function project(description: string): Option {
+function project(description: string): Option {
   return new Option("--project <name>", description).env("EVALFARM_PROJECT").argParser((text) => {
     if (text === "" || projectSchema.safeParse(text).success) return text;
     throw new InvalidArgumentError("Give up to 40 lower-case letters, digits, - and _.");
   });
+}
+
+/** The options of every command that looks for past runs. */
+export function withHistoryOptions(command: Command): Command {
+  return command
+    .addOption(farm("look for runs on this shared farm"))
+    .addOption(project("only this project's runs on the farm"))
+    .option("--folder <dir>", "look for run folders in and below this one (default with no farm: here)");
 }
 
 export function withReportOptions(command: Command): Command {

@@ -50,7 +50,12 @@ function withRunOptions(command: Command): Command {
     )
     .option("--model <name>", "the agent's model, overriding the config")
     .option("--upstream <name>", "the upstream that serves the agent's model, overriding the config")
-    .option("--repeats <n>", "attempts per case, overriding the config", repeats);
+    .option("--repeats <n>", "attempts per case, overriding the config", repeats)
+    .option(
+      "--reuse <dir-or-id>",
+      "take this earlier sweep's results for work that is the same; may be repeated. A climb takes only its baseline. With --dry-run, a worker gets the image, to say what would be reused",
+      repeatable,
+    );
   return withRunFolderOptions(command);
 }
 

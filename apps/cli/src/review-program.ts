@@ -10,7 +10,15 @@ import type { ExportFlags } from "./commands/export.ts";
 import { climbReviewCommand, diffCommand, healthCommand } from "./commands/reviews.ts";
 import { verifyCommand } from "./commands/verify.ts";
 import { exitWith } from "./exit-codes.ts";
-import { THRESHOLD, intInRange, numberMatching, repeatable, withReportOptions } from "./options.ts";
+import {
+  THRESHOLD,
+  intInRange,
+  label,
+  numberMatching,
+  repeatable,
+  withHistoryOptions,
+  withReportOptions,
+} from "./options.ts";
 
 const RESULT =
   "an Inspect log, promptfoo's JSON, JUnit XML, a climb's results/NN.json, or a sweep's or Harbor job's DIR or DIR#variant";
@@ -89,8 +97,12 @@ export function addReviewCommands(program: Command): void {
   const diff = program
     .command("diff")
     .description("compare two results case by case, and exit with 1 if the second is worse")
-    .argument("<baseline>", RESULT)
-    .argument("<current>", "a result of the same eval. Two sweeps' variants are matched by name")
+    .usage("[options] <baseline> <current>, or --baseline <branch> <current>")
+    .argument("<baseline>", `${RESULT}; or a sweep's ID or ID#variant`)
+    .argument("[current]", "a result of the same eval. Two sweeps' variants are matched by name")
+    .option("--baseline <branch>", "compare with this branch's latest other complete sweep of the same name")
+    .option("--name <name>", "with --baseline: the eval's name (default: the current run's)")
+    .addOption(label("with --baseline: a label that the baseline must have"))
     .addOption(HELD_OUT)
     .addOption(RULES)
     .option(
@@ -98,7 +110,7 @@ export function addReviewCommands(program: Command): void {
       "take `objective` and [[guardrails]] from this TOML file; by default, from the current sweep",
     )
     .addOption(COST_METRIC);
-  withResultOptions(diff).action(exitWith(diffCommand));
+  withResultOptions(withHistoryOptions(diff)).action(exitWith(diffCommand));
 
   const health = program
     .command("eval-health")
@@ -118,7 +130,9 @@ export function addReviewCommands(program: Command): void {
 
   const verify = program
     .command("verify")
-    .description("check a finished folder's hashes, and recompute its verdicts")
+    .description(
+      "check a finished folder's hashes, and recompute its verdicts under the rules that decided them",
+    )
     .argument("<dir>", "the --output of a sweep, a climb or hillclimb-review, diff or eval-health");
   withReportOptions(verify).action(exitWith(verifyCommand));
 
@@ -140,9 +154,12 @@ export function addReviewCommands(program: Command): void {
     .argument("<dir>", "a run folder")
     .option(
       "--csv <file>",
-      "write CSV, with a row per attempt; text that starts like a formula gets a leading '",
+      "write CSV, in UTF-8 with a byte order mark, with a row per attempt. `passed` is 1, 0, or empty for an error; then come `score`, `tags`, and `check:NAME` and `metric:NAME` for the 200 commonest. Text that starts like a formula gets a leading ', even an output of -5",
     )
-    .option("--junit <file>", "write JUnit XML, with a testsuite per variant and a testcase per attempt")
+    .option(
+      "--junit <file>",
+      "write JUnit XML, with a testsuite per variant and a testcase per attempt, with those values as properties",
+    )
     .addOption(
       new Option("--format <format>", "print each attempt's trajectory, as a line of JSON").choices(["atif"]),
     )

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   type Build,
   type ImagePin,
@@ -8,7 +9,7 @@ import {
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import pLimit, { type LimitFunction } from "p-limit";
-import { ON_DEMAND_ITEM, type Run } from "./run.ts";
+import { APP_ITEM, ON_DEMAND_ITEM, type Run } from "./run.ts";
 
 /** Pulls and builds take no slot on a worker, so each run limits its own. */
 const CONCURRENT_PINS = 4;
@@ -40,8 +41,10 @@ export async function prepareOnWorker(
   { item, name = "", ...request }: PinRequest,
 ): Promise<ResultOf<"prepare">> {
   const key = { run: run.id, measurement: "", version: name, variant: "", item, repeat: 0 };
-  const result = await run.execute({ kind: "prepare", key, ...request });
+  const result = await run.execute({ kind: "prepare", key, reports_sandbox: item === APP_ITEM, ...request });
   if (result.kind === "error") throw new UserError(result.message);
+  const setup = { ...run.state.setup, ...result.setup };
+  if (!isDeepStrictEqual(setup, run.state.setup)) run.update({ setup });
   run.notice(...result.notices.filter((text) => !run.state.notices.includes(text)));
   return result;
 }

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Blobs, type Hash, type RunSpec, runKindOf } from "@evalfarm/protocol";
+import { type Blobs, type Hash, MAX_REUSE_SOURCES, type RunSpec, runKindOf } from "@evalfarm/protocol";
 import { UserError, listSome } from "@evalfarm/util";
 import { editsBetween, readTree } from "@evalfarm/workspace";
 import type { StoredRun } from "./store/runs.ts";
@@ -70,5 +70,16 @@ export async function resumedSpec(run: StoredRun, submitted: RunSpec, blobs: Blo
   }
   const { spec_version, workspace, provenance } = spec;
   const { provenance: _ofTheResume, ...rest } = requested;
-  return { ...rest, spec_version, workspace, ...(provenance && { provenance }) };
+  const sources = [spec, requested].flatMap(({ reuse }) => reuse?.sources ?? []);
+  const reuse = {
+    ...spec.reuse,
+    sources: [...new Map(sources.map((one) => [one.run, one])).values()].slice(-MAX_REUSE_SOURCES),
+  };
+  return {
+    ...rest,
+    spec_version,
+    workspace,
+    ...(provenance && { provenance }),
+    ...(sources.length > 0 && { reuse }),
+  };
 }

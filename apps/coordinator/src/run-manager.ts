@@ -10,6 +10,7 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, explain } from "@evalfarm/util";
 import { resumedSpec } from "./resume-check.ts";
+import { requireSources } from "./reuse/sources.ts";
 import { IncompleteError, Run, type RunServices } from "./run.ts";
 import type { Janitor } from "./store/janitor.ts";
 import type { RunOwner, StoredRun } from "./store/runs.ts";
@@ -46,6 +47,7 @@ export class RunManager {
       const known = this.#store.runs.entryOf(id);
       if (known?.project === owner.project && known.user === owner.user) return;
       if (this.#store.runs.isTaken(id)) throw new ApiRefusal(409, `The id ${id} is taken. Choose another.`);
+      requireSources(this.#store, owner.project, spec);
       try {
         await retainBlobs(this.#store, id, owner.project, spec);
       } catch (error) {
@@ -59,6 +61,7 @@ export class RunManager {
   resume(id: string, submitted: RunSpec): Promise<void> {
     return this.#serialise(id, async () => {
       const { owner, spec: earlier } = this.find(id);
+      requireSources(this.#store, owner.project, submitted, earlier.reuse?.sources);
       await retainBlobs(this.#store, id, owner.project, submitted);
       const spec = await resumedSpec(this.find(id), submitted, this.#store.blobs.folderOf(owner.project));
       const active = this.#active.get(id)?.run;

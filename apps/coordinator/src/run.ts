@@ -9,17 +9,21 @@ import {
   type ResultOf,
   type RunSpec,
   type RunState,
+  errorResult,
   withoutScores,
   workerVersionFor,
 } from "@evalfarm/protocol";
 import type { Logger } from "pino";
 import type { Metrics } from "./metrics.ts";
+import { Reuser } from "./reuse/reuser.ts";
 import type { RunQueue } from "./scheduling/run-queue.ts";
 import type { Scheduler } from "./scheduling/scheduler.ts";
 import type { RunBlobs } from "./store/blobs.ts";
 import type { RunOwner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 
+/** The `item` of the job that checks the app's sandbox. */
+export const APP_ITEM = 0;
 /** The `item` of the job that pins the proposer's image. */
 export const PROPOSER_ITEM = 1;
 /** The `item` of the jobs that pin images as attempts need them. */
@@ -63,6 +67,7 @@ export class Run {
   progress: Progress | null = null;
 
   readonly #scheduler: Scheduler;
+  readonly #reuser = new Reuser(this);
   #lastRun: (Pick<JobRequirements, "sandbox" | "image"> & { queue: RunQueue }) | undefined;
   readonly #queues = new Map<string, RunQueue>();
   readonly #abortController = new AbortController();
@@ -98,9 +103,15 @@ export class Run {
   }
 
   async execute<Requested extends Job>(job: Requested): Promise<ResultOf<Requested["kind"] | "error">> {
+    const { reuse } = this.spec;
+    const work = this.#reuser.workOf(job);
+    if (reuse && work) await this.#reuser.adopt(job, work);
     this.signal.throwIfAborted();
     if (this.#halt) throw this.#halt;
-    const result = await this.#scheduler.execute(job, this.#queueFor(job));
+    const result =
+      reuse?.dry_run && job.kind !== "prepare"
+        ? (this.store.results.find(job.kind, job.key) ?? errorResult("a dry run runs nothing"))
+        : await this.#scheduler.execute(job, this.#queueFor(job), work);
     if (result.kind === "error" && result.halts) throw this.#haltFor(result.message, job.key);
     // The API refuses a result of another kind than its job.
     return result as ResultOf<Requested["kind"] | "error">;

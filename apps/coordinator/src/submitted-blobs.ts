@@ -37,8 +37,9 @@ async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promi
   const contexts = Object.values(climb?.propose_context ?? {});
   const outputs = kind.name === "regrade" ? kind.outputs : [];
   const programs = graders.flatMap(({ program }) => program?.folder ?? []);
+  const packs = spec.reuse?.sources.flatMap(({ sent }) => sent?.packs ?? []) ?? [];
   const trees = new Set([workspace, origin.expected, programs, contexts, builds].flat());
-  const hashes = new Set([origin.config, cases ?? [], outputs, climb?.from ?? []].flat());
+  const hashes = new Set([origin.config, cases ?? [], outputs, climb?.from ?? [], packs].flat());
   for (const hash of hashes) if (!folder.has(hash)) throw missingBlob(project, hash);
   for await (const line of cases ? linesOf(folder.open(cases)) : []) {
     const { data, error } = caseFoldersSchema.safeParse(parseJson(line));

@@ -5,6 +5,7 @@ import {
   type Resources,
   type WorkerOrders,
   jobRequirementsSchema,
+  upstreamsOfJob,
 } from "@evalfarm/protocol";
 import { UserError, formatBytes } from "@evalfarm/util";
 import type { AgentStore } from "./agent-store.ts";
@@ -33,7 +34,7 @@ export async function missingCapability(unparsed: unknown, worker: AnyCapabiliti
   const { image, sandbox, isPreparing } = requirements;
   const { memory, cpus } = worker.capacity;
   try {
-    await worker.gateway.prepare(sandbox.upstreams.concat(sandbox.user_upstream ?? []));
+    await worker.gateway.prepare(upstreamsOfJob(requirements));
     if (sandbox.none) {
       requireUnderCeilings({ timeout_seconds: requirements.timeout_seconds }, worker.policy);
       return null;

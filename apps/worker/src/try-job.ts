@@ -6,8 +6,11 @@ import {
   type JobOf,
   type JobResult,
   type ResultOf,
+  SANDBOX_SETUP,
+  type WorkerSetup,
   errorResult,
   parseJob,
+  upstreamsOfJob,
 } from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
 import { VERSION_MISMATCH } from "./capabilities.ts";
@@ -23,6 +26,7 @@ import { CallFault } from "./jobs/metering.ts";
 import { prepare } from "./jobs/prepare.ts";
 import { runProposer } from "./jobs/propose.ts";
 import { runApp } from "./jobs/run.ts";
+import { hashSandboxSetup } from "./sandbox-setup.ts";
 import { pinAgent } from "./tasks/ready/ready-agent.ts";
 import { runTask } from "./tasks/task-job.ts";
 
@@ -54,6 +58,13 @@ async function handle(job: Job, context: AnyContext): Promise<JobResult> {
   return (HANDLERS[job.kind] as Handler<JobKind>)(job, context);
 }
 
+async function setupFor(job: JobOf<"prepare">, { gateway, policy }: AnyContext): Promise<WorkerSetup> {
+  const upstreams = gateway.setupOf(upstreamsOfJob(job));
+  if (!job.reports_sandbox) return upstreams;
+  const choices = [policy.runtime, gateway.accessOf(job.sandbox)];
+  return { ...upstreams, [SANDBOX_SETUP]: await hashSandboxSetup(job.sandbox.mounts, choices) };
+}
+
 /**
  * Tries a job once. Returns its result, or why it goes back to the coordinator.
  * @param isWorkerFault whether this worker caused an error, which then costs the job no try.
@@ -68,7 +79,9 @@ export async function tryJob(
   const job = parseJob(unparsed);
   if (!job) return errorResult(VERSION_MISMATCH);
   try {
-    return await handle(job, context);
+    const result = await handle(job, context);
+    if (job.kind !== "prepare" || result.kind !== "prepare") return result;
+    return { ...result, setup: await setupFor(job, context) };
   } catch (error) {
     const message = messageOf(error);
     // An engine that is down fails a pull too, and that says nothing about the image.

@@ -6,6 +6,7 @@ import { Gateway, type NetworkPolicy, type Upstreams } from "@evalfarm/gateway";
 import {
   type DispatchedJob,
   type Heartbeat,
+  type Job,
   type LeasedJob,
   type Ledger,
   NO_RESOURCES,
@@ -14,6 +15,7 @@ import {
   SPEC_VERSION,
   type WorkerOrders,
   jobIdOf,
+  upstreamsOfJob,
 } from "@evalfarm/protocol";
 import { type Consumer, consumeJobs } from "@evalfarm/queue";
 import { UserError, messageOf } from "@evalfarm/util";
@@ -273,7 +275,10 @@ export class Worker {
 
     const duration_ms = permit.grantedAt === null ? 0 : Math.round(performance.now() - permit.grantedAt);
     const execution = { id, duration_ms, ...waits };
-    const accepted = await this.#deliver({ kind, key, worker: this.#name, execution, result });
+    // Only a job that was parsed has a result other than an error.
+    const names = result.kind === "error" ? [] : upstreamsOfJob(dispatched.job as Job);
+    const upstreams = this.#capabilities.gateway.setupOf(names);
+    const accepted = await this.#deliver({ kind, key, worker: this.#name, execution, result, upstreams });
     this.metrics.jobs.inc({ kind, outcome: result.kind === "error" ? "fault" : "finished" });
     logger.debug({ kind, ...key, accepted }, "result delivered");
   }

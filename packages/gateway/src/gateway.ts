@@ -1,4 +1,4 @@
-import { type Ledger, operatorConfigSchema } from "@evalfarm/protocol";
+import { type Ledger, type WorkerSetup, operatorConfigSchema } from "@evalfarm/protocol";
 import { LedgerClient } from "./ledger-client.ts";
 import { NetworkClient } from "./network/client.ts";
 import { type AccessRequest, type NetworkPolicy, grantAccess, networkPolicyOf } from "./network/policy.ts";
@@ -6,11 +6,12 @@ import { type Pricer, pricerFor } from "./pricing/prices.ts";
 import { PromptCache } from "./prompt-cache.ts";
 import { Session, type SessionContext } from "./session.ts";
 import { UpstreamClient } from "./upstream-client.ts";
-import { type Upstream, type Upstreams, chooseUpstreams, sandboxUrlOf } from "./upstreams.ts";
+import { type Upstream, type Upstreams, chooseUpstreams, hashUpstream, sandboxUrlOf } from "./upstreams.ts";
 
 /** A worker's proxy to model providers, package registries and named hosts. It alone holds their keys. */
 export class Gateway {
   readonly #upstreams: Upstreams;
+  readonly #hashes = new Map<string, string>();
   /** The state that all sessions share. */
   readonly #shared: Omit<SessionContext, "job" | "by" | "limits" | "maxSilenceMs">;
 
@@ -21,6 +22,8 @@ export class Gateway {
   ) {
     const pricers = new Map<Upstream, Promise<Pricer>>();
     this.#upstreams = upstreams;
+    for (const [name, found] of upstreams)
+      if (typeof found === "object") this.#hashes.set(name, hashUpstream(found));
     this.#shared = {
       ledger: new LedgerClient(ledger),
       client: new UpstreamClient(),
@@ -51,6 +54,17 @@ export class Gateway {
   endpointOf(name: string): { api: string; url: string } {
     const [upstream] = chooseUpstreams(this.#upstreams, [name]) as [Upstream];
     return { api: upstream.api === "azure" ? "openai" : upstream.api, url: sandboxUrlOf(upstream) };
+  }
+
+  /** Leaves out the upstreams that it cannot use. */
+  setupOf(names: readonly string[]): WorkerSetup {
+    return Object.fromEntries([...this.#hashes].filter(([name]) => names.includes(name)));
+  }
+
+  /** Where a sandbox's packages would come from, and the hosts that it could reach. */
+  accessOf({ packages = [], hosts = [] }: Partial<AccessRequest>): unknown {
+    const access = grantAccess(this.#shared.network.policy, { packages, hosts });
+    return [Array.from(access.registries.values(), ({ url }) => url), access.hosts];
   }
 
   /** @throws UserError if `Session.allow` would. */

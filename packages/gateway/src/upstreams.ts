@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import {
   GATEWAY_PORT,
   type OperatorConfig,
@@ -178,4 +179,27 @@ export function sandboxVariables(upstreams: readonly Upstream[]): Record<string,
 /** The base URL under which a sandbox's SDK finds an upstream. */
 export function sandboxUrlOf({ name, provider: { version } }: Pick<Upstream, "name" | "provider">): string {
   return `http://127.0.0.1:${GATEWAY_PORT}/${name}${version.addedBy === "sdk" ? "" : version.path}`;
+}
+
+/** The fields of an upstream that decide who pays, how much and how fast, but not what it answers. */
+const NO_EFFECT_ON_REPLIES: readonly (keyof Upstream)[] = [
+  "key",
+  "keyVariable",
+  "credentials",
+  "prices",
+  "priceList",
+  "retries",
+  "concurrency",
+  "requests_per_minute",
+  "tokens_per_minute",
+  // Follows from `api` and `url`.
+  "provider",
+];
+
+/** Equal for upstreams that answer alike. A new field counts unless it is listed above. */
+export function hashUpstream(upstream: Upstream): string {
+  const fields = Object.entries(upstream).filter(
+    ([name]) => !NO_EFFECT_ON_REPLIES.includes(name as keyof Upstream),
+  );
+  return createHash("sha256").update(JSON.stringify(fields)).digest("hex");
 }

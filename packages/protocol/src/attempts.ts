@@ -165,6 +165,10 @@ export const attemptSchema = z.object({
     .array(z.string())
     .optional()
     .describe("For a task: the programs that the agent added, changed or removed, which its tests may call."),
+  reused_from: z
+    .string()
+    .optional()
+    .describe("With `--reuse`: the id of the run that made it. Its cost and duration are as measured then."),
   sources: gradeSourcesSchema.optional().describe("What `regrade` can reuse."),
   ...spendSchema.shape,
 });

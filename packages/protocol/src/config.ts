@@ -368,7 +368,11 @@ export const configSchema = z.strictObject({
     .describe(
       "Instead of `run`: a suite that grades itself, and writes a result file to `{output}` or into `{output_dir}`. It may use `{repeat}`, `{shard}` and `{shards}`.",
     ),
-  shards: shardsSchema.default(1).describe("How many sandboxes share a suite's cases."),
+  shards: shardsSchema
+    .default(1)
+    .describe(
+      "How many sandboxes share a suite's cases. Shards count from 1 and get the same seed. Each needs at least one case, and no case may be in two.",
+    ),
   result_suffix: resultSuffixSchema.default(".json").describe("The extension of a suite's `{output}`."),
   format: resultFormatSchema.default("auto").describe("The format of a suite's result file."),
   threshold: z.number().default(1).describe("The lowest numeric score that passes in a suite's results."),

@@ -30,6 +30,7 @@ export * from "./network.ts";
 export * from "./operator.ts";
 export * from "./placeholders.ts";
 export * from "./provenance.ts";
+export * from "./reuse.ts";
 export * from "./reviews.ts";
 export * from "./run-kinds.ts";
 export * from "./run-spec.ts";

@@ -32,6 +32,10 @@ export function graderKey(key: JobKey, index: number): JobKey {
   return index === 0 ? key : { ...key, item: key.item + index * LIMITS.cases };
 }
 
+export function graderIndex({ item }: JobKey): number {
+  return Math.floor(item / LIMITS.cases);
+}
+
 /** The position of the case that an app's or a grader's job is for. */
 export function casePosition({ item }: JobKey): number {
   return item % LIMITS.cases;

@@ -8,6 +8,7 @@ import { globsSchema, modelChoiceSchema, resultSuffixSchema } from "./config.ts"
 import { graderVerdictSchema, metricsSchema } from "./grades.ts";
 import { jobKeySchema, jobNameSchema } from "./job-keys.ts";
 import { judgementSchema } from "./judging.ts";
+import { setupSchema } from "./reuse.ts";
 import { imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
 import { agentSpecSchema, readyAgentSchema, rewardsSchema } from "./tasks.ts";
 
@@ -53,6 +54,8 @@ const otherJobSchema = z.discriminatedUnion("kind", [
     image: imagePinSchema.nullable(),
     /** Set to pin this agent's version, and no image. */
     agent: readyAgentSchema.optional(),
+    /** Set to report `SANDBOX_SETUP` too, which lists the mounts. */
+    reports_sandbox: z.boolean().optional(),
   }),
   commandJobSchema.extend({
     kind: z.literal("run"),
@@ -132,6 +135,10 @@ export function parseJob(value: unknown): Job | undefined {
   return (isDirect ? directRunJobSchema : otherJobSchema).safeParse(value).data;
 }
 
+export function upstreamsOfJob({ sandbox }: Pick<Job, "sandbox">): string[] {
+  return sandbox.upstreams.concat(sandbox.user_upstream ?? []);
+}
+
 export type JobKind = Job["kind"];
 export type JobOf<Kind extends JobKind> = Extract<Job, { kind: Kind }>;
 export type CommandRunJob = Exclude<JobOf<"run">, DirectRunJob>;
@@ -176,7 +183,7 @@ const finishedCommandSchema = z.object({
   stderr: textRefSchema,
 });
 
-const jobResultSchema = z.discriminatedUnion("kind", [
+export const jobResultSchema = z.discriminatedUnion("kind", [
   /** A fault of evalfarm, a provider or a grader that outlasted its retries. */
   z.object({
     kind: z.literal("error"),
@@ -192,6 +199,7 @@ const jobResultSchema = z.discriminatedUnion("kind", [
     image: imagePinSchema.nullable(),
     notices: z.array(z.string()),
     agent_version: z.string().optional(),
+    setup: setupSchema.optional(),
   }),
   z.object({
     kind: z.literal("run"),
@@ -236,7 +244,8 @@ const jobResultSchema = z.discriminatedUnion("kind", [
   }),
   finishedCommandSchema.extend({ kind: z.literal("propose"), edits: z.array(editSchema) }),
 ]);
-export type JobResult = z.infer<typeof jobResultSchema>;
+/** Only the coordinator sets `reused_from`, so the schema drops it. */
+export type JobResult = z.infer<typeof jobResultSchema> & { reused_from?: string };
 export type ResultOf<Kind extends JobKind | "error"> = Extract<JobResult, { kind: Kind }>;
 
 /** What a worker sends back for a job. */
@@ -252,6 +261,8 @@ const jobDeliverySchema = jobNameSchema
       limiter_ms: z.int().nonnegative().default(0),
     }),
     result: jobResultSchema,
+    /** The job's upstreams, as this worker has them. */
+    upstreams: setupSchema.optional(),
   })
   .refine(
     ({ kind, result }) => result.kind === kind || result.kind === "error",

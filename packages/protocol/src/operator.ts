@@ -53,7 +53,7 @@ const workerSchema = z.strictObject({
   image_cache: bytes
     .optional()
     .describe(
-      "The size of the images that evalfarm pulled, built or loaded, above which it removes the least recently used. Default: 50 GiB on a shared farm. A local run removes none.",
+      "The size of the images that evalfarm pulled, built or loaded, above which it removes the least recently used, but never one that you had or tagged, or a build's base image. Default: 50 GiB on a shared farm. A local run removes none.",
     ),
 });
 

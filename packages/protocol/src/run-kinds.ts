@@ -151,3 +151,14 @@ export function workerVersionFor({ spec_version, limits }: RunSpec): number {
 export function upstreamNamesOf(spec: RunSpec): Set<string> {
   return new Set([...attemptUpstreams(spec), ...(spec.climb?.propose_sandbox.upstreams ?? [])]);
 }
+
+/** The error for `--reuse` in a run that cannot take it, or null. */
+export function whyNoReuse(spec: RunSpec): string | null {
+  const { name } = runKindOf(spec);
+  if (spec.climb?.rules === "strict") {
+    return 'Under rules = "strict" the baseline is a part of the final test, which is never reused. Leave out --reuse.';
+  }
+  return name === "sweep" || spec.climb
+    ? null
+    : `Only a sweep or a climb can reuse results, and not ${name}.`;
+}

@@ -20,6 +20,7 @@ import {
 import { scoreSchema } from "./grades.ts";
 import { isSaving } from "./measures.ts";
 import { provenanceSchema } from "./provenance.ts";
+import { reuseSpecSchema } from "./reuse.ts";
 import { sandboxSettingsSchema } from "./sandbox.ts";
 import { agentSpecSchema } from "./tasks.ts";
 import * as z from "zod";
@@ -184,6 +185,8 @@ export const runSpecSchema = z
     gate: gateSchema.optional(),
     /** Set for an audit, whose variants are probes. */
     audit: auditSpecSchema.optional(),
+    /** For `--reuse`. */
+    reuse: reuseSpecSchema.optional(),
     /** Null for a sweep. */
     climb: climbSpecSchema.nullable(),
     /** The eval's own paths on the submitting machine, which a `host` sandbox there must not show. */

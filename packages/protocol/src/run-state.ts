@@ -6,6 +6,7 @@ import { climbReportSchema } from "./climbs.ts";
 import { runIdSchema } from "./job-keys.ts";
 import { jobAverageSchema, runSpendSchema } from "./ledger.ts";
 import { provenanceSchema } from "./provenance.ts";
+import { reusedSchema, setupSchema } from "./reuse.ts";
 import { imagePinSchema } from "./sandbox.ts";
 import { intervalSchema } from "./slices.ts";
 import { regradeSchema, sweepReportSchema } from "./verdicts.ts";
@@ -31,6 +32,11 @@ export const runStateSchema = z.object({
     .nullable(),
   /** The exact version of each ready agent, by the NAME@VERSION that was asked for. */
   agents: z.record(z.string(), z.string()).optional(),
+  /** As the workers reported it at the last start or resume. */
+  setup: setupSchema.optional(),
+  reused: reusedSchema
+    .optional()
+    .describe("What `--reuse` took from earlier runs. It is no part of `spend`."),
   /** False from a start or resume until a worker has confirmed the pinned images. Nothing runs before that. */
   prepared: z.boolean(),
   /** The limits on each attempt that are in force. */

@@ -2,7 +2,13 @@ export { type PastAverage, addAverages, findAverages, fingerprintOf } from "./av
 export { type EarlierClimb, readClimbsIn, readEarlierClimb, readHandover } from "./handover.ts";
 export type { ReviewPlan } from "./params.ts";
 export { type ReviewSources, requireEmptyFolder, review } from "./reviews/review-folder.ts";
-export { type ReviewSource, diffSources, recordedGate, resultSources } from "./reviews/sources.ts";
+export {
+  type ReviewSource,
+  diffSources,
+  pathAndVariant,
+  recordedGate,
+  resultSources,
+} from "./reviews/sources.ts";
 export { RunFolder, type FolderKind } from "./run-folder.ts";
 export { type AttemptRow, readRows, readTrace } from "./traces.ts";
 export { verifyFolder } from "./verify/verify.ts";

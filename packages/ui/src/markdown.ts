@@ -8,25 +8,25 @@ const MARKUP =
 const REFERENCE_START = /@(?=[\w\\])|#(?=\d)|:(?=[\w+\\-]+:)/g;
 const ZERO_WIDTH_SPACE = "&#8203;";
 
-function escaped(text: string): string {
+export function escapeMarkdown(text: string): string {
   return printable(text.replace(/\s+/g, " ").trim())
     .replace(MARKUP, "\\$&")
     .replace(REFERENCE_START, `$&${ZERO_WIDTH_SPACE}`);
 }
 
 function table({ caption, header, rows, footer }: Table): string {
-  const row = (cells: readonly string[]): string => `| ${cells.map(escaped).join(" | ")} |`;
+  const row = (cells: readonly string[]): string => `| ${cells.map(escapeMarkdown).join(" | ")} |`;
   const rule = `|${" --- |".repeat(header.length)}`;
   return [
-    `## ${escaped(caption)}\n`,
+    `## ${escapeMarkdown(caption)}\n`,
     row(header),
     rule,
     ...rows.map(row),
-    ...(footer ? ["", escaped(footer)] : []),
+    ...(footer ? ["", escapeMarkdown(footer)] : []),
   ].join("\n");
 }
 
 export function toMarkdown({ title, headline, tables, notes }: Report): string {
-  const list = notes.map((note) => `- ${escaped(note)}`).join("\n");
-  return `${[`# ${escaped(title)}`, escaped(headline), ...tables.map(table), list].join("\n\n").trimEnd()}\n`;
+  const list = notes.map((note) => `- ${escapeMarkdown(note)}`).join("\n");
+  return `${[`# ${escapeMarkdown(title)}`, escapeMarkdown(headline), ...tables.map(table), list].join("\n\n").trimEnd()}\n`;
 }

@@ -2,10 +2,12 @@ import { attemptRange } from "@evalfarm/decision";
 import { readOperatorConfig } from "@evalfarm/formats";
 import { chooseUpstreams, readUpstreams } from "@evalfarm/gateway";
 import {
+  type Reused,
   type RunSpec,
   SPLITS,
   appUpstreams,
   describeLimits,
+  describeReused,
   hasDirectApp,
   limitsOf,
   repeatsOfProbe,
@@ -80,6 +82,7 @@ export async function printDryRun(
   configPath: string,
   flags: SubmissionFlags,
   output: Output,
+  reused?: Reused,
 ): Promise<void> {
   const { spec, cases, tree } = submission;
   if (!flags.farm) await checkUpstreams(spec, flags, output);
@@ -111,9 +114,11 @@ export async function printDryRun(
     output.result(`Limits for each attempt: ${describeLimits(limits)}`);
   }
   output.result(`Workspace: ${pluralize(tree.length, "file")} in ${spec.origin.root}`);
+  if (reused) output.result(`Would reuse ${describeReused(reused)}`);
   const inputs = {
     configPath,
-    beside: [],
+    reused,
+    beside: flags.reuse ?? [],
     sandboxes: count,
     pilot: `${spec.audit ? "an audit" : "a sweep"} with --limit 5`,
   };
@@ -127,6 +132,7 @@ export async function printDryRun(
     suite_runs: cases ? null : count,
     splits: cases?.[0]?.split ? splits : null,
     ...(Object.keys(limits).length > 0 && { limits }),
+    reused,
     estimate: figures,
   });
 }

@@ -1,6 +1,7 @@
 import { dirname, relative, resolve } from "node:path";
 import {
   type ClimbSpec,
+  type Reused,
   type RunSpec,
   appUpstreams,
   runKindOf,
@@ -39,6 +40,8 @@ export interface EstimateInputs {
   /** App sandboxes, over all variants. */
   sandboxes: number;
   concurrency: number;
+  /** The jobs that need not run. */
+  reused?: Reused | undefined;
 }
 
 function nameOf(spec: RunSpec, kind: string, variant: string): string {
@@ -62,20 +65,21 @@ function proposalsOf({ max_iterations, candidates, max_attempts }: ClimbSpec, at
 
 async function workOf(
   spec: RunSpec,
-  { configPath, beside, sandboxes, concurrency }: EstimateInputs,
+  { configPath, beside, sandboxes, concurrency, reused }: EstimateInputs,
 ): Promise<Work[]> {
   const searchFolders = [dirname(configPath), "."].flatMap((base) => [resolve(base), resolve(base, "runs")]);
   const averages = await findAverages([...beside.map((path) => dirname(resolve(path))), ...searchFolders]);
   const { climb, variants } = spec;
   const jobKinds = [...subjectTraits(spec).jobKinds, ...(climb?.propose.length ? ["propose"] : [])];
   return variants.flatMap(({ name }) =>
-    jobKinds.map((kind) => {
+    jobKinds.flatMap((kind) => {
       const proposer = kind === "propose" ? climb : null;
+      const planned = (proposer ? proposalsOf(proposer, sandboxes) : jobsPerAttempt(spec, kind) * sandboxes) / variants.length;
+      const taken = reused?.jobs.find((jobs) => jobs.kind === kind && jobs.variant === name)?.count ?? 0;
+      if (taken >= planned) return [];
       return {
         name: nameOf(spec, kind, name),
-        count:
-          (proposer ? proposalsOf(proposer, sandboxes) : jobsPerAttempt(spec, kind) * sandboxes) /
-          variants.length,
+        count: planned - taken,
         parallel: proposer ? proposer.candidates : Math.min(concurrency, sandboxes || 1),
         isMetered:
           kind === "ask" ||

@@ -11,7 +11,9 @@ import {
 } from "@evalfarm/run-folder";
 import { toText } from "@evalfarm/ui";
 import { UserError } from "@evalfarm/util";
+import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
+import { type SideFlags, diffSides } from "../history/diff-sides.ts";
 import { Output } from "../terminal/output.ts";
 import { printStep } from "../terminal/results.ts";
 import { type ReportFlags, finishReport } from "./print-report.ts";
@@ -94,7 +96,18 @@ export async function climbReviewCommand(
   return runReview({ command: "hillclimb-review", options, inputs }, flags);
 }
 
-export async function diffCommand(baseline: string, current: string, flags: DiffFlags): Promise<ExitCode> {
+export function diffCommand(
+  first: string,
+  second: string | undefined,
+  flags: DiffFlags & SideFlags,
+): Promise<ExitCode> {
+  return withCleanup(async (defer) => {
+    const [baseline, current] = await diffSides([first, second], flags, new Output(flags), defer);
+    return diffResults(baseline, current, flags);
+  });
+}
+
+async function diffResults(baseline: string, current: string, flags: DiffFlags): Promise<ExitCode> {
   const { results, variants, gate: recorded } = await diffSources(baseline, current);
   // `strict` takes no guardrails, and those that a sweep recorded were not asked for.
   const gate = await gateOf(flags, flags.rules === "paired" ? recorded : undefined);

@@ -5,6 +5,7 @@ import { UserError } from "@evalfarm/util";
 import { type Defer, withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectFarm } from "../farm/connect.ts";
+import type * as Reuse from "../history/reuse.ts";
 import { catchInterruption, exitIfInterrupted } from "../interruption.ts";
 import { type Submission, type SubmissionFlags, prepareSubmission } from "../submission/submission.ts";
 import { Output } from "../terminal/output.ts";
@@ -18,6 +19,8 @@ export interface RunFlags extends SubmissionFlags {
   detach?: boolean;
   project?: string;
 }
+
+const reuse = (): Promise<typeof Reuse> => import("../history/reuse.ts");
 
 interface Invocation {
   submission: Submission;
@@ -58,8 +61,10 @@ async function execute(
   const { client, project, explain } = await connectFarm({ home, spec, flags, output }, defer);
   const earlier = folder?.earlier?.run_id;
   const chosen = earlier ? (await client.submitted(earlier)).project : await project();
+  const destination = { client, project: chosen, isShared: Boolean(flags.farm), interruption };
+  const sent = flags.reuse ? await (await reuse()).withReuse(spec, flags.reuse, destination) : spec;
   await uploads.send(client, chosen, interruption);
-  const first = await (earlier ? client.resume(earlier, spec) : client.submit(chosen, randomUUID(), spec));
+  const first = await (earlier ? client.resume(earlier, sent) : client.submit(chosen, randomUUID(), sent));
 
   const download = folder && { client, farm: flags.farm || null, spec, folder, output };
   if (flags.detach || !download) {
@@ -102,6 +107,24 @@ export function checkSharedFlags(flags: RunFlags, output: Output): void {
   if (detach && !farm) throw new UserError("--detach needs --farm: a private farm ends with the command.");
 }
 
+async function dryRun(
+  submission: Submission,
+  configPath: string,
+  flags: RunFlags,
+  output: Output,
+): Promise<ExitCode> {
+  const { printDryRun } = await import("./dry-run.ts");
+  if (!flags.reuse) return printDryRun(submission, configPath, flags, output).then(() => EXIT.done);
+  const interruption = catchInterruption();
+  return (await reuse())
+    .previewReuse(submission, flags, output, interruption)
+    .then((reused) => printDryRun(submission, configPath, flags, output, reused))
+    .then(
+      () => EXIT.done,
+      (error: unknown) => exitIfInterrupted(error, interruption),
+    );
+}
+
 /** `sweep`, `audit`, `hillclimb-run` and `regrade`, which differ only in the spec that they submit. */
 export async function runCommand(kind: FolderKind, configPath: string, flags: RunFlags): Promise<ExitCode> {
   const output = new Output(flags);
@@ -111,11 +134,7 @@ export async function runCommand(kind: FolderKind, configPath: string, flags: Ru
     for (const warning of prepared.warnings) output.note(warning);
     return prepared;
   };
-  if (flags.dryRun) {
-    const { printDryRun } = await import("./dry-run.ts");
-    await printDryRun(await prepare(), configPath, flags, output);
-    return EXIT.done;
-  }
+  if (flags.dryRun) return dryRun(await prepare(), configPath, flags, output);
   const folder = await openFolder(kind, flags);
   if (!folder && (!flags.detach || flags.resume)) {
     throw new UserError("A run needs a folder for its results. Add --output DIR.");

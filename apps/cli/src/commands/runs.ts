@@ -10,11 +10,12 @@ import {
   runKindOf,
 } from "@evalfarm/protocol";
 import { RunFolder } from "@evalfarm/run-folder";
-import { toColumns } from "@evalfarm/ui";
+import { runsTable, toColumns } from "@evalfarm/ui";
 import { UserError } from "@evalfarm/util";
 import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectTo } from "../farm/shared.ts";
+import { farmHistory, findRun } from "../history/run-history.ts";
 import { Output } from "../terminal/output.ts";
 import { printEnding, printStep } from "../terminal/results.ts";
 import { exitCodeOf, finishFolder, updateFolder } from "./download.ts";
@@ -24,8 +25,6 @@ import { saveVerdicts } from "./verdict-file.ts";
 export interface RunsFlags {
   farm: string;
   json?: boolean;
-  project?: string;
-  limit?: number;
   output?: string;
   apply?: boolean;
   workspace?: string;
@@ -40,36 +39,9 @@ interface Context {
   output: Output;
 }
 
-function printRuns(runs: readonly ListedRun[], output: Output): void {
-  const rows = runs.map(({ id, status, progress, project, user, created_at, command, name }) => [
-    id,
-    progress?.total ? `${status}, ${progress.done}/${progress.total}` : status,
-    project,
-    user,
-    `${created_at.slice(0, 16).replace("T", " ")} UTC`,
-    `${command} ${name}`,
-  ]);
-  const header = ["id", "status", "project", "user", "submitted", "command"];
-  output.result((screen) => toColumns({ caption: "Runs", header, rows }, screen));
-}
-
-export function listRuns(flags: RunsFlags): Promise<void> {
-  return withCleanup(async (defer) => {
-    const output = new Output(flags);
-    const runs = await connectTo(flags.farm, defer).runs({ project: flags.project, limit: flags.limit });
-    printRuns(runs, output);
-    output.document({ runs });
-  });
-}
-
 export async function resolveRunId(client: FarmClient, start: string): Promise<string> {
   if (runIdSchema.safeParse(start).success) return start.toLowerCase();
-  const isPrefix = start.length >= 4 && start.length <= 36;
-  const [only, another] = isPrefix ? await client.runs({ prefix: start.toLowerCase(), limit: 2 }) : [];
-  if (only && !another) return only.id;
-  throw new UserError(
-    `${another ? "Several runs have" : "No run has"} an id that starts with "${start}". Give four or more characters of one from \`evalfarm runs list\`.`,
-  );
+  return (await findRun(farmHistory(client), start)).id;
 }
 
 async function documentOf(
@@ -77,15 +49,15 @@ async function documentOf(
   { state, progress, waiting }: RunView,
 ): Promise<ListedRun & Record<string, unknown>> {
   const { spec: _, ...entry } = await client.submitted(id);
-  const { status, error, notices, sweep, climb, spend } = state;
-  return { ...entry, status, progress, waiting, error, notices, sweep, climb, spend };
+  const { status, error, notices, sweep, climb, spend, reused } = state;
+  return { ...entry, status, progress, waiting, error, notices, sweep, climb, spend, reused };
 }
 
 async function show(context: Context): Promise<ExitCode> {
   const { client, id, output } = context;
   const view = await client.view(id);
   const document = await documentOf(context, view);
-  printRuns([document], output);
+  output.result((screen) => toColumns(runsTable([document]), screen));
   for (const step of view.state.climb?.steps ?? []) printStep(step, output);
   printEnding(view.state, output);
   for (const note of [view.waiting, view.state.error]) if (note) output.result(note);

@@ -51,6 +51,7 @@ export interface SubmissionFlags extends CaseChoice, ProvenanceFlags {
   resume?: boolean;
   dryRun?: boolean;
   from?: string;
+  reuse?: string[];
   operatorConfig?: string;
   localModel?: string;
   /** For `regrade`: the run folder whose outputs are graded again. */

@@ -11,8 +11,12 @@ const PARALLEL_UPLOADS = 8;
 
 /** The blobs to upload for a run, and where to read each of them. */
 export class UploadSet {
-  readonly #sources = new Map<Hash, () => Readable | Uint8Array>();
+  readonly #sources: Map<Hash, () => Readable | Uint8Array>;
   readonly #paths = new Map<Hash, string>();
+
+  constructor(sources = new Map<Hash, () => Readable | Uint8Array>()) {
+    this.#sources = sources;
+  }
 
   addText(text: string): Hash {
     const hash = hashOf(text);

@@ -1,11 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { Job, JobRequirements, JobResult } from "@evalfarm/protocol";
+import type { WorkKey } from "../reuse/work-key.ts";
 import { SlotEstimator } from "./slot-estimator.ts";
 
 /** A job whose result a workflow is waiting for. */
 export interface PendingJob {
   id: string;
   job: Job;
+  work?: WorkKey | null;
   queue: RunQueue;
   queuedAt: number;
   faults: number;

@@ -9,6 +9,7 @@ import {
   jobIdOf,
 } from "@evalfarm/protocol";
 import type { FarmLoad } from "../metrics.ts";
+import { type WorkKey, workDoneBy } from "../reuse/work-key.ts";
 import type { ResultTable } from "../store/results.ts";
 import { Dispatcher, type DispatcherServices, type JobSource, type RetryReason } from "./dispatcher.ts";
 import type { Assignment } from "./fleet.ts";
@@ -81,11 +82,21 @@ export class Scheduler implements JobSource {
     return queue;
   }
 
-  execute(job: Job, queue: RunQueue): Promise<JobResult> {
+  execute(job: Job, queue: RunQueue, work?: WorkKey | null): Promise<JobResult> {
     const stored = this.#services.results.find(job.kind, job.key);
     if (stored) return Promise.resolve(stored);
     return new Promise((resolve, reject) => {
-      const pending = { id: jobIdOf(job), job, queue, queuedAt: 0, faults: 0, losses: 0, resolve, reject };
+      const pending = {
+        id: jobIdOf(job),
+        job,
+        work,
+        queue,
+        queuedAt: 0,
+        faults: 0,
+        losses: 0,
+        resolve,
+        reject,
+      };
       this.#pending.set(pending.id, pending);
       if (!this.dispatcher.assignments.ofJob(pending.id)) this.#enqueue(pending);
     });
@@ -94,9 +105,11 @@ export class Scheduler implements JobSource {
   /** Stores results even if no workflow is waiting for them, since a run may be between a stop and a resume. */
   accept(deliveries: readonly JobDelivery[]): boolean[] {
     this.dispatcher.dispatchSoon();
-    const wanted = deliveries.flatMap((delivery) => {
+    const wanted = deliveries.flatMap((delivery, index) => {
       const id = jobIdOf(delivery);
-      return this.#release(id, delivery) ? { delivery, pending: this.#pending.get(id) } : [];
+      if (!this.#release(id, delivery)) return [];
+      const pending = this.#pending.get(id);
+      return { delivery: { work: workDoneBy(delivery, pending?.work), ...delivery }, index, pending };
     });
     // An error that halts the run is not stored, since it says nothing about the job that hit it.
     const isHalt = ({ result }: JobDelivery): boolean => result.kind === "error" && result.halts;
@@ -104,12 +117,13 @@ export class Scheduler implements JobSource {
     try {
       const isNew = this.#services.results.accept(toStore);
       const accepted = new Set(toStore.filter((_, index) => isNew[index]));
-      for (const { delivery, pending } of wanted) {
-        if (isHalt(delivery)) accepted.add(delivery);
+      const answers = deliveries.map(() => false);
+      for (const { delivery, index, pending } of wanted) {
+        answers[index] = accepted.has(delivery) || isHalt(delivery);
         pending?.queue.estimator.record(delivery.execution);
         if (pending) this.#remove(pending).resolve(delivery.result);
       }
-      return deliveries.map((delivery) => accepted.has(delivery));
+      return answers;
     } catch (error) {
       // If the store cannot be written, running the jobs again would only spend more.
       for (const { pending } of wanted) if (pending) this.#remove(pending).reject(error);

@@ -19,7 +19,10 @@ export interface StoredAttempt
   extends
     Spend,
     Grade,
-    Pick<Attempt, "repeat" | "status" | "message" | "sources" | "agent" | "changed_programs"> {
+    Pick<
+      Attempt,
+      "repeat" | "status" | "message" | "sources" | "agent" | "changed_programs" | "reused_from"
+    > {
   output: TextRef;
   stderr: TextRef;
   /** JSON text. */

@@ -67,6 +67,14 @@ export class CaseTable extends StoreTable {
     casesOf(q, run).select(jsonColumn<Case>("body")).where("position", "=", position),
   );
 
+  readonly #idAt = this.row((q, run: string, position: number) =>
+    casesOf(q, run).select(jsonField<string>("body", "id").as("id")).where("position", "=", position),
+  );
+
+  idAt(run: string, position: number): string | undefined {
+    return this.#idAt(run, position)?.id;
+  }
+
   readonly count = this.number((q, run: string) =>
     q
       .selectFrom("cases")

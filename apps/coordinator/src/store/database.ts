@@ -58,6 +58,11 @@ export class StoreDatabase {
     }
   }
 
+  /** How many migrations have been applied. */
+  get format(): number {
+    return this.row<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
+  }
+
   /** Reads the entire database, and throws a `UserError` if it is corrupt. */
   check(): void {
     const { quick_check: found = "" } = this.row<{ quick_check: string }>("PRAGMA quick_check(1)") ?? {};
@@ -106,21 +111,20 @@ export class StoreDatabase {
 
   /** Applies pending migrations in one transaction, so that the older release can still open the store if one fails. */
   #migrate(folder: string, migrations: readonly Migration[], mode: OpenMode): void {
-    const format = (): number => this.row<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
-    if (format() > migrations.length) {
+    if (this.format > migrations.length) {
       throw new UserError(
-        `The store in ${folder} has format ${format()}, and this evalfarm reads up to format ${migrations.length}. Upgrade evalfarm.`,
+        `The store in ${folder} has format ${this.format}, and this evalfarm reads up to format ${migrations.length}. Upgrade evalfarm.`,
       );
     }
-    if (mode === "copier" && format() === 0) {
+    if (mode === "copier" && this.format === 0) {
       throw new UserError("The store is damaged: its database is empty. Use another backup.");
     }
-    if (mode === "copier" || format() === migrations.length) return;
+    if (mode === "copier" || this.format === migrations.length) return;
     // Take the lock, so that an older coordinator that is still running does not have its tables changed.
     const lock = this.#lock ? null : takeLock(folder);
     try {
       this.transaction(() => {
-        for (const migration of migrations.slice(format())) {
+        for (const migration of migrations.slice(this.format)) {
           if (typeof migration === "string") this.script(migration);
           else migration(this);
         }

@@ -1,7 +1,42 @@
-import type { AppFailure, JobDelivery, JobKey, JobKind, JobResult, ResultOf } from "@evalfarm/protocol";
-import { LIMITS } from "@evalfarm/util";
+import {
+  type AppFailure,
+  type Hash,
+  type JobDelivery,
+  type JobKey,
+  type JobKind,
+  type JobResult,
+  MAIN,
+  type ResultOf,
+  type Reused,
+} from "@evalfarm/protocol";
+import { LIMITS, sum } from "@evalfarm/util";
+import { type SelectQueryBuilder, sql } from "kysely";
 import { type Scope, scopeColumns } from "./attempts.ts";
-import { type NewRow, StoreTable, jsonColumn, jsonField } from "./table.ts";
+import type { Offer } from "./offers.ts";
+import type { Tables } from "./schema.ts";
+import { type NewRow, PAGE_ROWS, type Queries, StoreTable, jsonColumn, jsonField } from "./table.ts";
+
+/** `work` is set if a later run may reuse the result. */
+export type AcceptedResult = JobDelivery & { work?: Hash | undefined };
+
+export interface ReusedResult extends Pick<JobDelivery, "kind" | "key"> {
+  result: JobResult;
+  work: Hash;
+  saved_usd: number;
+}
+
+/** The empty id keeps a result that no worker made out of the averages from which later runs are estimated. */
+export const NO_EXECUTION = { id: "", duration_ms: 0, model_ms: 0, limiter_ms: 0 };
+
+/** The primary key, after `run`. */
+const KEY_COLUMNS = ["measurement", "kind", "version", "variant", "item", "repeat"] as const;
+type ResultKey = Record<(typeof KEY_COLUMNS)[number], string | number>;
+
+function resultAt(q: Queries, kind: JobKind, key: JobKey): SelectQueryBuilder<Tables, "results", object> {
+  return q
+    .selectFrom("results")
+    .where((eb) => eb.and({ ...scopeColumns(key), kind, item: key.item, repeat: key.repeat }));
+}
 
 export type SuiteRun = { key: JobKey; result: ResultOf<"evaluate"> };
 
@@ -31,11 +66,21 @@ export class ResultTable extends StoreTable {
   });
 
   /** Stores all in one commit. Returns false for each whose job already has a result, or whose run is unknown. */
-  accept(deliveries: readonly JobDelivery[]): boolean[] {
+  accept(deliveries: readonly AcceptedResult[]): boolean[] {
     return this.db.transaction(() => deliveries.map((delivery) => this.#add(delivery)));
   }
 
-  #add({ kind, key, worker, execution, result }: JobDelivery): boolean {
+  /** Stores earlier runs' results as this run's own, in one commit. */
+  adopt(results: readonly ReusedResult[]): boolean[] {
+    return this.db.transaction(() =>
+      results.map((reused) =>
+        this.#add({ worker: "", execution: NO_EXECUTION, ...reused }, reused.saved_usd),
+      ),
+    );
+  }
+
+  #add(accepted: AcceptedResult & { result: JobResult }, saved_usd: number | null = null): boolean {
+    const { kind, key, worker, execution, result, work } = accepted;
     const isError = result.kind === "error";
     const added = this.#insert({
       kind,
@@ -46,17 +91,87 @@ export class ResultTable extends StoreTable {
       // `prepare` is redone so that a resume checks that the images are still the pinned ones.
       redo_on_resume: Number(isError || kind === "prepare" || isUndecided(result)),
       body: JSON.stringify(result),
+      work: work ?? null,
+      reused_from: result.reused_from ?? null,
+      saved_usd,
       ...key,
     });
     return added > 0;
   }
 
   readonly find = this.json((q, kind: JobKind, key: JobKey) =>
+    resultAt(q, kind, key).select(jsonColumn<JobResult>("body")),
+  );
+
+  readonly #workOf = this.row((q, kind: JobKind, key: JobKey) => resultAt(q, kind, key).select("work"));
+
+  workOf(kind: JobKind, key: JobKey): Hash | null {
+    return this.#workOf(kind, key)?.work ?? null;
+  }
+
+  /** Keeps later runs from reusing a result. */
+  readonly forgetWork = this.change((q, kind: JobKind, key: JobKey) =>
+    q
+      .updateTable("results")
+      .set({ work: null })
+      .where("rowid", "in", resultAt(q, kind, key).select("rowid")),
+  );
+
+  readonly #pageAfter = this.rows((q, run: string, last: ResultKey) =>
     q
       .selectFrom("results")
-      .select(jsonColumn<JobResult>("body"))
-      .where((eb) => eb.and({ ...scopeColumns(key), kind, item: key.item, repeat: key.repeat })),
+      .select([...KEY_COLUMNS, "work", "reused_from", "redo_on_resume", "body"])
+      .where("run", "=", run)
+      .where(
+        sql<boolean>`(${sql.join(KEY_COLUMNS.map((name) => sql.ref(name)))}) > (${sql.join(KEY_COLUMNS.map((name) => last[name]))})`,
+      )
+      .$call((query) => KEY_COLUMNS.reduce((ordered, name) => ordered.orderBy(name), query))
+      .limit(PAGE_ROWS),
   );
+
+  /** The results that a later run may reuse: none that a resume would make again. */
+  *offersOf(run: string): Generator<Offer> {
+    let last: ResultKey | undefined = {
+      measurement: "",
+      kind: "",
+      version: "",
+      variant: "",
+      item: 0,
+      repeat: 0,
+    };
+    while (last) {
+      const page = this.#pageAfter(run, last);
+      for (const { work, reused_from, redo_on_resume, body } of page) {
+        if (work && !redo_on_resume) yield { work, origin: reused_from ?? run, body };
+      }
+      last = page.at(-1);
+    }
+  }
+
+  readonly #reused = this.rows((q, run: string) =>
+    q
+      .selectFrom("results")
+      .select((eb) => [
+        ...(["measurement", "kind", "variant", "reused_from"] as const),
+        eb.fn.countAll<number>().as("count"),
+        eb.fn<number>("total", ["saved_usd"]).as("usd"),
+      ])
+      .where("run", "=", run)
+      .where("reused_from", "is not", null)
+      .groupBy(["measurement", "kind", "variant", "reused_from"]),
+  );
+
+  reusedBy(run: string): Reused {
+    const groups = this.#reused(run);
+    const jobs = new Map<string, Reused["jobs"][number]>();
+    // The other measurements of a sweep only check its graders.
+    for (const { kind, variant, count } of groups.filter(({ measurement }) => measurement === MAIN)) {
+      const name = `${kind} ${variant}`;
+      jobs.set(name, { kind, variant, count: count + (jobs.get(name)?.count ?? 0) });
+    }
+    const from = [...new Set(groups.flatMap(({ reused_from }) => reused_from ?? []))];
+    return { from, jobs: [...jobs.values()], saved_usd: Number(sum(groups, ({ usd }) => usd).toFixed(10)) };
+  }
 
   readonly #ofKind = this.rows((q, run: string, kind: JobKind) =>
     q

@@ -223,7 +223,7 @@ export class RunTable extends StoreTable {
   );
 
   readonly #deleteBatches = (
-    ["attempts", "results", "calls", "grade_labels", "cases", "run_documents"] as const
+    ["attempts", "results", "offers", "calls", "grade_labels", "cases", "run_documents"] as const
   ).map((table) =>
     this.change((q, run: string) => {
       const batch = q.selectFrom(table).select("rowid").where("run", "=", run).limit(DELETE_BATCH_ROWS);

@@ -32,7 +32,12 @@ export interface Tables {
       duration_ms: number;
       redo_on_resume: Flag;
       body: JsonText;
+      /** The hash of its `WorkKey`. Null if no later run may reuse it. */
+      work: string | null;
+      reused_from: string | null;
+      saved_usd: number | null;
     };
+  offers: WithRowId & { run: string; work: string; origin: string; body: JsonText };
   attempts: WithRowId & Omit<JobKey, "item"> & { position: number; status: Status; body: JsonText };
   calls: WithRowId &
     JobKey &
@@ -96,4 +101,12 @@ CREATE TABLE tokens (
   run TEXT NOT NULL, attempt TEXT NOT NULL, user TEXT NOT NULL, body TEXT NOT NULL,
   PRIMARY KEY (run, attempt, user)
 ) STRICT;`,
+  `ALTER TABLE results ADD COLUMN work TEXT;
+ALTER TABLE results ADD COLUMN reused_from TEXT;
+ALTER TABLE results ADD COLUMN saved_usd REAL;
+CREATE TABLE offers (
+  run TEXT NOT NULL, work TEXT NOT NULL, origin TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run, work)
+) STRICT;`,
 ];
+
+export const FIRST_FORMAT_WITH_WORK = 4;

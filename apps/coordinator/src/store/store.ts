@@ -8,6 +8,7 @@ import { CallTable } from "./calls.ts";
 import { CaseTable } from "./cases.ts";
 import { DATABASE_FILE, type OpenMode, StoreDatabase } from "./database.ts";
 import { GradeLabelTable } from "./grade-labels.ts";
+import { OfferTable } from "./offers.ts";
 import { ResultTable } from "./results.ts";
 import { RunTable } from "./runs.ts";
 import { TokenTable } from "./tokens.ts";
@@ -18,6 +19,7 @@ export interface Store {
   runs: RunTable;
   cases: CaseTable;
   results: ResultTable;
+  offers: OfferTable;
   attempts: AttemptTable;
   calls: CallTable;
   gradeLabels: GradeLabelTable;
@@ -42,6 +44,7 @@ export function openStore(folder: string, mode: OpenMode = "owner"): Store {
     runs: new RunTable(db),
     cases: new CaseTable(db),
     results: new ResultTable(db),
+    offers: new OfferTable(db),
     attempts: new AttemptTable(db),
     calls: new CallTable(db),
     gradeLabels: new GradeLabelTable(db),

@@ -30,7 +30,7 @@ type CanaryOutcome = { kind: "works" | "untested" } | { kind: "suspect" | "broke
 /** Later passes of a climb follow a whole baseline, and an audit's probes are meant to fail. */
 export function needsCanaries({ spec }: Run, { measurement, versions }: Pass, jobs: number): boolean {
   const isFirst = measurement === MAIN && versions[0]?.name === BASELINE;
-  return isFirst && !spec.audit && attemptUpstreams(spec).length > 0 && jobs > 1;
+  return isFirst && !spec.audit && !spec.reuse?.dry_run && attemptUpstreams(spec).length > 0 && jobs > 1;
 }
 
 /** The fault that calls show, if they end with one that was refused, to a model that answered none. */

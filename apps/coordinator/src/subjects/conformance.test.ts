@@ -1,5 +1,6 @@
 import { DEFAULT_CAPS, subjectTraits } from "@evalfarm/protocol";
 import { describe, expect, test } from "vitest";
+import { exportAttempts } from "../attempt-reader.ts";
 import { IncompleteError } from "../run.ts";
 import { runWorkflow } from "../workflows/index.ts";
 import { type Fixture, sweepOf } from "./scripted-sweep.test-support.ts";
@@ -33,6 +34,7 @@ function appFixture(command: object): Fixture {
 const SUBJECTS: Record<string, Fixture> = {
   command: appFixture(["app"]),
   prompt: appFixture({ model: "m", upstream: "openai" }),
+  service: appFixture({ service: "staging", path: "/", body: "{input}" }),
   tasks: {
     async evaluation(write) {
       const phase = { timeout_seconds: 1, user: null, network: [] };
@@ -118,6 +120,41 @@ describe.each(Object.entries(SUBJECTS))("the %s subject", (_, fixture) => {
 
     expect(executed).toEqual([]);
     expect(await attempts()).toEqual(ALL_ATTEMPTS);
+  });
+
+  test("reuses an earlier run's work, runs only a new variant and a new repeat, and reports as if all had run", async () => {
+    const earlier = await sweepOf(fixture, [], {
+      spec: { variants: [{ name: "x", values: {} }], repeats: 1 },
+    });
+    await runWorkflow(earlier.run);
+    const fresh = await sweepOf(fixture);
+    await runWorkflow(fresh.run);
+    const { store, run: source } = earlier;
+    const { run, executed } = await sweepOf(fixture, [], {
+      store,
+      spec: { reuse: { sources: [{ run: source.id }] } },
+    });
+    await runWorkflow(run);
+
+    expect(executed).toHaveLength(fresh.executed.length - earlier.executed.length);
+    const origins = [];
+    for await (const { variant, repeat, reused_from } of exportAttempts(store, run)) {
+      if (reused_from) origins.push(`${variant} ${repeat} ${reused_from}`);
+    }
+    expect(origins).toEqual([`x 1 ${source.id}`, `x 1 ${source.id}`]);
+    expect(run.state.sweep).toEqual(fresh.run.state.sweep);
+  });
+
+  test("reuses no error", async () => {
+    const { store, run: source, worker } = await sweepOf(fixture);
+    worker.isDown = true;
+    await expect(runWorkflow(source)).rejects.toThrow(IncompleteError);
+    const { run, attempts } = await sweepOf(fixture, [], {
+      store,
+      spec: { reuse: { sources: [{ run: source.id }] } },
+    });
+    await runWorkflow(run);
+    expect([await attempts(), run.state.reused?.jobs]).toEqual([ALL_ATTEMPTS, []]);
   });
 
   test("with a wrong model's name, stops after one job, and counts none against the app", async () => {

@@ -2,13 +2,21 @@ import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { DEFAULT_CAPS, type Job, type JobResult, runSpecSchema } from "@evalfarm/protocol";
-import { writeTree } from "@evalfarm/workspace";
-import { onTestFinished, vi } from "vitest";
+import {
+  DEFAULT_CAPS,
+  type Job,
+  type JobResult,
+  SANDBOX_SETUP,
+  initialState,
+  runSpecSchema,
+  upstreamsOfJob,
+} from "@evalfarm/protocol";
+import { hashOf, writeTree } from "@evalfarm/workspace";
+import { onTestFinished } from "vitest";
 import { exportAttempts } from "../attempt-reader.ts";
 import { Metrics } from "../metrics.ts";
+import type { WorkKey } from "../reuse/work-key.ts";
 import { Run, type RunServices } from "../run.ts";
-import type { StoredRun } from "../store/runs.ts";
 import { type Store, openStore } from "../store/store.ts";
 
 type Write = (content: string) => Promise<string>;
@@ -28,15 +36,33 @@ interface ScriptedSweep {
   attempts(this: void): Promise<string[]>;
 }
 
-/** A sweep of the variants x and y. A scripted worker answers the jobs; the store and the workflow are real. */
-export async function sweepOf(fixture: Fixture, upstreams: string[] = []): Promise<ScriptedSweep> {
+interface SweepOptions {
+  /** That of an earlier sweep. */
+  store?: Store;
+  project?: string;
+  /** Replaces fields of the spec. */
+  spec?: object;
+  /** Replaces fields of the worker's answer to `prepare`. */
+  prepared?: object;
+}
+
+function newStore(): Store {
   const folder = mkdtempSync(join(tmpdir(), "subject-"));
   const store = openStore(folder);
   onTestFinished(() => {
     store.close();
     rmSync(folder, { recursive: true });
   });
-  const blobs = store.blobs.folderOf("p");
+  return store;
+}
+
+/** A sweep of the variants x and y. A scripted worker answers the jobs; the store and the workflow are real. */
+export async function sweepOf(
+  fixture: Fixture,
+  upstreams: string[] = [],
+  { store = newStore(), project = "p", ...changes }: SweepOptions = {},
+): Promise<ScriptedSweep> {
+  const blobs = store.blobs.folderOf(project);
   const write: Write = (content) => blobs.write(content);
   const workspace = await writeTree([], blobs);
   const sandbox = {
@@ -62,31 +88,41 @@ export async function sweepOf(fixture: Fixture, upstreams: string[] = []): Promi
     masks: [],
     notices: [],
     window: 2,
+    ...changes.spec,
   });
-  const state = { id: randomUUID(), status: "running", images: null, climb: null, graded_twice: null };
-  const stored = {
-    owner: { project: "p", user: "u" },
-    revision: 0,
-    spec,
-    state: { ...state, notices: [], files: {} },
-  };
-  const run = new Run(stored as unknown as StoredRun, { store, metrics: new Metrics() } as RunServices);
-  run.update({});
-
   const executed: Job[] = [];
   const worker = { isDown: false };
-  vi.spyOn(run, "execute").mockImplementation(async (job) => {
-    if (job.kind === "prepare") return { kind: "prepare", image: { kind: "host" }, notices: [] } as never;
+  async function execute(job: Job, _queue: unknown, work: WorkKey | null): Promise<unknown> {
+    if (job.kind === "prepare") {
+      const setup = Object.fromEntries(
+        [SANDBOX_SETUP, ...upstreamsOfJob(job)].map((name) => [name, hashOf(name)]),
+      );
+      const image = { kind: "host", python: null, node: null };
+      return { kind: "prepare", image, notices: [], setup, ...changes.prepared };
+    }
     const earlier = store.results.find(job.kind, job.key);
-    if (earlier) return earlier as never;
+    if (earlier) return earlier;
     executed.push(job);
     const result = worker.isDown
       ? ({ kind: "error", message: "the engine is down", halts: false, log: null } as const)
       : await fixture.answer(job, write);
     const execution = { id: randomUUID(), duration_ms: 1, model_ms: 0, limiter_ms: 0 };
-    store.results.accept([{ kind: job.kind, key: job.key, worker: "w", execution, result }]);
-    return result as never;
-  });
+    store.results.accept([
+      { kind: job.kind, key: job.key, worker: "w", execution, result, work: work?.hash },
+    ]);
+    return result;
+  }
+  const scheduler = { execute, openQueue: () => ({}), removeRun() {} };
+  const run = new Run(
+    { owner: { project, user: "u" }, revision: 0, spec, state: initialState(randomUUID()) },
+    {
+      store,
+      scheduler,
+      metrics: new Metrics(),
+    } as unknown as RunServices,
+  );
+  run.update({});
+
   const attempts = async (): Promise<string[]> => {
     const found = [];
     for await (const { variant, case_id, repeat, status } of exportAttempts(store, run)) {

@@ -1,11 +1,13 @@
 import { BASELINE, MAIN, runKindOf } from "@evalfarm/protocol";
+import { withSources } from "../reuse/sources.ts";
 import type { Run } from "../run.ts";
 import { subjectOf } from "../subjects/index.ts";
 import type { Pass } from "../subjects/pass.ts";
 import { audit } from "./audit.ts";
 import { hillclimb } from "./climb/climb.ts";
+import { dryRun } from "./dry-run.ts";
 import { judge } from "./judge.ts";
-import { prepare } from "./prepare.ts";
+import { type Images, prepare } from "./prepare.ts";
 import { regrade } from "./regrade.ts";
 import { sweep } from "./sweep.ts";
 
@@ -15,6 +17,10 @@ import { sweep } from "./sweep.ts";
  */
 export async function runWorkflow(run: Run): Promise<void> {
   const images = await prepare(run);
+  return withSources(run, () => runPrepared(run, images));
+}
+
+function runPrepared(run: Run, images: Images): Promise<void> {
   const kind = runKindOf(run.spec);
   const subject = subjectOf(run, kind);
   const baseline: Pass = {
@@ -24,6 +30,7 @@ export async function runWorkflow(run: Run): Promise<void> {
     repeats: run.spec.repeats,
     includes: () => true,
   };
+  if (run.spec.reuse?.dry_run) return dryRun(run, subject, baseline);
   switch (kind.name) {
     case "sweep":
       return sweep(run, subject, baseline);

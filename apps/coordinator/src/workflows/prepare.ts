@@ -15,7 +15,7 @@ import {
 import { UserError, linesOf } from "@evalfarm/util";
 import { pinOnWorker, prepareOnWorker } from "../images.ts";
 import { startLimits } from "../ledger/run-limits.ts";
-import { PROPOSER_ITEM, type Run } from "../run.ts";
+import { APP_ITEM, PROPOSER_ITEM, type Run } from "../run.ts";
 import type { PositionedCase } from "../store/cases.ts";
 import { noSandbox } from "../subjects/pass.ts";
 import { pinAgents } from "../subjects/tasks/agent-pins.ts";
@@ -61,7 +61,7 @@ async function pinImage(
 /** Tasks bring their own images, so this only checks that some worker will run tasks at all. */
 async function requireTaskWorker(run: Run): Promise<Omit<Images, "proposer">> {
   run.startProgress("preparing");
-  await prepareOnWorker(run, { item: 0, sandbox: run.spec.sandbox, programs: [], image: null });
+  await prepareOnWorker(run, { item: APP_ITEM, sandbox: run.spec.sandbox, programs: [], image: null });
   return { app: null, cases: run.state.images?.cases ?? [] };
 }
 
@@ -73,7 +73,7 @@ async function pinAppImages(run: Run): Promise<Omit<Images, "proposer">> {
   // If every case names its own image, the default image need not exist, and one of theirs takes its place.
   const standIn = hasOthers ? undefined : (pinned?.cases[0]?.[0] ?? named[0]);
   const settings = standIn === undefined ? sandbox : { ...sandbox, image: standIn, build: null };
-  const app = await pinImage(run, 0, settings, commands, pinned?.app);
+  const app = await pinImage(run, APP_ITEM, settings, commands, pinned?.app);
   const cases: Images["cases"] = pinned?.cases ?? (standIn === undefined ? [] : [[standIn, app]]);
   const upstreams = hasDirectApp(run.spec) ? [] : judgeUpstreams(run.spec);
   if (upstreams.length > 0) await pinImage(run, JUDGE_ITEM, { ...sandbox, upstreams }, [], app);

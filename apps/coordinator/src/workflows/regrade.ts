@@ -19,6 +19,7 @@ import { writeArtifacts } from "../artifacts.ts";
 import type { Run } from "../run.ts";
 import type { Scope } from "../store/attempts.ts";
 import type { PositionedCase } from "../store/cases.ts";
+import { NO_EXECUTION } from "../store/results.ts";
 import { REUSED_VERDICTS, earlierVerdict } from "../subjects/command/verdict-reuse.ts";
 import type { Pass } from "../subjects/pass.ts";
 import type { Subject } from "../subjects/subject.ts";
@@ -58,8 +59,7 @@ async function resultOf(earlier: Attempt, { blobs }: Run): Promise<JobResult> {
 
 /** Stores an earlier run's outputs and reusable verdicts as this run's results, so that only new grading is left. */
 async function loadOutputs(run: Run, blob: Hash): Promise<void> {
-  // The empty id keeps these results out of the averages from which later runs are estimated.
-  const execution = { id: "", duration_ms: 0, model_ms: 0, limiter_ms: 0 };
+  const execution = NO_EXECUTION;
   const graders = new RunGraders(subjectTraits(run.spec).graders);
   const reused = new Map<string | null, number>();
   for await (const { earlier, scope, position, item } of earlierAttempts(run, blob)) {

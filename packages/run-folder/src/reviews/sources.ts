@@ -44,7 +44,7 @@ function isFolder(path: string): boolean {
 }
 
 /** Both a path and a variant's name may contain a `#`. */
-function pathAndVariant(argument: string): [path: string, variant?: string] {
+export function pathAndVariant(argument: string): [path: string, variant?: string] {
   if (existsSync(argument)) return [argument];
   const mark = [...argument.matchAll(/#/g)].find(({ index }) => {
     const path = argument.slice(0, index);

@@ -56,9 +56,19 @@ export class CaseRunner {
     if ("message" in job) return errorAttempt(repeat, job);
     const ran = await this.#outputFor(job, planned);
     if (ran.kind === "error") return errorAttempt(repeat, ran);
-    const { output, stderr, transcript, artifacts, spend, log } = ran;
+    const { output, stderr, transcript, artifacts, spend, log, reused_from } = ran;
     const { logs, ...grade } = await this.#grade(job, item, ran);
-    return { repeat, output, stderr, transcript, artifacts, ...grade, ...spend, ...callsOf(log, ...logs) };
+    return {
+      repeat,
+      output,
+      stderr,
+      transcript,
+      artifacts,
+      reused_from,
+      ...grade,
+      ...spend,
+      ...callsOf(log, ...logs),
+    };
   }
 
   /** Whether grading fails on another case too. Its expected answer stands in for an output, which would cost a call. */

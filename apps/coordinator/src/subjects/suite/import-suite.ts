@@ -16,6 +16,7 @@ import {
   type ImportedResults,
   type JobKey,
   type ResultOf,
+  SKIPPED,
   type SuiteSpec,
   fromTextRef,
   toTextRef,
@@ -126,12 +127,19 @@ async function parseFile(
 async function readShard(run: Run, spec: SuiteSpec, { key, result }: SuiteResult): Promise<Shard> {
   const name = nameOf(run, key, spec.shards > 1 ? `shard ${key.item + 1} of ${spec.shards}` : "");
   if (result.kind === "error") throw new IncompleteError(`${name} could not be run: ${result.message}.`);
-  return parseFile(run, spec, name, result).catch((error: unknown): CommandFailure => {
+  const shard = await parseFile(run, spec, name, result).catch((error: unknown): CommandFailure => {
     // A candidate edit that keeps the suite from finishing counts as failing. A kept version has finished before, so
     // its failure stops the run.
     if (!isCandidate(run, key.version) || !(error instanceof UserError)) throw error;
     return (result.file === null && result.failure) || { status: "crashed", message: error.message };
   });
+  if ("status" in shard) return shard;
+  // A suite runs whole, so the only way not to reuse its errors is to run it again.
+  if (shard.attempts.some(({ status, stop_reason }) => status === "error" && stop_reason !== SKIPPED)) {
+    run.store.results.forgetWork("evaluate", key);
+  }
+  const { reused_from } = result;
+  return reused_from ? { ...shard, attempts: shard.attempts.map((own) => ({ reused_from, ...own })) } : shard;
 }
 
 async function readRepeat(run: Run, spec: SuiteSpec, name: string, results: SuiteResult[]): Promise<Shard[]> {

@@ -100,6 +100,7 @@ async function attemptOf(
   const { stdout: output, stderr, changed_programs, spend, log, verifier_log } = result;
   return {
     repeat,
+    reused_from: result.reused_from,
     ...gradeOf(result),
     output,
     stderr,

@@ -1,0 +1,40 @@
+import type { Hash } from "@evalfarm/protocol";
+import { type NewRow, PAGE_ROWS, StoreTable } from "./table.ts";
+
+/** An earlier result that a run may reuse. */
+export interface Offer {
+  work: Hash;
+  /** The run that did the work. */
+  origin: string;
+  /** JSON: a `JobResult`. */
+  body: string;
+}
+
+/** The offers to each active run. Looking them up here spares `results` an index that every run would pay for. */
+export class OfferTable extends StoreTable {
+  readonly #insert = this.change((q, row: NewRow<"offers">) =>
+    q
+      .insertInto("offers")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing()),
+  );
+
+  /** The first offer for a piece of work stays. */
+  add(run: string, offers: readonly Offer[]): void {
+    this.db.transaction(() => {
+      for (const { work, origin, body } of offers) this.#insert({ run, work, origin, body });
+    });
+  }
+
+  readonly find = this.row((q, run: string, work: Hash) =>
+    q
+      .selectFrom("offers")
+      .select(["origin", "body"])
+      .where((eb) => eb.and({ run, work })),
+  );
+
+  readonly clearBatch = this.change((q, run: string) => {
+    const batch = q.selectFrom("offers").select("rowid").where("run", "=", run).limit(PAGE_ROWS);
+    return q.deleteFrom("offers").where("rowid", "in", batch);
+  });
+}
