@@ -22,8 +22,9 @@ export class Gateway {
   ) {
     const pricers = new Map<Upstream, Promise<Pricer>>();
     this.#upstreams = upstreams;
-    for (const [name, found] of upstreams)
+    for (const [name, found] of upstreams) {
       if (typeof found === "object") this.#hashes.set(name, hashUpstream(found));
+    }
     this.#shared = {
       ledger: new LedgerClient(ledger),
       client: new UpstreamClient(),

@@ -90,8 +90,9 @@ class Sides {
         `The run ${id} was started by ${command}. Give a sweep, or a climb's results/NN.json.`,
       );
     }
-    if (status !== "complete")
+    if (status !== "complete") {
       throw new UserError(`The run ${id} is ${status}. Only a complete one can be compared.`);
+    }
     if (!client) return { path: run.folder ?? "", variant, run };
 
     const scratch = await mkdtemp(join(tmpdir(), "evalfarm-diff-"));

@@ -1,5 +1,5 @@
 import { type Provenance, type RunFilter, labelTexts } from "@evalfarm/protocol";
-import { runsTable, toColumns, trendTables } from "@evalfarm/ui";
+import { printable, runsTable, toColumns, trendTables } from "@evalfarm/ui";
 import { UserError, listSome } from "@evalfarm/util";
 import { withCleanup } from "../cleanup.ts";
 import { Output } from "../terminal/output.ts";
@@ -50,9 +50,10 @@ export function trendCommand(name: string, flags: ListFlags): Promise<void> {
     }
     output.result((screen) =>
       trendTables(trend)
-        .map((table) => toColumns(table, screen))
+        .map((table) => `${printable(table.caption)}\n${toColumns(table, screen)}`)
         .join("\n\n"),
     );
+    output.note("To tell a change from noise, give both ids to `evalfarm diff`.");
     output.document(trend);
   });
 }

@@ -54,8 +54,9 @@ async function sourceOf(given: string, to: Destination): Promise<ReuseSource> {
 export async function withReuse(spec: RunSpec, given: readonly string[], to: Destination): Promise<RunSpec> {
   const refusal = whyNoReuse(spec);
   if (refusal) throw new UserError(refusal);
-  if (given.length > MAX_REUSE_SOURCES)
+  if (given.length > MAX_REUSE_SOURCES) {
     throw new UserError(`Give --reuse at most ${MAX_REUSE_SOURCES} times.`);
+  }
   const sources: ReuseSource[] = [];
   for (const each of new Set(given)) sources.push(await sourceOf(each, to));
   return { ...spec, reuse: { sources } };
@@ -86,8 +87,9 @@ export function previewReuse(
       if (view.waiting && view.waiting !== said) output.note(`The dry run waits. ${(said = view.waiting)}`);
     }
     const { status, reused, error, notices } = view.state;
-    if (status !== "interrupted" || !reused)
+    if (status !== "interrupted" || !reused) {
       throw new UserError(`Cannot tell what would be reused. ${error ?? ""}`);
+    }
     for (const notice of notices) output.note(notice);
     return reused;
   });

@@ -27,8 +27,9 @@ export const TOO_OLD =
 
 /** False for a result that makes its attempt an `error`, though its job did not fail. */
 export function isAssessed(result: JobResult): boolean {
-  if (result.kind === "task")
+  if (result.kind === "task") {
     return result.failure !== null || (result.verdict?.kind ?? "unverified") !== "unverified";
+  }
   return result.kind !== "grade" || Object.values(result.checks).every(({ pass }) => pass !== null);
 }
 

@@ -113,7 +113,12 @@ test("a dry run counts what is reused, runs nothing, and does not complete", asy
 
 test("of a climb's measurements, only the first of its baseline can be reused", async () => {
   const { run, executed } = await (await earlierRun()).later(graded(["b"], { first: "1" }));
-  const reuser = new Reuser({ ...run, state: run.state, spec: { ...run.spec, climb: {} } } as never);
+  const reuser = new Reuser({
+    id: run.id,
+    store: run.store,
+    state: run.state,
+    spec: { ...run.spec, climb: {} },
+  } as never);
   const job = executed[0]!;
   const hasWork = ([measurement, version]: string[]) =>
     reuser.workOf({ ...job, key: { ...job.key, measurement, version } }) !== null;
