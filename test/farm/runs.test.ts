@@ -32,7 +32,7 @@ function contentOf(folder: EvalFolder, name: string) {
     folder
       .read(`${name}/${path}`)
       .replace(/(?<=gzip" id="[\w-]+">)[^<]+/g, (pack) => gunzipSync(Buffer.from(pack, "base64")).toString())
-      .replace(/"(run_id|(?:mean_)?duration_ms|median_ms|p95_ms|offset|bytes)": ?[^,}\n]+/g, "$1")
+      .replace(/"(run(?:_id)?|(?:mean_)?duration_ms|median_ms|p95_ms|offset|bytes)": ?[^,}\n]+/g, "$1")
       .replace(path === "params.json" ? /[\da-f]{64}/g : /^$/, "");
   return Object.fromEntries(files.map((path) => [path, steady(path)]));
 }
