@@ -10,13 +10,13 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, explain } from "@evalfarm/util";
 import { resumedSpec } from "./resume-check.ts";
-import { requireSources } from "./reuse/sources.ts";
 import { IncompleteError, Run, type RunServices } from "./run.ts";
 import type { Janitor } from "./store/janitor.ts";
 import type { RunOwner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 import { retainBlobs } from "./submitted-blobs.ts";
 import { runWorkflow } from "./workflows/index.ts";
+import { requireSources } from "./workflows/reuse-sources.ts";
 
 const LONG_POLL_MS = 250;
 

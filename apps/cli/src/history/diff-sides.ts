@@ -7,7 +7,6 @@ import { RunFolder, pathAndVariant, readRunEntry } from "@evalfarm/run-folder";
 import { describeRun } from "@evalfarm/ui";
 import { UserError } from "@evalfarm/util";
 import type { Defer } from "../cleanup.ts";
-import { updateFolder } from "../commands/download.ts";
 import { projectFor } from "../farm/shared.ts";
 import type { Output } from "../terminal/output.ts";
 import {
@@ -100,8 +99,8 @@ class Sides {
     // Reports call a result by its folder's name.
     const folder = await RunFolder.at(join(scratch, id.slice(0, 8)), "sweep", false);
     const [{ spec }, { state }] = [await client.submitted(id), await client.view(id)];
-    const download = { client, farm: this.#flags.farm ?? null, spec, folder, output: this.#output };
-    await updateFolder(download, { ...state, refusal: null });
+    const identity = { run_id: id, farm: this.#flags.farm ?? null, from: null };
+    await folder.begin(identity, client, () => client.blobsOf(id).read(spec.origin.config));
     await folder.finish(spec, state, client);
     return { path: folder.path, variant, run };
   }

@@ -3,9 +3,9 @@ import { hashOf, writeEdits, writeFileEntry } from "@evalfarm/workspace";
 import { expect, test } from "vitest";
 import { type Fixture, sweepOf } from "../subjects/scripted-sweep.test-support.ts";
 import { runWorkflow } from "../workflows/index.ts";
+import { requireSources } from "../workflows/reuse-sources.ts";
 import { blobsOfResult, fitsLimits, isAssessed } from "./earlier-results.ts";
 import { Reuser } from "./reuser.ts";
-import { requireSources } from "./sources.ts";
 import { workDoneBy, workKeyOf } from "./work-key.ts";
 
 const SPEND = { duration_ms: 1, usage: null, cost_usd: null, stop_reason: null, model: null };

@@ -1,5 +1,4 @@
 import { BASELINE, MAIN, runKindOf } from "@evalfarm/protocol";
-import { withSources } from "../reuse/sources.ts";
 import type { Run } from "../run.ts";
 import { subjectOf } from "../subjects/index.ts";
 import type { Pass } from "../subjects/pass.ts";
@@ -9,6 +8,7 @@ import { dryRun } from "./dry-run.ts";
 import { judge } from "./judge.ts";
 import { type Images, prepare } from "./prepare.ts";
 import { regrade } from "./regrade.ts";
+import { withSources } from "./reuse-sources.ts";
 import { sweep } from "./sweep.ts";
 
 /**

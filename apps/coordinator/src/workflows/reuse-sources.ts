@@ -13,11 +13,11 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, linesOf, parseJson } from "@evalfarm/util";
 import * as z from "zod";
+import { mainSettingsOf, whyNoSource } from "../reuse/earlier-results.ts";
 import type { Run } from "../run.ts";
 import type { Offer } from "../store/offers.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { mainSettingsOf, whyNoSource } from "./earlier-results.ts";
 
 const OFFERS_PER_COMMIT = 200;
 
