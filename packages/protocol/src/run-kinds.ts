@@ -155,8 +155,8 @@ export function upstreamNamesOf(spec: RunSpec): Set<string> {
 /** The error for `--reuse` in a run that cannot take it, or null. */
 export function whyNoReuse(spec: RunSpec): string | null {
   const { name } = runKindOf(spec);
-  if (spec.climb?.rules === "strict") {
-    return 'Under rules = "strict" the baseline is a part of the final test, which is never reused. Leave out --reuse.';
+  if (spec.climb && (spec.climb.rules === "strict" || spec.climb.guardrails.length > 0)) {
+    return 'With rules = "strict" or [[guardrails]], the final test may read the baseline, and it never reads reused results. Leave out --reuse.';
   }
   return name === "sweep" || spec.climb
     ? null

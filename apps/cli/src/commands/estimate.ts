@@ -74,7 +74,9 @@ async function workOf(
   return variants.flatMap(({ name }) =>
     jobKinds.flatMap((kind) => {
       const proposer = kind === "propose" ? climb : null;
-      const planned = (proposer ? proposalsOf(proposer, sandboxes) : jobsPerAttempt(spec, kind) * sandboxes) / variants.length;
+      const planned =
+        (proposer ? proposalsOf(proposer, sandboxes) : jobsPerAttempt(spec, kind) * sandboxes) /
+        variants.length;
       const taken = reused?.jobs.find((jobs) => jobs.kind === kind && jobs.variant === name)?.count ?? 0;
       if (taken >= planned) return [];
       return {

@@ -129,6 +129,12 @@ test("of a climb's measurements, only the first of its baseline can be reused", 
     [MAIN, "01"],
   ];
   expect(measurements.map(hasWork)).toEqual([true, false, false, false]);
+  for (const climb of [
+    { rules: "strict", guardrails: [] },
+    { rules: "paired", guardrails: [{}] },
+  ]) {
+    expect(() => requireSources(run.store, "p", { ...run.spec, climb } as never)).toThrow("final test");
+  }
 });
 
 const SETUP = { openai: hashOf("openai"), user: hashOf("user"), [SANDBOX_SETUP]: hashOf("mounts") };

@@ -29,9 +29,13 @@ export function budgetOf(
     proposalsLeft,
     proposalCost: 0,
   };
-  if (!useMoney || budget_usd === null || usd === 0) return { ...byAttempts, limitedBy: "max_attempts" };
+  // A reused baseline was free, but the attempts to come will cost what it once did.
+  const saved = run.spec.reuse ? run.store.results.reusedBy(run.id).saved_usd : 0;
+  if (!useMoney || budget_usd === null || usd + saved === 0) {
+    return { ...byAttempts, limitedBy: "max_attempts" };
+  }
 
-  const each = Math.max(MIN_ATTEMPT_USD, (usd - proposer_usd) / attempts);
+  const each = Math.max(MIN_ATTEMPT_USD, (usd + saved - proposer_usd) / attempts);
   const inAttempts = (money: number): number => Math.min(Number.MAX_SAFE_INTEGER, Math.floor(money / each));
   const left = inAttempts((budget_usd - usd) * USABLE_MONEY) - unsaved;
   if (left >= byAttempts.left) return { ...byAttempts, limitedBy: "max_attempts" };
