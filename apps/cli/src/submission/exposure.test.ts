@@ -167,7 +167,7 @@ describe("a sweep", () => {
     const cases = FACTS.map((item) => ({ ...item, files: "f" }));
     const { spec } = await project(cases, files, config).sweep();
     expect(spec.notices).toContainEqual(
-      expect.stringContaining("credentials: g/id_rsa, f/id_rsa, i/id_rsa."),
+      expect.stringContaining("credentials: f/id_rsa, g/id_rsa, i/id_rsa."),
     );
     expect(Object.keys(spec.choices?.unfiltered_trees ?? {})).toContain(spec.sandbox.build?.context);
   });
