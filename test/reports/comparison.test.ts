@@ -29,9 +29,8 @@ test("the dashboard gates each variant by name, and one alone where it is chosen
   for (const id of ids) {
     const row = rowsOf(page, "Runs").filter({ hasText: id.slice(0, 8) });
     await textOf(row).toContain("complete");
-    await row.getByRole("checkbox").check();
+    await row.getByRole("link", { name: "Compare" }).click();
   }
-  await page.getByRole("link", { name: "Compare" }).click();
 
   await textOf(page.locator(".sentence")).toMatch(/^The gate fails: .* from 100\.0% to 0\.0%/);
   await textsOf(rowsOf(page, "Variants")).toEqual([

@@ -11,6 +11,7 @@ import {
   WORKER_TOKEN,
   gatedEval,
   sharedFarm,
+  until,
 } from "../support/shared-farm.ts";
 
 function openDashboard({ url }: Farm) {
@@ -53,18 +54,23 @@ test("a member signs in, watches a run finish, cancels and resumes another, and 
   await textOf(rowOf(page, watched)).toMatch(/running .*2 of 4/);
   await textsOf(rowsOf(page, "Runs").getByRole("button")).toEqual([]);
   await signInAnew(page, ada.secret);
-  await textOf(rowOf(page, cancelled)).toMatch(/running .*3 of 4.* ada, in default .*Cancel$/);
+  await textOf(rowOf(page, cancelled)).toMatch(/running .*3 of 4.* ada, in default .*Cancel Compare$/);
   await textOf(page.getByRole("region", { name: "Queue" })).toContain(
     "3 jobs running in 4 slots, and 0 waiting",
   );
   await textsOf(rowsOf(page, "Workers")).toEqual([expect.stringMatching(/✓ ready bubblewrap 3 4$/)]);
   await expectAccessible(page);
 
-  await rowOf(page, cancelled).getByRole("button", { name: "Cancel" }).click();
-  await textOf(rowOf(page, cancelled)).toMatch(/interrupted .*Resume$/);
+  const cancel = rowOf(page, cancelled).getByRole("button", { name: "Cancel" });
+  await cancel.click();
+  await page.getByRole("button", { name: "Keep it running" }).click();
+  expect((await farm.api(`/runs/${cancelled}`)).state.status).toBe("running");
+  await cancel.click();
+  await page.getByRole("button", { name: "Cancel the run" }).click();
+  await textOf(rowOf(page, cancelled)).toMatch(/interrupted .*Resume Compare$/);
   expect((await farm.api(`/runs/${cancelled}`)).state.status).toBe("interrupted");
 
-  await rowOf(page, watched).getByRole("link").click();
+  await rowOf(page, watched).locator("a.run").click();
   await textOf(page.locator(".sentence")).toBe("No verdict yet, as the run is still going.");
   await listedCases(page).toEqual(["0", "1"]);
   first.open(2);
@@ -77,9 +83,20 @@ test("a member signs in, watches a run finish, cancels and resumes another, and 
 
   second.open();
   await page.getByRole("link", { name: "Runs" }).click();
-  await rowOf(page, cancelled).getByRole("button", { name: "Resume" }).click();
-  for (const id of [watched, cancelled]) await rowOf(page, id).getByRole("checkbox").check();
-  await page.getByRole("link", { name: "Compare" }).click();
+  await rowOf(page, cancelled).locator("a.run").click();
+  await textOf(page.locator(".sentence")).toContain("interrupted");
+  // The page never sees it running.
+  await page.route("**/overview*", async (route) => {
+    await until(async () => expect((await farm.api(`/runs/${cancelled}`)).state.status).toBe("complete"));
+    await route.continue();
+  });
+  await page.getByRole("button", { name: "Resume" }).click();
+  await page.getByRole("button", { name: "Resume the run" }).click();
+  await textOf(page.locator(".sentence")).toMatch(/^The pass rate is 75\.0%/);
+  await listedCases(page).toEqual(["0", "1", "2", "3"]);
+  await page.getByRole("link", { name: "Compare with" }).click();
+  await page.getByRole("button", { name: "Clear" }).click();
+  await rowOf(page, watched).getByRole("link", { name: "Compare" }).click();
   await textOf(page.locator(".sentence")).toMatch(/^The gate fails: .* 4 cases went from 100\.0% to 75\.0%/);
   await rowsOf(page, "Checks that changed").getByRole("link").click();
   await textOf(page.getByRole("dialog")).toMatch(/✓ passed .*Output 1 .*✗ failed .*Output wrong /);
@@ -103,10 +120,14 @@ test("the dashboard shows spend and model calls, and resumes with a higher budge
   await signIn(page, ADMIN_TOKEN);
 
   await textOf(rowOf(page, id)).toMatch(/incomplete .* of \$0\.01/);
+  await rowOf(page, id).getByRole("button", { name: "Resume" }).click();
+  await page.getByRole("button", { name: "Resume the run" }).click();
+  await textOf(page.getByRole("alert")).toMatch(/^The run has already spent \$0\.\d+\. Give a higher budget/);
+  await expectAccessible(page);
   await page.getByLabel("Budget in $").fill("50");
   await page.keyboard.press("Enter");
   await textOf(rowOf(page, id)).toMatch(/✓ complete \$0\.30* of \$50 3 model calls/);
-  await rowOf(page, id).getByRole("link").click();
+  await rowOf(page, id).locator("a.run").click();
   await page.getByRole("link", { name: "c1", exact: true }).last().click();
   await textOf(page.getByRole("dialog")).toMatch(
     /user word1 assistant word1 .*Call 1, by the app dime .*\$0\.10* /,
@@ -133,7 +154,7 @@ test("a climb's page follows it step by step, and its sealed attempts are withhe
   ]);
   const id = await farm.detach(folder, "hillclimb-run");
   await signIn(page, ADMIN_TOKEN);
-  await rowOf(page, id).getByRole("link").click();
+  await rowOf(page, id).locator("a.run").click();
   const sealedAttempt = () =>
     farm.api(
       `/runs/${id}/attempt?measurement=sealed-01&version=00-baseline&variant=default&position=4&repeat=1`,

@@ -125,6 +125,6 @@ test("a sweep's report opens from disk with its verdict first, and links each fi
       () => document.title,
     );
   });
-  expect(refused).toBe("Sweep of eval.toml");
+  expect(refused).toBe("6 · Sweep of eval.toml");
   await expect.poll(() => problems.join()).toMatch(/Content Security Policy/);
 });

@@ -38,7 +38,7 @@ test("view serves untidy, old and new run folders with no sign-in, and only to i
   const { page, problems } = await openAddress(url, (requested) => requested.startsWith(`${url}/`));
   const open = async (path: string) => {
     await page.getByRole("link", { name: "Runs", exact: true }).click();
-    await rowsOf(page, "Runs").filter({ hasText: path }).locator("a.id").first().click();
+    await rowsOf(page, "Runs").filter({ hasText: path }).locator("a.run").first().click();
   };
 
   await textsOf(rowsOf(page, "Runs")).toHaveLength(4);
@@ -47,6 +47,8 @@ test("view serves untidy, old and new run folders with no sign-in, and only to i
   renameSync(folder.path("out"), folder.path("runs/notes/today"));
   await textsOf(rowsOf(page, "Runs")).toHaveLength(5);
 
+  await page.getByRole("searchbox").fill("NOTES/to");
+  await textsOf(rowsOf(page, "Runs")).toHaveLength(1);
   await open("notes/today");
   await textOf(page.locator(".sentence")).toMatch(/^The pass rate is 66\.7%/);
   await listedCases(page).toEqual(["0", "1", "2"]);

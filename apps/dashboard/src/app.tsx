@@ -3,8 +3,8 @@ import type { JSX } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { FarmApi } from "./api.ts";
 import { ComparisonView } from "./comparison-view.tsx";
-import { FarmView } from "./farm-view.tsx";
 import { RunView } from "./run-view.tsx";
+import { RunsView } from "./runs-view.tsx";
 import { IS_LOCAL, SessionContext, TOP_ID } from "./session.ts";
 import { SignIn } from "./sign-in.tsx";
 
@@ -13,7 +13,7 @@ const TOKEN_KEY = "evalfarm.token";
 
 function Screen(): JSX.Element {
   const { run, baseline } = useHashParams();
-  if (!run) return <FarmView />;
+  if (!run) return <RunsView />;
   return baseline ? <ComparisonView id={run} baseline={baseline} /> : <RunView key={run} id={run} />;
 }
 

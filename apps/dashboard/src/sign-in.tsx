@@ -1,4 +1,4 @@
-import { ErrorNotice } from "@evalfarm/ui/browser";
+import { ErrorNotice, useTitle } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 
@@ -8,6 +8,7 @@ interface SignInProps {
 }
 
 export function SignIn({ refusal, onToken }: SignInProps): JSX.Element {
+  useTitle("Sign in · evalfarm");
   const [typed, setTyped] = useState("");
   const [problem, setProblem] = useState<string>();
   const submit = (event: Event): void => {

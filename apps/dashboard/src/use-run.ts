@@ -1,13 +1,20 @@
 import type { WatchedRun } from "@evalfarm/protocol";
 import { type AsyncState, useAsync } from "@evalfarm/ui/browser";
-import { useSession } from "./session.ts";
+import { IS_LOCAL, useSession } from "./session.ts";
 
-export function useRun(id: string, isLive: boolean): AsyncState<WatchedRun> {
+const ID_CHARS = 36;
+
+/** Follows a run. Empty if `id` is, which may be the start of one. */
+export function useRun(id = ""): AsyncState<WatchedRun | undefined> {
   const { api } = useSession();
-  const load = async (): Promise<WatchedRun> => {
-    const [run] = (await api.overview({ prefix: id, limit: 1 })).runs;
-    if (run?.id === id) return run;
-    throw new Error(`There is no run ${id} that your token may see.`);
+  const load = async (): Promise<WatchedRun | undefined> => {
+    const prefix = id.trim().toLowerCase();
+    if (id === "") return undefined;
+    const [run, other] =
+      prefix && prefix.length <= ID_CHARS ? (await api.overview({ prefix, limit: 2 })).runs : [];
+    if (other) throw new Error(`Several runs have an id that starts with ${id}. Give more of it.`);
+    if (run) return run;
+    throw new Error(`There is no run ${id} ${IS_LOCAL ? "in this folder" : "that your token may see"}.`);
   };
-  return useAsync(id, load, isLive);
+  return useAsync(id, load, id !== "");
 }

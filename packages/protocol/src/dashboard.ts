@@ -18,6 +18,12 @@ export const previewSchema = z.object({
   score: z.number().nullable(),
   /** Each assessed check's score, each metric, and the attempt's score for each tag, by `kind:name`. */
   values: z.record(z.string(), z.number()).optional(),
+  /** The checks' weights that are not 1, by their keys in `values`. */
+  weights: z.record(z.string(), z.number()).optional(),
+  /** What some checks were, if the status does not say so. */
+  partly: z.array(z.enum(["passed", "unassessed"])).optional(),
+  /** Set for a test that its suite skipped. */
+  skipped: z.literal(true).optional(),
   label: gradeSchema.shape.label,
   truncated: z.boolean(),
   input: z.string(),

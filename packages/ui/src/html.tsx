@@ -5,7 +5,8 @@ import type { Report, Table } from "./report.ts";
 export const STATIC_POLICY = "default-src 'none'; style-src 'unsafe-inline'";
 
 export const STYLE = `:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
-body { max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
+body { max-width: 70rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+@media (max-width: 50rem) { .table { overflow-x: auto } }
 table { border-collapse: collapse; margin: 1.5rem 0; font-variant-numeric: tabular-nums }
 caption { text-align: left; font-weight: bold }
 th, td { text-align: left; padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid #8886 }
@@ -74,22 +75,24 @@ function StaticTable(table: Table & { isAppendix?: boolean }): JSX.Element {
       .join("\n");
   }
   return (
-    <table class={isAppendix ? "appendix" : undefined}>
-      <caption>{caption}</caption>
-      <tr>
-        {header.map((name) => (
-          <th>{name}</th>
-        ))}
-      </tr>
-      <tbody dangerouslySetInnerHTML={{ __html: rowsHtml }} />
-      {table.footer && (
-        <tfoot>
-          <tr>
-            <td colSpan={header.length}>{table.footer}</td>
-          </tr>
-        </tfoot>
-      )}
-    </table>
+    <div class="table" role="group" aria-label={caption} tabIndex={0}>
+      <table class={isAppendix ? "appendix" : undefined}>
+        <caption>{caption}</caption>
+        <tr>
+          {header.map((name) => (
+            <th>{name}</th>
+          ))}
+        </tr>
+        <tbody dangerouslySetInnerHTML={{ __html: rowsHtml }} />
+        {table.footer && (
+          <tfoot>
+            <tr>
+              <td colSpan={header.length}>{table.footer}</td>
+            </tr>
+          </tfoot>
+        )}
+      </table>
+    </div>
   );
 }
 

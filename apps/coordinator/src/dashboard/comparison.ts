@@ -116,7 +116,8 @@ async function gatedPage(pairs: ColumnPairs, oneSided: string[], names: string[]
   }
   const allCases = { split: null, manifest: null, exclude: [] };
   const rules = { ...rulesSchema.parse({}), ...pairs[0]?.[1].run.outline.gate };
-  const page = diffPage(diffVariants(variants, oneSided, allCases, rules), names);
+  const { diff, moved } = diffVariants(variants, oneSided, allCases, rules);
+  const page = diffPage(diff, names, moved());
   return replaced.size > 0 ? { ...page, reasons: [...page.reasons, leftOut] } : page;
 }
 

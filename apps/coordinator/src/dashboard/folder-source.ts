@@ -1,4 +1,4 @@
-import { relative } from "node:path";
+import { relative, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { caseOfAttempt } from "@evalfarm/formats";
 import {
@@ -75,17 +75,24 @@ function rowOf(root: string, { entry, revision }: FoundRun, { outline, state }: 
   return { ...entry, folder, revision, ...activity, spent_usd: cost_usd, calls, budget_usd, variants };
 }
 
+/** A search also finds a run by its folder. */
 function listOf(
+  root: string,
   runs: readonly FoundRun[],
   filter: RunFilter,
 ): RunListing<FoundRun["entry"] & { run: FoundRun }> {
   return listRuns(
-    runs.map((run) => ({ run, ...run.entry })),
+    runs.map((run) => ({
+      run,
+      ...run.entry,
+      config: `${run.entry.config} ${run.entry.folder.slice(root.length)}`,
+    })),
     filter,
   );
 }
 
-export function folderSource(root: string): RunSource {
+export function folderSource(folder: string): RunSource {
+  const root = resolve(folder);
   const finder = new RunFinder(root);
   const scans = responseCache<FoundRun[]>();
   let last: FoundRun[] | undefined;
@@ -100,7 +107,7 @@ export function folderSource(root: string): RunSource {
   return {
     isLocal: true,
     async overview(filter) {
-      const { runs, next } = listOf(await found(), filter);
+      const { runs, next } = listOf(root, await found(), filter);
       const rows: WatchedRun[] = [];
       for (const { run } of runs) rows.push(rowOf(root, run, await documents.memo(run)));
       return { runs: rows, next };
@@ -115,7 +122,7 @@ export function folderSource(root: string): RunSource {
     },
     async trend(filter) {
       const runs = await found();
-      return trendOf(filter, (measured) => listOf(runs, measured));
+      return trendOf(filter, (measured) => listOf(root, runs, measured));
     },
     async open(id) {
       const run = (await found()).find(({ entry }) => entry.id === id);

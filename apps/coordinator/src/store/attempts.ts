@@ -44,6 +44,8 @@ export function scopeColumns({ run, measurement, version, variant }: Scope): Sco
   return { run, measurement, version, variant };
 }
 
+const SCOPE_ORDER = ["measurement", "version", "variant"] as const;
+
 function inScope(q: Queries, scope: Scope): SelectQueryBuilder<Tables, "attempts", object> {
   return q.selectFrom("attempts").where((eb) => eb.and(scopeColumns(scope)));
 }
@@ -102,10 +104,6 @@ export class AttemptTable extends StoreTable {
       earlier.has(`${position} ${repeat} ${status}`) ? [] : status,
     );
   }
-
-  readonly count = this.number((q, scope: Scope) =>
-    inScope(q, scope).select((eb) => eb.fn.countAll<number>().as("n")),
-  );
 
   readonly countInRun = this.number((q, run: string) =>
     q
@@ -194,11 +192,29 @@ export class AttemptTable extends StoreTable {
     return attempts.select(jsonColumn<StoredAttempt>("body")).orderBy("repeat").limit(1);
   });
 
-  readonly scopes = this.rows((q, run: string) =>
+  readonly #scopeFrom = this.row((q, from: Scope) =>
     q
       .selectFrom("attempts")
-      .select(["run", "measurement", "version", "variant"])
-      .distinct()
-      .where("run", "=", run),
+      .select(["run", ...SCOPE_ORDER])
+      .where("run", "=", from.run)
+      .where((eb) =>
+        eb(eb.refTuple(...SCOPE_ORDER), ">=", eb.tuple(from.measurement, from.version, from.variant)),
+      )
+      .orderBy("measurement")
+      .orderBy("version")
+      .orderBy("variant")
+      .limit(1),
   );
+
+  /** Seeks from one to the next in the index, where DISTINCT would read every attempt's entry. */
+  scopes(run: string): Scope[] {
+    const found: Scope[] = [];
+    let scope = this.#scopeFrom({ run, measurement: "", version: "", variant: "" });
+    while (scope) {
+      found.push(scopeColumns(scope));
+      // The next text after this one, since SQLite seeks a row value only with >=.
+      scope = this.#scopeFrom({ ...scopeColumns(scope), variant: `${scope.variant}\u0001` });
+    }
+    return found;
+  }
 }

@@ -23,6 +23,7 @@ import { checkChanges, lostCheckNotices, worstFirst } from "./check-changes.ts";
 import { type GateResult, calledNoModel, gateVariants } from "./gate/gate.ts";
 import { scoreGate } from "./gate/score-gate.ts";
 import { type MatchedCases, matchCases } from "./match-cases.ts";
+import { type MovedCases, movedCases } from "./moved-cases.ts";
 import { type Annotations, type SavedResult, isTestSuite, withRetriesAsRepeats } from "./saved-results.ts";
 
 /** One variant, as two runs measured it. */
@@ -175,7 +176,7 @@ export function diffVariants(
   oneSided: readonly string[],
   notes: Annotations,
   options: DiffSettings,
-): Diff {
+): { diff: Diff; moved(this: void): MovedCases[] } {
   const isPaired = options.rules === "paired";
   const read = (result: SavedResult): SavedResult => (isPaired ? withRetriesAsRepeats(result) : result);
   const conflict = findRulesConflict(options);
@@ -187,6 +188,7 @@ export function diffVariants(
   const gates = isPaired ? pairedGates(tallied, options) : [];
   const diffs = tallied.map((cases, index) => ({
     name: variants[index]?.name ?? "",
+    sides: cases.sides,
     diff: diffOf(cases, gates[index], options, variants.length),
   }));
   const [worst] = diffs.toSorted(
@@ -197,8 +199,10 @@ export function diffVariants(
   if (oneSided.length > 0) {
     worst.diff.notices.push(`Variants that only one run has, and that are not gated: ${listSome(oneSided)}.`);
   }
-  if (diffs.length === 1) return worst.diff;
-  return {
+  const changed = worst.diff.slices.filter(({ rose, fell }) => rose + fell > 0);
+  const moved = (): MovedCases[] => movedCases(pairUp(...worst.sides), changed);
+  if (diffs.length === 1) return { diff: worst.diff, moved };
+  const diff = {
     ...worst.diff,
     reason: `in ${worst.name}, the worst of ${diffs.length} variants, ${worst.diff.reason}`,
     variant: worst.name,
@@ -209,6 +213,7 @@ export function diffVariants(
       comparison,
     })),
   };
+  return { diff, moved };
 }
 
 /** The regression gate for two results of one eval: fails if `current` is worse than `baseline`. */
@@ -218,5 +223,5 @@ export function diffResults(
   notes: Annotations,
   options: DiffSettings,
 ): Diff {
-  return diffVariants([{ name: "", baseline, current }], [], notes, options);
+  return diffVariants([{ name: "", baseline, current }], [], notes, options).diff;
 }

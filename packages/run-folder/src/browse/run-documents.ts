@@ -14,6 +14,7 @@ import {
 } from "@evalfarm/protocol";
 import type { RunOutline } from "@evalfarm/ui/pages";
 import * as z from "zod";
+import { shardPath } from "../attempt-files.ts";
 import { PARAMS_FILE } from "../params.ts";
 import { CLIMB_FILE } from "../run-folder.ts";
 import type { ConfinedFolder } from "../confined-folder.ts";
@@ -81,6 +82,8 @@ export async function readRun(folder: ConfinedFolder, entry: RunEntry): Promise<
   const { id, status, command, config } = entry;
   const reading = await (command === "hillclimb-run" ? readClimb(folder) : readSweep(folder));
   const { options, ...known }: Reading = reading ?? { error: NO_RESULTS };
+  const lacksTraces = status === "complete" && !(await folder.locate(shardPath(1)));
+  if (lacksTraces) known.error ??= "Its folder has no traces/, so its cases cannot be shown or compared.";
   const { form, variants = [], gate } = options ?? {};
   return {
     outline: { name: config, variants, gate, gradesItself: form === "evaluate" },

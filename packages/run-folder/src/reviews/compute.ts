@@ -58,7 +58,10 @@ export async function computeReview(
         others: { "tuning-failures.json": review.tuningFailures },
         report: reviewReport(review),
         steps: review.steps,
-        page: (columns) => climbReviewPage(review, columns),
+        page: (columns) => ({
+          ...climbReviewPage(review, columns),
+          counting: { fromSuite: results[0].fromSuite },
+        }),
       };
     }
     case "diff": {
@@ -68,9 +71,9 @@ export async function computeReview(
         if (!baseline || !current) throw new UserError("A diff takes two results.");
         return { name, baseline, current };
       });
-      const diff = diffVariants(variants, one_sided, notes, plan.options);
+      const { diff, moved } = diffVariants(variants, one_sided, notes, plan.options);
       const document = { schema_version: "evalfarm.diff.v1", ...diff, options };
-      const page = diffPage.bind(null, diff);
+      const page = (columns: readonly string[]): Page => diffPage(diff, columns, moved());
       return { ...common, isFavourable: diff.gate_passed, document, report: diffReport(diff), page };
     }
     case "eval-health": {

@@ -9,9 +9,9 @@ import { type TableColumn, TableSection } from "./parts/data-table.tsx";
 
 const COLUMNS: readonly TableColumn<RunHealth>[] = [
   { name: "Cases", kind: "figure", cell: ({ cases }) => formatCount(cases) },
-  countColumn("Checks passed", "passing", ({ checks }) => checks.passed),
+  countColumn("Checks passed", "passing_check", ({ checks }) => checks.passed),
   countColumn("Checks failed", "failing", ({ checks }) => checks.failed),
-  countColumn("Checks unassessed", "unassessed", ({ checks }) => checks.unassessed),
+  countColumn("Checks unassessed", "unassessed_check", ({ checks }) => checks.unassessed),
   { name: "Resolvable change", kind: "figure", cell: formatResolvable },
   { name: "pass@k", kind: "figure", cell: ({ pass_at_k }) => chanceAtLargestK(pass_at_k) },
   { name: "pass^k", kind: "figure", cell: ({ pass_hat_k }) => chanceAtLargestK(pass_hat_k) },

@@ -1,4 +1,9 @@
-export { Link, navigate, useHashParams } from "./router.tsx";
+export { type HashParams, Link, navigate, useHashParams, useTitle } from "./router.tsx";
+export { restorePlacesOnBack } from "./place.ts";
+export { IntervalBar } from "./cases/rate-cell.tsx";
+export { rateAxis } from "./parts/axis.ts";
+export { Chart, type Scale } from "./parts/chart.tsx";
+export { SearchField } from "./parts/search-field.tsx";
 export { Badge, Select, ErrorNotice, Section } from "./parts/basics.tsx";
 export { DataTable, type TableColumn } from "./parts/data-table.tsx";
 export { ReportView } from "./report-view.tsx";

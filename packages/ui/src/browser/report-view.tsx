@@ -3,12 +3,13 @@ import type { JSX } from "preact";
 import type { Page } from "../pages/page.ts";
 import type { Table } from "../report.ts";
 import { CasesView } from "./cases/cases-view.tsx";
-import { CaseLinks, CasesLink } from "./cases/links.tsx";
+import { CASES_ID, CaseLinks, CasesLink, withFilter } from "./cases/links.tsx";
 import { ClimbView } from "./climb/climb-view.tsx";
 import { DiffView } from "./diff-view.tsx";
 import { HealthView } from "./health-view.tsx";
 import { Badge, BulletList, Section } from "./parts/basics.tsx";
 import { capitalised } from "./parts/format.ts";
+import { Link, useHashParams } from "./router.tsx";
 import { SlicesView } from "./slices-view.tsx";
 import type { AttemptSource } from "./source.ts";
 import "./style.css";
@@ -26,10 +27,16 @@ const COLUMN_NOUNS = {
 const CLIMB_LEGEND =
   "A version is named by its step. Brackets name another measurement, such as the final test.";
 
-function Body({ body }: { body: NonNullable<Page["body"]> }): JSX.Element | null {
+function Body({
+  body,
+  isPartial,
+}: {
+  body: NonNullable<Page["body"]>;
+  isPartial?: true;
+}): JSX.Element | null {
   switch (body.kind) {
     case "sweep":
-      return <SweepView {...body} />;
+      return <SweepView {...body} isPartial={isPartial} />;
     case "climb":
       return <ClimbView {...body} />;
     case "diff":
@@ -71,11 +78,14 @@ interface ReportViewProps {
   source: AttemptSource;
   /** Whether attempts are still arriving. */
   isLive?: boolean;
+  /** Changes when the attempts have. */
+  version?: string;
 }
 
 /** A report, as both `index.html` and the dashboard show it. */
-export function ReportView({ page, source, isLive = false }: ReportViewProps): JSX.Element {
+export function ReportView({ page, source, isLive = false, version }: ReportViewProps): JSX.Element {
   const { title, verdict, reasons, body, slices, findings, tables, notes } = page;
+  const params = useHashParams();
   // A review has no `hidden`, and its columns are named after files.
   const legend = body?.kind === "climb" && body.hidden ? CLIMB_LEGEND : "";
   return (
@@ -84,9 +94,16 @@ export function ReportView({ page, source, isLive = false }: ReportViewProps): J
         <h1>{title}</h1>
         <p class="sentence">{verdict.sentence}</p>
         <BulletList lines={reasons} />
-        {body && <CasesLink to={{}}>Read the cases</CasesLink>}
+        {body && (
+          <span class="ids">
+            <CasesLink to={{}}>Read the cases</CasesLink>
+            <Link to={{ ...withFilter(params, {}), layout: "grid" }} at={CASES_ID}>
+              Grid of cases by {COLUMN_NOUNS[body.kind].toLowerCase()}
+            </Link>
+          </span>
+        )}
       </header>
-      {body && <Body body={body} />}
+      {body && <Body body={body} isPartial={page.isPartial} />}
       {slices && <SlicesView {...slices} />}
       {findings.length > 0 && <Findings findings={findings} />}
       {tables.map((table) => (
@@ -97,7 +114,16 @@ export function ReportView({ page, source, isLive = false }: ReportViewProps): J
           <BulletList lines={notes} />
         </Section>
       )}
-      {body && <CasesView source={source} noun={COLUMN_NOUNS[body.kind]} legend={legend} isLive={isLive} />}
+      {body && (
+        <CasesView
+          source={source}
+          noun={COLUMN_NOUNS[body.kind]}
+          legend={legend}
+          counting={page.counting}
+          isLive={isLive}
+          version={version}
+        />
+      )}
     </>
   );
 }

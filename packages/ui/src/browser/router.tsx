@@ -1,5 +1,6 @@
-import type { ComponentChildren, JSX } from "preact";
+import type { ComponentChildren, JSX, TargetedMouseEvent } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
+import { rememberPlace } from "./place.ts";
 
 /** The view's state. It is kept in the URL's fragment, so that links and the Back button work. */
 export type HashParams = Readonly<Partial<Record<string, string>>>;
@@ -29,6 +30,14 @@ export function useHashParams(): HashParams {
   return params;
 }
 
+/** Names the tab after the view, and after the case that is open in it. */
+export function useTitle(title: string): void {
+  const { case: id } = useHashParams();
+  useLayoutEffect(() => {
+    document.title = id ? `${id} · ${title}` : title;
+  }, [id, title]);
+}
+
 function jumpTo(id: string): void {
   const target = document.getElementById(id);
   target?.focus({ preventScroll: true });
@@ -39,16 +48,19 @@ interface LinkProps {
   to: HashParams;
   /** The id of an element to move to. */
   at?: string;
+  /** For a small change, which Back should skip. */
+  replaces?: boolean;
   class?: string;
   label?: string;
   children: ComponentChildren;
 }
 
-export function Link({ to, at, label, ...rest }: LinkProps): JSX.Element {
-  const follow = (event: MouseEvent): void => {
+export function Link({ to, at, replaces, label, ...rest }: LinkProps): JSX.Element {
+  const follow = (event: TargetedMouseEvent<HTMLAnchorElement>): void => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    navigate(to);
+    if (!replaces) rememberPlace(event.currentTarget);
+    navigate(to, replaces ? "replaceState" : "pushState");
     // Deferred until the new view has rendered.
     if (at) setTimeout(() => jumpTo(at));
   };

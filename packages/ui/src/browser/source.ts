@@ -2,7 +2,8 @@ import type { GradeLabel, LabelDraft, LabelFile, Preview } from "@evalfarm/proto
 import { linesOf } from "@evalfarm/util";
 import type { Trace } from "../pages/page.ts";
 
-const BATCH = 20_000;
+/** The first batch is small, so that the table's first page shows at once. */
+const [FIRST_BATCH, MAX_BATCH] = [500, 20_000];
 
 export interface RunLabels {
   labels: GradeLabel[];
@@ -23,6 +24,8 @@ export interface LabelStore {
 /** Where a report's attempts come from: the files beside it, or a farm. */
 export interface AttemptSource {
   previews(): AsyncIterable<Preview[]>;
+  /** One case's, from a source that finds them sooner than `previews` would reach them. */
+  previewsOf?(caseId: string): AsyncIterable<Preview[]>;
   trace(address: string): Promise<Trace>;
   labels?: LabelStore;
 }
@@ -43,10 +46,12 @@ export async function* batchesOf<Value>(
   parse: (line: string) => Value,
 ): AsyncGenerator<Value[]> {
   let batch: Value[] = [];
+  let size = FIRST_BATCH;
   for await (const line of linesOf(chunksOf(stream))) {
-    if (batch.push(parse(line)) < BATCH) continue;
+    if (batch.push(parse(line)) < size) continue;
     yield batch;
     batch = [];
+    size = Math.min(MAX_BATCH, 4 * size);
   }
   yield batch;
 }

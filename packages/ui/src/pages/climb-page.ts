@@ -109,6 +109,7 @@ export async function climbPage(
     verdict: final ? climbVerdict(final) : noVerdict(whyUnfinished(state)),
     reasons: final ? reasonsOf(final) : error ? [error] : [],
     body: { kind: "climb", noise, steps: shown, baseline, final, finalColumns: columns, hidden, diff },
+    counting: { fromSuite: run.gradesItself },
     findings: [],
     tables: spendTables(spend),
     notes: notices,

@@ -27,8 +27,17 @@ export interface Page {
   findings: Finding[];
   tables: Table[];
   notes: string[];
+  counting?: PairCounting;
   /** Set while the figures that need every attempt are still being counted. */
   isPartial?: true;
+}
+
+/** What the previews cannot tell of how a page's comparisons counted the cases that rose and fell. */
+export interface PairCounting {
+  /** Whether a later column is scored on the earlier one's checks, as an edit of a suite is. */
+  fromSuite?: boolean;
+  /** The cases themselves for one pair of columns, under `score` or a key of a preview's `values`. */
+  moved?: ColumnPair & { byKey: Record<string, Record<"rose" | "fell", string[]>> };
 }
 
 /** Results by check, metric, tag and label. Each result is named as its column of the case table. */

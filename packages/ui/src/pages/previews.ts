@@ -1,4 +1,4 @@
-import { type Preview, attemptScore, checkScore, wasGraded, wasTruncated } from "@evalfarm/protocol";
+import { type Preview, SKIPPED, attemptScore, checkScore, wasGraded, wasTruncated } from "@evalfarm/protocol";
 import { asText, truncate } from "@evalfarm/util";
 import type { Trace } from "./page.ts";
 import { isUnseen } from "../unseen.ts";
@@ -44,6 +44,21 @@ function valuesOf(attempt: Previewed, score: number): Preview["values"] {
   return values;
 }
 
+/** What only some attempts need, for a count to find its cases. */
+function checkDetails(attempt: Previewed): Pick<Preview, "weights" | "partly" | "skipped"> {
+  const details: ReturnType<typeof checkDetails> = attempt.stop_reason === SKIPPED ? { skipped: true } : {};
+  for (const [name, { pass, weight = 1 }] of wasGraded(attempt) ? Object.entries(attempt.checks) : []) {
+    const part = pass === null ? "unassessed" : pass && attempt.status === "failed" && "passed";
+    if (part && !details.partly?.includes(part)) {
+      (details.partly ??= []).push(part);
+    }
+    if (weight !== 1) {
+      (details.weights ??= {})[valueKey({ kind: "check", name })] = weight;
+    }
+  }
+  return details;
+}
+
 export function previewOf(attempt: Previewed, column: string, trace: string): Preview {
   const { case_id, split, repeat, status, checks, message } = attempt;
   const score = attemptScore(attempt);
@@ -63,5 +78,6 @@ export function previewOf(attempt: Previewed, column: string, trace: string): Pr
     output: start(attempt.output),
     reason: start(message ?? Object.values(checks).find(({ pass }) => pass === false)?.reason ?? ""),
     trace,
+    ...checkDetails(attempt),
   };
 }

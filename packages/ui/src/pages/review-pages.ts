@@ -1,3 +1,4 @@
+import type { MovedCases } from "@evalfarm/decision/tallies";
 import type { Diff, Health } from "@evalfarm/protocol";
 import { truncate } from "@evalfarm/util";
 import { describeCounts, diffRemarks, variantTables } from "../diff-report.ts";
@@ -6,13 +7,16 @@ import { comparedSlices } from "../slices.ts";
 import { diffVerdict, healthVerdict } from "../verdicts.ts";
 import type { Page } from "./page.ts";
 import { sliceParts } from "./slice-parts.ts";
+import { valueKey } from "./value-keys.ts";
 import { isUnseen } from "../unseen.ts";
 
 const MAX_CHANGES = 500;
+/** Beyond this many ids, the page works out from its previews which cases rose and fell. */
+const MAX_MOVED = 20_000;
 const EVIDENCE_CHARS = 300;
 
 /** @param columns a baseline and a current one for each variant. */
-export function diffPage(diff: Diff, columns: readonly string[]): Page {
+export function diffPage(diff: Diff, columns: readonly string[], moved: readonly MovedCases[]): Page {
   const { comparison, splits, guardrails, slices } = diff;
   const changes = diff.changes.slice(0, MAX_CHANGES).map((change) => ({
     ...change,
@@ -23,12 +27,17 @@ export function diffPage(diff: Diff, columns: readonly string[]): Page {
   const changeCount = diff.changes.length;
   const shown = diff.variants?.findIndex(({ name }) => name === diff.variant) ?? 0;
   const [earlier = "", later = ""] = columns.slice(2 * shown);
+  let room = MAX_MOVED;
+  const listed = moved
+    .filter(({ rose, fell }) => (room -= rose.length + fell.length) >= 0)
+    .map(({ measure, ...ids }) => [measure ? valueKey(measure) : "score", ids] as const);
   return {
     title: `${diff.current} against ${diff.baseline}`,
     verdict: diffVerdict(diff),
     reasons: [`Why: ${diff.reason}.`, ...diffRemarks(diff)],
     body: { kind: "diff", columns: { earlier, later }, comparison, splits, changes, changeCount, guardrails },
     slices: sliceParts([], comparedSlices([{ baseline_variant: earlier, variant: later, slices }])),
+    counting: { moved: { earlier, later, byKey: Object.fromEntries(listed) } },
     findings: [],
     tables: variantTables(diff),
     notes: [describeCounts(diff), ...diff.notices],

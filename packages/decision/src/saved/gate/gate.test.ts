@@ -248,7 +248,7 @@ describe("variants", () => {
       { name: "small", baseline: model("8*f"), current: model("8*p") },
       { name: "large", baseline: model("8*p"), current: model("8*f") },
     ];
-    expect(diffVariants(variants, ["old"], NO_NOTES, PAIRED)).toMatchObject({
+    expect(diffVariants(variants, ["old"], NO_NOTES, PAIRED).diff).toMatchObject({
       gate_passed: false,
       variant: "large",
       comparison: { delta: -1 },

@@ -3,6 +3,7 @@ import { formatMeasure } from "@evalfarm/decision/figures";
 import { LIMITS, pluralize, formatCount, percent, sum } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import type { PairCounting } from "../../pages/page.ts";
 import { closedNote, isUnseen } from "../../unseen.ts";
 import type { Tone } from "../../report.ts";
 import { ErrorNotice, ICONS, Section } from "../parts/basics.tsx";
@@ -16,10 +17,11 @@ import { useAsync } from "../use-async.ts";
 import { type AttemptPreview, CaseIndex, type CaseRow, SCORE_KEY, isFailure, meanOf } from "../case-index.ts";
 import { FILTER_KEYS, columnsOf, filterCases, filteredKey, sortKey } from "./filter.ts";
 import { Filters } from "./filters.tsx";
-import { CaseLink, CASES_ID } from "./links.tsx";
+import { CaseLink, CASES_ID, CASES_PAGE } from "./links.tsx";
 import { describeSlice, measureIn } from "./slice-filter.ts";
+import { useOpenCase } from "./use-open-case.ts";
 
-const COLUMNS_PER_PAGE = 8;
+const LAYOUTS = { list: { columns: 8, rows: 50 }, grid: { columns: 12, rows: 200 } };
 /** With more columns, there is no room for the start of each output. */
 const MAX_WITH_OUTPUTS = 4;
 
@@ -98,11 +100,13 @@ interface CasesViewProps {
   noun: string;
   /** Explains the columns' names, if they need it. */
   legend: string;
+  counting: PairCounting | undefined;
   isLive: boolean;
+  version: string | undefined;
 }
 
 /** Cases × columns, from the previews alone. A trace is loaded when it is opened. */
-export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX.Element {
+export function CasesView({ source, noun, legend, counting, isLive, version }: CasesViewProps): JSX.Element {
   const params = useHashParams();
   const { value: loaded, error } = useAsync<{ index: CaseIndex; isComplete: boolean }>(
     "previews",
@@ -116,17 +120,27 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
       return { index, isComplete: true };
     },
     isLive,
+    version,
   );
+  const layout = params.layout === "grid" ? "grid" : "list";
   const { index = new CaseIndex(), isComplete = false } = loaded ?? {};
   const all = [...index.columns];
   const listKey = JSON.stringify(FILTER_KEYS.map((key) => params[key]));
-  const rows = useMemo(() => filterCases(index.rows.values(), all, params), [loaded, listKey]);
+  const rows = useMemo(
+    () => filterCases(index.rows.values(), all, params, counting),
+    [loaded, listKey, counting],
+  );
   const splits = useMemo(() => new Set([...index.rows.values()].map(({ split }) => split)), [loaded]);
-  const { shown, pager } = usePages(columnsOf(params, all), COLUMNS_PER_PAGE, "columns");
+  const { shown, pager } = usePages(
+    columnsOf(params, all),
+    LAYOUTS[layout].columns,
+    "columns",
+    "",
+    "columns",
+  );
   // A listed case has only the attempts that the filter counts.
-  const opened = params.case
-    ? (rows.find(({ id }) => id === params.case) ?? index.rows.get(params.case))
-    : undefined;
+  const listed = rows.find(({ id }) => id === params.case) ?? index.rows.get(params.case ?? "");
+  const opened = useOpenCase(source, params.case ? listed : undefined, isComplete);
   const sortable = [
     ...new Set([SCORE_KEY, filteredKey(params), ...[...index.metrics].slice(0, LIMITS.listedSlices)]),
   ];
@@ -165,16 +179,26 @@ export function CasesView({ source, noun, legend, isLive }: CasesViewProps): JSX
           name="Cases"
           noun="cases"
           rows={rows}
-          listKey={listKey}
+          class={layout}
+          pageSize={LAYOUTS[layout].rows}
+          pageParam={CASES_PAGE}
           keyOf={({ id }) => id}
           columns={[
             { name: "Case", cell: (row) => <CaseName {...row} /> },
-            ...shown.map((name) => attemptsColumn(name, params, keys, shown.length <= MAX_WITH_OUTPUTS)),
+            ...shown.map((name) =>
+              attemptsColumn(name, params, keys, layout === "list" && shown.length <= MAX_WITH_OUTPUTS),
+            ),
           ]}
         />
       )}
       {opened && (
-        <CaseDialog measure={filteredKey(params)} row={opened} among={rows} noun={noun} source={source} />
+        <CaseDialog
+          measure={filteredKey(params)}
+          row={opened}
+          among={rows.map((row) => (row.id === opened.id ? opened : row))}
+          noun={noun}
+          source={source}
+        />
       )}
     </Section>
   );

@@ -18,6 +18,11 @@ function filterOf({ columns, split }: ChangeRow): CaseFilter {
   return { column: columns.later, against: columns.earlier, split };
 }
 
+/** Both rates are of the cases that both sides scored. */
+function pairedIn(row: ChangeRow): CaseFilter {
+  return { ...filterOf(row), show: "paired" };
+}
+
 export const CHANGE_COLUMNS: readonly TableColumn<ChangeRow>[] = [
   { name: "Change (95% interval)", cell: ({ change }) => changeWithInterval(change) },
   ...(["rose", "fell"] as const).map((show): TableColumn<ChangeRow> => ({
@@ -50,8 +55,8 @@ export function ChangeTable({
   const columns: TableColumn<ChangeRow>[] = [
     { name: "Split", cell: ({ split }) => (split ? splitNames([split]) : "all") },
     { name: "Cases", kind: "figure", cell: ({ change }) => formatCount(change.cases) },
-    { name: earlier + suffix, cell: (row) => <RateCell rate={row.change.baseline} to={filterOf(row)} /> },
-    { name: later + suffix, cell: (row) => <RateCell rate={row.change} to={filterOf(row)} /> },
+    { name: earlier + suffix, cell: (row) => <RateCell rate={row.change.baseline} to={pairedIn(row)} /> },
+    { name: later + suffix, cell: (row) => <RateCell rate={row.change} to={pairedIn(row)} /> },
     ...CHANGE_COLUMNS,
   ];
   return measured.length > 0 ? <DataTable name={name} rows={measured} columns={columns} /> : null;

@@ -1,21 +1,12 @@
 import { isAppFailure } from "@evalfarm/protocol";
+import type { PairCounting } from "../../pages/page.ts";
 import { valueKey } from "../../pages/value-keys.ts";
 import { type AttemptPreview, type CaseRow, SCORE_KEY, isFailure, meanOf } from "../case-index.ts";
+import { type Cells, changeIn } from "./case-change.ts";
 import { type SliceFilter, type SliceKind, describeSlice, measureIn, sliceCounter } from "./slice-filter.ts";
-
-/** A case's attempts in each selected column. Of a pair of columns, the earlier comes first. */
-type Cells = readonly (readonly AttemptPreview[])[];
 
 function any(matches: (attempt: AttemptPreview) => boolean): (cells: Cells) => boolean {
   return (cells) => cells.some((attempts) => attempts.some(matches));
-}
-
-function changeOf(cells: Cells, key: string): number {
-  // As in the comparison of slices, an attempt that lacks a metric takes the case's lowest value.
-  const known = key.startsWith("metric:") ? cells.flat().flatMap(({ values }) => values?.[key] ?? []) : [];
-  const missing = known.length > 0 ? Math.min(...known) : undefined;
-  const [from = null, to = null] = cells.map((attempts) => meanOf(attempts, key, missing));
-  return from === null || to === null ? 0 : to - from;
 }
 
 function isPass({ status }: AttemptPreview): boolean {
@@ -25,7 +16,7 @@ function isPass({ status }: AttemptPreview): boolean {
 interface Preset {
   text: string;
   /** @param key of the value that the cases are filtered by. */
-  matches(this: void, cells: Cells, key: string): boolean;
+  matches(this: void, cells: Cells, key: string, fromSuite: boolean): boolean;
   needs?: "several columns" | "a pair";
 }
 
@@ -41,14 +32,27 @@ const PRESETS = {
     matches: (cells, key) => new Set(cells.flatMap((attempts) => meanOf(attempts, key) ?? [])).size > 1,
     needs: "several columns",
   },
-  rose: { text: "that rose", matches: (cells, key) => changeOf(cells, key) > 0, needs: "a pair" },
-  fell: { text: "that fell", matches: (cells, key) => changeOf(cells, key) < 0, needs: "a pair" },
+  rose: { text: "that rose", matches: (...given) => (changeIn(...given) ?? 0) > 0, needs: "a pair" },
+  fell: { text: "that fell", matches: (...given) => (changeIn(...given) ?? 0) < 0, needs: "a pair" },
+  paired: {
+    text: "that both sides scored",
+    matches: (...given) => changeIn(...given) !== null,
+    needs: "a pair",
+  },
   truncated: { text: "with a truncated output", matches: any(({ truncated }) => truncated) },
   mishaps: {
     text: "with a crash, timeout or limit",
     matches: any(({ status }) => isAppFailure(status)),
   },
   unassessed: { text: "with an unassessed attempt", matches: any(({ status }) => status === "error") },
+  passing_check: {
+    text: "with a passed check",
+    matches: any(({ status, partly = [] }) => status === "passed" || partly.includes("passed")),
+  },
+  unassessed_check: {
+    text: "with an unassessed check",
+    matches: any(({ status, partly = [] }) => status === "error" || partly.includes("unassessed")),
+  },
 } satisfies Record<string, Preset>;
 
 /** A link's `show` names a preset. One that is read from the URL may be any string. */
@@ -141,23 +145,41 @@ function sorted(rows: CaseRow[], columns: readonly string[], filter: CaseFilter<
     .map(({ row }) => row);
 }
 
+/** The cases that the page itself lists for this filter, if it does. */
+function countedIds(filter: CaseFilter<string>, { moved }: PairCounting): Set<string> | undefined {
+  const { show, column, against } = filter;
+  const measure = measureIn(filter);
+  const isListed = moved && moved.earlier === against && moved.later === column && (measure || !filter.by);
+  const ids =
+    isListed &&
+    (show === "rose" || show === "fell") &&
+    moved.byKey[measure ? valueKey(measure) : SCORE_KEY]?.[show];
+  return ids ? new Set(ids) : undefined;
+}
+
 export function filterCases(
   rows: Iterable<CaseRow>,
   all: Iterable<string>,
   filter: CaseFilter<string>,
+  counting: PairCounting = {},
 ): CaseRow[] {
   const columns = columnsOf(filter, all);
-  const preset = presetsFor(filter, all).get(filter.show ?? "");
+  const ids = countedIds(filter, counting);
+  const preset = ids ? undefined : presetsFor(filter, all).get(filter.show ?? "");
   const needle = filter.search?.trim().toLowerCase() ?? "";
   const has = (text: string): boolean => text.toLowerCase().includes(needle);
   const isInAttempts = any(({ output, reason }) => has(output) || has(reason));
   const key = filteredKey(filter);
-  const found = narrowed([...rows], columns, filter).filter(({ id, split, input, cells }) => {
-    if (filter.split && split !== filter.split) {
+  const counted = ids ? [...rows].filter(({ id }) => ids.has(id)) : narrowed([...rows], columns, filter);
+  const found = counted.filter(({ id, split, input, cells }) => {
+    if (filter.split && (split ?? "tuning") !== filter.split) {
       return false;
     }
     const own = columns.map((column) => cells.get(column) ?? []);
-    if (own.every((attempts) => attempts.length === 0) || preset?.matches(own, key) === false) {
+    if (
+      own.every((attempts) => attempts.length === 0) ||
+      preset?.matches(own, key, counting.fromSuite ?? false) === false
+    ) {
       return false;
     }
     return needle === "" || has(id) || has(input) || isInAttempts(own);

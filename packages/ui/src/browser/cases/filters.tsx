@@ -1,13 +1,11 @@
 import type { Split } from "@evalfarm/protocol";
 import { splitNames } from "@evalfarm/decision/figures";
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
 import { Select } from "../parts/basics.tsx";
-import { navigate, useHashParams } from "../router.tsx";
-import { type CaseFilter, FILTER_KEYS, presetsFor } from "./filter.ts";
-import { withFilter } from "./links.tsx";
-
-const DEBOUNCE_MS = 150;
+import { SearchField } from "../parts/search-field.tsx";
+import { type HashParams, navigate, useHashParams } from "../router.tsx";
+import { FILTER_KEYS, presetsFor } from "./filter.ts";
+import { CASES_PAGE, withFilter } from "./links.tsx";
 
 interface FiltersProps {
   /** What a column is, such as "Variant". */
@@ -21,30 +19,16 @@ interface FiltersProps {
 export function Filters({ noun, columns, splits, sortable }: FiltersProps): JSX.Element {
   const params = useHashParams();
   const { column = "", against = "", show = "", split = "", search = "", sort = "" } = params;
-  const set = (change: CaseFilter<string>): void => navigate({ ...params, ...change }, "replaceState");
-  const [typed, setTyped] = useState<string | null>(null);
-  useEffect(() => {
-    if (typed === null) {
-      return undefined;
-    }
-    const timer = setTimeout(() => {
-      set({ search: typed });
-      setTyped(null);
-    }, DEBOUNCE_MS);
-    return () => clearTimeout(timer);
-  }, [typed, params]);
+  const set = (change: HashParams): void =>
+    navigate({ ...params, [CASES_PAGE]: undefined, ...change }, "replaceState");
   const presets = presetsFor(params, columns);
   return (
     <div class="controls" role="search">
-      <label class="field wide">
-        Search
-        <input
-          type="search"
-          value={typed ?? search}
-          placeholder="An id, or the start of a text"
-          onInput={(event) => setTyped(event.currentTarget.value)}
-        />
-      </label>
+      <SearchField
+        value={search}
+        placeholder="An id, or the start of a text"
+        onSearch={(text) => set({ search: text })}
+      />
       <Select
         label="Show"
         value={presets.has(show) ? show : ""}
@@ -88,6 +72,13 @@ export function Filters({ noun, columns, splits, sortable }: FiltersProps): JSX.
           [`-${key}`, `highest ${key.replace(":", " ")}`] as const,
         ])}
         onChoose={(key) => set({ sort: key })}
+      />
+      <Select
+        label="Layout"
+        value={params.layout === "grid" ? "grid" : ""}
+        none="list"
+        options={["grid"]}
+        onChoose={(layout) => set({ layout })}
       />
       {FILTER_KEYS.some((key) => params[key]) && (
         <button type="button" onClick={() => navigate(withFilter(params, {}), "replaceState")}>

@@ -5,10 +5,14 @@ import { type CaseFilter, FILTER_KEYS } from "./filter.ts";
 import type { TableColumn } from "../parts/data-table.tsx";
 
 export const CASES_ID = "cases";
+/** The key in the URL of the case table's page. */
+export const CASES_PAGE = "page";
 
 /** Replaces the filter in `params`, and closes any open case. */
 export function withFilter(params: HashParams, filter: CaseFilter): HashParams {
-  const cleared = Object.fromEntries([...FILTER_KEYS, "case", "in"].map((key) => [key, undefined]));
+  const cleared = Object.fromEntries(
+    [...FILTER_KEYS, "case", "in", "left", "right", CASES_PAGE].map((key) => [key, undefined]),
+  );
   return { ...params, ...cleared, ...filter };
 }
 

@@ -15,7 +15,7 @@ import type { TableColumn } from "../parts/data-table.tsx";
 import { capitalised } from "../parts/format.ts";
 
 /** Draws the interval on a scale of 0% to 100%. Hidden from screen readers, since the text beside it says the same. */
-function IntervalBar({ at, low, high }: Record<"at" | "low" | "high", number>): JSX.Element {
+export function IntervalBar({ at, low, high }: Record<"at" | "low" | "high", number>): JSX.Element {
   return (
     <svg class="interval" aria-hidden="true">
       <line class="track" x1="0" x2="100%" y1="50%" y2="50%" />

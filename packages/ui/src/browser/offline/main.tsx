@@ -1,6 +1,8 @@
-import { render } from "preact";
+import { type JSX, render } from "preact";
 import type { OfflineData } from "../../pages/page.ts";
+import { restorePlacesOnBack } from "../place.ts";
 import { ReportView } from "../report-view.tsx";
+import { useTitle } from "../router.tsx";
 import { packedSource } from "./packs.ts";
 import { storedLabels } from "./stored-labels.ts";
 
@@ -8,9 +10,16 @@ const { page, previewPacks, labels } = JSON.parse(
   document.getElementById("data")?.textContent ?? "",
 ) as OfflineData;
 const root = document.getElementById("root");
-const main = (
-  <main>
-    <ReportView page={page} source={{ ...packedSource(previewPacks), labels: storedLabels(labels) }} />
-  </main>
-);
-if (root) render(main, root);
+const source = { ...packedSource(previewPacks), labels: storedLabels(labels) };
+
+function Report(): JSX.Element {
+  useTitle(page.title);
+  return (
+    <main>
+      <ReportView page={page} source={source} />
+    </main>
+  );
+}
+
+restorePlacesOnBack();
+if (root) render(<Report />, root);

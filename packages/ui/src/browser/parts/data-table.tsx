@@ -20,6 +20,9 @@ interface DataTableProps<Row> {
   pageSize?: number;
   /** See `usePages`. */
   listKey?: string;
+  /** The key of its page in the URL. By default it has one unless it has a `listKey`. */
+  pageParam?: string;
+  class?: string;
   /** Needed if rows can move, so that the focus moves with them. */
   keyOf?(this: void, row: Row): string;
 }
@@ -27,16 +30,17 @@ interface DataTableProps<Row> {
 /** A paginated table. In a narrow window it scrolls sideways, also by keyboard. */
 export function DataTable<Row>(props: DataTableProps<Row>): JSX.Element {
   const { name, rows, columns, noun = "rows", pageSize = ROWS, listKey, keyOf } = props;
-  const { shown, pager } = usePages(rows, pageSize, noun, listKey);
+  const { pageParam = listKey === undefined ? `page of ${name}` : "" } = props;
+  const { shown, pager } = usePages(rows, pageSize, noun, listKey, pageParam);
   const present = columns.filter((column) => column !== false);
   return (
     <>
       <div class="scroller" role="group" aria-label={name} tabIndex={0}>
-        <table aria-label={name}>
+        <table aria-label={name} class={props.class}>
           <thead>
             <tr>
               {present.map((column) => (
-                <th scope="col" class={column.kind}>
+                <th scope="col" class={column.kind} data-column={column.name}>
                   <VariantName name={column.name} />
                 </th>
               ))}

@@ -1,6 +1,7 @@
 import { formatCount } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { navigate, useHashParams } from "../router.tsx";
 
 interface Paged<Item> {
   shown: readonly Item[];
@@ -22,12 +23,27 @@ function moveToStart(pager: HTMLElement | null): void {
   list.scrollIntoView();
 }
 
-/** Paginates a list. When `key` changes, it goes back to the first page. */
-export function usePages<Item>(items: readonly Item[], size: number, noun: string, key = ""): Paged<Item> {
+/**
+ * Paginates a list. When `key` changes, it goes back to the first page.
+ * @param param keeps the page in the URL instead, under this key.
+ */
+export function usePages<Item>(
+  items: readonly Item[],
+  size: number,
+  noun: string,
+  key = "",
+  param = "",
+): Paged<Item> {
   const [unturned] = useState({ key, page: 0 });
   const [turned, setTurned] = useState(unturned);
   const last = Math.max(0, Math.ceil(items.length / size) - 1);
-  const page = Math.min(last, turned.key === key ? turned.page : 0);
+  const params = useHashParams();
+  const own = turned.key === key ? turned.page : 0;
+  const page = Math.min(last, param ? Math.max(0, Number.parseInt(params[param] ?? "") - 1 || 0) : own);
+  const goTo = (to: number): void => {
+    setTurned({ key, page: to });
+    if (param) navigate({ ...params, [param]: to > 0 ? String(to + 1) : undefined }, "replaceState");
+  };
   const shown = items.slice(page * size, (page + 1) * size);
   const nav = useRef<HTMLElement>(null);
   useLayoutEffect(() => {
@@ -35,11 +51,7 @@ export function usePages<Item>(items: readonly Item[], size: number, noun: strin
   }, [turned]);
   // Not `disabled`, which would drop the keyboard's focus at either end.
   const turn = (text: string, to: number): JSX.Element => (
-    <button
-      type="button"
-      aria-disabled={to === page}
-      onClick={() => to !== page && setTurned({ key, page: to })}
-    >
+    <button type="button" aria-disabled={to === page} onClick={() => to !== page && goTo(to)}>
       {text}
     </button>
   );

@@ -1,7 +1,7 @@
 import { rateNoun } from "@evalfarm/decision/figures";
 import { dollars, pValue } from "@evalfarm/util";
 import type { JSX } from "preact";
-import type { PageVariant, SweepBody } from "../../pages/page.ts";
+import type { Page, PageVariant, SweepBody } from "../../pages/page.ts";
 import { COMPARISON_TONES } from "../../report.ts";
 import { comparisonVerdict } from "../../verdicts.ts";
 import { Badge, VariantName } from "../parts/basics.tsx";
@@ -14,11 +14,13 @@ import { countColumn } from "../cases/links.tsx";
 import { rateColumn } from "../cases/rate-cell.tsx";
 import { TableSection } from "../parts/data-table.tsx";
 
-function Variants({ variants }: Pick<SweepBody, "variants">): JSX.Element {
+type SweepViewProps = SweepBody & Pick<Page, "isPartial">;
+
+function Variants({ variants, isPartial }: Omit<SweepViewProps, "kind" | "comparisons">): JSX.Element {
   return (
     <TableSection<PageVariant>
       name="Variants"
-      hint="Counts are of attempts. App failures are crashes, timeouts and exceeded caps or limits, and count as failed."
+      hint={`Counts are of attempts. App failures are crashes, timeouts and exceeded caps or limits, and count as failed.${isPartial ? " More figures are being counted." : ""}`}
       noun="variants"
       rows={variants}
       columns={[
@@ -27,11 +29,15 @@ function Variants({ variants }: Pick<SweepBody, "variants">): JSX.Element {
         countColumn("Passed", "passing", ({ passed }) => passed),
         countColumn("Failed", "failing", ({ failed }) => failed),
         countColumn("App failures", "mishaps", ({ failed, statuses }) => failed - (statuses.failed ?? 0)),
-        countColumn("Truncated", "truncated", ({ truncated }) => truncated),
+        !isPartial && countColumn("Truncated", "truncated", ({ truncated }) => truncated),
         variants.some(({ unassessed }) => unassessed > 0) &&
           countColumn("Unassessed", "unassessed", ({ unassessed }) => unassessed),
-        { name: "Median time", kind: "figure", cell: ({ median_ms }) => milliseconds(median_ms) },
-        { name: "p95 time", kind: "figure", cell: ({ p95_ms }) => milliseconds(p95_ms) },
+        !isPartial && {
+          name: "Median time",
+          kind: "figure",
+          cell: ({ median_ms }) => milliseconds(median_ms),
+        },
+        !isPartial && { name: "p95 time", kind: "figure", cell: ({ p95_ms }) => milliseconds(p95_ms) },
         variants.some(({ cost_usd }) => cost_usd !== null) && {
           name: "Cost",
           kind: "figure",
@@ -72,10 +78,10 @@ function Comparisons({ comparisons }: Pick<SweepBody, "comparisons">): JSX.Eleme
   );
 }
 
-export function SweepView({ variants, comparisons }: SweepBody): JSX.Element {
+export function SweepView({ variants, comparisons, isPartial }: SweepViewProps): JSX.Element {
   return (
     <>
-      <Variants variants={variants} />
+      <Variants variants={variants} isPartial={isPartial} />
       <CostChart variants={variants} />
       <MatrixView variants={variants} />
       {comparisons.length > 0 && <Comparisons comparisons={comparisons} />}

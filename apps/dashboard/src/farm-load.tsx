@@ -1,13 +1,7 @@
 import type { Overview } from "@evalfarm/protocol";
 import { pluralize, formatCount } from "@evalfarm/util";
-import { type TableColumn, Badge, ErrorNotice, DataTable, Section, useAsync } from "@evalfarm/ui/browser";
+import { type TableColumn, Badge, ErrorNotice, DataTable, Section } from "@evalfarm/ui/browser";
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import { RunsView } from "./runs-view.tsx";
-import { useSession } from "./session.ts";
-
-/** How many runs are listed, after each click on "Show older runs". The last is the API's maximum. */
-const RUN_LIMITS = [25, 250, 10_000];
 
 function Queue({
   waiting,
@@ -55,28 +49,12 @@ function Workers({ workers }: { workers: WorkerRow[] }): JSX.Element {
   );
 }
 
-export function FarmView(): JSX.Element {
-  const { api } = useSession();
-  const [[limit, ...larger], setLimits] = useState(RUN_LIMITS);
-  const { value, error } = useAsync(String(limit), () => api.overview({ limit }), true);
+/** The farm's queue and workers. Local folders have neither. */
+export function FarmLoad({ queue, workers }: Overview): JSX.Element {
   return (
     <>
-      <h1>Runs</h1>
-      <ErrorNotice message={error} />
-      {value && (
-        <>
-          <RunsView runs={value.runs} />
-          {value.runs.length === limit && larger.length > 0 && (
-            <p>
-              <button type="button" onClick={() => setLimits(larger)}>
-                Show older runs
-              </button>
-            </p>
-          )}
-          {value.queue && <Queue {...value.queue} />}
-          {value.workers && <Workers workers={value.workers} />}
-        </>
-      )}
+      {queue && <Queue {...queue} />}
+      {workers && <Workers workers={workers} />}
     </>
   );
 }
