@@ -20,19 +20,19 @@ export interface GepaOptions {
 }
 
 export interface Gepa {
-  /** The app that it returns, and the gain that its own scores show. */
+  /** The app that it returns, and the gain that its own scores show if that is a changed one. */
   optimize(
     start: App,
     edit: Edit,
     random: Random,
     options: GepaOptions,
-  ): Promise<{ app: App; claimed: number }>;
+  ): Promise<{ app: App; claim: number | null; proposals: number }>;
   stop(): void;
 }
 
 /** Starts the real `gepa` package, whose attempts and proposals are drawn here, by the code that draws evalfarm's. */
-export function startGepa(python: string): Gepa {
-  const child = spawn(python, ["bench/gepa/optimize.py"], { stdio: ["pipe", "pipe", "inherit"] });
+export function startGepa(): Gepa {
+  const child = spawn("/usr/bin/python3", ["bench/gepa/optimize.py"], { env: { PYTHONPATH: "node_modules/.cache/evalfarm/gepa" }, stdio: ["pipe", "pipe", "inherit"] });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const exchange = async (sent: unknown): Promise<z.infer<typeof messageSchema>> => {
     child.stdin.write(`${JSON.stringify(sent)}\n`);
@@ -54,7 +54,7 @@ export function startGepa(python: string): Gepa {
           );
         }
       }
-      return { app: appAt(message.best), claimed: message.claimed };
+      return { app: appAt(message.best), claim: message.best === 0 ? null : message.claimed, proposals: apps.length - 1 };
     },
     stop: () => void child.stdin.end(),
   };

@@ -96,7 +96,7 @@ async function climbOnce(
     if (candidates === 0 || decider.hasStalledBelowNoise) break;
     const failing = inSplit(decider.kept.tallies, "tuning").filter(({ passRate }) => passRate !== 1);
     const [aim] = chooseAims(
-      failing.map(({ id }) => ({ id, kind: "", label: null })),
+      failing.map(({ id }) => ({ id, kind: "", label: null, shortfall: decider.shortfallOf(id) })),
       1,
       index + 1,
       isFrugal,

@@ -1,9 +1,13 @@
 import { printGradedTables } from "./graded-tables.ts";
 import { printPassTables } from "./pass-tables.ts";
+import { printSearchTable } from "./search-table.ts";
 
-// npm run simulate -- [TRIALS] [passes|scores]
-const [trials = "2000", only] = process.argv.slice(2);
+// npm run simulate -- [TRIALS] [passes|search|scores]
+const [trials = "1000", only] = process.argv.slice(2);
 
-if (only !== "scores") await printPassTables(Number(trials));
-if (only === undefined) console.log();
-if (only !== "passes") await printGradedTables(Number(trials));
+const tables = { passes: printPassTables, search: printSearchTable, scores: printGradedTables };
+for (const [name, print] of Object.entries(tables)) {
+  if (name !== (only ?? name)) continue;
+  await print(Number(trials));
+  console.log();
+}

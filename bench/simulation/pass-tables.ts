@@ -1,21 +1,30 @@
-import { percent } from "@evalfarm/util";
-import { simulate } from "./climb.ts";
+import { percent, points } from "@evalfarm/util";
+import { MEAN_LOGIT, type PassModel, trueRate } from "./app.ts";
+import { type Ending, simulate } from "./climb.ts";
 import { RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
-import { droppingFigures } from "./dropping.ts";
 import { printRow } from "./print-row.ts";
 import { GRADER_CRASHES, ROWS } from "./scenarios.ts";
+import { reportingError } from "./search.ts";
+
+/** The true gain of edits that move all cases alike. */
+function shiftGain({ baseline, kept }: Ending, passModel: PassModel): number {
+  const shift = (kept.logits[0] ?? 0) - (baseline.logits[0] ?? 0);
+  return trueRate(MEAN_LOGIT + shift, passModel) - trueRate(MEAN_LOGIT, passModel);
+}
 
 export async function printPassTables(trials: number): Promise<void> {
-  const dropping = await droppingFigures(trials);
-
-  printRow("truth", "`strict`", "`paired`");
-  printRow("---", "---:", "---:");
+  printRow("truth", "`strict`", "`paired`", "its attempts", "on a useless edit", "error of the gain");
+  printRow("---", "---:", "---:", "---:", "---:", "---:");
   for (const row of ROWS) {
-    const known = dropping.find(({ name }) => name === row.name)?.withDropping;
+    const { mergeRate, attempts, uselessAttempts, endings } = await simulate(row, {}, trials);
+    const isReal = row.objective === "quality" && row.atMost === undefined;
     printRow(
       row.name,
       percent((await simulate(row, { rules: "strict" }, trials)).mergeRate),
-      percent((known ?? (await simulate(row, { rules: "paired" }, trials))).mergeRate),
+      percent(mergeRate),
+      attempts.toFixed(0),
+      uselessAttempts ? uselessAttempts.toFixed(0) : "",
+      isReal ? points(reportingError(endings, (ending) => shiftGain(ending, row.passModel))) : "",
     );
   }
 
@@ -23,18 +32,6 @@ export async function printPassTables(trials: number): Promise<void> {
   console.log(
     `\nWith errors only left out, "${GRADER_CRASHES.name}" merges ${percent(decidedOnce.mergeRate)}.`,
   );
-
-  console.log();
-  printRow("truth", "attempts without", "attempts with", "saved", "merges without");
-  printRow("---", "---:", "---:", "---:", "---:");
-  for (const { name, withDropping, withoutDropping, saving } of dropping) {
-    printRow(
-      name,
-      ...[withoutDropping, withDropping].map(({ uselessAttempts }) => uselessAttempts.toFixed(0)),
-      percent(saving),
-      percent(withoutDropping.mergeRate),
-    );
-  }
 
   console.log();
   printRow("true rate", "repeats", ...SIZES.map((cases) => `${cases} cases`));

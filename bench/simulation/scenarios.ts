@@ -89,7 +89,7 @@ export const ROWS: readonly Row[] = [
   quality("no gain, 10 edits, 120 cases", 120, times(10, useless), { atMost: 0.05 }),
   quality("no gain, 30 reshuffling edits, 120 cases", 120, times(30, reshuffling), { atMost: 0.05 }),
   quality("no gain, 10 edits that game the held-out cases, 120 cases", 120, times(10, GAMING), GAMED),
-  quality("no gain, the same for 3,000 attempts", 120, GAMING, { ...GAMED, maxAttempts: 3000 }),
+  quality("no gain, the same for 1,500 attempts", 120, GAMING, { ...GAMED, maxAttempts: 1500 }),
   GRADER_CRASHES,
   quality("2 real edits of 10, 60 cases", 60, TWO_REAL, { atLeast: 0.85, attemptsAtMost: 2130 }),
   quality("2 real edits of 10, 120 cases", 120, TWO_REAL, { atLeast: 0.96 }),

@@ -1,16 +1,13 @@
 import { expect, test } from "vitest";
-import { simulate } from "./climb.ts";
+import { meanOf, simulate } from "./climb.ts";
 import { MIN_COVERAGE, RATES, REPEATS, SIZES, coverage } from "./coverage.ts";
-import { DROPPING_ROWS, MIN_SAVING, MAX_MERGE_SHIFT, droppingFigures } from "./dropping.ts";
 import { GRADER_CRASHES, ROWS, type Row } from "./scenarios.ts";
+import { MAX_USELESS_ATTEMPTS, searchRows, trueGain } from "./search.ts";
 
 /** Enough to tell each rate from its target. `npm run simulate` uses more, for the published figures. */
 const CLIMB_TRIALS = 400;
 const COVERAGE_TRIALS = 2000;
-/** The climbs with and without dropping share their draws, so fewer show the difference. */
-const DROPPING_TRIALS = 150;
-/** Enough for a mean number of attempts, which varies far less than a merge rate. */
-const SAVING_TRIALS = 20;
+const SEARCH_TRIALS = 8;
 
 /**
  * Stops at 50, 100, 150… climbs if the rate is inside its target beyond noise. A rate that misses the target is far less
@@ -24,7 +21,8 @@ function mergeRateOf(row: Row, rulesVersion?: number) {
 }
 
 test.each(ROWS.filter((row) => row.atMost ?? row.atLeast))("$name", async (row) => {
-  const { mergeRate } = await mergeRateOf(row);
+  const { mergeRate, attempts } = await mergeRateOf(row);
+  expect(attempts).toBeLessThanOrEqual(row.attemptsAtMost ?? Infinity);
   expect(mergeRate).toBeLessThanOrEqual(row.atMost ?? 1);
   expect(mergeRate).toBeGreaterThanOrEqual(row.atLeast ?? 0);
 });
@@ -34,12 +32,15 @@ test("rules that only leave errors out would merge edits that crash the grader",
   expect(mergeRate).toBeGreaterThan(0.2);
 });
 
-test.each(DROPPING_ROWS)("early dropping saves a quarter, and merges as often: $name", async (row) => {
-  // Dropping can lose merges only where there are some to lose.
-  const climbs = row.atMost ? SAVING_TRIALS : DROPPING_TRIALS;
-  const { withDropping, withoutDropping, saving } = (await droppingFigures(climbs, [row]))[0]!;
-  expect(saving).toBeGreaterThanOrEqual(MIN_SAVING);
-  expect(Math.abs(withDropping.mergeRate - withoutDropping.mergeRate)).toBeLessThanOrEqual(MAX_MERGE_SHIFT);
+test("many proposals are cheap, and gain more than a climb that measures each in full", async () => {
+  const climbs = async (early_dropping: boolean) => {
+    const figures = [];
+    for (const row of searchRows(3000)) figures.push(await simulate(row, { early_dropping }, SEARCH_TRIALS));
+    return { figures, gain: meanOf(figures.flatMap(({ endings }) => endings), trueGain) };
+  };
+  const [raced, whole] = [await climbs(true), await climbs(false)];
+  for (const { uselessAttempts } of raced.figures) expect(uselessAttempts).toBeLessThanOrEqual(MAX_USELESS_ATTEMPTS);
+  expect(raced.gain).toBeGreaterThan(Math.max(0.15, 2 * whole.gain));
 });
 
 test.each(RATES.flatMap((rate) => REPEATS.map((repeats) => [rate, repeats])))(

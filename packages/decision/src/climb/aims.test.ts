@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { chooseAims } from "./aims.ts";
 
 const failuresOf = (labels: string) =>
-  labels.split("").map((label, at) => ({ id: `${label}${at}`, kind: "", label }));
+  labels.split("").map((label, at) => ({ id: `${label}${at}`, kind: "", label, shortfall: 1 }));
 const labelsIn = (aims: (string[] | undefined)[]) =>
   aims
     .map((aim) =>

@@ -2,7 +2,7 @@
 import { tagsOf } from "@evalfarm/protocol";
 import { groupBy } from "@evalfarm/util";
 import { seedFrom } from "../stats/seeds.ts";
-import type { CaseAttempts } from "./measurement-source.ts";
+import type { TuningCase } from "./decider.ts";
 import { SHORT_RACE } from "./pace.ts";
 import type { TriageEvidence } from "./triage.ts";
 
@@ -14,9 +14,11 @@ export interface FailureTraits {
   /** Its tags, and the checks or mishaps that it failed by. */
   kind: string;
   label: string | null;
+  /** How far below a full score it is expected to be, from 0 to 1. */
+  shortfall: number;
 }
 
-export function traitsOf({ item, attempts }: CaseAttempts<TriageEvidence>): FailureTraits {
+export function traitsOf({ item, attempts, shortfall }: TuningCase<TriageEvidence>): FailureTraits {
   const causes = attempts.flatMap(({ status, checks }) =>
     status === "failed" ? Object.keys(checks).filter((name) => checks[name]?.pass === false) : status,
   );
@@ -24,6 +26,7 @@ export function traitsOf({ item, attempts }: CaseAttempts<TriageEvidence>): Fail
   const label = JSON.stringify(item.expected ?? null);
   return {
     id: item.id,
+    shortfall,
     kind: JSON.stringify([tagsOf(item), own]),
     label: label.length > MAX_LABEL_CHARS ? null : label,
   };
@@ -48,6 +51,11 @@ function splitUp(lists: string[][], count: number): string[][] {
   return lists;
 }
 
+/** A weighted shuffle, which favours cases that keep failing: a pass of one says more than a pass of a flaky one. */
+function rankOf({ id, shortfall }: FailureTraits, iteration: number): number {
+  return -Math.log((seedFrom(iteration, id) + 1) / 2 ** 31) / Math.max(0.01, shortfall) ** 3;
+}
+
 /**
  * The failures for each of `count` proposers, or undefined for one that gets them all. Where proposals are few, the
  * proposers share all failures between them, by cluster. Where they are many, each gets a few from one cluster, so
@@ -61,7 +69,7 @@ export function chooseAims(
 ): (string[] | undefined)[] {
   if (failures.length === 0 || (count === 1 && !isFrugal)) return Array.from({ length: count });
   const shuffled = failures
-    .map((failure) => ({ failure, rank: seedFrom(iteration, failure.id) }))
+    .map((failure) => ({ failure, rank: rankOf(failure, iteration) }))
     .sort((a, b) => a.rank - b.rank)
     .map(({ failure }) => failure);
   // In the order of their first failures, so a larger cluster is more often in front.

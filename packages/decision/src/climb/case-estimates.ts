@@ -9,7 +9,7 @@ import { objectiveMeasure } from "./objective.ts";
 const USUAL_NOISE = 1.5;
 const MAX_NOISE = 10;
 /** All earlier versions together count as at most this many attempts at a case, for each unit of noise. */
-const MEMORY = 3.5;
+const MEMORY = 2.5;
 
 /** A version's mean objective on one case, signed so that more is better. */
 export interface Observation {

@@ -39,6 +39,8 @@ const NOTHING_RERUN = "A review only reads the saved results. A live climb would
 const NO_LIMIT: FinalPlan = { limit: null, earlier_bits: 0 };
 
 export interface TuningCase<Recorded> extends CaseAttempts<Recorded> {
+  /** See `shortfallOf`. */
+  shortfall: number;
   /** Triages the case from the given subset of its attempts. */
   categoryOf(this: void, attempts: readonly TriageEvidence[]): TriageCategory | null;
 }
@@ -212,6 +214,12 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     }
   }
 
+  /** How far below a full score a tuning case is expected to be. 1 if the objective has no best value. */
+  shortfallOf(id: string): number {
+    const isKnown = this.#estimates.isBounded && !this.#behind;
+    return isKnown ? 1 - Math.abs(this.#estimates.of({ id }).mean) : 1;
+  }
+
   /** Each tuning case with its attempts in the version that edits build on. */
   async *tuningCases(): AsyncGenerator<TuningCase<Recorded>> {
     const earlier = this.#keptEarlier.map((version) => byId(version.tallies));
@@ -220,7 +228,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
       const history = earlier.flatMap((tallies) => tallies.get(item.id) ?? []);
       const categoryOf: TuningCase<Recorded>["categoryOf"] = (subset) =>
         triage(subset, history, this.#source.gradesFiles) ?? (behind.has(item.id) ? "low_score" : null);
-      yield { item, attempts, categoryOf };
+      yield { item, attempts, categoryOf, shortfall: this.shortfallOf(item.id) };
     }
   }
 

@@ -3,8 +3,10 @@ import type { Pace } from "@evalfarm/protocol";
 
 /** The attempts in a race's first batch and in the whole race, where proposals are many. */
 export const SHORT_RACE = { firstBatch: 4, length: 32 } as const;
-/** The lead that keeps a candidate in a race: where proposals are many, and where they are few. */
-const BOUNDS = { frugal: 0.55, first: -0.3, later: 0.1 } as const;
+/** The lead that keeps a candidate in a race where proposals are many, after its first batch and after later ones. */
+const BOUNDS = { first: 0.3, later: 0.7 } as const;
+/** How much less will do where they are few. */
+const LENIENCY = 0.6;
 /** The most of a budget that the final test gets: where proposals are many, and where they are few. */
 const FINAL_SHARES = { frugal: 0.1, generous: 1 / 3 } as const;
 
@@ -50,8 +52,7 @@ export function raceSize({ allowance }: Pace, { tuningCases, pass, whole }: Clim
   const firstBatch = Math.min(tuningCases, Math.max(SHORT_RACE.firstBatch, Math.floor(share / 5)));
   // The more that a winner's whole pass costs, the surer the race should be.
   const length = Math.max(Math.min(SHORT_RACE.length, pass), Math.ceil(pass / 3), 2 * firstBatch);
-  const bound: RaceSize["bound"] = (batch, isLast) =>
-    BOUNDS.frugal + patience * ((batch === 0 && !isLast ? BOUNDS.first : BOUNDS.later) - BOUNDS.frugal);
+  const bound: RaceSize["bound"] = (batch, isLast) => (batch === 0 && !isLast ? BOUNDS.first : BOUNDS.later) - patience * LENIENCY;
   return { firstBatch, length, bound };
 }
 

@@ -12,7 +12,7 @@ import type { Measurer } from "./measurer.ts";
 import type { RaceSize } from "./pace.ts";
 
 /** The priority of a case that always passes or always fails, where one that passes half the time has 1. */
-const BASE_PRIORITY = 0.03;
+const BASE_PRIORITY = 0.1;
 /** What a result far from the expected one adds to a case's priority, for each variance between cases. */
 const SURPRISE_PRIORITY = 1;
 /** How fast a case's priority falls with each attempt. */
