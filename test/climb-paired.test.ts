@@ -160,11 +160,11 @@ test("a second verdict on the same sealed cases says so", async () => {
   expect(stderr).toContain("The sealed cases have already been used for 1 verdict.");
 });
 
-test("a useless edit is dropped after one repeat, and stays dropped in a resume, verify and a review", async () => {
+test("a useless edit loses its race, and stays dropped in a resume, verify and a review", async () => {
   const steps = ["echo purple >> prompt.md", "echo red >> prompt.md"];
   const cases = COLOUR_CASES.filter(({ id }) => /(red|green)-[02]$/.test(id));
   const folder = pairedClimb(steps, "repeats = 3\nmax_iterations = 1", { "cases.jsonl": jsonl(cases) });
-  const dropped = "1. rollback_no_gain (tuning +0.0 pp, held out +0.0 pp) — dropped after 1 repeat\n";
+  const dropped = "1. rollback_no_gain (tuning +0.0 pp) — dropped after 2 attempts\n";
   expect((await climb(folder)).stdout).toContain(dropped);
 
   folder.replace("eval.toml", "max_iterations = 1", "max_iterations = 2");
@@ -173,7 +173,7 @@ test("a useless edit is dropped after one repeat, and stays dropped in a resume,
   expect(stdout).toContain(`${dropped}2. keep (tuning +50.0 pp, held out +50.0 pp)\n`);
   expect(attemptsByPass(folder)).toMatchObject({
     "00-baseline main open": 12,
-    "01 main open": 4,
+    "01 race-01 open": 2,
     "02 main open": 12,
   });
   expect(folder.json("out/loop.json").steps).toMatchObject([
@@ -182,5 +182,7 @@ test("a useless edit is dropped after one repeat, and stays dropped in a resume,
   ]);
   expect((await verify(folder)).code).toBe(0);
   const review = ["hillclimb-review", "out/results/00-baseline.json", "out/results/01.json"];
-  expect((await evalfarm(review, { cwd: folder.root })).stdout).toContain(dropped);
+  expect((await evalfarm(review, { cwd: folder.root })).stdout).toContain(
+    "1. rollback_no_gain (tuning +0.0 pp) — dropped after 1 repeat\n",
+  );
 });

@@ -32,7 +32,11 @@ async function climbWithBoth(row: Row, gepa: Gepa): Promise<Record<"ours" | "the
     const { app, ...rest } = await gepa.optimize(baseline, edit, new Random("gepa", row.name, seed), options);
     theirs.push({ gain: topicRate(app) - topicRate(baseline), ...rest });
   }
-  const ours = endings.map((ending) => ({ ...ending, gain: trueGain(ending), claim: ending.merged ? ending.reported : null }));
+  const ours = endings.map((ending) => ({
+    ...ending,
+    gain: trueGain(ending),
+    claim: ending.merged ? ending.reported : null,
+  }));
   return { ours, theirs };
 }
 
@@ -47,7 +51,8 @@ function describeGain(outcomes: readonly Outcome[]): string {
 }
 
 function printComparison(name: string, ours: readonly Outcome[], theirs: readonly Outcome[]): void {
-  const both = (describe: (outcomes: readonly Outcome[]) => string): string => [ours, theirs].map(describe).join(" / ");
+  const both = (describe: (outcomes: readonly Outcome[]) => string): string =>
+    [ours, theirs].map(describe).join(" / ");
   printRow(
     name,
     both(describeGain),

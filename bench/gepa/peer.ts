@@ -32,7 +32,10 @@ export interface Gepa {
 
 /** Starts the real `gepa` package, whose attempts and proposals are drawn here, by the code that draws evalfarm's. */
 export function startGepa(): Gepa {
-  const child = spawn("/usr/bin/python3", ["bench/gepa/optimize.py"], { env: { PYTHONPATH: "node_modules/.cache/evalfarm/gepa" }, stdio: ["pipe", "pipe", "inherit"] });
+  const child = spawn("/usr/bin/python3", ["bench/gepa/optimize.py"], {
+    env: { PYTHONPATH: "node_modules/.cache/evalfarm/gepa" },
+    stdio: ["pipe", "pipe", "inherit"],
+  });
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const exchange = async (sent: unknown): Promise<z.infer<typeof messageSchema>> => {
     child.stdin.write(`${JSON.stringify(sent)}\n`);
@@ -54,7 +57,11 @@ export function startGepa(): Gepa {
           );
         }
       }
-      return { app: appAt(message.best), claim: message.best === 0 ? null : message.claimed, proposals: apps.length - 1 };
+      return {
+        app: appAt(message.best),
+        claim: message.best === 0 ? null : message.claimed,
+        proposals: apps.length - 1,
+      };
     },
     stop: () => void child.stdin.end(),
   };

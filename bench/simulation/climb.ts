@@ -107,7 +107,7 @@ async function climbOnce(
     });
     const entry = { iteration: index + 1, candidate: 1, result: "simulated", aim, pace };
     source.apps.set(versionOf(entry), app);
-    for (const { decision, attempts } of await decider.decideRound([entry], rulesVersion)) {
+    for (const { decision, attempts = 0 } of await decider.decideRound([entry], rulesVersion)) {
       if (app.isUseless ?? gainsNothing(edit)) ending.uselessAttempts.push(attempts);
       if (decision === "keep") ending.kept = app;
       last = { app, decision };

@@ -18,6 +18,12 @@ export function trueGain({ merged, baseline, kept }: Ending): number {
 }
 
 /** The mean of the reported gain less the true one, over the climbs that merge. */
-export function reportingError(endings: readonly Ending[], gainOf: (ending: Ending) => number = trueGain): number {
-  return meanOf(endings.filter(({ merged }) => merged), (ending) => (ending.reported ?? 0) - gainOf(ending));
+export function reportingError(
+  endings: readonly Ending[],
+  gainOf: (ending: Ending) => number = trueGain,
+): number {
+  return meanOf(
+    endings.filter(({ merged }) => merged),
+    (ending) => (ending.reported ?? 0) - gainOf(ending),
+  );
 }

@@ -36,10 +36,17 @@ test("many proposals are cheap, and gain more than a climb that measures each in
   const climbs = async (early_dropping: boolean) => {
     const figures = [];
     for (const row of searchRows(3000)) figures.push(await simulate(row, { early_dropping }, SEARCH_TRIALS));
-    return { figures, gain: meanOf(figures.flatMap(({ endings }) => endings), trueGain) };
+    return {
+      figures,
+      gain: meanOf(
+        figures.flatMap(({ endings }) => endings),
+        trueGain,
+      ),
+    };
   };
   const [raced, whole] = [await climbs(true), await climbs(false)];
-  for (const { uselessAttempts } of raced.figures) expect(uselessAttempts).toBeLessThanOrEqual(MAX_USELESS_ATTEMPTS);
+  for (const { uselessAttempts } of raced.figures)
+    expect(uselessAttempts).toBeLessThanOrEqual(MAX_USELESS_ATTEMPTS);
   expect(raced.gain).toBeGreaterThan(Math.max(0.15, 2 * whole.gain));
 });
 

@@ -1,6 +1,6 @@
 import { cpus } from "node:os";
 import { coordinatorFigures } from "./coordinator.ts";
-import { earlyDroppingFigures, reviewFigures } from "./decisions.ts";
+import { reviewFigures } from "./decisions.ts";
 import { floodFigures, startUpFigures, throughputFigures, workspaceFigures } from "./drivers.ts";
 import { type Figure, ROUNDS, tableOf } from "./figure.ts";
 import { workerFigures } from "./workers.ts";
@@ -13,7 +13,6 @@ const GROUPS = new Map<string, () => Promise<Figure[]>>([
   ["coordinator", coordinatorFigures],
   ["workers", workerFigures],
   ["reviews", reviewFigures],
-  ["dropping", earlyDroppingFigures],
 ]);
 
 // It slows every start of Node, which would flatter the ratios.

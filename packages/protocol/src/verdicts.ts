@@ -246,7 +246,7 @@ export const stepSchema = z.object({
   variant: z.string().optional().describe("Set if it is `parent` on another variant."),
   aim: z.array(z.string()).optional().describe("The failures that its proposer got, if not all."),
   pace: paceSchema.optional().describe("What the budget allowed it."),
-  attempts: z.int().default(0).describe("How many attempts it took. 0 in a review."),
+  attempts: z.int().optional().describe("How many attempts it took. 0 in a review."),
   decision: decisionSchema.describe("Whether the edit was kept."),
   reason: z.string().describe("The decision in words."),
   hits: z.array(leakSchema).default([]).describe("Case text that was found in the edit."),

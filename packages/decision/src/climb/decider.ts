@@ -21,12 +21,13 @@ import { byId, inSplit } from "../scores/tally.ts";
 import { noiseOf } from "./baseline-noise.ts";
 import { CaseEstimates } from "./case-estimates.ts";
 import { FINAL_REPEATS_FACTORS, bitsRevealed, consultedHeldOut } from "./final-looks.ts";
+import { hasSequentialTest } from "./final-test.ts";
 import { type BaselineAdvice, adviseOnBaseline } from "./forecast.ts";
 import type { MeasurementSource, Measured, CaseAttempts } from "./measurement-source.ts";
 import { Measurer, isSealed, isUnsealed } from "./measurer.ts";
 import { casesBehind, metricChangeOf } from "./objective.ts";
 import { type Budget, type ClimbSizes, UNLIMITED, isFrugal, paceRound } from "./pace.ts";
-import { decidePairedMerge, hasSequentialTest } from "./paired-final.ts";
+import { decidePairedMerge } from "./paired-final.ts";
 import { type RoundEntry, playRound } from "./round.ts";
 import { type ClimbConclusion, compare, headlineOf } from "./rule-set.ts";
 import { sizesOf } from "./sizes.ts";
@@ -94,7 +95,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
 
   /** How many attempts the baseline and the steps have taken. */
   get attempts(): number {
-    return this.#measurer.attempts + sum(this.steps, ({ attempts }) => attempts);
+    return this.#measurer.attempts + sum(this.steps, ({ attempts = 0 }) => attempts);
   }
 
   /** The measurements behind the verdict of `finish`. */

@@ -199,7 +199,7 @@ export class Measurer {
     const added = sum(keys, (key) => Math.max(0, size - (this.#sizes.get(key) ?? 0)));
     if (added > this.attemptsLeft) throw new OutOfAttempts();
     this.attempts += added;
-    for (const key of keys) this.#sizes.set(key, size);
+    for (const key of keys) this.#sizes.set(key, Math.max(size, this.#sizes.get(key) ?? 0));
     const measured = await this.source.measure(request);
     if (!request.through && !request.counts) return measured;
     // A replay also finds the cases that a later request added to the measurement.

@@ -52,7 +52,8 @@ export function raceSize({ allowance }: Pace, { tuningCases, pass, whole }: Clim
   const firstBatch = Math.min(tuningCases, Math.max(SHORT_RACE.firstBatch, Math.floor(share / 5)));
   // The more that a winner's whole pass costs, the surer the race should be.
   const length = Math.max(Math.min(SHORT_RACE.length, pass), Math.ceil(pass / 3), 2 * firstBatch);
-  const bound: RaceSize["bound"] = (batch, isLast) => (batch === 0 && !isLast ? BOUNDS.first : BOUNDS.later) - patience * LENIENCY;
+  const bound: RaceSize["bound"] = (batch, isLast) =>
+    (batch === 0 && !isLast ? BOUNDS.first : BOUNDS.later) - patience * LENIENCY;
   return { firstBatch, length, bound };
 }
 

@@ -3,7 +3,6 @@ import {
   type CostChange,
   type GuardrailResult,
   type Headline,
-  type Look,
   type Rules,
   type Split,
   isSaving,
@@ -17,21 +16,10 @@ import { describeBlocking, suspicions } from "../guardrails/outcome.ts";
 import { type Pair, changeBetween, pairUp, pairsIn } from "../scores/comparison.ts";
 import { costChange, repeatLatencyPValue } from "../scores/cost.ts";
 import type { ErrorPolicy } from "../scores/left-out.ts";
-import type { Gain } from "../slices/slice-change.ts";
 import { SIGNIFICANCE_LEVEL, withoutRounding } from "../stats/intervals.ts";
-import {
-  FINAL_REPEATS_FACTORS,
-  type PlannedLook,
-  boundsLoss,
-  finalSplits,
-  isInFinalTest,
-  objectiveSplits,
-  planLooks,
-  stagesOf,
-} from "./final-looks.ts";
+import { type FinalTest, runFinalTest } from "./final-test.ts";
 import { checkGuardrails } from "./guardrail-check.ts";
-import type { CaseLabels, Measured } from "./measurement-source.ts";
-import { type Measurer, OutOfAttempts, isSealed, isUnsealed } from "./measurer.ts";
+import { type Measurer, OutOfAttempts, isUnsealed } from "./measurer.ts";
 import { describeFall, metricChangeOf, readObjective, wordingOf } from "./objective.ts";
 import {
   canBoundLoss,
@@ -55,8 +43,6 @@ import {
 
 /** The effect size for the power analysis, if no gain was observed and `min_effect` is not set. */
 const DEFAULT_EFFECT_SIZE = 0.05;
-/** The held-out cases may add to a gain that the sealed ones show this clearly, and never stand in for it. */
-const POOLING_P_VALUE = 0.25;
 const TIMED_ONCE =
   "Each version was timed in one run, so a quieter machine would look like a quicker version. Time each at least twice.";
 
@@ -126,88 +112,6 @@ function decideOnSaving(
   const to_settle = { ...size, max_quality_drop: roundUp(loss_bound) };
   const reason = `${saving}, but ${bound}; a merge takes ${describeRequiredSize(to_settle, "unseen")}`;
   return { recommendation: "do_not_merge_within_noise", reason, to_settle };
-}
-
-interface FinalTest {
-  /** The splits on which the objective is judged. */
-  splits: Split[];
-  /** The p-value that a gain needs. */
-  level: number;
-  includes(this: void, item: CaseLabels): boolean;
-  before: Measured;
-  after: Measured;
-  /** The measurements that the steps were decided on. */
-  climbed: ClimbVersions;
-}
-
-/** Whether the final test can stop as soon as it is sure. A bound on a loss needs all its repeats. */
-export function hasSequentialTest(measurer: Measurer): boolean {
-  return measurer.isSequential && !boundsLoss(measurer.rules);
-}
-
-async function looksFor({ kept }: ClimbVersions, bits: number, measurer: Measurer): Promise<PlannedLook[]> {
-  const sealedCases = await measurer.source.countCases(isSealed);
-  const splits = objectiveSplits(sealedCases, measurer.rules);
-  if (!hasSequentialTest(measurer)) return [{ splits, level: SIGNIFICANCE_LEVEL }];
-  const affordable = async (tested: Split[]): Promise<number> =>
-    Math.floor(measurer.attemptsLeft / 2 / (await measurer.passSize((item) => isInFinalTest(item, tested))));
-  const varies = measurer.isWorthRepeating(kept);
-  const wanted = (measurer.repeats ?? 1) * (varies ? FINAL_REPEATS_FACTORS.sequential : 1);
-  const repeats = Math.max(1, Math.min(wanted, await affordable(splits)));
-  const canPool = sealedCases > 0 && (await affordable(["held_out", "sealed"])) >= repeats;
-  return planLooks(varies ? stagesOf(repeats) : [repeats], splits, canPool ? bits : null);
-}
-
-async function takeLook(look: PlannedLook, climbed: ClimbVersions, measurer: Measurer): Promise<FinalTest> {
-  const { baseline, kept } = climbed;
-  const { splits, through, level } = look;
-  const measuredSplits = [
-    ...splits,
-    ...finalSplits(await measurer.source.countCases(isSealed), measurer.rules),
-  ];
-  const includes = (item: CaseLabels): boolean => isInFinalTest(item, measuredSplits);
-  const request = { measurement: `final-${kept.version}`, includes, through, label: "final test" };
-  const { before, after } = measurer.source.canRerun
-    ? await measurer.measureWithBaseline(kept.version, {
-        ...request,
-        repeatsFactor: FINAL_REPEATS_FACTORS.single,
-      })
-    : { before: baseline, after: kept };
-  for (const measured of [before, after]) measurer.requireAssessed(measured, request);
-  return {
-    splits,
-    level,
-    includes,
-    before: { ...before, tallies: before.tallies.filter(includes) },
-    after,
-    climbed,
-  };
-}
-
-/** Takes looks until one shows a gain, or none at all. If all fall short, the last that had only sealed cases stands. */
-async function runFinalTest(
-  climbed: ClimbVersions,
-  bits: number,
-  measurer: Measurer,
-): Promise<{ test: FinalTest; looks: Look[] }> {
-  const looks: Look[] = [];
-  let test: FinalTest | undefined;
-  for (const planned of await looksFor(climbed, bits, measurer)) {
-    const isPooled = planned.splits.length > 1;
-    if (isPooled && (looks.at(-1)?.p_rise ?? 0) > POOLING_P_VALUE) break;
-    const latest = await takeLook(planned, climbed, measurer);
-    const { splits, level, before, after } = latest;
-    const gainUnder = (errors: ErrorPolicy): Gain =>
-      readObjective(pairsIn(pairUp(before.tallies, after.tallies, errors), ...splits), measurer.rules).gain;
-    const { delta, p_rise } = gainUnder("left_out");
-    const hasPassed =
-      p_rise <= level && (!measurer.needsErrorCheck(after) || gainUnder("failed").p_rise <= level);
-    if (planned.through) looks.push({ splits, repeats: planned.through, level, p_rise });
-    if (!test || hasPassed || !isPooled) test = latest;
-    if (hasPassed || delta <= 0) break;
-  }
-  if (!test) throw new Error("The final test has no look");
-  return { test, looks };
 }
 
 /** A stated guardrail that none of the final test's cases has is tested on those that the steps used. */

@@ -57,8 +57,6 @@ describe("fresh measurements", () => {
       "race-02 02",
       "after-01 02 ×3",
       "final-02 00-baseline+02 ×4",
-      "final-02 00-baseline+02 ×8",
-      "final-02 00-baseline+02 ×12",
     ]);
   });
 

@@ -3,7 +3,7 @@ import { FINAL_REPEATS_FACTORS, finalSplits, isInFinalTest } from "./final-looks
 import { type Measured, savedSource } from "./measurement-source.ts";
 import { Measurer, isSealed, isUnsealed } from "./measurer.ts";
 import { type ClimbSizes, UNLIMITED, leastForStep, raceSize } from "./pace.ts";
-import { hasSequentialTest } from "./paired-final.ts";
+import { hasSequentialTest } from "./final-test.ts";
 
 /** The fewest repeats that are set aside for a sequential final test. */
 const MIN_FINAL_REPEATS = 2;

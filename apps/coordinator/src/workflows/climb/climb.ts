@@ -45,7 +45,7 @@ async function search(climb: Climb): Promise<StopReason> {
     if (decider.hasStalledBelowNoise) return "stopped_below_noise";
     if (spec.propose.length === 0) return "variants_tried";
     if (done >= spec.max_iterations) return "max_iterations";
-    const idle = done - (decider.steps.findLast(({ attempts }) => attempts > 0)?.iteration ?? 0);
+    const idle = done - (decider.steps.findLast(({ attempts }) => attempts)?.iteration ?? 0);
     if (spec.max_attempts !== undefined && idle >= MAX_IDLE_ITERATIONS) return "no_proposals";
 
     const budget = budgetOf(climb);
