@@ -45,8 +45,9 @@ test("many proposals are cheap, and gain more than a climb that measures each in
     };
   };
   const [raced, whole] = [await climbs(true), await climbs(false)];
-  for (const { uselessAttempts } of raced.figures)
+  for (const { uselessAttempts } of raced.figures) {
     expect(uselessAttempts).toBeLessThanOrEqual(MAX_USELESS_ATTEMPTS);
+  }
   expect(raced.gain).toBeGreaterThan(Math.max(0.15, 2 * whole.gain));
 });
 

@@ -157,7 +157,7 @@ async function decideGuarded(
 
 /** Says why a candidate lost its race, which was on tuning cases alone. */
 export async function decideOnTuning(
-  { candidate, comparison }: StepContext,
+  { candidate, comparison, isFrugal }: StepContext,
   measurer: Measurer,
 ): Promise<StepDecision> {
   const { pairs } = comparison;
@@ -169,7 +169,9 @@ export async function decideOnTuning(
     "left_out",
   );
   const [{ gain }, words] = [readObjective(pairs, measurer.rules), wordingOf(pairs, measurer.rules)];
-  const fall = broken.length > 0 ? reasons.brokenSuite(broken) : describeFall(gain, "tuning", words);
+  if (broken.length > 0) return { decision: "rollback_regression", reason: reasons.brokenSuite(broken) };
+  // One attempt each at a few flaky cases shows no regression.
+  const fall = !isFrugal && describeFall(gain, "tuning", words);
   if (fall) return { decision: "rollback_regression", reason: fall };
   const reason =
     gain.delta > 0 ? `the tuning ${words.noun} ${words.rose} too little to go on` : reasons.noGain(words);

@@ -14,6 +14,32 @@ export type RoundEntry = Pick<Step, "iteration" | "candidate"> &
     savedDrop?: number | null | undefined;
   };
 
+type Played = { entry: RoundEntry; fork: Measurer } & ({ trial: Trial } | { error: unknown });
+
+async function play(entry: RoundEntry, standing: Standing, measurer: Measurer): Promise<Played> {
+  const { result, pace = UNLIMITED, aim = [], combines, savedDrop = null } = entry;
+  const fork = measurer.fork(pace.limit);
+  if (!result) {
+    const { decision = "no_change", reason = "", attempts = 0 } = entry;
+    return { entry, fork, trial: unmeasured({ decision, reason, attempts }) };
+  }
+  const candidate = { version: versionOf(entry), aim, pace, savedDrop, isProven: combines !== undefined };
+  return tryCandidate(candidate, standing, fork).then(
+    (trial) => ({ entry, fork, trial }),
+    (error: unknown) => ({ entry, fork, error }),
+  );
+}
+
+/** @throws the error, unless the edit caused it. */
+async function blameEdit(
+  { entry, fork, error }: Played & { error: unknown },
+  kept: Measured,
+): Promise<Trial> {
+  const reason = await fork.source.faultOfEdit?.(error, kept, versionOf(entry));
+  if (!reason) throw error;
+  return unmeasured({ decision: "rollback_fault", reason });
+}
+
 /** Orders winners by their tuning results alone, which reveals no more of the held-out cases. */
 function meritOf(
   { outcome: { cost, objective, tuning_delta, decision } }: Trial,
@@ -48,47 +74,19 @@ export async function playRound(
   measurer: Measurer,
 ): Promise<Trial[]> {
   const { source } = measurer;
-  const runs = entries.map((entry) => {
-    const { result, pace = UNLIMITED, aim = [], combines, savedDrop = null } = entry;
-    const { decision = "no_change", reason = "", attempts = 0 } = entry;
-    const version = versionOf(entry);
-    const run = {
-      version,
-      fork: measurer.fork(pace.limit),
-      start: (): Promise<Trial> => Promise.resolve(unmeasured({ decision, reason, attempts })),
-    };
-    if (!result) return run;
-    run.start = () => {
-      run.fork = measurer.fork(pace.limit);
-      return tryCandidate(
-        { version, aim, pace, savedDrop, isProven: combines !== undefined },
-        standing,
-        run.fork,
-      );
-    };
-    return run;
-  });
-  const settled = await Promise.allSettled(runs.map(({ start }) => start()));
-
-  const trials: Trial[] = [];
-  for (const [at, run] of runs.entries()) {
-    const first = settled[at];
-    const blame = async (error: unknown): Promise<Trial> => {
-      const reason = await source.faultOfEdit?.(error, standing.kept, run.version);
-      if (!reason) throw error;
-      return unmeasured({ decision: "rollback_fault", reason });
-    };
-    let trial: Trial;
-    if (first?.status === "fulfilled") trial = first.value;
-    else if (runs.length === 1) trial = await blame(first?.reason);
-    else {
+  const sideBySide = await Promise.all(entries.map((entry) => play(entry, standing, measurer)));
+  const [trials, forks]: [Trial[], Measurer[]] = [[], []];
+  for (let played of sideBySide) {
+    if ("error" in played && entries.length > 1) {
       // One candidate's fault stops them all, so each that was stopped goes on alone, where its fault is its own.
       source.recover?.();
-      trial = await run.start().catch(blame);
+      played = await play(played.entry, standing, measurer);
     }
-    trials.push({ ...trial, outcome: { attempts: run.fork.attempts, ...trial.outcome } });
+    const trial = "error" in played ? await blameEdit(played, standing.kept) : played.trial;
+    trials.push({ ...trial, outcome: { attempts: played.fork.attempts, ...trial.outcome } });
+    if (trial.measured) forks.push(played.fork);
   }
-  for (const [at, { fork }] of runs.entries()) if (trials[at]?.measured) measurer.join(fork);
+  for (const fork of forks) measurer.join(fork);
   return withOneWinner(
     behind ? trials.map((trial) => markIfNarrowing(trial, behind, measurer)) : trials,
     measurer,

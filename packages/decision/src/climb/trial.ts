@@ -1,7 +1,8 @@
 // Measures one candidate and decides on it. It changes no state of the climb, so several can run side by side.
 import { type Pace, type Rules, type Step, stepName } from "@evalfarm/protocol";
-import { pluralize, sum } from "@evalfarm/util";
-import { pairsIn } from "../scores/comparison.ts";
+import { pluralize } from "@evalfarm/util";
+import { pairUp, pairsIn } from "../scores/comparison.ts";
+import { countAttempts } from "../scores/rates.ts";
 import type { Measurement } from "../scores/tally.ts";
 import type { CaseEstimates } from "./case-estimates.ts";
 import { onSameRepeats } from "./early-dropping.ts";
@@ -35,6 +36,12 @@ export interface TrialEntry extends RaceEntry {
   savedDrop: number | null;
 }
 
+interface TrialSetting {
+  entry: TrialEntry;
+  standing: Standing;
+  measurer: Measurer;
+}
+
 export interface Trial {
   outcome: StepDecision & Partial<Step>;
   /** The measurement that decided, unless there was none. */
@@ -49,9 +56,12 @@ export function usesEstimates(pace: Pace, sizes: ClimbSizes, { objective }: Rule
 }
 
 /** An early-dropped step is always rolled back, even in a review that uses another reference or other rules. */
-function asDropped({ decision, reason }: StepDecision, after: string): StepDecision {
-  if (decision !== "keep") return { decision, reason: `dropped after ${after}: ${reason}` };
-  return { decision: "rollback_no_gain", reason: `dropped after ${after}, so it was not measured in full` };
+function asDropped({ outcome, ...trial }: Trial, dropped_after: number, after: string): Trial {
+  const dropped: StepDecision =
+    outcome.decision === "keep"
+      ? { decision: "rollback_no_gain", reason: `dropped after ${after}, so it was not measured in full` }
+      : { decision: outcome.decision, reason: `dropped after ${after}: ${outcome.reason}` };
+  return { ...trial, outcome: { ...outcome, ...dropped, guardrails: undefined, dropped_after } };
 }
 
 /** Whether a measurement got as far as the held-out cases. */
@@ -76,78 +86,97 @@ function figuresOf({ candidate, comparison }: StepContext, against: Measured, ru
   };
 }
 
-async function runTrial(entry: TrialEntry, standing: Standing, measurer: Measurer): Promise<Trial> {
-  const { version, pace, savedDrop } = entry;
-  const { baseline, kept, estimates, sizes, measurement } = standing;
-  const { rules, source } = measurer;
-  const isThrifty = isFrugal(pace, sizes);
-  const expected = usesEstimates(pace, sizes, rules) ? estimates.asTallies() : kept.tallies;
-  const label = `step ${stepName(version)}`;
-  const evidence: Measurement[] = [];
-
-  const decide = async (
-    candidate: Measured,
-    reference: Measurement,
-    against = kept,
-  ): Promise<Trial & StepContext> => {
-    const comparison = compare(reference, candidate.tallies, measurer);
-    const context = { baseline, kept, candidate, reference, comparison, isFrugal: isThrifty };
-    const byRules = rules.rules === "strict" ? decideStrictStep : decidePairedStep;
-    const decideStep = isWhole(candidate) ? byRules : decideOnTuning;
-    const outcome = { ...(await decideStep(context, measurer)), ...figuresOf(context, against, rules) };
-    evidence.push(candidate.tallies);
-    return { ...context, outcome, measured: candidate, evidence };
+/** Applies the rules to a measurement. `against` has the tallies to compare it with. */
+async function decide(
+  candidate: Measured,
+  against: Measured,
+  { entry, standing, measurer }: TrialSetting,
+): Promise<Trial> {
+  const [{ baseline, kept, sizes }, { rules }, reference] = [standing, measurer, against.tallies];
+  const comparison = compare(reference, candidate.tallies, measurer);
+  const context = { baseline, kept, candidate, reference, comparison, isFrugal: isFrugal(entry.pace, sizes) };
+  const byRules = rules.rules === "strict" ? decideStrictStep : decidePairedStep;
+  const decision = await (isWhole(candidate) ? byRules : decideOnTuning)(context, measurer);
+  return {
+    outcome: { ...decision, ...figuresOf(context, against, rules) },
+    measured: candidate,
+    evidence: [candidate.tallies],
   };
-  const drop = ({ outcome, ...trial }: Trial, dropped_after: number, after: string): Trial => ({
-    ...trial,
-    outcome: { ...outcome, guardrails: undefined, ...asDropped(outcome, after), dropped_after },
-  });
+}
 
-  // A race would save little of a single repeat, unless it is short.
-  if (sizes.canRace && !entry.isProven && (isThrifty || sizes.whole > sizes.pass)) {
-    const { measured, lead, hasWon } = await race(entry, kept, estimates, measurer, raceSize(pace, sizes));
-    if (!hasWon) {
-      const counts = measured.tallies.map(({ attempts }) => attempts);
-      const after = pluralize(
-        sum(counts, (count) => count),
-        "attempt",
-      );
-      const lost = drop(
-        await decide(measured, expected),
-        counts.reduce((a, b) => Math.max(a, b)),
-        after,
-      );
-      return lead < BROKEN_LEAD ? { ...lost, evidence: [] } : lost;
-    }
-    evidence.push(measured.tallies);
+function isCloseCall(
+  { decision }: StepDecision,
+  candidate: Measured,
+  { standing, measurer }: TrialSetting,
+): boolean {
+  const { kept, sizes, estimates } = standing;
+  if (decision !== "rollback_no_gain" && decision !== "rollback_overfit") return false;
+  if (!sizes.canRace || estimates.noise === 0 || measurer.attemptsLeft < 2 * sizes.whole) return false;
+  return readObjective(pairUp(kept.tallies, candidate.tallies), measurer.rules).gain.p_rise <= CLOSE_CALL;
+}
+
+/** Decides on all the tuning and held-out cases. */
+async function measureWhole(setting: TrialSetting): Promise<Trial> {
+  const { entry, standing, measurer } = setting;
+  const [{ version, pace, savedDrop }, { kept, estimates, sizes, measurement }] = [entry, standing];
+  const request = { measurement, includes: isUnsealed, label: `step ${stepName(version)}` };
+  if (isFrugal(pace, sizes)) {
+    const once = await measurer.measureVersion(version, kept, { ...request, through: 1 });
+    const tallies = usesEstimates(pace, sizes, measurer.rules) ? estimates.asTallies() : kept.tallies;
+    return decide(once, { ...kept, tallies }, setting);
   }
 
-  const request = { measurement, includes: isUnsealed, label };
-  if (isThrifty) {
-    return decide(await measurer.measureVersion(version, kept, { ...request, through: 1 }), expected);
-  }
   const { candidate, droppedAfter } = await measurer.measureCandidate(version, kept, request);
   const repeats = droppedAfter ?? savedDrop;
   if (repeats !== null) {
     // A saved race had seeds of its own.
-    const reference = isWhole(candidate) ? await onSameRepeats(source, kept, repeats) : kept.tallies;
-    return drop(await decide(candidate, reference), repeats, pluralize(repeats, "repeat"));
+    const tallies = isWhole(candidate) ? await onSameRepeats(measurer.source, kept, repeats) : kept.tallies;
+    return asDropped(
+      await decide(candidate, { ...kept, tallies }, setting),
+      repeats,
+      pluralize(repeats, "repeat"),
+    );
   }
+  const first = await decide(candidate, kept, setting);
+  if (!isCloseCall(first.outcome, candidate, setting)) return first;
 
-  const first = await decide(candidate, kept.tallies);
-  const isDoubtful = ["rollback_no_gain", "rollback_overfit"].includes(first.outcome.decision);
-  const canLookAgain =
-    sizes.canRace &&
-    measurer.isWorthRepeating(candidate) &&
-    estimates.noise > 0 &&
-    measurer.attemptsLeft >= 2 * sizes.whole;
-  if (!isDoubtful || !canLookAgain || readObjective(first.comparison.pairs, rules).gain.p_rise > CLOSE_CALL) {
-    return first;
-  }
-  const again = { ...request, measurement: `confirm-${version}`, label: `second look at ${label}` };
+  const again = { ...request, measurement: `confirm-${version}`, label: `second look at ${request.label}` };
   const { before, after } = await measurer.measurePair(kept.version, version, again);
-  const second = await decide(after, before.tallies, before);
-  return { ...second, outcome: { ...second.outcome, reason: `on a second look, ${second.outcome.reason}` } };
+  const { outcome, evidence } = await decide(after, before, setting);
+  return {
+    outcome: { ...outcome, reason: `on a second look, ${outcome.reason}` },
+    measured: after,
+    evidence: [...first.evidence, ...evidence],
+  };
+}
+
+async function runTrial(setting: TrialSetting): Promise<Trial> {
+  const { entry, standing, measurer } = setting;
+  const { kept, estimates, sizes } = standing;
+  // A race would save little of a single repeat, unless it is short.
+  const isRaced =
+    sizes.canRace && !entry.isProven && (isFrugal(entry.pace, sizes) || sizes.whole > sizes.pass);
+  if (!isRaced) return measureWhole(setting);
+
+  const { measured, lead, hasWon } = await race(
+    entry,
+    kept,
+    estimates,
+    measurer,
+    raceSize(entry.pace, sizes),
+  );
+  const { tallies } = measured;
+  if (hasWon) {
+    const trial = await measureWhole(setting);
+    return { ...trial, evidence: [tallies, ...trial.evidence] };
+  }
+  const lastRepeat = tallies.reduce((most, { attempts }) => Math.max(most, attempts), 0);
+  const lost = asDropped(
+    await decide(measured, kept, setting),
+    lastRepeat,
+    pluralize(countAttempts(tallies), "attempt"),
+  );
+  return lead < BROKEN_LEAD ? { ...lost, evidence: [] } : lost;
 }
 
 export function unmeasured(outcome: Trial["outcome"]): Trial {
@@ -155,7 +184,7 @@ export function unmeasured(outcome: Trial["outcome"]): Trial {
 }
 
 export function tryCandidate(entry: TrialEntry, standing: Standing, measurer: Measurer): Promise<Trial> {
-  return runTrial(entry, standing, measurer).catch((error: unknown) => {
+  return runTrial({ entry, standing, measurer }).catch((error: unknown) => {
     if (!(error instanceof OutOfAttempts)) throw error;
     return unmeasured({
       decision: "rollback_no_gain",

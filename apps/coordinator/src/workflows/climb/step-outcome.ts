@@ -36,7 +36,9 @@ export function describeOutcome(
     typeof objective === "string" || !step.objective
       ? tuning_delta
       : step.objective.tuning.delta * (objective.direction === "min" ? -1 : 1);
-  if (gain < 0 || tuning_delta < 0) return `It did worse on the tuning cases.${counts}`;
-  if (gain === 0 && !isSaving(objective)) return `It gained nothing on the tuning cases.${counts}`;
+  if ((gain < 0 || tuning_delta < 0) && decision !== "rollback_no_gain") {
+    return `It did worse on the tuning cases.${counts}`;
+  }
+  if (gain <= 0 && !isSaving(objective)) return `It gained nothing on the tuning cases.${counts}`;
   return `${decision === "rollback_no_gain" ? "Its gain was too small to tell from chance." : DID_NOT_HOLD}${counts}`;
 }
