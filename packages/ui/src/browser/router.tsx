@@ -6,7 +6,8 @@ import { rememberPlace } from "./place.ts";
 export type HashParams = Readonly<Partial<Record<string, string>>>;
 
 function currentParams(): HashParams {
-  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  // A component may be rendered to a string, with no window.
+  return "location" in globalThis ? Object.fromEntries(new URLSearchParams(location.hash.slice(1))) : {};
 }
 
 function hrefOf(params: HashParams): string {
