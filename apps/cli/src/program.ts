@@ -53,7 +53,7 @@ function withRunOptions(command: Command): Command {
     .option("--repeats <n>", "attempts per case, overriding the config", repeats)
     .option(
       "--reuse <dir-or-id>",
-      "take this earlier sweep's results for work that is the same; may be repeated. A climb takes only its baseline. With --dry-run, a worker gets the image, to say what would be reused",
+      "take this earlier sweep's results for work that is the same; may be repeated. A climb takes only its baseline. With --dry-run, a worker says what would be reused, for which it needs the image and the keys",
       repeatable,
     );
   return withRunFolderOptions(command);

@@ -1,6 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
-import { type AttemptLimits, LIMIT_NAMES, describeLimits, limitsOf } from "@evalfarm/protocol";
+import {
+  type AttemptLimits,
+  type JobResult,
+  type StatedLimits,
+  LIMIT_NAMES,
+  describeLimits,
+  limitsOf,
+} from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
+import { usedOfLimits } from "../reuse/earlier-results.ts";
 import type { Run } from "../run.ts";
 
 /** Whether the run's attempts are under the default limit, which the user did not state. */
@@ -15,18 +23,29 @@ export function noticeDefaultLimit(run: Run): void {
   );
 }
 
+/** The most that any one finished attempt used. A reused one has its calls in its result, and not in the ledger. */
+function mostUsed({ store, id, spec }: Run): Required<StatedLimits> {
+  const own = store.calls.mostByFinishedAttempt(id);
+  const most = { calls: own?.calls ?? 0, cost_usd: own?.cost_usd ?? 0, tokens: own?.tokens ?? 0 };
+  for (const { origin, body } of spec.reuse ? store.results.offersOf(id) : []) {
+    const used = origin === id ? undefined : usedOfLimits(JSON.parse(body) as JobResult);
+    for (const name of LIMIT_NAMES) most[name] = Math.max(most[name], used?.[name] ?? 0);
+  }
+  return most;
+}
+
 /** New limits must have let the finished attempts finish, or equal attempts would be scored differently. */
 function fitToFinished(run: Run, limits: AttemptLimits): AttemptLimits {
-  const most = run.store.calls.mostByFinishedAttempt(run.id);
+  const most = mostUsed(run);
   for (const name of LIMIT_NAMES) {
-    const used = most?.[name] ?? 0;
+    const used = most[name];
     if (used <= (limits[name] ?? Infinity)) continue;
     throw new UserError(
       `Cannot resume: [limits] has ${name} = ${limits[name]}, and a finished attempt used ${used}. Set it to ${used} or more, or start a new run with another --output.`,
     );
   }
   const { runaway_usd: usd } = limits;
-  return usd === undefined ? limits : { runaway_usd: Math.max(usd, most?.cost_usd ?? 0) };
+  return usd === undefined ? limits : { runaway_usd: Math.max(usd, most.cost_usd) };
 }
 
 /**

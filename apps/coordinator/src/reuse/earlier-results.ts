@@ -7,6 +7,7 @@ import {
   type RunSpec,
   type RunState,
   SANDBOX_SETUP,
+  type StatedLimits,
   runKindOf,
 } from "@evalfarm/protocol";
 import { sum } from "@evalfarm/util";
@@ -47,6 +48,17 @@ export function fitsLimits(job: Job, result: JobResult): boolean {
   const { runaway_usd = Infinity, ...stated } = job.limits ?? {};
   if (result.failure?.status === "over_limit") return Object.keys(stated).length > 0;
   return (result.log?.calls.length ?? 0) < RUNAWAY_CALLS || costOf(result) <= runaway_usd;
+}
+
+/** What a finished attempt's app used of each limit. Undefined for any other result. */
+export function usedOfLimits(result: JobResult): Required<StatedLimits> | undefined {
+  if (!("spend" in result) || result.failure?.status === "over_limit") return undefined;
+  const calls = result.log?.calls.filter(({ by, error, usage }) => by === "app" && (usage ?? !error)) ?? [];
+  return {
+    calls: calls.length,
+    cost_usd: Number(sum(calls, ({ cost_usd }) => cost_usd ?? 0).toFixed(10)),
+    tokens: sum(calls, ({ usage }) => usage?.["total_tokens"] ?? 0),
+  };
 }
 
 /** The blobs that a result needs. A quote inside a text is escaped, so only real fields match. */

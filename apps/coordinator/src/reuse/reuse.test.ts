@@ -1,6 +1,7 @@
 import { BASELINE, DEFAULT_CAPS, type Job, MAIN, SANDBOX_SETUP } from "@evalfarm/protocol";
 import { hashOf, writeEdits, writeFileEntry } from "@evalfarm/workspace";
 import { expect, test } from "vitest";
+import { updateLimits } from "../ledger/run-limits.ts";
 import { type Fixture, sweepOf } from "../subjects/scripted-sweep.test-support.ts";
 import { runWorkflow } from "../workflows/index.ts";
 import { requireSources } from "../workflows/reuse-sources.ts";
@@ -45,8 +46,8 @@ function graded(ids: string[], graders: Record<string, string>): Fixture {
 
 const ONE = { variants: [{ name: "x", values: {} }], repeats: 1 };
 
-async function earlierRun() {
-  const { run, store } = await sweepOf(graded(["a"], { first: "1" }), [], { spec: ONE });
+async function earlierRun(first = graded(["a"], { first: "1" })) {
+  const { run, store } = await sweepOf(first, [], { spec: ONE });
   await runWorkflow(run);
   async function later(fixture: Fixture, { spec = {}, ...options } = {}, sources = [{ run: run.id }]) {
     const next = await sweepOf(fixture, [], {
@@ -75,9 +76,32 @@ test("a changed or added grader only grades, even if it is the twin of another",
   expect((await later(graded(["a"], { twin: "1", first: "1" }))).jobs).toEqual(["grade 0"]);
 });
 
+test("a change to the graders' sandbox only grades a prompt's attempts", async () => {
+  const { source, later } = await earlierRun();
+  const spec = { sandbox: { ...source.spec.sandbox, driver: "docker", env: { STRICT: "1" } } };
+  expect((await later(graded(["a"], { first: "1" }), { spec })).jobs).toEqual(["grade 0"]);
+});
+
+test("a resume refuses limits that would have stopped a reused attempt", async () => {
+  const call = { by: "app", error: null, cost_usd: 0.1, usage: { total_tokens: 7 } };
+  const log = { calls: [call, call, { ...call, by: "simulator" }], bodies: "[{}, {}, {}]" };
+  const plain = graded(["a"], { first: "1" });
+  const answer: Fixture["answer"] = async (job, write) =>
+    ({ ...(await plain.answer(job, write)), ...(job.kind === "run" && { log, transcript: "[]" }) }) as never;
+  const fixture = { ...plain, answer };
+  const { run, jobs } = await (await earlierRun(fixture)).later(fixture);
+  expect(jobs).toEqual([]);
+  const resume = (limits: object) => () =>
+    updateLimits(Object.assign(run, { spec: { ...run.spec, limits } }), false);
+  expect(resume({ calls: 1 })).toThrow("a finished attempt used 2.");
+  expect(resume({ tokens: 13 })).toThrow("a finished attempt used 14.");
+  expect(resume({ cost_usd: 0.1 })).toThrow("a finished attempt used 0.2.");
+  expect(resume({ calls: 2, tokens: 14, cost_usd: 0.2 })()).toBe(true);
+});
+
 test("a variant with the values of another is no copy of it, and an equal output is graded afresh", async () => {
   const { later } = await earlierRun();
-  for (const spec of [{ variants: [{ name: "again", values: {} }] }, { timeout_seconds: 2 }]) {
+  for (const spec of [{ variants: [{ name: "again", values: {} }] }, { timeout_seconds: 2 }, { seed: 1 }]) {
     expect((await later(graded(["a"], { first: "1" }), { spec })).jobs).toEqual(["grade 0", "run 0"]);
   }
 });

@@ -69,7 +69,8 @@ export class Reuser {
     const { id, store, spec } = this.#run;
     if (kind === "evaluate") return key.item;
     const item = casePosition(key);
-    if (kind === "run" || kind === "task") return store.cases.idAt(id, item);
+    // A prompt's job has no seed, but a user who changes it still asks for new samples.
+    if (kind === "run" || kind === "task") return [store.cases.idAt(id, item), spec.seed];
     // A verdict goes with the attempt that it was given on, and not with any equal output.
     const attempt = store.results.workOf("run", { ...key, item, measurement: MAIN });
     return attempt ? [attempt, subjectTraits(spec).graders[graderIndex(key)]?.name] : undefined;

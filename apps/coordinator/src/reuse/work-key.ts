@@ -5,6 +5,7 @@ import {
   type JobDelivery,
   SANDBOX_SETUP,
   SPEC_VERSION,
+  type SandboxSettings,
   type WorkerSetup,
   upstreamsOfJob,
 } from "@evalfarm/protocol";
@@ -28,6 +29,12 @@ function masksInSight({ sandbox }: Job, masks: readonly string[]): string[] {
   return masks.filter((mask) => shown.some((folder) => `${mask}/`.startsWith(`${folder}/`)));
 }
 
+/** With no sandbox of its own, a job does not depend on the one that its run's graders get. */
+function withoutContainer(sandbox: SandboxSettings): unknown {
+  const { driver, image, build, reserve, runtime, mounts, env, writable, packages, hosts, ...rest } = sandbox;
+  return { ...rest, caps: sandbox.caps.output_limit };
+}
+
 /**
  * Hashes the whole job, so that a new field counts unless it is taken out here. Null if a worker did not report a part
  * of its setup.
@@ -44,6 +51,7 @@ export function workKeyOf(job: Job, owner: unknown, setup: WorkerSetup): WorkKey
 
   const { run: _run, item: _position, ...key } = job.key;
   const fields: Record<string, unknown> = { ...job, key };
+  if (!isSandboxed) fields["sandbox"] = withoutContainer(job.sandbox);
   if ("image" in job) fields["image"] = imageOf(job.image);
   if ("images" in job) fields["images"] = job.images.map(imageOf);
   if ("masks" in job) fields["masks"] = masksInSight(job, job.masks);
