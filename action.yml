@@ -42,7 +42,7 @@ runs:
       shell: bash
       working-directory: ${{ github.action_path }}
       run: |
-        npm ci --ignore-scripts --no-audit --no-fund
+        npm ci --include=dev --ignore-scripts --no-audit --no-fund
         bash scripts/build.sh
         bash scripts/build.sh scripts/action/main.ts dist/action.js
 

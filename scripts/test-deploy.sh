@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs compose.yaml, sends k8s/ to a real API server as a dry run, and tests the alert rules. Arguments go to vitest.
+# Runs compose.yaml, sends k8s/ to a real API server as a dry run, tests the alert rules and lints the action.
+# Arguments go to vitest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/deploy/rig.sh

@@ -6,7 +6,7 @@ source scripts/deploy/stand-ins.sh
 tools=$PWD/node_modules/.cache/evalfarm/deploy
 debian_packages=(dockerd:docker.io redis-server:redis-server busybox:busybox-static /usr/bin/python3:python3
   openssl:openssl ip:iproute2 iptables:iptables)
-conda_packages=(docker-compose=5 kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns)
+conda_packages=(docker-compose=5 kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns actionlint)
 
 # Unpacked, since installing the package would set up a system service.
 unpack_prometheus() (
