@@ -162,3 +162,26 @@ test("the support bot is graded on its tool calls and its final state, and its u
   ]);
   expect(folder.rows().reduce((sum, { cost_usd }) => sum + cost_usd, 0)).toBeCloseTo(parts.app.cost_usd, 8);
 });
+
+test("a judging packet shows whole conversations, and the criteria of `pairwise`", async () => {
+  const { env } = await mockProvider(({ body, prompt }) => ({
+    text:
+      body.model === "judge"
+        ? '{"reason": "Read.", "verdict": "A"}'
+        : `${String(body.model)} heard ${prompt}`,
+  }));
+  const folder = evalFolder({
+    "eval.toml": `cases = "cases.jsonl"\nrepeats = 1\nrun = { model = "{model}", upstream = "anthropic" }
+grader = { check = "pairwise", rubric = ["It is brief."], model = "judge", upstream = "anthropic" }
+matrix = { model = ["old", "new"] }`,
+    "cases.jsonl": jsonl([{ input: "one", turns: ["two"], expected: "Bye" }]),
+  });
+  const { code, stderr } = await sweep(folder, [], { env });
+  expect(code, stderr).toBe(0);
+  await evalfarm(["judge-packet", "pairwise", "out#old", "out#new", "--output", "ab"], { cwd: folder.root });
+  const page = folder.read("ab/share/index.html");
+  expect(page).toContain(
+    "user:\none\n\nassistant:\nnew heard one\n\nuser:\ntwo\n\nassistant:\nnew heard two",
+  );
+  expect(page).toContain("It is brief.");
+});

@@ -64,6 +64,9 @@ test("the dashboard gates each variant by name, and one alone where it is chosen
     ],
     between_judges: [{ count: 0, of: 1 }],
   });
+  const copy = sweepOf([], "");
+  for (const _ of ["first", "again"]) await farm.command(copy, ["runs", "fetch", ids[1]!, "--output", "out"]);
+  expect(copy.rows("out/labels.jsonl").map(({ by }) => by)).toEqual(["admin", "second"]);
   await page.keyboard.press("Escape");
 
   await page.getByLabel("Current variant").selectOption("small");

@@ -17,6 +17,7 @@ const checkSchema = z.object({
   required: z.literal(true).optional().describe("Set if an attempt that fails it scores 0."),
   reason: z.string().optional().describe("The grader's evidence."),
   judge: z.string().optional().describe("The model that graded it, if one did."),
+  criteria: z.array(z.string()).optional().describe("For `pairwise`: what makes an output better."),
   failed_tries: z.int().positive().optional().describe("Earlier failures, if a test runner retried it."),
 });
 export type Check = z.infer<typeof checkSchema>;

@@ -1,8 +1,15 @@
 import { dialogueOf, transcriptOf } from "@evalfarm/graders";
-import { type Case, wasGraded } from "@evalfarm/protocol";
+import { type Attempt, type Case, wasGraded } from "@evalfarm/protocol";
 import { UserError, listSome } from "@evalfarm/util";
 import { answersOneOf } from "./same-question.ts";
 import { readAttempts } from "./traces.ts";
+
+/** What a judge reads in place of a conversation's last reply. Undefined for any other attempt. */
+export function dialogueIn({ case_script, transcript }: Attempt): string | undefined {
+  return case_script === undefined || transcript === null
+    ? undefined
+    : dialogueOf(transcriptOf(transcript, []));
+}
 
 /**
  * An earlier run's first output for each of the cases that it answered with the same id and input, by id. For a
@@ -26,8 +33,7 @@ export async function frozenOutputs(
     // An output that only its grader failed on is still the app's answer.
     const isAnswer = wasGraded(attempt) || (status === "error" && output !== "");
     if (isAnswer && !outputs.has(case_id) && answersCase(attempt)) {
-      const isConversation = attempt.case_script !== undefined && attempt.transcript !== null;
-      outputs.set(case_id, isConversation ? dialogueOf(transcriptOf(attempt.transcript, [])) : output);
+      outputs.set(case_id, dialogueIn(attempt) ?? output);
     }
   }
   if (chosen.size === 1 || variants.size === 0) return outputs;

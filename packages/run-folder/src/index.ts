@@ -13,7 +13,7 @@ export { RunFolder, type FolderKind } from "./run-folder.ts";
 export { type AttemptRow, readRows, readTrace } from "./traces.ts";
 export { verifyFolder } from "./verify/verify.ts";
 export { type EarlierOutputs, earlierOutputs } from "./earlier-outputs.ts";
-export { labelsOfFolder } from "./labels.ts";
+export { copyLabels, labelsOfFolder } from "./labels.ts";
 export { PACKET_FILES, isPacketFolder, readKey, readPacket, readVerdicts, writePacket } from "./packets.ts";
 export { frozenOutputs } from "./frozen-outputs.ts";
 export { type FolderEntry, readRunEntry } from "./run-entries.ts";

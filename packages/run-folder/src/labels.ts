@@ -4,6 +4,7 @@ import { join } from "node:path";
 import {
   type GradeLabel,
   type LabelFile,
+  attemptKey,
   gradeLabelSchema,
   statusSchema,
   wasGraded,
@@ -18,13 +19,14 @@ import { readRows } from "./traces.ts";
 const LABELS_FILE = "labels.jsonl";
 const { O_WRONLY, O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK } = constants;
 
-export async function appendLabel(folder: ConfinedFolder, label: GradeLabel): Promise<void> {
+export async function appendLabels(folder: ConfinedFolder, labels: readonly GradeLabel[]): Promise<void> {
   const path = join(folder.path, LABELS_FILE);
   // An editor may have dropped the last line break.
   const start = /[^\n]/.test((await folder.text(LABELS_FILE)).slice(-1)) ? "\n" : "";
   // Anyone may have made the folder, and put a link or a pipe there.
   const flag = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
-  await appendFile(path, `${start}${JSON.stringify(label)}\n`, { flag }).catch((error: unknown) => {
+  const lines = labels.map((label) => `${JSON.stringify(label)}\n`).join("");
+  await appendFile(path, start + lines, { flag }).catch((error: unknown) => {
     throw new UserError(`Cannot write to ${path} (${messageOf(error)}).`);
   });
 }
@@ -38,6 +40,15 @@ export async function readLabelLog(folder: ConfinedFolder): Promise<GradeLabel[]
       `Line ${index + 1} of ${join(folder.path, LABELS_FILE)} is not a label. Mend or delete it.`,
     );
   });
+}
+
+/** Adds those of a farm's labels that a run folder lacks, and keeps any that were given in `view`. */
+export async function copyLabels(path: string, labels: readonly GradeLabel[]): Promise<void> {
+  const folder = new ConfinedFolder(await realpath(path));
+  const keyOf = (label: GradeLabel): string => `${attemptKey(label)} ${label.at} ${label.by}`;
+  const known = new Set((await readLabelLog(folder)).map(keyOf));
+  const missing = labels.filter((label) => !known.has(keyOf(label)));
+  if (missing.length > 0) await appendLabels(folder, missing);
 }
 
 export async function labelsOfFolder(path: string): Promise<Omit<LabelFile, "schema_version">> {

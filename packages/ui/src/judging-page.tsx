@@ -1,4 +1,11 @@
-import { type Packet, type PacketItem, VERDICTS_SCHEMA_VERSION, splitImages } from "@evalfarm/protocol";
+import {
+  type Packet,
+  type PacketItem,
+  type TranscriptMessage,
+  VERDICTS_SCHEMA_VERSION,
+  splitImages,
+} from "@evalfarm/protocol";
+import { isRecord, parseJson } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { STATIC_POLICY, STYLE, renderDocument } from "./html.tsx";
 import { readable } from "./trace-text.ts";
@@ -60,9 +67,25 @@ form.addEventListener("submit", (event) => {
 });
 `;
 
+function isMessage(value: unknown): value is TranscriptMessage {
+  if (!isRecord(value)) return false;
+  const { role, content, tool_calls: _, ...others } = value;
+  return typeof role === "string" && typeof content === "string" && Object.keys(others).length === 0;
+}
+
+/** A conversation is in a packet as JSON, which is how a judge model reads it. */
+function asTurns(text: string): string {
+  const messages = parseJson(text);
+  if (!Array.isArray(messages) || messages.length === 0 || !messages.every(isMessage)) return text;
+  const turns = messages.map(({ role, content, tool_calls }) =>
+    [`${role}:`, content, tool_calls && readable(tool_calls)].filter(Boolean).join("\n"),
+  );
+  return turns.join("\n\n");
+}
+
 function Passage({ title, value }: { title: string; value: unknown }): JSX.Element | null {
   if (value === undefined) return null;
-  const { text, images } = splitImages(readable(value));
+  const { text, images } = splitImages(asTurns(readable(value)));
   // HTML drops a line break that opens a <pre>, so one is added to protect the text's own.
   return (
     <div>

@@ -47,7 +47,7 @@ export async function packetCommand(names: readonly string[], flags: PacketFlags
   const folder = await requireEmptyFolder(flags.output);
   const sources: { name: string; hash: string }[] = [];
   const load = async ({ name, read }: Pick<ReviewSource, "name" | "read">): Promise<SavedResult> => {
-    const content = await read();
+    const content = await read(true);
     sources.push({ name, hash: hashOf(content) });
     const results = await parseResults(content, { name, threshold: flags.threshold, format: "auto" });
     return savedResult(name, results);

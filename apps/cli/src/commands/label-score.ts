@@ -7,6 +7,7 @@ import { labelsReport } from "@evalfarm/ui";
 import { UserError } from "@evalfarm/util";
 import { withCleanup } from "../cleanup.ts";
 import { connectTo } from "../farm/shared.ts";
+import { looksLikeRunId } from "../history/run-history.ts";
 import { type ReportFlags, writeAndPrintReport } from "./print-report.ts";
 import { resolveRunId } from "./runs.ts";
 
@@ -15,8 +16,6 @@ export interface LabelFlags extends ReportFlags {
 }
 
 type Labels = Omit<LabelFile, "schema_version">;
-
-const RUN_ID_START = /^[\da-f-]{4,36}$/i;
 
 function labelsOnFarm(start: string, farm: string | undefined): Promise<Labels> {
   if (!farm) throw new UserError(`${start} does not exist. If it is a run's id, add --farm URL.`);
@@ -29,7 +28,7 @@ function labelsOnFarm(start: string, farm: string | undefined): Promise<Labels> 
 }
 
 async function labelsIn(source: string, { farm }: LabelFlags): Promise<Labels> {
-  if (!existsSync(source) && RUN_ID_START.test(source)) return labelsOnFarm(source, farm);
+  if (!existsSync(source) && looksLikeRunId(source)) return labelsOnFarm(source, farm);
   if (!existsSync(source)) {
     throw new UserError(`${source} does not exist. Give a packet's or a run's folder, or a file of labels.`);
   }

@@ -9,7 +9,7 @@ import {
   runIdSchema,
   runKindOf,
 } from "@evalfarm/protocol";
-import { RunFolder } from "@evalfarm/run-folder";
+import { RunFolder, copyLabels } from "@evalfarm/run-folder";
 import { runsTable, toColumns } from "@evalfarm/ui";
 import { UserError } from "@evalfarm/util";
 import { withCleanup } from "../cleanup.ts";
@@ -112,6 +112,7 @@ async function fetch(context: Context): Promise<ExitCode> {
   const download = { client, farm: flags.farm, spec, folder, output };
   await updateFolder(download, { ...state, prepared: true, refusal: null });
   const isApplied = await finishFolder(download, state, workspace);
+  await copyLabels(folder.path, (await client.gradeLabels(id)).labels);
   if (flags.apply && !isApplied) {
     if (state.status === "complete" && !recommendsMerge(state.climb?.final ?? null)) {
       return EXIT.notRecommended;

@@ -15,7 +15,7 @@ import {
   type DocumentedRun,
   type FoundRun,
   RunFinder,
-  appendLabel,
+  appendLabels,
   attemptAtPosition,
   positionedAttempts,
   readLabelLog,
@@ -62,7 +62,7 @@ function viewOf(run: FoundRun, documents: DocumentedRun): ViewedRun {
     startOf: (output) => Promise.resolve(typeof output === "string" ? output : ""),
     attempt: ({ position }) => attemptAtPosition(files, position),
     labels: () => readLabelLog(files),
-    addLabel: (label) => appendLabel(files, label),
+    addLabel: (label) => appendLabels(files, [label]),
     folder: files.path,
   };
 }

@@ -65,13 +65,16 @@ function casesOf(results: readonly [SavedResult, ...SavedResult[]], notes: Annot
   return annotatedCases(results, notes).cases.filter(({ split }) => !notes.split || split !== "tuning");
 }
 
-/** A rubric's checks are named by its statements. They are taken from all attempts alike, so that they reveal no grade. */
-function rubricOf({ id }: Case, results: readonly SavedResult[]): string[] | undefined {
+/** The statements are taken from all attempts alike, so that they reveal no grade. */
+function rubricOf({ id }: Case, results: readonly SavedResult[], mode: JudgingMode): string[] | undefined {
   const statements = results
     .flatMap(({ format, attempts }) => (format === "evalfarm" && attempts.get(id)) || [])
     .flatMap(({ checks }) => Object.entries(checks))
-    // The other checks that name a model give a score.
-    .flatMap(([name, { judge, pass, score }]) => (judge && pass !== null && score === undefined ? name : []));
+    .flatMap(([name, { judge, pass, score, criteria = [] }]) => {
+      // A rubric's checks are named by its statements. The other checks that name a model give a score.
+      if (judge && pass !== null && score === undefined) return name;
+      return mode === "pairwise" ? criteria : [];
+    });
   return statements.length > 0 ? [...new Set(statements)] : undefined;
 }
 
@@ -86,7 +89,7 @@ function blind(
   const named = shuffled(entries, options.seed, "order").map((entry, index) => ({
     ...entry,
     id: `item-${String(index + 1).padStart(4, "0")}`,
-    rubric: rubricOf(entry.item, results),
+    rubric: rubricOf(entry.item, results, mode),
   }));
   const rules = named.some(({ rubric }) => rubric) ? ` ${RUBRIC_RULES[mode]}` : "";
   const used = results
@@ -176,7 +179,7 @@ export function graderPacket(result: SavedResult, options: PacketOptions): Blind
   });
   if (graded.every(({ attempt }) => attempt.output === "")) {
     throw new UserError(
-      `${result.name} has no graded output to judge. A packet shows what the app printed, and neither its files nor a JUnit report holds that. Read the traces instead.`,
+      `${result.name} has no graded output to judge. A packet shows replies, so it cannot audit a test suite, or grades of files or tool calls. Label those in the traces instead.`,
     );
   }
   const drawn = { passes: 0, failures: 0 };

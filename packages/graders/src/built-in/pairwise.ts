@@ -12,6 +12,8 @@ const SYSTEM_PROMPT = judgeSystemPrompt(
   VERDICTS,
 );
 
+const TIE = { score: 0.5, reason: "the output ties with the baseline's" };
+
 /**
  * By the verdicts with the output first, and then second. The judge's own reasons stay in the trace of its calls: they
  * may quote the baseline, and a proposer reads a check's reason.
@@ -19,7 +21,7 @@ const SYSTEM_PROMPT = judgeSystemPrompt(
 const RESULTS: Readonly<Record<string, CheckResult>> = {
   "A B": { score: 1 },
   "B A": { score: 0, reason: "the judge preferred the baseline's output, in both orders" },
-  "tie tie": { score: 0.5, reason: "the output ties with the baseline's" },
+  "tie tie": TIE,
 };
 const DISAGREEMENT = { score: 0.5, reason: "the judge's verdict changed with the order of the two outputs" };
 
@@ -55,10 +57,11 @@ export const pairwise = defineGrader({
   create: (settings, spec) => (item) => {
     requireJudge(spec);
     const frozen = normalize(frozenOutput(item, settings.baseline));
-    const criteria = statementsOf(item, settings.rubric);
+    const statements = statementsOf(item, settings.rubric);
+    const criteria = statements.length > 0 ? { criteria: statements } : {};
     const shared = {
       input: item.input,
-      criteria: criteria.length > 0 ? criteria : undefined,
+      ...criteria,
       // Where `expected` is one of the two outputs, showing it again would give that one away.
       reference: settings.baseline === undefined ? undefined : item.expected,
     };
@@ -72,7 +75,7 @@ export const pairwise = defineGrader({
         conversation: messages && !isWhole ? dialogueOf(messages.slice(0, -1)) : undefined,
       };
       if (output === frozen) {
-        return { checks: { pairwise: { score: 0.5, reason: "the output ties with the baseline's" } } };
+        return { checks: { pairwise: { ...TIE, ...criteria } } };
       }
       const questions = {
         first: JSON.stringify({ ...data, output_a: output, output_b: frozen }),
@@ -84,7 +87,7 @@ export const pairwise = defineGrader({
         first && second
           ? (RESULTS[`${first} ${second}`] ?? DISAGREEMENT)
           : { pass: null, reason: "the judge gave no verdict in one of the two orders" };
-      return { checks: { pairwise: { judge: model, ...result } } };
+      return { checks: { pairwise: { judge: model, ...result, ...criteria } } };
     };
   },
 });

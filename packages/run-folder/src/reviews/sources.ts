@@ -8,9 +8,7 @@ import type { InputFile } from "../params.ts";
 import { type FolderVariant, variantsOfSweep } from "./sweep-results.ts";
 
 /** An input that has not been copied into the output folder yet. */
-export interface ReviewSource extends InputFile {
-  read(this: void): Promise<Uint8Array>;
-}
+export type ReviewSource = InputFile & Pick<FolderVariant, "read">;
 
 interface RunFolder {
   noun: string;

@@ -3,6 +3,7 @@ import { type Gate, gateSchema } from "@evalfarm/protocol";
 import { LIMITS, UserError, formatBytes } from "@evalfarm/util";
 import * as z from "zod";
 import { RESULTS_END, resultsStart, withoutPayloads } from "../attempt-files.ts";
+import { dialogueIn } from "../frozen-outputs.ts";
 import { readAttempts } from "../traces.ts";
 import { readStored } from "../stored-json.ts";
 
@@ -22,17 +23,26 @@ type Summary = z.infer<typeof summarySchema>;
 export interface FolderVariant {
   variant: string;
   gate?: Gate | undefined;
-  read(this: void): Promise<Uint8Array>;
+  read(this: void, forJudges?: boolean): Promise<Uint8Array>;
 }
 
-/** One variant's attempts as a result file, without the fields that no verdict reads. */
-async function resultFileOf(folder: string, summary: Summary, variant: string): Promise<Uint8Array> {
+/**
+ * One variant's attempts as a result file, without the fields that no verdict reads.
+ * @param forJudges whether a conversation's output is all of it.
+ */
+async function resultFileOf(
+  folder: string,
+  summary: Summary,
+  variant: string,
+  forJudges = false,
+): Promise<Uint8Array> {
   const { status, options } = summary;
   const lines: string[] = [];
   let chars = 0;
   for await (const { attempt } of readAttempts(folder)) {
     if (attempt.variant !== variant) continue;
-    const output = options.grades_files ? "" : attempt.output;
+    const dialogue = forJudges ? dialogueIn(attempt) : undefined;
+    const output = dialogue ?? (options.grades_files ? "" : attempt.output);
     const line = JSON.stringify({ ...withoutPayloads(attempt), output, stderr: "", transcript: null });
     lines.push(line);
     chars += line.length;
@@ -58,6 +68,6 @@ export async function variantsOfSweep(folder: string): Promise<FolderVariant[]> 
   return summary.variants.map(({ name: variant }) => ({
     variant,
     gate: summary.options.gate,
-    read: () => resultFileOf(folder, summary, variant),
+    read: (forJudges) => resultFileOf(folder, summary, variant, forJudges),
   }));
 }
