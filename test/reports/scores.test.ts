@@ -169,8 +169,10 @@ printf '{"output": "%s", "metrics": {"words": %s}}' $answer $words > $1`;
     "✓ held",
     "not bounded yet",
   ]);
-  const chart = page.getByRole("img", { name: "Tuning words by step" });
-  expect(await chart.getAttribute("aria-label")).toContain("0: 90, kept; 1: 10, rolled back; 2: 50, kept.");
+  const chart = page.getByRole("img", { name: "Tuning words against attempts spent" });
+  expect(await chart.getAttribute("aria-label")).toContain(
+    "baseline: 90, kept; step 1: 10, rolled back; step 2: 50, kept.",
+  );
 
   const breach = rowsOf(page, "Guardrails of step 1").first();
   await textOf(breach).toBe("check no_pii ✗ breached 100.0% 75.0% 0.0% c0 c1");

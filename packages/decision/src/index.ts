@@ -25,7 +25,7 @@ export type { Budget } from "./climb/pace.ts";
 export { attemptRange } from "./climb/sizes.ts";
 export { isAdvance } from "./climb/triage.ts";
 export type { RoundEntry } from "./climb/round.ts";
-export { frontierOf, variantsByVersion } from "./climb/staircase.ts";
+export { frontierOf, variantsByVersion } from "./climb/frontier.ts";
 export { NEXT_STEPS } from "./climb/triage.ts";
 export { fixableFailure, truncateForBrief, tuningFailuresJson } from "./climb/tuning-failures.ts";
 export { findUnknownMeasure } from "./guardrails/unknown-measure.ts";

@@ -44,3 +44,4 @@ export * from "./tokens.ts";
 export * from "./transcripts.ts";
 export * from "./upstreams.ts";
 export * from "./verdicts.ts";
+export * from "./version-names.ts";

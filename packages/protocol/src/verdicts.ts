@@ -247,6 +247,7 @@ export const stepSchema = z.object({
   aim: z.array(z.string()).optional().describe("The failures that its proposer got, if not all."),
   pace: paceSchema.optional().describe("What the budget allowed it."),
   attempts: z.int().optional().describe("How many attempts it took. 0 in a review."),
+  attempts_so_far: z.int().optional().describe("The climb's total by then, with all other measurements."),
   decision: decisionSchema.describe("Whether the edit was kept."),
   reason: z.string().describe("The decision in words."),
   hits: z.array(leakSchema).default([]).describe("Case text that was found in the edit."),

@@ -6,7 +6,7 @@ import {
   rateWithInterval,
   splitNames,
 } from "@evalfarm/decision/figures";
-import { pluralize } from "@evalfarm/util";
+import { formatCount, percent, pluralize } from "@evalfarm/util";
 import { tableOf, type Table } from "./report.ts";
 
 /**
@@ -38,17 +38,24 @@ export function describeBasis({ cases, splits, measurement }: Headline): string 
   return `${pluralize(cases, `${splitNames(splits)} case`)}${measurement === null ? "" : ", on new attempts"}`;
 }
 
+export function formatCost(metric: CostChange["metric"], amount: number): string {
+  if (metric === "cost") return `$${Number(amount.toPrecision(3))}`;
+  return `${formatCount(Math.round(amount))} ${metric === "tokens" ? "tokens" : "ms"}`;
+}
+
 /** A sentence on the change in cost, or none if the cost is unknown. */
 export function describeCost(cost: CostChange | null, earlier = "at the baseline"): string[] {
   if (!cost) {
     return [];
   }
-  const { metric, baseline_mean, current_mean, ratio } = cost;
-  const amount = (mean: number): string =>
-    metric === "cost"
-      ? `$${Number(mean.toPrecision(3))}`
-      : `${Math.round(mean)} ${metric === "tokens" ? "tokens" : "ms"}`;
+  const { metric, baseline_mean, current_mean, ratio, ratio_interval_95 } = cost;
+  const [before, after] = [baseline_mean, current_mean].map((mean) => formatCost(metric, mean));
+  const isSaving = ratio < 1;
+  const share = (factor: number): string => percent(isSaving ? 1 - factor : factor - 1);
+  const ends = isSaving ? ratio_interval_95?.toReversed() : ratio_interval_95;
+  const interval = ends ? ` (95% interval ${ends.map(share).join(" to ")})` : "";
+  const change = ratio === 1 ? "" : `: a ${isSaving ? "saving" : "rise"} of ${share(ratio)}${interval}`;
   return [
-    `An attempt took ${amount(baseline_mean)} on average ${earlier}, and takes ${amount(current_mean)} now (${ratio.toFixed(2)}×).`,
+    `An attempt took ${before} on average ${earlier}, and takes ${after} now (${ratio.toFixed(2)}×)${change}.`,
   ];
 }

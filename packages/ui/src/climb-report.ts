@@ -1,59 +1,57 @@
-import {
-  type ClimbOutcome,
-  type FinalVerdict,
-  type RunState,
-  type Step,
-  stepName,
-  versionOf,
-} from "@evalfarm/protocol";
-import {
-  changeWithInterval,
-  formatDelta,
-  formatMeasure,
-  rateNoun,
-  rateWithInterval,
-} from "@evalfarm/decision/figures";
-import { listSome, pluralize, points } from "@evalfarm/util";
+import type { ClimbOutcome, ClimbReport, FinalVerdict, RunState, Step } from "@evalfarm/protocol";
+import { changeWithInterval, formatMeasure, rateNoun, rateWithInterval } from "@evalfarm/decision/figures";
+import { formatCount, listSome } from "@evalfarm/util";
 import { changeTable, describeBasis, describeCost } from "./changes.ts";
+import {
+  MAX_UNFOLDED,
+  attemptsOf,
+  countOutcomes,
+  lostRace,
+  nameOfStep,
+  nameOfVersion,
+  stepDelta,
+  stepMeasure,
+  stepOrigin,
+  withParents,
+} from "./climb-steps.ts";
+import {
+  describeLooks,
+  describeSearch,
+  describeSwitch,
+  frontierTables,
+  outcomeTables,
+} from "./climb-story.ts";
 import { guardrailStatus, guardrailTables } from "./guardrails.ts";
-import { tableOf, type Report, type Table } from "./report.ts";
+import { MAX_ROWS, decisionTone, tableOf, type Report, type Table } from "./report.ts";
 import { spendTables } from "./spend.ts";
 import { briefRate, climbVerdict, metricMovement } from "./verdicts.ts";
 
-/** What the steps' changes are of. Undefined for a plain pass rate, which goes without saying. */
-export function stepMeasure(steps: readonly Step[]): string | undefined {
-  const isScored =
-    rateNoun(steps.flatMap(({ tuning, held_out }) => [tuning ?? [], held_out ?? []].flat())) === "score";
-  return steps.find(({ objective }) => objective)?.objective?.tuning.name ?? (isScored ? "score" : undefined);
+/** A long climb lists the steps that got past their race or, if those are still too many, the latest that led on. */
+function listedSteps<Listed extends Step>(steps: Listed[]): Listed[] {
+  if (steps.length <= MAX_UNFOLDED) return steps;
+  const scored = steps.filter((step) => !lostRace(step));
+  if (scored.length <= MAX_ROWS) return scored;
+  return scored.filter(({ decision }) => decisionTone(decision) === "good").slice(-MAX_ROWS);
 }
 
-/** The change of the objective's metric, or else of the score. Null if the step was not evaluated. */
-export function stepDelta(step: Step, split: "tuning" | "held_out"): string | null {
-  const [metric, delta] = [step.objective?.[split], step[`${split}_delta`]];
-  return metric ? formatDelta(metric, metric.delta) : delta === null ? null : points(delta);
-}
-
-/** What sets a step apart: its variant, the edit that it combines, and where it was dropped. */
-export function stepRemarks({ variant, combines, dropped_after, held_out, attempts }: Step): string[] {
-  const after =
-    held_out || !attempts ? pluralize(dropped_after ?? 0, "repeat") : pluralize(attempts, "attempt");
-  return [
-    ...(variant === undefined ? [] : [`on ${variant}`]),
-    ...(combines === undefined ? [] : [`with the edit of ${stepName(combines)}`]),
-    ...(dropped_after ? [`dropped after ${after}`] : []),
-  ];
-}
-
-function stepTable(steps: readonly Step[]): Table {
+function stepTable(recorded: readonly Step[]): Table {
+  const all = withParents(recorded);
+  const steps = listedSteps(all);
+  const unlisted = all.filter((step) => !steps.includes(step));
   const measure = stepMeasure(steps) ?? "";
   const metric = steps.find((step) => step.cost)?.cost?.metric;
-  return tableOf("Steps", steps, {
-    step: (step) => stepName(versionOf(step)),
+  const table = tableOf("Steps", steps, {
+    step: nameOfStep,
+    "built on": (step) => [nameOfVersion(step.parent), ...stepOrigin(step)].join(", "),
     result: ({ result }) => result,
     decision: ({ decision }) => decision,
-    [`tuning ${measure}`.trim()]: (step) => stepDelta(step, "tuning"),
+    [`tuning ${measure}`.trim()]: (step) => (lostRace(step) ? "lost the race" : stepDelta(step, "tuning")),
     [`held out ${measure}`.trim()]: (step) => stepDelta(step, "held_out"),
-    [metric ?? "cost"]: metric !== undefined && (({ cost }) => cost && `${cost.ratio.toFixed(2)}×`),
+    [metric ?? "cost"]:
+      metric !== undefined &&
+      ((step) => (step.cost && !lostRace(step) ? `${step.cost.ratio.toFixed(2)}×` : null)),
+    attempts:
+      attemptsOf(steps) > 0 && (({ attempts }) => (attempts === undefined ? null : formatCount(attempts))),
     reason: ({ reason }) => reason,
     guardrails:
       steps.some(({ guardrails }) => guardrails?.length) &&
@@ -64,6 +62,7 @@ function stepTable(steps: readonly Step[]): Table {
         .map(([category, count]) => `${count} ${category}`)
         .join(", "),
   });
+  return unlisted.length > 0 ? { ...table, footer: `Not listed: ${countOutcomes(unlisted)}.` } : table;
 }
 
 export function finalTables({ sealed, held_out, tuning, objective, guardrails }: FinalVerdict): Table[] {
@@ -97,19 +96,30 @@ export function finalSentence({ recommendation, headline, reason, objective }: F
   return `${recommendation}: ${named}${rateWithInterval(headline)} on ${basis}, ${change}. Why: ${reason}.`;
 }
 
-function reportOf(title: string, { steps, final, notices }: ClimbOutcome, otherwise: string): Report {
+/** @param climb absent from a review, which made no search. */
+function reportOf(
+  title: string,
+  { steps, final, notices }: ClimbOutcome,
+  otherwise: string,
+  climb?: ClimbReport | null,
+): Report {
+  const search = climb ? [...frontierTables(climb), ...outcomeTables(climb)] : [];
   return {
     title,
-    headline: final ? finalSentence(final) : otherwise,
+    headline: final ? [finalSentence(final), ...(climb ? describeSwitch(climb) : [])].join(" ") : otherwise,
     tone: final ? climbVerdict(final).tone : "warning",
-    tables: [...(final ? finalTables(final) : []), stepTable(steps)],
-    notes: [...(final ? [...describeCost(final.cost), ...final.caveats] : []), ...notices],
+    tables: [...(final ? finalTables(final) : []), ...search, stepTable(steps)],
+    notes: [
+      ...(climb ? [describeSearch(climb)] : []),
+      ...(final ? [...describeCost(final.cost), ...describeLooks(final), ...final.caveats] : []),
+      ...notices,
+    ],
   };
 }
 
 export function climbReport({ status, error, climb, spend, notices }: RunState): Report {
   const outcome = { noise: null, steps: [], final: null, ...climb, notices };
-  const report = reportOf("Hill climb", outcome, `No verdict (${status}). ${error ?? ""}`.trim());
+  const report = reportOf("Hill climb", outcome, `No verdict (${status}). ${error ?? ""}`.trim(), climb);
   return { ...report, tables: [...report.tables, ...spendTables(spend)] };
 }
 

@@ -1,13 +1,16 @@
 export * from "./audit-report.ts";
+export { describeCost } from "./changes.ts";
+export { climbReport, finalSentence, finalTables, reviewReport } from "./climb-report.ts";
 export {
-  climbReport,
-  finalSentence,
-  finalTables,
-  reviewReport,
-  stepDelta,
-  stepMeasure,
-  stepRemarks,
-} from "./climb-report.ts";
+  MAX_UNFOLDED,
+  attemptsOf,
+  describeDrop,
+  lostRace,
+  nameOfStep,
+  stepDeltas,
+  stepOrigin,
+} from "./climb-steps.ts";
+export { describeLooks, describeSearch, describeSwitch, frontierTables } from "./climb-story.ts";
 export { diffReport } from "./diff-report.ts";
 export { attemptFacts, checkFacts } from "./grades.ts";
 export { describeFetch, describeNonText } from "./trace-text.ts";

@@ -3,7 +3,7 @@ import { type RunState, type RunView, describeImage } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import type { Output } from "../terminal/output.ts";
 import { ProgressBar } from "../terminal/progress.ts";
-import { printStep } from "../terminal/results.ts";
+import { printSteps } from "../terminal/steps.ts";
 
 export interface FollowOptions {
   client: FarmClient;
@@ -40,10 +40,8 @@ export async function follow(
       printed.add(text);
       output.note(text);
     }
-    for (const step of state.prepared && state.climb ? state.climb.steps.slice(printedSteps) : []) {
-      printedSteps += 1;
-      printStep(step, output);
-    }
+    const steps = (state.prepared && state.climb?.steps) || [];
+    printedSteps = printSteps(steps, output, printedSteps, state.status !== "running");
     bar.show(state.status === "running" ? view.progress : null, view.waiting);
     if (view.revision !== revision) await onChange?.(state);
     if (state.status !== "running") return state;

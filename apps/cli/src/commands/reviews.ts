@@ -15,7 +15,7 @@ import { withCleanup } from "../cleanup.ts";
 import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { type SideFlags, diffSides } from "../history/diff-sides.ts";
 import { Output } from "../terminal/output.ts";
-import { printStep } from "../terminal/results.ts";
+import { printSteps } from "../terminal/steps.ts";
 import { type ReportFlags, finishReport } from "./print-report.ts";
 import { type SourceFlags, sourcesOf } from "./review-sources.ts";
 
@@ -64,7 +64,7 @@ async function runReview(
   const { isFavourable, document, report, steps } = await review(plan, flags.output);
   const output = new Output(flags);
   // A review's steps are printed as a live climb prints them, in place of their wide table.
-  for (const step of steps) printStep(step, output);
+  printSteps(steps, output);
   const printed = steps.length > 0 ? { ...report, tables: report.tables.slice(0, 1) } : report;
   output.result((screen) => toText(printed, screen));
   await finishReport(report, document, flags);

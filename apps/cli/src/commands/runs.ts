@@ -17,7 +17,8 @@ import { EXIT, type ExitCode } from "../exit-codes.ts";
 import { connectTo } from "../farm/shared.ts";
 import { farmHistory, findRun } from "../history/run-history.ts";
 import { Output } from "../terminal/output.ts";
-import { printEnding, printStep } from "../terminal/results.ts";
+import { printEnding } from "../terminal/results.ts";
+import { printSteps } from "../terminal/steps.ts";
 import { exitCodeOf, finishFolder, updateFolder } from "./download.ts";
 import { follow } from "./follow.ts";
 import { saveVerdicts } from "./verdict-file.ts";
@@ -58,7 +59,7 @@ async function show(context: Context): Promise<ExitCode> {
   const view = await client.view(id);
   const document = await documentOf(context, view);
   output.result((screen) => toColumns(runsTable([document]), screen));
-  for (const step of view.state.climb?.steps ?? []) printStep(step, output);
+  printSteps(view.state.climb?.steps ?? [], output);
   printEnding(view.state, output);
   for (const note of [view.waiting, view.state.error]) if (note) output.result(note);
   output.document(document);

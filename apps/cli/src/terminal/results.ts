@@ -1,52 +1,26 @@
-import {
-  type AuditReport,
-  type RunState,
-  type Step,
-  lastKept,
-  stepName,
-  versionOf,
-} from "@evalfarm/protocol";
+import { type AuditReport, type RunState, lastKept } from "@evalfarm/protocol";
 import {
   auditLines,
   auditTable,
   auditVerdict,
   climbVerdict,
-  decisionTone,
   describeBaselines,
+  describeCost,
+  describeLooks,
+  describeSearch,
+  describeSwitch,
   finalSentence,
   finalTables,
   findingLine,
+  frontierTables,
   styled,
   regradeSentence,
   regradeTables,
   spendTables,
-  stepDelta,
-  stepMeasure,
-  stepRemarks,
   sweepTables,
   toColumns,
 } from "@evalfarm/ui";
 import type { Output } from "./output.ts";
-
-export function printStep(step: Step, output: Output): void {
-  const { decision, reason, stall } = step;
-  const name = stepName(versionOf(step));
-  const [measure, tuning, heldOut] = [
-    stepMeasure([step]),
-    stepDelta(step, "tuning"),
-    stepDelta(step, "held_out"),
-  ];
-  const deltas = tuning
-    ? ` (${measure ? `${measure}: ` : ""}tuning ${tuning}${heldOut ? `, held out ${heldOut}` : ""})`
-    : "";
-  const line = [`${name}. ${decision}${deltas}`, ...stepRemarks(step), ...(stall ? ["stalled"] : [])].join(
-    " — ",
-  );
-  output.result((screen) => styled(line, decisionTone(decision), screen));
-  if (["propose_failed", "rollback_fault", "rollback_guardrail"].includes(decision)) {
-    output.note(`Step ${name}: ${reason}`);
-  }
-}
 
 function printAudit(audit: AuditReport, output: Output, folder: string | undefined): void {
   const { headline, tone } = auditVerdict(audit);
@@ -93,13 +67,12 @@ export function printEnding(
   const kept = variant === (climb.kept[0].variant ?? variant) ? result : `${result} on ${variant}`;
   const ending = `Stopped: ${stopped} | Kept: ${kept} | Recommendation: ${final.recommendation}`;
   output.result((screen) => styled(ending, climbVerdict(final).tone, screen));
+  output.note(describeSearch(climb));
   output.note(finalSentence(final));
-  output.note((screen) =>
-    finalTables(final)
-      .map((table) => toColumns(table, screen))
-      .join("\n\n"),
-  );
-  for (const caveat of final.caveats) {
-    output.note(caveat);
+  const tables = [...finalTables(final), ...frontierTables(climb)];
+  output.note((screen) => tables.map((table) => toColumns(table, screen)).join("\n\n"));
+  for (const line of [...describeCost(final.cost), ...describeLooks(final), ...final.caveats]) {
+    output.note(line);
   }
+  for (const line of describeSwitch(climb)) output.note((screen) => styled(line, "warning", screen));
 }

@@ -187,7 +187,10 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
       const { result, ...entry } = entries[at] ?? {};
       return stepSchema.parse({ ...entry, ...common, ...outcome, result: measured && result });
     });
-    this.steps.push(...steps);
+    for (const step of steps) {
+      this.steps.push(step);
+      if (measurer.repeats !== null) step.attempts_so_far = this.attempts;
+    }
     const last = steps.at(-1);
     if (last && isStalled(this.steps, this.rules)) {
       // The proposer has not closed the gap, so it goes back to the kept variant.

@@ -16,7 +16,7 @@ const MAX_DIFFERENCES = 5;
 
 /** The fields that documents written under earlier rules lack. */
 const LATER_FIELDS =
-  /(^|\.)(objective|guardrails|left_out|rules_version|score|score_interval_95|score_range|checks|metrics|tags|slices|candidate|round|parent|against|attempts|ratio_interval_95)$/;
+  /(^|\.)(objective|guardrails|left_out|rules_version|score|score_interval_95|score_range|checks|metrics|tags|slices|candidate|round|parent|against|attempts|attempts_so_far|ratio_interval_95)$/;
 
 const KINDS: readonly [RegExp, VerifyProblem["kind"]][] = [
   [/^(attempts\.jsonl$|(traces|results|final|suite|inputs)\/)/, "result"],

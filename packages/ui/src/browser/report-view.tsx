@@ -25,7 +25,7 @@ const COLUMN_NOUNS = {
 } as const;
 
 const CLIMB_LEGEND =
-  "A version is named by its step. Brackets name another measurement, such as the final test.";
+  "A version is named by its step. Brackets name another measurement, such as the final test. A lost race opens from its step.";
 
 function Body({
   body,

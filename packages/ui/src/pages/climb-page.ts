@@ -7,12 +7,21 @@ import {
   type KeptVersion,
   MAIN,
   type RunState,
+  type Step,
   lastKept,
   sealedMeasurement,
   versionOf,
 } from "@evalfarm/protocol";
 import { groupBy, parseOwnJson, truncate } from "@evalfarm/util";
 import { describeCost } from "../changes.ts";
+import { lostRace, withParents } from "../climb-steps.ts";
+import {
+  climbFrontier,
+  describeLooks,
+  describeSearch,
+  describeSwitch,
+  outcomeTables,
+} from "../climb-story.ts";
 import { spendTables } from "../spend.ts";
 import { climbVerdict, noVerdict } from "../verdicts.ts";
 import type { ClimbBody, Excerpt, Page, ColumnPair, PageStep, TriagedCase } from "./page.ts";
@@ -22,8 +31,21 @@ import { columnPair, versionColumn } from "./columns.ts";
 
 const EXCERPT_CHARS = 200_000;
 /** Shared among the steps, so that a long climb's page stays small. */
-const STEP_CHARS = 2_000_000;
+const STEP_CHARS = { scored: 1_000_000, raced: 250_000 };
 const MAX_TRIAGED = 20;
+/** Only the latest stalls list their cases. */
+const MAX_STALLS = 5;
+
+/** Leaves out what the page does not show, which is most of a lost race. */
+function shownOf<Shown extends Step>({
+  aim,
+  pace,
+  ...step
+}: Shown): Omit<Shown, "aim" | "pace"> & Pick<PageStep, "racedCases"> {
+  if (!lostRace(step)) return step;
+  const figures = { tuning: null, tuning_delta: null, cost: null, objective: undefined };
+  return { ...step, ...figures, racedCases: step.tuning?.cases };
+}
 
 function reasonsOf({ reason, cost, caveats }: FinalVerdict): string[] {
   return [`Why: ${reason}.`, ...describeCost(cost), ...caveats];
@@ -57,6 +79,23 @@ function finalColumns(run: RunOutline, climb: ClimbReport, final: FinalVerdict):
   };
 }
 
+const NO_STORY = { search: null, frontier: null, looks: [], todo: [] };
+
+function storyOf(climb: ClimbReport): Pick<ClimbBody, keyof typeof NO_STORY> {
+  const { final, attempts = null } = climb;
+  const [outcomes = null] = outcomeTables(climb);
+  return {
+    search: {
+      summary: describeSearch(climb),
+      total: final?.headline.measurement || final?.sealed ? attempts : null,
+      outcomes,
+    },
+    frontier: climbFrontier(climb),
+    looks: final ? describeLooks(final) : [],
+    todo: describeSwitch(climb),
+  };
+}
+
 /** @param read gives the text of a file by its path in the run folder, which is empty if there is none. */
 export async function climbPage(
   run: RunOutline,
@@ -78,25 +117,27 @@ export async function climbPage(
     return [...byCategory.values()].flatMap((cases) => cases.slice(0, MAX_TRIAGED));
   };
 
-  const maxChars = Math.min(EXCERPT_CHARS, Math.floor(STEP_CHARS / steps.length));
+  const raced = steps.filter(lostRace).length;
+  const stalls = steps
+    .filter(({ stall }) => stall)
+    .slice(-MAX_STALLS)
+    .map(versionOf);
   const shown: PageStep[] = [];
-  let kept = BASELINE;
-  for (const step of steps) {
-    const { measurement, against } = step;
+  for (const step of withParents(steps)) {
+    const { measurement, against, parent } = step;
     const version = versionOf(step);
+    const share = lostRace(step) ? STEP_CHARS.raced / raced : STEP_CHARS.scored / (steps.length - raced);
+    const maxChars = Math.min(EXCERPT_CHARS, Math.floor(share));
     shown.push({
-      ...step,
+      ...shownOf(step),
       columns:
         measurement === null
           ? null
-          : columnPair(against ?? { version: kept, measurement }, { version, measurement }),
+          : columnPair(against ?? { version: parent, measurement }, { version, measurement }),
       patch: await excerpt(`steps/${version}/patch.diff`, maxChars),
       rationale: await excerpt(`steps/${version}/rationale.txt`, maxChars),
-      triaged: await triaged(`steps/${version}/triage.json`),
+      triaged: stalls.includes(version) ? await triaged(`steps/${version}/triage.json`) : [],
     });
-    if (step.decision === "keep") {
-      kept = version;
-    }
   }
   const columns = climb && final && finalColumns(run, climb, final);
   const baseline = versionColumn({
@@ -104,11 +145,22 @@ export async function climbPage(
     measurement: climb ? measurementOf(climb, climb.kept[0]) : MAIN,
   });
   const diff = await excerpt("final.diff", EXCERPT_CHARS);
+  const story = climb ? storyOf({ ...climb, final, stopped: final && climb.stopped }) : NO_STORY;
   return {
     title: `Hill climb of ${run.name}`,
     verdict: final ? climbVerdict(final) : noVerdict(whyUnfinished(state)),
     reasons: final ? reasonsOf(final) : error ? [error] : [],
-    body: { kind: "climb", noise, steps: shown, baseline, final, finalColumns: columns, hidden, diff },
+    body: {
+      kind: "climb",
+      noise,
+      steps: shown,
+      baseline,
+      final,
+      finalColumns: columns,
+      hidden,
+      diff,
+      ...story,
+    },
     counting: { fromSuite: run.gradesItself },
     findings: [],
     tables: spendTables(spend),
@@ -121,12 +173,12 @@ export function climbReviewPage(review: ClimbOutcome, columns: readonly string[]
   const { noise, steps, final, notices } = review;
   const [baseline = BASELINE] = columns;
   let kept = baseline;
-  const shown = steps.map((step) => {
+  const shown = withParents(steps).map((step) => {
     const pairing: ColumnPair = { earlier: kept, later: columns[step.iteration] ?? kept };
     if (step.decision === "keep") {
       kept = pairing.later;
     }
-    return { ...step, columns: pairing, patch: null, rationale: null, triaged: [] };
+    return { ...shownOf(step), columns: pairing, patch: null, rationale: null, triaged: [] };
   });
   const ends = { earlier: baseline, later: kept };
   const bySplit = { tuning: ends, held_out: ends, sealed: ends };
@@ -143,6 +195,7 @@ export function climbReviewPage(review: ClimbOutcome, columns: readonly string[]
       finalColumns: bySplit,
       hidden: null,
       diff: null,
+      ...NO_STORY,
     },
     findings: [],
     tables: [],

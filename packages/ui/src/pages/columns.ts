@@ -16,6 +16,11 @@ export function columnOf(attempt: VersionRef & Pick<Attempt, "variant">, isClimb
   return isClimb ? versionColumn(attempt) : attempt.variant;
 }
 
+/** Whether the column holds a candidate's race. A climb may have a thousand, each with a few attempts. */
+export function isRaceColumn(name: string): boolean {
+  return /^([\d-]+) \(race-\1(?:-x\d+)?\)$/.test(name);
+}
+
 /** Numbers the names if any repeats, since one result may be given twice. */
 export function distinctColumns(names: readonly string[]): string[] {
   const areDistinct = new Set(names).size === names.length;

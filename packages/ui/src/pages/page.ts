@@ -12,6 +12,7 @@ import type {
   VariantComparison,
   VariantSummary,
 } from "@evalfarm/protocol";
+import type { Frontier } from "../climb-story.ts";
 import type { Table } from "../report.ts";
 import type { ComparedSlice, NamedBreakdown } from "../slices.ts";
 import type { PageVerdict } from "../verdicts.ts";
@@ -85,6 +86,9 @@ export interface ColumnPair {
 }
 
 export interface PageStep extends Step {
+  parent: string;
+  /** Set if it lost its race on this many cases. Its figures are then left out. */
+  racedCases?: number;
   columns: ColumnPair | null;
   patch: Excerpt | null;
   rationale: Excerpt | null;
@@ -101,6 +105,18 @@ export interface ClimbBody {
   final: FinalVerdict | null;
   /** The columns behind each split's figures in `final`. */
   finalColumns: Record<Split, ColumnPair> | null;
+  /** Null in a review, which made no search. */
+  search: {
+    summary: string;
+    /** All attempts, if the final test has run and the climb counted them. */
+    total: number | null;
+    outcomes: Table | null;
+  } | null;
+  frontier: Frontier | null;
+  /** What the final test's looks found. */
+  looks: string[];
+  /** What the user must do to get what a merge promises. */
+  todo: string[];
   /** Null in a review, which had no proposer. */
   hidden: string[] | null;
   diff: Excerpt | null;

@@ -5,6 +5,7 @@ import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
 import type { PairCounting } from "../../pages/page.ts";
 import { closedNote, isUnseen } from "../../unseen.ts";
+import { isRaceColumn } from "../../pages/columns.ts";
 import type { Tone } from "../../report.ts";
 import { ErrorNotice, ICONS, Section } from "../parts/basics.tsx";
 import { type TableColumn, DataTable } from "../parts/data-table.tsx";
@@ -124,7 +125,7 @@ export function CasesView({ source, noun, legend, counting, isLive, version }: C
   );
   const layout = params.layout === "grid" ? "grid" : "list";
   const { index = new CaseIndex(), isComplete = false } = loaded ?? {};
-  const all = [...index.columns];
+  const all = [...index.columns].filter((name) => name === params.column || !isRaceColumn(name));
   const listKey = JSON.stringify(FILTER_KEYS.map((key) => params[key]));
   const rows = useMemo(
     () => filterCases(index.rows.values(), all, params, counting),

@@ -2,11 +2,12 @@ import type { Stall } from "@evalfarm/protocol";
 import { pluralize, groupBy, percent } from "@evalfarm/util";
 import type { JSX } from "preact";
 import { describeCost } from "../../changes.ts";
+import { describeDrop, nameOfStep, nameOfVersion, stepOrigin } from "../../climb-steps.ts";
 import type { PageStep, TriagedCase } from "../../pages/page.ts";
 import { decisionTone } from "../../report.ts";
 import { metricMovement } from "../../verdicts.ts";
 import { GuardrailTable } from "../cases/guardrail-table.tsx";
-import { CaseLinks } from "../cases/links.tsx";
+import { CaseLinks, CasesLink } from "../cases/links.tsx";
 import { Badge, BulletList, Collapsible } from "../parts/basics.tsx";
 import { ChangeTable } from "../cases/change-table.tsx";
 import { ExcerptView } from "./excerpt-view.tsx";
@@ -39,23 +40,38 @@ function Triage({ stall, triaged }: { stall: Stall; triaged: readonly TriagedCas
 
 /** @param baseline the baseline's column. */
 export function StepCard({ step, baseline }: { step: PageStep; baseline: string }): JSX.Element {
-  const { iteration, decision, reason, dropped_after, columns, patch, rationale, stall, objective } = step;
+  const { decision, reason, columns, patch, rationale, stall, objective, racedCases } = step;
+  const name = nameOfStep(step);
   const rows =
     columns && (["tuning", "held_out"] as const).map((split) => ({ split, change: step[split], columns }));
   const hitIds = [...new Set(step.hits.map(({ case_id }) => case_id))].slice(0, MAX_HITS);
   const hasLeaked = decision === "rollback_leakage";
   const caution = hasLeaked ? " (closed, as it may quote held-out or sealed cases)" : "";
   return (
-    <article class="card" aria-label={`Step ${iteration}`}>
+    <article class="card" aria-label={`Step ${name}`}>
       <h3>
-        Step {iteration} <Badge tone={decisionTone(decision)}>{decision}</Badge>{" "}
-        {dropped_after && <Badge tone="plain">dropped after {pluralize(dropped_after, "repeat")}</Badge>}{" "}
-        {stall && <Badge tone="plain">stalled</Badge>} <span class="hint">{step.result}</span>
+        Step {name} <Badge tone={decisionTone(decision)}>{decision}</Badge>{" "}
+        {describeDrop(step).map((text) => (
+          <Badge tone="plain">{text}</Badge>
+        ))}{" "}
+        {stall && <Badge tone="plain">stalled</Badge>}{" "}
+        <span class="hint name">
+          {[`from ${nameOfVersion(step.parent)}`, ...stepOrigin(step), step.result ?? []].flat().join(" · ")}
+        </span>
       </h3>
       <p>
         Why: {reason}
         {reason.endsWith(".") || "."} {describeCost(step.cost, "before this step")}
       </p>
+      {columns && racedCases !== undefined && (
+        <p>
+          It has no score, as it lost its race on{" "}
+          <CasesLink to={{ column: columns.later, against: columns.earlier, show: "paired" }}>
+            {pluralize(racedCases, "tuning case")}
+          </CasesLink>
+          , chosen to tell it from the kept version.
+        </p>
+      )}
       {hitIds.length > 0 && (
         <p>
           <CaseLinks ids={hitIds} />
@@ -63,7 +79,7 @@ export function StepCard({ step, baseline }: { step: PageStep; baseline: string 
       )}
       {columns && (
         <GuardrailTable
-          name={`Guardrails of step ${iteration}`}
+          name={`Guardrails of step ${name}`}
           results={step.guardrails}
           columnsOf={({ max_drop }) => (max_drop === null ? columns : { ...columns, earlier: baseline })}
         />
@@ -85,7 +101,7 @@ export function StepCard({ step, baseline }: { step: PageStep; baseline: string 
       )}
       {rows && (
         <ChangeTable
-          name={`Scores of step ${iteration}`}
+          name={`Scores of step ${name}`}
           sides={["Before", "After"]}
           rows={rows}
           isNamed={objective !== undefined}
