@@ -15,6 +15,7 @@ import {
 } from "@evalfarm/protocol";
 import type { Logger } from "pino";
 import type { Metrics } from "./metrics.ts";
+import { isUnfinished, jointProgress } from "./progress.ts";
 import { Reuser } from "./reuse/reuser.ts";
 import type { RunQueue } from "./scheduling/run-queue.ts";
 import type { Scheduler } from "./scheduling/scheduler.ts";
@@ -63,8 +64,6 @@ export class Run {
   spec: RunSpec;
   /** The longest timeout of the app and its grader, over all cases. */
   maxTimeoutSeconds: number;
-  /** Changed in place, and never stored. */
-  progress: Progress | null = null;
 
   readonly #scheduler: Scheduler;
   readonly #reuser = new Reuser(this);
@@ -76,6 +75,8 @@ export class Run {
   #state: RunState;
   #revision: number;
   #halt: HaltedError | undefined;
+  /** The work that runs side by side, oldest first. Changed in place, and never stored. */
+  #underway: Progress[] = [];
 
   constructor({ owner, spec, state, revision }: StoredRun, { store, scheduler, metrics }: RunServices) {
     this.id = state.id;
@@ -96,6 +97,10 @@ export class Run {
 
   get revision(): number {
     return this.#revision;
+  }
+
+  get progress(): Progress | null {
+    return jointProgress(this.#underway);
   }
 
   get isHalted(): boolean {
@@ -123,13 +128,15 @@ export class Run {
   }
 
   startProgress(label: string, total = 0): Progress {
-    this.progress = { label, total, done: 0, reused: 0 };
-    return this.progress;
+    const progress = { label, total, done: 0, reused: 0 };
+    this.#underway = [...(total > 0 ? this.#underway.filter(isUnfinished) : []), progress];
+    return progress;
   }
 
   /** Lets jobs start again. The jobs that were running at the halt must have ended. */
   clearHalt(): void {
     this.#halt = undefined;
+    this.#underway = [];
   }
 
   update(changes: Partial<RunState>): void {
