@@ -1,7 +1,8 @@
 import { readdirSync, rmSync } from "node:fs";
 import { expect, test, vi } from "vitest";
 import { PATIENTLY, climb, evalfarm, launch, runArgs, verify } from "./support/cli.ts";
-import { type EvalFolder, range, shellEval } from "./support/eval-folder.ts";
+import { type EvalFolder, evalFolder, jsonl, range, shellEval } from "./support/eval-folder.ts";
+import { DIME_PRICES, mockProvider, withProvider } from "./support/provider.ts";
 
 const COLOURS = ["red", "green", "blue", "amber"];
 const CASES = COLOURS.flatMap((colour) =>
@@ -76,6 +77,15 @@ test("candidates each mend another cluster and are combined, with the same verdi
   expect(verdictOf(disturbed)).toEqual(verdictOf(plain));
 });
 
+test("candidates that make the same leaking edit are all refused, and no history has it", async () => {
+  const propose = 'echo "red parcel with the number $(expr 9 - 4)" >> prompt.md';
+  const folder = searchClimb("candidates = 2\nmax_iterations = 1", propose);
+  await climb(folder);
+
+  expect(storyOf(folder)).toEqual(["1.1 rollback_leakage", "1.2 rollback_leakage"]);
+  expect(folder.read("out/handover.json")).not.toContain("number 5");
+});
+
 test("max_attempts paces a climb of many proposals, and includes the final test", async () => {
   const propose = `if [ $(($2 % 4)) = 0 ]; then ${LEARN}; else echo "note $2" >> prompt.md; fi`;
   const folder = searchClimb("repeats = 2\nmax_attempts = 240", propose);
@@ -99,7 +109,11 @@ test("max_attempts paces a climb of many proposals, and includes the final test"
   const decisionsIn = (list: { decision: string }[]) => list.map(({ decision }) => decision);
   expect(decisionsIn(JSON.parse(review.stdout).steps)).toEqual(decisionsIn(steps));
 
-  folder.write("eval.toml", folder.read("eval.toml").replace("240", "60"));
+  folder.replace("eval.toml", "240", "100");
+  expect((await climb(folder, ["--resume"])).stderr).toContain(`the climb has already made ${attempts}.`);
+  expect(folder.json("out/loop.json").status).toBe("complete");
+
+  folder.replace("eval.toml", "= 100", "= 60");
   expect(await climb(folder, ["--dry-run"])).toMatchObject({
     code: 2,
     stderr: expect.stringContaining(
@@ -152,4 +166,40 @@ printf '{"output": "%s", "cost_usd": %s}' $colour $2 > "$3"`;
   });
   expect(folder.json("out/steps/01/history.json").objective).toBe("quality");
   expect((await verify(folder)).code).toBe(0);
+  expect(folder.rows()[0].version).toBe("00-baseline");
+  const next = await evalfarm(["hillclimb-run", "eval.toml", "--from", "out", "--dry-run"], {
+    cwd: folder.root,
+  });
+  expect(next.stdout).toMatch(/^Variants: .*, red-green$/m);
+});
+
+test("a staircase that its budget cuts short says so, and a higher one tries the rest", async () => {
+  const provider = await mockProvider(({ prompt }) => ({ text: prompt.split(" ")[0] }));
+  const folder = evalFolder({
+    "eval.toml": `workspace = "workspace"\ncases = "cases.jsonl"\nrepeats = 1\nobjective = "cost"\nmax_quality_drop = 0.22\nbudget_usd = 10.8
+run = { model = "{model}", upstream = "anthropic", system = "prompt.md", max_tokens = 5 }
+matrix = { model = ["tiny", "small", "half", "dime"] }`,
+    "cases.jsonl": jsonl(CASES),
+    "workspace/prompt.md": "Name the colour.",
+    "operator.toml": `${DIME_PRICES}half = { input = 4000, output = 8000 }
+small = { input = 500, output = 1000 }\ntiny = { input = 50, output = 100 }`,
+  });
+  const outcome = async (flags: string[]) => {
+    const { code } = await climb(folder, flags, withProvider(folder, provider));
+    const { status_reason, kept_variant } = folder.json("out/loop.json");
+    return [code, status_reason, kept_variant];
+  };
+  expect(await outcome([])).toEqual([0, "budget_usd", "half"]);
+  folder.replace("eval.toml", "10.8", "30");
+  expect(await outcome(["--resume"])).toEqual([0, "variants_tried", "tiny"]);
+
+  const results = readdirSync(folder.path("out/results"))
+    .sort()
+    .map((name) => `out/results/${name}`);
+  const flags = ["--held-out", "out/split.json", "--objective", "cost", "--json"];
+  const review = await evalfarm(["hillclimb-review", ...results, ...flags], { cwd: folder.root });
+  expect(JSON.parse(review.stdout).steps[0]).toMatchObject({
+    decision: "keep",
+    cost: { ratio: expect.closeTo(0.1) },
+  });
 });

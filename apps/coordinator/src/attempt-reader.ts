@@ -1,6 +1,7 @@
 import { type CaseTally, type Measurement, tallyCase } from "@evalfarm/decision";
 import {
   type Attempt,
+  BASELINE,
   type Blobs,
   type CallBodies,
   type CallLog,
@@ -99,7 +100,8 @@ export function scopesInOrder(store: Store, run: StoredRun): Scope[] {
     .scopes(run.state.id)
     .sort(
       (a, b) =>
-        Number.parseInt(a.version) - Number.parseInt(b.version) ||
+        Number(b.version === BASELINE) - Number(a.version === BASELINE) ||
+        a.version.localeCompare(b.version, "en", { numeric: true }) ||
         variants.indexOf(a.variant) - variants.indexOf(b.variant) ||
         Number(b.measurement === MAIN) - Number(a.measurement === MAIN) ||
         a.measurement.localeCompare(b.measurement),

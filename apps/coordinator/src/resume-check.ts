@@ -68,6 +68,12 @@ export async function resumedSpec(run: StoredRun, submitted: RunSpec, blobs: Blo
       );
     }
   }
+  const [made, limit = Infinity] = [run.state.climb?.attempts ?? 0, requested.climb?.max_attempts];
+  if (limit < made && limit !== spec.climb?.max_attempts) {
+    throw new UserError(
+      `Cannot resume: max_attempts = ${limit}, and the climb has already made ${made}. Raise it.`,
+    );
+  }
   const { spec_version, workspace, provenance } = spec;
   const { provenance: _ofTheResume, ...rest } = requested;
   const sources = [spec, requested].flatMap(({ reuse }) => reuse?.sources ?? []);

@@ -19,7 +19,7 @@ export {
   savedSource,
 } from "./climb/measurement-source.ts";
 export { type FailureTraits, chooseAims, traitsOf } from "./climb/aims.ts";
-export { bitsRevealed } from "./climb/final-looks.ts";
+export { bitsRevealed, consultedHeldOut } from "./climb/final-looks.ts";
 export { OutOfAttempts } from "./climb/measurer.ts";
 export type { Budget } from "./climb/pace.ts";
 export { attemptRange } from "./climb/sizes.ts";

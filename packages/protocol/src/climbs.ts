@@ -58,7 +58,19 @@ export const climbReportSchema = z.object({
   /** All attempts so far. Absent from climbs that version 0.1.0 stored. */
   attempts: z.int().optional(),
   /** The totals after the last iteration. The next iteration is paced by them, so a resume paces it alike. */
-  spent: z.object({ attempts: z.int(), usd: z.number(), proposer_usd: z.number() }).optional(),
+  spent: z
+    .object({
+      attempts: z.int(),
+      usd: z.number(),
+      proposer_usd: z.number(),
+      /** The mean cost of an attempt at each side of the final test. */
+      attempt_usd: z.object({ baseline: z.number(), kept: z.number() }).optional(),
+      /** Set once the search has stopped, so that later attempts are the final test's. */
+      is_last: z.boolean().optional(),
+      /** Those later attempts, as a resume found them. */
+      final_attempts: z.int().optional(),
+    })
+    .optional(),
   final_plan: finalPlanSchema.optional(),
   final: finalVerdictSchema.nullable().describe("The kept version against the baseline."),
   /** Absent from climbs that version 0.1.0 stored. */
@@ -102,5 +114,7 @@ export const handoverSchema = inheritanceSchema.extend({
   kept: treeSchema,
   /** Whether the verdicts of this climb and of those before it recommend all the edits from `original` to `kept`. */
   merge_recommended: z.boolean().default(false),
+  /** The variant of the kept version. */
+  kept_variant: z.string().optional(),
 });
 export type Handover = z.infer<typeof handoverSchema>;

@@ -427,7 +427,9 @@ export const configSchema = z.strictObject({
   ...searchSchema.shape,
   baseline_variant: path
     .optional()
-    .describe("The variant that a cost or latency climb steps down from. Default: the last."),
+    .describe(
+      "The variant that a cost or latency climb steps down from. Default: the last, or with `--from` the one that the earlier climb recommended.",
+    ),
 });
 export type Config = z.infer<typeof configSchema>;
 

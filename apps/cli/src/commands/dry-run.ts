@@ -100,7 +100,7 @@ export async function printDryRun(
 
   output.result(
     spec.climb
-      ? `${factors.join(" × ")}, over at most ${pluralize(spec.climb.max_iterations, "iteration")}: up to ${total}${spec.climb.rules === "paired" && count !== spec.climb.max_attempts ? ", and more for second looks" : ""}`
+      ? `${factors.join(" × ")}${spec.climb.propose.length > 0 ? `, over at most ${pluralize(spec.climb.max_iterations, "iteration")}` : ""}: up to ${total}${spec.climb.rules === "paired" && count !== spec.climb.max_attempts ? ", and more for second looks" : ""}`
       : spec.audit
         ? `${factors[0]} and ${pluralize(variants.length, "probe")}: up to ${total}`
         : `${factors.join(" × ")} = ${total}`,

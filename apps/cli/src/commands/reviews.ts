@@ -72,10 +72,14 @@ async function runReview(
 }
 
 export async function climbReviewCommand(
-  baseline: string,
-  steps: readonly string[],
+  first: string,
+  rest: readonly string[],
   flags: ClimbReviewFlags,
 ): Promise<ExitCode> {
+  // A shell lists a staircase's 00-2.json before its 00-baseline.json.
+  const baseline =
+    rest.find((path) => path === first.replace(/(?<=(?:^|\/)00-)\d+(?=\.[^/]+$)/, "baseline")) ?? first;
+  const steps = baseline === first ? rest : [first, ...rest.filter((path) => path !== baseline)];
   const { objective, guardrails } = await gateOf(
     flags,
     reviewGate(await recordedGate(steps.at(-1) ?? baseline), flags.rules),

@@ -18,7 +18,10 @@ export function chooseVariants(variants: Variant[], draft: RunDraft, chosen: str
   if (chosen !== undefined) return [named(chosen, "--variant")];
   if (draft.kind !== "climb") return variants;
   const { baseline_variant } = draft.config;
-  const first = baseline_variant === undefined ? undefined : named(baseline_variant, "baseline_variant");
+  // A variant that no verdict recommended must not become the baseline, or its loss would go untested.
+  const inherited = draft.earlier?.merge_recommended ? draft.earlier.kept_variant : undefined;
+  const stated = baseline_variant === undefined ? undefined : named(baseline_variant, "baseline_variant");
+  const first = stated ?? variants.find(({ name }) => name === inherited);
   if (stepsDown(draft, chosen)) return first ? [...variants.filter((one) => one !== first), first] : variants;
   if (first) return [first];
   if (variants.length === 1) return variants;

@@ -112,6 +112,13 @@ export class AttemptTable extends StoreTable {
       .where("run", "=", run),
   );
 
+  readonly countOfVersion = this.number((q, run: string, version: string) =>
+    q
+      .selectFrom("attempts")
+      .select((eb) => eb.fn.countAll<number>().as("n"))
+      .where((eb) => eb.and({ run, version })),
+  );
+
   readonly hasAny = this.exists((q, scope: Scope) => inScope(q, scope).select("position").limit(1));
 
   readonly hasOverLimit = this.exists((q, run: string) =>

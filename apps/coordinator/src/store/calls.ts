@@ -153,6 +153,16 @@ export class CallTable extends StoreTable {
       .where("open", "=", 0),
   );
 
+  /** What a version's attempts have cost, with their graders. */
+  readonly attemptsCost = this.number((q, run: string, version: string) =>
+    q
+      .selectFrom("calls")
+      .select(SUM_USD.as("n"))
+      .where("run", "=", run)
+      .where("version", "=", version)
+      .where("kind", "!=", "propose"),
+  );
+
   readonly #total = this.rows((q, run: string) =>
     q.selectFrom("calls").select(TOTALS).where("run", "=", run),
   );

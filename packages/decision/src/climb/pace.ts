@@ -29,6 +29,8 @@ export interface Budget {
   proposalsLeft: number;
   /** What one proposal costs to make. */
   proposalCost: number;
+  /** What one of the final test's attempts costs, if that is more than 1. */
+  finalWeight?: number;
 }
 
 export interface RaceSize {
@@ -74,9 +76,9 @@ export function paceRound(
   remeasuring: (pace: Pace) => number,
 ): { candidates: number; pace: Pace } {
   if (budget.left === Infinity) return { candidates: wanted, pace: UNLIMITED };
-  const { total, proposalsLeft, proposalCost } = budget;
+  const { total, proposalsLeft, proposalCost, finalWeight = 1 } = budget;
   const withFinalShare = (share: number): { candidates: number; pace: Pace } => {
-    const { least, most } = sizes.final;
+    const [least, most] = [sizes.final.least * finalWeight, sizes.final.most * finalWeight];
     const left = budget.left - Math.max(least, Math.min(most, share * total));
     // An edit that was costly to make deserves a test of like cost.
     const each = Math.max(left / proposalsLeft - proposalCost, proposalCost, 0);

@@ -46,13 +46,23 @@ export async function saveClimb(climb: Climb, changes: Partial<ClimbReport>): Pr
   climb.report = report;
 }
 
-function spentSoFar({ store, id }: Run): NonNullable<ClimbReport["spent"]> {
+type Spent = NonNullable<ClimbReport["spent"]>;
+
+function spentSoFar({ store, id }: Run, { kept }: ClimbDecider<Attempt>): Spent {
   const { cost_usd, parts } = store.calls.spendOf(id);
+  const meanCost = (version: string): number =>
+    cost_usd ? store.calls.attemptsCost(id, version) / (store.attempts.countOfVersion(id, version) || 1) : 0;
   return {
     attempts: store.attempts.countInRun(id),
     usd: cost_usd ?? 0,
     proposer_usd: parts.proposer?.cost_usd ?? 0,
+    attempt_usd: { baseline: meanCost(BASELINE), kept: meanCost(kept.version) },
   };
+}
+
+/** If a higher budget lets the search go on, the attempts of the final test that followed it are spent too. */
+function withFinalAttempts({ store, id }: Run, { is_last, ...spent }: Spent): Spent {
+  return is_last ? { ...spent, final_attempts: store.attempts.countInRun(id) - spent.attempts } : spent;
 }
 
 /** Saves the steps that were decided since the last call. An iteration is saved whole, or a resume redoes it. */
@@ -77,7 +87,7 @@ export async function saveSteps(climb: Climb): Promise<void> {
     kept,
     results,
     behind,
-    spent: spentSoFar(run),
+    spent: spentSoFar(run, decider),
   });
   climb.attemptsAtSave = decider.attempts;
 }
@@ -126,8 +136,10 @@ export async function beginClimb(
   const decider = await ClimbDecider.begin(source, spec, report.steps[0]?.repeats ?? run.spec.repeats);
   await decider.replay(report.steps);
   source.isReplaying = false;
-  const spent = report.spent ?? spentSoFar(run);
-  const attemptsAtSave = Math.min(decider.attempts, spent.attempts);
+  const spent = report.spent ? withFinalAttempts(run, report.spent) : spentSoFar(run, decider);
+  // With no step saved, the baseline may have had more repeats since.
+  const attemptsAtSave =
+    report.steps.length > 0 ? decider.attempts : Math.min(decider.attempts, spent.attempts);
   await decider.useRepeats(run.spec.repeats);
 
   const cases = await run.store.cases.all(run.id);

@@ -15,9 +15,9 @@ import { IncompleteError, type Run } from "../../run.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { tooManyErrors } from "../attempt-errors.ts";
 import type { Images } from "../prepare.ts";
-import { budgetOf } from "./budget.ts";
+import { budgetsOf, planRound } from "./budget.ts";
 import { type Climb, beginClimb, publishJson, saveClimb, saveSteps } from "./climb-state.ts";
-import { editableText, runIteration, tryVariants } from "./iteration.ts";
+import { editableText, runIteration, tryVariants, untriedVariants } from "./iteration.ts";
 import { LiveSource } from "./live-source.ts";
 
 /** A climb that only attempts limit would never end if its proposer had run out of edits. */
@@ -35,9 +35,10 @@ async function publishTriage({ run, decider }: Climb, step: Step): Promise<void>
 
 /** Makes iterations until a limit is reached, and says which. */
 async function search(climb: Climb): Promise<StopReason> {
-  const { run, spec, decider } = climb;
-  if (decider.steps.length === 0 && run.spec.variants.length > 1) {
-    await tryVariants(climb, 0, run.spec.variants.slice(0, -1));
+  const { spec, decider } = climb;
+  for (let left = untriedVariants(climb); left.length > 0; left = untriedVariants(climb)) {
+    const { candidates, limitedBy } = await tryVariants(climb, decider.steps.at(-1)?.iteration ?? 0, left);
+    if (candidates === 0) return limitedBy;
     await saveSteps(climb);
   }
   for (;;) {
@@ -48,13 +49,8 @@ async function search(climb: Climb): Promise<StopReason> {
     const idle = done - (decider.steps.findLast(({ attempts }) => attempts)?.iteration ?? 0);
     if (spec.max_attempts !== undefined && idle >= MAX_IDLE_ITERATIONS) return "no_proposals";
 
-    const budget = budgetOf(climb);
-    let plan = await decider.paceRound(budget, spec.candidates);
-    // Money that cannot pay for one step is no reason for a verdict. The run stops when it is spent, and can resume.
-    if (plan.candidates === 0 && decider.steps.length === 0) {
-      plan = await decider.paceRound(budgetOf(climb, false), 1);
-    }
-    if (plan.candidates === 0) return budget.limitedBy;
+    const plan = await planRound(climb, spec.candidates, "proposer");
+    if (plan.candidates === 0) return plan.limitedBy;
     await runIteration(climb, done + 1, plan);
     const stalled = decider.steps.slice(climb.report.steps.length).find(({ stall }) => stall);
     if (stalled) await publishTriage(climb, stalled);
@@ -63,7 +59,7 @@ async function search(climb: Climb): Promise<StopReason> {
 }
 
 function finalPlanOf(climb: Climb): FinalPlan {
-  const { left } = budgetOf(climb);
+  const [{ left }] = budgetsOf(climb, "final test");
   const consulted = climb.inherited.history.filter(({ tuning_delta }) => tuning_delta !== null);
   return {
     limit: left === Infinity ? null : left,
@@ -76,9 +72,12 @@ async function conclude(climb: Climb, stopped: StopReason): Promise<void> {
   const kept = lastKept(report);
   const leaks = filter.detector.unseenIn(await editableText(climb, kept.tree));
   const final_plan = finalPlanOf(climb);
+  await saveClimb(climb, { spent: report.spent && { ...report.spent, is_last: true } });
   const final = await decider.finish(leaks, final_plan).catch((error: unknown) => {
     if (!(error instanceof OutOfAttempts)) throw error;
-    throw new IncompleteError(`${budgetOf(climb).limitedBy} leaves too little for the final test. Raise it.`);
+    throw new IncompleteError(
+      `${budgetsOf(climb, "final test")[0].key} leaves too little for the final test. Raise it.`,
+    );
   });
 
   const { measurement } = final.headline;

@@ -1,3 +1,4 @@
+import { consultedHeldOut } from "@evalfarm/decision";
 import {
   type ClimbReport,
   type ClimbSpec,
@@ -7,6 +8,7 @@ import {
   type Hash,
   type Inheritance,
   type Tree,
+  lastKept,
   nameMeasure,
   recommendsMerge,
   versionOf,
@@ -17,6 +19,8 @@ import type { Run } from "../../run.ts";
 import { describeOutcome } from "./step-outcome.ts";
 
 const RATIONALE_CHARS = 2000;
+/** Every brief has the history, so older steps stay in it only if they got as far as the held-out cases. */
+const RECENT_STEPS = 50;
 
 export interface HandoverInputs {
   run: Run;
@@ -47,6 +51,7 @@ export function historyOf({
   return Promise.all(
     report.steps
       .filter(({ variant }) => variant === undefined)
+      .filter((step, at, { length }) => length - at <= RECENT_STEPS || consultedHeldOut(step))
       .map(async (step) => {
         const { iteration, candidate, decision, tuning, tuning_delta, objective, guardrails = [] } = step;
         const read = async (name: string): Promise<string | null> => {
@@ -90,6 +95,7 @@ export async function handoverFiles(
     original: allowedFiles(original, spec),
     kept,
     merge_recommended: recommendsMerge(report.final) && !origin.unmerged_edits,
+    kept_variant: lastKept(report).variant,
     splits,
     history: [...inherited.history, ...(await historyOf({ run, spec, report, splits }))],
     sealed_tests: inherited.sealed_tests + report.sealed_tests.length,

@@ -11,20 +11,13 @@ import {
 } from "@evalfarm/protocol";
 import { combineTrees, patchBetween, readTree, writeTree } from "@evalfarm/workspace";
 import { writeBrief } from "./brief.ts";
-import { budgetOf } from "./budget.ts";
+import { type RoundPlan, planRound } from "./budget.ts";
 import type { Climb } from "./climb-state.ts";
 import { allowedFiles } from "./handover.ts";
 import { parentTree, propose, proposerView } from "./propose.ts";
 import { readTuningEvidence } from "./tuning-evidence.ts";
 
 type Place = Pick<Step, "iteration" | "candidate">;
-
-/** What the budget allows an iteration. */
-export interface IterationPlan {
-  candidates: number;
-  pace: Pace;
-  isFrugal: boolean;
-}
 
 /** The names and content of all the files that the proposer may edit, as one text. */
 export async function editableText({ run, spec, filter }: Climb, tree: Hash): Promise<string> {
@@ -51,7 +44,7 @@ async function vetted(climb: Climb, entry: RoundEntry, tree: Hash, pace: Pace): 
   return refusal ? { ...entry, ...refusal } : toMeasure(climb, entry, tree, pace);
 }
 
-async function proposeAll(climb: Climb, iteration: number, plan: IterationPlan): Promise<RoundEntry[]> {
+async function proposeAll(climb: Climb, iteration: number, plan: RoundPlan): Promise<RoundEntry[]> {
   const [view, evidence] = [await proposerView(climb), await readTuningEvidence(climb)];
   const byId = new Map(evidence.failures.map((failure) => [failure.item.id, failure]));
   const aims = chooseAims(
@@ -86,8 +79,10 @@ async function proposeAll(climb: Climb, iteration: number, plan: IterationPlan):
     else if (twin) {
       entries.push({ ...entry, decision: "no_change", reason: `it is the same edit as step ${twin}` });
     } else {
-      firstWith.set(proposal.tree, stepName(versionOf(entry)));
-      entries.push(await vetted(climb, entry, proposal.tree, plan.pace));
+      const checked = await vetted(climb, entry, proposal.tree, plan.pace);
+      // The twin of a refused edit is refused too, which keeps a leaking patch out of the history.
+      if (checked.result) firstWith.set(proposal.tree, stepName(versionOf(entry)));
+      entries.push(checked);
     }
   }
   return entries;
@@ -102,7 +97,7 @@ function nextPlace({ decider }: Climb, iteration: number, offset = 0): Place {
 async function combine(climb: Climb, runnerUp: Step): Promise<void> {
   const { run, source, decider } = climb;
   const [{ blobs }, combines] = [run, versionOf(runnerUp)];
-  const { candidates, pace } = await decider.paceRound(budgetOf(climb), 1);
+  const { candidates, pace } = await planRound(climb, 1, "climb");
   if (candidates === 0) return;
   const [common = [], edited = []] = await Promise.all(
     [runnerUp.parent ?? BASELINE, combines].map((version) => readTree(source.treeOf(version), blobs)),
@@ -123,10 +118,10 @@ export async function tryVariants(
   climb: Climb,
   iteration: number,
   variants: readonly Variant[],
-): Promise<void> {
+): Promise<RoundPlan> {
   const { source, decider } = climb;
-  if (variants.length === 0) return;
-  const { candidates, pace } = await decider.paceRound(budgetOf(climb, iteration > 0), variants.length);
+  const plan = await planRound(climb, variants.length, "climb");
+  const { candidates, pace } = plan;
   const tree = source.treeOf(decider.kept.version);
   const entries = variants
     .toReversed()
@@ -135,6 +130,13 @@ export async function tryVariants(
       toMeasure(climb, { ...nextPlace(climb, iteration, at), variant: name }, tree, pace),
     );
   if (entries.length > 0) await decider.decideRound(entries);
+  return plan;
+}
+
+/** The variants besides the baseline's that no step has been on, as after a short budget. */
+export function untriedVariants({ run, decider }: Climb): Variant[] {
+  const tried = new Set(decider.steps.map(({ variant }) => variant));
+  return run.spec.variants.slice(0, -1).filter(({ name }) => !tried.has(name));
 }
 
 /** The variants that have been seen to cost less than the kept one. */
@@ -148,13 +150,12 @@ function cheaperVariants({ run, source, decider }: Climb): Variant[] {
   return run.spec.variants.filter(({ name }) => cheaper.some(({ variant }) => variant === name));
 }
 
-export async function runIteration(climb: Climb, iteration: number, plan: IterationPlan): Promise<void> {
+export async function runIteration(climb: Climb, iteration: number, plan: RoundPlan): Promise<void> {
   const { source, decider } = climb;
   const variantBefore = source.variantOf(decider.kept.version);
   const steps = await decider.decideRound(await proposeAll(climb, iteration, plan));
   for (const step of steps) if (step.decision === "rollback_outranked") await combine(climb, step);
   // An edit that closed one variant's gap may close the next one's too.
-  if (source.variantOf(decider.kept.version) !== variantBefore) {
-    await tryVariants(climb, iteration, cheaperVariants(climb));
-  }
+  const cheaper = source.variantOf(decider.kept.version) === variantBefore ? [] : cheaperVariants(climb);
+  if (cheaper.length > 0) await tryVariants(climb, iteration, cheaper);
 }
