@@ -32,6 +32,7 @@ test("the dashboard gates each variant by name, and one alone where it is chosen
     await row.getByRole("link", { name: "Compare" }).click();
   }
 
+  await textOf(page.getByRole("group", { name: "Current" })).toContain("worst of 2: 0.0% · best: small");
   await textOf(page.locator(".sentence")).toMatch(/^The gate fails: .* from 100\.0% to 0\.0%/);
   await textsOf(rowsOf(page, "Variants")).toEqual([
     expect.stringMatching(/^small .*passes/),

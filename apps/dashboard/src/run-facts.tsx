@@ -82,15 +82,18 @@ export function Commit({ run }: { run: WatchedRun }): JSX.Element {
   );
 }
 
-/** Of several variants, the highest. An unfinished run has none, since its attempts may not be representative. */
+/** Of several variants, the highest and the lowest. An unfinished run has none, since its attempts may not be representative. */
 export function Score({ run: { status, scores, command } }: { run: WatchedRun }): JSX.Element | null {
-  const [best] = scores.toSorted((a, b) => b.score - a.score);
+  const [best, ...others] = scores.toSorted((a, b) => b.score - a.score);
   if (!best || status !== "complete") return null;
   const { variant, score, interval_95 } = best;
-  const whose =
-    command === "hillclimb-run" ? "final test" : scores.length > 1 && `best of ${scores.length}: ${variant}`;
+  const [worst, interval] = [others.at(-1), interval_95?.map(percent).join(" to ")];
+  // A row cuts its details short, and must not hide a variant that fell.
+  const details = worst
+    ? [`worst of ${scores.length}: ${percent(worst.score)}`, `best: ${variant}`, interval]
+    : [interval, command === "hillclimb-run" && "final test"];
   return (
-    <Fact details={[interval_95?.map(percent).join(" to "), whose]}>
+    <Fact details={details}>
       <b class="score">{percent(score)}</b>{" "}
       {interval_95 && <IntervalBar at={score} low={interval_95[0]} high={interval_95[1]} />}
     </Fact>

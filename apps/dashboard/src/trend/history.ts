@@ -16,7 +16,7 @@ export interface Series {
 export interface TrendHistory {
   /** One point of each run, oldest first. */
   runs: TrendPoint[];
-  /** The branch with the most runs, which the lines follow. */
+  /** `main` or `master`, or else the branch with the most runs, which the lines follow. */
   branch: string | null;
   series: Series[];
 }
@@ -24,8 +24,9 @@ export interface TrendHistory {
 export function historyOf({ variants }: Pick<Trend, "variants">): TrendHistory {
   const byRun = new Map(variants.flatMap(({ points }) => points.map((point) => [point.run, point] as const)));
   const runs = [...byRun.values()].sort((a, b) => compareText(a.created_at, b.created_at));
+  const branches = [...groupBy(runs, (run) => run.branch)].sort((a, b) => b[1].length - a[1].length);
   const [branch = null] =
-    [...groupBy(runs, (run) => run.branch)].sort((a, b) => b[1].length - a[1].length)[0] ?? [];
+    branches.find(([name]) => name === "main" || name === "master") ?? branches[0] ?? [];
   const series = variants.map(({ variant, points }) => ({
     variant,
     line: points.filter((point) => point.branch === branch),
@@ -49,6 +50,11 @@ export interface Fall {
   after: TrendPoint;
 }
 
+/** A trial with `--limit` says little about a whole sweep. */
+function hasSimilarSize(a: TrendPoint, b: TrendPoint): boolean {
+  return Math.max(a.cases, b.cases) <= 2 * Math.min(a.cases, b.cases);
+}
+
 function meanScore(points: readonly TrendPoint[]): number {
   return sum(points, ({ score }) => score) / points.length;
 }
@@ -60,10 +66,12 @@ function meanScore(points: readonly TrendPoint[]): number {
 export function largestFalls(series: readonly Series[], count: number): Fall[] {
   const falls = series.flatMap(({ variant, line }) =>
     line.flatMap((after, index) => {
-      const earlier = line.slice(Math.max(0, index - WINDOW), index);
+      const similar = (start: number, end: number): TrendPoint[] =>
+        line.slice(Math.max(0, start), end).filter((point) => hasSimilarSize(point, after));
+      const earlier = similar(index - WINDOW, index);
       const before = earlier.at(-1);
       if (!before || after.score >= before.score) return [];
-      const lasting = meanScore(earlier) - meanScore(line.slice(index, index + WINDOW));
+      const lasting = meanScore(earlier) - meanScore(similar(index, index + WINDOW));
       const own = before.score - after.score;
       // Capped, or a small dip next to a large fall would share in it.
       return { variant, before, after, size: own + Math.min(own, lasting) };

@@ -1,4 +1,4 @@
-import type { ModelCall, Spend } from "@evalfarm/protocol";
+import type { Attempt, ModelCall, Spend } from "@evalfarm/protocol";
 import { pluralize, dollars } from "@evalfarm/util";
 import type { ComponentChildren, JSX } from "preact";
 import { useMemo } from "preact/hooks";
@@ -15,7 +15,8 @@ import { conversationsOf, exchangeOf, imagesIn } from "./conversation.ts";
 
 const CALLS_PER_PAGE = 50;
 
-function Facts({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): JSX.Element {
+function Facts(spent: Spend & Pick<Attempt, "reused_from">): JSX.Element {
+  const { duration_ms, usage, cost_usd, stop_reason, model, reused_from } = spent;
   const tokens = usage?.["total_tokens"];
   const facts = [
     model?.answered ?? model?.asked,
@@ -23,6 +24,7 @@ function Facts({ duration_ms, usage, cost_usd, stop_reason, model }: Spend): JSX
     tokens !== undefined && pluralize(tokens, "token"),
     cost_usd !== null && dollars(cost_usd),
     stop_reason && `stop: ${stop_reason}`,
+    reused_from && `reused from the run ${reused_from.slice(0, 8)}`,
   ];
   return <span class="hint">{facts.filter(Boolean).join(" · ")}</span>;
 }
