@@ -164,7 +164,7 @@ test("a useless edit loses its race, and stays dropped in a resume, verify and a
   const steps = ["echo purple >> prompt.md", "echo red >> prompt.md"];
   const cases = COLOUR_CASES.filter(({ id }) => /(red|green)-[02]$/.test(id));
   const folder = pairedClimb(steps, "repeats = 3\nmax_iterations = 1", { "cases.jsonl": jsonl(cases) });
-  const dropped = "1. rollback_no_gain (tuning +0.0 pp) — dropped after 2 attempts\n";
+  const dropped = "1. rollback_no_gain (tuning +0.0 pp on 2 cases) — dropped after 2 attempts\n";
   expect((await climb(folder)).stdout).toContain(dropped);
 
   folder.replace("eval.toml", "max_iterations = 1", "max_iterations = 2");
@@ -183,6 +183,6 @@ test("a useless edit loses its race, and stays dropped in a resume, verify and a
   expect((await verify(folder)).code).toBe(0);
   const review = ["hillclimb-review", "out/results/00-baseline.json", "out/results/01.json"];
   expect((await evalfarm(review, { cwd: folder.root })).stdout).toContain(
-    "1. rollback_no_gain (tuning +0.0 pp) — dropped after 1 repeat\n",
+    "1. rollback_no_gain (tuning +0.0 pp on 2 cases) — dropped after 1 repeat\n",
   );
 });

@@ -67,9 +67,9 @@ export function stepDeltas(step: Step): string | null {
     stepDelta(step, "tuning"),
     stepDelta(step, "held_out"),
   ];
-  return (
-    tuning && `${measure ? `${measure}: ` : ""}tuning ${tuning}${heldOut ? `, held out ${heldOut}` : ""}`
-  );
+  // A lost race ran only some cases, so its change is not that of the split.
+  const rest = heldOut ? `, held out ${heldOut}` : ` on ${pluralize(step.tuning?.cases ?? 0, "case")}`;
+  return tuning && `${measure ? `${measure}: ` : ""}tuning ${tuning}${rest}`;
 }
 
 /** What a step adds to its parent, if not a proposal: another variant, or another step's edit. */

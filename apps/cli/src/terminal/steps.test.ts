@@ -51,7 +51,7 @@ test("a long climb's lost races share lines, which are the same if its steps arr
 
   expect(lines).toHaveLength(49);
   expect(lines.filter((line) => line.includes("stalled"))).toEqual([
-    "2. rollback_no_gain (tuning +0.0 pp) — dropped after 4 attempts — stalled",
+    "2. rollback_no_gain (tuning +0.0 pp on 4 cases) — dropped after 4 attempts — stalled",
   ]);
   expect(lines.slice(20, 23)).toEqual([
     "21 to 70. 50 lost the race in 200 attempts",

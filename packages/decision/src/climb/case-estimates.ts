@@ -5,8 +5,8 @@ import { type Measurement, inSplit } from "../scores/tally.ts";
 import { isBounded, metricReader, pairedValues } from "../slices/paired-values.ts";
 import { objectiveMeasure } from "./objective.ts";
 
-/** The noise ratio that is assumed until a case has been repeated. It is that of a typical sampled model. */
-const USUAL_NOISE = 1.5;
+/** The noise that is assumed until a race has repeated a case. Too much would pass a mended failure off as luck. */
+const UNKNOWN_NOISE = 0.25;
 const MAX_NOISE = 10;
 /** All earlier versions together count as at most this many attempts at a case, for each unit of noise. */
 const MEMORY = 2.5;
@@ -58,7 +58,7 @@ export class CaseEstimates {
   /** The variance within a case over that between cases: how many attempts the split's mean is worth. */
   get noise(): number {
     const { squares, freedom } = this.#within;
-    if (freedom === 0) return USUAL_NOISE;
+    if (freedom === 0) return UNKNOWN_NOISE;
     const within = squares / freedom;
     if (within <= 1e-9 * this.variance) return 0;
     return Math.min(MAX_NOISE, within / Math.max(0, this.#spread.variance - within / this.#spread.attempts));

@@ -58,7 +58,7 @@ function withOneWinner(trials: readonly Trial[], measurer: Measurer): Trial[] {
     .sort((a, b) => rank(b) - rank(a) || meritOf(b, measurer) - meritOf(a, measurer));
   return trials.map((trial) => {
     if (!best?.measured || trial === best || !isAdvance(trial.outcome)) return trial;
-    const reason = `${trial.outcome.reason}, but step ${stepName(best.measured.version)} did better`;
+    const reason = `${trial.outcome.reason}, but step ${stepName(best.measured.version)} did at least as well`;
     return { ...trial, outcome: { ...trial.outcome, decision: "rollback_outranked", reason } };
   });
 }

@@ -16,7 +16,7 @@ import { type ClimbVersions, type StepContext, type StepDecision, compare } from
 import { decideStrictStep } from "./strict.ts";
 
 /** A rolled-back candidate whose gain has a p-value this low is measured again. */
-const CLOSE_CALL = 0.3;
+const CLOSE_CALL = 0.4;
 /** A candidate that is this far behind tells nothing about the kept version. */
 const BROKEN_LEAD = -2;
 
