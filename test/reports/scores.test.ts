@@ -81,7 +81,7 @@ async function expectFiguresLeadToAttempts(page: Page) {
   await page.reload();
   await rowsOf(page, "Cases").locator("a.badge").click();
   await textOf(page.getByRole("dialog")).toMatch(
-    /Repeat 1: failed ✗ failed score 25\.0% .*Output cat .*fail intent weight 3 .*pass =a; .* required Metrics margin: 2 /,
+    /Repeat 1: failed ✗ failed score 25\.0% .*Output cat .*fail intent weight 3 .*pass =a; .* required I disagree with this grade I agree Metrics margin: 2$/,
   );
   await page.keyboard.press("Escape");
 }

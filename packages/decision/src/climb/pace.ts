@@ -7,6 +7,7 @@ export const SHORT_RACE = { firstBatch: 4, length: 32 } as const;
 const BOUNDS = { first: 0.3, later: 0.7 } as const;
 /** How much less will do where they are few. */
 const LENIENCY = 0.6;
+const SMALL_MEASUREMENT = 135;
 /** The most of a budget that the final test gets: where proposals are many, and where they are few. */
 const FINAL_SHARES = { frugal: 0.1, generous: 1 / 3 } as const;
 
@@ -47,10 +48,15 @@ export function isFrugal({ allowance }: Pace, { whole, canRace }: ClimbSizes): b
   return canRace && allowance !== null && allowance < whole / 2;
 }
 
+/** How readily a real gain hides in a measurement of this many attempts: 1 for a small one, and at least a half. */
+export function doubtOf(attempts: number): number {
+  return Math.max(0.5, Math.min(1, SMALL_MEASUREMENT / attempts));
+}
+
 /** A lost edit costs more than attempts do if few are to come, so the race grows more patient with the allowance. */
 export function raceSize({ allowance }: Pace, { tuningCases, pass, whole }: ClimbSizes): RaceSize {
   const share = allowance ?? Infinity;
-  const patience = Math.min(1, share / whole) ** 2;
+  const patience = Math.min(1, share / whole) ** 2 * doubtOf(whole);
   const firstBatch = Math.min(tuningCases, Math.max(SHORT_RACE.firstBatch, Math.floor(share / 5)));
   // The more that a winner's whole pass costs, the surer the race should be.
   const length = Math.max(Math.min(SHORT_RACE.length, pass), Math.ceil(pass / 3), 2 * firstBatch);

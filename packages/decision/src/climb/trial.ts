@@ -9,13 +9,13 @@ import { onSameRepeats } from "./early-dropping.ts";
 import type { Measured } from "./measurement-source.ts";
 import { type Measurer, OutOfAttempts, isUnsealed } from "./measurer.ts";
 import { metricChangeOf, readObjective } from "./objective.ts";
-import { type ClimbSizes, isFrugal, raceSize } from "./pace.ts";
+import { type ClimbSizes, doubtOf, isFrugal, raceSize } from "./pace.ts";
 import { decideOnTuning, decidePairedStep } from "./paired-step.ts";
 import { type RaceEntry, race } from "./race.ts";
 import { type ClimbVersions, type StepContext, type StepDecision, compare } from "./rule-set.ts";
 import { decideStrictStep } from "./strict.ts";
 
-/** A rolled-back candidate whose gain has a p-value this low is measured again. */
+/** A rolled-back candidate whose gain has a p-value this low, in a small measurement, is measured again. */
 const CLOSE_CALL = 0.4;
 /** A candidate that is this far behind tells nothing about the kept version. */
 const BROKEN_LEAD = -2;
@@ -112,7 +112,10 @@ function isCloseCall(
   const { kept, sizes, estimates } = standing;
   if (decision !== "rollback_no_gain" && decision !== "rollback_overfit") return false;
   if (!sizes.canRace || estimates.noise === 0 || measurer.attemptsLeft < 2 * sizes.whole) return false;
-  return readObjective(pairUp(kept.tallies, candidate.tallies), measurer.rules).gain.p_rise <= CLOSE_CALL;
+  return (
+    readObjective(pairUp(kept.tallies, candidate.tallies), measurer.rules).gain.p_rise <=
+    CLOSE_CALL * doubtOf(sizes.whole)
+  );
 }
 
 /** Decides on all the tuning and held-out cases. */
