@@ -62,6 +62,12 @@ function inRandomOrder(edits: readonly Edit[], random: Random): Edit[] {
   return ranked.sort((a, b) => a.rank - b.rank).map(({ edit }) => edit);
 }
 
+/** Too many errors end a climb without a verdict, and so without a merge. */
+function noVerdict(error: unknown): null {
+  if (error instanceof TooManyErrors) return null;
+  throw error;
+}
+
 async function climbOnce(
   scenario: Scenario,
   cases: readonly CachedCase<Case>[],
@@ -107,7 +113,9 @@ async function climbOnce(
     });
     const entry = { iteration: index + 1, candidate: 1, result: "simulated", aim, pace };
     source.apps.set(versionOf(entry), app);
-    for (const { decision, attempts = 0 } of await decider.decideRound([entry], rulesVersion)) {
+    const steps = await decider.decideRound([entry], rulesVersion).catch(noVerdict);
+    if (!steps) return { ...ending, attempts: source.attempts };
+    for (const { decision, attempts = 0 } of steps) {
       if (app.isUseless ?? gainsNothing(edit)) ending.uselessAttempts.push(attempts);
       if (decision === "keep") ending.kept = app;
       last = { app, decision };
@@ -115,11 +123,7 @@ async function climbOnce(
     ending.proposals += 1;
   }
   const plan = { limit: total === Infinity ? null : total - source.attempts, earlier_bits: 0 };
-  // Too many errors end a climb without a verdict, and so without a merge.
-  const final = await decider.finish([], plan, rulesVersion).catch((error: unknown) => {
-    if (error instanceof TooManyErrors) return null;
-    throw error;
-  });
+  const final = await decider.finish([], plan, rulesVersion).catch(noVerdict);
   if (source.attempts > total) throw new Error(`A climb took ${source.attempts} of ${total} attempts`);
   const reported = final?.headline.measurement ? final.headline.delta : null;
   return { ...ending, merged: recommendsMerge(final), reported, attempts: source.attempts };

@@ -1,4 +1,5 @@
 import { type Edit, deterministic, drawApp, reshuffling, sampling, shifting, useless } from "./app.ts";
+import { drawBaseline } from "./climb.ts";
 import {
   METRIC,
   TAGS,
@@ -12,11 +13,16 @@ import {
   withMetric,
   withScore,
 } from "./graded-app.ts";
+import { Random } from "./random.ts";
 import { type Row, quality, times } from "./scenarios.ts";
 
 const CASES = 120;
-/** The last version of the rules that had no guardrails. */
-export const UNGUARDED = 2;
+
+/** The same climbs with no tags, and with every check free to fall. */
+export function unguarded(row: Row): Row {
+  const checks = ["exact", ...Object.keys(drawBaseline(row, new Random()).checks ?? {})];
+  return { ...row, tags: undefined, guardrails: checks.map((check) => ({ check, max_drop: 1 })) };
+}
 
 function score(name: string, edits: Edit[], more: Partial<Row>): Row {
   return quality(`a score, ${name}`, CASES, edits, { grading: withScore, ...more });

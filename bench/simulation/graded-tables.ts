@@ -1,7 +1,7 @@
 import { percent } from "@evalfarm/util";
 import { simulate } from "./climb.ts";
 import { GRADED_SIZES, SHAPES, gradedCoverage } from "./graded-coverage.ts";
-import { GUARDED_ROWS, OBJECTIVE_ROWS, UNGUARDED } from "./graded-scenarios.ts";
+import { GUARDED_ROWS, OBJECTIVE_ROWS, unguarded } from "./graded-scenarios.ts";
 import { printRow } from "./print-row.ts";
 
 export async function printGradedTables(trials: number): Promise<void> {
@@ -21,7 +21,7 @@ export async function printGradedTables(trials: number): Promise<void> {
   printRow("truth", "merges without guardrails", "with");
   printRow("---", "---:", "---:");
   for (const row of GUARDED_ROWS) {
-    const figures = [await simulate(row, {}, trials, UNGUARDED), await simulate(row, {}, trials)];
+    const figures = [await simulate(unguarded(row), {}, trials), await simulate(row, {}, trials)];
     printRow(row.name, ...figures.map(({ mergeRate }) => percent(mergeRate)));
   }
 }

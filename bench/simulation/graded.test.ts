@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { simulate } from "./climb.ts";
 import { MIN_COVERAGE } from "./coverage.ts";
 import { GRADED_SIZES, SHAPES, gradedCoverage } from "./graded-coverage.ts";
-import { GUARDED_ROWS, OBJECTIVE_ROWS, UNGUARDED } from "./graded-scenarios.ts";
+import { GUARDED_ROWS, OBJECTIVE_ROWS, unguarded } from "./graded-scenarios.ts";
 
 /** Enough to catch a rule that is broken. `npm run simulate` uses more, for the published figures. */
 const CLIMB_TRIALS = 40;
@@ -22,13 +22,13 @@ test.each(OBJECTIVE_ROWS)("$name", async (row) => {
 });
 
 test.each(GUARDED_ROWS.filter((row) => row.atMost))("guardrails block the merge: $name", async (row) => {
-  expect((await simulate(row, {}, UNGUARDED_TRIALS, UNGUARDED)).mergeRate).toBeGreaterThan(0.5);
+  expect((await simulate(unguarded(row), {}, UNGUARDED_TRIALS)).mergeRate).toBeGreaterThan(0.5);
   expect((await simulate(row, {}, CLIMB_TRIALS)).mergeRate).toBeLessThanOrEqual(row.atMost!);
 });
 
 test.each(GUARDED_ROWS.filter((row) => !row.atMost))("guardrails cost few merges: $name", async (row) => {
-  const unguarded = await simulate(row, {}, CLIMB_TRIALS, UNGUARDED);
+  const free = await simulate(unguarded(row), {}, CLIMB_TRIALS);
   const guarded = await simulate(row, {}, CLIMB_TRIALS);
-  expect(unguarded.mergeRate).toBeGreaterThan(0.25);
-  expect(unguarded.mergeRate - guarded.mergeRate).toBeLessThanOrEqual(row.maxCost!);
+  expect(free.mergeRate).toBeGreaterThan(0.25);
+  expect(free.mergeRate - guarded.mergeRate).toBeLessThanOrEqual(row.maxCost!);
 });

@@ -29,8 +29,9 @@ export function objectiveSplits(sealedCases: number, { objective }: Rules): Spli
   return isSaving(objective) ? ["held_out", "sealed"] : ["sealed"];
 }
 
+/** Whether a guardrail needs a bound on its loss. A check or tag cannot lose more than 1. */
 export function boundsLoss({ guardrails }: Rules): boolean {
-  return guardrails.some(({ max_drop }) => max_drop > 0);
+  return guardrails.some(({ metric, max_drop }) => max_drop > 0 && (metric !== undefined || max_drop < 1));
 }
 
 /** The splits of the final test. Bounding a loss takes many cases, so a saving or a `max_drop` uses all unseen ones. */

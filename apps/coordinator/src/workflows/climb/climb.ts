@@ -84,9 +84,9 @@ async function conclude(climb: Climb, stopped: StopReason): Promise<void> {
   const tested =
     measurement === null ? [] : [BASELINE, kept.name].map((version) => ({ measurement, version }));
   const finals = Object.fromEntries(tested.map((ref) => [`final/${ref.version}.json`, ref]));
-  const sealed_tests = [
-    ...new Set([...report.sealed_tests, ...(final.sealed ? [measurement ?? kept.name] : [])]),
-  ];
+  // Another budget can give the same measurement other looks, and those are another test.
+  const test = [measurement ?? kept.name, ...(final.looks ?? []).map(({ repeats }) => repeats)].join(" ");
+  const sealed_tests = [...new Set([...report.sealed_tests, ...(final.sealed ? [test] : [])])];
   const earlier = inherited.sealed_tests + sealed_tests.length - 1;
   if (final.sealed && earlier > 0) {
     run.notice(
