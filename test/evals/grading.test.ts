@@ -116,7 +116,7 @@ test("regrade runs no app, and separates changes due to the grader from those du
       "Moved: 1 attempt because the grader changed; 1 attempt whose expected answer changed.",
     ),
   ]);
-  expect(stderr).toMatch(/Left out: 1 case .*another input \(reworded\)/);
+  expect(stderr).toMatch(/Left out: 1 case .*another input or other files \(reworded\)/);
   expect(folder.rows("again/attempts.jsonl").map(({ status }) => status)).toEqual([
     "passed",
     "passed",

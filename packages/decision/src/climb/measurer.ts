@@ -201,6 +201,8 @@ export class Measurer {
     this.attempts += added;
     for (const key of keys) this.#sizes.set(key, Math.max(size, this.#sizes.get(key) ?? 0));
     const measured = await this.source.measure(request);
+    // A suite's cases are known only once it has run.
+    if (size === 0) this.attempts += versions.length * (await this.#sizeOf(request));
     if (!request.through && !request.counts) return measured;
     // A replay also finds the cases that a later request added to the measurement.
     return measured.map(({ tallies, ...ref }) => ({ ...ref, tallies: tallies.filter(request.includes) }));
