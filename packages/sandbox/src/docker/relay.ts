@@ -1,32 +1,20 @@
 import { Duplex } from "node:stream";
-import { GATEWAY_PORT } from "@evalfarm/protocol";
 import { KIB, MIB, messageOf } from "@evalfarm/util";
 import type Docker from "dockerode";
 import { abortable } from "../async.ts";
 import { CappedBuffer } from "../capped-buffer.ts";
+import { RELAY_PROGRAM } from "../relay/program.ts";
+import { type TunnelEnd, tunnelEnd } from "../relay/tunnel.ts";
 import type { GatewayLink } from "../sandbox.ts";
 import { type ContainerPlan, hardened } from "./container-spec.ts";
 import type { Engine } from "./engine.ts";
 import type { EngineResources } from "./resources.ts";
 import type { RelayImage } from "./relay-image.ts";
 import { attach, readOutput } from "./streams.ts";
-import { type TunnelEnd, tunnelEnd } from "./tunnel.ts";
 
 const PING_TIMEOUT_MS = 120_000;
 const SPARE_MS = 5000;
 const MEMORY = 512 * MIB;
-
-/** The relay's program. It tunnels each connection over its stdio, and answers a ping only once it is listening. */
-const PROGRAM = `const isUnused = () => /lo: +0 /.test(require("node:fs").readFileSync("/proc/net/dev", "utf8"));
-const tunnel = (${tunnelEnd.toString()})(require("node:stream").Duplex, (bytes) => process.stdout.write(bytes), null, isUnused);
-const server = require("node:net").createServer({ noDelay: true }, (socket) => {
-  const stream = tunnel.open();
-  socket.pipe(stream).pipe(socket);
-  stream.on("error", () => {}).on("close", () => socket.end().resume());
-  socket.on("error", () => {}).on("close", () => stream.destroy());
-});
-server.maxConnections = 512;
-server.listen(${GATEWAY_PORT}, "127.0.0.1", () => process.stdin.on("data", tunnel.feed).on("end", () => process.exit()));`;
 
 export interface RelayOptions {
   engine: Engine;
@@ -84,7 +72,7 @@ class Relay {
   ): Promise<Relay> {
     const spec = hardened(engine, {
       Image: image.id,
-      Entrypoint: ["node", "-e", PROGRAM],
+      Entrypoint: ["node", "-e", RELAY_PROGRAM],
       Env: image.env,
       OpenStdin: true,
       StdinOnce: true,

@@ -2,12 +2,12 @@
 import { MAIN_SERVICE } from "@evalfarm/protocol";
 import type Docker from "dockerode";
 import type { ComposeSpec, TaskEnvironment } from "../../task-environment.ts";
+import { environmentIn } from "../../task/environment.ts";
 import type { ContainerPlan } from "../container-spec.ts";
 import { removeVolume } from "../resources.ts";
 import { volumeStore } from "../volume-store.ts";
-import { TaskContainer, type TaskContainerPlan } from "./container.ts";
-import { environmentIn } from "./environment.ts";
-import { addStartingFiles } from "./files.ts";
+import { DockerTaskContainer, type TaskContainerPlan } from "./container.ts";
+import { addStartingFiles } from "./environment.ts";
 import {
   type NetworkIds,
   type WithIdleContainer,
@@ -71,13 +71,13 @@ async function withServices<Result>(
     { name, service }: Omit<CreatedService, "container">,
     own: Partial<TaskContainerPlan>,
     first: Adapt,
-  ): Promise<TaskContainer> => {
+  ): Promise<DockerTaskContainer> => {
     const { networkOf = null } = own;
     const adapt: Adapt = (base) => {
       const spec = asService(first(base), service, volumes);
       return networkOf === null ? onFirstNetwork(spec, service, networks) : spec;
     };
-    const container = await TaskContainer.create({ ...plan, ...own, networkOf, adapt, lost });
+    const container = await DockerTaskContainer.create({ ...plan, ...own, networkOf, adapt, lost });
     created.push({ name, service, container });
     await joinOtherNetworks(engine, networkOf ?? container.api.id, service, networks);
     await addStartingFiles(container, name === MAIN_SERVICE ? plan.spec.copies : {});

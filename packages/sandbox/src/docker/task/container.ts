@@ -1,23 +1,28 @@
 import type { Duplex } from "node:stream";
 import { formatBytes } from "@evalfarm/util";
 import type Docker from "dockerode";
-import { abortable, periodically } from "../../async.ts";
+import { periodically } from "../../async.ts";
 import { SIGKILL_EXIT_CODE } from "../../driver.ts";
 import { HOSTNAME } from "../../system.ts";
 import { EnvironmentLost, type TaskEnvironmentSpec } from "../../task-environment.ts";
+import {
+  IDLE_COMMAND,
+  type RunningScript,
+  type Script,
+  TaskContainer,
+  VERIFIER_CAPABILITY,
+  commandOf,
+} from "../../task/container.ts";
 import { resourcesOf, withSeccomp } from "../container-spec.ts";
-import type { Engine } from "../engine.ts";
+import { type Engine, ignoreNotFound } from "../engine.ts";
 import type { EngineResources } from "../resources.ts";
-import { attach, hijack } from "../streams.ts";
+import { attach, hijack, readOutput } from "../streams.ts";
 import { diskMeter } from "./disk-use.ts";
 
 /** Docker can cap a root file system's size only on XFS, so its size is measured this often instead. */
 const DISK_CHECK_MS = 10_000;
 
-/** The task's container lacks this default capability. A verifier that has it is closed to the container's processes. */
-export const VERIFIER_CAPABILITY = "MKNOD";
-
-const ROOT = /^(?:|root|0)(?::(?:root|0))?$/;
+const CHANGE_KINDS = ["changed", "added", "removed"] as const;
 
 export interface TaskContainerPlan {
   engine: Engine;
@@ -35,29 +40,12 @@ export interface TaskContainerPlan {
   lost?: AbortController;
 }
 
-/** A script to run with `/bin/sh`. */
-export interface Script {
-  text: string;
-  args: readonly string[];
-  user: string | null;
-  env?: Readonly<Record<string, string>>;
-  stdin?: string | undefined;
-}
-
-export interface RunningScript {
-  /** Its multiplexed output. */
-  stream: Duplex;
-  isRoot: boolean;
-  /** Its exit status once the stream has ended. This comes from the engine, so unlike its output no process can forge it. */
-  status(): Promise<number | null>;
-}
-
 function variableList(env: Readonly<Record<string, string>>): string[] {
   return Object.entries(env).map((pair) => pair.join("="));
 }
 
-export function commandOf({ text, args }: Pick<Script, "text" | "args">): string[] {
-  return ["/bin/sh", "-c", text, "sh", ...args];
+function connectionOf(stream: Duplex): Pick<RunningScript, "read" | "disconnect"> {
+  return { read: (listener) => readOutput(stream, listener), disconnect: (error) => stream.destroy(error) };
 }
 
 function hostConfigOf({ engine, spec }: TaskContainerPlan): Docker.HostConfig {
@@ -70,20 +58,14 @@ function hostConfigOf({ engine, spec }: TaskContainerPlan): Docker.HostConfig {
   };
 }
 
-/** One of a task's containers, and the engine calls on it. */
-export class TaskContainer {
+/** Files go in and out through the engine, so that they depend on no program in the environment. */
+export class DockerTaskContainer extends TaskContainer {
   readonly plan: TaskContainerPlan;
   readonly api: Docker.Container;
   readonly workdir: string;
-  /** The image's `USER`. */
   readonly user: string;
   readonly hasEntrypoint: boolean;
   readonly setsHome: boolean;
-  /** Shell commands that root must run before the first script. */
-  setUp: string | null = null;
-  /** Whether a command has run, so that the container worked until then. */
-  hasRunCommand = false;
-  readonly #lost: AbortController;
   readonly #measureDisk: () => Promise<number>;
   readonly #companions: string[] = [];
   readonly #diskCheck = periodically(
@@ -91,12 +73,11 @@ export class TaskContainer {
     () => this.#checkDisk(),
     () => {},
   );
-  #scripts = 0;
   #hasRunScript = false;
 
   private constructor(plan: TaskContainerPlan, { Id, Config }: Docker.ContainerInspectInfo) {
+    super(plan.spec, plan.signal, plan.lost);
     this.plan = plan;
-    this.#lost = plan.lost ?? new AbortController();
     this.api = plan.engine.streams.getContainer(Id);
     this.#measureDisk = diskMeter(plan.engine.streams, this.api);
     this.workdir = Config.WorkingDir || "/";
@@ -105,12 +86,12 @@ export class TaskContainer {
     this.setsHome = Config.Env?.some((variable) => variable.startsWith("HOME=")) ?? false;
   }
 
-  static async create(plan: TaskContainerPlan): Promise<TaskContainer> {
+  static async create(plan: TaskContainerPlan): Promise<DockerTaskContainer> {
     const { engine, resources, spec, imageId, mounts, networkOf } = plan;
     const options: Docker.ContainerCreateOptions = {
       Image: imageId,
       Entrypoint: spec.isBare ? [""] : undefined,
-      Cmd: ["sh", "-c", "exec sleep infinity"],
+      Cmd: IDLE_COMMAND,
       Env: variableList(spec.env),
       WorkingDir: spec.workdir ?? undefined,
       Healthcheck: { Test: ["NONE"] },
@@ -131,16 +112,7 @@ export class TaskContainer {
         await resources.removeContainer(id).catch(() => {});
         throw error;
       });
-    return new TaskContainer(plan, inspected);
-  }
-
-  /** A new name for a script's logs. */
-  nextLogName(): string {
-    return `command-${(this.#scripts += 1)}`;
-  }
-
-  isRoot(user: string | null): boolean {
-    return ROOT.test(user ?? this.user);
+    return new DockerTaskContainer(plan, inspected);
   }
 
   async exec(script: Script): Promise<RunningScript> {
@@ -161,10 +133,9 @@ export class TaskContainer {
     this.#hasRunScript = true;
     if (script.stdin !== undefined) stream.end(script.stdin);
     const status = async (): Promise<number | null> => (await engine.api.getExec(id).inspect()).ExitCode;
-    return { stream, isRoot: this.isRoot(script.user), status };
+    return { isRoot: this.isRoot(script.user), status, ...connectionOf(stream) };
   }
 
-  /** Starts a script as root in a second container, from the untouched image, that shares this one's processes and network. */
   async execBeside(script: Omit<Script, "user">): Promise<RunningScript> {
     const { engine, resources, spec, imageId, networkOf, signal } = this.plan;
     const id = await resources.createContainer("verifier", {
@@ -189,17 +160,24 @@ export class TaskContainer {
     });
     const status = async (): Promise<number> =>
       ((await companion.wait()) as { StatusCode: number }).StatusCode;
-    return { stream, isRoot: true, status };
+    return { isRoot: true, status, ...connectionOf(stream) };
   }
 
-  /** Rejects as soon as the run is aborted or the container is lost. If `work` fails, says whether the container is why. */
-  async guard<Result>(work: Promise<Result>): Promise<Result> {
-    try {
-      return await abortable(abortable(work, this.#lost.signal), this.plan.signal);
-    } catch (error) {
-      if (!this.plan.signal.aborted && !this.#lost.signal.aborted) await this.requireRunning();
-      throw error;
-    }
+  async unpack(archive: NodeJS.ReadableStream): Promise<void> {
+    await this.api.putArchive(archive, { path: "/" });
+  }
+
+  pack(path: string): Promise<NodeJS.ReadableStream | undefined> {
+    return this.api.getArchive({ path }).catch(ignoreNotFound);
+  }
+
+  async changes(): ReturnType<TaskContainer["changes"]> {
+    const changes = ((await this.api.changes()) ?? []) as { Path: string; Kind: 0 | 1 | 2 }[];
+    return changes.map(({ Path, Kind }) => ({ path: Path, kind: CHANGE_KINDS[Kind] }));
+  }
+
+  async kill(): Promise<void> {
+    await this.api.kill();
   }
 
   async requireRunning(): Promise<void> {
@@ -216,10 +194,6 @@ export class TaskContainer {
     throw this.#hasRunScript
       ? new EnvironmentLost("crashed", ending)
       : new Error(`Before any command ran, ${ending}`);
-  }
-
-  lose(reason: unknown): void {
-    this.#lost.abort(reason);
   }
 
   /** A removal that fails is retried at the next lease renewal. */

@@ -1,38 +1,20 @@
-import type { TaskEnvironment } from "../../task-environment.ts";
-import { TaskContainer, type TaskContainerPlan } from "./container.ts";
-import { addStartingFiles, archiveOf, changedPrograms, copyIn, unpack } from "./files.ts";
-import { runAsRoot, startFailure, startScript, superviseScript } from "./run-script.ts";
-import { COMMAND_SCRIPT, REMOVE_TESTS_SCRIPT } from "./scripts.ts";
-import { runVerifier } from "./verifier.ts";
+import { contentOf } from "../../memory-snapshot.ts";
+import { SYSTEM_FILES } from "../../system.ts";
+import type { TaskEnvironment, TaskEnvironmentSpec } from "../../task-environment.ts";
+import { environmentIn } from "../../task/environment.ts";
+import { LOG_FOLDERS, commandToWrite, startingTar } from "../../task/files.ts";
+import { DockerTaskContainer, type TaskContainerPlan } from "./container.ts";
 
-export function environmentIn(container: TaskContainer): TaskEnvironment {
-  const bytes = String(container.plan.spec.caps.output_limit);
-  return {
-    workdir: container.workdir,
-    async exec(request) {
-      const { command, user, env, stdin } = request;
-      const script = {
-        text: COMMAND_SCRIPT,
-        args: [container.nextLogName(), bytes, ...command],
-        user,
-        env,
-        stdin,
-      };
-      const running = await startScript(container, script);
-      const { hasStarted, ...result } = await superviseScript(container, running, request);
-      if (!hasStarted) throw await startFailure(container, running, result);
-      return result;
-    },
-    copyIn: (folder, content) => container.guard(copyIn(container, folder, content)),
-    verify: (command, tests) => runVerifier(container, command, tests),
-    removeTests: () => runAsRoot(container, REMOVE_TESTS_SCRIPT),
-    archive: (path, exclude) => archiveOf(container, path, exclude),
-    unpack: (archive) => container.guard(unpack(container, archive)),
-    changedPrograms: () => container.guard(changedPrograms(container)),
-    async kill() {
-      await container.guard(container.api.kill());
-    },
-  };
+/** The log folders, `copies`, and a hosts file, which the engine omits without a network. */
+export async function addStartingFiles(
+  container: DockerTaskContainer,
+  copies: TaskEnvironmentSpec["copies"] = {},
+): Promise<void> {
+  const contents = { "/etc": contentOf({ hosts: SYSTEM_FILES["etc/hosts"] ?? "" }), ...copies };
+  // Without an entrypoint or services, nothing looks for them before the first script.
+  const canWait = !container.hasEntrypoint && !container.spec.compose;
+  container.setUp = canWait ? await commandToWrite(contents, LOG_FOLDERS) : null;
+  if (container.setUp === null) await container.unpack(startingTar(contents));
 }
 
 /**
@@ -44,7 +26,7 @@ export async function withTaskContainer<Result>(
   lost: AbortSignal | undefined,
   work: (environment: TaskEnvironment) => Promise<Result>,
 ): Promise<Result> {
-  const container = await TaskContainer.create(plan);
+  const container = await DockerTaskContainer.create(plan);
   const onLost = (): void => container.lose(lost?.reason);
   lost?.addEventListener("abort", onLost);
   try {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { StartCondition, TaskService } from "@evalfarm/protocol";
 import type Docker from "dockerode";
 import { FrameDecoder } from "../frames.ts";
-import type { TaskContainer } from "./container.ts";
+import type { DockerTaskContainer } from "./container.ts";
 
 const POLL_MS = 150;
 const QUOTED_CHARS = 300;
@@ -10,7 +10,7 @@ const QUOTED_CHARS = 300;
 export interface CreatedService {
   name: string;
   service: TaskService;
-  container: TaskContainer;
+  container: DockerTaskContainer;
 }
 
 type State = Docker.ContainerInspectInfo["State"];

@@ -7,25 +7,20 @@ import { pipeline } from "node:stream/promises";
 import type { FileEntry, TreeEntry } from "@evalfarm/protocol";
 import { KIB, formatBytes, globMatcher, shellQuote, sum } from "@evalfarm/util";
 import { type Header, extract, pack } from "tar-stream";
-import { contentOf } from "../../memory-snapshot.ts";
-import type { SnapshotContent } from "../../sandbox.ts";
-import { SYSTEM_FILES, SYSTEM_PATH } from "../../system.ts";
-import { EnvironmentLost, TASK_PATHS, type TaskEnvironmentSpec } from "../../task-environment.ts";
-import { foldersOf, tarOf } from "../../tree-tar.ts";
-import { ignoreNotFound } from "../engine.ts";
+import type { SnapshotContent } from "../sandbox.ts";
+import { SYSTEM_PATH } from "../system.ts";
+import { EnvironmentLost, TASK_PATHS } from "../task-environment.ts";
+import { foldersOf, tarOf } from "../tree-tar.ts";
 import type { TaskContainer } from "./container.ts";
 
-// Files go in and out through the engine, so that they depend on no program in the environment. But an older engine
-// spends more on a copy than on a command, so a few lines of text are written by a script that runs anyway.
+// An older engine spends more on a copy than on a command, so a few lines of text are written by a script that runs anyway.
 
 /** Half of what Linux allows in one argument. */
 const MAX_SCRIPT_BYTES = 64 * KIB;
 const MAX_LISTED_PROGRAMS = 200;
 const PROGRAM = /\/s?bin\/[^/]+$/;
 
-export async function unpack({ api }: TaskContainer, archive: NodeJS.ReadableStream): Promise<void> {
-  await api.putArchive(archive, { path: "/" });
-}
+export const LOG_FOLDERS = [TASK_PATHS.agentLogs, TASK_PATHS.verifierLogs, TASK_PATHS.artifacts];
 
 /** The folder itself gets no entry, so that one that exists keeps its owner and mode. */
 function prefixOf(folder: string): string {
@@ -63,30 +58,21 @@ export async function commandToWrite(
   return Buffer.byteLength(command) > MAX_SCRIPT_BYTES ? null : command;
 }
 
-/** The log folders, `copies`, and a hosts file, which the engine omits without a network. */
-export async function addStartingFiles(
-  container: TaskContainer,
-  copies: TaskEnvironmentSpec["copies"] = {},
-): Promise<void> {
-  const contents = { "/etc": contentOf({ hosts: SYSTEM_FILES["etc/hosts"] ?? "" }), ...copies };
-  const logs = [TASK_PATHS.agentLogs, TASK_PATHS.verifierLogs, TASK_PATHS.artifacts];
-  // Without an entrypoint or services, nothing looks for them before the first script.
-  const canWait = !container.hasEntrypoint && !container.plan.spec.compose;
-  container.setUp = canWait ? await commandToWrite(contents, logs) : null;
-  if (container.setUp !== null) return;
+/** The log folders and `contents`, by folder. */
+export function startingTar(contents: Readonly<Record<string, SnapshotContent>>): NodeJS.ReadableStream {
   const prefixed = Object.entries(contents).map(([folder, content]) => [prefixOf(folder), content] as const);
-  await unpack(container, tarOf(Object.fromEntries(prefixed), logs.map(prefixOf)));
+  return tarOf(Object.fromEntries(prefixed), LOG_FOLDERS.map(prefixOf));
 }
 
 export function copyIn(container: TaskContainer, folder: string, content: SnapshotContent): Promise<void> {
-  return unpack(container, tarOf({ [prefixOf(folder)]: content }));
+  return container.unpack(tarOf({ [prefixOf(folder)]: content }));
 }
 
 async function* entriesAt(
-  { api }: TaskContainer,
+  container: TaskContainer,
   path: string,
 ): AsyncGenerator<{ header: Header; body: NodeJS.ReadableStream }> {
-  const archive = await api.getArchive({ path }).catch(ignoreNotFound);
+  const archive = await container.pack(path);
   if (!archive) return;
   const entries = extract();
   // The loop below meets the same failure.
@@ -110,7 +96,7 @@ export function archiveOf(
 ): NodeJS.ReadableStream {
   const [archive, output] = [pack(), new PassThrough()];
   const [parent, isExcluded] = [posix.dirname(path), globMatcher(exclude)];
-  const { disk } = container.plan.spec.caps;
+  const { disk } = container.spec.caps;
   const fill = async (): Promise<void> => {
     let bytes = 0;
     for await (const { header, body } of entriesAt(container, path)) {
@@ -160,12 +146,11 @@ export async function firstAltered(
   return [...unseen.values()][0]?.path;
 }
 
-export async function changedPrograms({ api }: TaskContainer): Promise<string[]> {
-  const changes = ((await api.changes()) ?? []) as { Path: string; Kind: number }[];
-  // Kind 1 is a new file. Those are listed last, since a package may add hundreds.
-  return changes
-    .filter(({ Path }) => PROGRAM.test(Path))
-    .sort((a, b) => Number(a.Kind === 1) - Number(b.Kind === 1) || (a.Path < b.Path ? -1 : 1))
+export async function changedPrograms(container: TaskContainer): Promise<string[]> {
+  // New files are listed last, since a package may add hundreds.
+  return (await container.changes())
+    .filter(({ path }) => PROGRAM.test(path))
+    .sort((a, b) => Number(a.kind === "added") - Number(b.kind === "added") || (a.path < b.path ? -1 : 1))
     .slice(0, MAX_LISTED_PROGRAMS)
-    .map(({ Path, Kind }) => `${["changed", "added", "removed"][Kind]} ${Path}`);
+    .map(({ path, kind }) => `${kind} ${path}`);
 }

@@ -7,8 +7,8 @@
 // - That takes the default runtime and, for any user but root, util-linux's setpriv in the image. Failing that, the link
 //   leads through a descriptor that only the verifier holds, which stops all but root and the verifier's user.
 import { randomUUID } from "node:crypto";
-import type { SnapshotContent } from "../../sandbox.ts";
-import { TASK_PATHS, type TaskCommand, type VerifierResult } from "../../task-environment.ts";
+import type { SnapshotContent } from "../sandbox.ts";
+import { TASK_PATHS, type TaskCommand, type VerifierResult } from "../task-environment.ts";
 import { type RunningScript, type TaskContainer, commandOf } from "./container.ts";
 import { commandToWrite, copyIn, firstAltered } from "./files.ts";
 import { type ScriptResult, startFailure, startScript, superviseScript } from "./run-script.ts";
@@ -38,7 +38,7 @@ export async function runVerifier(
   tests: SnapshotContent | null,
 ): Promise<VerifierResult> {
   const { command, user, env } = verifier;
-  const { compose, runtime } = container.plan.spec;
+  const { compose, runtime } = container.spec;
   const [secret, mark, isRoot] = [randomUUID(), randomUUID(), container.isRoot(user)];
   const wrapper = (folder = "", holder = ""): { text: string; args: string[] } => ({
     text: VERIFIER_SCRIPT,

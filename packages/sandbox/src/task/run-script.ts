@@ -1,10 +1,8 @@
-import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KIB } from "@evalfarm/util";
-import { CappedBuffer } from "../../capped-buffer.ts";
-import { SIGKILL_EXIT_CODE } from "../../driver.ts";
-import { EnvironmentLost, type TaskCommand, type TaskCommandResult } from "../../task-environment.ts";
-import { readOutput } from "../streams.ts";
+import { CappedBuffer } from "../capped-buffer.ts";
+import { SIGKILL_EXIT_CODE } from "../driver.ts";
+import { EnvironmentLost, type TaskCommand, type TaskCommandResult } from "../task-environment.ts";
 import { type RunningScript, type Script, type TaskContainer, commandOf } from "./container.ts";
 
 /** How long a killed command's wrapper gets to print its output. The agent may have stopped the wrapper too. */
@@ -30,14 +28,14 @@ interface Printed {
   ended: Promise<void>;
 }
 
-function read(container: TaskContainer, stream: Duplex): Printed {
-  const limit = container.plan.spec.caps.output_limit + EXTRA_BYTES;
+function read(container: TaskContainer, running: RunningScript): Printed {
+  const limit = container.spec.caps.output_limit + EXTRA_BYTES;
   const [stdout, stderr] = [new CappedBuffer(limit), new CappedBuffer(limit)];
-  const reading = readOutput(stream, {
+  const reading = running.read({
     stdout: (bytes) => stdout.append(bytes),
     stderr: (bytes) => stderr.append(bytes),
   });
-  return { stdout, stderr, ended: container.guard(reading).finally(() => stream.destroy()) };
+  return { stdout, stderr, ended: container.guard(reading).finally(() => running.disconnect()) };
 }
 
 /** Throws if a script died because its container did, which may be no fault of the agent's. */
@@ -79,10 +77,10 @@ export async function startScript(container: TaskContainer, script: Script): Pro
 export async function runAsRoot(container: TaskContainer, text: string, ...args: string[]): Promise<void> {
   const running = await startScript(container, { text, args, user: "0" });
   const timer = setTimeout(
-    () => running.stream.destroy(new Error("The task's environment does not answer")),
+    () => running.disconnect(new Error("The task's environment does not answer")),
     INTERNAL_TIMEOUT_MS,
   );
-  const { stdout, stderr, ended } = read(container, running.stream);
+  const { stdout, stderr, ended } = read(container, running);
   await ended.finally(() => clearTimeout(timer));
   if ((await running.status()) !== 0) {
     throw await startFailure(container, running, { stdout: stdout.bytes, stderr: stderr.bytes });
@@ -97,10 +95,10 @@ function splitLine(bytes: Buffer): [line: string, rest: Buffer] {
 /** Follows a command that one of our scripts wraps, and kills it at its timeout or limit. */
 export async function superviseScript(
   container: TaskContainer,
-  { stream }: RunningScript,
+  running: RunningScript,
   { timeoutMs, waitedMs = (): number => 0, overLimit }: TaskCommand,
 ): Promise<ScriptResult> {
-  const { stdout, stderr, ended } = read(container, stream);
+  const { stdout, stderr, ended } = read(container, running);
   const ownTimeMs = (): number => performance.now() - waitedMs();
   const startedAt = ownTimeMs();
   let timer: NodeJS.Timeout | undefined;
@@ -122,7 +120,7 @@ export async function superviseScript(
   if (ending !== "exited") {
     container.hasRunCommand = true;
     await runAsRoot(container, 'kill -9 "$1"; exit 0', String(Number.parseInt(stdout.bytes.toString())));
-    const grace = setTimeout(() => stream.destroy(), KILL_GRACE_MS);
+    const grace = setTimeout(() => running.disconnect(), KILL_GRACE_MS);
     await ended.catch(() => container.guard(Promise.resolve())).finally(() => clearTimeout(grace));
   }
 

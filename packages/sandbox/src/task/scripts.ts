@@ -1,5 +1,5 @@
-import { SYSTEM_PATH } from "../../system.ts";
-import { TASK_PATHS } from "../../task-environment.ts";
+import { SYSTEM_PATH } from "../system.ts";
+import { TASK_PATHS } from "../task-environment.ts";
 import { VERIFIER_CAPABILITY } from "./container.ts";
 
 // The sh scripts that run in a task's environment. Those that wrap a command print its pid on their first line, so that

@@ -1,0 +1,14 @@
+import { GATEWAY_PORT } from "@evalfarm/protocol";
+import { tunnelEnd } from "./tunnel.ts";
+
+/** The relay's program. It tunnels each connection over its stdio, and answers a ping only once it is listening. */
+export const RELAY_PROGRAM = `const isUnused = () => /lo: +0 /.test(require("node:fs").readFileSync("/proc/net/dev", "utf8"));
+const tunnel = (${tunnelEnd.toString()})(require("node:stream").Duplex, (bytes) => process.stdout.write(bytes), null, isUnused);
+const server = require("node:net").createServer({ noDelay: true }, (socket) => {
+  const stream = tunnel.open();
+  socket.pipe(stream).pipe(socket);
+  stream.on("error", () => {}).on("close", () => socket.end().resume());
+  socket.on("error", () => {}).on("close", () => stream.destroy());
+});
+server.maxConnections = 512;
+server.listen(${GATEWAY_PORT}, "127.0.0.1", () => process.stdin.on("data", tunnel.feed).on("end", () => process.exit()));`;
