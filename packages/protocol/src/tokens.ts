@@ -46,7 +46,7 @@ export const tokenListSchema = z.object({ tokens: z.array(tokenSchema) });
 
 /** Token management, implemented by both the API's client and the store. */
 export interface TokenManager {
-  createToken(identity: Identity): NewToken | Promise<NewToken>;
-  listTokens(): Token[] | Promise<Token[]>;
-  revokeToken(id: string): Token | Promise<Token>;
+  createToken(identity: Identity): Promise<NewToken>;
+  listTokens(): Promise<Token[]>;
+  revokeToken(id: string): Promise<Token>;
 }

@@ -1,6 +1,7 @@
 import type { Attempt, Grade, Hash, JobKey, MeteredCall, Spend, Status, TextRef } from "@evalfarm/protocol";
 import { Batcher, groupBy } from "@evalfarm/util";
-import { type SelectQueryBuilder, sql } from "kysely";
+import type { SelectQueryBuilder } from "kysely";
+import type { Statement } from "./database.ts";
 import type { Tables } from "./schema.ts";
 import {
   type NewRow,
@@ -10,6 +11,7 @@ import {
   jsonField,
   paginate,
   jsonColumn,
+  prepare,
 } from "./table.ts";
 
 /** The attempts of one variant of one version in one measurement. */
@@ -56,11 +58,9 @@ function attemptAt(q: Queries, scope: Scope, position: number, repeat: number): 
 
 /** Graded attempts, which workflows derive from job results. */
 export class AttemptTable extends StoreTable {
-  readonly #commits = new Batcher((writes: (() => boolean)[]) =>
-    this.db.transaction(() => writes.map((write) => write())),
-  );
+  readonly #commits = new Batcher((writes: Statement[]) => this.db.commit(writes));
 
-  readonly #upsert = this.change((q, row: NewRow<"attempts">) =>
+  readonly #upsert = prepare((q, row: NewRow<"attempts">) =>
     q
       .insertInto("attempts")
       .values(row)
@@ -74,17 +74,17 @@ export class AttemptTable extends StoreTable {
   );
 
   /** Overwrites an existing attempt only if that is an `error`. */
-  #write(scope: Scope, position: number, attempt: StoredAttempt): boolean {
+  #write(scope: Scope, position: number, attempt: StoredAttempt): Statement {
     const [{ repeat, status }, body] = [attempt, JSON.stringify(attempt)];
-    return this.#upsert({ position, repeat, status, body, ...scopeColumns(scope) }) > 0;
+    return this.#upsert({ position, repeat, status, body, ...scopeColumns(scope) });
   }
 
   /** Concurrent calls share one commit. Resolves to whether the stored attempt changed. */
-  record(scope: Scope, position: number, attempt: StoredAttempt): Promise<boolean> {
-    return this.#commits.add(() => this.#write(scope, position, attempt));
+  async record(scope: Scope, position: number, attempt: StoredAttempt): Promise<boolean> {
+    return (await this.#commits.add(this.#write(scope, position, attempt))) > 0;
   }
 
-  readonly #deleteScope = this.change((q, scope: Scope) =>
+  readonly #deleteScope = prepare((q, scope: Scope) =>
     q.deleteFrom("attempts").where((eb) => eb.and(scopeColumns(scope))),
   );
   readonly #statuses = this.rows((q, scope: Scope) =>
@@ -92,14 +92,15 @@ export class AttemptTable extends StoreTable {
   );
 
   /** For a suite, whose attempts are all read again from its result files. Returns the statuses that are new. */
-  replaceAll(scope: Scope, attempts: readonly { position: number; attempt: StoredAttempt }[]): Status[] {
+  async replaceAll(
+    scope: Scope,
+    attempts: readonly { position: number; attempt: StoredAttempt }[],
+  ): Promise<Status[]> {
     const earlier = new Set(
-      this.#statuses(scope).map((row) => `${row.position} ${row.repeat} ${row.status}`),
+      (await this.#statuses(scope)).map((row) => `${row.position} ${row.repeat} ${row.status}`),
     );
-    this.db.transaction(() => {
-      this.#deleteScope(scope);
-      for (const { position, attempt } of attempts) this.#write(scope, position, attempt);
-    });
+    const writes = attempts.map(({ position, attempt }) => this.#write(scope, position, attempt));
+    await this.db.commit([this.#deleteScope(scope), ...writes]);
     return attempts.flatMap(({ position, attempt: { repeat, status } }) =>
       earlier.has(`${position} ${repeat} ${status}`) ? [] : status,
     );
@@ -130,16 +131,29 @@ export class AttemptTable extends StoreTable {
       .limit(1),
   );
 
-  readonly reopenOverLimit = this.change((q, run: string) =>
+  readonly #someOverLimit = this.rows((q, run: string) =>
+    q
+      .selectFrom("attempts")
+      .selectAll()
+      .where((eb) => eb.and({ run, status: "over_limit" }))
+      .limit(PAGE_ROWS),
+  );
+  readonly #rewrite = prepare((q, { status, body, ...key }: NewRow<"attempts">) =>
     q
       .updateTable("attempts")
-      .set({
-        status: STOPPED_FOR_NOW.status,
-        body: sql`json_patch(body, ${JSON.stringify(STOPPED_FOR_NOW)})`,
-      })
-      .where("run", "=", run)
-      .where("status", "=", "over_limit"),
+      .set({ status, body })
+      .where((eb) => eb.and(key)),
   );
+
+  async reopenOverLimit(run: string): Promise<void> {
+    for (let rows; (rows = await this.#someOverLimit(run)).length > 0;) {
+      const reopened = rows.map((row) => {
+        const body = JSON.stringify({ ...(JSON.parse(row.body) as StoredAttempt), ...STOPPED_FOR_NOW });
+        return this.#rewrite({ ...row, status: STOPPED_FOR_NOW.status, body });
+      });
+      await this.db.commit(reopened);
+    }
+  }
 
   /** Whether the attempt is stored with a final status, which is any but `error`. */
   readonly isSettled = this.exists((q, scope: Scope, position: number, repeat: number) =>
@@ -159,9 +173,9 @@ export class AttemptTable extends StoreTable {
       .limit(PAGE_ROWS),
   );
 
-  *ofCase(scope: Scope, position: number): Generator<StoredAttempt> {
-    const rows = paginate((after) => this.#page(scope, position, after), "repeat");
-    for (const { body } of rows) yield JSON.parse(body) as StoredAttempt;
+  async *ofCase(scope: Scope, position: number): AsyncGenerator<StoredAttempt> {
+    const rows = paginate((last?: { repeat: number }) => this.#page(scope, position, last?.repeat ?? 0));
+    for await (const { body } of rows) yield JSON.parse(body) as StoredAttempt;
   }
 
   readonly #pageFrom = this.rows((q, scope: Scope, position: number, limit: number) =>
@@ -177,18 +191,21 @@ export class AttemptTable extends StoreTable {
    * `ofCase` for one pass through the cases in their order. It reads ahead, since a query costs more than its rows.
    * @param readers how many are used side by side, and so share one page's memory.
    */
-  readerOf(scope: Scope, readers = 1): (position: number) => Iterable<StoredAttempt> {
+  readerOf(scope: Scope, readers = 1): (position: number) => Promise<StoredAttempt[]> {
     const limit = Math.ceil(PAGE_ROWS / readers);
     let [bodies, end] = [new Map<number, { body: string }[]>(), 0];
-    return (position) => {
+    return async (position) => {
       if (position >= end) {
-        const rows = this.#pageFrom(scope, position, limit);
+        const rows = await this.#pageFrom(scope, position, limit);
         bodies = groupBy(rows, (row) => row.position);
         // A full page may lack some of its last case's attempts.
         end = rows[limit - 1]?.position ?? Infinity;
       }
-      if (position >= end) return this.ofCase(scope, position);
-      return (bodies.get(position) ?? []).map(({ body }) => JSON.parse(body) as StoredAttempt);
+      if (position < end)
+        return (bodies.get(position) ?? []).map(({ body }) => JSON.parse(body) as StoredAttempt);
+      const all: StoredAttempt[] = [];
+      for await (const attempt of this.ofCase(scope, position)) all.push(attempt);
+      return all;
     };
   }
 
@@ -214,13 +231,13 @@ export class AttemptTable extends StoreTable {
   );
 
   /** Seeks from one to the next in the index, where DISTINCT would read every attempt's entry. */
-  scopes(run: string): Scope[] {
+  async scopes(run: string): Promise<Scope[]> {
     const found: Scope[] = [];
-    let scope = this.#scopeFrom({ run, measurement: "", version: "", variant: "" });
+    let scope = await this.#scopeFrom({ run, measurement: "", version: "", variant: "" });
     while (scope) {
       found.push(scopeColumns(scope));
       // The next text after this one, since SQLite seeks a row value only with >=.
-      scope = this.#scopeFrom({ ...scopeColumns(scope), variant: `${scope.variant}\u0001` });
+      scope = await this.#scopeFrom({ ...scopeColumns(scope), variant: `${scope.variant}\u0001` });
     }
     return found;
   }

@@ -3,7 +3,7 @@ import { chmod, copyFile, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { UserError, codeOf } from "@evalfarm/util";
 import { BlobFolder } from "@evalfarm/workspace";
-import { DATABASE_FILE } from "./database.ts";
+import { DATABASE_FILE } from "./sqlite.ts";
 import { type Store, openStore, requireStore, openExistingStore } from "./store.ts";
 
 export interface CopyCounts {
@@ -15,26 +15,26 @@ interface CopySource {
   folder: string;
   copyDatabase(path: string): unknown;
   /** Whether the run has been deleted since the copy began. */
-  isDeleted(run: string): boolean;
+  isDeleted(run: string): Promise<boolean>;
 }
 
 async function copyBlobs(source: CopySource, copy: Store): Promise<number> {
   let copied = 0;
-  for (const { run, project, hash } of copy.blobs.uses()) {
+  for await (const { run, project, hash } of copy.blobs.uses()) {
     const folder = copy.blobs.folderOf(project);
-    if (folder.has(hash) || !copy.runs.has(run)) continue;
+    if (folder.has(hash) || !(await copy.runs.has(run))) continue;
     try {
       const original = new BlobFolder(join(source.folder, "blobs", project), { durable: false });
       await folder.receive(hash, original.open(hash));
       copied += 1;
     } catch (error) {
       if (codeOf(error) !== "ENOENT" && !(error instanceof UserError)) throw error;
-      if (!source.isDeleted(run)) {
+      if (!(await source.isDeleted(run))) {
         throw new UserError(
           `${source.folder} is damaged: the blob ${hash} of run ${run} is missing or has changed.`,
         );
       }
-      copy.runs.markDeleted(run);
+      await copy.runs.markDeleted(run);
     }
   }
   return copied;
@@ -43,14 +43,14 @@ async function copyBlobs(source: CopySource, copy: Store): Promise<number> {
 async function copyInto(source: CopySource, staging: string): Promise<CopyCounts> {
   await mkdir(staging, { mode: 0o700 });
   await source.copyDatabase(join(staging, DATABASE_FILE));
-  const copy = openStore(staging, "copier");
+  const copy = await openStore(staging, "copier");
   try {
-    copy.db.check();
+    copy.check();
     const blobs = await copyBlobs(source, copy);
-    copy.db.row("PRAGMA wal_checkpoint(TRUNCATE)");
-    return { runs: copy.runs.count(), blobs };
+    await copy.db.row({ text: "PRAGMA wal_checkpoint(TRUNCATE)" });
+    return { runs: await copy.runs.count(), blobs };
   } finally {
-    copy.close();
+    await copy.close();
   }
 }
 
@@ -76,11 +76,12 @@ async function copyStore(source: CopySource, to: string): Promise<CopyCounts> {
 
 /** `VACUUM INTO` copies a consistent snapshot, while the coordinator goes on writing. */
 export async function backUp(folder: string, to: string): Promise<CopyCounts> {
-  const live = openExistingStore(folder, "copier");
-  const copyDatabase = (path: string): unknown => live.db.change("VACUUM INTO ?", [path]);
-  return copyStore({ folder, copyDatabase, isDeleted: (run) => !live.runs.has(run) }, to).finally(() =>
-    live.close(),
-  );
+  const live = await openExistingStore(folder, "copier");
+  const copyDatabase = (path: string): unknown => live.db.commit([{ text: "VACUUM INTO ?", values: [path] }]);
+  return copyStore(
+    { folder, copyDatabase, isDeleted: async (run) => !(await live.runs.has(run)) },
+    to,
+  ).finally(() => live.close());
 }
 
 /** Never writes to the backup, which may be mounted read-only. */
@@ -93,5 +94,5 @@ export function restore(folder: string, to: string): Promise<CopyCounts> {
       await chmod(path + suffix, 0o600);
     }
   }
-  return copyStore({ folder, copyDatabase, isDeleted: () => false }, to);
+  return copyStore({ folder, copyDatabase, isDeleted: async () => false }, to);
 }

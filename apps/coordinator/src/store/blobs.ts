@@ -3,8 +3,8 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import type { Blobs, Hash } from "@evalfarm/protocol";
 import { BlobFolder } from "@evalfarm/workspace";
-import type { StoreDatabase } from "./database.ts";
-import { PAGE_ROWS, StoreTable } from "./table.ts";
+import type { Database } from "./database.ts";
+import { PAGE_ROWS, StoreTable, paginate, prepare } from "./table.ts";
 
 export interface BlobUse {
   run: string;
@@ -22,7 +22,7 @@ export interface RunBlobs extends Blobs {
 export class BlobStore extends StoreTable {
   readonly #root: string;
 
-  constructor(db: StoreDatabase, root: string) {
+  constructor(db: Database, root: string) {
     super(db);
     this.#root = root;
   }
@@ -40,13 +40,13 @@ export class BlobStore extends StoreTable {
         // Retry if the blob was removed meanwhile, along with the last other run that used it.
         for (;;) {
           const hash = await folder.write(content);
-          if (this.retain({ run, project, hash })) return hash;
+          if (await this.retain({ run, project, hash })) return hash;
         }
       },
     };
   }
 
-  readonly #addUse = this.change((q, { run, hash, project }: BlobUse) =>
+  readonly #addUse = prepare((q, { run, hash, project }: BlobUse) =>
     q
       .insertInto("blob_uses")
       .values({ run, hash, project })
@@ -54,10 +54,15 @@ export class BlobStore extends StoreTable {
   );
 
   /** Records that a run uses a blob, which keeps it from being removed. False if the project has no such blob. */
-  retain(use: BlobUse): boolean {
-    if (!this.folderOf(use.project).has(use.hash)) return false;
-    this.#addUse(use);
-    return true;
+  async retain(use: BlobUse): Promise<boolean> {
+    return (await this.retainAll([use])) === undefined;
+  }
+
+  /** Retains them in one commit. Resolves to the first that its project does not have, if any. */
+  async retainAll(uses: readonly BlobUse[]): Promise<BlobUse | undefined> {
+    const missing = uses.find(({ project, hash }) => !this.folderOf(project).has(hash));
+    if (!missing) await this.db.commit(uses.map((use) => this.#addUse(use)));
+    return missing;
   }
 
   /** Drops a rejected run's references. The files stay, so that a resubmission need not upload them again. */
@@ -80,12 +85,10 @@ export class BlobStore extends StoreTable {
       .limit(PAGE_ROWS),
   );
 
-  *uses(): Generator<BlobUse> {
-    for (let last: Omit<BlobUse, "project"> | undefined = { run: "", hash: "" }; last;) {
-      const page = this.#usesAfter(last.run, last.hash);
-      yield* page;
-      last = page.at(-1);
-    }
+  uses(): AsyncGenerator<BlobUse> {
+    return paginate((last: Omit<BlobUse, "project"> = { run: "", hash: "" }) =>
+      this.#usesAfter(last.run, last.hash),
+    );
   }
 
   /** Ids that use blobs but are not in the `runs` table. */
@@ -96,16 +99,16 @@ export class BlobStore extends StoreTable {
   readonly #someUses = this.rows((q, run: string) =>
     q.selectFrom("blob_uses").selectAll().where("run", "=", run).limit(PAGE_ROWS),
   );
-  readonly #deleteUse = this.change((q, { run, hash }: BlobUse) =>
+  readonly #deleteUse = prepare((q, { run, hash }: BlobUse) =>
     q.deleteFrom("blob_uses").where((eb) => eb.and({ run, hash })),
   );
 
   /** Releases a batch of a run's blobs, and removes those that no other run uses. False once none are left. */
-  releaseBatch(run: string): boolean {
-    const uses = this.#someUses(run);
+  async releaseBatch(run: string): Promise<boolean> {
+    const uses = await this.#someUses(run);
     // Remove the files first: on a full disk, that makes room for the commit.
-    for (const use of uses) this.#removeUnlessShared(use);
-    this.db.transaction(() => uses.forEach((use) => this.#deleteUse(use)));
+    for (const use of uses) await this.#removeUnlessShared(use);
+    await this.db.commit(uses.map((use) => this.#deleteUse(use)));
     return uses.length > 0;
   }
 
@@ -113,7 +116,7 @@ export class BlobStore extends StoreTable {
   async removeUnused(writtenBefore: number): Promise<void> {
     for (const project of await readdir(this.#root).catch(() => [])) {
       for await (const hash of this.folderOf(project).olderThan(writtenBefore)) {
-        this.#removeUnlessShared({ run: "", project, hash });
+        await this.#removeUnlessShared({ run: "", project, hash });
       }
     }
   }
@@ -126,7 +129,7 @@ export class BlobStore extends StoreTable {
       .where("run", "!=", run),
   );
 
-  #removeUnlessShared(use: BlobUse): void {
-    if (!this.#otherUse(use)) this.folderOf(use.project).remove(use.hash);
+  async #removeUnlessShared(use: BlobUse): Promise<void> {
+    if (!(await this.#otherUse(use))) this.folderOf(use.project).remove(use.hash);
   }
 }

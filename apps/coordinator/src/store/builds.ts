@@ -10,8 +10,8 @@ export class BuildTable extends StoreTable {
       .onConflict((conflict) => conflict.columns(["project", "build"]).doUpdateSet({ pin: row.pin })),
   );
 
-  save(project: string, build: Build, pin: ImagePin): void {
-    this.#upsert({ project, build: buildKey(build), pin: JSON.stringify(pin) });
+  async save(project: string, build: Build, pin: ImagePin): Promise<void> {
+    await this.#upsert({ project, build: buildKey(build), pin: JSON.stringify(pin) });
   }
 
   readonly #find = this.json((q, project: string, build: string) =>
@@ -21,7 +21,7 @@ export class BuildTable extends StoreTable {
       .where((eb) => eb.and({ project, build })),
   );
 
-  find(project: string, build: Build): ImagePin | undefined {
+  find(project: string, build: Build): Promise<ImagePin | undefined> {
     return this.#find(project, buildKey(build));
   }
 }

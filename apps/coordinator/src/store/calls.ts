@@ -10,10 +10,19 @@ import {
   type SpendTotal,
   jobKeySchema,
 } from "@evalfarm/protocol";
-import { type Expression, type SelectQueryBuilder, type SqlBool, expressionBuilder, sql } from "kysely";
+import { Batcher } from "@evalfarm/util";
+import {
+  type Expression,
+  type ExpressionWrapper,
+  type SelectQueryBuilder,
+  type SqlBool,
+  expressionBuilder,
+  sql,
+} from "kysely";
+import type { Statement } from "./database.ts";
 import { FAILURE_STATUS } from "./results.ts";
 import type { Tables } from "./schema.ts";
-import { type NewRow, PAGE_ROWS, type Queries, StoreTable, paginate } from "./table.ts";
+import { type NewRow, PAGE_ROWS, type Queries, StoreTable, paginate, prepare } from "./table.ts";
 
 export interface StoredCall extends Charge {
   id: string;
@@ -25,8 +34,8 @@ type ChargeColumns = Pick<NewRow<"calls">, "model" | "tokens" | "cost_usd" | "es
 
 const eb = expressionBuilder<Tables, "calls" | "results">();
 
-/** Raw SQL: SQLite uses the partial index `estimated_calls` only if a query repeats its condition exactly. */
-const IS_ESTIMATE = sql<boolean>`estimated`;
+/** Raw SQL: the partial index `estimated_calls` is used only if a query repeats its condition, with no parameter. */
+const IS_ESTIMATE = sql<boolean>`estimated = 1`;
 const isEstimateOf = (id: string): Expression<SqlBool> => eb.and([IS_ESTIMATE, eb("id", "=", id)]);
 const STORED_CALL = ["id", "run", "upstream", "tokens", "cost_usd"] as const;
 const EXECUTION_KEY = [...jobKeySchema.keyof().options, "execution"] as const;
@@ -69,18 +78,22 @@ const PART = eb
 
 const COUNT = eb.fn.countAll<number>();
 const UNPRICED = eb(COUNT, "-", eb.fn.count<number>("cost_usd"));
-const SUM_USD = eb.fn<number>("total", ["cost_usd"]);
+const total = (
+  column: "cost_usd" | "estimated" | "tokens",
+): ExpressionWrapper<Tables, "calls" | "results", number> =>
+  eb.fn.coalesce(eb.fn.sum<number>(column), eb.lit(0));
+const SUM_USD = total("cost_usd");
 /** Null if any call has no price. Rounded, so that twenty calls at $0.10 make exactly $2. */
 const COST_USD = eb
   .case()
   .when(UNPRICED, "=", 0)
-  .then(eb.fn<number>("round", [SUM_USD, eb.lit(10)]))
+  .then(eb.fn<number>("round", [eb.cast(SUM_USD, "numeric"), eb.lit(10)]))
   .end();
 const TOTALS = [
   COUNT.as("calls"),
-  eb.fn<number>("total", ["estimated"]).as("estimated_calls"),
+  total("estimated").as("estimated_calls"),
   UNPRICED.as("unpriced_calls"),
-  eb.fn<number>("total", ["tokens"]).as("tokens"),
+  total("tokens").as("tokens"),
   COST_USD.as("cost_usd"),
 ] as const;
 
@@ -91,38 +104,46 @@ const NO_SPEND: SpendTotal = { calls: 0, estimated_calls: 0, unpriced_calls: 0, 
  * leave spend unrecorded. Only estimates are looked up by id, which keeps that index small.
  */
 export class CallTable extends StoreTable {
-  transaction(work: () => void): void {
-    this.db.transaction(work);
-  }
+  /** Concurrent writes share one commit, in the order of their calls. */
+  readonly #commits = new Batcher((writes: Statement[]) => this.db.commit(writes));
 
-  readonly #insert = this.change((q, key: Reservation["key"], call: Omit<Reservation, "key">) => {
+  readonly #insert = prepare((q, key: Reservation["key"], call: Omit<Reservation, "key">) => {
     const { id, kind, execution, upstream, model, tokens, cost_usd } = call;
     const row = { ...key, id, kind, execution, upstream, model, tokens, cost_usd };
-    return q.insertInto("calls").values({ ...row, estimated: 1, wasted: 0, open: 1 });
+    return q
+      .insertInto("calls")
+      .values({ ...row, estimated: 1, wasted: 0, open: 1 })
+      .onConflict((conflict) => conflict.column("id").where(IS_ESTIMATE).doUpdateSet({ open: 1 }));
   });
 
-  open(reservation: Reservation): void {
-    this.#insert(reservation.key, reservation);
+  async open(reservation: Reservation): Promise<void> {
+    await this.#commits.add(this.#insert(reservation.key, reservation));
   }
 
-  readonly #delete = this.change((q, id: string) => q.deleteFrom("calls").where(isEstimateOf(id)));
-  readonly #close = this.change((q, id: string, charge: ChargeColumns) =>
+  readonly #delete = prepare((q, id: string) => q.deleteFrom("calls").where(isEstimateOf(id)));
+  readonly #close = prepare((q, id: string, charge: ChargeColumns) =>
     q
       .updateTable("calls")
       .set({ ...charge, open: 0 })
       .where(isEstimateOf(id)),
   );
 
-  settle({ id, charge }: Settlement): void {
-    if (!charge) return void this.#delete(id);
+  /** Resolves to false if the call had been settled already. */
+  async settle({ id, charge }: Settlement): Promise<boolean> {
+    if (!charge) return (await this.#commits.add(this.#delete(id))) > 0;
     const { model, tokens, cost_usd, estimated, wasted } = charge;
-    this.#close(id, { model, tokens, cost_usd, estimated: Number(estimated), wasted: Number(wasted) });
+    const columns = { model, tokens, cost_usd, estimated: Number(estimated), wasted: Number(wasted) };
+    return (await this.#commits.add(this.#close(id, columns))) > 0;
   }
 
-  /** Closes a call that was never settled, and keeps its estimate as its cost. */
-  readonly abandon = this.change((q, id: string) =>
+  readonly #abandon = prepare((q, id: string) =>
     q.updateTable("calls").set({ open: 0 }).where(isEstimateOf(id)),
   );
+
+  /** Closes a call that was never settled, and keeps its estimate as its cost. */
+  async abandon(id: string): Promise<void> {
+    await this.#commits.add(this.#abandon(id));
+  }
 
   readonly find = this.row((q, id: string) =>
     q.selectFrom("calls").select(STORED_CALL).where(isEstimateOf(id)),
@@ -140,8 +161,8 @@ export class CallTable extends StoreTable {
   );
 
   /** A run's spend, with open calls counted at their reserved maximum. */
-  committed(run: string): { usd: number; unpriced: number } {
-    return this.#committed(run) ?? { usd: 0, unpriced: 0 };
+  async committed(run: string): Promise<{ usd: number; unpriced: number }> {
+    return (await this.#committed(run)) ?? { usd: 0, unpriced: 0 };
   }
 
   /** A run's spend without the open calls, whose reserved maximum would overstate it. */
@@ -172,9 +193,9 @@ export class CallTable extends StoreTable {
       .groupBy("part"),
   );
 
-  spendOf(run: string): Omit<RunSpend, "budget_usd"> {
-    const [overall = NO_SPEND] = this.#total(run);
-    const byPart = new Map(this.#totalByPart(run).map(({ part, ...total }) => [part, total]));
+  async spendOf(run: string): Promise<Omit<RunSpend, "budget_usd">> {
+    const [overall = NO_SPEND] = await this.#total(run);
+    const byPart = new Map((await this.#totalByPart(run)).map(({ part, ...totals }) => [part, totals]));
     const listed = SPEND_PARTS.filter((part) => part !== "simulator" || byPart.has(part));
     const parts = Object.fromEntries(listed.map((part) => [part, byPart.get(part) ?? NO_SPEND]));
     return { ...overall, parts };
@@ -185,7 +206,7 @@ export class CallTable extends StoreTable {
     const attempts = callsWithResults(q, run)
       .select(TOTALS)
       .where(PART, "=", "app")
-      .where(FAILURE_STATUS, "is not", eb.val("over_limit" as const))
+      .where(FAILURE_STATUS, "is distinct from", eb.val("over_limit" as const))
       .groupBy("calls.execution");
     return q
       .selectFrom(attempts.as("each"))
@@ -203,7 +224,9 @@ export class CallTable extends StoreTable {
       .where("run", "=", run)
       .where("execution", "!=", "")
       .where("kind", "!=", "prepare")
-      .groupBy(["kind", "variant"]),
+      .groupBy(["kind", "variant"])
+      .orderBy("kind")
+      .orderBy("variant"),
   );
   readonly #costByKind = this.rows((q, run: string) =>
     callsWithResults(q, run)
@@ -212,9 +235,11 @@ export class CallTable extends StoreTable {
       .groupBy(["results.kind", "calls.variant"]),
   );
 
-  averagesOf(run: string): JobAverage[] {
-    const costs = new Map(this.#costByKind(run).map(({ kind, variant, usd }) => [`${kind} ${variant}`, usd]));
-    return this.#jobsByKind(run).map((group) => {
+  async averagesOf(run: string): Promise<JobAverage[]> {
+    const costs = new Map(
+      (await this.#costByKind(run)).map(({ kind, variant, usd }) => [`${kind} ${variant}`, usd]),
+    );
+    return (await this.#jobsByKind(run)).map((group) => {
       const usd = costs.get(`${group.kind} ${group.variant}`);
       return { ...group, cost_usd: usd === null ? null : (usd ?? 0) / group.jobs };
     });
@@ -229,8 +254,9 @@ export class CallTable extends StoreTable {
       .limit(PAGE_ROWS),
   );
 
-  *entriesOf(run: string): Generator<LedgerEntry> {
-    for (const { position, estimated, ...entry } of paginate((after) => this.#page(run, after), "position")) {
+  async *entriesOf(run: string): AsyncGenerator<LedgerEntry> {
+    const rows = paginate((last?: { position: number }) => this.#page(run, last?.position ?? 0));
+    for await (const { position, estimated, ...entry } of rows) {
       yield { ...entry, estimated: estimated === 1 };
     }
   }

@@ -2,7 +2,15 @@ import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import type { Case, Split } from "@evalfarm/protocol";
 import type { SelectQueryBuilder } from "kysely";
 import type { Tables } from "./schema.ts";
-import { type NewRow, type Queries, StoreTable, jsonField, jsonColumn } from "./table.ts";
+import {
+  type NewRow,
+  type Queries,
+  StoreTable,
+  jsonField,
+  jsonColumn,
+  jsonNumber,
+  prepare,
+} from "./table.ts";
 
 /** Cases can be large, so their pages are small. */
 const PAGE_CASES = 100;
@@ -18,17 +26,17 @@ function casesOf(q: Queries, run: string): SelectQueryBuilder<Tables, "cases", o
 }
 
 export class CaseTable extends StoreTable {
-  readonly #insert = this.change((q, row: NewRow<"cases">) =>
+  readonly #insert = prepare((q, row: NewRow<"cases">) =>
     q
       .insertInto("cases")
       .values(row)
       .onConflict((conflict) => conflict.doNothing()),
   );
 
-  add(run: string, cases: readonly PositionedCase[]): void {
-    this.db.transaction(() => {
-      for (const { position, item } of cases) this.#insert({ run, position, body: JSON.stringify(item) });
-    });
+  async add(run: string, cases: readonly PositionedCase[]): Promise<void> {
+    await this.db.commit(
+      cases.map(({ position, item }) => this.#insert({ run, position, body: JSON.stringify(item) })),
+    );
   }
 
   readonly #page = this.rows((q, run: string, from: number) =>
@@ -41,7 +49,7 @@ export class CaseTable extends StoreTable {
 
   async *inOrder(run: string): AsyncGenerator<PositionedCase> {
     for (let from = 0; ; from += PAGE_CASES) {
-      const rows = this.#page(run, from);
+      const rows = await this.#page(run, from);
       for (const { position, body } of rows) yield { position, item: JSON.parse(body) as Case };
       if (rows.length < PAGE_CASES) return;
       await yieldToEventLoop();
@@ -59,8 +67,11 @@ export class CaseTable extends StoreTable {
   );
 
   /** The case with this id, or none. */
-  withId(run: string, id: string): PositionedCase[] {
-    return this.#withId(run, id).map(({ position, body }) => ({ position, item: JSON.parse(body) as Case }));
+  async withId(run: string, id: string): Promise<PositionedCase[]> {
+    return (await this.#withId(run, id)).map(({ position, body }) => ({
+      position,
+      item: JSON.parse(body) as Case,
+    }));
   }
 
   readonly at = this.json((q, run: string, position: number) =>
@@ -68,11 +79,11 @@ export class CaseTable extends StoreTable {
   );
 
   readonly #idAt = this.row((q, run: string, position: number) =>
-    casesOf(q, run).select(jsonField<string>("body", "id").as("id")).where("position", "=", position),
+    casesOf(q, run).select(jsonField("body", "id").as("id")).where("position", "=", position),
   );
 
-  idAt(run: string, position: number): string | undefined {
-    return this.#idAt(run, position)?.id;
+  async idAt(run: string, position: number): Promise<string | undefined> {
+    return (await this.#idAt(run, position))?.id;
   }
 
   readonly count = this.number((q, run: string) =>
@@ -93,14 +104,14 @@ export class CaseTable extends StoreTable {
   );
 
   /** The images that cases ask for, and whether any case uses the default image. */
-  imagesOf(run: string): { named: string[]; hasOthers: boolean } {
-    const images = this.#images(run);
+  async imagesOf(run: string): Promise<{ named: string[]; hasOthers: boolean }> {
+    const images = await this.#images(run);
     const named = images.flatMap(({ image }) => image ?? []);
     return { named, hasOthers: named.length < images.length };
   }
 
   /** Returns 0 if no case sets its own timeout. */
   readonly maxTimeoutSeconds = this.number((q, run: string) =>
-    casesOf(q, run).select((eb) => eb.fn.max(jsonField<number>("body", "timeout_seconds")).as("n")),
+    casesOf(q, run).select((eb) => eb.fn.max<number>(jsonNumber("body", "timeout_seconds")).as("n")),
   );
 }

@@ -12,15 +12,20 @@ export class GradeLabelTable extends StoreTable {
       ),
   );
 
-  record(run: string, label: GradeLabel): void {
-    this.#upsert({ run, attempt: attemptKey(label), user: label.by ?? "", body: JSON.stringify(label) });
+  async record(run: string, label: GradeLabel): Promise<void> {
+    await this.#upsert({
+      run,
+      attempt: attemptKey(label),
+      user: label.by ?? "",
+      body: JSON.stringify(label),
+    });
   }
 
   readonly #ofRun = this.rows((q, run: string) =>
-    q.selectFrom("grade_labels").select("body").where("run", "=", run),
+    q.selectFrom("grade_labels").select("body").where("run", "=", run).orderBy("attempt").orderBy("user"),
   );
 
-  ofRun(run: string): GradeLabel[] {
-    return this.#ofRun(run).map(({ body }) => JSON.parse(body) as GradeLabel);
+  async ofRun(run: string): Promise<GradeLabel[]> {
+    return (await this.#ofRun(run)).map(({ body }) => JSON.parse(body) as GradeLabel);
   }
 }

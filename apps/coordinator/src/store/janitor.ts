@@ -18,8 +18,8 @@ export class Janitor {
   }
 
   /** The run must have stopped. */
-  delete(run: string): Promise<void> {
-    this.#store.runs.markDeleted(run);
+  async delete(run: string): Promise<void> {
+    await this.#store.runs.markDeleted(run);
     return this.#enqueue(() => this.#purge(run));
   }
 
@@ -47,11 +47,11 @@ export class Janitor {
 
   async #collect(retentionMs: number): Promise<void> {
     const { runs, blobs } = this.#store;
-    runs.markDeletedIfEndedBefore(new Date(Math.max(0, Date.now() - retentionMs)).toISOString());
-    for (const { id } of runs.withStatus("deleted")) await this.#purge(id);
+    await runs.markDeletedIfEndedBefore(new Date(Math.max(0, Date.now() - retentionMs)).toISOString());
+    for (const { id } of await runs.withStatus("deleted")) await this.#purge(id);
     // A crash during a submission, or an upload that outlived its run, leaves blobs with no run. A submission in
     // progress looks the same, so purge only ids that were already orphaned in the previous pass.
-    const orphans = blobs.orphanedRuns().map(({ run }) => run);
+    const orphans = (await blobs.orphanedRuns()).map(({ run }) => run);
     for (const run of orphans.filter((id) => this.#orphans.includes(id))) await this.#purge(run);
     this.#orphans = orphans;
     await blobs.removeUnused(Date.now() - DAY_MS);
@@ -59,7 +59,7 @@ export class Janitor {
 
   async #purge(run: string): Promise<void> {
     const { runs, blobs } = this.#store;
-    while (blobs.releaseBatch(run) || runs.purgeBatch(run)) {
+    while ((await blobs.releaseBatch(run)) || (await runs.purgeBatch(run))) {
       await yieldToEventLoop();
       if (this.#isClosed) return;
     }

@@ -1,5 +1,5 @@
 import type { Hash } from "@evalfarm/protocol";
-import { type NewRow, PAGE_ROWS, StoreTable } from "./table.ts";
+import { type NewRow, PAGE_ROWS, StoreTable, deleteSome, prepare } from "./table.ts";
 
 /** An earlier result that a run may reuse. */
 export interface Offer {
@@ -12,7 +12,7 @@ export interface Offer {
 
 /** The offers to each active run. Looking them up here spares `results` an index that every run would pay for. */
 export class OfferTable extends StoreTable {
-  readonly #insert = this.change((q, row: NewRow<"offers">) =>
+  readonly #insert = prepare((q, row: NewRow<"offers">) =>
     q
       .insertInto("offers")
       .values(row)
@@ -20,10 +20,8 @@ export class OfferTable extends StoreTable {
   );
 
   /** The first offer for a piece of work stays. */
-  add(run: string, offers: readonly Offer[]): void {
-    this.db.transaction(() => {
-      for (const { work, origin, body } of offers) this.#insert({ run, work, origin, body });
-    });
+  async add(run: string, offers: readonly Offer[]): Promise<void> {
+    await this.db.commit(offers.map(({ work, origin, body }) => this.#insert({ run, work, origin, body })));
   }
 
   readonly find = this.row((q, run: string, work: Hash) =>
@@ -33,8 +31,5 @@ export class OfferTable extends StoreTable {
       .where((eb) => eb.and({ run, work })),
   );
 
-  readonly clearBatch = this.change((q, run: string) => {
-    const batch = q.selectFrom("offers").select("rowid").where("run", "=", run).limit(PAGE_ROWS);
-    return q.deleteFrom("offers").where("rowid", "in", batch);
-  });
+  readonly clearBatch = this.change(deleteSome("offers", PAGE_ROWS));
 }

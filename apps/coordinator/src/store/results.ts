@@ -12,9 +12,20 @@ import {
 import { LIMITS, sum } from "@evalfarm/util";
 import { type SelectQueryBuilder, sql } from "kysely";
 import { type Scope, scopeColumns } from "./attempts.ts";
+import type { Statement } from "./database.ts";
 import type { Offer } from "./offers.ts";
 import type { Tables } from "./schema.ts";
-import { type NewRow, PAGE_ROWS, type Queries, StoreTable, jsonColumn, jsonField } from "./table.ts";
+import {
+  type NewRow,
+  PAGE_ROWS,
+  type Queries,
+  ROW_KEYS,
+  StoreTable,
+  jsonColumn,
+  jsonField,
+  paginate,
+  prepare,
+} from "./table.ts";
 
 /** `work` is set if a later run may reuse the result. */
 export type AcceptedResult = JobDelivery & { work?: Hash | undefined };
@@ -28,9 +39,10 @@ export interface ReusedResult extends Pick<JobDelivery, "kind" | "key"> {
 /** The empty id keeps a result that no worker made out of the averages from which later runs are estimated. */
 export const NO_EXECUTION = { id: "", duration_ms: 0, model_ms: 0, limiter_ms: 0 };
 
-/** The primary key, after `run`. */
-const KEY_COLUMNS = ["measurement", "kind", "version", "variant", "item", "repeat"] as const;
+const KEY_COLUMNS = ROW_KEYS.results;
+const KEY_LIST = sql.join(KEY_COLUMNS.map((name) => sql.ref(name)));
 type ResultKey = Record<(typeof KEY_COLUMNS)[number], string | number>;
+const BEFORE_ALL: ResultKey = { measurement: "", kind: "", version: "", variant: "", item: 0, repeat: 0 };
 
 function resultAt(q: Queries, kind: JobKind, key: JobKey): SelectQueryBuilder<Tables, "results", object> {
   return q
@@ -48,11 +60,11 @@ function isUndecided(result: JobResult): boolean {
 }
 
 /** How the command of a result failed, or null. */
-export const FAILURE_STATUS = jsonField<AppFailure | null>("body", "$.failure.status");
+export const FAILURE_STATUS = jsonField<AppFailure | null>("body", "failure.status");
 
 /** Job results from workers: one row for each job, however often it was delivered. */
 export class ResultTable extends StoreTable {
-  readonly #insert = this.change((q, row: NewRow<"results">) => {
+  readonly #insert = prepare((q, row: NewRow<"results">) => {
     const ifRunExists = q
       .selectFrom("runs")
       .select((eb) => Object.entries(row).map(([column, value]) => eb.val(value).as(column)))
@@ -66,23 +78,30 @@ export class ResultTable extends StoreTable {
   });
 
   /** Stores all in one commit. Returns false for each whose job already has a result, or whose run is unknown. */
-  accept(deliveries: readonly AcceptedResult[]): boolean[] {
-    return this.db.transaction(() => deliveries.map((delivery) => this.#add(delivery)));
+  accept(deliveries: readonly AcceptedResult[]): Promise<boolean[]> {
+    return this.#addAll(deliveries.map((delivery) => this.#addition(delivery)));
   }
 
   /** Stores earlier runs' results as this run's own, in one commit. */
-  adopt(results: readonly ReusedResult[]): boolean[] {
-    return this.db.transaction(() =>
+  adopt(results: readonly ReusedResult[]): Promise<boolean[]> {
+    return this.#addAll(
       results.map((reused) =>
-        this.#add({ worker: "", execution: NO_EXECUTION, ...reused }, reused.saved_usd),
+        this.#addition({ worker: "", execution: NO_EXECUTION, ...reused }, reused.saved_usd),
       ),
     );
   }
 
-  #add(accepted: AcceptedResult & { result: JobResult }, saved_usd: number | null = null): boolean {
+  async #addAll(additions: Statement[]): Promise<boolean[]> {
+    return (await this.db.commit(additions)).map((added) => added > 0);
+  }
+
+  #addition(
+    accepted: Pick<AcceptedResult, "kind" | "key" | "worker" | "execution" | "work"> & { result: JobResult },
+    saved_usd: number | null = null,
+  ): Statement {
     const { kind, key, worker, execution, result, work } = accepted;
     const isError = result.kind === "error";
-    const added = this.#insert({
+    return this.#insert({
       kind,
       worker,
       // With no execution id, an error matches no ledger calls, so its spend counts as retries.
@@ -96,7 +115,6 @@ export class ResultTable extends StoreTable {
       saved_usd,
       ...key,
     });
-    return added > 0;
   }
 
   readonly find = this.json((q, kind: JobKind, key: JobKey) =>
@@ -105,8 +123,8 @@ export class ResultTable extends StoreTable {
 
   readonly #workOf = this.row((q, kind: JobKind, key: JobKey) => resultAt(q, kind, key).select("work"));
 
-  workOf(kind: JobKind, key: JobKey): Hash | null {
-    return this.#workOf(kind, key)?.work ?? null;
+  async workOf(kind: JobKind, key: JobKey): Promise<Hash | null> {
+    return (await this.#workOf(kind, key))?.work ?? null;
   }
 
   /** Keeps later runs from reusing a result. */
@@ -114,7 +132,7 @@ export class ResultTable extends StoreTable {
     q
       .updateTable("results")
       .set({ work: null })
-      .where("rowid", "in", resultAt(q, kind, key).select("rowid")),
+      .where((eb) => eb.and({ ...scopeColumns(key), kind, item: key.item, repeat: key.repeat })),
   );
 
   readonly #pageAfter = this.rows((q, run: string, last: ResultKey) =>
@@ -122,29 +140,16 @@ export class ResultTable extends StoreTable {
       .selectFrom("results")
       .select([...KEY_COLUMNS, "work", "reused_from", "redo_on_resume", "body"])
       .where("run", "=", run)
-      .where(
-        sql<boolean>`(${sql.join(KEY_COLUMNS.map((name) => sql.ref(name)))}) > (${sql.join(KEY_COLUMNS.map((name) => last[name]))})`,
-      )
-      .$call((query) => KEY_COLUMNS.reduce((ordered, name) => ordered.orderBy(name), query))
+      .where(sql<boolean>`(${KEY_LIST}) > (${sql.join(KEY_COLUMNS.map((name) => last[name]))})`)
+      .orderBy(KEY_LIST)
       .limit(PAGE_ROWS),
   );
 
   /** The results that a later run may reuse: none that a resume would make again. */
-  *offersOf(run: string): Generator<Offer> {
-    let last: ResultKey | undefined = {
-      measurement: "",
-      kind: "",
-      version: "",
-      variant: "",
-      item: 0,
-      repeat: 0,
-    };
-    while (last) {
-      const page = this.#pageAfter(run, last);
-      for (const { work, reused_from, redo_on_resume, body } of page) {
-        if (work && !redo_on_resume) yield { work, origin: reused_from ?? run, body };
-      }
-      last = page.at(-1);
+  async *offersOf(run: string): AsyncGenerator<Offer> {
+    const rows = paginate((last: ResultKey = BEFORE_ALL) => this.#pageAfter(run, last));
+    for await (const { work, reused_from, redo_on_resume, body } of rows) {
+      if (work && !redo_on_resume) yield { work, origin: reused_from ?? run, body };
     }
   }
 
@@ -154,15 +159,16 @@ export class ResultTable extends StoreTable {
       .select((eb) => [
         ...(["measurement", "kind", "variant", "reused_from"] as const),
         eb.fn.countAll<number>().as("count"),
-        eb.fn<number>("total", ["saved_usd"]).as("usd"),
+        eb.fn.coalesce(eb.fn.sum<number>("saved_usd"), eb.lit(0)).as("usd"),
       ])
       .where("run", "=", run)
       .where("reused_from", "is not", null)
-      .groupBy(["measurement", "kind", "variant", "reused_from"]),
+      .groupBy(["measurement", "kind", "variant", "reused_from"])
+      .orderBy(sql`measurement, kind, variant, reused_from`),
   );
 
-  reusedBy(run: string): Reused {
-    const groups = this.#reused(run);
+  async reusedBy(run: string): Promise<Reused> {
+    const groups = await this.#reused(run);
     const jobs = new Map<string, Reused["jobs"][number]>();
     // The other measurements of a sweep only check its graders.
     for (const { kind, variant, count } of groups.filter(({ measurement }) => measurement === MAIN)) {
@@ -177,12 +183,13 @@ export class ResultTable extends StoreTable {
     q
       .selectFrom("results")
       .select(["run", "measurement", "version", "variant", "item", "repeat", "body"])
-      .where((eb) => eb.and({ run, kind })),
+      .where((eb) => eb.and({ run, kind }))
+      .orderBy(KEY_LIST),
   );
 
   /** The suite jobs that finished without an error. */
-  suiteRuns(run: string): SuiteRun[] {
-    return this.#ofKind(run, "evaluate").flatMap(({ body, ...key }) => {
+  async suiteRuns(run: string): Promise<SuiteRun[]> {
+    return (await this.#ofKind(run, "evaluate")).flatMap(({ body, ...key }) => {
       const result = JSON.parse(body) as JobResult;
       return result.kind === "evaluate" ? { key, result } : [];
     });
@@ -198,8 +205,8 @@ export class ResultTable extends StoreTable {
   );
 
   /** Marks results that proved unusable, such as a suite's unreadable file: one repeat, or all if none is given. */
-  redoOnResume(scope: Scope & { repeat?: number }, kind: JobKind): void {
-    this.#markRedo(scope, kind, scope.repeat ?? null);
+  async redoOnResume(scope: Scope & { repeat?: number }, kind: JobKind): Promise<void> {
+    await this.#markRedo(scope, kind, scope.repeat ?? null);
   }
 
   /** Marks the jobs of one attempt, those of its graders included. */

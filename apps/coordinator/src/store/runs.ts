@@ -12,10 +12,19 @@ import {
   runKindOf,
   searchWordsOf,
 } from "@evalfarm/protocol";
-import { type SelectQueryBuilder, type Selectable, sql } from "kysely";
+import { type RawBuilder, type SelectQueryBuilder, type Selectable, sql } from "kysely";
 import { listingColumns, parseDocuments } from "./run-listings.ts";
 import type { Tables } from "./schema.ts";
-import { type NewRow, type Queries, StoreTable, jsonField } from "./table.ts";
+import {
+  type NewRow,
+  type Queries,
+  ROW_KEYS,
+  StoreTable,
+  deleteSome,
+  jsonField,
+  jsonNumber,
+  prepare,
+} from "./table.ts";
 
 const DELETE_BATCH_ROWS = 2000;
 
@@ -54,46 +63,61 @@ function entryOf(row: EntryRow): RunEntry {
   return Object.assign(columns, JSON.parse(row.details) as object) as RunEntry;
 }
 
-/** The conditions of a list, of which only those that apply are present. The last three are JSON arrays. */
-type Conditions = Partial<Pick<RunFilter, (typeof EXACT_FILTERS)[number] | "prefix" | "before">> &
-  Partial<Record<"visible" | "labels" | "words", string>>;
-
-// Raw SQL, as only SQLite has `json_each`. It lets one prepared statement take a list of any length.
-function matching(q: Queries, given: Conditions): SelectQueryBuilder<Tables, "runs", object> {
-  const { prefix, before, visible, labels, words } = given;
-  const conditions = [
-    ...EXACT_FILTERS.map((key) => given[key] && sql`${sql.ref(key)} = ${given[key]}`),
-    prefix && sql`instr(id, ${prefix}) = 1`,
-    before && sql`position < ${before}`,
-    visible && sql`project IN (SELECT value FROM json_each(${visible}))`,
-    words && sql`NOT EXISTS (SELECT 1 FROM json_each(${words}) WHERE instr(search, value) = 0)`,
-    labels &&
-      sql`NOT EXISTS (SELECT value FROM json_each(${labels}) EXCEPT SELECT key || '=' || value FROM json_each(details, '$.labels'))`,
-  ];
-  return liveRuns(q).where(sql<boolean>`${sql.join([sql`true`, ...conditions.filter(Boolean)], sql` AND `)}`);
+function visibleRuns(q: Queries, visible: readonly string[] | null): ReturnType<typeof liveRuns> {
+  // No project has the empty name, and an empty list is not valid SQL.
+  return visible ? liveRuns(q).where("project", "in", ["", ...visible]) : liveRuns(q);
 }
 
-export class RunTable extends StoreTable {
-  readonly #upsert = this.change((q, row: NewRow<"runs">) => {
-    const { status, ended_at, revision, details } = row;
-    return q
-      .insertInto("runs")
-      .values(row)
-      .onConflict((conflict) =>
-        conflict
-          .column("id")
-          .doUpdateSet({ status, ended_at, revision, details })
-          .where("runs.status", "!=", "deleted"),
-      );
-  });
-  readonly #upsertDocuments = this.change((q, run: string, spec: string, state: string) =>
-    q
-      .insertInto("run_documents")
-      .values({ run, spec, state })
-      .onConflict((conflict) => conflict.column("run").doUpdateSet({ spec, state })),
-  );
+function hasLabel(label: string): RawBuilder<boolean> {
+  const [, key, value] = /^([^="\\\p{Cc}]+)=(.*)$/su.exec(label) ?? [];
+  return key ? sql`json_extract(details, ${`$.labels."${key}"`}) = ${value}` : sql`false`;
+}
 
-  save({ owner, revision, spec, state }: StoredRun, now = new Date()): void {
+function conditionsOf(filter: RunFilter): RawBuilder<boolean>[] {
+  const { prefix, before, label, text } = filter;
+  return [
+    ...EXACT_FILTERS.map((key) => filter[key] && sql<boolean>`${sql.ref(key)} = ${filter[key]}`),
+    prefix && sql<boolean>`substr(id, 1, length(${prefix})) = ${prefix}`,
+    before && sql<boolean>`position < ${before}`,
+    // A test for a substring that needs no escaping.
+    ...searchWordsOf(text).map((word) => sql<boolean>`replace(search, ${word}, '') != search`),
+    ...[label || []].flat().map(hasLabel),
+  ].flatMap((condition) => condition || []);
+}
+
+const upsertRun = prepare((q, row: NewRow<"runs">) => {
+  const { status, ended_at, revision, details, budget_usd } = row;
+  return q
+    .insertInto("runs")
+    .values(row)
+    .onConflict((conflict) =>
+      conflict
+        .column("id")
+        .doUpdateSet({ status, ended_at, revision, details, budget_usd })
+        .where("runs.status", "!=", "deleted")
+        .whereRef("runs.leader", "=", "excluded.leader"),
+    );
+});
+
+const upsertDocuments = prepare((q, run: string, leader: number, spec: string, state: string) =>
+  q
+    .insertInto("run_documents")
+    .columns(["run", "spec", "state"])
+    .expression(
+      liveRuns(q)
+        .select((eb) => ["id", eb.val(spec).as("spec"), eb.val(state).as("state")])
+        .where((eb) => eb.and({ id: run, leader })),
+    )
+    .onConflict((conflict) =>
+      conflict
+        .column("run")
+        .doUpdateSet((eb) => ({ spec: eb.ref("excluded.spec"), state: eb.ref("excluded.state") })),
+    ),
+);
+
+export class RunTable extends StoreTable {
+  /** Adds the run under this leader, or updates it. False if it is deleted, or has another leader. */
+  async save({ owner, revision, spec, state }: StoredRun, now = new Date(), leader = 0): Promise<boolean> {
     const row = {
       id: state.id,
       project: owner.project,
@@ -103,17 +127,18 @@ export class RunTable extends StoreTable {
       created_at: now.toISOString(),
       ended_at: state.status === "running" ? null : now.toISOString(),
       revision,
+      budget_usd: spec.budget_usd ?? null,
+      leader,
       ...listingColumns(owner.user, spec, state),
     };
-    this.db.transaction(() => {
-      if (this.#upsert(row) > 0) this.#upsertDocuments(row.id, JSON.stringify(spec), JSON.stringify(state));
-    });
+    const documents = upsertDocuments(row.id, leader, JSON.stringify(spec), JSON.stringify(state));
+    return (await this.db.commit([upsertRun(row), documents]))[0] === 1;
   }
 
   readonly #entry = this.row((q, id: string) => liveRuns(q).select(ENTRY_COLUMNS).where("id", "=", id));
 
-  entryOf(id: string): RunEntry | undefined {
-    const row = this.#entry(id);
+  async entryOf(id: string): Promise<RunEntry | undefined> {
+    const row = await this.#entry(id);
     return row && entryOf(row);
   }
 
@@ -124,8 +149,8 @@ export class RunTable extends StoreTable {
       .where("id", "=", id),
   );
 
-  find(id: string): StoredRun | undefined {
-    const row = this.#find(id);
+  async find(id: string): Promise<StoredRun | undefined> {
+    const row = await this.#find(id);
     if (!row) return undefined;
     return {
       owner: { project: row.project, user: row.user },
@@ -141,45 +166,44 @@ export class RunTable extends StoreTable {
   /** Also true of a deleted run that has not been purged yet. */
   readonly isTaken = this.exists((q, id: string) => q.selectFrom("runs").select("id").where("id", "=", id));
 
-  /** A query for each set of conditions, since one that may or may not apply cannot use an index. */
-  readonly #lists = new Map<string, (given: Conditions, limit: number) => EntryRow[]>();
+  readonly #budget = this.row((q, id: string) => liveRuns(q).select("budget_usd").where("id", "=", id));
 
-  /** `visible` lists the projects that the caller may see, or is null for all. */
-  list({ label, text, limit, ...plain }: RunFilter, visible: readonly string[] | null): RunListing {
-    const asJson = (list: string[]): string => (list.length > 0 ? JSON.stringify(list) : "");
-    const lists = { labels: asJson([label || []].flat()), words: asJson(searchWordsOf(text)) };
-    const all = Object.entries({ ...plain, ...lists, visible: visible && JSON.stringify(visible) });
-    const given: Conditions = Object.fromEntries(all.filter(([, value]) => value));
-    const shape = Object.keys(given).sort().join();
-    const query =
-      this.#lists.get(shape) ??
-      this.rows((q, conditions: Conditions, rows: number) =>
-        matching(q, conditions).select(ENTRY_COLUMNS).orderBy("position", "desc").limit(rows),
-      );
-    this.#lists.set(shape, query);
-    const found = query(given, limit + 1).map((row) => ({ entry: entryOf(row), position: row.position }));
-    return pageOf(found, limit);
+  /** Null for no limit. A deleted run has a budget of 0. */
+  async budgetOf(id: string): Promise<number | null> {
+    const row = await this.#budget(id);
+    return row ? row.budget_usd : 0;
   }
 
-  readonly #latest = (["name", "branch"] as const).map((column) =>
-    this.rows((q, name: string, visible: string | null) =>
-      liveRuns(q)
-        .select(sql.ref<string>(column).as("value"))
-        .where(column, "is not", null)
-        .where(sql<boolean>`${name} IN ('', name)`)
-        .where(sql<boolean>`(${visible} IS NULL OR project IN (SELECT value FROM json_each(${visible})))`)
-        .groupBy(column)
-        .orderBy((eb) => eb.fn.max("position"), "desc")
-        .limit(MAX_FILTER_CHOICES),
-    ),
-  );
+  /** `visible` lists the projects that the caller may see, or is null for all. */
+  async list(filter: RunFilter, visible: readonly string[] | null): Promise<RunListing> {
+    const rows = await this.select((q) =>
+      visibleRuns(q, visible)
+        .where((eb) => eb.and(conditionsOf(filter)))
+        .select(ENTRY_COLUMNS)
+        .orderBy("position", "desc")
+        .limit(filter.limit + 1),
+    );
+    return pageOf(
+      rows.map((row) => ({ entry: entryOf(row), position: row.position })),
+      filter.limit,
+    );
+  }
 
   /** @param name of the eval whose branches to give, or empty for all. */
-  filterChoices(name: string, visible: readonly string[] | null): FilterChoices {
-    const [names = [], branches = []] = this.#latest.map((query, index) =>
-      query(index === 0 ? "" : name, visible && JSON.stringify(visible)).map(({ value }) => value),
-    );
-    return { names, branches };
+  async filterChoices(name: string, visible: readonly string[] | null): Promise<FilterChoices> {
+    const latest = async (column: "name" | "branch", ofName: string): Promise<string[]> => {
+      const rows = await this.select((q) =>
+        visibleRuns(q, visible)
+          .select(sql.ref<string>(column).as("value"))
+          .where(column, "is not", null)
+          .$if(ofName !== "", (query) => query.where("name", "=", ofName))
+          .groupBy(column)
+          .orderBy((eb) => eb.fn.max("position"), "desc")
+          .limit(MAX_FILTER_CHOICES),
+      );
+      return rows.map(({ value }) => value);
+    };
+    return { names: await latest("name", ""), branches: await latest("branch", name) };
   }
 
   readonly #overview = this.row((q, id: string) =>
@@ -189,25 +213,24 @@ export class RunTable extends StoreTable {
       .where("run", "=", id)
       .select((eb) => [
         "revision",
-        jsonField<number | null>("spec", "budget_usd").as("budget_usd"),
-        jsonField<WatchedRun["refusal"]>("state", "refusal").as("refusal"),
-        eb.fn.coalesce(jsonField<number | null>("state", "$.spend.calls"), eb.lit(0)).as("calls"),
-        jsonField<number | null>("state", "$.spend.cost_usd").as("spent_usd"),
-        // Raw SQL, as only SQLite has these JSON functions.
-        sql<string>`(SELECT json_group_array(value ->> 'name') FROM json_each(spec, '$.variants'))`.as(
-          "variants",
-        ),
+        "budget_usd",
+        jsonField<string | null>("state", "refusal").as("refusal"),
+        eb.fn.coalesce(jsonNumber("state", "spend.calls"), eb.lit(0)).as("calls"),
+        jsonNumber("state", "spend.cost_usd").as("spent_usd"),
+        jsonField("spec", "variants").as("variants"),
       ]),
   );
 
   /** What the dashboard's run list shows. Extracted in SQL, since the list is polled and specs and states are large. */
-  overviewOf(
+  async overviewOf(
     id: string,
-  ):
-    | Pick<WatchedRun, "revision" | "budget_usd" | "refusal" | "calls" | "spent_usd" | "variants">
-    | undefined {
-    const row = this.#overview(id);
-    return row && { ...row, variants: JSON.parse(row.variants) as string[] };
+  ): Promise<
+    Pick<WatchedRun, "revision" | "budget_usd" | "refusal" | "calls" | "spent_usd" | "variants"> | undefined
+  > {
+    const row = await this.#overview(id);
+    return (
+      row && { ...row, variants: (JSON.parse(row.variants) as RunSpec["variants"]).map(({ name }) => name) }
+    );
   }
 
   readonly withStatus = this.rows((q, status: Tables["runs"]["status"]) =>
@@ -222,20 +245,15 @@ export class RunTable extends StoreTable {
     q.updateTable("runs").set({ status: "deleted" }).where("ended_at", "<", isoTime),
   );
 
-  readonly #deleteBatches = (
-    ["attempts", "results", "offers", "calls", "grade_labels", "cases", "run_documents"] as const
-  ).map((table) =>
-    this.change((q, run: string) => {
-      const batch = q.selectFrom(table).select("rowid").where("run", "=", run).limit(DELETE_BATCH_ROWS);
-      return q.deleteFrom(table).where("rowid", "in", batch);
-    }),
+  readonly #deleteBatches = (Object.keys(ROW_KEYS) as (keyof typeof ROW_KEYS)[]).map((table) =>
+    this.change(deleteSome(table, DELETE_BATCH_ROWS)),
   );
   readonly #delete = this.change((q, id: string) => q.deleteFrom("runs").where("id", "=", id));
 
   /** Deletes a batch of a run's rows, and the run itself once they are all gone. Returns whether more remain. */
-  purgeBatch(run: string): boolean {
-    if (this.#deleteBatches.some((deleteBatch) => deleteBatch(run) > 0)) return true;
-    this.#delete(run);
+  async purgeBatch(run: string): Promise<boolean> {
+    for (const deleteBatch of this.#deleteBatches) if ((await deleteBatch(run)) > 0) return true;
+    await this.#delete(run);
     return false;
   }
 }

@@ -1,12 +1,12 @@
 import type { JobKey, JobKind, Reservation, Role, RunEntry, Status } from "@evalfarm/protocol";
 import type { Generated } from "kysely";
-import { type ListingColumns, type MigrationTarget, addListings } from "./run-listings.ts";
+import type { ListingColumns } from "./run-listings.ts";
 
 /** SQLite has no boolean type, so a flag is 0 or 1. */
 type Flag = number;
 type JsonText = string;
 
-/** SQLite's implicit column, which gives the order of insertion. */
+/** The order of insertion: SQLite's implicit column, and a real one in Postgres. */
 interface WithRowId {
   rowid: Generated<number>;
 }
@@ -22,23 +22,34 @@ export interface Tables {
       /** A `deleted` run is already hidden from users, while its rows and blobs are being removed. */
       status: RunEntry["status"] | "deleted";
       revision: number;
+      budget_usd: number | null;
+      /** The token of the coordinator that leads the run, or last did. */
+      leader: Generated<number>;
     };
-  run_documents: WithRowId & { run: string; spec: JsonText; state: JsonText };
-  cases: WithRowId & { run: string; position: number; body: JsonText };
-  results: WithRowId &
-    JobColumns & {
-      worker: string;
-      execution: string;
-      duration_ms: number;
-      redo_on_resume: Flag;
-      body: JsonText;
-      /** The hash of its `WorkKey`. Null if no later run may reuse it. */
-      work: string | null;
-      reused_from: string | null;
-      saved_usd: number | null;
-    };
-  offers: WithRowId & { run: string; work: string; origin: string; body: JsonText };
-  attempts: WithRowId & Omit<JobKey, "item"> & { position: number; status: Status; body: JsonText };
+  coordinators: Record<"id" | "address", string> & {
+    /** The fencing token. It only ever rises. */
+    token: Generated<number>;
+    /** The fingerprint of its TLS certificate. */
+    certificate: string | null;
+    renewals: number;
+    progress: JsonText;
+  };
+  settings: { name: string; value: string };
+  run_documents: { run: string; spec: JsonText; state: JsonText };
+  cases: { run: string; position: number; body: JsonText };
+  results: JobColumns & {
+    worker: string;
+    execution: string;
+    duration_ms: number;
+    redo_on_resume: Flag;
+    body: JsonText;
+    /** The hash of its `WorkKey`. Null if no later run may reuse it. */
+    work: string | null;
+    reused_from: string | null;
+    saved_usd: number | null;
+  };
+  offers: { run: string; work: string; origin: string; body: JsonText };
+  attempts: Omit<JobKey, "item"> & { position: number; status: Status; body: JsonText };
   calls: WithRowId &
     JobKey &
     Pick<Reservation, "kind"> &
@@ -48,7 +59,7 @@ export interface Tables {
       tokens: number;
       cost_usd: number | null;
     };
-  grade_labels: WithRowId & { run: string; attempt: JsonText; user: string; body: JsonText };
+  grade_labels: { run: string; attempt: JsonText; user: string; body: JsonText };
   blob_uses: { run: string; hash: string; project: string };
   builds: { project: string; build: string; pin: JsonText };
   tokens: WithRowId &
@@ -58,55 +69,3 @@ export interface Tables {
       revoked_at: string | null;
     };
 }
-
-export type Migration = string | ((db: MigrationTarget) => void);
-
-/** A store's format version is the number of these that have been applied. Never edit a released migration: add one. */
-export const MIGRATIONS: readonly Migration[] = [
-  `CREATE TABLE runs (
-  id TEXT PRIMARY KEY, project TEXT NOT NULL, user TEXT NOT NULL, command TEXT NOT NULL, name TEXT NOT NULL,
-  status TEXT NOT NULL, created_at TEXT NOT NULL, ended_at TEXT, revision INTEGER NOT NULL, spec TEXT NOT NULL, state TEXT NOT NULL
-) STRICT;
-CREATE TABLE cases (
-  run TEXT NOT NULL, position INTEGER NOT NULL, body TEXT NOT NULL,
-  PRIMARY KEY (run, position)
-) STRICT;
-CREATE TABLE results (
-  run TEXT NOT NULL, measurement TEXT NOT NULL, kind TEXT NOT NULL, version TEXT NOT NULL, variant TEXT NOT NULL,
-  item INTEGER NOT NULL, repeat INTEGER NOT NULL, worker TEXT NOT NULL, execution TEXT NOT NULL, duration_ms INTEGER NOT NULL,
-  redo_on_resume INTEGER NOT NULL, body TEXT NOT NULL,
-  PRIMARY KEY (run, measurement, kind, version, variant, item, repeat)
-) STRICT;
-CREATE TABLE attempts (
-  run TEXT NOT NULL, measurement TEXT NOT NULL, version TEXT NOT NULL, variant TEXT NOT NULL,
-  position INTEGER NOT NULL, repeat INTEGER NOT NULL, status TEXT NOT NULL, body TEXT NOT NULL,
-  PRIMARY KEY (run, measurement, version, variant, position, repeat)
-) STRICT;
-CREATE TABLE calls (
-  id TEXT NOT NULL, run TEXT NOT NULL, measurement TEXT NOT NULL, kind TEXT NOT NULL, version TEXT NOT NULL,
-  variant TEXT NOT NULL, item INTEGER NOT NULL, repeat INTEGER NOT NULL, execution TEXT NOT NULL, upstream TEXT NOT NULL,
-  model TEXT, tokens INTEGER NOT NULL, cost_usd REAL, estimated INTEGER NOT NULL, wasted INTEGER NOT NULL, open INTEGER NOT NULL
-) STRICT;
-CREATE INDEX calls_of_run ON calls (run);
-CREATE UNIQUE INDEX estimated_calls ON calls (id) WHERE estimated;
-CREATE TABLE blob_uses (run TEXT NOT NULL, hash TEXT NOT NULL, project TEXT NOT NULL, PRIMARY KEY (run, hash)) STRICT, WITHOUT ROWID;
-CREATE INDEX uses_of_blob ON blob_uses (hash, project);
-CREATE TABLE builds (project TEXT NOT NULL, build TEXT NOT NULL, pin TEXT NOT NULL, PRIMARY KEY (project, build)) STRICT;
-CREATE TABLE tokens (
-  id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, name TEXT NOT NULL, role TEXT NOT NULL, projects TEXT NOT NULL,
-  created_at TEXT NOT NULL, revoked_at TEXT
-) STRICT;`,
-  addListings,
-  `CREATE TABLE grade_labels (
-  run TEXT NOT NULL, attempt TEXT NOT NULL, user TEXT NOT NULL, body TEXT NOT NULL,
-  PRIMARY KEY (run, attempt, user)
-) STRICT;`,
-  `ALTER TABLE results ADD COLUMN work TEXT;
-ALTER TABLE results ADD COLUMN reused_from TEXT;
-ALTER TABLE results ADD COLUMN saved_usd REAL;
-CREATE TABLE offers (
-  run TEXT NOT NULL, work TEXT NOT NULL, origin TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run, work)
-) STRICT;`,
-];
-
-export const FIRST_FORMAT_WITH_WORK = 4;

@@ -6,16 +6,18 @@ import { BlobStore } from "./blobs.ts";
 import { BuildTable } from "./builds.ts";
 import { CallTable } from "./calls.ts";
 import { CaseTable } from "./cases.ts";
-import { DATABASE_FILE, type OpenMode, StoreDatabase } from "./database.ts";
+import type { Database, OpenMode } from "./database.ts";
 import { GradeLabelTable } from "./grade-labels.ts";
 import { OfferTable } from "./offers.ts";
 import { ResultTable } from "./results.ts";
 import { RunTable } from "./runs.ts";
+import { SettingTable } from "./settings.ts";
+import { DATABASE_FILE, SqliteDatabase } from "./sqlite.ts";
 import { TokenTable } from "./tokens.ts";
 
 /** The durable record of every run. A run can resume from this alone. */
 export interface Store {
-  db: StoreDatabase;
+  db: Database;
   runs: RunTable;
   cases: CaseTable;
   results: ResultTable;
@@ -26,11 +28,14 @@ export interface Store {
   blobs: BlobStore;
   builds: BuildTable;
   tokens: TokenTable;
-  close(): void;
+  settings: SettingTable;
+  /** Throws a `UserError` if the database is corrupt. It reads all of a SQLite file; Postgres checks itself. */
+  check(): void;
+  close(): Promise<void>;
 }
 
 /** Creates the store if the folder has none. */
-export function openStore(folder: string, mode: OpenMode = "owner"): Store {
+export async function openStore(folder: string, mode: OpenMode = "owner"): Promise<Store> {
   // With a new, empty database, every blob would look unused and be removed.
   if (existsSync(join(folder, "blobs")) && !existsSync(join(folder, DATABASE_FILE))) {
     throw new UserError(
@@ -38,7 +43,7 @@ export function openStore(folder: string, mode: OpenMode = "owner"): Store {
     );
   }
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const db = new StoreDatabase(folder, mode);
+  const db = await SqliteDatabase.open(folder, mode);
   return {
     db,
     runs: new RunTable(db),
@@ -51,12 +56,14 @@ export function openStore(folder: string, mode: OpenMode = "owner"): Store {
     blobs: new BlobStore(db, join(folder, "blobs")),
     builds: new BuildTable(db),
     tokens: new TokenTable(db),
+    settings: new SettingTable(db),
+    check: () => db.check(),
     close: () => db.close(),
   };
 }
 
 /** Opens an existing store, whether or not its coordinator is running. */
-export function openExistingStore(folder: string, mode: OpenMode = "guest"): Store {
+export async function openExistingStore(folder: string, mode: OpenMode = "guest"): Promise<Store> {
   requireStore(folder);
   return openStore(folder, mode);
 }

@@ -1,6 +1,7 @@
 import {
   type AliasedRawBuilder,
   type Compilable,
+  type CompiledQuery,
   type Insertable,
   NOOP_QUERY_EXECUTOR,
   type OperationNodeSource,
@@ -11,7 +12,7 @@ import {
   createQueryId,
   sql,
 } from "kysely";
-import type { SqlValue, StoreDatabase } from "./database.ts";
+import type { Database, SqlValue, Statement } from "./database.ts";
 import type { Tables } from "./schema.ts";
 
 export type Queries = QueryCreator<Tables>;
@@ -23,12 +24,20 @@ type BuildQuery<Args extends unknown[], Row> = (
   ...args: Args
 ) => Compilable<Row> & OperationNodeSource;
 
-type Query<Args extends unknown[], Result> = (...args: Args) => Result;
+type Query<Args extends unknown[], Result> = (...args: Args) => Promise<Result>;
 
 /** Picks the value of one SQL parameter out of a call's arguments. */
 type Binder = (args: unknown[]) => unknown;
 
 const queries: Queries = new QueryCreator({ executor: NOOP_QUERY_EXECUTOR });
+let preparedCount = 0;
+
+function compileNode(query: OperationNodeSource): CompiledQuery {
+  return new SqliteQueryCompiler().compileQuery(
+    query.toOperationNode() as RootOperationNode,
+    createQueryId(),
+  );
+}
 
 /** Each of `args` becomes a placeholder, or an object of placeholders if it is an object. */
 function compile<Args extends unknown[]>(build: BuildQuery<Args, unknown>, args: Args): [string, Binder[]] {
@@ -44,65 +53,72 @@ function compile<Args extends unknown[]>(build: BuildQuery<Args, unknown>, args:
       placeholder((actual) => (actual[index] as Record<string, unknown>)[key]);
     return Object.fromEntries(Object.keys(arg).map((key) => [key, field(key)]));
   });
-  const node = build(queries, ...(placeholders as Args)).toOperationNode() as RootOperationNode;
-  const query = new SqliteQueryCompiler().compileQuery(node, createQueryId());
+  const query = compileNode(build(queries, ...(placeholders as Args)));
   return [query.sql, query.parameters.map((value) => binders.get(value) ?? (() => value))];
 }
 
 /** Compiles a query on first use, since building a query costs more than running it. */
-function prepare<Args extends unknown[], Result>(
+export function prepare<Args extends unknown[]>(
   build: BuildQuery<Args, unknown>,
-  run: (text: string, values: SqlValue[]) => Result,
-): Query<Args, Result> {
+): (...args: Args) => Statement {
   let compiled: [string, Binder[]] | undefined;
+  const name = `q${(preparedCount += 1)}`;
   return (...args) => {
     const [text, binders] = (compiled ??= compile(build, args));
-    const values = binders.map((bind) => bind(args) as SqlValue);
-    return run(text, values);
+    return { name, text, values: binders.map((bind) => bind(args) as SqlValue) };
   };
 }
 
-/**
- * Turns kysely queries into methods. They bypass kysely's async driver, so that no other request can come between the
- * queries of one operation.
- */
+/** Turns kysely queries into methods. Each must be SQL that both SQLite and Postgres accept. */
 export abstract class StoreTable {
-  protected readonly db: StoreDatabase;
+  protected readonly db: Database;
 
-  constructor(db: StoreDatabase) {
+  constructor(db: Database) {
     this.db = db;
   }
 
   protected row<Args extends unknown[], Row>(build: BuildQuery<Args, Row>): Query<Args, Row | undefined> {
-    return prepare(build, (text, values) => this.db.row(text, values));
+    const statement = prepare(build);
+    return (...args) => this.db.row(statement(...args));
   }
 
   protected rows<Args extends unknown[], Row>(build: BuildQuery<Args, Row>): Query<Args, Row[]> {
-    return prepare(build, (text, values) => this.db.rows(text, values));
+    const statement = prepare(build);
+    return (...args) => this.db.rows(statement(...args));
   }
 
-  /** The method returns the number of rows that changed. */
+  /** Runs a query whose text depends on its values, and so is not prepared. */
+  protected select<Row>(build: BuildQuery<[], Row>): Promise<Row[]> {
+    const { sql: text, parameters } = compileNode(build(queries));
+    return this.db.rows({ text, values: parameters as SqlValue[] });
+  }
+
+  /** The method resolves to the number of rows that changed. To change several atomically, `prepare` and commit them. */
   protected change<Args extends unknown[]>(build: BuildQuery<Args, unknown>): Query<Args, number> {
-    return prepare(build, (text, values) => this.db.change(text, values));
+    const statement = prepare(build);
+    return async (...args) => (await this.db.commit([statement(...args)]))[0] ?? 0;
   }
 
   protected exists<Args extends unknown[]>(build: BuildQuery<Args, unknown>): Query<Args, boolean> {
-    return prepare(build, (text, values) => this.db.row(text, values) !== undefined);
+    const row = this.row(build);
+    return async (...args) => (await row(...args)) !== undefined;
   }
 
-  /** For an aggregate that is selected as `n`. The method returns 0 in place of null. */
+  /** For an aggregate that is selected as `n`. The method gives 0 in place of null. */
   protected number<Args extends unknown[]>(build: BuildQuery<Args, { n: number }>): Query<Args, number> {
-    return prepare(build, (text, values) => this.db.row<{ n: number | null }>(text, values)?.n ?? 0);
+    const row = this.row(build);
+    return async (...args) => (await row(...args))?.n ?? 0;
   }
 
-  /** For a query that selects a `jsonColumn`. The method returns the first row's parsed value. */
+  /** For a query that selects a `jsonColumn`. The method gives the first row's parsed value. */
   protected json<Args extends unknown[], T>(
     build: BuildQuery<Args, { json: T }>,
   ): Query<Args, T | undefined> {
-    return prepare(build, (text, values) => {
-      const row = this.db.row<{ json: string }>(text, values);
-      return row && (JSON.parse(row.json) as T);
-    });
+    const row = this.row(build);
+    return async (...args) => {
+      const found = await row(...args);
+      return found && (JSON.parse(found.json as string) as T);
+    };
   }
 }
 
@@ -110,21 +126,55 @@ export function jsonColumn<Value>(column: "body" | "pin"): AliasedRawBuilder<Val
   return sql.ref<Value>(column).as("json");
 }
 
-/** A value inside a JSON column, by a key or a `$.path`. */
-export function jsonField<Value>(column: "body" | "spec" | "state", path: string): RawBuilder<Value> {
-  return sql`${sql.ref(column)} ->> ${sql.lit(path)}`;
+type JsonColumnName = "body" | "spec" | "state";
+
+/** A string inside a JSON column, or the JSON text of an object or array. `path` is keys joined by dots. */
+export function jsonField<Value extends string | null = string>(
+  column: JsonColumnName,
+  path: string,
+): RawBuilder<Value> {
+  return sql`json_extract(${sql.ref(column)}, ${sql.lit(`$.${path}`)})`;
+}
+
+export function jsonNumber(column: JsonColumnName, path: string): RawBuilder<number | null> {
+  return sql`CAST(${jsonField(column, path)} AS DOUBLE PRECISION)`;
+}
+
+/** The columns that tell one run's rows apart, in the order of each table's index. */
+export const ROW_KEYS = {
+  attempts: ["measurement", "version", "variant", "position", "repeat"],
+  results: ["measurement", "kind", "version", "variant", "item", "repeat"],
+  offers: ["work"],
+  calls: ["rowid"],
+  grade_labels: ["attempt", "user"],
+  cases: ["position"],
+  run_documents: ["run"],
+} as const satisfies { [Name in keyof Tables]?: readonly (keyof Tables[Name])[] };
+
+/** Deletes at most `limit` of a run's rows, so that no transaction is long. */
+export function deleteSome(table: keyof typeof ROW_KEYS, limit: number): BuildQuery<[run: string], unknown> {
+  const key = sql.join([...new Set(["run", ...ROW_KEYS[table]])].map((column) => sql.ref(column)));
+  return (q, run) =>
+    q
+      .deleteFrom(table)
+      .where(
+        sql<boolean>`(${key}) IN (SELECT ${key} FROM ${sql.table(table)} WHERE run = ${run} LIMIT ${sql.lit(limit)})`,
+      );
 }
 
 export const PAGE_ROWS = 200;
 
-/** Keyset pagination on a positive integer column, for bounded memory. `pageAfter` must be limited to `PAGE_ROWS`. */
-export function* paginate<Key extends string, Row extends Record<Key, number>>(
-  pageAfter: (after: number) => Row[],
-  key: Key,
-): Generator<Row> {
-  for (let after: number | undefined = 0; after !== undefined;) {
-    const page = pageAfter(after);
-    yield* page;
-    after = page[PAGE_ROWS - 1]?.[key];
-  }
+/**
+ * Keyset pagination, for bounded memory.
+ * @param pageAfter gives at most `PAGE_ROWS` rows that follow `last`, or the first ones.
+ */
+export async function* paginate<Key, Row extends Key>(
+  pageAfter: (last?: Key) => Promise<Row[]>,
+): AsyncGenerator<Row> {
+  let last: Key | undefined;
+  do {
+    const page = await pageAfter(last);
+    for (const row of page) yield row;
+    last = page[PAGE_ROWS - 1];
+  } while (last);
 }

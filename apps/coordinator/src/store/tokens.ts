@@ -13,9 +13,14 @@ function tokenOf({ id, name, role, projects, created_at, revoked_at }: Row): Tok
 
 /** API tokens. A secret is 256 random bits, so a plain hash protects it as well as a slow password hash would. */
 export class TokenTable extends StoreTable implements TokenManager {
-  readonly #insert = this.change((q, row: NewRow<"tokens">) => q.insertInto("tokens").values(row));
+  readonly #insert = this.change((q, row: NewRow<"tokens">) =>
+    q
+      .insertInto("tokens")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing()),
+  );
 
-  createToken({ name, role, projects }: Identity): NewToken {
+  async createToken({ name, role, projects }: Identity): Promise<NewToken> {
     const secret = `evalfarm_${randomBytes(32).toString("hex")}`;
     const row = {
       id: randomBytes(6).toString("hex"),
@@ -25,23 +30,23 @@ export class TokenTable extends StoreTable implements TokenManager {
       created_at: new Date().toISOString(),
       revoked_at: null,
     };
-    this.#insert({ ...row, hash: hashOf(secret) });
+    await this.#insert({ ...row, hash: hashOf(secret) });
     return { ...tokenOf(row), secret };
   }
 
   readonly #all = this.rows((q) => q.selectFrom("tokens").select(COLUMNS).orderBy("rowid"));
 
-  listTokens(): Token[] {
-    return this.#all().map(tokenOf);
+  async listTokens(): Promise<Token[]> {
+    return (await this.#all()).map(tokenOf);
   }
 
   readonly #revoke = this.change((q, id: string, revoked_at: string) =>
     q.updateTable("tokens").set({ revoked_at }).where("id", "=", id).where("revoked_at", "is", null),
   );
 
-  revokeToken(id: string): Token {
-    this.#revoke(id, new Date().toISOString());
-    const token = this.listTokens().find((candidate) => candidate.id === id);
+  async revokeToken(id: string): Promise<Token> {
+    await this.#revoke(id, new Date().toISOString());
+    const token = (await this.listTokens()).find((candidate) => candidate.id === id);
     // The message omits the id, since the user may have passed the secret by mistake.
     if (!token) throw new ApiRefusal(404, "No token has that id. `evalfarm token list` shows the ids.");
     return token;
@@ -52,8 +57,8 @@ export class TokenTable extends StoreTable implements TokenManager {
   );
 
   /** Not cached, so that a token revoked by another process stops working at once. */
-  findActive(hash: string): Token | undefined {
-    const row = this.#findActive(hash);
+  async findActive(hash: string): Promise<Token | undefined> {
+    const row = await this.#findActive(hash);
     return row && tokenOf(row);
   }
 }
