@@ -26,7 +26,7 @@ test("429, overload and 5xx are tried again, unbilled, and no sooner than Retry-
   expect(times[1]! - times[0]!).toBeGreaterThanOrEqual(999);
   expect(session.waitedMs()).toBeGreaterThanOrEqual(times[2]! - times[0]!);
   expect(session.calls).toMatchObject([{ tries: 4, error: null }]);
-  expect(entries()).toMatchObject([{ tokens: 15, estimated: false }]);
+  expect(await entries()).toMatchObject([{ tokens: 15, estimated: false }]);
   expect(session.fault).toBeUndefined();
 });
 
@@ -77,7 +77,7 @@ test.for([
   expect([status, headers.get("x-should-retry"), provider.calls.length]).toEqual([502, "false", tries]);
   expect(session.fault).toEqual({ outcome, message: expect.stringMatching(message) });
   expect(session.fatalFaultSignal.aborted).toBe(true);
-  expect(entries()).toEqual([]);
+  expect(await entries()).toEqual([]);
 });
 
 test("an unreachable provider bills nothing", async () => {
@@ -85,7 +85,7 @@ test("an unreachable provider bills nothing", async () => {
   await provider.close();
   await call("chat");
   expect(session.fault).toEqual({ outcome: "error", message: expect.stringContaining("cannot be reached") });
-  expect(entries()).toEqual([]);
+  expect(await entries()).toEqual([]);
 });
 
 test("an error about the request itself is passed to the app", async () => {
@@ -102,13 +102,15 @@ describe.for(API_NAMES)("%s", (api) => {
     }));
     await expect((await call(api, { stream: true })).text()).rejects.toThrow();
     await vi.waitFor(() => expect(session.fault?.outcome).toBe("retry"), PATIENTLY);
-    expect(entries()).toMatchObject([{ estimated: true, cost_usd: expect.toSatisfy((cost) => cost > 0) }]);
+    expect(await entries()).toMatchObject([
+      { estimated: true, cost_usd: expect.toSatisfy((cost) => cost > 0) },
+    ]);
 
     await (await call(api, { stream: true })).text();
     await session.close();
     expect(session.fault).toBeUndefined();
     expect(session.totals.usage?.total_tokens).toBe(15);
-    expect(entries().map(({ estimated }) => estimated)).toEqual([true, false]);
+    expect((await entries()).map(({ estimated }) => estimated)).toEqual([true, false]);
   });
 
   test.for([
@@ -123,7 +125,7 @@ describe.for(API_NAMES)("%s", (api) => {
     const { call, session, entries } = await rig(({ index }) => (index === 0 ? reply : {}));
     expect(await (await call(api)).text()).toContain("one two three");
     await session.close();
-    expect(entries().map(({ estimated }) => estimated)).toEqual([true, false]);
+    expect((await entries()).map(({ estimated }) => estimated)).toEqual([true, false]);
     expect([session.fault, session.totals.usage?.total_tokens]).toEqual([undefined, 15]);
   });
 
@@ -140,7 +142,9 @@ describe.for(API_NAMES)("%s", (api) => {
       await call(api, { stream: true }, { signal: client.signal });
       client.abort();
       await session.close();
-      expect(entries()).toMatchObject([goesOn ? { estimated: false, tokens: 15 } : { estimated: true }]);
+      expect(await entries()).toMatchObject([
+        goesOn ? { estimated: false, tokens: 15 } : { estimated: true },
+      ]);
       expect(session.calls).toMatchObject([{ error: "the sandbox hung up" }]);
       expect(session.fault).toBeUndefined();
     },
@@ -153,7 +157,7 @@ test("a stream that opens with an error is retried without the app seeing it", a
   const { call, session, entries } = await rig(({ index }) => (index === 0 ? overloaded : {}));
   expect(await (await call("messages", { stream: true })).text()).toMatch(/^event: message_start/);
   await session.close();
-  expect(entries()).toHaveLength(1);
+  expect(await entries()).toHaveLength(1);
 });
 
 test("a client that gives up while our limiter holds its call is not to blame", async () => {
@@ -167,7 +171,7 @@ test("a client that gives up while our limiter holds its call is not to blame", 
     outcome: "retry",
     message: expect.stringContaining("Raise its client's own timeout"),
   });
-  expect([provider.calls.length, entries().length]).toEqual([1, 1]);
+  expect([provider.calls.length, (await entries()).length]).toEqual([1, 1]);
 });
 
 test.for([
@@ -223,7 +227,7 @@ test.for([
     .catch(() => {});
   await session.close();
   expect(session.fault).toBeDefined();
-  expect(entries()).toMatchObject([{ estimated: true }]);
+  expect(await entries()).toMatchObject([{ estimated: true }]);
 });
 
 test("an error about the request inside a stream is passed to the app too", async () => {
@@ -233,7 +237,7 @@ test("an error about the request inside a stream is passed to the app too", asyn
   const { call, session, provider, entries } = await rig(() => streamOf(objection));
   expect(await (await call("chat", { stream: true })).text()).toContain("too long");
   await session.close();
-  expect([provider.calls.length, session.fault, entries()]).toEqual([1, undefined, []]);
+  expect([provider.calls.length, session.fault, await entries()]).toEqual([1, undefined, []]);
 });
 
 test.for([
@@ -255,7 +259,7 @@ test.for([
   const { call, session, entries } = await rig(() => ({ status: 200, body: JSON.stringify(reply) }));
   await call(api);
   await session.close();
-  expect(entries()).toMatchObject([{ tokens: 18, cost_usd: null }]);
+  expect(await entries()).toMatchObject([{ tokens: 18, cost_usd: null }]);
 });
 
 test("a reply over a size limit is reported as such, and is not paid for twice", async () => {

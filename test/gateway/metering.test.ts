@@ -30,7 +30,7 @@ describe.for(FORMS)("$api, stream: $stream", ({ api, stream }) => {
       cost_usd,
       stop_reason: { messages: "max_tokens", chat: "length", responses: "max_output_tokens" }[api],
     });
-    expect(entries()).toMatchObject([{ model, tokens: 5500, cost_usd, estimated: false }]);
+    expect(await entries()).toMatchObject([{ model, tokens: 5500, cost_usd, estimated: false }]);
     expect(session.calls).toMatchObject([{ status: 200, error: null, request: CALLS[api].body }]);
     expect(JSON.stringify(session.calls[0]!.response)).toContain("one two three");
   });
@@ -103,7 +103,7 @@ test.for([
   await free.send(path!, { ...CALLS.chat.body, model });
   await free.session.close();
   expect(free.session.totals).toMatchObject({ cost_usd: null, usage: { total_tokens: 30 } });
-  expect(free.entries().map((entry) => entry.cost_usd === null)).toEqual([false, true]);
+  expect((await free.entries()).map((entry) => entry.cost_usd === null)).toEqual([false, true]);
 
   const capped = await rig(undefined, { names, budget: 100 });
   expect((await capped.send(path!, { ...CALLS.chat.body, model })).status).toBe(502);
@@ -150,7 +150,7 @@ test("a reply with no usage passes, and is marked as an estimate", async () => {
   const { call, session, entries } = await rig(() => ({ status: 200, body }));
   expect(await (await call("chat")).text()).toBe(body);
   await session.close();
-  expect(entries()).toMatchObject([{ estimated: true }]);
+  expect(await entries()).toMatchObject([{ estimated: true }]);
   expect(session.totals.usage!.output_tokens).toBeGreaterThanOrEqual(100);
   expect(session.fault).toBeUndefined();
 });
@@ -165,7 +165,7 @@ test("counting tokens is free, and a trace cuts a long body", async () => {
   });
   expect(await reply.json()).toEqual({ input_tokens: 7 });
   await session.close();
-  expect(entries()).toEqual([]);
+  expect(await entries()).toEqual([]);
   expect(session.calls[0]).toMatchObject({
     cost_usd: 0,
     request: expect.stringMatching(/^.{1000000}… \[cut\]$/),

@@ -20,7 +20,7 @@ describe.for(API_NAMES)("%s", (api) => {
       await call(api);
       await session.close();
       expect(session.fault?.outcome).toBe("halt");
-      expect(entries()).toMatchObject([{ tokens: 15, estimated: false }]);
+      expect(await entries()).toMatchObject([{ tokens: 15, estimated: false }]);
     },
   );
 

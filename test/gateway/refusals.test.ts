@@ -214,7 +214,7 @@ test("listing models and counting tokens are free, and pass under a budget", asy
     "/v1/models/lab%2Fsmall:7b",
     "/v1/responses/input_tokens",
   ]);
-  expect(entries()).toEqual([]);
+  expect(await entries()).toEqual([]);
 });
 
 test("a key that may not list models does not end the attempt", async () => {

@@ -5,6 +5,8 @@ import { Gateway, upstreamsOf } from "@evalfarm/gateway";
 import { type AttemptLimits, operatorConfigSchema } from "@evalfarm/protocol";
 import pino from "pino";
 import { onTestFinished } from "vitest";
+import type { LedgerEntry } from "@evalfarm/protocol";
+import { Readable } from "node:stream";
 import { FarmLedger } from "../../apps/coordinator/src/ledger/farm-ledger.ts";
 import { Metrics } from "../../apps/coordinator/src/metrics.ts";
 import { openStore } from "../../apps/coordinator/src/store/store.ts";
@@ -58,10 +60,10 @@ export async function rig(
   { table = {}, budget, limits, names, maxSilenceMs }: Options = {},
 ) {
   const provider = await mockProvider(script);
-  const store = openStore(evalFolder().root);
-  const ledger = new FarmLedger({
+  const store = await openStore(evalFolder().root);
+  const ledger = await FarmLedger.open({
     calls: store.calls,
-    budgetOf: () => budget ?? null,
+    budgetOf: async () => budget ?? null,
     metrics: new Metrics(),
     logger: pino({ level: "silent" }),
   });
@@ -86,7 +88,7 @@ export async function rig(
     await session.close();
     await gateway.close();
     ledger.close();
-    store.close();
+    await store.close();
   });
 
   const send = (path: string, body: unknown, init: RequestInit = {}) =>
@@ -102,6 +104,6 @@ export async function rig(
     send,
     call: (api: ApiName, more: object = {}, init?: RequestInit) =>
       send(CALLS[api].path, { ...CALLS[api].body, ...more }, init),
-    entries: () => [...store.calls.entriesOf(key.run)],
+    entries: (): Promise<LedgerEntry[]> => Readable.from(store.calls.entriesOf(key.run)).toArray(),
   };
 }

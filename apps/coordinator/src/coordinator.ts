@@ -33,8 +33,12 @@ export interface Coordinator {
 async function serve(store: Store, options: CoordinatorOptions): Promise<Coordinator> {
   const { listen, tokens, operator, logger, store: storeFolder } = options;
   const isShared = "port" in listen;
-  if (isShared) store.db.check();
-  if (!tokens.admin && !tokens.worker && store.tokens.listTokens().every((token) => token.revoked_at)) {
+  if (isShared) store.check();
+  if (
+    !tokens.admin &&
+    !tokens.worker &&
+    (await store.tokens.listTokens()).every((token) => token.revoked_at)
+  ) {
     throw new UserError(
       `The farm has no token, so it does not listen. Make one with: evalfarm token create --store ${storeFolder} --name NAME --role admin`,
     );
@@ -45,7 +49,12 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
   const scheduler = new Scheduler({ results: store.results, jobQueue, metrics, logger });
   const services = { store, scheduler, metrics, logger };
   const runs = new RunManager(services, janitor);
-  const ledger = new FarmLedger({ calls: store.calls, budgetOf: (id) => runs.budgetOf(id), metrics, logger });
+  const ledger = await FarmLedger.open({
+    calls: store.calls,
+    budgetOf: (id) => store.runs.budgetOf(id),
+    metrics,
+    logger,
+  });
   const api = await buildApi({ ...services, storeFolder, runs, ledger, tokens, operator }, isShared);
 
   /** Closes the API first, so that workers are not told to cancel their jobs: the next coordinator takes those over. */
@@ -59,7 +68,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
 
   try {
     // Continue runs before listening, or the jobs that workers report would seem to belong to no run.
-    if (isShared) runs.continueRuns();
+    if (isShared) await runs.continueRuns();
     const address = await api.listen(listen).catch((error: unknown) => {
       throw new UserError(`The coordinator cannot listen (${messageOf(error)}). Choose another address.`);
     });
@@ -75,9 +84,9 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
 }
 
 export async function startCoordinator(options: CoordinatorOptions): Promise<Coordinator> {
-  const store = openStore(options.store);
-  return serve(store, options).catch((error: unknown) => {
-    store.close();
+  const store = await openStore(options.store);
+  return serve(store, options).catch(async (error: unknown) => {
+    await store.close();
     throw error;
   });
 }

@@ -44,39 +44,47 @@ export class RunManager {
 
   submit(id: string, owner: RunOwner, spec: RunSpec): Promise<void> {
     return this.#serialise(id, async () => {
-      const known = this.#store.runs.entryOf(id);
+      const known = await this.#store.runs.entryOf(id);
       if (known?.project === owner.project && known.user === owner.user) return;
-      if (this.#store.runs.isTaken(id)) throw new ApiRefusal(409, `The id ${id} is taken. Choose another.`);
-      requireSources(this.#store, owner.project, spec);
+      if (await this.#store.runs.isTaken(id)) {
+        throw new ApiRefusal(409, `The id ${id} is taken. Choose another.`);
+      }
+      await requireSources(this.#store, owner.project, spec);
       try {
         await retainBlobs(this.#store, id, owner.project, spec);
       } catch (error) {
-        this.#store.blobs.dropUses(id);
+        await this.#store.blobs.dropUses(id);
         throw error;
       }
-      this.#start({ owner, revision: 0, spec, state: initialState(id) });
+      await this.#start({ owner, revision: 0, spec, state: initialState(id) });
     });
   }
 
   resume(id: string, submitted: RunSpec): Promise<void> {
     return this.#serialise(id, async () => {
-      const { owner, spec: earlier } = this.find(id);
-      requireSources(this.#store, owner.project, submitted, earlier.reuse?.sources);
+      const { owner, spec: earlier } = await this.find(id);
+      await requireSources(this.#store, owner.project, submitted, earlier.reuse?.sources);
       await retainBlobs(this.#store, id, owner.project, submitted);
-      const spec = await resumedSpec(this.find(id), submitted, this.#store.blobs.folderOf(owner.project));
+      const spec = await resumedSpec(
+        await this.find(id),
+        submitted,
+        this.#store.blobs.folderOf(owner.project),
+      );
       const active = this.#active.get(id)?.run;
       const isSame = isDeepStrictEqual({ ...earlier, budget_usd: spec.budget_usd }, spec);
       // If only the budget changed, an active run continues without losing its sandboxes.
       if (active && !active.signal.aborted && !active.isHalted && isSame) {
         active.spec = spec;
-        return active.update({});
+        active.update({});
+        await active.saved;
+        return;
       }
       await this.#stop(id);
-      this.#store.results.clearForResume(id);
-      const stored = this.find(id);
+      await this.#store.results.clearForResume(id);
+      const stored = await this.find(id);
       const revision = this.#unrecorded.get(id)?.revision ?? stored.revision;
       const before = stored.state.status === "running" ? undefined : stored;
-      this.#start({ ...stored, revision, spec, state: { ...stored.state, notices: [] } }, before);
+      await this.#start({ ...stored, revision, spec, state: { ...stored.state, notices: [] } }, before);
     });
   }
 
@@ -93,12 +101,12 @@ export class RunManager {
   }
 
   /** Restarts the runs that were active when the last coordinator stopped. */
-  continueRuns(): void {
-    for (const { id } of this.#store.runs.withStatus("running")) {
-      const stored = this.find(id);
+  async continueRuns(): Promise<void> {
+    for (const { id } of await this.#store.runs.withStatus("running")) {
+      const stored = await this.find(id);
       this.#services.scheduler.dispatcher.startGracePeriod();
       try {
-        this.#start(stored);
+        await this.#start(stored);
       } catch (error) {
         // The coordinator must serve even on a full disk, so that runs can be deleted.
         this.#services.logger.error({ err: error, run: id }, "could not continue a run");
@@ -106,8 +114,8 @@ export class RunManager {
     }
   }
 
-  find(id: string): StoredRun {
-    const stored = this.#store.runs.find(id);
+  async find(id: string): Promise<StoredRun> {
+    const stored = await this.#store.runs.find(id);
     if (!stored) throw unknownRun(id);
     return stored;
   }
@@ -116,19 +124,16 @@ export class RunManager {
     return this.#active.get(id)?.run.progress ?? null;
   }
 
-  /** The ledger asks this for stopped runs too, whose calls may still be in flight. A deleted run has a budget of 0. */
-  budgetOf(id: string): number | null {
-    const run = this.#active.get(id)?.run ?? this.#store.runs.find(id);
-    return run ? run.spec.budget_usd : 0;
-  }
-
   /** Long-polls briefly if the caller has already seen the current revision. */
   async view(id: string, seen?: number): Promise<RunView> {
     const watched = this.#active.get(id)?.run;
     if (watched && watched.revision === seen) await watched.nextChange(LONG_POLL_MS);
     // Halfway through a resume, the run would seem to have been interrupted.
     await this.#requests.get(id)?.catch(() => undefined);
-    const { revision, state } = this.#active.get(id)?.run ?? this.#unrecorded.get(id) ?? this.find(id);
+    const run = this.#active.get(id)?.run;
+    const { revision, state } = run ?? this.#unrecorded.get(id) ?? (await this.find(id));
+    // The caller may go on to read the run from the store.
+    await run?.saved.catch(() => undefined);
     return {
       revision,
       state,
@@ -158,9 +163,10 @@ export class RunManager {
   }
 
   /** @param before the state to restore if a resume is refused before anything runs. */
-  #start(stored: StoredRun, before?: StoredRun): void {
+  async #start(stored: StoredRun, before?: StoredRun): Promise<void> {
     const run = new Run(stored, this.#services);
     run.update({ status: "running", error: null, refusal: null, prepared: false });
+    await run.saved;
     this.#services.scheduler.addRun(run.id, stored.owner.user);
     const ended = this.#drive(run, before)
       .catch((error: unknown) => {
@@ -179,15 +185,19 @@ export class RunManager {
     if (this.#closing && ending.status === "interrupted") return;
     if (before?.state.prepared && !run.state.prepared) {
       run.spec = before.spec;
-      return run.update({ ...before.state, refusal: ending.error });
+      run.update({ ...before.state, refusal: ending.error });
+      await run.saved;
+      return;
     }
     // Wait for the run's sandboxes to be killed, so that their unfinished model calls count in its spend.
     await this.#services.scheduler.waitUntilKilled(run.id);
     this.#services.metrics.runsEnded.inc({ status: ending.status });
     const { calls } = this.#store;
     const { budget_usd } = run.spec;
-    const spend = upstreamNamesOf(run.spec).size > 0 ? { ...calls.spendOf(run.id), budget_usd } : null;
-    run.update({ ...ending, spend, averages: calls.averagesOf(run.id) });
+    const spend =
+      upstreamNamesOf(run.spec).size > 0 ? { ...(await calls.spendOf(run.id)), budget_usd } : null;
+    run.update({ ...ending, spend, averages: await calls.averagesOf(run.id) });
+    await run.saved;
     this.#services.logger.info({ run: run.id, ...ending }, "run ended");
   }
 

@@ -74,6 +74,7 @@ export class Run {
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #state: RunState;
   #revision: number;
+  #saved: Promise<unknown> = Promise.resolve();
   #halt: HaltedError | undefined;
   /** The work that runs side by side, oldest first. Changed in place, and never stored. */
   #underway: Progress[] = [];
@@ -99,6 +100,11 @@ export class Run {
     return this.#revision;
   }
 
+  /** Settles once the latest update is in the store. */
+  get saved(): Promise<unknown> {
+    return this.#saved;
+  }
+
   get progress(): Progress | null {
     return jointProgress(this.#underway);
   }
@@ -111,11 +117,13 @@ export class Run {
     const { reuse } = this.spec;
     const work = this.#reuser.workOf(job);
     if (reuse && work) await this.#reuser.adopt(job, work);
+    // A job may depend on the state, such as a pinned image, so its result must not outlive that in a crash.
+    await this.#saved;
     this.signal.throwIfAborted();
     if (this.#halt) throw this.#halt;
     const result =
       reuse?.dry_run && job.kind !== "prepare"
-        ? (this.store.results.find(job.kind, job.key) ?? errorResult("a dry run runs nothing"))
+        ? ((await this.store.results.find(job.kind, job.key)) ?? errorResult("a dry run runs nothing"))
         : await this.#scheduler.execute(job, this.#queueFor(job), work);
     if (result.kind === "error" && result.halts) throw this.#haltFor(result.message, job.key);
     // The API refuses a result of another kind than its job.
@@ -139,11 +147,13 @@ export class Run {
     this.#underway = [];
   }
 
+  /** If the store cannot be written, the next job throws. */
   update(changes: Partial<RunState>): void {
     this.#state = { ...this.#state, ...changes };
     this.#revision += 1;
     this.#changes.emit("change");
-    this.store.runs.save(this);
+    this.#saved = this.store.runs.save(this);
+    this.#saved.catch(() => undefined);
   }
 
   notice(...texts: readonly string[]): void {

@@ -50,7 +50,7 @@ export async function testSession(
 ): Promise<{ session: Session; port: number; reservations: Reservation[]; settlements: Settlement[] }> {
   const [reservations, settlements]: [Reservation[], Settlement[]] = [[], []];
   const ledger: Ledger = {
-    post(batch) {
+    async post(batch) {
       reservations.push(...batch.reservations);
       settlements.push(...batch.settlements);
       return batch.reservations.map(() => ({ kind: "granted" }));

@@ -81,7 +81,7 @@ export const admissionsSchema = z.object({ admissions: z.array(admissionSchema) 
 /** The farm's shared rate limiter and record of spend. Both methods are idempotent. */
 export interface Ledger {
   /** Returns at once, with an admission for each reservation. */
-  post(operations: LedgerBatch): Admission[] | Promise<Admission[]>;
+  post(operations: LedgerBatch): Promise<Admission[]>;
   /** Waits until the upstream's limits and the run's budget admit the call, or returns `ask_again` after a timeout. */
   reserve(reservation: Reservation, signal: AbortSignal): Promise<Admission>;
 }

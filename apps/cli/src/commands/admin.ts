@@ -33,7 +33,7 @@ function withTokenManager(
 ): Promise<void> {
   return withCleanup(async (defer) => {
     if (flags.store !== undefined) {
-      const store = mayCreateStore ? openStore(flags.store, "guest") : openExistingStore(flags.store);
+      const store = await (mayCreateStore ? openStore(flags.store, "guest") : openExistingStore(flags.store));
       defer(() => store.close());
       await work(store.tokens, new Output(flags));
     } else if (flags.farm) {

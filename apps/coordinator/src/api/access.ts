@@ -60,18 +60,18 @@ function canSee(caller: Identity, project: string): boolean {
 }
 
 /** Throws the same 404 whether the run does not exist or the caller may not see it. */
-function visibleRun(store: Store, caller: Identity, id: string): RunEntry {
-  const entry = store.runs.entryOf(id);
+async function visibleRun(store: Store, caller: Identity, id: string): Promise<RunEntry> {
+  const entry = await store.runs.entryOf(id);
   if (!entry || !canSee(caller, entry.project)) throw unknownRun(id);
   return entry;
 }
 
-function authorise(
+async function authorise(
   store: Store,
   request: FastifyRequest,
   caller: Identity | undefined,
   roles: readonly Role[],
-): void {
+): Promise<void> {
   if (!caller) {
     throw new ApiRefusal(
       401,
@@ -91,7 +91,7 @@ function authorise(
     throw new ApiRefusal(403, `The token is not for that project. Its projects are: ${projects.join(", ")}.`);
   }
   if (run === undefined) return;
-  request.run = visibleRun(store, caller, run);
+  request.run = await visibleRun(store, caller, run);
   if (request.routeOptions.config.access?.ownRunsOnly && role !== "admin" && request.run.user !== name) {
     throw new ApiRefusal(403, `The run is ${request.run.user}'s. Only they or an admin may change it.`);
   }
@@ -120,7 +120,7 @@ export async function protect(
     const { roles = [] } = request.routeOptions.config.access ?? {};
     if (roles === "no token needed") return;
     const hash = hashOf(/^Bearer +(\S+)$/i.exec(request.headers.authorization ?? "")?.[1] ?? "");
-    const caller = given.get(hash) ?? store.tokens.findActive(hash);
+    const caller = given.get(hash) ?? (await store.tokens.findActive(hash));
     // Workers are exempt, since the jobs that they are given set their request rate.
     if (countRequest && !(caller && (caller.role === "worker" || roles === WORKER_ROLES))) {
       request.rateLimitKey = caller ? hash : request.ip;
@@ -129,6 +129,6 @@ export async function protect(
         throw new ApiRefusal(429, `That is over ${max} requests in a second. Slow down.`);
       }
     }
-    authorise(store, request, caller, roles);
+    await authorise(store, request, caller, roles);
   });
 }

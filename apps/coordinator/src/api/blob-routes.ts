@@ -79,7 +79,7 @@ export function blobRoutes(api: TypedApi, { store: { blobs }, operator }: ApiSer
     async (request, reply) => {
       const use = { ...request.params, project: request.run.project };
       await receive(request, blobs.folderOf(use.project), LIMITS.jobBlobBytes, "limit");
-      if (!blobs.retain(use)) {
+      if (!(await blobs.retain(use))) {
         throw new ApiRefusal(503, "The blob was removed with another run. Send it again.");
       }
       return reply.code(204).send();
@@ -89,8 +89,8 @@ export function blobRoutes(api: TypedApi, { store: { blobs }, operator }: ApiSer
   api.get(
     "/runs/:run/blobs/:hash",
     forAnyToken("Download a blob that the run uses", { params: inRun }),
-    ({ run, params: { hash } }, reply) => {
-      if (!blobs.findUse(run.id, hash)) throw new ApiRefusal(404, `The run has no blob ${hash}.`);
+    async ({ run, params: { hash } }, reply) => {
+      if (!(await blobs.findUse(run.id, hash))) throw new ApiRefusal(404, `The run has no blob ${hash}.`);
       return reply.type(BYTES).send(blobs.folderOf(run.project).open(hash));
     },
   );

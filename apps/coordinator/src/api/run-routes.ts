@@ -33,8 +33,8 @@ export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): 
   api.get(
     "/runs",
     forReaders("List runs, newest first", { querystring: runFilterSchema, response: { 200: runListSchema } }),
-    ({ caller, query }) => {
-      const { runs: entries, next } = store.runs.list(query, visibleProjects(caller));
+    async ({ caller, query }) => {
+      const { runs: entries, next } = await store.runs.list(query, visibleProjects(caller));
       return { runs: entries.map((entry) => ({ ...entry, progress: runs.progressOf(entry.id) })), next };
     },
   );
@@ -53,13 +53,13 @@ export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): 
   api.get(
     "/runs/:run/spec",
     forReaders("Who submitted a run, and what", { params, response: { 200: submittedSchema } }),
-    ({ run }) => ({ ...run, spec: runs.find(run.id).spec }),
+    async ({ run }) => ({ ...run, spec: (await runs.find(run.id)).spec }),
   );
 
   api.get(
     "/runs/:run/attempts",
     forReaders("Every attempt", { params, response: linesResponse(attemptSchema) }),
-    ({ run }, reply) => sendLines(reply, exportAttempts(store, runs.find(run.id))),
+    async ({ run }, reply) => sendLines(reply, exportAttempts(store, await runs.find(run.id))),
   );
 
   api.get(

@@ -16,15 +16,15 @@ export function tokenRoutes(api: TypedApi, { store: { tokens }, logger }: ApiSer
     ({ caller }) => caller,
   );
 
-  api.get("/tokens", forAdmins("List the tokens", { response: { 200: tokenListSchema } }), () => ({
-    tokens: tokens.listTokens(),
+  api.get("/tokens", forAdmins("List the tokens", { response: { 200: tokenListSchema } }), async () => ({
+    tokens: await tokens.listTokens(),
   }));
 
   api.post(
     "/tokens",
     forAdmins("Make a token", { body: tokenRequestSchema, response: { 200: newTokenSchema } }),
-    ({ caller, body }) => {
-      const token = tokens.createToken(body);
+    async ({ caller, body }) => {
+      const token = await tokens.createToken(body);
       logger.info({ by: caller.name, token: token.id, role: token.role }, "token created");
       return token;
     },
@@ -33,8 +33,8 @@ export function tokenRoutes(api: TypedApi, { store: { tokens }, logger }: ApiSer
   api.delete(
     "/tokens/:id",
     forAdmins("Revoke a token", { params: z.object({ id: z.string() }), response: { 200: tokenSchema } }),
-    ({ caller, params }) => {
-      const token = tokens.revokeToken(params.id);
+    async ({ caller, params }) => {
+      const token = await tokens.revokeToken(params.id);
       logger.info({ by: caller.name, token: token.id }, "token revoked");
       return token;
     },

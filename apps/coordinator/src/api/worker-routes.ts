@@ -49,7 +49,7 @@ export function workerRoutes(api: TypedApi, { scheduler, ledger, operator }: Api
   api.post(
     "/results",
     forWorkers("Deliver jobs' results", { body: deliveriesSchema, response: { 200: acceptanceSchema } }),
-    ({ body }) => ({ accepted: scheduler.accept(body.deliveries) }),
+    async ({ body }) => ({ accepted: await scheduler.accept(body.deliveries) }),
   );
 
   api.post(
@@ -58,7 +58,7 @@ export function workerRoutes(api: TypedApi, { scheduler, ledger, operator }: Api
       body: ledgerBatchSchema,
       response: { 200: admissionsSchema },
     }),
-    ({ body }) => ({ admissions: ledger.post(body) }),
+    async ({ body }) => ({ admissions: await ledger.post(body) }),
   );
 
   api.post(

@@ -8,6 +8,8 @@ type BudgetDecision = { kind: "allow" | "wait" } | { kind: "refused"; message: s
 
 /** One run's spend and open reservations, which are checked against its budget. */
 export class Account {
+  /** Null for no limit. */
+  budgetUsd: number | null = null;
   readonly #open = new Set<string>();
   /** By model, the id of the first call with no output limit. It runs alone, to show what such calls cost. */
   readonly #probes = new Map<string | null, string>();
@@ -16,7 +18,7 @@ export class Account {
   #unpriced: number;
   /** The highest cost of a call that exceeded its reservation. Later calls reserve at least this much. */
   #minReservationUsd = 0;
-  #lastEndedAt = performance.now();
+  #lastUsedAt = performance.now();
 
   constructor({ usd, unpriced }: { usd: number; unpriced: number }) {
     this.#committedUsd = usd;
@@ -24,7 +26,8 @@ export class Account {
   }
 
   /** A call waits if open calls have filled the budget, since most cost less than they reserve. */
-  check({ cost_usd, model, upstream, is_bounded }: Reservation, budget: number | null): BudgetDecision {
+  check({ cost_usd, model, upstream, is_bounded }: Reservation): BudgetDecision {
+    const budget = this.budgetUsd;
     if (budget === null) return { kind: "allow" };
     if (cost_usd === null) {
       return { kind: "refused", message: describeUnpriced("budget_usd", upstream, model) };
@@ -56,7 +59,7 @@ export class Account {
 
   release(id: string, wasBilled: boolean): void {
     this.#open.delete(id);
-    this.#lastEndedAt = performance.now();
+    this.touch();
     for (const [model, probe] of this.#probes) {
       if (probe !== id) continue;
       this.#probes.delete(model);
@@ -64,8 +67,13 @@ export class Account {
     }
   }
 
+  /** Keeps the account from being dropped as idle. */
+  touch(): void {
+    this.#lastUsedAt = performance.now();
+  }
+
   idleMs(now: number): number {
-    return this.#open.size > 0 ? 0 : now - this.#lastEndedAt;
+    return this.#open.size > 0 ? 0 : now - this.#lastUsedAt;
   }
 
   /** Replaces a call's cost; null is an unknown price. A new call starts from 0, and an unbilled one ends at 0. */

@@ -13,21 +13,21 @@ import { FarmLedger } from "./farm-ledger.ts";
 let folder: string;
 let store: Store;
 
-beforeEach(() => {
+beforeEach(async () => {
   vi.useFakeTimers();
   folder = mkdtempSync(join(tmpdir(), "eval-ledger-"));
-  store = openStore(folder);
+  store = await openStore(folder);
 });
-afterEach(() => {
+afterEach(async () => {
   vi.useRealTimers();
-  store.close();
+  await store.close();
   rmSync(folder, { recursive: true });
 });
 
-function open(budget: number | null = null, run = randomUUID()) {
-  const ledger = new FarmLedger({
+async function open(budget: number | null = null, run = randomUUID()) {
+  const ledger = await FarmLedger.open({
     calls: store.calls,
-    budgetOf: (id) => (id === run ? budget : null),
+    budgetOf: async (id) => (id === run ? budget : null),
     metrics: new Metrics(),
     logger: pino({ level: "silent" }),
   });
@@ -42,7 +42,7 @@ function open(budget: number | null = null, run = randomUUID()) {
     settle: (id: string, cost_usd: number | null, tokens = 10, pause_ms = 0) => {
       const charge =
         cost_usd === null ? null : { cost_usd, tokens, model: "m", estimated: false, wasted: false };
-      ledger.post({ ...nothing, settlements: [{ id, charge, pause_ms }] });
+      return ledger.post({ ...nothing, settlements: [{ id, charge, pause_ms }] });
     },
     /** Reserves a call as a worker does, and records the admission and its time. */
     ask: (more: Partial<Reservation> = {}, { signal } = new AbortController()) => {
@@ -63,11 +63,12 @@ function open(budget: number | null = null, run = randomUUID()) {
       const since = performance.now();
       const call = {
         id: asked.id,
-        kind: ledger.post({ ...nothing, reservations: [asked] })[0]!.kind,
+        kind: "ask_again",
         at: since,
         failure: "",
       };
       void (async () => {
+        call.kind = (await ledger.post({ ...nothing, reservations: [asked] }))[0]!.kind;
         while (call.kind === "ask_again") {
           call.kind = (
             await ledger.reserve({ ...asked, waited_ms: asked.waited_ms + performance.now() - since }, signal)
@@ -84,7 +85,7 @@ const pass = (ms = 0) => vi.advanceTimersByTimeAsync(ms);
 const kinds = (calls: { kind: string }[]) => calls.map(({ kind }) => kind).join(" ");
 
 test("requests are spaced evenly, and the call that has waited longest goes first", async () => {
-  const { ask } = open();
+  const { ask } = await open();
   const limits = { requests_per_minute: 60 };
   const calls = [
     ask({ limits }),
@@ -97,52 +98,56 @@ test("requests are spaced evenly, and the call that has waited longest goes firs
 });
 
 test("tokens count for a minute, at their actual usage, and a call over the limit goes alone", async () => {
-  const { ask, settle } = open();
+  const { ask, settle } = await open();
   const limits = { tokens_per_minute: 1000 };
   const calls = [800, 800, 5000].map((tokens) => ask({ limits, tokens }));
   await pass(10_000);
   expect(kinds(calls)).toBe("granted ask_again ask_again");
-  settle(calls[0]!.id, 0.1, 200);
+  await settle(calls[0]!.id, 0.1, 200);
   await pass(100_000);
   expect(calls.map(({ at }) => at - calls[0]!.at)).toEqual([0, 10_000, 70_000]);
 });
 
 test("one call's Retry-After delays every call to that upstream", async () => {
-  const { ask, settle, spent } = open();
+  const { ask, settle, spent } = await open();
   const first = ask();
-  settle(first.id, null, 0, 3000);
+  await pass();
+  await settle(first.id, null, 0, 3000);
   const second = ask();
   await pass(5000);
-  expect([second.at - first.at, spent().calls]).toEqual([3000, 1]);
+  expect([second.at - first.at, (await spent()).calls]).toEqual([3000, 1]);
 });
 
 test("an expired lease frees its slot and leaves an estimate, which a late settlement corrects once", async () => {
-  const { ask, settle, renew, spent } = open();
+  const { ask, settle, renew, spent } = await open();
   const calls = [1, 2].map(() => ask({ limits: { concurrency: 1 } }));
   await pass(CALL_LEASE_MS - 1000);
-  renew(calls[0]!.id);
+  await renew(calls[0]!.id);
   await pass(CALL_LEASE_MS - 1000);
   expect(kinds(calls)).toBe("granted ask_again");
   await pass(2000);
   expect(kinds(calls)).toBe("granted granted");
-  expect(spent()).toMatchObject({ cost_usd: 0.2, estimated_calls: 2 });
-  for (const _ of [1, 2]) settle(calls[0]!.id, 0.03);
-  expect(spent()).toMatchObject({ cost_usd: 0.13, estimated_calls: 1 });
+  expect(await spent()).toMatchObject({ cost_usd: 0.2, estimated_calls: 2 });
+  for (const _ of [1, 2]) await settle(calls[0]!.id, 0.03);
+  expect(await spent()).toMatchObject({ cost_usd: 0.13, estimated_calls: 1 });
 });
 
 test("a budget filled by reservations blocks only its own run until they settle, even across a restart", async () => {
-  const first = open(1);
+  const first = await open(1);
   const costly = first.ask({ cost_usd: 5 });
+  await pass();
   first.close();
 
-  const { ask, settle, key } = open(1, first.run);
+  const { ask, settle, key } = await open(1, first.run);
   const calls = [ask(), ask({ key: { ...key, run: randomUUID() } })];
   await pass();
   expect(kinds(calls)).toBe("ask_again granted");
-  settle(costly.id, 0.9);
+  await settle(costly.id, 0.9);
   await pass();
-  settle(calls[0]!.id, 0.1);
-  expect(kinds([...calls, ask()])).toBe("granted granted refused");
+  await settle(calls[0]!.id, 0.1);
+  calls.push(ask());
+  await pass();
+  expect(kinds(calls)).toBe("granted granted refused");
 });
 
 test("spend exceeds the budget by less than one call, if no call costs more than it reserved", async () => {
@@ -152,45 +157,46 @@ test("spend exceeds the budget by less than one call, if no call costs more than
     ms: fc.nat(500),
   });
   const property = fc.asyncProperty(fc.array(call, { minLength: 1, maxLength: 30 }), async (plan) => {
-    const { ask, settle, spent, close } = open(40);
+    const { ask, settle, spent, close } = await open(40);
     const calls = plan.map((planned) => ({
       ...planned,
       asked: ask({ cost_usd: planned.reserved }),
       isSettled: false,
     }));
+    await pass();
     while (calls.some(({ asked, isSettled }) => !isSettled && asked.kind !== "refused")) {
       const next = calls
         .filter(({ asked, isSettled }) => asked.kind === "granted" && !isSettled)
         .sort((a, b) => a.ms - b.ms)[0]!;
-      settle(next.asked.id, next.reserved * next.share);
+      await settle(next.asked.id, next.reserved * next.share);
       next.isSettled = true;
       await pass();
     }
     close();
-    expect(spent().cost_usd).toBeLessThan(
+    expect((await spent()).cost_usd).toBeLessThan(
       40 + Math.max(...plan.map(({ reserved, share }) => reserved * share)) + 1e-6,
     );
     if (calls.some(({ asked }) => asked.kind === "refused")) {
-      expect(spent().cost_usd).toBeGreaterThan(40 - 1e-6);
+      expect((await spent()).cost_usd).toBeGreaterThan(40 - 1e-6);
     }
   });
   await fc.assert(property, { seed: 4, numRuns: 40 });
 });
 
 test("under a budget, the first call with no output limit goes alone, and shows what the others must reserve", async () => {
-  const { ask, settle, close } = open(1);
+  const { ask, settle, close } = await open(1);
   const calls = [0, 1, 2, 3].map(() => ask({ is_bounded: false, cost_usd: 0.01 }));
   const granted = () => calls.filter(({ kind }) => kind === "granted").length;
   await pass();
   expect(granted()).toBe(1);
-  settle(calls[0]!.id, 0.6);
+  await settle(calls[0]!.id, 0.6);
   await pass();
   expect(granted()).toBe(2);
   close();
 });
 
 test("an aborted call leaves its queue, and a closed ledger keeps no call waiting", async () => {
-  const { ask, settle, close } = open();
+  const { ask, settle, close } = await open();
   const [limits, controller] = [{ concurrency: 1 }, new AbortController()];
   const [first, aborted, next, last] = [
     ask({ limits }),
@@ -198,8 +204,9 @@ test("an aborted call leaves its queue, and a closed ledger keeps no call waitin
     ask({ limits }),
     ask({ limits }),
   ];
+  await pass();
   controller.abort(new Error("hung up"));
-  settle(first.id, 0);
+  await settle(first.id, 0);
   await pass();
   expect([aborted.failure, next.kind]).toEqual(["hung up", "granted"]);
   close();
@@ -207,13 +214,29 @@ test("an aborted call leaves its queue, and a closed ledger keeps no call waitin
   expect(last.failure).toBe("the coordinator has stopped");
 });
 
-test("an idle run's account is dropped, and its budget is still enforced", () => {
-  const { ask, settle, close } = open(1);
+test("an idle run's account is dropped, and its budget is still enforced", async () => {
+  const { ask, settle, close } = await open(1);
   const reads = vi.spyOn(store.calls, "committed");
-  settle(ask().id, 1);
+  async function askNow() {
+    const call = ask();
+    await pass();
+    return call;
+  }
+  await settle((await askNow()).id, 1);
   vi.advanceTimersByTime(3_000_000);
-  expect([ask().kind, reads.mock.calls.length]).toEqual(["refused", 1]);
-  vi.advanceTimersByTime(1_000_000);
-  expect([ask().kind, reads.mock.calls.length]).toEqual(["refused", 2]);
+  expect([(await askNow()).kind, reads.mock.calls.length]).toEqual(["refused", 1]);
+  vi.advanceTimersByTime(3_700_000);
+  expect([(await askNow()).kind, reads.mock.calls.length]).toEqual(["refused", 2]);
+  close();
+});
+
+test("a call that cannot be recorded is not granted, and takes nothing from the budget", async () => {
+  const { ask, close } = await open(1);
+  vi.spyOn(store.db, "commit").mockRejectedValueOnce(new Error("disk full"));
+  const lost = ask({ cost_usd: 5 });
+  await pass();
+  const next = ask();
+  await pass();
+  expect([lost.failure, next.kind]).toEqual(["disk full", "granted"]);
   close();
 });

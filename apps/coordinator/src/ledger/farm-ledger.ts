@@ -24,8 +24,7 @@ interface Waiter {
   /** When the sandbox made the call. */
   since: number;
   deadline: number;
-  resolve(admission: Admission): void;
-  reject(error: unknown): void;
+  resolve(admission: Admission | Promise<Admission>): void;
 }
 
 /** One upstream's waiting calls, oldest first. */
@@ -35,15 +34,17 @@ interface UpstreamQueue {
   timer?: NodeJS.Timeout;
 }
 
-interface LedgerServices {
-  calls: CallTable;
-  budgetOf: (run: string) => number | null;
-  metrics: Pick<Metrics, "calls" | "tokens" | "cost">;
-  logger: Logger;
+interface Lease extends StoredCall {
+  expiresAt: number;
+  /** Settles once the call is in the store. Only then may it be sent. */
+  granted: Promise<Admission>;
 }
 
-function raise(error: unknown): never {
-  throw error;
+interface LedgerServices {
+  calls: CallTable;
+  budgetOf: (run: string) => Promise<number | null>;
+  metrics: Pick<Metrics, "calls" | "tokens" | "cost">;
+  logger: Logger;
 }
 
 /** The tokens that count against `tokens_per_minute`. */
@@ -51,63 +52,63 @@ function limitedTokens({ tokens, exempt_tokens = 0 }: Pick<Reservation, "tokens"
   return Math.max(0, tokens - exempt_tokens);
 }
 
-/** Admits each of the farm's model calls when both its upstream's rate limits and its run's budget allow it. */
+/**
+ * Admits each of the farm's model calls when both its upstream's rate limits and its run's budget allow it. A request
+ * first reads what it needs from the store, then decides in memory without a pause, and last waits for its writes.
+ */
 export class FarmLedger implements Ledger {
   readonly #services: LedgerServices;
   readonly #queues = new Map<string, UpstreamQueue>();
   readonly #accounts = new Map<string, Account>();
-  readonly #leases = new Map<string, StoredCall & { expiresAt: number }>();
+  readonly #leases = new Map<string, Lease>();
   readonly #sweeper: NodeJS.Timeout;
   readonly #closed = new AbortController();
 
-  constructor(services: LedgerServices) {
+  private constructor(services: LedgerServices) {
     this.#services = services;
-    // The workers that made these calls may have outlived the last coordinator.
-    for (const call of services.calls.stillOpen()) this.#lease(call);
-    this.#sweeper = setInterval(() => {
-      try {
-        this.#sweep();
-      } catch (error) {
-        services.logger.warn({ err: error }, "could not close the calls of a lost worker");
-      }
-    }, SWEEP_MS);
+    this.#sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
   }
 
-  post({ settlements, reservations, renewals }: LedgerBatch): Admission[] {
-    this.#closed.signal.throwIfAborted();
-    for (const id of renewals) {
-      const lease = this.#leases.get(id);
-      if (lease) lease.expiresAt = performance.now() + CALL_LEASE_MS;
-    }
-    const admissions: Admission[] = [];
-    try {
-      this.#services.calls.transaction(() => {
-        for (const settlement of settlements) this.#settle(settlement);
-        for (const [index, reservation] of reservations.entries()) {
-          this.#enqueue(reservation, (admission) => (admissions[index] = admission), raise);
-        }
-        this.#admitAll();
-      });
-    } catch (error) {
-      // The transaction was rolled back, so the accounts must be reloaded from the store.
-      this.#accounts.clear();
+  /** A farm has one open ledger at a time. */
+  static async open(services: LedgerServices): Promise<FarmLedger> {
+    // The workers that made these calls may have outlived the last ledger.
+    const calls = await services.calls.stillOpen();
+    const ledger = new FarmLedger(services);
+    await ledger.#loadAccounts(calls.map(({ run }) => run)).catch((error: unknown) => {
+      ledger.close();
       throw error;
-    } finally {
-      const ids = new Set(reservations.map(({ id }) => id));
-      this.#dismissWhere(({ reservation }) => ids.has(reservation.id));
-    }
-    return admissions;
+    });
+    for (const call of calls) void ledger.#lease(call, call.tokens, Promise.resolve());
+    return ledger;
+  }
+
+  async post({ settlements, reservations, renewals }: LedgerBatch): Promise<Admission[]> {
+    for (const id of renewals) this.#renew(id);
+    // Also correct the cost of a call whose lease expired.
+    const calls = await Promise.all(
+      settlements.map(async ({ id }) => this.#leases.get(id) ?? this.#services.calls.find(id)),
+    );
+    await this.#loadAccounts([
+      ...reservations.map(({ key }) => key.run),
+      ...calls.flatMap((call) => call?.run ?? []),
+    ]);
+
+    const settled = settlements.map((settlement, index) => this.#settle(settlement, calls[index]));
+    const admissions = reservations.map((reservation) => this.#enqueue(reservation));
+    this.#admitAll();
+    const ids = new Set(reservations.map(({ id }) => id));
+    this.#dismissWhere(({ reservation }) => ids.has(reservation.id));
+    return (await Promise.all([Promise.all(admissions), ...settled]))[0];
   }
 
   async reserve(reservation: Reservation, signal: AbortSignal): Promise<Admission> {
-    this.#closed.signal.throwIfAborted();
+    await this.#loadAccounts([reservation.key.run]);
     signal.throwIfAborted();
     const onAbort = (): void => this.#dismissWhere((waiter) => waiter.reservation === reservation);
     signal.addEventListener("abort", onAbort);
-    return new Promise<Admission>((resolve, reject) => {
-      this.#enqueue(reservation, resolve, reject);
-      this.#admitAll();
-    }).finally(() => signal.removeEventListener("abort", onAbort));
+    const admission = this.#enqueue(reservation);
+    this.#admitAll();
+    return admission.finally(() => signal.removeEventListener("abort", onAbort));
   }
 
   close(): void {
@@ -117,31 +118,59 @@ export class FarmLedger implements Ledger {
     this.#dismissWhere(() => true);
   }
 
-  #enqueue(reservation: Reservation, resolve: Waiter["resolve"], reject: Waiter["reject"]): void {
+  /** Reads the budgets each time, since a resume at another coordinator may have changed them. */
+  async #loadAccounts(runs: readonly string[]): Promise<void> {
+    this.#closed.signal.throwIfAborted();
+    const { calls, budgetOf } = this.#services;
+    for (const run of new Set(runs)) {
+      const loaded = this.#accounts.get(run) ?? new Account(await calls.committed(run));
+      // Another request may have loaded it meanwhile, and reserved from it.
+      const account = this.#accounts.get(run) ?? loaded;
+      this.#accounts.set(run, account);
+      account.touch();
+      account.budgetUsd = await budgetOf(run);
+    }
+    this.#closed.signal.throwIfAborted();
+  }
+
+  #renew(id: string): void {
+    const lease = this.#leases.get(id);
+    if (lease) lease.expiresAt = performance.now() + CALL_LEASE_MS;
+  }
+
+  #enqueue(reservation: Reservation): Promise<Admission> {
     const { id, upstream, waited_ms } = reservation;
-    if (this.#leases.has(id)) return resolve({ kind: "granted" });
+    const lease = this.#leases.get(id);
+    if (lease) return lease.granted;
     this.#dismiss(id);
     const { waiters } = this.#queueOf(upstream);
     const now = performance.now();
-    const waiter = { reservation, since: now - waited_ms, deadline: now + LONG_POLL_MS, resolve, reject };
-    waiters.splice(waiters.findLastIndex(({ since }) => since <= waiter.since) + 1, 0, waiter);
+    return new Promise((resolve) => {
+      const waiter = { reservation, since: now - waited_ms, deadline: now + LONG_POLL_MS, resolve };
+      waiters.splice(waiters.findLastIndex(({ since }) => since <= waiter.since) + 1, 0, waiter);
+    });
   }
 
-  #settle(settlement: Settlement): void {
+  async #settle(settlement: Settlement, known: StoredCall | undefined): Promise<void> {
     const { id, charge, pause_ms, is_answered = false } = settlement;
     this.#dismiss(id);
-    // Also correct the cost of a call whose lease expired.
-    const call = this.#leases.get(id) ?? this.#services.calls.find(id);
+    const lease = this.#leases.get(id);
+    const call = lease ?? known;
     if (!call) return;
     const account = this.#accountOf(call.run);
     const cost = charge ? charge.cost_usd : 0;
-    this.#services.calls.settle(settlement);
     account.adjust(call.cost_usd, cost);
     account.onSettled(call.cost_usd, cost);
     this.#queueOf(call.upstream).throttle.pauseUntil(performance.now() + pause_ms);
     // A settlement may be sent twice, and only the first finds the lease.
-    if (this.#leases.has(id)) this.#recordMetrics(call, charge, charge ? !charge.wasted : is_answered);
+    if (lease) this.#recordMetrics(call, charge, charge ? !charge.wasted : is_answered);
     this.#release(call, charge ?? { tokens: 0 });
+    let isRecorded = false;
+    try {
+      isRecorded = await this.#services.calls.settle(settlement);
+    } finally {
+      if (!isRecorded) account.adjust(cost, call.cost_usd);
+    }
   }
 
   /** A budget spans upstreams, so the end of any call may unblock any queue. */
@@ -153,22 +182,21 @@ export class FarmLedger implements Ledger {
   #admit(queue: UpstreamQueue): void {
     clearTimeout(queue.timer);
     for (const waiter of queue.waiters.slice()) {
-      try {
-        const admission = this.#admissionOf(waiter.reservation, queue);
-        if (admission === "throttled") return;
-        if (admission === "unfunded") continue;
-        waiter.resolve(admission);
-      } catch (error) {
-        waiter.reject(error);
-      }
+      const admission = this.#admissionOf(waiter.reservation, queue);
+      if (admission === "throttled") return;
+      if (admission === "unfunded") continue;
+      waiter.resolve(admission);
       queue.waiters.splice(queue.waiters.indexOf(waiter), 1);
     }
   }
 
-  #admissionOf(reservation: Reservation, queue: UpstreamQueue): Admission | "throttled" | "unfunded" {
+  #admissionOf(
+    reservation: Reservation,
+    queue: UpstreamQueue,
+  ): Admission | Promise<Admission> | "throttled" | "unfunded" {
     const { run } = reservation.key;
     const account = this.#accountOf(run);
-    const decision = account.check(reservation, this.#services.budgetOf(run));
+    const decision = account.check(reservation);
     if (decision.kind === "refused") return decision;
     if (decision.kind === "wait") return "unfunded";
 
@@ -180,18 +208,30 @@ export class FarmLedger implements Ledger {
     }
     const { id, upstream, tokens } = reservation;
     const cost_usd = account.reservationFor(reservation.cost_usd);
-    this.#services.calls.open({ ...reservation, cost_usd });
+    const recorded = this.#services.calls.open({ ...reservation, cost_usd });
     account.adjust(0, cost_usd);
     account.onGrant(reservation);
-    this.#lease({ id, run, upstream, tokens, cost_usd }, limitedTokens(reservation));
-    return { kind: "granted" };
+    return this.#lease({ id, run, upstream, tokens, cost_usd }, limitedTokens(reservation), recorded);
   }
 
-  #lease(call: StoredCall, limited = call.tokens): void {
-    const now = performance.now();
-    this.#leases.set(call.id, { ...call, expiresAt: now + CALL_LEASE_MS });
-    this.#accountOf(call.run).markOpen(call.id);
-    this.#queueOf(call.upstream).throttle.start(call.id, limited, now);
+  /** The lease's time runs from when the call is recorded, since its worker cannot renew it before. */
+  #lease(call: StoredCall, limited: number, recorded: Promise<void>): Promise<Admission> {
+    const account = this.#accountOf(call.run);
+    const granted = recorded.then(
+      (): Admission => {
+        this.#renew(call.id);
+        return { kind: "granted" };
+      },
+      (error: unknown) => {
+        account.adjust(call.cost_usd, 0);
+        this.#release(call, { tokens: 0 });
+        throw error;
+      },
+    );
+    this.#leases.set(call.id, { expiresAt: Infinity, granted, ...call });
+    account.markOpen(call.id);
+    this.#queueOf(call.upstream).throttle.start(call.id, limited, performance.now());
+    return granted;
   }
 
   #release({ id, run, upstream }: StoredCall, used: Pick<Reservation, "tokens" | "exempt_tokens">): void {
@@ -213,7 +253,9 @@ export class FarmLedger implements Ledger {
     for (const lease of this.#leases.values()) {
       if (lease.expiresAt > now) continue;
       this.#release(lease, lease);
-      this.#services.calls.abandon(lease.id);
+      this.#services.calls.abandon(lease.id).catch((error: unknown) => {
+        this.#services.logger.warn({ err: error }, "could not close a call of a lost worker");
+      });
       this.#recordMetrics(lease, lease, false);
     }
     for (const [run, account] of this.#accounts) {
@@ -243,8 +285,8 @@ export class FarmLedger implements Ledger {
   }
 
   #accountOf(run: string): Account {
-    const account = this.#accounts.get(run) ?? new Account(this.#services.calls.committed(run));
-    this.#accounts.set(run, account);
+    const account = this.#accounts.get(run);
+    if (!account) throw new Error(`The account of run ${run} is not loaded`);
     return account;
   }
 }

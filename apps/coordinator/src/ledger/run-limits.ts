@@ -24,10 +24,10 @@ export function noticeDefaultLimit(run: Run): void {
 }
 
 /** The most that any one finished attempt used. A reused one has its calls in its result, and not in the ledger. */
-function mostUsed({ store, id, spec }: Run): Required<StatedLimits> {
-  const own = store.calls.mostByFinishedAttempt(id);
+async function mostUsed({ store, id, spec }: Run): Promise<Required<StatedLimits>> {
+  const own = await store.calls.mostByFinishedAttempt(id);
   const most = { calls: own?.calls ?? 0, cost_usd: own?.cost_usd ?? 0, tokens: own?.tokens ?? 0 };
-  for (const { origin, body } of spec.reuse ? store.results.offersOf(id) : []) {
+  for await (const { origin, body } of spec.reuse ? store.results.offersOf(id) : []) {
     const used = origin === id ? undefined : usedOfLimits(JSON.parse(body) as JobResult);
     for (const name of LIMIT_NAMES) most[name] = Math.max(most[name], used?.[name] ?? 0);
   }
@@ -35,8 +35,8 @@ function mostUsed({ store, id, spec }: Run): Required<StatedLimits> {
 }
 
 /** New limits must have let the finished attempts finish, or equal attempts would be scored differently. */
-function fitToFinished(run: Run, limits: AttemptLimits): AttemptLimits {
-  const most = mostUsed(run);
+async function fitToFinished(run: Run, limits: AttemptLimits): Promise<AttemptLimits> {
+  const most = await mostUsed(run);
   for (const name of LIMIT_NAMES) {
     const used = most[name];
     if (used <= (limits[name] ?? Infinity)) continue;
@@ -55,30 +55,28 @@ function fitToFinished(run: Run, limits: AttemptLimits): AttemptLimits {
  * @returns whether the limits changed.
  * @throws UserError if stated limits cannot apply to all of the run alike.
  */
-export function updateLimits(run: Run, hasDecided: boolean): boolean {
+export async function updateLimits(run: Run, hasDecided: boolean): Promise<boolean> {
   const { store, spec, id } = run;
-  const [inForce, wanted] = [run.state.limits ?? {}, limitsOf(spec, store.cases.count(id))];
+  const [inForce, wanted] = [run.state.limits ?? {}, limitsOf(spec, await store.cases.count(id))];
   // More repeats make each attempt's share smaller, but the earlier attempts had the larger one.
   const isLowerDefault = (wanted.runaway_usd ?? Infinity) <= (inForce.runaway_usd ?? 0);
   if (isLowerDefault || isDeepStrictEqual(inForce, wanted)) return false;
-  if (hasDecided && store.attempts.hasOverLimit(id)) {
+  if (hasDecided && (await store.attempts.hasOverLimit(id))) {
     const reason = `this climb has already counted attempts as over_limit, so all its versions keep the same limit for each attempt: ${describeLimits(inForce)}`;
     const remedy = "For other limits, start a new climb with --from.";
     if (spec.limits || !hasDefaultLimit(run)) throw new UserError(`Cannot resume: ${reason}. ${remedy}`);
     run.notice(`The budget has changed, but ${reason}. ${remedy}`);
     return false;
   }
-  const limits = fitToFinished(run, wanted);
-  store.calls.transaction(() => {
-    store.results.clearOverLimit(id);
-    store.attempts.reopenOverLimit(id);
-  });
+  const limits = await fitToFinished(run, wanted);
+  await store.results.clearOverLimit(id);
+  await store.attempts.reopenOverLimit(id);
   run.update({ limits });
   return true;
 }
 
 /** Call it at each start and resume, before any attempt. */
-export function startLimits(run: Run): void {
-  updateLimits(run, Boolean(run.state.climb?.steps.length));
-  if (hasDefaultLimit(run) && run.store.attempts.hasOverLimit(run.id)) noticeDefaultLimit(run);
+export async function startLimits(run: Run): Promise<void> {
+  await updateLimits(run, Boolean(run.state.climb?.steps.length));
+  if (hasDefaultLimit(run) && (await run.store.attempts.hasOverLimit(run.id))) noticeDefaultLimit(run);
 }

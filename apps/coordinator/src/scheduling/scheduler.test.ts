@@ -41,7 +41,7 @@ function farm() {
     ...OBSERVERS,
   });
   const queueIds: string[] = [];
-  const settle = async () => void vi.advanceTimersByTime(2);
+  const settle = () => vi.advanceTimersByTimeAsync(2);
 
   function submit(user: string, run: string, jobs: number, memory: number | null = null, more = {}) {
     scheduler.addRun(run, user);
@@ -91,7 +91,7 @@ function farm() {
       async finish(index = 0, result = GRADED, times = {}) {
         const { id: executionId, job } = leased.splice(index, 1)[0]!;
         const execution = { id: executionId, duration_ms: 0, model_ms: 0, limiter_ms: 0, ...times };
-        const [accepted] = scheduler.accept([{ ...job, worker: id, execution, result }]);
+        const [accepted] = await scheduler.accept([{ ...job, worker: id, execution, result }]);
         await settle();
         return accepted;
       },

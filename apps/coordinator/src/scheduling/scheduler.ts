@@ -82,9 +82,10 @@ export class Scheduler implements JobSource {
     return queue;
   }
 
-  execute(job: Job, queue: RunQueue, work?: WorkKey | null): Promise<JobResult> {
-    const stored = this.#services.results.find(job.kind, job.key);
-    if (stored) return Promise.resolve(stored);
+  async execute(job: Job, queue: RunQueue, work?: WorkKey | null): Promise<JobResult> {
+    const stored = await this.#services.results.find(job.kind, job.key);
+    if (stored) return stored;
+    if (!this.#runs.has(queue.run)) throw new Error(`The run ${queue.run} is not active`);
     return new Promise((resolve, reject) => {
       const pending = {
         id: jobIdOf(job),
@@ -103,7 +104,7 @@ export class Scheduler implements JobSource {
   }
 
   /** Stores results even if no workflow is waiting for them, since a run may be between a stop and a resume. */
-  accept(deliveries: readonly JobDelivery[]): boolean[] {
+  async accept(deliveries: readonly JobDelivery[]): Promise<boolean[]> {
     this.dispatcher.dispatchSoon();
     const wanted = deliveries.flatMap((delivery, index) => {
       const id = jobIdOf(delivery);
@@ -115,7 +116,7 @@ export class Scheduler implements JobSource {
     const isHalt = ({ result }: JobDelivery): boolean => result.kind === "error" && result.halts;
     const toStore = wanted.flatMap(({ delivery }) => (isHalt(delivery) ? [] : delivery));
     try {
-      const isNew = this.#services.results.accept(toStore);
+      const isNew = await this.#services.results.accept(toStore);
       const accepted = new Set(toStore.filter((_, index) => isNew[index]));
       const answers = deliveries.map(() => false);
       for (const { delivery, index, pending } of wanted) {
@@ -166,7 +167,6 @@ export class Scheduler implements JobSource {
   }
 
   reclaim(leased: LeasedJob): string | undefined {
-    if (this.#services.results.find(leased.kind, leased.key)) return undefined;
     const pending = this.#pending.get(jobIdOf(leased));
     pending?.queue.remove(pending);
     return this.#runs.get(leased.key.run)?.user;

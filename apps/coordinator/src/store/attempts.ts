@@ -201,8 +201,9 @@ export class AttemptTable extends StoreTable {
         // A full page may lack some of its last case's attempts.
         end = rows[limit - 1]?.position ?? Infinity;
       }
-      if (position < end)
+      if (position < end) {
         return (bodies.get(position) ?? []).map(({ body }) => JSON.parse(body) as StoredAttempt);
+      }
       const all: StoredAttempt[] = [];
       for await (const attempt of this.ofCase(scope, position)) all.push(attempt);
       return all;

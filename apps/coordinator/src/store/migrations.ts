@@ -128,6 +128,7 @@ export function requireKnownFormat(where: string, format: number, migrations: re
 }
 
 export async function applyMigrations(pending: readonly Migration[], db: MigrationTarget): Promise<void> {
-  for (const migration of pending)
+  for (const migration of pending) {
     await (typeof migration === "string" ? db.script(migration) : migration(db));
+  }
 }

@@ -35,6 +35,8 @@ export interface StoredRun {
   revision: number;
   spec: RunSpec;
   state: RunState;
+  /** The token of the coordinator that writes it. Only a store that several share has tokens. */
+  leader?: number;
 }
 
 const ENTRY_COLUMNS = [
@@ -117,7 +119,7 @@ const upsertDocuments = prepare((q, run: string, leader: number, spec: string, s
 
 export class RunTable extends StoreTable {
   /** Adds the run under this leader, or updates it. False if it is deleted, or has another leader. */
-  async save({ owner, revision, spec, state }: StoredRun, now = new Date(), leader = 0): Promise<boolean> {
+  async save({ owner, revision, spec, state, leader = 0 }: StoredRun, now = new Date()): Promise<boolean> {
     const row = {
       id: state.id,
       project: owner.project,
