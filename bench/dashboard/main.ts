@@ -19,10 +19,11 @@ const GIVE_UP_MS = 60_000;
 const HOUR_MS = 3_600_000;
 
 /** Four evals of two variants and 20 cases, and then the large run. */
-function seed(folder: string): string[] {
-  const store = openStore(folder);
-  const ids = Array.from({ length: RUNS }, (_, number) =>
-    seedSweep(store, {
+async function seed(folder: string): Promise<string[]> {
+  const store = await openStore(folder);
+  const ids: string[] = [];
+  for (let number = 0; number < RUNS; number++) {
+    const id = await seedSweep(store, {
       name: `eval-${number % 4}`,
       branch: number % 5 === 4 ? `change-${number}` : "main",
       commit: commitOf(number),
@@ -31,9 +32,10 @@ function seed(folder: string): string[] {
       ...(number === RUNS - 1
         ? { variants: LARGE_VARIANTS, cases: CASES, repeats: REPEATS }
         : { variants: LARGE_VARIANTS.slice(0, 2), cases: 20, repeats: 1 }),
-    }),
-  );
-  store.close();
+    });
+    ids.push(id);
+  }
+  await store.close();
   return ids;
 }
 
@@ -105,7 +107,7 @@ const isMet = await onFarm(
     );
     return timePages(env["EVALFARM_URL"] ?? "", env["EVALFARM_TOKEN"] ?? "", ids);
   },
-  (store) => void (ids = seed(store)),
+  async (store) => (ids = await seed(store)),
 );
 console.log(`The target of ${formatCount(TARGET_MS)} ms for each is ${isMet ? "met" : "missed"}.`);
 process.exitCode = Number(!isMet);

@@ -5,7 +5,7 @@ import { reportOnSweep, sweepHealthCheck } from "@evalfarm/decision";
 import { BASELINE, type Case, MAIN, SPEC_VERSION, initialState, runSpecSchema } from "@evalfarm/protocol";
 import { GIB } from "@evalfarm/util";
 
-type Store = ReturnType<typeof openStore>;
+type Store = Awaited<ReturnType<typeof openStore>>;
 type StoredAttempt = Parameters<Store["attempts"]["record"]>[2];
 
 export interface SeededSweep {
@@ -88,13 +88,13 @@ function attemptAt(position: number, repeat: number, pass: boolean): StoredAttem
 }
 
 /** Stores a complete sweep, with the report that its workflow would make. Returns its id. */
-export function seedSweep(store: Store, sweep: SeededSweep): string {
+export async function seedSweep(store: Store, sweep: SeededSweep): Promise<string> {
   const [run, spec] = [randomUUID(), specOf(sweep)];
   const cases = Array.from({ length: sweep.cases }, (_, position) => {
     const [input, expected] = [`Where is order ${position}?`, `Order ${position} has shipped.`];
     return { position, item: { id: `order-${position}`, input, expected, fields: {} } satisfies Case };
   });
-  store.cases.add(run, cases);
+  await store.cases.add(run, cases);
   const healthCheck = sweepHealthCheck(spec.variants, null);
   const columns = sweep.variants.map((variant) =>
     cases.map(({ position }) =>
@@ -113,7 +113,7 @@ export function seedSweep(store: Store, sweep: SeededSweep): string {
     const attempts = (columns[index] ?? []).flatMap((own, position) =>
       own.map((attempt) => ({ position, attempt })),
     );
-    store.attempts.replaceAll({ run, measurement: MAIN, version: BASELINE, variant }, attempts);
+    await store.attempts.replaceAll({ run, measurement: MAIN, version: BASELINE, variant }, attempts);
   }
   const state = {
     ...initialState(run),
@@ -121,6 +121,6 @@ export function seedSweep(store: Store, sweep: SeededSweep): string {
     prepared: true,
     sweep: reportOnSweep(healthCheck),
   };
-  store.runs.save({ owner: { project: "default", user: "ci" }, revision: 1, spec, state }, sweep.time);
+  await store.runs.save({ owner: { project: "default", user: "ci" }, revision: 1, spec, state }, sweep.time);
   return run;
 }

@@ -16,7 +16,7 @@ export interface BenchFarm {
 export async function onFarm<Outcome>(
   workers: readonly (readonly string[])[],
   work: (farm: BenchFarm) => Promise<Outcome>,
-  fillStore?: (folder: string) => void,
+  fillStore?: (folder: string) => Promise<unknown>,
 ): Promise<Outcome> {
   const [folder, port] = [newFolder(), String(await freePort())];
   const redis = join(folder, "redis.sock");
@@ -41,7 +41,7 @@ export async function onFarm<Outcome>(
     (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${coordinator.pid}/status`, "utf8"))?.[1]) * 1024) /
     1e6;
   try {
-    fillStore?.(store);
+    await fillStore?.(store);
     for (const child of processes) await child.start();
     return await work({ env, redis, coordinatorPeakMb });
   } finally {

@@ -12,7 +12,7 @@ const BROKEN_AT = 601;
 const short = (id: string) => id.slice(0, 8);
 
 /** Every fourth run is of another eval. From one commit on, three cases fail, and in any run one other may. */
-function seedRun(store: ReturnType<typeof openStore>, n: number) {
+function seedRun(store: Awaited<ReturnType<typeof openStore>>, n: number) {
   return seedSweep(store, {
     name: n % 4 === 3 ? "refunds" : "orders",
     branch: n % 10 === 9 ? "fix" : "main",
@@ -102,12 +102,12 @@ async function compareInTwoClicks(page: Page, ids: string[]) {
   await listedCases(page).toHaveLength(8);
 }
 
-async function expectRowsHeld(page: Page, addRun: () => string) {
+async function expectRowsHeld(page: Page, addRun: () => Promise<string>) {
   await page.getByRole("link", { name: "Runs", exact: true }).click();
   const first = rowsOf(page, "Runs").first();
   await first.hover();
   const [text, place] = [await first.innerText(), await first.boundingBox()];
-  const added = addRun();
+  const added = await addRun();
   await textOf(page.locator(".prompt")).toContain("1 new run");
   expect([await first.innerText(), await first.boundingBox()]).toEqual([text, place]);
   await page.mouse.move(0, 0);
@@ -139,8 +139,9 @@ async function expectPollAfterStall(page: Page) {
 
 test("among 1,000 runs, the keyboard leads to the commit where the score fell, and to a regressed case's two transcripts", async () => {
   const farm = await sharedFarm();
-  const store = openStore(farm.home.path("store"), "guest");
-  const ids = range(1000).map((n) => seedRun(store, n));
+  const store = await openStore(farm.home.path("store"), "guest");
+  const ids: string[] = [];
+  for (const n of range(1000)) ids.push(await seedRun(store, n));
   const { page, problems } = await openAddress(farm.url, (requested) => requested.startsWith(`${farm.url}/`));
   await page.getByLabel("Token").fill(ADMIN_TOKEN);
   await page.keyboard.press("Enter");
@@ -149,7 +150,7 @@ test("among 1,000 runs, the keyboard leads to the commit where the score fell, a
   await expectPlacesKept(page, ids);
   await compareInTwoClicks(page, ids);
   await expectRowsHeld(page, () => seedRun(store, 1000));
-  store.close();
+  await store.close();
   expect(problems).toEqual([]);
   await expectPollAfterStall(page);
 

@@ -68,8 +68,21 @@ export async function loadAttempt(
   };
 }
 
-function* upTo(attempts: Iterable<StoredAttempt>, lastRepeat: number): Generator<StoredAttempt> {
-  for (const attempt of attempts) if (attempt.repeat <= lastRepeat) yield attempt;
+export interface AttemptedCase extends PositionedCase {
+  /** In the order of their repeats. */
+  attempts: StoredAttempt[];
+}
+
+/** A run's cases in their order, each with its attempts in one scope. Both are read a page at a time. */
+export async function* attemptedCases(
+  store: Store,
+  scope: Scope,
+  includes: (item: Case) => boolean,
+): AsyncGenerator<AttemptedCase> {
+  const ofCase = store.attempts.readerOf(scope);
+  for await (const { position, item } of store.cases.inOrder(scope.run)) {
+    if (includes(item)) yield { position, item, attempts: await ofCase(position) };
+  }
 }
 
 export async function readMeasurement(
@@ -78,11 +91,12 @@ export async function readMeasurement(
   lastRepeat: (id: string) => number = () => Infinity,
 ): Promise<Measurement> {
   const tallies: CaseTally[] = [];
-  const ofCase = store.attempts.readerOf(scope);
-  for await (const { position, item } of store.cases.inOrder(scope.run)) {
+  for await (const { item, attempts } of attemptedCases(store, scope, ({ id }) => lastRepeat(id) > 0)) {
     const last = lastRepeat(item.id);
-    if (last === 0) continue;
-    const tally = tallyCase(item, upTo(ofCase(position), last));
+    const tally = tallyCase(
+      item,
+      attempts.filter(({ repeat }) => repeat <= last),
+    );
     if (tally.attempts > 0) tallies.push(tally);
   }
   return tallies;
@@ -94,39 +108,23 @@ export function isWithheld({ spec, state }: StoredRun, { split }: Case): boolean
 }
 
 /** Each version, variant and measurement of a run that has attempts. */
-export function scopesInOrder(store: Store, run: StoredRun): Scope[] {
+export async function scopesInOrder(store: Store, run: StoredRun): Promise<Scope[]> {
   const variants = run.spec.variants.map((variant) => variant.name);
-  return store.attempts
-    .scopes(run.state.id)
-    .sort(
-      (a, b) =>
-        Number(b.version === BASELINE) - Number(a.version === BASELINE) ||
-        a.version.localeCompare(b.version, "en", { numeric: true }) ||
-        variants.indexOf(a.variant) - variants.indexOf(b.variant) ||
-        Number(b.measurement === MAIN) - Number(a.measurement === MAIN) ||
-        a.measurement.localeCompare(b.measurement),
-    );
-}
-
-/** Each case that is not withheld, for each of `scopesInOrder`. */
-async function* readableCases(
-  store: Store,
-  run: StoredRun,
-): AsyncGenerator<PositionedCase & { scope: Scope }> {
-  for (const scope of scopesInOrder(store, run)) {
-    for await (const { position, item } of store.cases.inOrder(run.state.id)) {
-      if (!isWithheld(run, item)) yield { scope, position, item };
-    }
-  }
+  return (await store.attempts.scopes(run.state.id)).sort(
+    (a, b) =>
+      Number(b.version === BASELINE) - Number(a.version === BASELINE) ||
+      a.version.localeCompare(b.version, "en", { numeric: true }) ||
+      variants.indexOf(a.variant) - variants.indexOf(b.variant) ||
+      Number(b.measurement === MAIN) - Number(a.measurement === MAIN) ||
+      a.measurement.localeCompare(b.measurement),
+  );
 }
 
 export async function* exportAttempts(store: Store, run: StoredRun): AsyncGenerator<Attempt> {
   const blobs = store.blobs.folderOf(run.owner.project);
-  let reading: { scope: Scope; ofCase: (position: number) => Iterable<StoredAttempt> } | undefined;
-  for await (const { scope, position, item } of readableCases(store, run)) {
-    if (reading?.scope !== scope) reading = { scope, ofCase: store.attempts.readerOf(scope) };
-    for (const stored of reading.ofCase(position)) {
-      yield await loadAttempt(scope, item, stored, blobs);
+  for (const scope of await scopesInOrder(store, run)) {
+    for await (const { item, attempts } of attemptedCases(store, scope, (each) => !isWithheld(run, each))) {
+      for (const stored of attempts) yield await loadAttempt(scope, item, stored, blobs);
     }
   }
 }

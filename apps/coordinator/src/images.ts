@@ -28,11 +28,13 @@ interface RunPins {
 const pinsOfRuns = new WeakMap<Run, RunPins>();
 
 /** The image that an earlier run of the project built from the same files, if the farm still has it. */
-function builtBefore({ store, owner: { project }, id }: Run, build: Build | null): ImagePin | null {
-  const pin = build && store.builds.find(project, build);
-  return pin?.kind === "named" && pin.archive && store.blobs.retain({ run: id, project, hash: pin.archive })
-    ? pin
-    : null;
+async function builtBefore(
+  { store, owner: { project }, id }: Run,
+  build: Build | null,
+): Promise<ImagePin | null> {
+  const pin = build && (await store.builds.find(project, build));
+  if (pin?.kind !== "named" || !pin.archive) return null;
+  return (await store.blobs.retain({ run: id, project, hash: pin.archive })) ? pin : null;
 }
 
 /** Has one worker check that it can make a sandbox. Rejects with a `UserError` if none can. */
@@ -54,10 +56,10 @@ export async function pinOnWorker(run: Run, request: PinRequest): Promise<ImageP
   const { sandbox, image } = request;
   const { image: pin } = await prepareOnWorker(run, {
     ...request,
-    image: image ?? builtBefore(run, sandbox.build),
+    image: image ?? (await builtBefore(run, sandbox.build)),
   });
   if (!pin) throw new Error("The worker pinned no image");
-  if (sandbox.build && !image) run.store.builds.save(run.owner.project, sandbox.build, pin);
+  if (sandbox.build && !image) await run.store.builds.save(run.owner.project, sandbox.build, pin);
   return pin;
 }
 

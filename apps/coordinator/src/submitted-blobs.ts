@@ -71,11 +71,10 @@ async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promi
 export async function retainBlobs(store: Store, run: string, project: string, spec: RunSpec): Promise<void> {
   const hashes = await blobsNamedBy(spec, store, project);
   while (hashes.length > 0) {
-    store.db.transaction(() => {
-      for (const hash of hashes.splice(-BLOBS_PER_COMMIT)) {
-        if (!store.blobs.retain({ run, project, hash })) throw missingBlob(project, hash);
-      }
-    });
+    const missing = await store.blobs.retainAll(
+      hashes.splice(-BLOBS_PER_COMMIT).map((hash) => ({ run, project, hash })),
+    );
+    if (missing) throw missingBlob(project, missing.hash);
     await yieldToEventLoop();
   }
 }

@@ -121,9 +121,12 @@ export function pageOf<Entry>(found: { entry: Entry; position: number }[], limit
 export const MEASURED = { status: "complete", command: "sweep" } as const;
 
 /** Each variant's scores, oldest first, in the latest runs that `list` finds. */
-export function trendOf(filter: TrendFilter, list: (filter: RunFilter) => RunListing): Trend {
+export async function trendOf(
+  filter: TrendFilter,
+  list: (filter: RunFilter) => RunListing | Promise<RunListing>,
+): Promise<Trend> {
   const variants = new Map<string, TrendPoint[]>();
-  for (const entry of list({ ...filter, ...MEASURED }).runs.reverse()) {
+  for (const entry of (await list({ ...filter, ...MEASURED })).runs.reverse()) {
     const { id: run, project, created_at, branch, commit, dirty } = entry;
     for (const { variant, ...score } of entry.scores) {
       const points = variants.get(variant) ?? [];

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import type { Hash, ReuseSource } from "@evalfarm/protocol";
 import { MIB, UserError } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
-import { FIRST_FORMAT_WITH_WORK } from "../store/schema.ts";
+import { FIRST_FORMAT_WITH_WORK } from "../store/migrations.ts";
 import { openExistingStore } from "../store/store.ts";
 import { TOO_OLD, blobsOfResult, mainSettingsOf, whyNoSource } from "./earlier-results.ts";
 
@@ -20,10 +20,10 @@ export async function sendResults(
   run: string,
   send: (blobs: BlobContents) => Promise<void>,
 ): Promise<ReuseSource> {
-  const store = openExistingStore(folder, "copier");
+  const store = await openExistingStore(folder, "copier");
   try {
     if (store.db.format < FIRST_FORMAT_WITH_WORK) throw new UserError(TOO_OLD);
-    const stored = store.runs.find(run);
+    const stored = await store.runs.find(run);
     const reason = stored ? whyNoSource(stored) : "its store lacks the run";
     if (!stored || reason) throw new UserError(reason ?? "");
     const blobs = store.blobs.folderOf(stored.owner.project);
@@ -37,7 +37,7 @@ export async function sendResults(
       await send(contents.set(hash, () => pack));
       [text, contents] = ["", new Map()];
     };
-    for (const { work, origin, body } of store.results.offersOf(run)) {
+    for await (const { work, origin, body } of store.results.offersOf(run)) {
       const hashes = await blobsOfResult(body, blobs).catch(() => null);
       if (!hashes?.every((hash) => blobs.has(hash))) continue;
       for (const hash of hashes) contents.set(hash, () => blobs.open(hash));
@@ -47,6 +47,6 @@ export async function sendResults(
     if (text !== "") await flush();
     return { run, sent: { packs, settings: mainSettingsOf(stored) } };
   } finally {
-    store.close();
+    await store.close();
   }
 }

@@ -91,12 +91,12 @@ test("a resume refuses limits that would have stopped a reused attempt", async (
   const fixture = { ...plain, answer };
   const { run, jobs } = await (await earlierRun(fixture)).later(fixture);
   expect(jobs).toEqual([]);
-  const resume = (limits: object) => () =>
+  const resume = (limits: object) =>
     updateLimits(Object.assign(run, { spec: { ...run.spec, limits } }), false);
-  expect(resume({ calls: 1 })).toThrow("a finished attempt used 2.");
-  expect(resume({ tokens: 13 })).toThrow("a finished attempt used 14.");
-  expect(resume({ cost_usd: 0.1 })).toThrow("a finished attempt used 0.2.");
-  expect(resume({ calls: 2, tokens: 14, cost_usd: 0.2 })()).toBe(true);
+  await expect(resume({ calls: 1 })).rejects.toThrow("a finished attempt used 2.");
+  await expect(resume({ tokens: 13 })).rejects.toThrow("a finished attempt used 14.");
+  await expect(resume({ cost_usd: 0.1 })).rejects.toThrow("a finished attempt used 0.2.");
+  expect(await resume({ calls: 2, tokens: 14, cost_usd: 0.2 })).toBe(true);
 });
 
 test("a variant with the values of another is no copy of it, and an equal output is graded afresh", async () => {
@@ -110,21 +110,21 @@ test("a result keeps its origin and its blobs through a chain of runs, after its
   const { source, store, later } = await earlierRun();
   const fixture = graded(["a"], { first: "1" });
   const second = await later(fixture);
-  store.runs.markDeleted(source.id);
-  while (store.blobs.releaseBatch(source.id) || store.runs.purgeBatch(source.id));
+  await store.runs.markDeleted(source.id);
+  while ((await store.blobs.releaseBatch(source.id)) || (await store.runs.purgeBatch(source.id)));
 
   const third = await later(fixture, {}, [{ run: second.run.id }]);
   expect([third.jobs, third.run.state.reused?.from]).toEqual([[], [source.id]]);
   expect(await third.attempts()).toEqual(["x a 1 passed"]);
-  expect(store.db.rows("SELECT * FROM offers")).toEqual([]);
+  expect(await store.offers.clearBatch(third.run.id)).toBe(0);
 });
 
 test("another project's run is refused, and gives nothing", async () => {
   const { store, later } = await earlierRun();
   const { run, jobs } = await later(graded(["a"], { first: "1" }), { project: "other" });
   expect(jobs).toEqual(["grade 0", "run 0"]);
-  expect(() => requireSources(store, "other", run.spec)).toThrow("never crosses projects");
-  expect(() => requireSources(store, "p", run.spec)).not.toThrow();
+  await expect(requireSources(store, "other", run.spec)).rejects.toThrow("never crosses projects");
+  await expect(requireSources(store, "p", run.spec)).resolves.toBeUndefined();
 });
 
 test("a dry run counts what is reused, runs nothing, and does not complete", async () => {
@@ -144,20 +144,22 @@ test("of a climb's measurements, only the first of its baseline can be reused", 
     spec: { ...run.spec, climb: {} },
   } as never);
   const job = executed[0]!;
-  const hasWork = ([measurement, version]: string[]) =>
-    reuser.workOf({ ...job, key: { ...job.key, measurement, version } }) !== null;
+  const hasWork = async ([measurement, version]: string[]) =>
+    (await reuser.workOf({ ...job, key: { ...job.key, measurement, version } })) !== null;
   const measurements = [
     [MAIN, BASELINE],
     ["final-01", BASELINE],
     ["sealed-01", BASELINE],
     [MAIN, "01"],
   ];
-  expect(measurements.map(hasWork)).toEqual([true, false, false, false]);
+  expect(await Promise.all(measurements.map(hasWork))).toEqual([true, false, false, false]);
   for (const climb of [
     { rules: "strict", guardrails: [] },
     { rules: "paired", guardrails: [{}] },
   ]) {
-    expect(() => requireSources(run.store, "p", { ...run.spec, climb } as never)).toThrow("final test");
+    await expect(requireSources(run.store, "p", { ...run.spec, climb } as never)).rejects.toThrow(
+      "final test",
+    );
   }
 });
 

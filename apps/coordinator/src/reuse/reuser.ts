@@ -33,27 +33,29 @@ export class Reuser {
   }
 
   /** Null for a job that neither takes an earlier result nor leaves one for later. */
-  workOf(job: Job): WorkKey | null {
+  async workOf(job: Job): Promise<WorkKey | null> {
     const { spec, state } = this.#run;
     const { name } = runKindOf(spec);
     // A climb's later measurements, its final test above all, must be fresh.
     const isBaseline = job.key.measurement === MAIN && job.key.version === BASELINE;
     const takesPart = name === "sweep" || (name === "hillclimb-run" && spec.reuse && isBaseline);
     if (!takesPart || job.kind === "prepare") return null;
-    const owner = this.#ownerOf(job);
+    const owner = await this.#ownerOf(job);
     return owner === undefined ? null : workKeyOf(job, owner, state.setup ?? {});
   }
 
   /** Stores the earlier result for this work as the job's own, if there is one and the job has none. */
   async adopt(job: Job, { hash: work }: WorkKey): Promise<void> {
     const { id, owner, store, blobs } = this.#run;
-    const earlier = store.offers.find(id, work);
-    if (!earlier || store.results.find(job.kind, job.key)) return;
+    const earlier = await store.offers.find(id, work);
+    if (!earlier || (await store.results.find(job.kind, job.key))) return;
     const result = JSON.parse(earlier.body) as JobResult;
     if (result.kind !== job.kind || !isAssessed(result) || !fitsLimits(job, result)) return;
     // Its blobs are gone if its run has been deleted meanwhile.
     const hashes = await blobsOfResult(earlier.body, blobs).catch(() => null);
-    if (!hashes?.every((hash) => store.blobs.retain({ run: id, project: owner.project, hash }))) return;
+    if (!hashes) return;
+    const uses = hashes.map((hash) => ({ run: id, project: owner.project, hash }));
+    if (uses.length > 0 && (await store.blobs.retainAll(uses))) return;
     const reused = { ...result, reused_from: earlier.origin };
     await this.#commits.add({
       kind: job.kind,
@@ -65,14 +67,14 @@ export class Reuser {
   }
 
   /** Cases with the same input, and graders with the same settings, still do not share a result. */
-  #ownerOf({ kind, key }: Job): unknown {
+  async #ownerOf({ kind, key }: Job): Promise<unknown> {
     const { id, store, spec } = this.#run;
     if (kind === "evaluate") return key.item;
     const item = casePosition(key);
     // A prompt's job has no seed, but a user who changes it still asks for new samples.
-    if (kind === "run" || kind === "task") return [store.cases.idAt(id, item), spec.seed];
+    if (kind === "run" || kind === "task") return [await store.cases.idAt(id, item), spec.seed];
     // A verdict goes with the attempt that it was given on, and not with any equal output.
-    const attempt = store.results.workOf("run", { ...key, item, measurement: MAIN });
+    const attempt = await store.results.workOf("run", { ...key, item, measurement: MAIN });
     return attempt ? [attempt, subjectTraits(spec).graders[graderIndex(key)]?.name] : undefined;
   }
 }

@@ -69,7 +69,7 @@ test.each<[string, (job: Job) => object | false, number, string]>([
   expect(sweep.appRuns()).toBe(appRuns);
 
   isFixed = true;
-  sweep.store.results.clearForResume(sweep.run.id);
+  await sweep.store.results.clearForResume(sweep.run.id);
   await runWorkflow(sweep.run);
   const unpassed = (await sweep.attempts()).filter((attempt) => !attempt.endsWith("passed"));
   expect(unpassed).toEqual(message.includes('"b"') ? ["x a 1 crashed"] : []);

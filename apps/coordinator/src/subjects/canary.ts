@@ -96,7 +96,7 @@ export async function makeCanaries<Planned extends PlannedJob & { item: Case }>(
   const suspects: [Planned, StoredAttempt][] = [];
   for await (const planned of plan()) {
     const scope = scopeOf(run, MAIN, BASELINE, planned.variant);
-    const stored = attempts.find(scope, planned.position, 1);
+    const stored = await attempts.find(scope, planned.position, 1);
     if (stored && wasGraded(stored)) break;
     // A resume starts with a case that is new, since the last fault may have been one case's alone.
     if (stored) continue;
@@ -111,13 +111,13 @@ export async function makeCanaries<Planned extends PlannedJob & { item: Case }>(
     if ("cause" in outcome) {
       suspects.push([planned, attempt]);
       // Whoever resumes has seen what was only suspect.
-      const isConvincing = suspects.length === MAX_CANARIES && !attempts.hasAny(scope);
+      const isConvincing = suspects.length === MAX_CANARIES && !(await attempts.hasAny(scope));
       if (outcome.kind === "broken" || isConvincing) {
         // These are the setup's failures and not the app's, so a resume makes them again.
         for (const [each, { status, calls, bodies }] of suspects) {
           if (status === "error") continue;
           made.set(each, { ...errorAttempt(1, errorResult(outcome.cause)), calls, bodies });
-          results.redoAttemptOnResume({ item: each.position, repeat: 1, ...scope });
+          await results.redoAttemptOnResume({ item: each.position, repeat: 1, ...scope });
         }
         const earlier = suspects.length > 1 ? ` and the ${suspects.length - 1} before it` : "";
         return { made, fault: `on case "${planned.item.id}"${earlier}, ${outcome.cause}` };

@@ -1,6 +1,7 @@
 // What a climb needs from a subject that attempts one case at a time.
 import { LeakDetector } from "@evalfarm/decision";
 import type { Case, ClimbSpec, GraderSpec, MeteredCall } from "@evalfarm/protocol";
+import { attemptedCases } from "../attempt-reader.ts";
 import type { Run } from "../run.ts";
 import type { Scope } from "../store/attempts.ts";
 import { type LeakGuard, describeUnsearchable, filesQuoting } from "./subject.ts";
@@ -29,9 +30,8 @@ export function caseLeakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]
 
 export async function tuningCalls(run: Run, scope: Scope): Promise<MeteredCall[]> {
   const calls: MeteredCall[] = [];
-  for await (const { position, item } of run.store.cases.inOrder(run.id)) {
-    if (item.split !== "tuning") continue;
-    for (const attempt of run.store.attempts.ofCase(scope, position)) calls.push(...attempt.calls);
+  for await (const { attempts } of attemptedCases(run.store, scope, ({ split }) => split === "tuning")) {
+    for (const attempt of attempts) calls.push(...attempt.calls);
   }
   return calls;
 }

@@ -60,7 +60,9 @@ export async function attemptCases(
     settle(planned, await makeAttempt(planned));
 
   // A fresh pass skips the lookup for each attempt.
-  const isResumed = scopesOf(run, pass).some((scope) => attempts.hasAny(scope));
+  const isResumed = (await Promise.all(scopesOf(run, pass).map((scope) => attempts.hasAny(scope)))).includes(
+    true,
+  );
   const canaries = new Set<string>();
   const nameOf = ({ position, variant }: PlannedAttempt): string => `${position} ${variant.name}`;
   if (needsCanaries(run, pass, total)) {
@@ -81,16 +83,19 @@ export async function attemptCases(
     if (planned.repeat === 1 && canaries.has(nameOf(planned))) return;
     const place = [scopeFor(planned), planned.position, planned.repeat] as const;
     if (!isResumed) return perform(planned);
-    if (attempts.isSettled(...place)) {
+    if (await attempts.isSettled(...place)) {
       progress.reused += 1;
       progress.done += 1;
-    } else if (hasDefaultLimit(run) && attempts.find(...place)?.stop_reason === STOPPED_FOR_NOW.stop_reason) {
+    } else if (
+      hasDefaultLimit(run) &&
+      (await attempts.find(...place))?.stop_reason === STOPPED_FOR_NOW.stop_reason
+    ) {
       last.push(planned);
     } else await perform(planned);
   });
   if (last.length > 0) await inWindow(run, last.values(), perform);
   // The budget can be raised while the pass runs.
-  while (stopped.length > 0 && updateLimits(run, run.spec.climb !== null)) {
+  while (stopped.length > 0 && (await updateLimits(run, run.spec.climb !== null))) {
     await inWindow(run, stopped.splice(0).values(), ([planned]) => perform(planned));
   }
   for (const entry of stopped) await record(...entry);
@@ -101,9 +106,16 @@ export async function* firstAttempts(
   run: Run,
   pass: Pass,
 ): AsyncGenerator<{ planned: PlannedAttempt; attempt: StoredAttempt }> {
+  const scopes = scopesOf(run, pass);
+  const readers = new Map(
+    scopes.map((scope) => [
+      `${scope.version} ${scope.variant}`,
+      run.store.attempts.readerOf(scope, scopes.length),
+    ]),
+  );
   for await (const planned of planAttempts(run, pass, 1)) {
-    const scope = scopeOf(run, pass.measurement, planned.version.name, planned.variant);
-    const [attempt] = run.store.attempts.ofCase(scope, planned.position);
+    const { version, variant, position } = planned;
+    const [attempt] = (await readers.get(`${version.name} ${variant.name}`)?.(position)) ?? [];
     if (attempt) yield { planned, attempt };
   }
 }

@@ -177,7 +177,7 @@ describe.each(Object.entries(SUBJECTS))("the %s subject", (_, fixture) => {
     expect((await attempts()).filter((attempt) => !attempt.endsWith("error"))).toEqual([]);
 
     worker.isDown = false;
-    store.results.clearForResume(run.id);
+    await store.results.clearForResume(run.id);
     await runWorkflow(run);
     expect(await attempts()).toEqual(ALL_ATTEMPTS);
   });

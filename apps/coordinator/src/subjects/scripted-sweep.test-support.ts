@@ -46,11 +46,11 @@ interface SweepOptions {
   prepared?: object;
 }
 
-function newStore(): Store {
+async function newStore(): Promise<Store> {
   const folder = mkdtempSync(join(tmpdir(), "subject-"));
-  const store = openStore(folder);
-  onTestFinished(() => {
-    store.close();
+  const store = await openStore(folder);
+  onTestFinished(async () => {
+    await store.close();
     rmSync(folder, { recursive: true });
   });
   return store;
@@ -60,8 +60,9 @@ function newStore(): Store {
 export async function sweepOf(
   fixture: Fixture,
   upstreams: string[] = [],
-  { store = newStore(), project = "p", ...changes }: SweepOptions = {},
+  { store: given, project = "p", ...changes }: SweepOptions = {},
 ): Promise<ScriptedSweep> {
+  const store = given ?? (await newStore());
   const blobs = store.blobs.folderOf(project);
   const write: Write = (content) => blobs.write(content);
   const workspace = await writeTree([], blobs);
@@ -100,14 +101,14 @@ export async function sweepOf(
       const image = { kind: "host", python: null, node: null };
       return { kind: "prepare", image, notices: [], setup, ...changes.prepared };
     }
-    const earlier = store.results.find(job.kind, job.key);
+    const earlier = await store.results.find(job.kind, job.key);
     if (earlier) return earlier;
     executed.push(job);
     const result = worker.isDown
       ? ({ kind: "error", message: "the engine is down", halts: false, log: null } as const)
       : await fixture.answer(job, write);
     const execution = { id: randomUUID(), duration_ms: 1, model_ms: 0, limiter_ms: 0 };
-    store.results.accept([
+    await store.results.accept([
       { kind: job.kind, key: job.key, worker: "w", execution, result, work: work?.hash },
     ]);
     return result;

@@ -28,7 +28,7 @@ export interface Subject {
   /** Adds the subject's own result files and logs, if it has any, to the run folder. */
   publishFiles(): Promise<void>;
   /** The name of a version's file in `results/`. It may change once the measurement is known. */
-  resultName(version: string, measurement?: string | null): string;
+  resultName(version: string, measurement?: string | null): Promise<string>;
   /** The model calls that a climb may report on before its verdict. */
   tuningCalls(scope: Scope): Promise<MeteredCall[]>;
   leakGuard(climb: ClimbSpec, cases: readonly Case[]): LeakGuard;

@@ -10,28 +10,39 @@ function withStatus(part: Scores, status: Status): Scores {
 }
 
 /** The message of one such attempt. It comes from `part` alone, so that it reveals nothing of a sealed case. */
-function exampleOf(run: Run, scope: Scope, part: Scores, status: Status): string {
+async function exampleOf(run: Run, scope: Scope, part: Scores, status: Status): Promise<string> {
   const first = withStatus(part, status)[0];
-  return (first && run.store.attempts.firstWith(scope, first.id, status)?.message) ?? "no check was assessed";
+  return (
+    (first && (await run.store.attempts.firstWith(scope, first.id, status))?.message) ??
+    "no check was assessed"
+  );
 }
 
-export function explainErrors(run: Run, scope: Scope, part: Scores, partName: string): string {
-  const example = exampleOf(run, scope, part, "error");
+export async function explainErrors(run: Run, scope: Scope, part: Scores, partName: string): Promise<string> {
+  const example = await exampleOf(run, scope, part, "error");
   return `${describeErrors(part, partName)} The first: ${example}.${containerHint(example)}`;
 }
 
 /** The error that stops a run when too many attempts in `part` are errors for the rest to be trusted. */
-export function tooManyErrors(run: Run, scope: Scope, part: Scores, partName: string): IncompleteError {
+export async function tooManyErrors(
+  run: Run,
+  scope: Scope,
+  part: Scores,
+  partName: string,
+): Promise<IncompleteError> {
   // A suite's attempts cannot be retried one by one, so a resume runs all of it again.
-  run.store.results.redoOnResume(scope, "evaluate");
-  return new IncompleteError(explainErrors(run, scope, part, partName));
+  await run.store.results.redoOnResume(scope, "evaluate");
+  return new IncompleteError(await explainErrors(run, scope, part, partName));
 }
 
 /** One notice for each status other than passed and failed, with a count and an example. */
-export function ungradedNotices(run: Run, scope: Scope, part: Scores, name: string): string[] {
-  return [...APP_FAILURES, "error" as const].flatMap((status) => {
+export async function ungradedNotices(run: Run, scope: Scope, part: Scores, name: string): Promise<string[]> {
+  const notices: string[] = [];
+  for (const status of [...APP_FAILURES, "error" as const]) {
     const count = countStatus(withStatus(part, status), status);
-    if (count === 0) return [];
-    return `${name}: ${pluralize(count, "attempt")} ended as ${status}. The first: ${exampleOf(run, scope, part, status)}`;
-  });
+    if (count === 0) continue;
+    const example = await exampleOf(run, scope, part, status);
+    notices.push(`${name}: ${pluralize(count, "attempt")} ended as ${status}. The first: ${example}`);
+  }
+  return notices;
 }

@@ -8,15 +8,18 @@ import {
   fromTextRef,
   repeatsOfProbe,
 } from "@evalfarm/protocol";
-import { groupBy, pluralize } from "@evalfarm/util";
+import { groupBy, memoize, pluralize } from "@evalfarm/util";
 import { IncompleteError, type Run } from "../run.ts";
+import type { StoredAttempt } from "../store/attempts.ts";
 import { type Pass, scopesOf } from "../subjects/pass.ts";
 import type { Subject } from "../subjects/subject.ts";
 import { reportOnAttempts } from "./sweep.ts";
 
-async function attemptsOf(run: Run, position: number, variant: Probe): Promise<ProbeAttempt[]> {
-  const scope = { run: run.id, measurement: MAIN, version: BASELINE, variant };
-  const stored = [...run.store.attempts.ofCase(scope, position)];
+async function attemptsOf(
+  run: Run,
+  stored: readonly StoredAttempt[],
+  variant: Probe,
+): Promise<ProbeAttempt[]> {
   const attempts: ProbeAttempt[] = [];
   for (const { repeat, status, checks, message, output } of stored) {
     const text = variant === "search" ? await fromTextRef(output, run.blobs) : "";
@@ -30,11 +33,17 @@ async function reportOnProbes(run: Run, { exposed }: AuditSpec, plan: Probe[][])
   const pairs = exposed.flatMap(({ place, case_ids }) => case_ids.map((id) => ({ id, place })));
   const places = groupBy(pairs, ({ id }) => id);
   const report: AuditReport = { cases: plan.length, findings: [], not_checked: [] };
+  const readerOf = memoize((variant: string) =>
+    run.store.attempts.readerOf(
+      { run: run.id, measurement: MAIN, version: BASELINE, variant },
+      run.spec.variants.length,
+    ),
+  );
   for await (const { position, item } of run.store.cases.inOrder(run.id)) {
     const probes = new Map<Probe, { planned: number; attempts: ProbeAttempt[] }>();
     for (const probe of plan[position] ?? []) {
       const planned = repeatsOfProbe(probe, run.spec.repeats);
-      probes.set(probe, { planned, attempts: await attemptsOf(run, position, probe) });
+      probes.set(probe, { planned, attempts: await attemptsOf(run, await readerOf(probe)(position), probe) });
     }
     const { findings, unchecked } = auditCase({
       id: item.id,

@@ -32,9 +32,9 @@ async function loadCases(run: Run, blob: Hash): Promise<void> {
   let position = 0;
   for await (const line of linesOf(run.blobs.open(blob))) {
     batch.push({ position: position++, item: strictCaseSchema.parse(JSON.parse(line)) });
-    if (batch.length === CASES_PER_COMMIT) run.store.cases.add(run.id, batch.splice(0));
+    if (batch.length === CASES_PER_COMMIT) await run.store.cases.add(run.id, batch.splice(0));
   }
-  run.store.cases.add(run.id, batch);
+  await run.store.cases.add(run.id, batch);
 }
 
 async function pinImage(
@@ -69,7 +69,7 @@ async function pinAppImages(run: Run): Promise<Omit<Images, "proposer">> {
   const { sandbox } = run.spec;
   const { commands } = subjectTraits(run.spec);
   const pinned = run.state.images;
-  const { named, hasOthers } = run.store.cases.imagesOf(run.id);
+  const { named, hasOthers } = await run.store.cases.imagesOf(run.id);
   // If every case names its own image, the default image need not exist, and one of theirs takes its place.
   const standIn = hasOthers ? undefined : (pinned?.cases[0]?.[0] ?? named[0]);
   const settings = standIn === undefined ? sandbox : { ...sandbox, image: standIn, build: null };
@@ -112,10 +112,10 @@ export async function prepare(run: Run): Promise<Images> {
   const { cases } = subjectTraits(run.spec);
   run.notice(...run.spec.notices);
   if (cases && !run.state.images) await loadCases(run, cases);
-  run.maxTimeoutSeconds = Math.max(run.spec.timeout_seconds, run.store.cases.maxTimeoutSeconds(run.id));
+  run.maxTimeoutSeconds = Math.max(run.spec.timeout_seconds, await run.store.cases.maxTimeoutSeconds(run.id));
   const images = await pinImages(run);
   if (run.spec.evaluation.form === "tasks") await pinAgents(run, run.spec.evaluation);
-  startLimits(run);
+  await startLimits(run);
   run.update({ images, prepared: true });
   return images;
 }

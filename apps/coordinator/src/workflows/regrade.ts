@@ -25,6 +25,8 @@ import type { Pass } from "../subjects/pass.ts";
 import type { Subject } from "../subjects/subject.ts";
 import { sweep } from "./sweep.ts";
 
+const BATCH_SIZE = 200;
+
 interface EarlierAttempt extends PositionedCase {
   earlier: Attempt;
   /** Where this run stores the same attempt. */
@@ -62,12 +64,11 @@ async function loadOutputs(run: Run, blob: Hash): Promise<void> {
   const execution = NO_EXECUTION;
   const graders = new RunGraders(subjectTraits(run.spec).graders);
   const reused = new Map<string | null, number>();
+  const results: JobDelivery[] = [];
   for await (const { earlier, scope, position, item } of earlierAttempts(run, blob)) {
     if (earlier.status === "error" && earlier.duration_ms === null && earlier.output === "") continue;
     const key = { ...scope, item: position, repeat: earlier.repeat };
-    const results: JobDelivery[] = [
-      { kind: "run", key, worker: "", execution, result: await resultOf(earlier, run) },
-    ];
+    results.push({ kind: "run", key, worker: "", execution, result: await resultOf(earlier, run) });
     for (const [index, prepared] of (await graders.prepare(item)).entries()) {
       const verdict = earlierVerdict(run, prepared, item, earlier);
       if (!verdict) continue;
@@ -81,8 +82,9 @@ async function loadOutputs(run: Run, blob: Hash): Promise<void> {
       });
       reused.set(prepared.spec.name, (reused.get(prepared.spec.name) ?? 0) + 1);
     }
-    run.store.results.accept(results);
+    if (results.length >= BATCH_SIZE) await run.store.results.accept(results.splice(0));
   }
+  await run.store.results.accept(results);
   for (const [name, count] of reused) {
     run.notice(
       `Kept ${pluralize(count, "verdict")} of "${name}", which has not changed. To grade again, add --fresh.`,
@@ -93,7 +95,7 @@ async function loadOutputs(run: Run, blob: Hash): Promise<void> {
 async function reportChanges(run: Run, blob: Hash): Promise<void> {
   const regrading = new Regrading();
   for await (const { earlier, scope, position, item } of earlierAttempts(run, blob)) {
-    const now = run.store.attempts.find(scope, position, earlier.repeat);
+    const now = await run.store.attempts.find(scope, position, earlier.repeat);
     if (now) regrading.add(item, earlier, now);
   }
   run.update({ regrade: regrading.report() });

@@ -24,8 +24,8 @@ const OFFERS_PER_COMMIT = 200;
 const packLineSchema = z.object({ work: hashSchema, origin: runIdSchema, result: jobResultSchema });
 
 /** Another project's run is as unknown as one that does not exist. */
-function sourceIn(store: Store, project: string, id: string): StoredRun | undefined {
-  const found = store.runs.find(id);
+async function sourceIn(store: Store, project: string, id: string): Promise<StoredRun | undefined> {
+  const found = await store.runs.find(id);
   return found?.owner.project === project ? found : undefined;
 }
 
@@ -33,17 +33,17 @@ function sourceIn(store: Store, project: string, id: string): StoredRun | undefi
  * Refuses a submission before it pays for what it meant to reuse.
  * @param known the sources that the run had before this resume, which may have been deleted since.
  */
-export function requireSources(
+export async function requireSources(
   store: Store,
   project: string,
   spec: RunSpec,
   known: readonly ReuseSource[] = [],
-): void {
+): Promise<void> {
   const refusal = spec.reuse && whyNoReuse(spec);
   if (refusal) throw new ApiRefusal(400, refusal);
   for (const { run, sent } of spec.reuse?.sources ?? []) {
     if (sent || known.some((source) => source.run === run)) continue;
-    const source = sourceIn(store, project, run);
+    const source = await sourceIn(store, project, run);
     const reason = source
       ? whyNoSource(source)
       : `the project ${project} has no such run, and reuse never crosses projects`;
@@ -63,7 +63,7 @@ async function* offersOf({ store, blobs }: Run, { run, sent }: ReuseSource): Asy
 }
 
 async function load(run: Run, source: ReuseSource): Promise<void> {
-  const stored = source.sent ? undefined : sourceIn(run.store, run.owner.project, source.run);
+  const stored = source.sent ? undefined : await sourceIn(run.store, run.owner.project, source.run);
   const theirs = source.sent?.settings ?? (stored && mainSettingsOf(stored));
   if (!theirs) return run.notice(`The run ${source.run} has been deleted, so no more is reused from it.`);
   const changed = Object.entries(mainSettingsOf(run)).filter(([name, own]) => (theirs[name] ?? own) !== own);
@@ -74,15 +74,15 @@ async function load(run: Run, source: ReuseSource): Promise<void> {
   const batch: Offer[] = [];
   for await (const offer of offersOf(run, source)) {
     if (batch.push(offer) < OFFERS_PER_COMMIT) continue;
-    run.store.offers.add(run.id, batch.splice(0));
+    await run.store.offers.add(run.id, batch.splice(0));
     await yieldToEventLoop();
     run.signal.throwIfAborted();
   }
-  run.store.offers.add(run.id, batch);
+  await run.store.offers.add(run.id, batch);
 }
 
-function report(run: Run): void {
-  const reused = run.store.results.reusedBy(run.id);
+async function report(run: Run): Promise<void> {
+  const reused = await run.store.results.reusedBy(run.id);
   const { evaluation, reuse } = run.spec;
   run.update({ reused });
   if (!reuse?.dry_run) run.notice(`Reused ${describeReused(reused)}.`);
@@ -100,7 +100,7 @@ export async function withSources(run: Run, workflow: () => Promise<void>): Prom
     for (const source of run.spec.reuse.sources) await load(run, source);
     await workflow();
   } finally {
-    report(run);
-    while (run.store.offers.clearBatch(run.id) > 0) await yieldToEventLoop();
+    await report(run);
+    while ((await run.store.offers.clearBatch(run.id)) > 0) await yieldToEventLoop();
   }
 }

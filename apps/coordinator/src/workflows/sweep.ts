@@ -41,9 +41,10 @@ export async function reportOnAttempts(
   const healthCheck = sweepHealthCheck(spec.variants, spec.min_effect, isFinished);
   const readers = scopes.map((scope) => store.attempts.readerOf(scope, scopes.length));
   for await (const { position, item } of store.cases.inOrder(run.id)) {
-    const attempts = readers.map((ofCase) =>
-      Array.from(ofCase(position), (attempt) => observed(attempt, gradesFiles)),
-    );
+    const attempts: ObservedAttempt[][] = [];
+    for (const ofCase of readers) {
+      attempts.push((await ofCase(position)).map((attempt) => observed(attempt, gradesFiles)));
+    }
     healthCheck.add(item, attempts);
   }
   const scored = reportOnSweep(healthCheck);
@@ -57,12 +58,12 @@ export async function reportOnAttempts(
   run.update({ sweep: { ...scored, comparisons, findings: warningsFirst(findings) } });
   const { measurements } = healthCheck;
   const unknown = isFinished && spec.gate && findUnknownMeasure(measurements.flat(), spec.gate);
-  const errors: Error[] = scopes.flatMap((scope, index) => {
+  const errors: Error[] = [];
+  for (const [index, scope] of scopes.entries()) {
     const measurement = measurements[index] ?? [];
-    return hasTooManyErrors(measurement)
-      ? tooManyErrors(run, scope, measurement, `variant ${scope.variant}`)
-      : [];
-  });
+    if (!hasTooManyErrors(measurement)) continue;
+    errors.push(await tooManyErrors(run, scope, measurement, `variant ${scope.variant}`));
+  }
   return unknown ? [...errors, new UserError(`${unknown} Correct the config, and add --resume.`)] : errors;
 }
 

@@ -91,7 +91,7 @@ export class AttemptGrader {
       const own = index === 0 ? job : { ...job, key: graderKey(job.key, index) };
       try {
         const verdict =
-          (spec.reuse && reusedVerdict(run, own.key)) ??
+          (spec.reuse && (await reusedVerdict(run, own.key))) ??
           (await grade(attempt, this.#jobsFor(prepared, own, app, attempt, logs)));
         given.push({ spec, check: grader.name, verdict });
         if (grader.uses) verdicts[verdictKey(run, prepared, item, job.key.variant)] = verdict;

@@ -28,10 +28,9 @@ export type OutputSource = (run: Run, job: JobOf<"run">, item: Case) => Promise<
 export const runApp: OutputSource = (run, job) => run.execute(job);
 
 /** For a regrade, which has stored the earlier run's outputs as its own results. */
-export const storedOutput: OutputSource = ({ store }, { key }) => {
-  const result = store.results.find("run", key);
-  const missing = errorResult("the earlier run has no output for this attempt");
-  return Promise.resolve(result?.kind === "run" ? result : missing);
+export const storedOutput: OutputSource = async ({ store }, { key }) => {
+  const result = await store.results.find("run", key);
+  return result?.kind === "run" ? result : errorResult("the earlier run has no output for this attempt");
 };
 
 /** Runs and grades single attempts. */

@@ -55,7 +55,7 @@ export function commandSubject(run: Run, spec: CommandSpec, source: OutputSource
     },
     baselines: (pass) => trivialBaselines(run, spec, pass, new CaseRunner(run, spec, pass, source)),
     publishFiles: () => Promise.resolve(),
-    resultName: (version) => `${version}.json`,
+    resultName: (version) => Promise.resolve(`${version}.json`),
     tuningCalls: (scope) => tuningCalls(run, scope),
     leakGuard: (climb, cases) => caseLeakGuard(run, climb, cases),
   };

@@ -57,12 +57,13 @@ export async function gradeTwice(run: Run, spec: CommandSpec, pass: Pass, runner
     async ([place, { planned, verdicts }]) => {
       const job = await runner.jobFor(planned);
       if ("message" in job) return;
-      const ran = run.store.results.find("run", job.key);
+      const ran = await run.store.results.find("run", job.key);
       if (ran?.kind !== "run") return;
-      const isDue = ({ grader, spec: { grade_twice, reuse } }: CaseGrader, index: number): boolean =>
-        Boolean(grader.uses) &&
-        place < grade_twice &&
-        !(reuse && reusedVerdict(run, graderKey(job.key, index)));
+      const kept = await Promise.all(
+        spec.graders.map(async ({ reuse }, index) => reuse && reusedVerdict(run, graderKey(job.key, index))),
+      );
+      const isDue = ({ grader, spec: { grade_twice } }: CaseGrader, index: number): boolean =>
+        Boolean(grader.uses) && place < grade_twice && !kept[index];
       const key = { ...job.key, measurement: SECOND_GRADING };
       const { status, sources } = await runner.grader.grade({ ...job, key }, planned.item, ran, isDue);
       outputs += Number(status !== "error");

@@ -34,12 +34,15 @@ export function graderFailureReporter(run: Run, label: string): AttemptListener 
 
   async function noticeFor(key: JobKey, item: Case, output: TextRef): Promise<string[]> {
     if (causes.size >= MAX_NOTICES) return [];
-    const result = subjectTraits(run.spec)
-      .graders.map((_, index) => run.store.results.find("grade", graderKey(key, index)))
-      .find((found) => found?.kind === "error");
-    if (result?.kind !== "error" || result.grader_stderr === undefined || causes.has(result.message)) {
-      return [];
-    }
+    const results = await Promise.all(
+      subjectTraits(run.spec).graders.map((_, index) =>
+        run.store.results.find("grade", graderKey(key, index)),
+      ),
+    );
+    const result = results.find((found) => found?.kind === "error");
+    if (result?.kind !== "error" || result.grader_stderr === undefined) return [];
+    // Other attempts may have added causes meanwhile.
+    if (causes.has(result.message) || causes.size >= MAX_NOTICES) return [];
     causes.add(result.message);
 
     const stderr = result.grader_stderr.trim();

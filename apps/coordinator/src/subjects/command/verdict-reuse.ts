@@ -40,7 +40,7 @@ export function earlierVerdict(
 }
 
 /** @param key the key of the grader's own job. */
-export function reusedVerdict({ store }: Run, key: JobKey): GraderVerdict | undefined {
-  const result = store.results.find("grade", { ...key, measurement: REUSED_VERDICTS });
+export async function reusedVerdict({ store }: Run, key: JobKey): Promise<GraderVerdict | undefined> {
+  const result = await store.results.find("grade", { ...key, measurement: REUSED_VERDICTS });
   return result?.kind === "grade" ? { checks: result.checks, metrics: result.metrics } : undefined;
 }

@@ -63,7 +63,7 @@ async function recordCases(run: Run, spec: SuiteSpec, found: readonly Case[]): P
   run.notice(...split.notices);
   const { cases } = excludeCases(split.cases, spec.exclude_cases);
   if (run.spec.climb) requireClimbableSplit(cases);
-  run.store.cases.add(
+  await run.store.cases.add(
     run.id,
     cases.map((item, position) => ({ position, item })),
   );
@@ -136,7 +136,7 @@ async function readShard(run: Run, spec: SuiteSpec, { key, result }: SuiteResult
   if ("status" in shard) return shard;
   // A suite runs whole, so the only way not to reuse its errors is to run it again.
   if (shard.attempts.some(({ status, stop_reason }) => status === "error" && stop_reason !== SKIPPED)) {
-    run.store.results.forgetWork("evaluate", key);
+    await run.store.results.forgetWork("evaluate", key);
   }
   const { reused_from } = result;
   return reused_from ? { ...shard, attempts: shard.attempts.map((own) => ({ reused_from, ...own })) } : shard;
@@ -166,10 +166,12 @@ export async function importSuite(
   for (const results of repeats) {
     const [first] = results;
     if (!first) continue;
-    const shards = await readRepeat(run, spec, nameOf(run, first.key), results).catch((error: unknown) => {
-      errors.push(error);
-      if (error instanceof UserError) run.store.results.redoOnResume(first.key, "evaluate");
-    });
+    const shards = await readRepeat(run, spec, nameOf(run, first.key), results).catch(
+      async (error: unknown) => {
+        errors.push(error);
+        if (error instanceof UserError) await run.store.results.redoOnResume(first.key, "evaluate");
+      },
+    );
     if (!shards) continue;
     const imported = shards.flatMap((shard) => ("status" in shard ? [] : shard.attempts));
     const failure = shards.find((shard) => "status" in shard);
@@ -191,6 +193,6 @@ export async function importSuite(
       attempt: { ...attempt, repeat: index + 1 },
     })),
   );
-  for (const status of run.store.attempts.replaceAll(scope, rows)) run.metrics.attempts.inc({ status });
+  for (const status of await run.store.attempts.replaceAll(scope, rows)) run.metrics.attempts.inc({ status });
   return errors;
 }

@@ -3,17 +3,17 @@ import { callFile } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 
 /** A suite's result files include its sealed cases, so a climb withholds them until its verdict. */
-function awaitsVerdict({ spec, state, store, id }: Run): boolean {
-  return spec.climb !== null && !state.climb?.final && store.cases.countIn(id, "sealed") > 0;
+async function awaitsVerdict({ spec, state, store, id }: Run): Promise<boolean> {
+  return spec.climb !== null && !state.climb?.final && (await store.cases.countIn(id, "sealed")) > 0;
 }
 
 /** Publishes a suite's result files and logs. In a climb, a file that contains all of a version's results goes to `results/`. */
 export async function publishSuiteFiles(run: Run, { shards, result_suffix }: SuiteSpec): Promise<void> {
-  if (awaitsVerdict(run)) return;
+  if (await awaitsVerdict(run)) return;
   const results = Object.entries(run.state.climb?.results ?? {});
   const others = Object.entries(run.state.files).filter(([path]) => !/^(results|suite)\//.test(path));
   const files: Record<string, Hash> = Object.fromEntries(others);
-  const runs = run.store.results.suiteRuns(run.id);
+  const runs = await run.store.results.suiteRuns(run.id);
   for (const { key, result } of runs) {
     const isSame = (other: { measurement: string; version: string }): boolean =>
       other.measurement === key.measurement && other.version === key.version;

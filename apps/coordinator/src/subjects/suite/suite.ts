@@ -1,5 +1,5 @@
 import { callFindings, caseSetFindings, capabilityPairsOf, seedFrom } from "@evalfarm/decision";
-import type { MeteredCall, ResultOf, SuiteSpec } from "@evalfarm/protocol";
+import type { JobKey, MeteredCall, ResultOf, SuiteSpec } from "@evalfarm/protocol";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import type { SuiteRun } from "../../store/results.ts";
@@ -11,25 +11,29 @@ import { type SuiteResult, importSuite } from "./import-suite.ts";
 import { suiteLeakGuard } from "./leak-guard.ts";
 import { publishSuiteFiles } from "./suite-files.ts";
 
-function suiteRunsOf(
-  { store, id }: Run,
-  measurement: string | null | undefined,
-  version: string,
-): SuiteRun[] {
-  const runs = store.results.suiteRuns(id);
+async function suiteRunsOf({ store, id }: Run, measurement: string, version: string): Promise<SuiteRun[]> {
+  const runs = await store.results.suiteRuns(id);
   return runs.filter(({ key }) => key.measurement === measurement && key.version === version);
 }
 
 /** The shards' results for each repeat. A repeat with a missing shard is left out, since it covers only some cases. */
-function finishedRepeats(run: Run, scope: Scope, repeats: number, shards: number): SuiteResult[][] {
-  const resultsOf = (repeat: number): SuiteResult[] =>
-    Array.from({ length: shards }, (_, item) => ({ ...scope, item, repeat })).flatMap((key) => {
-      const result = run.store.results.find("evaluate", key);
-      return result?.kind === "evaluate" || result?.kind === "error" ? [{ key, result }] : [];
-    });
-  return Array.from({ length: repeats }, (_, index) => resultsOf(index + 1)).filter(
-    ({ length }) => length === shards,
-  );
+async function finishedRepeats(
+  run: Run,
+  scope: Scope,
+  repeats: number,
+  shards: number,
+): Promise<SuiteResult[][]> {
+  const resultAt = async (key: JobKey): Promise<SuiteResult[]> => {
+    const result = await run.store.results.find("evaluate", key);
+    return result?.kind === "evaluate" || result?.kind === "error" ? [{ key, result }] : [];
+  };
+  const finished: SuiteResult[][] = [];
+  for (let repeat = 1; repeat <= repeats; repeat++) {
+    const keys = Array.from({ length: shards }, (_, item) => ({ ...scope, item, repeat }));
+    const results = (await Promise.all(keys.map(resultAt))).flat();
+    if (results.length === shards) finished.push(results);
+  }
+  return finished;
 }
 
 async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
@@ -53,7 +57,10 @@ async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
         const { log } = await execute({ version, variant, position: 0, repeat: 1 });
         const refusal = refusalIn(log?.calls ?? []);
         if (refusal?.kind !== "broken") return undefined;
-        run.store.results.redoOnResume(scopeOf(run, pass.measurement, version.name, variant), "evaluate");
+        await run.store.results.redoOnResume(
+          scopeOf(run, pass.measurement, version.name, variant),
+          "evaluate",
+        );
         return refusal.cause;
       });
     }
@@ -65,15 +72,15 @@ async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
   await runAll().catch((error: unknown) => errors.push(error));
   // Import the repeats that have finished, even if others have not.
   for (const scope of scopes) {
-    const repeats = finishedRepeats(run, scope, pass.repeats, spec.shards);
+    const repeats = await finishedRepeats(run, scope, pass.repeats, spec.shards);
     errors.push(...(await importSuite(run, spec, scope, repeats)));
   }
   if (errors.length > 0) throw errors[0];
 }
 
 /** A suite's model calls belong to a run of the suite, and to none of its attempts. */
-function callsIn(run: Run, { measurement, version, variant }: Scope): MeteredCall[] {
-  const runs = suiteRunsOf(run, measurement, version).filter(({ key }) => key.variant === variant);
+async function callsIn(run: Run, { measurement, version, variant }: Scope): Promise<MeteredCall[]> {
+  const runs = (await suiteRunsOf(run, measurement, version)).filter(({ key }) => key.variant === variant);
   return runs.flatMap(({ result }) => result.log?.calls ?? []);
 }
 
@@ -82,7 +89,9 @@ export function suiteSubject(run: Run, spec: SuiteSpec): Subject {
   return {
     measure: (pass) => measure(run, spec, pass),
     async findings(scopes, known) {
-      const calls = scopes.map((scope) => ({ name: scope.variant, calls: callsIn(run, scope) }));
+      const calls = await Promise.all(
+        scopes.map(async (scope) => ({ name: scope.variant, calls: await callsIn(run, scope) })),
+      );
       const ofCalls = callFindings(calls, capabilityPairsOf(run.spec.variants));
       const ofCases = caseSetFindings(await run.store.cases.all(run.id), {
         splitsKnown: false,
@@ -92,14 +101,14 @@ export function suiteSubject(run: Run, spec: SuiteSpec): Subject {
     },
     baselines: () => Promise.resolve([]),
     publishFiles: () => publishSuiteFiles(run, spec),
-    resultName(version, measurement) {
+    async resultName(version, measurement) {
       // The suite's own file represents a version only if one file contains all of its results.
-      const runs = suiteRunsOf(run, measurement, version);
+      const runs = measurement ? await suiteRunsOf(run, measurement, version) : [];
       const isFileMissing = runs.some(({ result }) => result.file === null);
       const isOneFile = run.spec.repeats === 1 && spec.shards === 1 && !isFileMissing;
       return `${version}${isOneFile ? spec.result_suffix : ".json"}`;
     },
-    tuningCalls: (scope) => Promise.resolve(callsIn(run, scope)),
+    tuningCalls: (scope) => callsIn(run, scope),
     leakGuard: (climb, cases) => suiteLeakGuard(run, spec, climb, cases),
   };
 }

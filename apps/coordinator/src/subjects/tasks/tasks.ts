@@ -131,7 +131,7 @@ export function tasksSubject(run: Run, spec: TasksSpec): Subject {
       return probeSchema.options.filter((probe) => hasSolution || probe !== "reference");
     },
     publishFiles: () => Promise.resolve(),
-    resultName: (version) => `${version}.json`,
+    resultName: (version) => Promise.resolve(`${version}.json`),
     tuningCalls: (scope) => tuningCalls(run, scope),
     leakGuard: (climb, cases) => caseLeakGuard(run, climb, cases),
   };

@@ -42,7 +42,7 @@ test("a proposer's price stops a climb that has attempts to spare, and no price 
   expect(await planRound(climb, 1, "climb")).toMatchObject({ candidates: 1 });
 
   const overspent = await climbWith(1000, 0.9, { usd: 1, proposer_usd: 1, attempt_usd: FREE });
-  expect(budgetsOf(overspent, "final test")).toMatchObject([{ key: "max_attempts", left: 900 }]);
+  expect(await budgetsOf(overspent, "final test")).toMatchObject([{ key: "max_attempts", left: 900 }]);
 });
 
 test("the final test's share is priced at its own versions, and not at the mean of all attempts", async () => {
@@ -64,5 +64,5 @@ test("a search that goes on after a final test has paid for it, and the same tes
   ];
   expect(await planRound(before, 1, "proposer")).toMatchObject({ candidates: 1 });
   expect(await planRound(after, 1, "proposer")).toMatchObject({ candidates: 0, limitedBy: "max_attempts" });
-  expect(budgetsOf(after, "final test")[0].left).toBe(70);
+  expect((await budgetsOf(after, "final test"))[0].left).toBe(70);
 });

@@ -21,7 +21,10 @@ export interface RoundPlan {
 }
 
 /** What is left of each of a climb's budgets, in attempts. The tighter comes first. */
-export function budgetsOf(climb: Climb, use: "search" | "final test"): [ClimbBudget, ...ClimbBudget[]] {
+export async function budgetsOf(
+  climb: Climb,
+  use: "search" | "final test",
+): Promise<[ClimbBudget, ...ClimbBudget[]]> {
   const { run, spec, report, decider, attemptsAtSave } = climb;
   const { attempts = 0, usd = 0, proposer_usd = 0, attempt_usd } = report.spent ?? {};
   const [{ max_attempts = Infinity, max_iterations, candidates }, { budget_usd }] = [spec, run.spec];
@@ -35,7 +38,7 @@ export function budgetsOf(climb: Climb, use: "search" | "final test"): [ClimbBud
     proposalCost: 0,
   };
   // A reused baseline was free, but the attempts to come will cost what it once did.
-  const saved = run.spec.reuse ? run.store.results.reusedBy(run.id).saved_usd : 0;
+  const saved = run.spec.reuse ? (await run.store.results.reusedBy(run.id)).saved_usd : 0;
   // Steps on a cheap version lower the mean, but half of the final test runs on the baseline.
   const inFinal = attempt_usd && (attempt_usd.baseline + attempt_usd.kept) / 2;
   const known = use === "final test" && saved === 0 ? inFinal : undefined;
@@ -76,7 +79,7 @@ export async function planRound(
     };
     return { limitedBy: key, ...(await decider.paceRound({ ...budget, ...own }, count)) };
   };
-  const [tighter, other] = budgetsOf(climb, "search");
+  const [tighter, other] = await budgetsOf(climb, "search");
   const plan = await planUnder(tighter, wanted);
   // A dear proposer can use up the money while it would still buy many attempts.
   const { candidates, limitedBy } = other ? await planUnder(other, wanted) : plan;

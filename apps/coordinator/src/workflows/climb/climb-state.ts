@@ -36,7 +36,7 @@ export async function publishJson(run: Run, path: string, value: unknown): Promi
 export async function saveClimb(climb: Climb, changes: Partial<ClimbReport>): Promise<void> {
   const { run } = climb;
   const { blobs } = run;
-  const report = { ...climb.report, ...changes, attempts: run.store.attempts.countInRun(run.id) };
+  const report = { ...climb.report, ...changes, attempts: await run.store.attempts.countInRun(run.id) };
   const baseline = await readTree(run.spec.workspace, blobs);
   const kept = await readTree(lastKept(report).tree, blobs);
   const diff = await blobs.write(await patchBetween(baseline, kept, blobs));
@@ -48,21 +48,26 @@ export async function saveClimb(climb: Climb, changes: Partial<ClimbReport>): Pr
 
 type Spent = NonNullable<ClimbReport["spent"]>;
 
-function spentSoFar({ store, id }: Run, { kept }: ClimbDecider<Attempt>): Spent {
-  const { cost_usd, parts } = store.calls.spendOf(id);
-  const meanCost = (version: string): number =>
-    cost_usd ? store.calls.attemptsCost(id, version) / (store.attempts.countOfVersion(id, version) || 1) : 0;
+async function spentSoFar({ store, id }: Run, { kept }: ClimbDecider<Attempt>): Promise<Spent> {
+  const { cost_usd, parts } = await store.calls.spendOf(id);
+  const meanCost = async (version: string): Promise<number> =>
+    cost_usd
+      ? (await store.calls.attemptsCost(id, version)) /
+        ((await store.attempts.countOfVersion(id, version)) || 1)
+      : 0;
   return {
-    attempts: store.attempts.countInRun(id),
+    attempts: await store.attempts.countInRun(id),
     usd: cost_usd ?? 0,
     proposer_usd: parts.proposer?.cost_usd ?? 0,
-    attempt_usd: { baseline: meanCost(BASELINE), kept: meanCost(kept.version) },
+    attempt_usd: { baseline: await meanCost(BASELINE), kept: await meanCost(kept.version) },
   };
 }
 
 /** If a higher budget lets the search go on, the attempts of the final test that followed it are spent too. */
-function withFinalAttempts({ store, id }: Run, { is_last, ...spent }: Spent): Spent {
-  return is_last ? { ...spent, final_attempts: store.attempts.countInRun(id) - spent.attempts } : spent;
+async function withFinalAttempts({ store, id }: Run, { is_last, ...spent }: Spent): Promise<Spent> {
+  return is_last
+    ? { ...spent, final_attempts: (await store.attempts.countInRun(id)) - spent.attempts }
+    : spent;
 }
 
 /** Saves the steps that were decided since the last call. An iteration is saved whole, or a resume redoes it. */
@@ -77,7 +82,7 @@ export async function saveSteps(climb: Climb): Promise<void> {
     const [version, { measurement, decision }] = [versionOf(step), step];
     run.metrics.steps.inc({ decision });
     if (step.result === null || measurement === null) continue;
-    const result = (step.result = source.subject.resultName(version, measurement));
+    const result = (step.result = await source.subject.resultName(version, measurement));
     results[`results/${result}`] = { measurement, version };
     if (decision === "keep") kept.push({ ...source.versionNamed(version), result });
   }
@@ -87,20 +92,20 @@ export async function saveSteps(climb: Climb): Promise<void> {
     kept,
     results,
     behind,
-    spent: spentSoFar(run, decider),
+    spent: await spentSoFar(run, decider),
   });
   climb.attemptsAtSave = decider.attempts;
 }
 
 /** The report to start or resume from. A climb that has decided no step starts over. */
-function reportSoFar(run: Run, source: LiveSource): ClimbReport {
+async function reportSoFar(run: Run, source: LiveSource): Promise<ClimbReport> {
   const open = { stopped: null, final: null, final_sources: undefined, final_plan: undefined, leaks: [] };
   const earlier = run.state.climb;
   if (earlier?.steps.length) {
     const results = Object.entries(earlier.results).filter(([path]) => path.startsWith("results/"));
     return { ...earlier, ...open, results: Object.fromEntries(results) };
   }
-  const result = source.subject.resultName(BASELINE);
+  const result = await source.subject.resultName(BASELINE);
   return {
     ...open,
     noise: null,
@@ -121,7 +126,7 @@ export async function beginClimb(
   images: Images,
 ): Promise<Climb> {
   const { subject } = source;
-  const report = reportSoFar(run, source);
+  const report = await reportSoFar(run, source);
   run.update({ climb: report });
   const original = allowedFiles(await readTree(run.spec.workspace, run.blobs), spec);
   run.publish(Object.fromEntries(original.map((file) => [`original/${file.path}`, file.hash])));
@@ -136,7 +141,7 @@ export async function beginClimb(
   const decider = await ClimbDecider.begin(source, spec, report.steps[0]?.repeats ?? run.spec.repeats);
   await decider.replay(report.steps);
   source.isReplaying = false;
-  const spent = report.spent ? withFinalAttempts(run, report.spent) : spentSoFar(run, decider);
+  const spent = await (report.spent ? withFinalAttempts(run, report.spent) : spentSoFar(run, decider));
   // With no step saved, the baseline may have had more repeats since.
   const attemptsAtSave =
     report.steps.length > 0 ? decider.attempts : Math.min(decider.attempts, spent.attempts);

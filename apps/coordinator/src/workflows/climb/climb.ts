@@ -15,7 +15,7 @@ import { IncompleteError, type Run } from "../../run.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { tooManyErrors } from "../attempt-errors.ts";
 import type { Images } from "../prepare.ts";
-import { budgetsOf, planRound } from "./budget.ts";
+import { type ClimbBudget, budgetsOf, planRound } from "./budget.ts";
 import { type Climb, beginClimb, publishJson, saveClimb, saveSteps } from "./climb-state.ts";
 import { editableText, runIteration, tryVariants, untriedVariants } from "./iteration.ts";
 import { LiveSource } from "./live-source.ts";
@@ -58,8 +58,7 @@ async function search(climb: Climb): Promise<StopReason> {
   }
 }
 
-function finalPlanOf(climb: Climb): FinalPlan {
-  const [{ left }] = budgetsOf(climb, "final test");
+function finalPlanOf(climb: Climb, { left }: ClimbBudget): FinalPlan {
   const consulted = climb.inherited.history.filter(({ tuning_delta }) => tuning_delta !== null);
   return {
     limit: left === Infinity ? null : left,
@@ -71,13 +70,13 @@ async function conclude(climb: Climb, stopped: StopReason): Promise<void> {
   const { run, filter, decider, report, inherited } = climb;
   const kept = lastKept(report);
   const leaks = filter.detector.unseenIn(await editableText(climb, kept.tree));
-  const final_plan = finalPlanOf(climb);
+  const [budget] = await budgetsOf(climb, "final test");
+  const final_plan = finalPlanOf(climb, budget);
   await saveClimb(climb, { spent: report.spent && { ...report.spent, is_last: true } });
-  const final = await decider.finish(leaks, final_plan).catch((error: unknown) => {
+  const final = await decider.finish(leaks, final_plan).catch(async (error: unknown) => {
     if (!(error instanceof OutOfAttempts)) throw error;
-    throw new IncompleteError(
-      `${budgetsOf(climb, "final test")[0].key} leaves too little for the final test. Raise it.`,
-    );
+    const [{ key }] = await budgetsOf(climb, "final test");
+    throw new IncompleteError(`${key} leaves too little for the final test. Raise it.`);
   });
 
   const { measurement } = final.headline;
@@ -117,7 +116,7 @@ export async function hillclimb(run: Run, subject: Subject, spec: ClimbSpec, ima
     await conclude(climb, await search(climb));
   } catch (error) {
     if (!(error instanceof TooManyErrors && error.source)) throw error;
-    throw tooManyErrors(run, source.scopeOf(error.source), error.part, error.partName);
+    throw await tooManyErrors(run, source.scopeOf(error.source), error.part, error.partName);
   } finally {
     await subject.publishFiles();
   }

@@ -27,7 +27,12 @@ function stopsRun(error: unknown): error is UserError | IncompleteError {
 }
 
 /** The cases that showed the fault, except those on which the kept version has errors too. */
-function suspectCases(run: Run, source: ControlSource, error: Error, kept: Measured): Set<string> {
+async function suspectCases(
+  run: Run,
+  source: ControlSource,
+  error: Error,
+  kept: Measured,
+): Promise<Set<string>> {
   const open = kept.tallies.filter((tally) => tally.split !== "sealed" && countErrors([tally]) === 0);
   const errorFree = new Set(open.map(({ id }) => id));
   // A suite cannot run single cases.
@@ -35,7 +40,7 @@ function suspectCases(run: Run, source: ControlSource, error: Error, kept: Measu
   const ids =
     error instanceof TooManyErrors
       ? error.part.filter((tally) => countErrors([tally]) > 0).map(({ id }) => id)
-      : [error instanceof HaltedError && run.store.cases.at(run.id, casePosition(error.job))?.id];
+      : [error instanceof HaltedError && (await run.store.cases.at(run.id, casePosition(error.job)))?.id];
   return new Set(ids.flatMap((id) => (id && errorFree.has(id) ? id : [])).slice(0, CONTROL_ATTEMPTS));
 }
 
@@ -43,10 +48,10 @@ function suspectCases(run: Run, source: ControlSource, error: Error, kept: Measu
  * A fresh name for the control run's measurement. One from before a resume says nothing about the current fault, so it
  * is never reused.
  */
-function unusedName(run: Run, source: ControlSource, kept: Measured, version: string): string {
+async function unusedName(run: Run, source: ControlSource, kept: Measured, version: string): Promise<string> {
   for (let count = 1; ; count++) {
     const measurement = `control-${version}${count > 1 ? `-${count}` : ""}`;
-    if (!run.store.attempts.hasAny(source.scopeOf({ measurement, version: kept.version }))) {
+    if (!(await run.store.attempts.hasAny(source.scopeOf({ measurement, version: kept.version })))) {
       return measurement;
     }
   }
@@ -84,10 +89,10 @@ export async function isEditAtFault(
   version: string,
 ): Promise<string | null> {
   if (!stopsRun(error) || run.signal.aborted) return null;
-  const ids = suspectCases(run, source, error, kept);
+  const ids = await suspectCases(run, source, error, kept);
   if (ids.size === 0) return null;
   const request: MeasureRequest = {
-    measurement: unusedName(run, source, kept, version),
+    measurement: await unusedName(run, source, kept, version),
     versions: [],
     repeats: source.fromSuite ? 1 : Math.ceil(CONTROL_ATTEMPTS / ids.size),
     includes: ({ id }) => ids.has(id),
@@ -98,7 +103,7 @@ export async function isEditAtFault(
   run.clearHalt();
   const message =
     error instanceof TooManyErrors && error.source
-      ? explainErrors(run, source.scopeOf(error.source), error.part, error.partName)
+      ? await explainErrors(run, source.scopeOf(error.source), error.part, error.partName)
       : error.message;
   return `the edit brings a fault that the kept version does not: ${message.replace(/\.$/, "")}`;
 }

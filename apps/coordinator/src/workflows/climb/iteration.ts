@@ -29,11 +29,16 @@ export async function editableText({ run, spec, filter }: Climb, tree: Hash): Pr
 }
 
 /** Makes a tree a version that can be measured, on its parent's variant unless it has its own. */
-function toMeasure({ source, decider }: Climb, entry: RoundEntry, tree: Hash, pace: Pace): RoundEntry {
+async function toMeasure(
+  { source, decider }: Climb,
+  entry: RoundEntry,
+  tree: Hash,
+  pace: Pace,
+): Promise<RoundEntry> {
   const version = versionOf(entry);
   source.trees.set(version, tree);
   source.variants.set(version, entry.variant ?? source.variantOf(decider.parent.version).name);
-  return { ...entry, pace, result: source.subject.resultName(version) };
+  return { ...entry, pace, result: await source.subject.resultName(version) };
 }
 
 /** Refuses an edit that copies a case. Any other is to be measured. */
@@ -129,7 +134,7 @@ export async function tryVariants(
     .map(({ name }, at) =>
       toMeasure(climb, { ...nextPlace(climb, iteration, at), variant: name }, tree, pace),
     );
-  if (entries.length > 0) await decider.decideRound(entries);
+  if (entries.length > 0) await decider.decideRound(await Promise.all(entries));
   return plan;
 }
 

@@ -16,7 +16,7 @@ import {
   subjectTraits,
 } from "@evalfarm/protocol";
 import { sum } from "@evalfarm/util";
-import { readMeasurement, loadAttempt } from "../../attempt-reader.ts";
+import { attemptedCases, loadAttempt, readMeasurement } from "../../attempt-reader.ts";
 import type { Run } from "../../run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import { scopeOf } from "../../subjects/pass.ts";
@@ -75,7 +75,7 @@ export class LiveSource implements MeasurementSource<Attempt> {
       // Notices are shown while the climb runs, so they must not quote a sealed case.
       const open = tallies.filter((tally) => tally.split !== "sealed" && request.includes(tally));
       const name = request.versions.length > 1 ? `${request.label}, version ${version}` : request.label;
-      if (!request.counts) this.#run.notice(...ungradedNotices(this.#run, scope, open, name));
+      if (!request.counts) this.#run.notice(...(await ungradedNotices(this.#run, scope, open, name)));
       measured.push({ measurement: request.measurement, version, tallies });
     }
     return measured;
@@ -103,11 +103,13 @@ export class LiveSource implements MeasurementSource<Attempt> {
   }
 
   async *tuningAttempts(measured: Measured): AsyncGenerator<CaseAttempts<Attempt>> {
-    const { store, blobs, id } = this.#run;
+    const { store, blobs } = this.#run;
     const scope = this.scopeOf(measured);
-    for await (const { position, item } of store.cases.inOrder(id)) {
-      if (item.split !== "tuning") continue;
-      const stored = [...store.attempts.ofCase(scope, position)];
+    for await (const { item, attempts: stored } of attemptedCases(
+      store,
+      scope,
+      ({ split }) => split === "tuning",
+    )) {
       yield { item, attempts: await Promise.all(stored.map((one) => loadAttempt(scope, item, one, blobs))) };
     }
   }

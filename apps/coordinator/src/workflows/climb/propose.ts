@@ -61,7 +61,7 @@ export async function propose(
   const calls = result.log?.calls ?? [];
   if (result.failure && calls.length > 0 && calls.every(({ status }) => (status ?? 0) >= 400)) {
     // Every further step would fail the same way, and the climb would seem to have found nothing.
-    run.store.results.redoOnResume(key, "propose");
+    await run.store.results.redoOnResume(key, "propose");
     throw new UserError(
       `No model call of the proposer succeeded in step ${step}. The last: ${calls.at(-1)?.error}`,
     );
@@ -70,7 +70,7 @@ export async function propose(
 
   const forbidden = forbiddenEdits(result.edits, spec, filter.hidden);
   if (forbidden.length > 0) {
-    run.store.results.redoOnResume(key, "propose");
+    await run.store.results.redoOnResume(key, "propose");
     throw new UserError(
       `The proposer made changes that it may not make in step ${step}: ${listSome(forbidden)}. None was evaluated or applied. ` +
         "Add a path to allow, or to propose_scratch to have its changes dropped, and start a new climb with another --output; or retry the same proposer with --resume.",
