@@ -2,7 +2,8 @@ export { type ProbeAttempt, SCORE_TOLERANCE, auditCase } from "./audit/audit-cas
 export { type CopiedFile, revealingCopies, statesAnswer } from "./audit/copies.ts";
 export * from "./audit/forgeries.ts";
 export { otherQuestions, requireSameCases } from "./cases/same-cases.ts";
-export { sampleCases } from "./cases/sample.ts";
+export { sampleCases, sampleScan } from "./cases/sample.ts";
+export { type SetScan, mostCommon, together } from "./cases/scan.ts";
 export { seededSplit } from "./cases/seeded-split.ts";
 export { excludeCases, withManifest } from "./cases/selection.ts";
 export { casesOfShards } from "./cases/shards.ts";
@@ -29,7 +30,7 @@ export { frontierOf, variantsByVersion } from "./climb/frontier.ts";
 export { NEXT_STEPS } from "./climb/triage.ts";
 export { fixableFailure, truncateForBrief, tuningFailuresJson } from "./climb/tuning-failures.ts";
 export { findUnknownMeasure } from "./guardrails/unknown-measure.ts";
-export { caseSetFindings } from "./health/case-set/case-set-findings.ts";
+export { caseSetFindings, caseSetScan } from "./health/case-set/case-set-findings.ts";
 export type { ObservedAttempt } from "./health/detector.ts";
 export { graderFlips } from "./health/detectors/inconsistent-grading.ts";
 export { callFindings, selfJudgedChecks } from "./health/detectors/model-calls.ts";

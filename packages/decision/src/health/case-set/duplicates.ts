@@ -1,6 +1,7 @@
 import type { Case, Finding } from "@evalfarm/protocol";
 import { type Json, asText, groupBy, pluralize } from "@evalfarm/util";
 import { environmentOf } from "../../cases/families.ts";
+import { type SetScan, casesOfLargeGroups, groupScan } from "../../cases/scan.ts";
 import { idsOf } from "../../cases/selection.ts";
 import { fold } from "../../text/fold.ts";
 import { finding } from "../finding.ts";
@@ -48,7 +49,8 @@ function findingOn(id: Finding["id"], apartFrom: string, candidates: readonly Ca
   return [finding(id, "info", message, idsOf(sets.flat()))];
 }
 
-export function duplicateInputs(cases: readonly Case[]): Finding[] {
+export function* duplicateInputs(): SetScan<Finding[]> {
+  const cases = yield* casesOfLargeGroups(groupScan(({ input }) => looseKey(input)));
   const similar = [...groupBy(cases, ({ input }) => looseKey(input)).values()]
     .filter(({ length }) => length > 1)
     .flatMap((same) => [...groupBy(same, environmentOf).values()]);

@@ -1,14 +1,22 @@
-import type { Case, Finding } from "@evalfarm/protocol";
-import { formatCount, groupBy, pluralize, sum } from "@evalfarm/util";
+import type { Finding } from "@evalfarm/protocol";
+import { formatCount, pluralize, sum } from "@evalfarm/util";
+import type { SetScan } from "../../cases/scan.ts";
 import { finding } from "../finding.ts";
 import { type CaseOrigin, sourceOf, statesDifficulty } from "./fields.ts";
 
 const REAL_SOURCES: readonly CaseOrigin[] = ["production", "bug_report", "support_ticket", "user_traffic"];
 
 /** Findings about where the cases came from. Only cases that declare a source are counted. */
-export function sourceFindings(cases: readonly Case[]): Finding[] {
-  const bySource = groupBy(cases, sourceOf);
-  const declared = sum([...bySource.values()], (some) => some.length);
+export function* sourceFindings(): SetScan<Finding[]> {
+  const bySource = new Map<CaseOrigin, number>();
+  const [synthetic, unexplained]: [string[], string[]] = [[], []];
+  yield (item) => {
+    const source = sourceOf(item);
+    if (source !== null) bySource.set(source, (bySource.get(source) ?? 0) + 1);
+    if (source === "synthetic") synthetic.push(item.id);
+    if (source === "model_failure" && !statesDifficulty(item)) unexplained.push(item.id);
+  };
+  const declared = sum([...bySource.values()], Number);
   if (declared === 0) return [];
   const ofDeclared = `of ${pluralize(declared, "case")} with a declared source`;
   const findings: Finding[] = [];
@@ -20,7 +28,6 @@ export function sourceFindings(cases: readonly Case[]): Finding[] {
     findings.push(finding("no_real_cases", "warning", message));
   }
 
-  const synthetic = (bySource.get("synthetic") ?? []).map(({ id }) => id);
   if (synthetic.length * 2 > declared) {
     const message =
       `Synthetic cases make up ${formatCount(synthetic.length)} ${ofDeclared}. ` +
@@ -28,16 +35,13 @@ export function sourceFindings(cases: readonly Case[]): Finding[] {
     findings.push(finding("mostly_synthetic", "warning", message, synthetic));
   }
 
-  if (bySource.get("user_traffic")?.length === declared) {
+  if (bySource.get("user_traffic") === declared) {
     const message =
       `User traffic makes up all ${ofDeclared}, and it leans to what already works. ` +
       "Add cases from bug reports and support tickets, or write hard ones.";
     findings.push(finding("traffic_only", "info", message));
   }
 
-  const unexplained = (bySource.get("model_failure") ?? []).flatMap((item) =>
-    statesDifficulty(item) ? [] : item.id,
-  );
   if (unexplained.length > 0) {
     const message =
       `A model's failure is the only reason given for ${pluralize(unexplained.length, "case")}, which may test that model's quirks and not the task. ` +

@@ -1,5 +1,6 @@
 import type { Case, Finding } from "@evalfarm/protocol";
-import { asText, groupBy, isRecord, listSome, parseJson, pluralize, sum } from "@evalfarm/util";
+import { asText, isRecord, listSome, parseJson, pluralize } from "@evalfarm/util";
+import { type SetScan, casesWhere, distinctScan } from "../../cases/scan.ts";
 import { stringsIn } from "../../leaks/leak-detector.ts";
 import { fold } from "../../text/fold.ts";
 import { SubstringMatcher } from "../../text/substring-matcher.ts";
@@ -18,7 +19,6 @@ const ANSWER_GRADERS: readonly string[] = ["exact", "contains", "label", "number
 
 /** A label or JSON key that the grader expects in the output, and that the app cannot guess unless it is told. */
 interface Requirement {
-  item: Case;
   kind: "label" | "key";
   word: string;
   folded: string;
@@ -58,21 +58,24 @@ function shortAnswerOf(item: Case): string | null {
   return typeof answer === "string" && answer.length <= MAX_LABEL_LENGTH ? answer : null;
 }
 
+function foldedAnswerOf(item: Case): string | null {
+  const answer = structureOf(item);
+  return typeof answer === "string" && !SELF_EVIDENT.test(answer) ? fold(answer) : null;
+}
+
 /** The folded answers that recur often enough to be labels. Duplicates of one case count once. */
-function recurringAnswers(cases: readonly Case[]): Set<string> {
-  const byAnswer = groupBy(cases, (item) => {
-    const answer = structureOf(item);
-    return typeof answer === "string" && !SELF_EVIDENT.test(answer) ? fold(answer) : null;
+function* recurringAnswers(): SetScan<Set<string>> {
+  const { sizes: inputs } = yield* distinctScan((item) => {
+    const answer = foldedAnswerOf(item);
+    return answer === null ? null : [answer, item.group ?? fold(JSON.stringify(item.input))];
   });
-  const answers = [...byAnswer].map(([answer, same]) => ({
-    answer,
-    inputs: new Set(same.map(({ group, input }) => group ?? fold(JSON.stringify(input)))).size,
-  }));
-  const total = sum(answers, ({ inputs }) => inputs);
-  const shared = answers.filter(({ inputs }) => inputs > 1);
-  const isClassification = shared.length <= MAX_LABELS && sum(shared, ({ inputs }) => inputs) * 2 > total;
+  const total = inputs.reduce((a, b) => a + b, 0);
+  const shared = inputs.filter((count) => count > 1);
+  if (shared.length === 0) return new Set();
+  const isClassification = shared.length <= MAX_LABELS && shared.reduce((a, b) => a + b) * 2 > total;
   const minInputs = isClassification ? 2 : Math.max(RECURRING_LABEL.inputs, RECURRING_LABEL.share * total);
-  return new Set(shared.flatMap(({ answer, inputs }) => (inputs >= minInputs ? answer : [])));
+  const firsts = yield* casesWhere((_, position) => (inputs[position] ?? 0) >= minInputs);
+  return new Set(firsts.flatMap((item) => foldedAnswerOf(item) ?? []));
 }
 
 function requiredLabels(item: Case, recurring: ReadonlySet<string>): string[] {
@@ -82,33 +85,33 @@ function requiredLabels(item: Case, recurring: ReadonlySet<string>): string[] {
   return declared.size === 0 ? [] : stringsIn(item.expected).filter((text) => declared.has(fold(text)));
 }
 
-function requirementsOf(cases: readonly Case[]): Requirement[] {
-  const recurring = recurringAnswers(cases);
-  return cases.flatMap((item) => {
-    const wanted = (kind: Requirement["kind"], words: readonly string[]): Requirement[] =>
-      [...new Set(words)]
-        .map((word) => ({ item, kind, word, folded: fold(word) }))
-        .filter(({ word, folded }) => folded !== "" && !SELF_EVIDENT.test(word));
-    return [...wanted("label", requiredLabels(item, recurring)), ...wanted("key", requiredKeys(item))];
-  });
+function requirementsOf(item: Case, recurring: ReadonlySet<string>): Requirement[] {
+  const wanted = (kind: Requirement["kind"], words: readonly string[]): Requirement[] =>
+    [...new Set(words)]
+      .map((word) => ({ kind, word, folded: fold(word) }))
+      .filter(({ word, folded }) => folded !== "" && !SELF_EVIDENT.test(word));
+  return [...wanted("label", requiredLabels(item, recurring)), ...wanted("key", requiredKeys(item))];
 }
 
-export function unstatedRequirement(cases: readonly Case[], prompts: string): Finding[] {
-  const requirements = requirementsOf(cases);
-  if (requirements.length === 0) return [];
-  const stated = new SubstringMatcher(new Set(requirements.map(({ folded }) => folded))).foundIn(
-    fold(prompts),
-  );
-  const byCase = groupBy(requirements, ({ item, folded }) => (stated.has(folded) ? null : item));
-  const unstated = [...byCase].flatMap(([{ input }, wanted]) => {
-    const ownText = fold(asText(input));
-    return wanted.filter(({ folded }) => !ownText.includes(folded));
-  });
-  if (unstated.length === 0) return [];
-  const words = [...new Set(unstated.map(({ kind, word }) => `the ${kind} ${quoted(word)}`))].sort();
-  const ids = new Set(unstated.map(({ item }) => item.id));
+export function* unstatedRequirement(prompts: string): SetScan<Finding[]> {
+  const recurring = yield* recurringAnswers();
+  const required = new Set<string>();
+  yield (item) => requirementsOf(item, recurring).forEach(({ folded }) => required.add(folded));
+  if (required.size === 0) return [];
+  const stated = new SubstringMatcher(required).foundIn(fold(prompts));
+  if (stated.size === required.size) return [];
+  const [words, ids] = [new Set<string>(), new Set<string>()];
+  yield (item) => {
+    let ownText: string | undefined;
+    for (const { kind, word, folded } of requirementsOf(item, recurring)) {
+      if (stated.has(folded) || (ownText ??= fold(asText(item.input))).includes(folded)) continue;
+      words.add(`the ${kind} ${quoted(word)}`);
+      ids.add(item.id);
+    }
+  };
+  if (ids.size === 0) return [];
   const message =
-    `In ${pluralize(ids.size, "case")}, the grader wants what neither the app's files nor the input names: ${listSome(words, MAX_NAMED)}. ` +
+    `In ${pluralize(ids.size, "case")}, the grader wants what neither the app's files nor the input names: ${listSome([...words].sort(), MAX_NAMED)}. ` +
     "Name each in the prompt, or the score measures guessing.";
   return [finding("unstated_requirement", "warning", message, ids)];
 }
