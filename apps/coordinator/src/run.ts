@@ -113,9 +113,13 @@ export class Run {
     return this.#halt !== undefined;
   }
 
-  async execute<Requested extends Job>(job: Requested): Promise<ResultOf<Requested["kind"] | "error">> {
+  /** @param caseId of an app's or agent's job, whose result can be reused only by that case. */
+  async execute<Requested extends Job>(
+    job: Requested,
+    caseId?: string,
+  ): Promise<ResultOf<Requested["kind"] | "error">> {
     const { reuse } = this.spec;
-    const work = this.#reuser.workOf(job);
+    const work = await this.#reuser.workOf(job, caseId);
     if (reuse && work) await this.#reuser.adopt(job, work);
     // A job may depend on the state, such as a pinned image, so its result must not outlive that in a crash.
     await this.#saved;

@@ -145,7 +145,7 @@ test("of a climb's measurements, only the first of its baseline can be reused", 
   } as never);
   const job = executed[0]!;
   const hasWork = async ([measurement, version]: string[]) =>
-    (await reuser.workOf({ ...job, key: { ...job.key, measurement, version } })) !== null;
+    (await reuser.workOf({ ...job, key: { ...job.key, measurement, version } }, "b")) !== null;
   const measurements = [
     [MAIN, BASELINE],
     ["final-01", BASELINE],

@@ -33,14 +33,14 @@ export class Reuser {
   }
 
   /** Null for a job that neither takes an earlier result nor leaves one for later. */
-  async workOf(job: Job): Promise<WorkKey | null> {
+  async workOf(job: Job, caseId?: string): Promise<WorkKey | null> {
     const { spec, state } = this.#run;
     const { name } = runKindOf(spec);
     // A climb's later measurements, its final test above all, must be fresh.
     const isBaseline = job.key.measurement === MAIN && job.key.version === BASELINE;
     const takesPart = name === "sweep" || (name === "hillclimb-run" && spec.reuse && isBaseline);
     if (!takesPart || job.kind === "prepare") return null;
-    const owner = await this.#ownerOf(job);
+    const owner = await this.#ownerOf(job, caseId);
     return owner === undefined ? null : workKeyOf(job, owner, state.setup ?? {});
   }
 
@@ -67,12 +67,12 @@ export class Reuser {
   }
 
   /** Cases with the same input, and graders with the same settings, still do not share a result. */
-  async #ownerOf({ kind, key }: Job): Promise<unknown> {
-    const { id, store, spec } = this.#run;
+  async #ownerOf({ kind, key }: Job, caseId?: string): Promise<unknown> {
+    const { store, spec } = this.#run;
     if (kind === "evaluate") return key.item;
     const item = casePosition(key);
     // A prompt's job has no seed, but a user who changes it still asks for new samples.
-    if (kind === "run" || kind === "task") return [await store.cases.idAt(id, item), spec.seed];
+    if (kind === "run" || kind === "task") return caseId === undefined ? undefined : [caseId, spec.seed];
     // A verdict goes with the attempt that it was given on, and not with any equal output.
     const attempt = await store.results.workOf("run", { ...key, item, measurement: MAIN });
     return attempt ? [attempt, subjectTraits(spec).graders[graderIndex(key)]?.name] : undefined;

@@ -78,14 +78,6 @@ export class CaseTable extends StoreTable {
     casesOf(q, run).select(jsonColumn<Case>("body")).where("position", "=", position),
   );
 
-  readonly #idAt = this.row((q, run: string, position: number) =>
-    casesOf(q, run).select(jsonField("body", "id").as("id")).where("position", "=", position),
-  );
-
-  async idAt(run: string, position: number): Promise<string | undefined> {
-    return (await this.#idAt(run, position))?.id;
-  }
-
   readonly count = this.number((q, run: string) =>
     q
       .selectFrom("cases")

@@ -140,7 +140,6 @@ export function describeStore(name: string, open: () => Promise<Store>): void {
       );
       expect(await cases.all(run)).toEqual(items);
       expect(await cases.withId(run, "\\u0000")).toEqual([{ position: 1, item: items[1] }]);
-      expect([await cases.idAt(run, 0), await cases.idAt(run, 2)]).toEqual(["a?", "7"]);
       expect([await cases.count(run), await cases.countIn(run, "tuning")]).toEqual([3, 2]);
       expect(await cases.imagesOf(run)).toEqual({ named: ["B", "b"], hasOthers: true });
       expect(await cases.maxTimeoutSeconds(run)).toBe(10.5);

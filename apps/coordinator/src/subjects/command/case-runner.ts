@@ -25,7 +25,7 @@ import { AttemptGrader, type Graded, plainOutput } from "./attempt-grader.ts";
 /** Where an attempt's output comes from. */
 export type OutputSource = (run: Run, job: JobOf<"run">, item: Case) => Promise<ResultOf<"run" | "error">>;
 
-export const runApp: OutputSource = (run, job) => run.execute(job);
+export const runApp: OutputSource = (run, job, { id }) => run.execute(job, id);
 
 /** For a regrade, which has stored the earlier run's outputs as its own results. */
 export const storedOutput: OutputSource = async ({ store }, { key }) => {

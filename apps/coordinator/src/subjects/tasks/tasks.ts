@@ -46,18 +46,21 @@ async function runTrial(
     },
   );
   if (typeof images === "string") return errorResult(images);
-  const result = await run.execute({
-    kind: "task",
-    task: item.task,
-    images,
-    agent,
-    seed: seedFrom(run.spec.seed, pass.measurement, item.id, repeat),
-    limits: run.state.limits,
-    ...plannedJob(run, pass, planned),
-    timeout_seconds: Math.max(
-      ...task.steps.flatMap((step) => [step.agent.timeout_seconds, step.verifier.timeout_seconds]),
-    ),
-  });
+  const result = await run.execute(
+    {
+      kind: "task",
+      task: item.task,
+      images,
+      agent,
+      seed: seedFrom(run.spec.seed, pass.measurement, item.id, repeat),
+      limits: run.state.limits,
+      ...plannedJob(run, pass, planned),
+      timeout_seconds: Math.max(
+        ...task.steps.flatMap((step) => [step.agent.timeout_seconds, step.verifier.timeout_seconds]),
+      ),
+    },
+    item.id,
+  );
   const wasCutOff =
     result.kind === "task" && result.was_refused_host && task.environment.network === "public";
   if (wasCutOff && !run.state.notices.includes(NOT_THE_INTERNET)) run.notice(NOT_THE_INTERNET);
