@@ -1,4 +1,4 @@
-import { LIMITS, isRecord, sum } from "@evalfarm/util";
+import { LIMITS, isRecord } from "@evalfarm/util";
 import * as z from "zod";
 import type { Status } from "./statuses.ts";
 
@@ -91,9 +91,14 @@ export function failsRequired(checks: Checks): boolean {
 export function attemptScore({ status, checks }: { status: Status; checks: Checks }): number | null {
   if (status === "error") return null;
   if (failsRequired(checks)) return 0;
-  const assessed = Object.values(checks).filter(({ pass }) => pass !== null);
-  const total = sum(assessed, ({ weight = 1 }) => weight);
-  return total && sum(assessed, (check) => (check.weight ?? 1) * (checkScore(check) ?? 0)) / total;
+  let [credit, total] = [0, 0];
+  for (const name in checks) {
+    const check = checks[name];
+    if (!check || check.pass === null) continue;
+    credit += (check.weight ?? 1) * (checkScore(check) ?? 0);
+    total += check.weight ?? 1;
+  }
+  return total && credit / total;
 }
 
 /** Whether a check counts as more than a plain pass or fail. */

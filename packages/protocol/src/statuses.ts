@@ -15,7 +15,7 @@ export const STATUSES = ["passed", "failed", ...APP_FAILURES, "error"] as const;
 export type Status = (typeof STATUSES)[number];
 
 export function isAppFailure(status: Status): status is AppFailure {
-  return APP_FAILURES.some((failure) => failure === status);
+  return status !== "error" && !wasGraded({ status });
 }
 
 export function wasGraded({ status }: { status: Status }): boolean {

@@ -6,18 +6,28 @@ function textOf(item: Case, part: "input" | "expected"): string {
   return JSON.stringify(item[part] ?? null);
 }
 
+/** Nearly always true, and then the cases need no index. */
+function isInSameOrder(first: readonly Case[], found: readonly Case[]): boolean {
+  return first.length === found.length && first.every(({ id }, at) => id === found[at]?.id);
+}
+
 function changedCases(
   first: readonly Case[],
   found: readonly Case[],
 ): Record<"reworded" | "regraded", Case[]> {
-  const before = new Map(first.map((item) => [item.id, item]));
-  const changedIn = (part: "input" | "expected"): Case[] =>
-    found.filter((item) => textOf(before.get(item.id) ?? item, part) !== textOf(item, part));
-  // A Harbor job records no inputs, which is not a change.
-  const reworded = changedIn("input").filter(
-    ({ id, input }) => input !== null && before.get(id)?.input !== null,
-  );
-  return { reworded, regraded: changedIn("expected") };
+  const before = new Map(isInSameOrder(first, found) ? [] : first.map((item) => [item.id, item]));
+  const earlierOf = (item: Case, at: number): Case =>
+    (before.size > 0 ? before.get(item.id) : first[at]) ?? item;
+  const differs = (earlier: Case, item: Case, part: "input" | "expected"): boolean =>
+    earlier[part] !== item[part] && textOf(earlier, part) !== textOf(item, part);
+  return {
+    reworded: found.filter((item, at) => {
+      const earlier = earlierOf(item, at);
+      // A Harbor job records no inputs, which is not a change.
+      return item.input !== null && earlier.input !== null && differs(earlier, item, "input");
+    }),
+    regraded: found.filter((item, at) => differs(earlierOf(item, at), item, "expected")),
+  };
 }
 
 /** The ids that stand for another case than at first: with a new input and answer, or with another id's input. */
@@ -26,6 +36,7 @@ export function otherQuestions(
   found: readonly Case[],
   { reworded, regraded }: ReturnType<typeof changedCases> = changedCases(first, found),
 ): string[] {
+  if (reworded.length === 0) return [];
   const regradedIds = idsOf(regraded);
   const earlierInputs = new Set(first.map((item) => textOf(item, "input")));
   return reworded
@@ -40,10 +51,14 @@ export function otherQuestions(
  */
 export function requireSameCases(first: readonly Case[], found: readonly Case[], name: string): string[] {
   const { reworded, regraded } = changedCases(first, found);
-  const [before, now] = [idsOf(first), idsOf(found)];
+  const lacking = (some: readonly Case[], others: readonly Case[]): Case[] => {
+    if (isInSameOrder(some, others)) return [];
+    const ids = idsOf(others);
+    return some.filter(({ id }) => !ids.has(id));
+  };
   const differing = [
-    ...first.filter(({ id }) => !now.has(id)).map(({ id }) => `${id} is missing`),
-    ...found.filter(({ id }) => !before.has(id)).map(({ id }) => `${id} is new`),
+    ...lacking(first, found).map(({ id }) => `${id} is missing`),
+    ...lacking(found, first).map(({ id }) => `${id} is new`),
     ...otherQuestions(first, found, { reworded, regraded }).map((id) => `${id} now asks another question`),
   ];
   if (differing.length > 0) {

@@ -2,6 +2,7 @@ import type { Case, Split } from "@evalfarm/protocol";
 import { compareText } from "@evalfarm/util";
 import { seedFrom } from "../stats/seeds.ts";
 import { families, foldedInput } from "./families.ts";
+import { withSplit } from "./splits.ts";
 
 const MIN_CASES_TO_SEAL = 40;
 /** The minimum number of case families for tuning, and for the unseen splits. A small set keeps a third on each side. */
@@ -56,5 +57,5 @@ export function seededSplit(
     const split = seals && splits.size > 0 ? "sealed" : "held_out";
     for (const member of members) splits.set(member, split);
   }
-  return cases.map((item) => ({ ...item, split: splits.get(item) ?? "tuning" }));
+  return cases.map((item) => withSplit(item, splits.get(item) ?? "tuning"));
 }

@@ -22,7 +22,7 @@ export function excludeCases(
   cases: readonly Case[],
   entries: readonly string[],
 ): { cases: Case[]; notices: string[] } {
-  const ids = idsOf(cases);
+  const ids = idsOf(entries.length > 0 ? cases : []);
   const excluded = new Set(entries.flatMap((entry) => idsMatching(entry, ids, "The exclude_cases entry")));
   if (excluded.size === cases.length) throw new UserError("exclude_cases leaves no case. Narrow it.");
   const notice = `Left out by exclude_cases, ${excluded.size} of ${cases.length}: ${listSome([...excluded].sort())}`;
@@ -33,9 +33,10 @@ export function excludeCases(
 }
 
 export function withManifest(cases: readonly Case[], manifest: Manifest | null): Case[] {
+  if (!manifest) return [...cases];
   const ids = idsOf(cases);
   const entries = new Map(
-    manifest?.cases
+    manifest.cases
       .flatMap((entry) =>
         idsMatching(entry.match, ids, "The case manifest's entry").map((id) => [id, entry] as const),
       )
@@ -44,6 +45,6 @@ export function withManifest(cases: readonly Case[], manifest: Manifest | null):
   return cases.map((item) => {
     const { suite, group, source, difficulty } = entries.get(item.id) ?? {};
     const fields = { ...item.fields, ...(source && { source }), ...(difficulty && { difficulty }) };
-    return { ...item, ...(suite && { suite }), ...(group && { group }), fields };
+    return Object.assign({}, item, suite && { suite }, group && { group }, { fields });
   });
 }

@@ -2,6 +2,11 @@ import { type Case, SPLIT_SCHEMA_VERSION, type Split, type SplitFile } from "@ev
 import { UserError } from "@evalfarm/util";
 import { idsMatching, idsOf } from "./selection.ts";
 
+/** With a spread, Node 20 would give each copy a hidden class of its own, at several times the memory and time. */
+export function withSplit(item: Case, split: Split | undefined): Case {
+  return item.split === split ? item : Object.assign({}, item, { split });
+}
+
 function splitsByFile(cases: readonly Case[], file: SplitFile): Map<string, Split> {
   const ids = idsOf(cases);
   const splits = new Map<string, Split>();
@@ -31,7 +36,7 @@ export function declaredSplit(cases: readonly Case[], file: SplitFile | null): C
         `Case "${item.id}" is ${item.split} in the case file and ${split} in the split file. Remove one of the two.`,
       );
     }
-    return { ...item, split };
+    return withSplit(item, split);
   });
 }
 

@@ -81,9 +81,9 @@ export function savedSource<Saved extends ScoredAttempt & TriageEvidence>(
 ): MeasurementSource<Saved> {
   const recorded = (measurement: string, version: string): CaseAttempts<Saved>[] => {
     const attempts = saved.attemptsOf(measurement, version);
-    return saved.cases.flatMap((item) =>
-      attempts.has(item.id) ? { item, attempts: attempts.get(item.id) ?? [] } : [],
-    );
+    return saved.cases
+      .map((item) => ({ item, attempts: attempts.get(item.id) }))
+      .filter((found): found is CaseAttempts<Saved> => found.attempts !== undefined);
   };
   const talliesOf = (
     { measurement, version }: MeasurementRef,

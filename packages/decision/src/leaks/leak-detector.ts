@@ -137,6 +137,8 @@ export class LeakDetector {
   readonly #matcher: SubstringMatcher;
   readonly #ids: Map<string, Leak>;
   readonly #idMatcher: SubstringMatcher;
+  /** Until `#compareCases` has run. */
+  #uncompared: Passage[];
 
   constructor(cases: readonly SearchedCase[], minChars: number, graders: readonly ColumnReader[] = []) {
     const passages = [...passagesOf(cases, minChars, graders)].sort(
@@ -147,14 +149,7 @@ export class LeakDetector {
       for (const fragment of fragmentsOf(passage.folded)) this.#add(fragment, passage, false);
     }
     this.#matcher = new SubstringMatcher(this.#patterns.keys());
-    for (const passage of passages) {
-      for (const pattern of this.#patternsIn(passage.folded)) {
-        // A tuning case's file that quotes an unseen case is a leak itself, and excuses no other.
-        if (passage.ofFile && !pattern.ofFile) continue;
-        pattern.inTuning ||= passage.owner.split === "tuning";
-        pattern.common ||= !pattern.whole && pattern.input !== passage.input;
-      }
-    }
+    this.#uncompared = passages;
 
     const named = cases.filter((item) => item.id.length >= minChars);
     this.#ids = new Map(named.map(({ id, split = "tuning" }) => [id, { case_id: id, split, role: "id" }]));
@@ -167,21 +162,22 @@ export class LeakDetector {
   }
 
   unseenInFolded(folded: string): Leak[] {
-    return this.#patternsIn(folded)
-      .filter((pattern) => pattern.whole)
-      .flatMap(leaksOf)
-      .filter(isUnseen);
+    const found = this.#patternsIn(folded).filter((pattern) => pattern.whole);
+    if (found.some(mayLeak)) this.#compareCases();
+    return found.filter(mayLeak).flatMap(({ owners }) => owners);
   }
 
   /** Whether the text contains an unseen case's input or answer, a long fragment of either, or its id. */
   mentionsUnseen(text: string): boolean {
+    const found = this.#patternsIn(fold(text));
+    if (found.some(mayLeak)) this.#compareCases();
     // Avoids listing the owners, which is quadratic when all cases share one input.
-    const isLeak = ({ common, inTuning }: Pattern): boolean => !common && !inTuning;
-    return this.#patternsIn(fold(text)).some(isLeak) || this.#idsIn(text).some(isUnseen);
+    return found.some(mayLeak) || this.#idsIn(text).some(isUnseen);
   }
 
   /** Cases of any split whose text, a long fragment of it, or id is in `after` and was not in `before`. */
   addedBetween(before: string, after: string): Leak[] {
+    this.#compareCases();
     const old = new Set(this.#patternsIn(fold(before)));
     const oldIds = this.#idsIn(before);
     const hits = [
@@ -193,10 +189,24 @@ export class LeakDetector {
 
   /** The number of unseen cases with text that is long and unique enough to search for. */
   get searchableUnseenCases(): number {
-    const owners = [...this.#patterns.values()].flatMap((pattern) =>
-      pattern.whole && !pattern.common ? pattern.owners : [],
-    );
-    return new Set(owners.filter(isUnseen).map((owner) => owner.case_id)).size;
+    const ids = new Set<string>();
+    for (const { whole, common, owners } of this.#patterns.values()) {
+      if (whole && !common) for (const owner of owners) if (isUnseen(owner)) ids.add(owner.case_id);
+    }
+    return ids.size;
+  }
+
+  /** Finds the patterns that lie inside other cases' texts. It can only excuse a pattern, so it waits for a hit. */
+  #compareCases(): void {
+    for (const passage of this.#uncompared) {
+      for (const pattern of this.#patternsIn(passage.folded)) {
+        // A tuning case's file that quotes an unseen case is a leak itself, and excuses no other.
+        if (passage.ofFile && !pattern.ofFile) continue;
+        pattern.inTuning ||= passage.owner.split === "tuning";
+        pattern.common ||= !pattern.whole && pattern.input !== passage.input;
+      }
+    }
+    this.#uncompared = [];
   }
 
   #add(key: string, { owner, input, ofFile }: Passage, whole: boolean): void {
@@ -210,13 +220,16 @@ export class LeakDetector {
     };
     if (ofFile && !pattern.ofFile) return;
     pattern.whole ||= whole;
+    pattern.inTuning ||= owner.split === "tuning";
     pattern.common ||= pattern.input !== input;
     if (!pattern.common) pattern.owners.push(owner);
     this.#patterns.set(key, pattern);
   }
 
   #patternsIn(folded: string): Pattern[] {
-    return [...this.#matcher.foundIn(folded)].flatMap((key) => this.#patterns.get(key) ?? []);
+    return [...this.#matcher.countsIn(folded).keys()]
+      .map((key) => this.#patterns.get(key))
+      .filter((found) => found !== undefined);
   }
 
   #idsIn(text: string): Leak[] {
@@ -229,6 +242,10 @@ export class LeakDetector {
         .some((rest) => !/^[\p{L}\p{N}_]/u.test(rest));
     return found.filter(standsAlone).flatMap((id) => this.#ids.get(id) ?? []);
   }
+}
+
+function mayLeak({ common, inTuning }: Pattern): boolean {
+  return !common && !inTuning;
 }
 
 function leaksOf(pattern: Pattern): Leak[] {

@@ -29,7 +29,7 @@ function sharedPrefixLengths(texts: readonly string[]): Map<string, number> {
 }
 
 function reversed(text: string): string {
-  return text.split("").reverse().join("");
+  return Buffer.from(text, "utf16le").reverse().swap16().toString("utf16le");
 }
 
 /**
@@ -40,9 +40,10 @@ export function withoutTemplates(cases: readonly Case[]): Case[] {
   const inputs = cases.map((item) => stringsIn(item.input).map(fold));
   const distinct = [...new Set(inputs.flat())];
   const starts = sharedPrefixLengths(distinct);
-  const ends = sharedPrefixLengths(distinct.map(reversed));
+  const backwards = new Map(distinct.map((text) => [text, reversed(text)]));
+  const ends = sharedPrefixLengths([...backwards.values()]);
   const ownPart = (text: string): string =>
-    text.slice(starts.get(text), text.length - (ends.get(reversed(text)) ?? 0));
+    text.slice(starts.get(text), text.length - (ends.get(backwards.get(text) ?? "") ?? 0));
   // Tuning cases stay whole, so that their template text is known not to be a leak.
   return cases.map((item, index) =>
     item.split === "tuning" ? item : { ...item, input: inputs[index]?.map(ownPart) ?? [] },
@@ -58,12 +59,18 @@ export function suiteLeakDetectors(cases: readonly Case[], minChars: number): [L
 
 /** Replaces every string or key that contains text of an unseen case. */
 export function redact(value: Json, detectors: readonly LeakDetector[]): Json {
-  const clean = (text: string): string =>
-    detectors.some((detector) => detector.mentionsUnseen(text)) ? REDACTED : text;
-  if (typeof value === "string") return clean(value);
-  if (Array.isArray(value)) return value.map((child) => redact(child, detectors));
-  if (typeof value !== "object" || value === null) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([key, child]) => [clean(key), redact(child, detectors)]),
-  );
+  // Keys and answers recur.
+  const seen = new Map<string, boolean>();
+  const clean = (text: string): string => {
+    const leaks = seen.get(text) ?? detectors.some((detector) => detector.mentionsUnseen(text));
+    seen.set(text, leaks);
+    return leaks ? REDACTED : text;
+  };
+  const walk = (part: Json): Json => {
+    if (typeof part === "string") return clean(part);
+    if (Array.isArray(part)) return part.map(walk);
+    if (typeof part !== "object" || part === null) return part;
+    return Object.fromEntries(Object.entries(part).map(([key, child]) => [clean(key), walk(child)]));
+  };
+  return walk(value);
 }

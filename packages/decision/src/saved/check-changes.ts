@@ -1,17 +1,26 @@
-import { CHECK_CHANGE_KINDS, type Case, type CheckChange, type CheckCount } from "@evalfarm/protocol";
+import {
+  CHECK_CHANGE_KINDS,
+  type Case,
+  type CheckChange,
+  type CheckCount,
+  isAppFailure,
+  wasGraded,
+} from "@evalfarm/protocol";
 import { compareText, pluralize, truncate } from "@evalfarm/util";
-import { tallyCase } from "../scores/tally.ts";
 import type { SavedAttempt, SavedResult } from "./saved-results.ts";
 
-/** Returns a lookup of a check's counts. It gives null if every attempt was graded and none has that check. */
-function countsOf(item: Case, attempts: readonly SavedAttempt[]): (check: string) => CheckCount | null {
-  const { checks, appFailures, statuses } = tallyCase(item, attempts);
-  return (check) => {
-    const isKnown =
-      appFailures > 0 || statuses.error || attempts.some((attempt) => Object.hasOwn(attempt.checks, check));
-    const { passed = 0, assessed = appFailures } = checks.get(check) ?? {};
-    return isKnown ? { passed, assessed, attempts: attempts.length } : null;
-  };
+/** Null if every attempt was graded and none has that check. */
+function countOf(attempts: readonly SavedAttempt[], check: string): CheckCount | null {
+  const count = { passed: 0, assessed: 0, attempts: attempts.length };
+  let isKnown = false;
+  for (const { status, checks } of attempts) {
+    const result = Object.hasOwn(checks, check) ? checks[check] : undefined;
+    isKnown ||= result !== undefined || !wasGraded({ status });
+    if (status === "error") continue;
+    count.passed += Number(result?.pass === true);
+    count.assessed += Number(typeof result?.pass === "boolean") + Number(isAppFailure(status));
+  }
+  return isKnown ? count : null;
 }
 
 function kindOf(before: CheckCount | null, after: CheckCount | null): CheckChange["kind"] | null {
@@ -24,30 +33,53 @@ function kindOf(before: CheckCount | null, after: CheckCount | null): CheckChang
   return after.assessed < before.assessed ? "less_covered" : null;
 }
 
-/** How each check of one case changed between two results. `kind` is null for no change. */
+/** The first, in sorted order, of the reasons for which a check did not pass. */
+function evidenceOf(attempts: readonly SavedAttempt[], check: string): string | null {
+  let first: string | null = null;
+  for (const { checks, message } of attempts) {
+    const reason = checks[check]?.pass === true ? null : (checks[check]?.reason ?? message);
+    if (reason !== null && (first === null || reason < first)) first = reason;
+  }
+  return first;
+}
+
+/** The checks of these cases that changed between two results, and how many did not. */
 export function checkChanges(
-  item: Case,
+  cases: readonly Case[],
   earlier: SavedResult,
   later: SavedResult,
-): (Omit<CheckChange, "kind"> & { kind: CheckChange["kind"] | null })[] {
-  const [before, after] = [earlier.attempts.get(item.id) ?? [], later.attempts.get(item.id) ?? []];
-  const [oldCounts, newCounts] = [countsOf(item, before), countsOf(item, after)];
-  const names = new Set([...before, ...after].flatMap((attempt) => Object.keys(attempt.checks)));
-  return [...names].map((check) => {
-    const failing = after.filter(({ checks }) => checks[check]?.pass !== true);
-    const [evidence = null] = failing
-      .flatMap(({ checks, message }) => checks[check]?.reason ?? message ?? [])
-      .sort();
-    const [baseline, current] = [oldCounts(check), newCounts(check)];
-    const kind = kindOf(baseline, current);
-    return { case_id: item.id, split: item.split ?? null, check, kind, baseline, current, evidence };
-  });
+): { changes: CheckChange[]; unchanged: number } {
+  const changes: CheckChange[] = [];
+  let unchanged = 0;
+  for (const { id, split = null } of cases) {
+    const [before, after] = [earlier.attempts.get(id) ?? [], later.attempts.get(id) ?? []];
+    const names = new Set<string>();
+    for (const { checks } of [...before, ...after]) for (const name in checks) names.add(name);
+    for (const check of names) {
+      const [baseline, current] = [countOf(before, check), countOf(after, check)];
+      const kind = kindOf(baseline, current);
+      if (kind === null) unchanged += 1;
+      else {
+        changes.push({
+          case_id: id,
+          split,
+          check,
+          kind,
+          baseline,
+          current,
+          evidence: evidenceOf(after, check),
+        });
+      }
+    }
+  }
+  return { changes, unchanged };
 }
 
 export function worstFirst(a: CheckChange, b: CheckChange): number {
-  const rank = ({ kind }: CheckChange): number => CHECK_CHANGE_KINDS.indexOf(kind);
-  const place = ({ case_id, check }: CheckChange): string => `${case_id}\n${check}`;
-  return rank(a) - rank(b) || compareText(place(a), place(b));
+  return (
+    CHECK_CHANGE_KINDS.indexOf(a.kind) - CHECK_CHANGE_KINDS.indexOf(b.kind) ||
+    compareText(`${a.case_id}\n${a.check}`, `${b.case_id}\n${b.check}`)
+  );
 }
 
 /**
@@ -56,9 +88,8 @@ export function worstFirst(a: CheckChange, b: CheckChange): number {
  */
 export function lostCheckNotices(cases: readonly Case[], before: SavedResult, after: SavedResult): string[] {
   if (!after.fromSuite) return [];
-  const lost = cases
-    .flatMap((item) => checkChanges(item, before, after))
-    .filter((change): change is CheckChange => change.kind === "unassessed" || change.kind === "removed")
+  const lost = checkChanges(cases, before, after)
+    .changes.filter(({ kind }) => kind === "unassessed" || kind === "removed")
     .sort(worstFirst);
   const [first] = lost;
   if (!first) return [];

@@ -15,6 +15,7 @@ import { describeBlocking, suspicions } from "../guardrails/outcome.ts";
 import { changeBetween, changeOf, pairUp } from "../scores/comparison.ts";
 import { costChange } from "../scores/cost.ts";
 import { requireAssessed } from "../scores/error-limit.ts";
+import { hasLeftOut } from "../scores/left-out.ts";
 import { onSameChecks } from "../scores/same-checks.ts";
 import { type Measurement, tallyCase } from "../scores/tally.ts";
 import { compareSlices } from "../slices/slice-change.ts";
@@ -127,13 +128,14 @@ function diffOf(
 ): Diff {
   const { baseline, current, shared, removed, added } = matched;
   const comparison = changeBetween(before, after);
+  const withErrors = after.some(hasLeftOut) ? changeOf(pairUp(before, after, "failed")) : comparison;
   const present = (split: Split): boolean => shared.some((item) => item.split === split);
   const splits: Diff["splits"] = Object.fromEntries(
     SPLITS.filter(present).map((split) => [split, changeBetween(before, after, [split])]),
   );
 
-  const checks = [...shared, ...removed, ...added].flatMap((item) => checkChanges(item, baseline, current));
-  const changes = checks.filter((check): check is CheckChange => check.kind !== null).sort(worstFirst);
+  const { changes, unchanged } = checkChanges([...shared, ...removed, ...added], baseline, current);
+  changes.sort(worstFirst);
   const byKind = groupBy(changes, ({ kind }) => kind);
   const counts = CHECK_CHANGE_KINDS.map((kind) => [kind, byKind.get(kind)?.length ?? 0]);
   const losses = changes.filter(isLoss);
@@ -142,9 +144,7 @@ function diffOf(
     (splits.tuning?.delta ?? 0) > 0 && splits.held_out !== undefined && splits.held_out.delta <= 0;
   return {
     gate_passed: failure === undefined,
-    reason:
-      failure ??
-      describePass([comparison, changeOf(pairUp(before, after, "failed"))], losses.length, variants),
+    reason: failure ?? describePass([comparison, withErrors], losses.length, variants),
     baseline: baseline.name,
     current: current.name,
     comparison,
@@ -155,7 +155,7 @@ function diffOf(
     cost: costChange(pairUp(before, after), options.cost_metric),
     counts: {
       ...(Object.fromEntries(counts) as Record<CheckChange["kind"], number>),
-      unchanged: checks.length - changes.length,
+      unchanged,
     },
     changes,
     notices: [

@@ -77,12 +77,12 @@ export async function reviewResults(
   const failures: Json[] = [];
   for await (const tuningCase of decider.tuningCases()) {
     const failure = fixableFailure(tuningCase);
-    if (failure !== null) failures.push(redact(failure, detectors));
+    if (failure !== null) failures.push(failure);
   }
   const final = await decider.finish(leaks);
   notices.push(...figures, ...(recommendsMerge(final) ? [] : forecast), ...leakNotices);
   if (cannotSearch) notices.push(NOTHING_TO_SEARCH);
-  const tuningFailures = tuningFailuresJson(results.length, failures);
+  const tuningFailures = tuningFailuresJson(results.length, redact(failures, detectors) as Json[]);
   const { noise, steps, kept } = decider;
   return { noise, steps, final, kept: resultOf(kept.version).name, notices, tuningFailures };
 }

@@ -13,7 +13,7 @@ import {
 import { UserError, globMatcher, groupBy } from "@evalfarm/util";
 import { requireSameCases } from "../cases/same-cases.ts";
 import { excludeCases, idsOf, withManifest } from "../cases/selection.ts";
-import { declaredSplit } from "../cases/splits.ts";
+import { declaredSplit, withSplit } from "../cases/splits.ts";
 
 export type SavedAttempt = Omit<ImportedAttempt, "transcript">;
 
@@ -41,7 +41,9 @@ export function reviewGate(recorded: Gate | undefined, rules: string = "paired")
 }
 
 export function savedResult(name: string, { attempts, ...rest }: ImportedResults): SavedResult {
-  const kept = attempts.map(({ transcript: _, ...attempt }) => attempt);
+  const kept = attempts.map((attempt) =>
+    attempt.transcript === null ? attempt : { ...attempt, transcript: null },
+  );
   return { ...rest, name, attempts: groupBy(kept, (attempt) => attempt.case_id) };
 }
 
@@ -76,6 +78,7 @@ export function withRetriesAsRepeats(result: SavedResult): SavedResult {
 export function onOneScale<Results extends readonly SavedResult[]>(
   results: Results,
 ): { results: Results; notices: string[] } {
+  if (results.every(({ format }) => format !== "evalfarm")) return { results, notices: [] };
   const graded = results.map((result) => [...result.attempts.values()].flat().filter(wasGraded));
   const isScored = graded.map((attempts) => attempts.some(({ checks }) => hasScores(checks)));
   const plain = results.find(
@@ -93,8 +96,9 @@ export function onOneScale<Results extends readonly SavedResult[]>(
 
 /** Drops the split's sealed entries for a climb's step results, which never contain the sealed cases. */
 function splitFor(cases: readonly Case[], split: SplitFile, { format }: SavedResult): SplitFile {
+  if (format !== "evalfarm") return split;
   const isSealed = globMatcher(split.sealed ?? []);
-  return format !== "evalfarm" || cases.some((item) => isSealed(item.id)) ? split : { ...split, sealed: [] };
+  return cases.some((item) => isSealed(item.id)) ? split : { ...split, sealed: [] };
 }
 
 /** The union of the results' cases, with the notes applied. A split file overrides the results' own splits. */
@@ -103,12 +107,17 @@ export function annotatedCases(
   { split, manifest, exclude }: Annotations,
 ): { cases: Case[]; notices: string[] } {
   const found = new Map<string, Case>();
-  for (const item of results.flatMap((result) => result.cases)) {
-    const first = found.get(item.id) ?? (split ? { ...item, split: undefined } : item);
-    // An earlier result may be from before the case had tags.
-    const gainsTags = item.fields["tags"] !== undefined && first.fields["tags"] === undefined;
-    const tagged = gainsTags ? { ...first, fields: item.fields } : first;
-    found.set(item.id, first.input === null ? { ...tagged, input: item.input } : tagged);
+  for (const result of results) {
+    for (const item of result.cases) {
+      const known = found.get(item.id);
+      let first = known ?? (split && item.split ? withSplit(item, undefined) : item);
+      // An earlier result may be from before the case had tags.
+      if (item.fields["tags"] !== undefined && first.fields["tags"] === undefined) {
+        first = { ...first, fields: item.fields };
+      }
+      if (first.input === null && item.input !== null) first = { ...first, input: item.input };
+      if (first !== known) found.set(item.id, first);
+    }
   }
   const cases = withManifest([...found.values()], manifest);
   return excludeCases(declaredSplit(cases, split && splitFor(cases, split, results[0])) ?? cases, exclude);
@@ -129,7 +138,7 @@ export function requireComparable(
   const ids = idsOf(cases);
   const casesOf = (result: SavedResult): Case[] => result.cases.filter((item) => ids.has(item.id));
   for (const result of results) requireFinished(result);
-  return results.flatMap((result) => {
+  return results.slice(1).flatMap((result) => {
     // A candidate that lost its race has only some tuning cases.
     const expected = casesOf(results[0]).filter(({ id }) => !result.droppedAfter || result.attempts.has(id));
     return requireSameCases(expected, casesOf(result), result.name);

@@ -19,6 +19,7 @@ import {
   byId,
   failedCheck,
   isScored,
+  matcherIn,
 } from "./tally.ts";
 
 export interface Pair<Tally extends ScoreTally = CaseTally> {
@@ -41,11 +42,10 @@ export function pairUp<Tally extends ScoreTally>(
   after: readonly Tally[],
   errors: ErrorPolicy = "left_out",
 ): Pair<Tally>[] {
-  let later: Map<string, Tally> | undefined;
+  const laterOf = matcherIn(after);
   const pairs: Pair<Tally>[] = [];
   for (const [at, tally] of before.entries()) {
-    // Both sides nearly always list the cases in the same order, so the index is built only when needed.
-    const found = after[at]?.id === tally.id ? after[at] : (later ??= byId(after)).get(tally.id);
+    const found = laterOf(tally.id, at);
     const match = found && errors === "failed" ? withErrorsAsFailures(found, tally) : found;
     if (!match || tally.score === null || match.score === null) continue;
     pairs.push({ before: withChecksOf(tally, match), after: withChecksOf(match, tally) });

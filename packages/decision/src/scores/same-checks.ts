@@ -1,5 +1,12 @@
 import { extraSkips } from "./left-out.ts";
-import { type CaseTally, type CheckTally, type Measurement, byId, failedCheck, ratesFrom } from "./tally.ts";
+import {
+  type CaseTally,
+  type CheckTally,
+  type Measurement,
+  failedCheck,
+  matcherIn,
+  ratesFrom,
+} from "./tally.ts";
 
 /** `edit`: a new version. `rerun`: the same version again, so a newly missing check is an outage and is not penalised. */
 type VersionRelation = "edit" | "rerun";
@@ -42,9 +49,9 @@ export function onSameChecks(
   later: Measurement,
   relation: VersionRelation,
 ): Measurement {
-  const before = byId(reference);
-  return later.map((tally) => {
-    const earlier = before.get(tally.id);
+  const earlierOf = matcherIn(reference);
+  return later.map((tally, at) => {
+    const earlier = earlierOf(tally.id, at);
     return earlier?.checks.size ? rescore(earlier, tally, relation) : tally;
   });
 }

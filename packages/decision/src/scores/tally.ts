@@ -277,6 +277,14 @@ export function inSplit(measurement: Measurement, split: Split): Measurement {
   return measurement.filter((tally) => tally.split === split);
 }
 
+/** Finds a case's tally. Two measurements nearly always list the cases in one order, so an index is built only when needed. */
+export function matcherIn<Tally extends ScoreTally>(
+  measurement: readonly Tally[],
+): (id: string, likelyAt: number) => Tally | undefined {
+  let index: Map<string, Tally> | undefined;
+  return (id, at) => (measurement[at]?.id === id ? measurement[at] : (index ??= byId(measurement)).get(id));
+}
+
 export function byId<Tally extends ScoreTally>(measurement: readonly Tally[]): Map<string, Tally> {
   return new Map(measurement.map((tally) => [tally.id, tally]));
 }

@@ -1,5 +1,6 @@
 const FILTER_BITS = 22;
-const PREFIX = 8;
+/** Long, since the inputs of an eval often start alike. */
+const PREFIX = 32;
 const MULTIPLIER = 0x9e3779b1;
 
 /**
@@ -9,13 +10,20 @@ const MULTIPLIER = 0x9e3779b1;
 export class SubstringMatcher {
   readonly #sorted: string[];
   readonly #prefix: number;
-  readonly #filter = new Uint8Array(2 ** FILTER_BITS);
+  /** The multiplier of the oldest character in a hash. */
+  readonly #weight: number;
+  /** One bit for each hash, so that it stays in the processor's cache. */
+  readonly #filter = new Uint8Array(2 ** FILTER_BITS / 8);
 
   /** The patterns must be distinct and not empty. */
   constructor(patterns: Iterable<string>) {
     this.#sorted = [...patterns].sort();
     this.#prefix = this.#sorted.reduce((shortest, pattern) => Math.min(shortest, pattern.length), PREFIX);
-    for (const pattern of this.#sorted) this.#filter[this.#hash(pattern) >>> (32 - FILTER_BITS)] = 1;
+    this.#weight = this.#hash("\x01".padEnd(this.#prefix, "\0"));
+    for (const pattern of this.#sorted) {
+      const bit = this.#hash(pattern) >>> (32 - FILTER_BITS);
+      this.#filter[bit >>> 3] = (this.#filter[bit >>> 3] ?? 0) | (1 << (bit & 7));
+    }
   }
 
   foundIn(text: string): Set<string> {
@@ -25,13 +33,14 @@ export class SubstringMatcher {
   /** The number of occurrences of each pattern that is found. */
   countsIn(text: string): Map<string, number> {
     const counts = new Map<string, number>();
+    const [prefix, filter, weight] = [this.#prefix, this.#filter, this.#weight];
+    if (text.length < prefix) return counts;
     const found = (pattern: string): void => void counts.set(pattern, (counts.get(pattern) ?? 0) + 1);
-    const [prefix, filter] = [this.#prefix, this.#filter];
-    // A rolling hash: each step removes the oldest character, whose multiplier has grown to `weight`.
-    const weight = this.#hash("\x01".padEnd(prefix, "\0"));
+    // A rolling hash: each step removes the oldest character.
     let hash = this.#hash(text);
     for (let at = 0; at + prefix <= text.length; at++) {
-      if (filter[hash >>> (32 - FILTER_BITS)]) this.#collectAt(text, at, found);
+      const bit = hash >>> (32 - FILTER_BITS);
+      if ((filter[bit >>> 3] ?? 0) & (1 << (bit & 7))) this.#collectAt(text, at, found);
       if (at + prefix === text.length) break;
       hash = Math.imul(
         hash - Math.imul(text.charCodeAt(at), weight) + text.charCodeAt(at + prefix),
@@ -60,6 +69,7 @@ export class SubstringMatcher {
       if (first.length === depth) found(first);
       if (at + depth === text.length) return;
       const code = text.charCodeAt(at + depth);
+      if (first.charCodeAt(depth) === code && this.#sorted[high - 1]?.charCodeAt(depth) === code) continue;
       low = this.#firstFrom(code, depth, low, high);
       high = this.#firstFrom(code + 1, depth, low, high);
     }

@@ -13,8 +13,9 @@ export function scoreBeside(pass: boolean | null, value: number | undefined): Pi
 export function metricsFrom(values: readonly (readonly [name: string, value: unknown])[]): {
   metrics?: Record<string, number>;
 } {
-  const usable = values.flatMap(([name, value]) =>
-    typeof value === "number" && Math.abs(value) <= LIMITS.metricSize ? [[name, value] as const] : [],
+  const usable = values.filter(
+    (entry): entry is [string, number] =>
+      typeof entry[1] === "number" && Math.abs(entry[1]) <= LIMITS.metricSize,
   );
   return usable.length > 0 ? { metrics: Object.fromEntries(usable) } : {};
 }

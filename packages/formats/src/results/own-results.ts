@@ -7,7 +7,9 @@ import {
   resultsFileSchema,
 } from "@evalfarm/protocol";
 import { groupBy, isRecord, UserError } from "@evalfarm/util";
-import { describeIssue, parseOrThrow } from "../schema-problems.ts";
+import { compiled, describeIssue, parseOrThrow } from "../schema-problems.ts";
+
+const fileSchema = compiled(resultsFileSchema);
 
 /** True of every JSON file in a run folder, so that the wrong one gets a refusal that points to the right one. */
 export function isOwnFile(json: unknown): json is { schema_version: string } {
@@ -25,7 +27,7 @@ export function importOwnResults(json: { schema_version: string }, name: string)
     );
   }
   const { form, incomplete, dropped_after, attempts } = parseOrThrow(
-    resultsFileSchema,
+    fileSchema,
     json,
     (issue) => `${name} is not a valid result file: ${describeIssue(issue)} Give it as evalfarm wrote it.`,
   );

@@ -46,9 +46,9 @@ export async function parseResults(
   }
   const results = await found.read();
   if (found.format === "evalfarm") return results;
-  if (
-    results.attempts.some(({ checks, metrics }) => Object.hasOwn({ ...checks, ...metrics }, RESERVED_NAME))
-  ) {
+  const isReserved = ({ checks, metrics }: ImportedAttempt): boolean =>
+    Object.hasOwn(checks, RESERVED_NAME) || Object.hasOwn(metrics ?? checks, RESERVED_NAME);
+  if (results.attempts.some(isReserved)) {
     throw new UserError(
       `${name} has a check or metric named "${RESERVED_NAME}", which is reserved. Rename it.`,
     );
@@ -58,8 +58,9 @@ export async function parseResults(
 
 /** An attempt with a check that its judge did not assess is an error, even if its other checks passed. */
 function withoutUnjudgedPass(attempt: ImportedAttempt): ImportedAttempt {
+  if (attempt.status !== "passed") return attempt;
   const unjudged = Object.values(attempt.checks).find(({ pass, judge }) => pass === null && judge);
-  if (attempt.status !== "passed" || !unjudged) return attempt;
+  if (!unjudged) return attempt;
   return { ...attempt, status: "error", message: unjudged.reason ?? "The judge gave no verdict." };
 }
 

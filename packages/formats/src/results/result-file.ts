@@ -27,7 +27,7 @@ export function resultText(name: string, content: Uint8Array): string {
 }
 
 export function resultJson(name: string, text: string): unknown {
-  if (/^\{.*\}\r?\n\{/.test(text)) {
+  if (/^\{.*\}\r?\n\{/.test(text.slice(0, text.indexOf("\n") + 2))) {
     throw new UserError(`${name} is JSON Lines, which has only the rows. Have the tool write a .json file.`);
   }
   if (!/NaN|Infinity/.test(text)) return parseJsonText(text, name, IF_CUT_OFF);

@@ -4,7 +4,7 @@ import {
   ColumnStats,
   PACK_FOLDER,
   type Page,
-  type Trace,
+  type Previewed,
   previewOf,
   reportHtml,
   withOpenLabels,
@@ -34,7 +34,8 @@ export class PageWriter {
     return new PageWriter(folder);
   }
 
-  async add(column: string, trace: Trace, json: string = JSON.stringify(trace)): Promise<void> {
+  /** @param json the whole trace. */
+  async add(column: string, trace: Previewed, json: string): Promise<void> {
     this.figures.add(column, trace);
     if (wasGraded(trace)) this.#graded += 1;
     const address = await this.#traces.add(json);

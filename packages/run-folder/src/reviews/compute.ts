@@ -7,12 +7,22 @@ import {
   savedResult,
 } from "@evalfarm/decision";
 import { MANIFEST_FILE, SPLIT_FILE, parseResults } from "@evalfarm/formats";
-import { type Case, type Step, decodeText, recommendsMerge, rulesSchema } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import {
+  type Case,
+  type ImportedResults,
+  type Step,
+  decodeText,
+  recommendsMerge,
+  rulesSchema,
+} from "@evalfarm/protocol";
+import { LIMITS, UserError } from "@evalfarm/util";
 import { type Report, diffReport, healthReport, reviewReport } from "@evalfarm/ui";
 import { type Page, climbReviewPage, diffPage, healthPage } from "@evalfarm/ui/pages";
 import { hillclimbJson } from "../documents.ts";
 import type { InputFile, ReviewPlan } from "../params.ts";
+
+/** Results are kept whole, so that the page need not parse them again, while they are no more than one file may be. */
+const KEPT_BYTES = LIMITS.resultFileBytes;
 
 /** The result of `diff`, `eval-health` or `hillclimb-review`. */
 export interface ReviewResult {
@@ -25,6 +35,8 @@ export interface ReviewResult {
   steps: Step[];
   page(this: void, columns: readonly string[]): Page;
   cases(this: void): Case[];
+  /** The first results, with their transcripts. */
+  parsed: ReadonlyMap<InputFile, ImportedResults>;
 }
 
 /** Shared by the commands, which read the user's files, and by `verify`, which reads their copies. */
@@ -39,15 +51,21 @@ export async function computeReview(
     manifest: manifest && MANIFEST_FILE.parse(await read(manifest), manifest.name),
     exclude: options.exclude_cases,
   };
-  const loadResult = async (input: InputFile): Promise<SavedResult> =>
-    savedResult(input.name, await parseResults(await read(input), { ...options, name: input.name }));
+  const parsed = new Map<InputFile, ImportedResults>();
+  let room = KEPT_BYTES;
+  const loadResult = async (input: InputFile): Promise<SavedResult> => {
+    const content = await read(input);
+    const result = await parseResults(content, { ...options, name: input.name });
+    if ((room -= content.length) >= 0) parsed.set(input, result);
+    return savedResult(input.name, result);
+  };
   // One at a time, so that only one file's text is ever in memory.
   const results: [SavedResult, ...SavedResult[]] = [await loadResult(inputs.results[0])];
   for (const input of inputs.results.slice(1)) results.push(await loadResult(input));
   const harness = new Map<string, string>();
   for (const input of inputs.harness) harness.set(input.name, decodeText(await read(input)));
 
-  const common = { steps: [], cases: (): Case[] => annotatedCases(results, notes).cases };
+  const common = { steps: [], parsed, cases: (): Case[] => annotatedCases(results, notes).cases };
   switch (plan.command) {
     case "hillclimb-review": {
       const review = await reviewResults(results, notes, harness, rulesSchema.parse(options));

@@ -7,7 +7,7 @@ import { shortName, valueKey } from "./value-keys.ts";
 const PREVIEW_CHARS = 160;
 
 export type StopReasons = Pick<Trace, "stop_reason"> & { calls: readonly Pick<Trace, "stop_reason">[] };
-type Previewed = StopReasons &
+export type Previewed = StopReasons &
   Pick<
     Trace,
     | "case_id"
@@ -21,6 +21,7 @@ type Previewed = StopReasons &
     | "message"
     | "input"
     | "output"
+    | "duration_ms"
   >;
 
 export function isTruncated(attempt: StopReasons): boolean {
@@ -29,13 +30,14 @@ export function isTruncated(attempt: StopReasons): boolean {
 
 function valuesOf(attempt: Previewed, score: number): Preview["values"] {
   const values: Record<string, number> = {};
-  for (const [name, check] of Object.entries(attempt.checks)) {
-    const own = checkScore(check);
+  const { checks, metrics } = attempt;
+  for (const name in checks) {
+    const own = checks[name] ? checkScore(checks[name]) : null;
     if (own !== null) {
       values[valueKey({ kind: "check", name })] = own;
     }
   }
-  for (const [name, value] of Object.entries((wasGraded(attempt) && attempt.metrics) || {})) {
+  for (const [name, value] of wasGraded(attempt) && metrics ? Object.entries(metrics) : []) {
     values[valueKey({ kind: "metric", name })] = value;
   }
   for (const name of attempt.tags ?? []) {
@@ -47,7 +49,8 @@ function valuesOf(attempt: Previewed, score: number): Preview["values"] {
 /** What only some attempts need, for a count to find its cases. */
 function checkDetails(attempt: Previewed): Pick<Preview, "weights" | "partly" | "skipped"> {
   const details: ReturnType<typeof checkDetails> = attempt.stop_reason === SKIPPED ? { skipped: true } : {};
-  for (const [name, { pass, weight = 1 }] of wasGraded(attempt) ? Object.entries(attempt.checks) : []) {
+  for (const name in wasGraded(attempt) ? attempt.checks : undefined) {
+    const { pass = null, weight = 1 } = attempt.checks[name] ?? {};
     const part = pass === null ? "unassessed" : pass && attempt.status === "failed" && "passed";
     if (part && !details.partly?.includes(part)) {
       (details.partly ??= []).push(part);

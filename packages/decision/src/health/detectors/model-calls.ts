@@ -50,6 +50,7 @@ function stopSummary(what: string): Symptom["summary"] {
 
 /** The checks whose judge is the model under test. */
 export function selfJudgedChecks(attempt: ObservedAttempt): { name: string; judge: string }[] {
+  if (!Object.values(attempt.checks).some(({ judge }) => judge)) return [];
   const tested = modelUsesOf(attempt).flatMap(({ model }) => [model?.asked, model?.answered]);
   return Object.entries(attempt.checks).flatMap(([name, { judge }]) =>
     judge && tested.some((model) => model && isSameModel(model, judge)) ? { name, judge } : [],
@@ -60,7 +61,8 @@ const SYMPTOMS: readonly Symptom[] = [
   {
     // An app that catches its exceptions turns a misspelt model or a rejected tool into wrong answers.
     id: "failed_calls",
-    find: (attempt) => (attempt.status === "error" ? [] : appCalls(attempt).flatMap(failureOf)),
+    find: (attempt) =>
+      attempt.status === "error" || !attempt.calls?.length ? [] : appCalls(attempt).flatMap(failureOf),
     summary: (seen, names) => `${seen.describe(names, "model call")} got a refusal or no answer`,
     advice: "What the app did next was scored, so fix the cause before you trust the score.",
   },
@@ -88,12 +90,13 @@ const SYMPTOMS: readonly Symptom[] = [
   {
     id: "model_mismatch",
     find(attempt) {
-      const other = modelUsesOf(attempt)
-        .flatMap(({ model }) => model ?? [])
-        .find(
-          ({ asked, answered, is_deployment }) =>
-            !is_deployment && asked && answered && isAnotherModel(asked, answered),
-        );
+      const other = modelUsesOf(attempt).find(
+        ({ model }) =>
+          model?.asked &&
+          model.answered &&
+          !model.is_deployment &&
+          isAnotherModel(model.asked, model.answered),
+      )?.model;
       return other ? [`${other.asked} was asked, and ${other.answered} answered`] : [];
     },
     summary: (seen, names, unit) =>

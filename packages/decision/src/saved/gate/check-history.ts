@@ -37,7 +37,9 @@ function resultsOf(attempts: readonly SavedAttempt[], name: string | undefined):
 }
 
 function checkNames(attempts: readonly SavedAttempt[]): Set<string> {
-  return new Set(attempts.filter(wasGraded).flatMap(({ checks }) => Object.keys(checks)));
+  const names = new Set<string>();
+  for (const attempt of attempts) if (wasGraded(attempt)) for (const name in attempt.checks) names.add(name);
+  return names;
 }
 
 /**
@@ -59,14 +61,15 @@ export function checkHistories(item: Case, baseline: SavedResult, current: Saved
   const [earlier, later] = [baseline.attempts.get(item.id) ?? [], current.attempts.get(item.id) ?? []];
   const isSkipped = later.every(({ stop_reason }) => stop_reason === SKIPPED);
   const seen = new Set<string>();
-  return comparedChecks(earlier, later, current.fromSuite).flatMap((name) => {
-    const [before, after] = [resultsOf(earlier, name), resultsOf(later, name)];
-    if ([...before, ...after].every((run) => run === null)) return [];
-    const pattern = `${before.join()};${after.join()}`;
-    const isDuplicate = seen.has(pattern);
-    seen.add(pattern);
-    return { item, before, after, isSkipped, isDuplicate };
-  });
+  const names = comparedChecks(earlier, later, current.fromSuite);
+  const isAssessed = (run: Passed): boolean => run !== null;
+  return names
+    .map((name) => {
+      const [before, after] = [resultsOf(earlier, name), resultsOf(later, name)];
+      const isDuplicate = names.length > 1 && seen.size === seen.add(`${before.join()};${after.join()}`).size;
+      return { item, before, after, isSkipped, isDuplicate };
+    })
+    .filter(({ before, after }) => before.some(isAssessed) || after.some(isAssessed));
 }
 
 export function hasUnassessed({ before, after }: CheckHistory): boolean {

@@ -28,44 +28,52 @@ export function importSamples(
 
   const scorers = declaredScorers(header, samples);
   const numeric = numericNames(samples, scorers);
-  const toAttempt = ([sample, repeat]: [TrimmedSample, number]): ImportedAttempt => {
+  const toAttempt = (sample: TrimmedSample, repeat: number): ImportedAttempt => {
     const checks = checksOf(sample, scorers, threshold);
     const status = statusOf(checks);
+    const message =
+      status === "error" ? (sample.error ?? "No scorer gave this sample a usable score.") : null;
+    const { metrics } = metricsOf(sample, scorers, numeric);
+    const { output, transcript, spend } = sample;
+    const { duration_ms, usage, cost_usd, stop_reason, model } = spend;
+    // Every field is listed, since a spread takes several times as long.
     return {
       case_id: sample.item.id,
       repeat,
       status,
       checks,
-      ...metricsOf(sample, scorers, numeric),
-      message: status === "error" ? (sample.error ?? "No scorer gave this sample a usable score.") : null,
-      output: sample.output,
-      transcript: sample.transcript,
-      ...sample.spend,
+      metrics,
+      message,
+      output,
+      transcript,
+      duration_ms,
+      usage,
+      cost_usd,
+      stop_reason,
+      model,
     };
   };
   const byCase = [...groupBy(samples, ({ item }) => item.id).values()];
-  return {
-    format: "inspect",
-    fromSuite: true,
-    incomplete,
-    cases: byCase.map(([first]) => first.item),
-    attempts: byCase.flatMap((ofCase) => withRepeats(ofCase, name).map(toAttempt)),
-  };
+  const cases = byCase.map(([first]) => first.item);
+  const attempts: ImportedAttempt[] = [];
+  for (const ofCase of byCase) {
+    for (const [sample, repeat] of withRepeats(ofCase, name)) attempts.push(toAttempt(sample, repeat));
+  }
+  return { format: "inspect", fromSuite: true, incomplete, cases, attempts };
 }
 
 /** A repeat is its epoch. A script that writes no epochs repeats a sample by logging it again. */
 function withRepeats(ofCase: readonly TrimmedSample[], name: string): [TrimmedSample, number][] {
   let repeat = 0;
-  return ofCase
-    .toSorted((a, b) => a.epoch - b.epoch)
-    .map((sample, index, sorted) => {
-      const previous = sorted[index - 1];
-      if (previous?.epoch === sample.epoch && !isDeepStrictEqual(previous.item.input, sample.item.input)) {
-        throw new UserError(
-          `${name} has sample "${sample.item.id}" twice in epoch ${sample.epoch}, with different inputs. Give each sample its own id.`,
-        );
-      }
-      repeat = Math.max(repeat + 1, sample.epoch);
-      return [sample, repeat];
-    });
+  const isSorted = ofCase.every(({ epoch }, index) => epoch <= (ofCase[index + 1]?.epoch ?? epoch));
+  return (isSorted ? ofCase : ofCase.toSorted((a, b) => a.epoch - b.epoch)).map((sample, index, sorted) => {
+    const previous = sorted[index - 1];
+    if (previous?.epoch === sample.epoch && !isDeepStrictEqual(previous.item.input, sample.item.input)) {
+      throw new UserError(
+        `${name} has sample "${sample.item.id}" twice in epoch ${sample.epoch}, with different inputs. Give each sample its own id.`,
+      );
+    }
+    repeat = Math.max(repeat + 1, sample.epoch);
+    return [sample, repeat];
+  });
 }

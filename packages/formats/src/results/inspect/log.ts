@@ -1,7 +1,7 @@
 import { byName } from "@evalfarm/protocol";
 import { isRecord } from "@evalfarm/util";
 import * as z from "zod";
-import { describeIssue, parseOrThrow } from "../../schema-problems.ts";
+import { compiled, describeIssue, parseOrThrow } from "../../schema-problems.ts";
 import { tagFieldsSchema } from "../tags.ts";
 
 // The parts of Inspect AI's log that we read. Nearly all are optional, since scripts write these logs too.
@@ -83,7 +83,7 @@ export const headerSchema = z.object({
 });
 export type LogHeader = z.infer<typeof headerSchema>;
 
-export const logSchema = headerSchema.extend({ samples: z.array(sampleSchema).nullish() });
+export const logSchema = compiled(headerSchema.extend({ samples: z.array(sampleSchema).nullish() }));
 
 export function parseLogPart<Part>(schema: z.ZodType<Part>, json: unknown, name: string): Part {
   const lead = `${name} is not a valid Inspect log`;

@@ -1,4 +1,4 @@
-import type { Checks } from "@evalfarm/protocol";
+import { type Checks, RESERVED_NAME } from "@evalfarm/protocol";
 import { isRecord } from "@evalfarm/util";
 import { metricsFrom, scoreBeside } from "../numbers.ts";
 import { judgeOf } from "./judges.ts";
@@ -16,7 +16,8 @@ type Scorers = ReadonlyMap<string, string | undefined>;
 
 /** The scorers that should have graded each sample. */
 export function declaredScorers(header: LogHeader, samples: readonly Scored[]): Scorers {
-  const seen = new Set(samples.flatMap((sample) => Object.keys(sample.scores ?? {})));
+  const seen = new Set<string>();
+  for (const { scores } of samples) for (const name in scores) seen.add(name);
   const declared = header.eval.scorers?.length
     ? header.eval.scorers
     : [...(seen.size > 0 ? seen : [UNNAMED_SCORER])].map((name) => ({ name }));
@@ -41,28 +42,32 @@ interface Leaf {
 }
 
 function leavesOf(sample: Scored, scorers: Scorers): Leaf[] {
-  const [first = UNNAMED_SCORER] = scorers.keys();
-  const scores = sample.score ? { [first]: sample.score } : (sample.scores ?? {});
-  return Object.entries(scores).flatMap(([scorer, score]) =>
-    isRecord(score.value)
-      ? Object.entries(score.value).map(([key, value]) => ({
-          name: `${scorer}/${key}`,
-          value,
-          scorer,
-          score,
-        }))
-      : { name: scorer, value: score.value, scorer, score },
-  );
+  const scores = sample.score
+    ? { [scorers.keys().next().value ?? UNNAMED_SCORER]: sample.score }
+    : sample.scores;
+  const leaves: Leaf[] = [];
+  for (const scorer in scores) {
+    const score = scores[scorer] ?? {};
+    const { value } = score;
+    if (!isRecord(value)) leaves.push({ name: scorer, value, scorer, score });
+    else for (const key in value) leaves.push({ name: `${scorer}/${key}`, value: value[key], scorer, score });
+  }
+  return leaves;
 }
 
 export function checksOf(sample: Scored, scorers: Scorers, threshold: number): Checks {
-  const checks = leavesOf(sample, scorers).map(({ name, value, scorer, score }) => {
+  const leaves = leavesOf(sample, scorers);
+  // The reserved name cannot be assigned, and is refused later.
+  if (leaves.length === 0 || leaves[0]?.name === RESERVED_NAME) {
+    return Object.fromEntries([...scorers.keys()].map((name) => [name, { pass: null }]));
+  }
+  const checks: Checks = {};
+  for (const { name, value, scorer, score } of leaves) {
+    const check = (checks[name] = toCheck(value, score, threshold));
     const judge = scorers.get(scorer);
-    return [name, { ...toCheck(value, score, threshold), ...(judge && { judge }) }] as const;
-  });
-  return Object.fromEntries(
-    checks.length > 0 ? checks : [...scorers.keys()].map((name) => [name, { pass: null }]),
-  );
+    if (judge) check.judge = judge;
+  }
+  return checks;
 }
 
 /**
@@ -70,8 +75,13 @@ export function checksOf(sample: Scored, scorers: Scorers, threshold: number): C
  * differ between two logs of one eval.
  */
 export function numericNames(samples: readonly Scored[], scorers: Scorers): Set<string> {
-  const leaves = samples.flatMap((sample) => leavesOf(sample, scorers));
-  return new Set(leaves.flatMap(({ name, value }) => (numberIn(value) === undefined ? [] : name)));
+  const names = new Set<string>();
+  for (const sample of samples) {
+    for (const { name, value } of leavesOf(sample, scorers)) {
+      if (numberIn(value) !== undefined) names.add(name);
+    }
+  }
+  return names;
 }
 
 export function metricsOf(
@@ -79,6 +89,7 @@ export function metricsOf(
   scorers: Scorers,
   numeric: ReadonlySet<string>,
 ): ReturnType<typeof metricsFrom> {
+  if (numeric.size === 0) return {};
   const leaves = leavesOf(sample, scorers).filter(({ name }) => numeric.has(name));
   return metricsFrom(leaves.map(({ name, value }) => [name, numberIn(value) ?? creditFor(value)]));
 }

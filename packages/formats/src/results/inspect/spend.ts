@@ -1,45 +1,56 @@
 import type { Spend, Usage } from "@evalfarm/protocol";
+import { sum } from "@evalfarm/util";
 import { reasoningOf } from "../reasoning.ts";
 import { judgingModels } from "./judges.ts";
 import type { LogHeader, Sample } from "./log.ts";
 
-export function spendOf(sample: Sample, header: LogHeader): Spend {
-  const { output, limit, total_time: seconds } = sample;
-  const usage: Usage = {};
-  let cost: number | null = null;
-  for (const { total_cost: modelCost, ...tokens } of solvingUsage(sample, header)) {
-    if (modelCost !== undefined) cost = (cost ?? 0) + modelCost;
-    for (const [name, count] of Object.entries(withTotal(tokens))) usage[name] = (usage[name] ?? 0) + count;
-  }
-  return {
-    duration_ms: typeof seconds === "number" ? Math.round(seconds * 1000) : null,
-    usage: Object.keys(usage).length > 0 ? usage : null,
-    cost_usd: cost,
-    stop_reason: limit ? `${limit.type}_limit` : (output?.choices?.[0]?.stop_reason ?? null),
-    model: modelOf(sample, header),
-  };
-}
+/** What a missing total is the sum of. Reasoning tokens are already part of `output_tokens`. */
+const TOKEN_KINDS = ["input_tokens", "output_tokens", "input_tokens_cache_read", "input_tokens_cache_write"];
 
-function modelOf({ output }: Sample, { eval: spec, plan }: LogHeader): Spend["model"] {
-  const settings = [plan?.config, spec.model_generate_config];
-  return {
-    asked: spec.model ?? null,
+/** Returns a function that tells what a sample of this log spent. */
+export function spendReader(header: LogHeader): (sample: Sample) => Spend {
+  const asked = header.eval.model ?? null;
+  const judges = judgingModels(header).filter((judge) => judge !== asked);
+  const settings = [header.plan?.config, header.eval.model_generate_config];
+  const reasoning = reasoningOf(
+    ...settings.flatMap((config) => [config?.["reasoning_effort"], config?.["reasoning_tokens"]]),
+  );
+  return (sample) => {
+    const { output, limit, total_time: seconds } = sample;
+    let usage: Usage | null = null;
+    let cost: number | null = null;
+    for (const counts of solvingUsage(sample, judges)) {
+      let hasTokens = false;
+      for (const name in counts) {
+        const count = counts[name] ?? 0;
+        if (name === "total_cost") cost = (cost ?? 0) + count;
+        else (usage ??= {})[name] = (usage[name] ?? 0) + count;
+        hasTokens ||= name !== "total_cost";
+      }
+      if (!usage || !hasTokens || counts["total_tokens"]) continue;
+      usage["total_tokens"] = (usage["total_tokens"] ?? 0) + sum(TOKEN_KINDS, (name) => counts[name] ?? 0);
+    }
     // Until a model has answered, `output.model` only repeats the one that was asked.
-    answered: ((output?.choices?.length || output?.completion) && output.model) || null,
-    reasoning: reasoningOf(
-      ...settings.flatMap((config) => [config?.["reasoning_effort"], config?.["reasoning_tokens"]]),
-    ),
+    const answered = ((output?.choices?.length || output?.completion) && output.model) || null;
+    return {
+      duration_ms: typeof seconds === "number" ? Math.round(seconds * 1000) : null,
+      usage,
+      cost_usd: cost,
+      stop_reason: limit ? `${limit.type}_limit` : (output?.choices?.[0]?.stop_reason ?? null),
+      model: { asked, answered, reasoning },
+    };
   };
 }
 
 /** Each model's usage, minus its usage as a grader. */
-function solvingUsage({ model_usage: logged, output, events }: Sample, header: LogHeader): Usage[] {
-  const byModel = new Map(Object.entries(logged ?? {}).map(([model, counts]) => [model, numbersIn(counts)]));
+function solvingUsage({ model_usage: logged, output, events }: Sample, judges: readonly string[]): Usage[] {
+  const byModel = new Map<string, Usage>();
+  for (const model in logged) byModel.set(model, numbersIn(logged[model] ?? {}));
   // `output.usage` covers only the last call, so it is used only if no total was logged.
   if (byModel.size === 0) return [numbersIn(output?.usage ?? {})];
 
   if (!events?.length) {
-    for (const judge of judgingModels(header)) if (judge !== header.eval.model) byModel.delete(judge);
+    for (const judge of judges) byModel.delete(judge);
     return [...byModel.values()];
   }
   for (const call of gradingCalls(events)) {
@@ -63,13 +74,7 @@ function gradingCalls(events: Events): Events {
 }
 
 function numbersIn(counts: Record<string, unknown>): Usage {
-  const isCount = (entry: [string, unknown]): entry is [string, number] => Number.isFinite(entry[1]);
-  return Object.fromEntries(Object.entries(counts).filter(isCount));
-}
-
-/** Adds a missing total. Reasoning tokens are already part of `output_tokens`. */
-function withTotal(tokens: Usage): Usage {
-  if (tokens["total_tokens"] || Object.keys(tokens).length === 0) return tokens;
-  const parts = ["input_tokens", "output_tokens", "input_tokens_cache_read", "input_tokens_cache_write"];
-  return { ...tokens, total_tokens: parts.reduce((sum, name) => sum + (tokens[name] ?? 0), 0) };
+  const numbers: Usage = {};
+  for (const name in counts) if (Number.isFinite(counts[name])) numbers[name] = counts[name] as number;
+  return numbers;
 }

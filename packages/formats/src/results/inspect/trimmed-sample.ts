@@ -1,7 +1,7 @@
 import type { Case, Spend } from "@evalfarm/protocol";
 import { type Json, LIMITS, PARSED_BYTES, UserError, formatBytes } from "@evalfarm/util";
 import type { LogHeader, LogMessage, Sample } from "./log.ts";
-import { spendOf } from "./spend.ts";
+import { spendReader } from "./spend.ts";
 
 const ATTACHMENT = "attachment://";
 
@@ -24,54 +24,61 @@ export function sampleTrimmer(header: LogHeader, name: string): (sample: Sample)
     );
   };
 
+  // Counted at each use, since one attachment can be referred to any number of times.
+  const resolved = (text: string, sample: Sample): string => {
+    const whole = resolve(text, sample);
+    count(whole.length);
+    return whole;
+  };
+  const textOf = ({ content }: LogMessage, sample: Sample): string => {
+    const texts = [content].flat().flatMap((part) => (typeof part === "string" ? part : (part?.text ?? [])));
+    return texts.map((text) => resolved(text, sample)).join("\n");
+  };
+  /** Copies an object only if something in it changes. */
+  const toJson = (value: unknown, sample: Sample, levels: number = LIMITS.nesting): Json => {
+    count(typeof value === "object" && value !== null ? PARSED_BYTES.container : PARSED_BYTES.value);
+    if (typeof value === "string") return resolved(value, sample);
+    if (typeof value === "boolean" || (typeof value === "number" && Number.isFinite(value))) return value;
+    if (typeof value !== "object" || value === null) return null;
+    if (levels === 0) {
+      throw new UserError(
+        `${name}: sample "${sample.id}" is nested more than ${LIMITS.nesting} deep. Flatten its messages, target and scores.`,
+      );
+    }
+    if (Array.isArray(value)) return value.map((child) => toJson(child, sample, levels - 1));
+    const given = value as Record<string, Json>;
+    let copy: typeof given | undefined;
+    for (const key in given) {
+      count(key.length);
+      const child = toJson(given[key], sample, levels - 1);
+      if (child !== given[key]) (copy ??= { ...given })[key] = child;
+    }
+    return copy ?? given;
+  };
+
+  const spendOf = spendReader(header);
   return (sample) => {
     const { id, epoch, input, target, output, messages, score, scores, error, metadata } = sample;
-    // Counted at each use, since one attachment can be referred to any number of times.
-    const resolved = (text: string): string => {
-      const whole = resolve(text, sample);
-      count(whole.length);
-      return whole;
-    };
-    const textOf = ({ content }: LogMessage): string => {
-      const texts = [content]
-        .flat()
-        .flatMap((part) => (typeof part === "string" ? part : (part?.text ?? [])));
-      return texts.map(resolved).join("\n");
-    };
-    const toJson = (value: unknown, levels: number = LIMITS.nesting): Json => {
-      count(typeof value === "object" && value !== null ? PARSED_BYTES.container : PARSED_BYTES.value);
-      if (typeof value === "string") return resolved(value);
-      if (typeof value === "boolean" || (typeof value === "number" && Number.isFinite(value))) return value;
-      if (typeof value !== "object" || value === null) return null;
-      if (levels === 0) {
-        throw new UserError(
-          `${name}: sample "${id}" is nested more than ${LIMITS.nesting} deep. Flatten its messages, target and scores.`,
-        );
-      }
-      if (Array.isArray(value)) return value.map((child) => toJson(child, levels - 1));
-      count(Object.keys(value).join("").length);
-      return Object.fromEntries(
-        Object.entries(value).map(([key, child]) => [key, toJson(child, levels - 1)]),
-      );
-    };
-
-    const spend = spendOf(sample, header);
+    const spend = spendOf(sample);
     // These are kept as they are, and only counted.
-    toJson([id, score, scores, error, metadata, spend]);
+    toJson([id, score, scores, error, metadata, spend], sample);
+    const asked = Array.isArray(input)
+      ? input.map((message) => textOf(message, sample))
+      : resolved(input ?? "", sample);
+    const fields = metadata ?? {};
     return {
-      item: {
-        id,
-        input: Array.isArray(input) ? input.map(textOf) : resolved(input ?? ""),
-        ...(target === undefined || target === null ? {} : { expected: toJson(target) }),
-        fields: { ...metadata },
-      },
+      item:
+        target === undefined || target === null
+          ? { id, input: asked, fields }
+          : { id, input: asked, expected: toJson(target, sample), fields },
       epoch,
       score,
       scores,
       error,
       // Older logs have no `completion`.
-      output: resolved(output?.completion ?? "") || textOf(output?.choices?.[0]?.message ?? {}),
-      transcript: messages?.length ? toJson(messages) : null,
+      output:
+        resolved(output?.completion ?? "", sample) || textOf(output?.choices?.[0]?.message ?? {}, sample),
+      transcript: messages?.length ? toJson(messages, sample) : null,
       spend,
     };
   };
