@@ -13,3 +13,4 @@ export * from "./nested-containers.ts";
 export * from "./parsed-size.ts";
 export * from "./sum.ts";
 export * from "./text.ts";
+export { findIn, mapLazily, repeatable } from "./iterables.ts";

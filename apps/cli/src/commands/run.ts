@@ -23,7 +23,7 @@ export interface RunFlags extends SubmissionFlags {
 const reuse = (): Promise<typeof Reuse> => import("../history/reuse.ts");
 
 interface Invocation {
-  submission: Submission;
+  submission: Pick<Submission, "spec" | "uploads">;
   /** Null only for a detached run. */
   folder: RunFolder | null;
   flags: RunFlags;
@@ -139,7 +139,10 @@ export async function runCommand(kind: FolderKind, configPath: string, flags: Ru
   if (!folder && (!flags.detach || flags.resume)) {
     throw new UserError("A run needs a folder for its results. Add --output DIR.");
   }
-  const submission = await prepare(flags.from ?? folder?.earlier?.from ?? undefined);
+  // Without the cases, which would stay in memory for the whole run.
+  const submission = await prepare(flags.from ?? folder?.earlier?.from ?? undefined).then(
+    ({ spec, uploads }) => ({ spec, uploads }),
+  );
 
   const interruption = catchInterruption();
   interruption.addEventListener("abort", () =>

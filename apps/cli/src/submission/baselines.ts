@@ -12,7 +12,9 @@ export async function withBaselines(
     const outputs = await frozenOutputs(folder, name, cases);
     joined = joined.map((item) => {
       const output = outputs.get(item.id);
-      return output === undefined ? item : { ...item, baselines: { ...item.baselines, [written]: output } };
+      return output === undefined
+        ? item
+        : Object.assign({}, item, { baselines: { ...item.baselines, [written]: output } });
     });
   }
   return joined;

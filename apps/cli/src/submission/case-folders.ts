@@ -11,6 +11,10 @@ import { type UploadSet } from "./upload-set.ts";
 
 const FIELDS = ["files", "grader_files"] as const;
 
+function hasFolders({ files, grader_files }: Case): boolean {
+  return (files ?? grader_files) !== undefined;
+}
+
 /** Gives folders with equal content the same path, so that cases with equal input and files are detected as duplicates. */
 async function withEqualFoldersMerged(cases: readonly Case[]): Promise<Case[]> {
   const withFiles = groupBy(cases, (item) => (item.files === undefined ? null : asText(item.input)));
@@ -38,6 +42,7 @@ export async function withFolderPaths(
   const home = dirname(file);
   const uses = new Map<string, (typeof FIELDS)[number]>();
   const located = cases.map((item) => {
+    if (!hasFolders(item)) return item;
     const paths = FIELDS.flatMap((field) => {
       const written = item[field];
       if (written === undefined) return [];
@@ -112,7 +117,7 @@ export async function withFolderTrees(
   };
   const packed: Case[] = [];
   for (const item of cases) {
-    const copy = { ...item };
+    const copy = hasFolders(item) ? { ...item } : item;
     for (const field of FIELDS) {
       const path = item[field];
       // A prompt's `files` are its attachments, which are a tree already.

@@ -43,12 +43,13 @@ export function chooseCases(
   { case: globs, limit = Infinity }: CaseChoice,
   seed: number,
 ): readonly Case[] {
+  if (!globs) return sampleCases(cases, limit, seed);
   const ids = cases.map((item) => item.id);
-  const unmatched = globs?.find((glob) => !ids.some(globMatcher([glob])));
+  const unmatched = globs.find((glob) => !ids.some(globMatcher([glob])));
   if (unmatched !== undefined) {
     throw new UserError(`--case "${unmatched}" matches no case. The ids are ${listSome(ids, 5)}.`);
   }
-  const matches = globs ? globMatcher(globs) : (): boolean => true;
+  const matches = globMatcher(globs);
   const matching = cases.filter((item) => matches(item.id));
   return sampleCases(matching, limit, seed);
 }

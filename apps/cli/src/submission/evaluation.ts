@@ -42,7 +42,7 @@ async function addCases(cases: readonly Case[], draft: RunDraft): Promise<Hash> 
 }
 
 function addPacked(cases: readonly Case[], { uploads }: RunDraft): Hash {
-  return uploads.addText(cases.map((item) => `${JSON.stringify(item)}\n`).join(""));
+  return uploads.addJsonLines(cases);
 }
 
 /** Sweeps stored by version 0.1.0 took the first cases for `--limit`, not a sample, and must resume with the same cases. */
@@ -98,7 +98,9 @@ async function commandEvaluation(draft: RunDraft, command: App, choice: Selectio
   const all = await withFolderTrees(chosen, draft);
   const outputs = choice.regrade && (await earlierOutputs(choice.regrade.folder, all, choice.regrade));
   const packed = await withBaselines(outputs?.cases ?? all, paths);
-  const byId = new Map(chosen.map((item) => [item.id, item]));
+  const byId = new Map(
+    chosen.filter((item) => item.files ?? item.grader_files).map((item) => [item.id, item]),
+  );
   const cases = packed.map((item) =>
     (item.files ?? item.grader_files) ? { ...item, ...byId.get(item.id) } : item,
   );

@@ -55,9 +55,11 @@ async function graderSpecOf(
   const { column, negate } = table;
   // A case's own check applies to the first grader alone.
   const seen = (cases: readonly Case[]): readonly Case[] =>
-    cases.flatMap(
-      (item) => caseThrough(column, index > 0 && item.check ? { ...item, check: undefined } : item) ?? [],
-    );
+    column === undefined && index === 0
+      ? cases
+      : cases.flatMap(
+          (item) => caseThrough(column, index > 0 && item.check ? { ...item, check: undefined } : item) ?? [],
+        );
   const [allCases, cases] = [seen(draft.allCases), seen(draft.cases ?? [])];
   if (column !== undefined && allCases.length === 0) {
     throw new UserError(

@@ -1,13 +1,26 @@
+import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { join } from "node:path";
-import type { Readable } from "node:stream";
+import { Readable } from "node:stream";
 import type { FarmClient } from "@evalfarm/client";
 import { ApiRefusal, type Hash, type Tree } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { KIB, UserError } from "@evalfarm/util";
 import { filesOf, hashOf, serialiseTree } from "@evalfarm/workspace";
 import pMap from "p-map";
 
 const PARALLEL_UPLOADS = 8;
+const CHUNK_CHARS = 64 * KIB;
+
+function* jsonLinesOf(values: readonly object[]): Generator<string> {
+  let chunk = "";
+  for (const value of values) {
+    chunk += `${JSON.stringify(value)}\n`;
+    if (chunk.length < CHUNK_CHARS) continue;
+    yield chunk;
+    chunk = "";
+  }
+  yield chunk;
+}
 
 /** The blobs to upload for a run, and where to read each of them. */
 export class UploadSet {
@@ -21,6 +34,15 @@ export class UploadSet {
   addText(text: string): Hash {
     const hash = hashOf(text);
     this.#sources.set(hash, () => Buffer.from(text));
+    return hash;
+  }
+
+  /** The text is made again when it is sent, so the values must not change. */
+  addJsonLines(values: readonly object[]): Hash {
+    const hasher = createHash("sha256");
+    for (const chunk of jsonLinesOf(values)) hasher.update(chunk);
+    const hash = hasher.digest("hex");
+    this.#sources.set(hash, () => Readable.from(jsonLinesOf(values), { objectMode: false }));
     return hash;
   }
 
@@ -41,7 +63,7 @@ export class UploadSet {
     return path;
   }
 
-  /** Sends only the blobs that the farm does not have. */
+  /** Sends only the blobs that the farm does not have, and then lets go of them all. */
   async send(client: FarmClient, project: string, signal: AbortSignal): Promise<void> {
     const missing = new Set(await client.missingBlobs(project, [...this.#sources.keys()]));
     const wanted = [...this.#sources].filter(([hash]) => missing.has(hash));
@@ -53,5 +75,6 @@ export class UploadSet {
         );
       });
     await pMap(wanted, upload, { concurrency: PARALLEL_UPLOADS, signal });
+    this.#sources.clear();
   }
 }

@@ -1,6 +1,6 @@
 import type { Columns } from "@evalfarm/protocol";
 import { UserError, listSome } from "@evalfarm/util";
-import { foldName } from "./rows.ts";
+import { foldName, requireWholeRows } from "./rows.ts";
 import { readRawCases } from "./read-cases.ts";
 
 const COMMON_NAMES = {
@@ -14,7 +14,8 @@ export async function guessColumns(
   path: string,
   given: Columns,
 ): Promise<{ columns: Columns; found: readonly string[]; missing: Guessed[] }> {
-  const found = (await readRawCases(path, given)).columns;
+  const { columns: found, rows } = await readRawCases(path, given);
+  requireWholeRows(rows);
   const columns = { ...given };
   const missing: Guessed[] = [];
   for (const field of ["input", "expected"] as const) {

@@ -1,24 +1,30 @@
-import { excessInJson } from "@evalfarm/util";
+import { excessInJsonPieces, repeatable } from "@evalfarm/util";
 import { countMatches } from "../count-matches.ts";
 import { parseJsonText, rewriteNumbers } from "../json-text.ts";
 import { rejectExcess } from "../text-file.ts";
 import { checkCount, fitsNumber, listIn, type RawCase, type RawCases, toRow, withColumns } from "./rows.ts";
 
-export function jsonLinesRows(text: string, path: string): RawCases {
-  const fix = "Write one whole case on each line, or name the file .json if it is a single list.";
-  checkCount(path, countMatches(text, /\S[^\r\n]*/g));
+export function jsonLinesRows(pieces: Iterable<string>, path: string): RawCases {
+  let count = 0;
+  for (const piece of pieces) count += countMatches(piece, /\S[^\r\n]*/g);
+  checkCount(path, count);
   // Any other excess is one line's, and is refused with its number.
-  if (excessInJson(text) === "large") rejectExcess(path, "large");
-  const rows: RawCase[] = [];
+  if (excessInJsonPieces(pieces) === "large") rejectExcess(path, "large");
+  return withColumns(repeatable(() => parseLines(pieces, path)));
+}
+
+function* parseLines(pieces: Iterable<string>, path: string): Generator<RawCase> {
+  const fix = "Write one whole case on each line, or name the file .json if it is a single list.";
   let number = 0;
-  for (const [, line = ""] of text.matchAll(/([^\r\n]*)(?:\r\n?|\n|$)/g)) {
-    number += 1;
-    if (line.trim() === "") continue;
-    const location = `line ${number}`;
-    const { values, spelled } = parseKeepingSpelling(line, `${path}, ${location}`, fix);
-    rows.push(toRow(path, location, values, spelled));
+  for (const piece of pieces) {
+    for (const [, line = ""] of piece.matchAll(/(?!$)([^\r\n]*)(?:\r\n?|\n|$)/g)) {
+      number += 1;
+      if (line.trim() === "") continue;
+      const location = `line ${number}`;
+      const { values, spelled } = parseKeepingSpelling(line, `${path}, ${location}`, fix);
+      yield toRow(path, location, values, spelled);
+    }
   }
-  return withColumns(rows);
 }
 
 export function jsonRows(text: string, path: string): RawCases {

@@ -1,14 +1,14 @@
 import { extname } from "node:path";
 import { type Case, type Columns, type Config, holdsConversations, isPrompt } from "@evalfarm/protocol";
-import { LIMITS, MIB, UserError } from "@evalfarm/util";
-import { type FileKind, readTextFile } from "../text-file.ts";
+import { LIMITS, MIB, UserError, findIn, mapLazily } from "@evalfarm/util";
+import { type FileKind, readTextPieces } from "../text-file.ts";
 import { assignIds } from "./case-ids.ts";
 import { mapColumns } from "./column-map.ts";
 import { jsonLinesRows, jsonRows } from "./json-rows.ts";
 import { withInputFields, withNestedColumns } from "./nested-columns.ts";
 import { CONVERSATION_FIELDS, withOpenings, withScript } from "./conversations.ts";
 import { rowToCase } from "./row-to-case.ts";
-import type { RawCases } from "./rows.ts";
+import { type RawCases, requireWholeRows } from "./rows.ts";
 import { tableRows } from "./table-rows.ts";
 
 const CASE_FILE: FileKind = {
@@ -19,15 +19,16 @@ const CASE_FILE: FileKind = {
 /** Parsing YAML takes about a hundred times the file's size in memory. */
 const YAML_FILE: FileKind = { noun: "YAML case file", maxBytes: 8 * MIB, ifTooLarge: "Convert it to JSONL." };
 
-type RowReader = (text: string, path: string, columns: Columns) => RawCases | Promise<RawCases>;
+type RowReader = (pieces: Iterable<string>, path: string, columns: Columns) => RawCases | Promise<RawCases>;
 
 // The parser is slow to load, and few runs need it.
-const yamlRows: RowReader = async (text, path) => (await import("./yaml-rows.ts")).yamlRows(text, path);
+const yamlRows: RowReader = async (pieces, path) =>
+  (await import("./yaml-rows.ts")).yamlRows([...pieces].join(""), path);
 
 const FORMATS = new Map<string, [FileKind, RowReader]>([
   [".jsonl", [CASE_FILE, jsonLinesRows]],
   [".ndjson", [CASE_FILE, jsonLinesRows]],
-  [".json", [CASE_FILE, jsonRows]],
+  [".json", [CASE_FILE, (pieces, path) => jsonRows([...pieces].join(""), path)]],
   [".csv", [CASE_FILE, tableRows]],
   [".tsv", [CASE_FILE, tableRows]],
   [".yaml", [YAML_FILE, yamlRows]],
@@ -42,7 +43,7 @@ export async function readRawCases(path: string, columns: Columns): Promise<RawC
     );
   }
   const [kind, rowsIn] = format;
-  const raw = await rowsIn(await readTextFile(path, kind), path, columns);
+  const raw = await rowsIn(await readTextPieces(path, kind), path, columns);
   return withInputFields(withNestedColumns(raw, columns), columns);
 }
 
@@ -54,12 +55,19 @@ export async function readCases(
 ): Promise<Case[]> {
   const [raw, converses] = [await readRawCases(path, columns), holdsConversations(run, user)];
   const { columns: found, rows } = converses ? withOpenings(raw, columns, user?.model !== undefined) : raw;
-  if (rows.length === 0) throw new UserError(`${path} has no cases. Add at least one, with an \`input\`.`);
+  const [first] = rows;
+  if (!first) throw new UserError(`${path} has no cases. Add at least one, with an \`input\`.`);
 
-  const columnMap = mapColumns(found, columns, path, [
-    ...(isPrompt(run) ? (["attachments"] as const) : []),
-    ...(converses ? CONVERSATION_FIELDS : []),
-  ]);
-  const drafts = rows.map((row) => rowToCase(row, columnMap, path));
-  return assignIds(converses ? drafts.map(withScript) : drafts, (index) => rows[index]?.location ?? "", path);
+  try {
+    const columnMap = mapColumns(found, columns, path, [
+      ...(isPrompt(run) ? (["attachments"] as const) : []),
+      ...(converses ? CONVERSATION_FIELDS : []),
+    ]);
+    const drafts = mapLazily(rows, (row) => rowToCase(row, columnMap, path));
+    const locationOf = (index: number): string => findIn(rows, (_, at) => at === index)?.location ?? "";
+    return assignIds(converses ? mapLazily(drafts, withScript) : drafts, locationOf, path);
+  } catch (error) {
+    requireWholeRows(rows);
+    throw error;
+  }
 }

@@ -1,15 +1,17 @@
 import { strictCaseSchema } from "@evalfarm/graders";
 import { isRecord, UserError } from "@evalfarm/util";
 import * as z from "zod";
-import { describeIssue, parseOrThrow } from "../schema-problems.ts";
+import { compiled, describeIssue, parseOrThrow } from "../schema-problems.ts";
 import type { ColumnMap, Field } from "./column-map.ts";
 import { withAssertions } from "./promptfoo-assertions.ts";
 import { foldName, type CaseDraft, type RawCase } from "./rows.ts";
 
 const NOT_A_BOOLEAN = "must be true or false";
-const draftSchema = strictCaseSchema.partial({ id: true }).extend({
-  held_out: z.union([z.boolean(), z.stringbool()], NOT_A_BOOLEAN).optional(),
-});
+const draftSchema = compiled(
+  strictCaseSchema.partial({ id: true }).extend({
+    held_out: z.union([z.boolean(), z.stringbool()], NOT_A_BOOLEAN).optional(),
+  }),
+);
 
 /** Normalises each field for the schema, since a table has only text, which people pad and capitalise. */
 const NORMALISERS: readonly [Field, (value: unknown) => unknown][] = [

@@ -1,5 +1,5 @@
 import type { Case } from "@evalfarm/protocol";
-import { isRecord, LIMITS, UserError, formatCount } from "@evalfarm/util";
+import { findIn, isRecord, LIMITS, UserError, formatCount } from "@evalfarm/util";
 
 /** A case that may still lack its id. */
 export type CaseDraft = Omit<Case, "id"> & { id?: string };
@@ -15,7 +15,8 @@ export interface RawCase {
 
 export interface RawCases {
   columns: string[];
-  rows: RawCase[];
+  /** Each pass may parse the file again, and throws for a row that is broken. */
+  rows: Iterable<RawCase>;
 }
 
 /** `Held out`, ` held_out ` and `held-out` are one name. */
@@ -70,7 +71,12 @@ export function checkCount(path: string, cases: number): void {
   throw new UserError(`${path} has over ${formatCount(LIMITS.cases)} cases. Split it, and run each part.`);
 }
 
-export function withColumns(rows: RawCase[]): RawCases {
+/** Reads every row, so that a broken one is reported before the mistakes that it may have caused. */
+export function requireWholeRows(rows: Iterable<RawCase>): void {
+  findIn(rows, () => false);
+}
+
+export function withColumns(rows: Iterable<RawCase>): RawCases {
   const columns = new Set<string>();
   for (const { values } of rows) for (const name in values) columns.add(name);
   return { columns: [...columns], rows };

@@ -1,4 +1,4 @@
-import { UserError } from "@evalfarm/util";
+import { UserError, findIn, mapLazily, repeatable } from "@evalfarm/util";
 import {
   type Delimiter,
   HEADER_SEARCH_LINES,
@@ -9,6 +9,7 @@ import {
 import { foldName } from "./rows.ts";
 
 const DELIMITERS = [",", ";", "\t", "|"];
+const SAMPLED_CHARS = 65_536;
 /** Excel's way to name the delimiter. */
 const SEP_LINE = /^"?sep=(.)"?[,;\t]*(?=[\r\n])/i;
 
@@ -16,24 +17,32 @@ type HeaderTest = (line: CsvRecord) => boolean;
 
 /** Finds the header row and the delimiter, both by looking for the input column's name. */
 export function splitTable(
-  text: string,
+  pieces: Iterable<string>,
   path: string,
   inputColumn: string,
-): { header?: CsvRecord; body: CsvRecord[] } {
+): { header?: CsvRecord; body: Iterable<CsvRecord> } {
   const namesInput: HeaderTest = ({ cells }) =>
     cells.some((cell) => foldName(cell) === foldName(inputColumn));
-  const named = SEP_LINE.exec(text)?.[1];
-  const table = text.replace(SEP_LINE, "");
+  const [first = ""] = pieces;
+  const named = SEP_LINE.exec(first)?.[1];
+  const table = mapLazily(pieces, (piece, index) => (index === 0 ? piece.replace(SEP_LINE, "") : piece));
   const lines = readLines(table, named ?? chooseDelimiter(table, path, namesInput), path);
-  const header = findHeader(lines.slice(0, HEADER_SEARCH_LINES), path, namesInput);
-  return { header, body: header ? lines.slice(lines.indexOf(header) + 1) : [] };
+  const top: CsvRecord[] = [];
+  findIn(lines, (line) => top.push(line) === HEADER_SEARCH_LINES);
+  const header = findHeader(top, path, namesInput);
+  const body = repeatable(function* () {
+    for (const line of lines) if (header && line.number > header.number) yield line;
+  });
+  return { header, body };
 }
 
-function chooseDelimiter(text: string, path: string, namesInput: HeaderTest): Delimiter {
+function chooseDelimiter(pieces: Iterable<string>, path: string, namesInput: HeaderTest): Delimiter {
   const usual = path.toLowerCase().endsWith(".tsv") ? "\t" : ",";
-  const start = text.slice(0, 65_536).replaceAll('"', "");
+  let text = "";
+  findIn(pieces, (piece) => (text += piece).length >= SAMPLED_CHARS);
+  const start = text.slice(0, SAMPLED_CHARS).replaceAll('"', "");
   const readings = [usual, ...DELIMITERS].map((delimiter) => {
-    const lines = splitCells(start, path, { delimiter, to: HEADER_SEARCH_LINES });
+    const lines = [...splitCells([start], path, { delimiter, to: HEADER_SEARCH_LINES })];
     return { delimiter, header: lines.find(namesInput), width: lines[0]?.cells.length ?? 0 };
   });
   const [earliest] = readings

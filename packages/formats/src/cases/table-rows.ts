@@ -1,14 +1,13 @@
 import type { Columns } from "@evalfarm/protocol";
-import { pluralize, UserError } from "@evalfarm/util";
+import { mapLazily, pluralize, UserError } from "@evalfarm/util";
 import type { CsvRecord } from "./delimited-text.ts";
 import { checkCount, foldName, type RawCase, type RawCases } from "./rows.ts";
 import { splitTable } from "./table-header.ts";
 
 /** Reads CSV and TSV. An empty cell is absent. */
-export function tableRows(text: string, path: string, renamed: Columns): RawCases {
-  const { header, body } = splitTable(text, path, renamed.input ?? "input");
+export function tableRows(pieces: Iterable<string>, path: string, renamed: Columns): RawCases {
+  const { header, body } = splitTable(pieces, path, renamed.input ?? "input");
   if (!header) return { columns: [], rows: [] };
-  checkCount(path, body.length);
 
   const padded = header.cells.map((cell) => cell.trim());
   const names = padded.slice(0, padded.findLastIndex((name) => name !== "") + 1);
@@ -19,15 +18,17 @@ export function tableRows(text: string, path: string, renamed: Columns): RawCase
       `${path}, line ${header.number} has two columns named \`${repeated}\`. Rename or remove one.`,
     );
   }
-  const rows = body.map((line) => toTableRow(line, names, path));
 
   // An empty input that has an answer is a case. Without one it is a note or a total, and is refused later.
   const [input, expected] = (["input", "expected"] as const).map((field) =>
     columns.find((name) => foldName(name) === foldName(renamed[field] ?? field)),
   );
-  if (input !== undefined && expected !== undefined) {
-    for (const { values } of rows) if (expected in values) values[input] ??= "";
-  }
+  const rows = mapLazily(body, (line, index) => {
+    checkCount(path, index + 1);
+    const row = toTableRow(line, names, path);
+    if (input !== undefined && expected !== undefined && expected in row.values) row.values[input] ??= "";
+    return row;
+  });
   return { columns, rows };
 }
 

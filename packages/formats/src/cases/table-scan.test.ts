@@ -15,14 +15,16 @@ test("a table is refused exactly at its limits, whatever its cells contain", () 
     const filled = rows.filter((row) => /[^\s"]/.test(row.join("")));
     const parsedBytes =
       PARSED_BYTES.container * rows.length + PARSED_BYTES.value * (filled.flat().length - filled.length);
-    expect(scanTable(text, ",", true, { entries, parsedBytes }).excess).toBeNull();
-    expect(scanTable(text, ",", true, { entries: entries - 1, parsedBytes }).excess).toBe("wide");
-    expect(scanTable(text, ",", true, { entries, parsedBytes: parsedBytes - 1 }).excess).toBe("large");
-    expect(scanTable(text, ",", true).filledRows).toBe(filled.length);
+    expect(scanTable([text], ",", true, { entries, parsedBytes }).excess).toBeNull();
+    expect(scanTable([text], ",", true, { entries: entries - 1, parsedBytes }).excess).toBe("wide");
+    expect(scanTable([text], ",", true, { entries, parsedBytes: parsedBytes - 1 }).excess).toBe("large");
+    expect(scanTable([text], ",", true).filledRows).toBe(filled.length);
   });
   fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 test("where a quote is text, it hides no cells", () => {
-  expect(scanTable('5" nail\t\t\t', "\t", false, { entries: 3, parsedBytes: Infinity }).excess).toBe("wide");
+  expect(scanTable(['5" nail\t\t\t'], "\t", false, { entries: 3, parsedBytes: Infinity }).excess).toBe(
+    "wide",
+  );
 });

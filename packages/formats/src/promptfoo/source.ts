@@ -110,7 +110,9 @@ export class Source {
   /** A data file's value, or any other file's text. */
   async load(reference: string): Promise<Json> {
     const [text, path] = [await this.text(reference), this.pathOf(reference)];
-    if (extname(path) === ".jsonl") return jsonLinesRows(text, path).rows.map(({ values }) => values as Json);
+    if (extname(path) === ".jsonl") {
+      return Array.from(jsonLinesRows([text], path).rows, ({ values }) => values as Json);
+    }
     return /\.(?:json|ya?ml)$/.test(path) ? parseYaml(text, path) : text.trim();
   }
 

@@ -74,12 +74,12 @@ function testInRow(row: readonly (readonly [column: string, cell: string])[]): M
 
 async function testsIn(path: string, source: Source): Promise<Json[]> {
   if (!/\.[ct]sv$/i.test(path)) return [await source.load(path)].flat();
-  const { header, body: rows } = splitTable(await source.text(path), path, "__expected");
+  const { header, body: rows } = splitTable([await source.text(path)], path, "__expected");
   const columns = header?.cells.map((cell) => cell.trim()) ?? [];
   const rowSchema = z
     .array(z.string())
     .length(columns.length, `must have ${columns.length} cells, as the header does`);
-  return rows.map(({ number, cells }) =>
+  return [...rows].map(({ number, cells }) =>
     testInRow(
       source.parse(rowSchema, cells, `${path}, line ${number}`).map((cell, at) => [columns[at] ?? "", cell]),
     ),
