@@ -48,7 +48,7 @@ const require = __createRequire(import.meta.url), __filename = import.meta.filen
   },
   // Only its ES modules let the classes that we do not use be dropped.
   alias: { bullmq: "bullmq/dist/esm/index.js" },
-  external: ["libsql", "cpu-features", "msgpackr-extract", "*.node"],
+  external: ["libsql", "cpu-features", "msgpackr-extract", "pg-native", "*.node"],
   plugins: [leaveOut],
   // esbuild has printed the errors.
 }).catch(() => process.exit(1));

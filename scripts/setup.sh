@@ -37,7 +37,8 @@ install_missing() {
 install_test_packages() {
   install_missing dockerd:docker.io bwrap:bubblewrap redis-server:redis-server busybox:busybox-static \
     /usr/bin/python3:python3 /usr/bin/pytest-3:python3-pytest git:git openssl:openssl prometheus:prometheus \
-    /usr/bin/chromium-headless-shell:chromium-headless-shell /usr/bin/pip3:python3-pip
+    /usr/bin/chromium-headless-shell:chromium-headless-shell /usr/bin/pip3:python3-pip \
+    pg_ctlcluster:postgresql
 }
 
 # Installs the pinned promptfoo into a cache folder, unless it is there already.

@@ -33,7 +33,7 @@ export interface Coordinator {
 async function serve(store: Store, options: CoordinatorOptions): Promise<Coordinator> {
   const { listen, tokens, operator, logger, store: storeFolder } = options;
   const isShared = "port" in listen;
-  if (isShared) store.check();
+  if (isShared) store.db.check?.();
   if (
     !tokens.admin &&
     !tokens.worker &&

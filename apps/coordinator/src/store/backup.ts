@@ -45,7 +45,7 @@ async function copyInto(source: CopySource, staging: string): Promise<CopyCounts
   await source.copyDatabase(join(staging, DATABASE_FILE));
   const copy = await openStore(staging, "copier");
   try {
-    copy.check();
+    copy.db.check?.();
     const blobs = await copyBlobs(source, copy);
     await copy.db.row({ text: "PRAGMA wal_checkpoint(TRUNCATE)" });
     return { runs: await copy.runs.count(), blobs };

@@ -29,5 +29,9 @@ export interface Database {
    * must be idempotent, since they run again if a connection is lost during the commit.
    */
   commit(statements: readonly Statement[]): Promise<number[]>;
+  /** Throws a `UserError` if the database is corrupt. Absent if its server sees to that. */
+  check?(): void;
+  /** Makes every later commit fail unless the lease with this token exists. Absent if only one coordinator can use it. */
+  fence?(token: number, onRevoked: () => void): void;
   close(): Promise<void>;
 }

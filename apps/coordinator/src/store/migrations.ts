@@ -4,7 +4,7 @@ import { listingColumns, parseDocuments } from "./run-listings.ts";
 
 /** An open transaction. */
 export interface MigrationTarget extends Pick<Database, "dialect"> {
-  script(sql: string): Promise<void>;
+  script(sql: string): Promise<unknown>;
   query<Row>(sql: string, values?: SqlValue[]): Promise<Row[]>;
 }
 
@@ -67,7 +67,7 @@ CREATE UNIQUE INDEX estimated_calls ON calls (id) WHERE estimated = 1;`);
 
 /**
  * A store's format version is the number of these that have been applied. Never edit a released migration: add one.
- * They are in SQLite's words for types, which `postgres.ts` translates.
+ * They are in SQLite's words for types, which `postgres-schema.ts` translates.
  */
 export const MIGRATIONS: readonly Migration[] = [
   `CREATE TABLE runs (

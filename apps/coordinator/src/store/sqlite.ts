@@ -119,7 +119,7 @@ export class SqliteDatabase implements Database {
       this.#sqlite.exec("BEGIN IMMEDIATE");
       await applyMigrations(migrations.slice(this.format), {
         dialect: this.dialect,
-        script: async (sql) => void this.#sqlite.exec(sql),
+        script: async (sql) => this.#sqlite.exec(sql),
         query: (text, values) => this.rows({ text, values }),
       });
       this.#sqlite.exec(`PRAGMA user_version = ${migrations.length}; COMMIT`);

@@ -98,7 +98,7 @@ test("a store that has lost its database, or part of it, is refused", async () =
     join(damaged, "store.db"),
     readFileSync(join(folder, "store.db")).fill(0, 5 * 4096, 6 * 4096),
   );
-  await expect(openStore(damaged).then((opened) => opened.check())).rejects.toThrow(/damaged|malformed/);
+  await expect(openStore(damaged).then((opened) => opened.db.check?.())).rejects.toThrow(/damaged|malformed/);
   rmSync(join(folder, "store.db"));
   await expect(openStore(folder)).rejects.toThrow("store.db is gone");
 });

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { UserError } from "@evalfarm/util";
+import type { Logger } from "pino";
 import { AttemptTable } from "./attempts.ts";
 import { BlobStore } from "./blobs.ts";
 import { BuildTable } from "./builds.ts";
@@ -29,13 +30,25 @@ export interface Store {
   builds: BuildTable;
   tokens: TokenTable;
   settings: SettingTable;
-  /** Throws a `UserError` if the database is corrupt. It reads all of a SQLite file; Postgres checks itself. */
-  check(): void;
   close(): Promise<void>;
 }
 
-/** Creates the store if the folder has none. */
-export async function openStore(folder: string, mode: OpenMode = "owner"): Promise<Store> {
+export interface StoreOptions {
+  /** Where the blobs are. Default: in the store's folder. */
+  blobs?: string | undefined;
+  logger?: Logger;
+}
+
+export function isPostgres(location: string): boolean {
+  return /^postgres(?:ql)?:/i.test(location);
+}
+
+async function openDatabase(location: string, mode: OpenMode, logger?: Logger): Promise<Database> {
+  if (isPostgres(location))
+    return (await import("./postgres.ts")).PostgresDatabase.open(location, mode, logger);
+  if (/^[a-z][\w+]+:\/\//i.test(location))
+    throw new UserError("--store takes a folder or a postgres:// URL.");
+  const folder = location;
   // With a new, empty database, every blob would look unused and be removed.
   if (existsSync(join(folder, "blobs")) && !existsSync(join(folder, DATABASE_FILE))) {
     throw new UserError(
@@ -43,7 +56,16 @@ export async function openStore(folder: string, mode: OpenMode = "owner"): Promi
     );
   }
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const db = await SqliteDatabase.open(folder, mode);
+  return SqliteDatabase.open(folder, mode);
+}
+
+/** Creates the store if `location`, a folder or a `postgres://` URL, has none. */
+export async function openStore(
+  location: string,
+  mode: OpenMode = "owner",
+  options: StoreOptions = {},
+): Promise<Store> {
+  const db = await openDatabase(location, mode, options.logger);
   return {
     db,
     runs: new RunTable(db),
@@ -53,18 +75,17 @@ export async function openStore(folder: string, mode: OpenMode = "owner"): Promi
     attempts: new AttemptTable(db),
     calls: new CallTable(db),
     gradeLabels: new GradeLabelTable(db),
-    blobs: new BlobStore(db, join(folder, "blobs")),
+    blobs: new BlobStore(db, options.blobs ?? join(location, "blobs")),
     builds: new BuildTable(db),
     tokens: new TokenTable(db),
     settings: new SettingTable(db),
-    check: () => db.check(),
     close: () => db.close(),
   };
 }
 
 /** Opens an existing store, whether or not its coordinator is running. */
 export async function openExistingStore(folder: string, mode: OpenMode = "guest"): Promise<Store> {
-  requireStore(folder);
+  if (!isPostgres(folder)) requireStore(folder);
   return openStore(folder, mode);
 }
 

@@ -1,0 +1,50 @@
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { describeStore } from "../../apps/coordinator/src/store/conformance.test-support.ts";
+import { openStore } from "../../apps/coordinator/src/store/store.ts";
+import { type Postgres, startPostgres } from "../support/postgres.ts";
+
+let postgres: Postgres;
+beforeAll(async () => {
+  postgres = await startPostgres();
+});
+afterAll(() => postgres.close());
+
+// With a collation such as most servers have, under which text does not sort by its bytes.
+const ENGLISH = "TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'";
+describeStore("Postgres", async () => openStore(await postgres.createDatabase(ENGLISH)));
+
+const ADMIN = { name: "ops", role: "admin", projects: [] } as never;
+
+test("stores that open one empty database at once migrate it once, and wait out a crash of the server", async () => {
+  const url = await postgres.createDatabase();
+  const [first, second] = await Promise.all([openStore(url), openStore(url)]);
+  onTestFinished(() => Promise.all([first.close(), second.close()]));
+  await first.tokens.createToken(ADMIN);
+
+  await postgres.kill();
+  const during = Promise.all([first.tokens.createToken(ADMIN), second.tokens.listTokens()]);
+  await postgres.start();
+  await during;
+  expect(await second.tokens.listTokens()).toHaveLength(2);
+});
+
+test("a database that cannot hold the store is refused with the cause, and without the password", async () => {
+  const url = await postgres.createDatabase();
+  const refusalOf = (location: string) => openStore(location).then(String, (error: Error) => error.message);
+  const wrong = await refusalOf(url.replace(/:[^:]+@/, ":not-the-secret@"));
+  expect(wrong).toMatch(/127\.0\.0\.1:\d+\/farm\d+ \(password authentication failed/);
+  expect(wrong).not.toContain("not-the-secret");
+  expect(await refusalOf(`${url}x`)).toContain("does not exist");
+  expect(await refusalOf(url.replace(/:[^:]+@/, ":a/secret#@"))).toMatch(/^(?!.*secret).*Percent-encode/);
+  expect(await refusalOf(url.replace("postgres", "mysql"))).toBe(
+    "--store takes a folder or a postgres:// URL.",
+  );
+  expect(await refusalOf(`${url}?options=-c%20default_transaction_read_only%3Don`)).toContain("read-only");
+  const latin = await postgres.createDatabase("TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'");
+  expect(await refusalOf(latin)).toContain("ENCODING 'UTF8'");
+
+  const store = await openStore(url);
+  await store.db.commit([{ text: "UPDATE store_format SET version = 99" }]);
+  await store.close();
+  expect(await refusalOf(url)).toMatch(/format 99.*Upgrade evalfarm/);
+});
