@@ -1,5 +1,5 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { describeStore } from "../../apps/coordinator/src/store/conformance.test-support.ts";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { describeStore, runningSweep } from "../../apps/coordinator/src/store/conformance.test-support.ts";
 import { openStore } from "../../apps/coordinator/src/store/store.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
 
@@ -26,6 +26,32 @@ test("stores that open one empty database at once migrate it once, and wait out 
   await postgres.start();
   await during;
   expect(await second.tokens.listTokens()).toHaveLength(2);
+});
+
+test("a run passes to another coordinator only once its leader's lease is revoked, and that one can then write nothing", async () => {
+  const url = await postgres.createDatabase();
+  const [old, next] = await Promise.all([openStore(url), openStore(url)]);
+  onTestFinished(() => Promise.all([old.close(), next.close()]));
+  const [oldToken, nextToken] = [await old.leases.acquire(null), await next.leases.acquire(null)];
+  const onRevoked = vi.fn();
+  old.db.fence!(oldToken, onRevoked);
+  const run = { ...(await runningSweep()), leader: oldToken };
+  const { id } = run.state;
+  await old.runs.save(run);
+
+  await old.leases.renew(oldToken, 1, "{}");
+  expect(await next.leases.revoke(oldToken, 0)).toBe(0);
+  expect([await next.leases.runsFor(nextToken), await next.leases.claim(id, nextToken)]).toEqual([[], false]);
+  expect(await next.leases.revoke(oldToken, 1)).toBe(1);
+  expect([await next.leases.runsFor(nextToken), await next.leases.claim(id, nextToken)]).toEqual([
+    [{ id }],
+    true,
+  ]);
+
+  await expect(old.runs.save({ ...run, revision: 99 })).rejects.toThrow("lost its lease");
+  await expect(old.cases.add(id, [{ position: 0, item: {} as never }])).rejects.toThrow("lost its lease");
+  expect(onRevoked).toHaveBeenCalled();
+  expect([(await next.runs.find(id))!.revision, await next.cases.count(id)]).toEqual([run.revision, 0]);
 });
 
 test("a database that cannot hold the store is refused with the cause, and without the password", async () => {

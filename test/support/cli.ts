@@ -75,6 +75,7 @@ function environment(temp: string, env: Launch["env"]) {
     EVALFARM_LOCAL_MODEL: undefined,
     EVALFARM_URL: undefined,
     EVALFARM_PROJECT: undefined,
+    EVALFARM_STORE: undefined,
     EVALFARM_TOKEN: undefined,
     // It slows every start of Node.
     NODE_EXTRA_CA_CERTS: undefined,

@@ -81,18 +81,22 @@ interface FarmOptions {
   /** The coordinator's operator config. */
   operator?: string;
   through?: (store: string) => string[];
+  /** Default: a new folder. */
+  store?: string;
+  /** More flags for each coordinator. */
+  coordinatorFlags?: string[];
 }
 
 /** Redis and a coordinator as processes of their own, to which a test adds workers. */
 export async function sharedFarm(
   workerEnv: Record<string, string> = {},
-  { operator = "", through }: FarmOptions = {},
+  { operator = "", through, store: firstStore, coordinatorFlags = [] }: FarmOptions = {},
 ) {
   const home = evalFolder({ "operator.toml": operator });
   const redis = home.path("redis.sock");
   const redisServer = await startRedis(redis);
 
-  const startCoordinator = async (port: string, store = home.path("store")) => {
+  const startCoordinator = async (port: string, store = firstStore ?? home.path("store")) => {
     const flags = [
       "--store",
       store,
@@ -102,6 +106,7 @@ export async function sharedFarm(
       port,
       "--operator-config",
       home.path("operator.toml"),
+      ...coordinatorFlags,
     ];
     const running = launch(["coordinator", ...flags], {
       env: { ...FARM_ENV, EVALFARM_WORKER_TOKEN: WORKER_TOKEN },
@@ -128,6 +133,7 @@ export async function sharedFarm(
     coordinator,
     start,
     startWorker,
+    addCoordinator: () => startCoordinator("0"),
     metrics: () => metricsAt(url),
     command: (folder: EvalFolder, args: string[], token?: string) => start(folder, args, token).ended,
     sweep: (folder: EvalFolder, token?: string) =>

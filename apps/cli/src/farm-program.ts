@@ -23,6 +23,13 @@ const REDIS = new Option("--redis <url>", "the farm's Redis: redis:// or rediss:
   .env("EVALFARM_REDIS_URL")
   .makeOptionMandatory();
 
+function store(description: string): Option {
+  return new Option(
+    "--store <location>",
+    `a folder or a postgres:// URL, which also reads the PG* variables: ${description}`,
+  ).env("EVALFARM_STORE");
+}
+
 // Imported lazily, so that the other commands start without loading the farm's code.
 const admin = (): Promise<typeof Admin> => import("./commands/admin.ts");
 const history = (): Promise<typeof History> => import("./history/list-runs.ts");
@@ -34,11 +41,25 @@ export function addServiceCommands(program: Command): void {
     .description(
       "serve a shared farm's API and dashboard; also accepts EVALFARM_TOKEN as an admin token and EVALFARM_WORKER_TOKEN as a worker token",
     )
-    .requiredOption("--store <dir>", "where runs, blobs and tokens are kept")
+    .addOption(
+      store(
+        "where runs and tokens are kept; several coordinators can share a database",
+      ).makeOptionMandatory(),
+    )
+    .option("--blobs <dir>", "where files are kept")
     .addOption(REDIS)
     .addOption(OPERATOR_CONFIG)
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .option("--port <n>", "the port to listen on; 0 picks a free one", port, 7400)
+    .option(
+      "--tls-cert <file>",
+      "serve HTTPS with this certificate chain, in PEM; clients trust a private CA through NODE_EXTRA_CA_CERTS",
+    )
+    .option("--tls-key <file>", "the certificate's private key, in PEM")
+    .option(
+      "--advertise <url>",
+      "where the other coordinators reach this one (default: --host and --port, with the machine's first address for 0.0.0.0)",
+    )
     .action(async (flags: Serve.CoordinatorFlags) => (await serve()).coordinatorCommand(flags));
 
   program
@@ -121,9 +142,15 @@ export function addAdminCommands(program: Command): void {
     token
       .command(name)
       .description(description)
-      .option("--store <dir>", "edit the coordinator's store directly, which needs no token")
+      .addOption(store("edit the coordinator's store directly, which needs no token"))
       .addOption(farm("or go through the coordinator, as an admin"))
-      .addOption(JSON_OPTION);
+      .addOption(JSON_OPTION)
+      .hook("preAction", (command) => {
+        const isFromEnv = command.getOptionValueSource("store") === "env";
+        if (isFromEnv && command.getOptionValueSource("farm") === "cli") {
+          command.setOptionValue("store", undefined);
+        }
+      });
   tokenCommand("create", "create a token, and print its secret once; the store keeps only its hash")
     .requiredOption("--name <user>", "the token's owner; tokens with one name count as one user")
     .addOption(

@@ -81,9 +81,17 @@ export function concurrency(note = ""): Option {
 }
 
 export function farm(description: string): Option {
-  return new Option("--farm <url>", `${description}; the token is read from EVALFARM_TOKEN`)
+  return new Option(
+    "--farm <url>",
+    `${description}; several coordinators' URLs may be separated by commas; the token is read from EVALFARM_TOKEN`,
+  )
     .env("EVALFARM_URL")
-    .argParser((url) => url.trim().replace(/(?:\/v1)?\/*$/, ""));
+    .argParser((urls) =>
+      urls
+        .split(",")
+        .map((url) => url.trim().replace(/(?:\/v1)?\/*$/, ""))
+        .join(","),
+    );
 }
 
 function project(description: string): Option {

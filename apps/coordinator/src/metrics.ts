@@ -79,7 +79,7 @@ export class Metrics {
   readonly #slots = this.#gauge("worker_slots", "Sandboxes that the ready workers can run at one time.");
   readonly #runs = this.#gauge("runs_active", "Runs in progress.");
   readonly #redis = this.#gauge("redis_up", "Whether Redis is connected.");
-  readonly #free = this.#gauge("store_free_bytes", "Free space on the store's disk.");
+  readonly #free = this.#gauge("store_free_bytes", "Free space on the disk of a store that is a folder.");
 
   /** Adds Node's process metrics: memory, CPU and event loop lag. */
   watchProcess(): void {
@@ -90,7 +90,7 @@ export class Metrics {
     }
   }
 
-  scrape({ queue, workers, activeRuns }: FarmLoad, storeFolder: string): Promise<string> {
+  scrape({ queue, workers, activeRuns }: FarmLoad, storeFolder: string | null): Promise<string> {
     for (const kind of jobKindSchema.options) this.#depth.set({ kind }, queue.waiting[kind] ?? 0);
     for (const state of WORKER_STATES) {
       this.#workers.set({ state }, workers.filter((worker) => worker.state === state).length);
@@ -100,8 +100,9 @@ export class Metrics {
     this.#slots.set(queue.slots);
     this.#runs.set(activeRuns);
     this.#redis.set(Number(queue.has_redis));
-    const { bavail, bsize } = statfsSync(storeFolder);
-    this.#free.set(bavail * bsize);
+    const disk = storeFolder !== null && statfsSync(storeFolder);
+    if (disk) this.#free.set(disk.bavail * disk.bsize);
+    else this.#free.remove();
     return this.registry.metrics();
   }
 

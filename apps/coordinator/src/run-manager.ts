@@ -1,7 +1,7 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import {
   ApiRefusal,
-  type Progress,
   type RunSpec,
   type RunState,
   type RunView,
@@ -9,6 +9,8 @@ import {
   upstreamNamesOf,
 } from "@evalfarm/protocol";
 import { UserError, explain } from "@evalfarm/util";
+import { changingLeader } from "./peers/forwarder.ts";
+import type { Activity, Membership } from "./peers/membership.ts";
 import { resumedSpec } from "./resume-check.ts";
 import { IncompleteError, Run, type RunServices } from "./run.ts";
 import type { Janitor } from "./store/janitor.ts";
@@ -25,21 +27,23 @@ export function unknownRun(id: string): ApiRefusal {
   return new ApiRefusal(404, `There is no run ${id} here. Check the farm's address and your token.`);
 }
 
-/** Starts, stops, resumes and deletes runs. */
+/** Starts, stops, resumes and deletes the runs that this coordinator leads. */
 export class RunManager {
   readonly #services: RunServices;
   readonly #store: Store;
   readonly #janitor: Janitor;
+  readonly #membership: Membership;
   readonly #active = new Map<string, { run: Run; ended: Promise<void> }>();
   /** Runs whose final state could not be stored, as on a full disk. Clients can still see how they ended. */
   readonly #unrecorded = new Map<string, Run>();
   readonly #requests = new Map<string, Promise<unknown>>();
   #closing = false;
 
-  constructor(services: RunServices, janitor: Janitor) {
+  constructor(services: RunServices, janitor: Janitor, membership: Membership) {
     this.#services = services;
     this.#store = services.store;
     this.#janitor = janitor;
+    this.#membership = membership;
   }
 
   submit(id: string, owner: RunOwner, spec: RunSpec): Promise<void> {
@@ -62,6 +66,7 @@ export class RunManager {
 
   resume(id: string, submitted: RunSpec): Promise<void> {
     return this.#serialise(id, async () => {
+      await this.#requireLead(id);
       const { owner, spec: earlier } = await this.find(id);
       await requireSources(this.#store, owner.project, submitted, earlier.reuse?.sources);
       await retainBlobs(this.#store, id, owner.project, submitted);
@@ -89,29 +94,36 @@ export class RunManager {
   }
 
   cancel(id: string): Promise<void> {
-    return this.#serialise(id, () => this.#stop(id));
+    return this.#serialise(id, async () => {
+      await this.#requireLead(id);
+      await this.#continue(id);
+      await this.#stop(id);
+    });
   }
 
   delete(id: string): Promise<void> {
     return this.#serialise(id, async () => {
+      await this.#requireLead(id);
+      await this.#continue(id);
       if (this.#active.has(id)) throw new ApiRefusal(409, `The run ${id} is still running. Cancel it first.`);
       this.#unrecorded.delete(id);
       await this.#janitor.delete(id);
     });
   }
 
-  /** Restarts the runs that were active when the last coordinator stopped. */
+  /** Takes over the running runs that have no leader, since theirs has stopped or lost its lease. */
   async continueRuns(): Promise<void> {
-    for (const { id } of await this.#store.runs.withStatus("running")) {
-      const stored = await this.find(id);
-      this.#services.scheduler.dispatcher.startGracePeriod();
-      try {
-        await this.#start(stored);
-      } catch (error) {
-        // The coordinator must serve even on a full disk, so that runs can be deleted.
-        this.#services.logger.error({ err: error, run: id }, "could not continue a run");
-      }
+    const { token } = this.#membership;
+    for (const { id } of await this.#store.leases.runsFor(token)) {
+      if (this.#active.has(id) || this.#requests.has(id)) continue;
+      await this.#serialise(id, async () => {
+        if (await this.#store.leases.claim(id, token)) await this.#continue(id);
+      });
     }
+  }
+
+  isActive(id: string): boolean {
+    return this.#active.has(id);
   }
 
   async find(id: string): Promise<StoredRun> {
@@ -120,8 +132,15 @@ export class RunManager {
     return stored;
   }
 
-  progressOf(id: string): Progress | null {
-    return this.#active.get(id)?.run.progress ?? null;
+  /** By id, for the active runs. */
+  get activity(): Record<string, Activity> {
+    return Object.fromEntries([...this.#active.keys()].map((id) => [id, this.activityOf(id)]));
+  }
+
+  activityOf(id: string): Activity {
+    const run = this.#active.get(id)?.run;
+    if (run) return { progress: run.progress, waiting: this.#services.scheduler.whyBlocked(id) };
+    return this.#membership.activityOf(id) ?? { progress: null, waiting: null };
   }
 
   /** Long-polls briefly if the caller has already seen the current revision. */
@@ -134,12 +153,10 @@ export class RunManager {
     const { revision, state } = run ?? this.#unrecorded.get(id) ?? (await this.find(id));
     // The caller may go on to read the run from the store.
     await run?.saved.catch(() => undefined);
-    return {
-      revision,
-      state,
-      progress: this.progressOf(id),
-      waiting: this.#services.scheduler.whyBlocked(id),
-    };
+    if (this.#closing) throw changingLeader();
+    // A run that has no leader just now cannot change, so its watchers would poll without a pause.
+    if (!watched && state.status === "running" && revision === seen) await sleep(LONG_POLL_MS);
+    return { revision, state, ...(run ? this.activityOf(id) : { progress: null, waiting: null }) };
   }
 
   /** Leaves active runs marked as running, for the next coordinator to continue. */
@@ -156,6 +173,22 @@ export class RunManager {
     return done.finally(() => this.#requests.get(id) === done && this.#requests.delete(id));
   }
 
+  async #requireLead(id: string): Promise<void> {
+    if (!(await this.#store.leases.claim(id, this.#membership.token))) throw changingLeader();
+  }
+
+  /** Starts the run if the store says that it is running, and it is not. */
+  async #continue(id: string): Promise<void> {
+    if (this.#closing || this.#active.has(id) || this.#unrecorded.has(id)) return;
+    const stored = await this.#store.runs.find(id);
+    if (stored?.state.status !== "running") return;
+    this.#services.scheduler.dispatcher.startGracePeriod();
+    await this.#start(stored).catch((error: unknown) => {
+      // The coordinator must serve even on a full disk, so that runs can be deleted.
+      this.#services.logger.error({ err: error, run: id }, "could not continue a run");
+    });
+  }
+
   async #stop(id: string): Promise<void> {
     const active = this.#active.get(id);
     active?.run.stop();
@@ -164,9 +197,10 @@ export class RunManager {
 
   /** @param before the state to restore if a resume is refused before anything runs. */
   async #start(stored: StoredRun, before?: StoredRun): Promise<void> {
-    const run = new Run(stored, this.#services);
+    const run = new Run({ ...stored, leader: this.#membership.token }, this.#services);
     run.update({ status: "running", error: null, refusal: null, prepared: false });
-    await run.saved;
+    // Another coordinator may have got the same submission, from a client that retried it.
+    if (!(await run.saved) || this.#closing) throw changingLeader();
     this.#services.scheduler.addRun(run.id, stored.owner.user);
     const ended = this.#drive(run, before)
       .catch((error: unknown) => {

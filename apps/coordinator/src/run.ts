@@ -58,6 +58,7 @@ export class HaltedError extends IncompleteError {
 export class Run {
   readonly id: string;
   readonly owner: RunOwner;
+  readonly leader: number;
   readonly store: Store;
   readonly blobs: RunBlobs;
   readonly metrics: Metrics;
@@ -74,12 +75,15 @@ export class Run {
   readonly #changes = new EventEmitter().setMaxListeners(0);
   #state: RunState;
   #revision: number;
-  #saved: Promise<unknown> = Promise.resolve();
+  #saved = Promise.resolve(true);
   #halt: HaltedError | undefined;
   /** The work that runs side by side, oldest first. Changed in place, and never stored. */
   #underway: Progress[] = [];
 
-  constructor({ owner, spec, state, revision }: StoredRun, { store, scheduler, metrics }: RunServices) {
+  constructor(
+    { owner, spec, state, revision, leader = 0 }: StoredRun,
+    { store, scheduler, metrics }: RunServices,
+  ) {
     this.id = state.id;
     this.store = store;
     this.blobs = store.blobs.ofRun(state.id, owner.project);
@@ -87,6 +91,7 @@ export class Run {
     this.spec = spec;
     this.maxTimeoutSeconds = spec.timeout_seconds;
     this.owner = owner;
+    this.leader = leader;
     this.#scheduler = scheduler;
     this.#state = state;
     this.#revision = revision;
@@ -100,8 +105,8 @@ export class Run {
     return this.#revision;
   }
 
-  /** Settles once the latest update is in the store. */
-  get saved(): Promise<unknown> {
+  /** Settles once the latest update is in the store. False if the run has another leader. */
+  get saved(): Promise<boolean> {
     return this.#saved;
   }
 

@@ -33,6 +33,9 @@ import { linesOf } from "@evalfarm/util";
 import { RunBlobClient } from "./run-blobs.ts";
 import { type FarmAddress, Transport } from "./transport.ts";
 
+/** For requests that a coordinator answers at once. One that does not is paused, and another may answer. */
+const QUICK = { timeoutMs: 20_000 };
+
 const projectPath = (project: string): string => `/projects/${encodeURIComponent(project)}`;
 const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
 
@@ -52,7 +55,7 @@ export class FarmClient implements TokenManager {
   }
 
   identity(): Promise<Identity> {
-    return this.#http.json("GET", "/me", identitySchema);
+    return this.#http.json("GET", "/me", identitySchema, QUICK);
   }
 
   async missingBlobs(project: string, hashes: readonly Hash[]): Promise<Hash[]> {
@@ -99,7 +102,7 @@ export class FarmClient implements TokenManager {
   /** With a `revision`, long-polls: resolves as soon as the run has changed, or after a moment with fresh progress. */
   view(id: string, revision?: number): Promise<RunView> {
     const path = `${runPath(id)}${revision === undefined ? "" : `?after=${revision}`}`;
-    return this.#http.json("GET", path, runViewSchema);
+    return this.#http.json("GET", path, runViewSchema, QUICK);
   }
 
   /** Resolves once the run has stopped, for any reason. */

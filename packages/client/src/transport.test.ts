@@ -5,22 +5,36 @@ import { FarmUnreachableError } from "@evalfarm/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import { Transport } from "./transport.ts";
 
-/** A stand-in for a proxy. It answers with each status in turn, and drops the connection for a 0. */
-async function serving(statuses: number[], retryForMs: number) {
+/** A stand-in for a proxy. It answers with each status in turn, drops the connection for a 0, and then falls silent. */
+async function standIn(statuses: number[]) {
   const server = createServer(({ socket }, response) => {
     const status = statuses.shift();
-    if (status) response.writeHead(status).end("<h1>A proxy</h1>");
-    else socket.destroy();
+    if (status === 0) socket.destroy();
+    else if (status) response.writeHead(status).end("<h1>A proxy</h1>");
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+async function serving(statuses: number[], retryForMs: number, ...others: number[][]) {
+  const address = (await Promise.all([statuses, ...others].map(standIn))).join(",");
   const transport = new Transport({ address, token: "t", retryForMs });
-  onTestFinished(async () => {
-    await transport.close();
-    server.close();
-  });
+  onTestFinished(() => transport.close());
   return (options = {}) => transport.send("GET", "/me", options);
 }
+
+test("the first request tries each of several coordinators once", async () => {
+  const send = await serving([0, 0], 0, [0, 204]);
+  await expect(send()).rejects.toThrow(FarmUnreachableError);
+  await send();
+});
+
+test("once one request to a paused coordinator times out, all move to the next", async () => {
+  const send = await serving([204], Infinity, [204, 204]);
+  await send();
+  await expect(Promise.all([send(), send({ timeoutMs: 50 })])).resolves.toHaveLength(2);
+});
 
 test("a 413 from a proxy is reported as the proxy's limit", async () => {
   const send = await serving([413], 0);

@@ -1,12 +1,12 @@
 import type { Readable } from "node:stream";
 import { ApiRefusal, FarmUnreachableError, apiErrorSchema } from "@evalfarm/protocol";
 import { UserError, codeOf, messageOf, parseJson } from "@evalfarm/util";
-import pRetry from "p-retry";
+import pRetry, { type RetryContext } from "p-retry";
 import type { Dispatcher, Pool } from "undici";
 import type * as z from "zod";
 
 export interface FarmAddress {
-  /** An `http://` or `https://` URL, or the path of a socket. */
+  /** An `http://` or `https://` URL, those of several coordinators with commas between, or the path of a socket. */
   address: string;
   token: string;
   /** How long to retry when a coordinator that has answered before is down. */
@@ -22,6 +22,8 @@ interface RequestOptions {
   signal?: AbortSignal;
   /** For a request that must not be retried after a failure: the timeout of its one try. */
   singleTryMs?: number;
+  /** For a request that is retried: how long a try may wait for its response. */
+  timeoutMs?: number;
 }
 
 /** A proxy's statuses for a coordinator that is down, and the coordinator's own for a full disk. */
@@ -29,26 +31,24 @@ const TRANSIENT_STATUSES: ReadonlySet<number> = new Set([502, 503, 504, 507]);
 /** How long to retry a request that is rate-limited. */
 const RATE_LIMIT_RETRY_MS = 60_000;
 
-/** Sends requests to the coordinator, and retries transient failures with backoff. */
+function urlOf(address: string): URL {
+  const url = URL.parse(address.startsWith("/") ? "http://localhost" : address);
+  if (url && ["http:", "https:"].includes(url.protocol)) return url;
+  throw new UserError(`"${address}" is not a farm's address. Give a URL such as http://localhost:7400.`);
+}
+
+/** Sends requests to a coordinator, and retries transient failures with backoff, at the next one if there are several. */
 export class Transport {
   readonly #farm: FarmAddress;
-  readonly #openPool: () => Promise<Pool>;
+  readonly #urls: URL[];
+  #current = 0;
   #pool: Promise<Pool> | undefined;
-  readonly #prefix: string;
   #hasAnswered = false;
+  #isClosed = false;
 
   constructor(farm: FarmAddress) {
-    const onSocket = farm.address.startsWith("/");
-    const url = URL.parse(onSocket ? "http://localhost" : farm.address);
-    if (!url || !["http:", "https:"].includes(url.protocol)) {
-      throw new UserError(
-        `"${farm.address}" is not a farm's address. Give a URL such as http://localhost:7400.`,
-      );
-    }
     this.#farm = farm;
-    this.#prefix = url.pathname.replace(/\/$/, "");
-    const socketPath = onSocket ? farm.address : undefined;
-    this.#openPool = () => import("./pool.ts").then(({ Pool }) => new Pool(url.origin, { socketPath }));
+    this.#urls = (farm.address.startsWith("/") ? [farm.address] : farm.address.split(",")).map(urlOf);
   }
 
   async json<Reply>(
@@ -57,75 +57,100 @@ export class Transport {
     schema: z.ZodType<Reply>,
     options?: RequestOptions,
   ): Promise<Reply> {
-    return schema.parse(await (await this.#body(method, path, options)).json());
+    return schema.parse(JSON.parse(await this.#request(method, path, (body) => body.text(), options)));
   }
 
   /** Discards the response's body. */
   async send(method: Method, path: string, options?: RequestOptions): Promise<void> {
-    await (await this.#body(method, path, options)).dump();
+    await this.#request(method, path, (body) => body.dump(), options);
   }
 
   /** Typed as a plain stream, since the library's published types must not need undici's. */
   stream(method: Method, path: string): Promise<Readable> {
-    return this.#body(method, path);
+    return this.#request(method, path, async (body) => body);
   }
 
-  async #body(
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await (await this.#pool)?.destroy();
+  }
+
+  #request<Reply>(
     method: Method,
     path: string,
+    read: (body: Dispatcher.ResponseData["body"]) => Promise<Reply>,
     options: RequestOptions = {},
-  ): Promise<Dispatcher.ResponseData["body"]> {
+  ): Promise<Reply> {
     const start = Date.now();
     const outageRetryMs = this.#hasAnswered && !options.singleTryMs ? this.#farm.retryForMs : 0;
-    let retryForMs = 0;
-    const pool = await (this.#pool ??= this.#openPool());
+    const shouldRetry = ({ error, attemptNumber }: RetryContext): boolean => {
+      if (this.#isClosed) return false;
+      const status = error instanceof ApiRefusal ? error.status : 0;
+      if (status === 429) return Date.now() - start < RATE_LIMIT_RETRY_MS;
+      if (!(error instanceof FarmUnreachableError) && !TRANSIENT_STATUSES.has(status)) return false;
+      // A coordinator's own 503 shows that the address is right, though this may be the first request.
+      if (status === 503 && !options.singleTryMs) return Date.now() - start < this.#farm.retryForMs;
+      return attemptNumber < this.#urls.length || Date.now() - start < outageRetryMs;
+    };
     return pRetry(
       async () => {
-        retryForMs = outageRetryMs;
-        const { statusCode, body } = await this.#requestOnce(pool, method, path, options);
+        const outcome = await this.#requestOnce(method, path, options, async ({ statusCode, body }) =>
+          statusCode < 300 ? { reply: await read(body) } : this.#errorFor(statusCode, await body.text()),
+        );
         this.#hasAnswered = true;
-        if (statusCode < 300) return body;
-        if (!TRANSIENT_STATUSES.has(statusCode)) retryForMs = statusCode === 429 ? RATE_LIMIT_RETRY_MS : 0;
-        throw this.#errorFor(statusCode, await body.text());
+        if (outcome instanceof Error) throw outcome;
+        return outcome.reply;
       },
       {
         retries: Infinity,
         minTimeout: 100,
         maxTimeout: 2000,
         onFailedAttempt: () => options.signal?.throwIfAborted(),
-        shouldRetry: () => retryForMs > Math.max(0, Date.now() - start) && !pool.destroyed,
+        shouldRetry,
       },
     );
   }
 
-  async close(): Promise<void> {
-    await (await this.#pool)?.destroy();
-  }
-
-  async #requestOnce(
-    pool: Pool,
+  async #requestOnce<Outcome>(
     method: Method,
     path: string,
-    options: RequestOptions,
-  ): Promise<Dispatcher.ResponseData> {
-    const { json, content, signal, singleTryMs } = options;
+    { json, content, signal, singleTryMs, timeoutMs }: RequestOptions,
+    read: (response: Dispatcher.ResponseData) => Promise<Outcome>,
+  ): Promise<Outcome> {
+    const { address, token } = this.#farm;
+    const { origin, pathname } = this.#urls[this.#current] as URL;
+    const socketPath = address.startsWith("/") ? address : undefined;
+    const pool = (this.#pool ??= import("./pool.ts").then(({ Pool }) => new Pool(origin, { socketPath })));
     const type = content ? "application/octet-stream" : json === undefined ? undefined : "application/json";
     try {
-      return await pool.request({
+      const response = await (
+        await pool
+      ).request({
         method,
-        path: `${this.#prefix}/v1${path}`,
-        headers: { authorization: `Bearer ${this.#farm.token}`, "content-type": type },
+        path: `${pathname.replace(/\/$/, "")}/v1${path}`,
+        headers: { authorization: `Bearer ${token}`, "content-type": type },
         body: content ? content() : JSON.stringify(json),
         signal,
-        headersTimeout: singleTryMs,
+        headersTimeout: singleTryMs ?? timeoutMs,
       });
+      return await read(response);
     } catch (error) {
+      const isSilent = codeOf(error) === "UND_ERR_HEADERS_TIMEOUT";
+      if (!signal?.aborted && (isSilent || this.#urls.length > 1)) this.#failOver(pool);
       const cause = messageOf(error) || String(codeOf(error));
-      const isTls = /SSL|TLS|certificate/i.test(cause);
+      const isTls = /SSL|TLS|certificate/i.test(cause) && codeOf(error) !== "ECONNRESET";
       throw new (isTls ? UserError : FarmUnreachableError)(
-        `Cannot reach the farm at ${this.#farm.address} (${cause}). ${isTls ? "Check that it serves https://, with a certificate that NODE_EXTRA_CA_CERTS covers." : "Check that its coordinator is running."}`,
+        `Cannot reach the farm at ${address} (${cause}). ${isTls ? "Check that it serves https://, with a certificate that NODE_EXTRA_CA_CERTS covers." : "Check that its coordinator is running."}`,
       );
     }
+  }
+
+  /** Also ends the other requests to that coordinator, which would wait for as long as it is paused. They are retried. */
+  #failOver(failed: Promise<Pool>): void {
+    if (this.#pool !== failed || this.#isClosed) return;
+    this.#pool = undefined;
+    this.#current = (this.#current + 1) % this.#urls.length;
+    void failed.then((pool) => pool.destroy());
   }
 
   #errorFor(status: number, body: string): UserError {
@@ -139,6 +164,7 @@ export class Transport {
       return new ApiRefusal(status, message);
     }
     const message = `${address} answered ${status}, and does not seem to be a farm. Check the address.`;
+    if (status === 429) return new ApiRefusal(status, message);
     return TRANSIENT_STATUSES.has(status) ? new FarmUnreachableError(message) : new UserError(message);
   }
 }

@@ -1,7 +1,9 @@
+import { readFile } from "node:fs/promises";
+import { createSecureContext } from "node:tls";
 import { setTimeout as sleep } from "node:timers/promises";
-import { startCoordinator } from "@evalfarm/coordinator";
+import { type Coordinator, startCoordinator } from "@evalfarm/coordinator";
 import { readOperatorConfig } from "@evalfarm/formats";
-import { UserError } from "@evalfarm/util";
+import { UserError, messageOf } from "@evalfarm/util";
 import { openSandbox } from "@evalfarm/sandbox";
 import { Worker, startMonitor } from "@evalfarm/worker";
 import { withCleanup } from "../cleanup.ts";
@@ -13,9 +15,13 @@ import { catchDrain, catchInterruption, whenAborted } from "../interruption.ts";
 
 export interface CoordinatorFlags {
   store: string;
+  blobs?: string;
   redis: string;
   host: string;
   port: number;
+  tlsCert?: string;
+  tlsKey?: string;
+  advertise?: string;
   operatorConfig?: string;
 }
 
@@ -28,23 +34,60 @@ export interface WorkerFlags extends WorkerChoices {
   drainSeconds: number;
 }
 
-export function coordinatorCommand({ store, redis, ...flags }: CoordinatorFlags): Promise<void> {
+const REJOIN_PAUSE_MS = 1000;
+
+async function readTls({
+  tlsCert,
+  tlsKey,
+}: CoordinatorFlags): Promise<{ cert: Buffer; key: Buffer } | undefined> {
+  if (tlsCert === undefined && tlsKey === undefined) return undefined;
+  if (!tlsCert || !tlsKey) throw new UserError("Give both --tls-cert and --tls-key.");
+  try {
+    const tls = { cert: await readFile(tlsCert), key: await readFile(tlsKey) };
+    createSecureContext(tls);
+    return tls;
+  } catch (error) {
+    throw new UserError(
+      `Cannot serve TLS (${messageOf(error)}). Give a certificate and its unencrypted key, both in PEM.`,
+    );
+  }
+}
+
+function advertisedOrigin({ advertise, tlsCert }: CoordinatorFlags): string | undefined {
+  if (advertise === undefined) return undefined;
+  const [url, scheme] = [URL.parse(advertise), tlsCert ? "https:" : "http:"];
+  if (url?.protocol === scheme && url.pathname === "/") return url.origin;
+  throw new UserError(`--advertise takes this coordinator's own address, such as ${scheme}//10.0.0.5:7400.`);
+}
+
+export async function coordinatorCommand(flags: CoordinatorFlags): Promise<void> {
   const interruption = catchInterruption();
-  return withCleanup(async (defer) => {
-    const logger = stderrLogger();
-    const tokens = { admin: tokenIn("EVALFARM_TOKEN"), worker: tokenIn("EVALFARM_WORKER_TOKEN") };
-    if (tokens.admin && tokens.admin === tokens.worker) {
-      throw new UserError(
-        "EVALFARM_TOKEN and EVALFARM_WORKER_TOKEN are the same. Give each role a secret of its own.",
-      );
+  const logger = stderrLogger();
+  const tokens = { admin: tokenIn("EVALFARM_TOKEN"), worker: tokenIn("EVALFARM_WORKER_TOKEN") };
+  if (tokens.admin && tokens.admin === tokens.worker) {
+    throw new UserError(
+      "EVALFARM_TOKEN and EVALFARM_WORKER_TOKEN are the same. Give each role a secret of its own.",
+    );
+  }
+  const { store, blobs, redis, host, port } = flags;
+  const [operator, tls] = [await readOperatorConfig(flags.operatorConfig), await readTls(flags)];
+  const options = { store, blobs, redis, tls, advertise: advertisedOrigin(flags), tokens, operator, logger };
+
+  let coordinator: Coordinator | undefined = await startCoordinator({ ...options, listen: { host, port } });
+  const listen = { host, port: port || Number(new URL(coordinator.address).port) };
+  for (;;) {
+    if (coordinator) {
+      logger.info({ address: coordinator.address }, "coordinator ready");
+      await Promise.race([whenAborted(interruption), whenAborted(coordinator.revoked)]);
+      await coordinator.close();
     }
-    const operator = await readOperatorConfig(flags.operatorConfig);
-    const listen = { host: flags.host, port: flags.port };
-    const coordinator = await startCoordinator({ store, redis, listen, tokens, operator, logger });
-    defer(() => coordinator.close());
-    logger.info({ address: coordinator.address }, "coordinator ready");
-    await whenAborted(interruption);
-  });
+    if (interruption.aborted) return;
+    logger.warn("has no lease, and joins the farm again");
+    coordinator = await startCoordinator({ ...options, listen }).catch((error: unknown) => {
+      logger.warn({ reason: messageOf(error) }, "could not join the farm");
+      return sleep(REJOIN_PAUSE_MS, undefined);
+    });
+  }
 }
 
 export function workerCommand(flags: WorkerFlags): Promise<void> {

@@ -4,6 +4,12 @@ import Fastify, { type FastifyBaseLogger, type FastifyError, type FastifyInstanc
 import { serializerCompiler } from "fastify-type-provider-zod";
 import { configureBodyParsing, sendError } from "./bodies.ts";
 
+/** In PEM. */
+export interface TlsIdentity {
+  cert: Buffer;
+  key: Buffer;
+}
+
 function statusCodeOf(error: FastifyError): number {
   if (error instanceof ApiRefusal) return error.status;
   if (isDiskFull(error)) return 507;
@@ -16,10 +22,11 @@ function messageFor(error: FastifyError): string {
 }
 
 /** A server with no routes, which validates by zod schemas and answers errors in the API's form. */
-export function createServer(logger: FastifyBaseLogger): FastifyInstance {
+export function createServer(logger: FastifyBaseLogger, tls?: TlsIdentity): FastifyInstance {
   const api = Fastify({
     // Level `warn`, as Fastify logs every request at `info`.
     loggerInstance: logger.child({}, { level: logger.level === "silent" ? "silent" : "warn" }),
+    https: tls ?? null,
     bodyLimit: LIMITS.jsonBodyBytes,
     forceCloseConnections: true,
   });
@@ -27,7 +34,7 @@ export function createServer(logger: FastifyBaseLogger): FastifyInstance {
   api.setSerializerCompiler(serializerCompiler);
   api.setErrorHandler<FastifyError>((error, request, reply) => {
     const statusCode = statusCodeOf(error);
-    if (statusCode >= 500) request.log.error({ err: error }, "request failed");
+    if (statusCode >= 500 && statusCode !== 503) request.log.error({ err: error }, "request failed");
     if (statusCode === 429) reply.header("retry-after", 1);
     if (statusCode === 401) reply.header("www-authenticate", "Bearer");
     return sendError(reply.code(statusCode), messageFor(error));

@@ -12,20 +12,26 @@ import {
 import * as z from "zod";
 import { exportAttempts } from "../attempt-reader.ts";
 import { forMembers, forReaders, forRunOwner, visibleProjects } from "./access.ts";
+import { atRunLeader } from "./leaders.ts";
 import { linesResponse, sendLines } from "./json-lines.ts";
 import type { TypedApi, ApiServices } from "./services.ts";
 
 const params = z.object({ run: runIdSchema });
 const response = { 200: runViewSchema };
 
-export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): void {
+export function runRoutes(api: TypedApi, services: ApiServices): void {
+  const { store, runs, logger } = services;
+  const atLeader = atRunLeader(services);
+
   api.put(
     "/projects/:project/runs/:id",
-    forMembers("Submit a run, under an id of your choosing", {
-      params: z.object({ project: projectSchema, id: runIdSchema }),
-      body: strictRunSpecSchema,
-      response,
-    }),
+    atLeader(
+      forMembers("Submit a run, under an id of your choosing", {
+        params: z.object({ project: projectSchema, id: runIdSchema }),
+        body: strictRunSpecSchema,
+        response,
+      }),
+    ),
     ({ params: { project, id }, caller, body }) =>
       runs.submit(id, { project, user: caller.name }, body).then(() => runs.view(id)),
   );
@@ -35,18 +41,26 @@ export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): 
     forReaders("List runs, newest first", { querystring: runFilterSchema, response: { 200: runListSchema } }),
     async ({ caller, query }) => {
       const { runs: entries, next } = await store.runs.list(query, visibleProjects(caller));
-      return { runs: entries.map((entry) => ({ ...entry, progress: runs.progressOf(entry.id) })), next };
+      return {
+        runs: entries.map((entry) => ({
+          ...entry,
+          progress: entry.status === "running" ? runs.activityOf(entry.id).progress : null,
+        })),
+        next,
+      };
     },
   );
 
   const querystring = z.object({ after: z.coerce.number().int().optional() });
   api.get(
     "/runs/:run",
-    forReaders("A run's state. With `after`, waits a moment for a later revision", {
-      params,
-      querystring,
-      response,
-    }),
+    atLeader(
+      forReaders("A run's state. With `after`, waits a moment for a later revision", {
+        params,
+        querystring,
+        response,
+      }),
+    ),
     ({ run, query }) => runs.view(run.id, query.after),
   );
 
@@ -70,22 +84,24 @@ export function runRoutes(api: TypedApi, { store, runs, logger }: ApiServices): 
 
   api.post(
     "/runs/:run/resume",
-    forRunOwner("Run what is missing", { params, body: strictRunSpecSchema, response }),
+    atLeader(forRunOwner("Run what is missing", { params, body: strictRunSpecSchema, response })),
     ({ run, body }) => runs.resume(run.id, body).then(() => runs.view(run.id)),
   );
 
   api.post(
     "/runs/:run/cancel",
-    forRunOwner("Stop a run and kill its sandboxes. It can be resumed", { params, response }),
+    atLeader(forRunOwner("Stop a run and kill its sandboxes. It can be resumed", { params, response })),
     ({ run }) => runs.cancel(run.id).then(() => runs.view(run.id)),
   );
 
   api.delete(
     "/runs/:run",
-    forRunOwner("Delete a run that has stopped, and free its blobs", {
-      params,
-      response: { 204: z.undefined().describe("Deleted.") },
-    }),
+    atLeader(
+      forRunOwner("Delete a run that has stopped, and free its blobs", {
+        params,
+        response: { 204: z.undefined().describe("Deleted.") },
+      }),
+    ),
     async ({ run, caller }, reply) => {
       await runs.delete(run.id);
       logger.info({ by: caller.name, run: run.id }, "run deleted");

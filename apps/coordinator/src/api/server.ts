@@ -1,7 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { protect } from "./access.ts";
 import { blobRoutes } from "./blob-routes.ts";
-import { createServer } from "./create-server.ts";
+import { type TlsIdentity, createServer } from "./create-server.ts";
 import { healthRoutes } from "./health-routes.ts";
 import type { TypedApi, ApiServices } from "./services.ts";
 import { runRoutes } from "./run-routes.ts";
@@ -9,9 +9,13 @@ import { tokenRoutes } from "./token-routes.ts";
 import { workerRoutes } from "./worker-routes.ts";
 
 /** @param isShared false for a private farm, which starts faster without the OpenAPI document and the dashboard. */
-export async function buildApi(services: ApiServices, isShared: boolean): Promise<FastifyInstance> {
+export async function buildApi(
+  services: ApiServices,
+  isShared: boolean,
+  tls?: TlsIdentity,
+): Promise<FastifyInstance> {
   const { store, tokens, metrics, operator } = services;
-  const api = createServer(services.logger);
+  const api = createServer(services.logger, tls);
   await protect(api, store, tokens, isShared ? operator.coordinator.requests_per_second : Infinity);
   api.addHook("onResponse", (request, { statusCode }, done) => {
     const route = request.is404 ? "unknown" : `${request.method} ${request.routeOptions.url}`;

@@ -1,6 +1,7 @@
-import type { OperatorConfig } from "@evalfarm/protocol";
+import type { Ledger, OperatorConfig } from "@evalfarm/protocol";
 import type { FastifyPluginCallbackZod } from "fastify-type-provider-zod";
-import type { FarmLedger } from "../ledger/farm-ledger.ts";
+import type { Forwarder } from "../peers/forwarder.ts";
+import type { Membership } from "../peers/membership.ts";
 import type { RunManager } from "../run-manager.ts";
 import type { RunServices } from "../run.ts";
 import type { GivenTokens } from "./access.ts";
@@ -10,9 +11,13 @@ export type TypedApi = Parameters<FastifyPluginCallbackZod>[0];
 
 /** The dependencies of the routes. */
 export interface ApiServices extends RunServices {
-  storeFolder: string;
+  /** Null if the store is not on this machine. */
+  storeFolder: string | null;
+  membership: Membership;
+  forwarder: Forwarder;
   runs: RunManager;
-  ledger: FarmLedger;
+  /** Only for the senior coordinator. */
+  ledger: Ledger;
   tokens: GivenTokens;
   operator: OperatorConfig;
 }

@@ -11,12 +11,17 @@ import {
   workerOrdersSchema,
 } from "@evalfarm/protocol";
 import * as z from "zod";
+import { whenDisconnected } from "../peers/forwarder.ts";
 import { forWorkers } from "./access.ts";
+import { acceptAtLeaders, atSenior } from "./leaders.ts";
 import type { ApiServices, TypedApi } from "./services.ts";
 
 const params = z.object({ worker: z.uuid() });
 
-export function workerRoutes(api: TypedApi, { scheduler, ledger, operator }: ApiServices): void {
+export function workerRoutes(api: TypedApi, services: ApiServices): void {
+  const { scheduler, ledger, operator } = services;
+  const atLedger = atSenior(services);
+
   api.put(
     "/workers/:worker",
     forWorkers("Send a heartbeat: a worker's capacity, jobs and capabilities", {
@@ -49,29 +54,31 @@ export function workerRoutes(api: TypedApi, { scheduler, ledger, operator }: Api
   api.post(
     "/results",
     forWorkers("Deliver jobs' results", { body: deliveriesSchema, response: { 200: acceptanceSchema } }),
-    async ({ body }) => ({ accepted: await scheduler.accept(body.deliveries) }),
+    async ({ body }, reply) => ({ accepted: await acceptAtLeaders(services, body.deliveries, reply) }),
   );
 
   api.post(
     "/calls",
-    forWorkers("Reserve, renew and settle model calls", {
-      body: ledgerBatchSchema,
-      response: { 200: admissionsSchema },
-    }),
+    atLedger(
+      forWorkers("Reserve, renew and settle model calls", {
+        body: ledgerBatchSchema,
+        response: { 200: admissionsSchema },
+      }),
+    ),
     async ({ body }) => ({ admissions: await ledger.post(body) }),
   );
 
   api.post(
     "/calls/reserve",
-    forWorkers("Wait to reserve a model call", {
-      body: reservationSchema,
-      response: { 200: admissionSchema },
-    }),
+    atLedger(
+      forWorkers("Wait to reserve a model call", {
+        body: reservationSchema,
+        response: { 200: admissionSchema },
+      }),
+    ),
     ({ body }, reply) => {
       // A worker that has disconnected must not be granted a call.
-      const disconnected = new AbortController();
-      reply.raw.once("close", () => disconnected.abort());
-      return ledger.reserve(body, disconnected.signal);
+      return ledger.reserve(body, whenDisconnected(reply));
     },
   );
 }

@@ -77,7 +77,7 @@ export function storeSource({ store, runs, scheduler }: RunServices & { runs: Ru
     const stored = await store.runs.overviewOf(id);
     if (!stored) return [];
     const spend = status === "running" && (await cachedSpend(id, () => store.calls.closedSpend(id)));
-    const activity = { progress: runs.progressOf(id), waiting: scheduler.whyBlocked(id) };
+    const activity = status === "running" ? runs.activityOf(id) : { progress: null, waiting: null };
     return [{ ...entry, ...stored, ...spend, ...activity }];
   }
   return {

@@ -1,5 +1,6 @@
 import {
   type Admission,
+  ApiRefusal,
   CALL_LEASE_MS,
   type Charge,
   type Ledger,
@@ -112,7 +113,7 @@ export class FarmLedger implements Ledger {
   }
 
   close(): void {
-    this.#closed.abort(new Error("the coordinator has stopped"));
+    this.#closed.abort(new ApiRefusal(503, "the coordinator has stopped"));
     clearInterval(this.#sweeper);
     for (const { timer } of this.#queues.values()) clearTimeout(timer);
     this.#dismissWhere(() => true);

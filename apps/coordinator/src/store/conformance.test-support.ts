@@ -34,11 +34,16 @@ export function releasedFolder(): string {
 
 let sweep: Promise<StoredRun> | undefined;
 
-/** A complete run with a real spec and state. */
 async function releasedSweep(): Promise<StoredRun> {
   const store = await openStore(join(releasedFolder(), "store"));
   const { runs } = await store.runs.list({ command: "sweep", status: "complete", limit: 1 }, null);
   return (await store.runs.find(runs[0]?.id ?? "").finally(() => store.close())) as StoredRun;
+}
+
+/** A new run with a real spec and state. */
+export async function runningSweep(): Promise<StoredRun> {
+  const template = await (sweep ??= releasedSweep());
+  return { ...template, state: { ...template.state, id: randomUUID(), status: "running" } };
 }
 
 function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
@@ -70,9 +75,9 @@ interface Fixture extends Pick<Store, "runs" | "cases" | "results" | "attempts" 
 /** The tests that every kind of store must pass. `open` gives an empty one. */
 export function describeStore(name: string, open: () => Promise<Store>): void {
   async function withRun(): Promise<Fixture> {
-    const [store, template, run] = [await open(), await (sweep ??= releasedSweep()), randomUUID()];
+    const [store, stored] = [await open(), await runningSweep()];
     onTestFinished(() => store.close());
-    const stored = { ...template, state: { ...template.state, id: run, status: "running" as const } };
+    const run = stored.state.id;
     await store.runs.save(stored);
     const scope = { run, measurement: "main", version: "01", variant: "v" };
     const key = (item: number): JobKey => ({ ...scope, item, repeat: 1 });

@@ -54,7 +54,7 @@ async function addLeases(db: MigrationTarget): Promise<void> {
   if (db.dialect === "postgres") await db.script(POSTGRES_ADDITIONS);
   await db.script(`CREATE TABLE coordinators (
   token INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, address TEXT NOT NULL, certificate TEXT,
-  renewals INTEGER NOT NULL, progress TEXT NOT NULL
+  renewals INTEGER NOT NULL, activity TEXT NOT NULL
 ) STRICT;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
 ALTER TABLE runs ADD COLUMN leader INTEGER NOT NULL DEFAULT 0;

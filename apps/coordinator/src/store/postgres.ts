@@ -137,8 +137,9 @@ export class PostgresDatabase implements Database {
       let end = 0;
       return transactions.map(({ length }) => changed.slice(end, (end += length)));
     } catch (error) {
-      if (transactions.length === 1 || error instanceof UserError)
+      if (transactions.length === 1 || error instanceof UserError) {
         return transactions.map(() => error as Error);
+      }
       // One of them failed, and must not take the others with it.
       const outcomes: (number[] | Error)[] = [];
       for (const transaction of transactions) outcomes.push(...(await this.#commitTogether([transaction])));

@@ -29,10 +29,11 @@ export interface Tables {
   coordinators: Record<"id" | "address", string> & {
     /** The fencing token. It only ever rises. */
     token: Generated<number>;
-    /** The fingerprint of its TLS certificate. */
+    /** PEM, if its API serves TLS. */
     certificate: string | null;
     renewals: number;
-    progress: JsonText;
+    /** By run id, each `Activity` of the runs that it leads. */
+    activity: JsonText;
   };
   settings: { name: string; value: string };
   run_documents: { run: string; spec: JsonText; state: JsonText };

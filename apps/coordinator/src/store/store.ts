@@ -9,6 +9,7 @@ import { CallTable } from "./calls.ts";
 import { CaseTable } from "./cases.ts";
 import type { Database, OpenMode } from "./database.ts";
 import { GradeLabelTable } from "./grade-labels.ts";
+import { LeaseTable } from "./leases.ts";
 import { OfferTable } from "./offers.ts";
 import { ResultTable } from "./results.ts";
 import { RunTable } from "./runs.ts";
@@ -30,6 +31,7 @@ export interface Store {
   builds: BuildTable;
   tokens: TokenTable;
   settings: SettingTable;
+  leases: LeaseTable;
   close(): Promise<void>;
 }
 
@@ -44,10 +46,12 @@ export function isPostgres(location: string): boolean {
 }
 
 async function openDatabase(location: string, mode: OpenMode, logger?: Logger): Promise<Database> {
-  if (isPostgres(location))
+  if (isPostgres(location)) {
     return (await import("./postgres.ts")).PostgresDatabase.open(location, mode, logger);
-  if (/^[a-z][\w+]+:\/\//i.test(location))
+  }
+  if (/^[a-z][\w+]+:\/\//i.test(location)) {
     throw new UserError("--store takes a folder or a postgres:// URL.");
+  }
   const folder = location;
   // With a new, empty database, every blob would look unused and be removed.
   if (existsSync(join(folder, "blobs")) && !existsSync(join(folder, DATABASE_FILE))) {
@@ -79,6 +83,7 @@ export async function openStore(
     builds: new BuildTable(db),
     tokens: new TokenTable(db),
     settings: new SettingTable(db),
+    leases: new LeaseTable(db),
     close: () => db.close(),
   };
 }
