@@ -56,7 +56,7 @@ const worker = await Worker.start({
     ceilings: operator.ceilings,
   },
   upstreams: upstreamsOf(operator, {}),
-  capacity: { slots: SLOTS, memory: SLOTS * GIB, cpus: SLOTS },
+  capacity: { slots: SLOTS, memory: SLOTS * GIB, cpus: SLOTS, calls: 0 },
   maxJobs: SLOTS,
   cache: { folder: tmpdir(), bytes: 0 },
   isShared: true,

@@ -96,12 +96,12 @@ test("Redis killed with jobs in flight, and then flushed, loses nothing and runs
     execFileSync("redis-cli", ["-s", farm.redis, ...args], { encoding: "utf8" });
   await untilRunning(folder, 2);
 
-  // With the worker paused, the next two jobs are sent and have not arrived when Redis dies.
+  // With Redis paused, the worker cannot pull the jobs that are waiting there when it dies.
   redis("client", "pause", "60000", "write");
   folder.open(0);
   folder.open(1);
   await until(async () =>
-    expect(await farm.metrics()).toMatchObject({ 'attempts_total{status="passed"}': 2, jobs_running: 2 }),
+    expect(await farm.metrics()).toMatchObject({ 'attempts_total{status="passed"}': 2 }),
   );
   await farm.redisServer.kill();
   await until(() => expect(running.printed.stderr).toContain("cannot reach Redis"));

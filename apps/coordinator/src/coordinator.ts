@@ -3,7 +3,7 @@ import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Ledger, OperatorConfig } from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
-import { JobQueue } from "@evalfarm/queue";
+import { connectRedis } from "@evalfarm/queue";
 import type { Logger } from "pino";
 import type { GivenTokens } from "./api/access.ts";
 import type { TlsIdentity } from "./api/create-server.ts";
@@ -60,7 +60,8 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
       `The farm has no token, so it does not listen. Make one with: evalfarm token create --store ${storeFolder ?? "URL"} --name NAME --role admin`,
     );
   }
-  const jobQueue = await JobQueue.open(options.redis, logger);
+  const secret = await store.settings.secret();
+  const redis = await connectRedis(options.redis, logger);
   const membership = await Membership.join(
     store,
     tls ? new X509Certificate(tls.cert).toString() : null,
@@ -69,7 +70,14 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
   const forwarder = new Forwarder(logger);
   const metrics = new Metrics();
   const janitor = new Janitor(store);
-  const scheduler = new Scheduler({ results: store.results, jobQueue, metrics, logger });
+  const scheduler = new Scheduler({
+    results: store.results,
+    runs: store.runs,
+    secret,
+    redis,
+    metrics,
+    logger,
+  });
   const services = { store, scheduler, metrics, logger };
   const runs = new RunManager(services, janitor, membership);
   const duties = new SeniorDuties(
@@ -90,7 +98,6 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
     if (isShared) await runs.continueRuns();
   }
 
-  /** Closes the API first, so that workers are not told to cancel their jobs: the next coordinator takes those over. */
   async function stop(): Promise<void> {
     await api.close();
     forwarder.keepOnly([]);
@@ -98,8 +105,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
       membership.close(),
     );
     await Promise.race([released, sleep(STOP_TIMEOUT_MS, null, { ref: false })]);
-    scheduler.dispatcher.close();
-    await jobQueue.close();
+    await scheduler.close();
   }
 
   try {
@@ -112,7 +118,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
         }
       },
     });
-    // Continue runs before listening, or the jobs that workers report would seem to belong to no run.
+    await scheduler.start();
     await takeOver();
     const address = await api.listen(listen).catch((error: unknown) => {
       throw new UserError(`The coordinator cannot listen (${messageOf(error)}). Choose another address.`);

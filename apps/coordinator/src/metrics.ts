@@ -1,6 +1,7 @@
 import { statfsSync } from "node:fs";
 import {
   type Overview,
+  RETRY_CAUSES,
   WORKER_STATES,
   decisionSchema,
   jobKindSchema,
@@ -27,7 +28,7 @@ export class Metrics {
   readonly retries = this.#counter(
     "job_retries",
     "Jobs queued again, by cause: after a failed try (fault), given back untried (returned), or lost with a worker or by Redis (lost).",
-    { cause: ["fault", "returned", "lost"] },
+    { cause: RETRY_CAUSES },
   );
   readonly steps = this.#counter("step_verdicts", "Climb steps, by decision.", {
     decision: decisionSchema.options,
@@ -68,16 +69,23 @@ export class Metrics {
     registers: [this.registry],
   });
 
-  readonly #depth = this.#gauge("queue_depth", "Jobs waiting for a worker, by kind.", "kind");
-  readonly #running = this.#gauge("jobs_running", "Jobs assigned to workers.");
+  readonly #depth = this.#gauge(
+    "queue_depth",
+    "Jobs of this coordinator's runs that wait for a worker, in Redis or not yet, by kind. Sum it over coordinators.",
+    "kind",
+  );
+  readonly #running = this.#gauge("jobs_running", "Jobs of this coordinator's runs that workers have.");
   readonly #unplaceable = this.#gauge("jobs_unplaceable", "Waiting jobs that no connected worker can take.");
   readonly #workers = this.#gauge(
     "workers",
-    "Connected workers, by state: ready, draining or unready.",
+    "The whole farm's workers, by state: ready, draining or unready. Every coordinator reports the same.",
     "state",
   );
-  readonly #slots = this.#gauge("worker_slots", "Sandboxes that the ready workers can run at one time.");
-  readonly #runs = this.#gauge("runs_active", "Runs in progress.");
+  readonly #slots = this.#gauge(
+    "worker_slots",
+    "Sandboxes that the whole farm's ready workers can run at one time.",
+  );
+  readonly #runs = this.#gauge("runs_active", "Runs that this coordinator leads.");
   readonly #redis = this.#gauge("redis_up", "Whether Redis is connected.");
   readonly #free = this.#gauge("store_free_bytes", "Free space on the disk of a store that is a folder.");
 

@@ -162,6 +162,7 @@ export class RunManager {
   /** Leaves active runs marked as running, for the next coordinator to continue. */
   async close(): Promise<void> {
     this.#closing = true;
+    for (const { run } of this.#active.values()) run.handOver();
     await Promise.allSettled(this.#requests.values());
     await Promise.all([...this.#active.keys()].map((id) => this.#stop(id)));
   }
@@ -182,7 +183,7 @@ export class RunManager {
     if (this.#closing || this.#active.has(id) || this.#unrecorded.has(id)) return;
     const stored = await this.#store.runs.find(id);
     if (stored?.state.status !== "running") return;
-    this.#services.scheduler.dispatcher.startGracePeriod();
+    this.#services.scheduler.startGracePeriod();
     await this.#start(stored).catch((error: unknown) => {
       // The coordinator must serve even on a full disk, so that runs can be deleted.
       this.#services.logger.error({ err: error, run: id }, "could not continue a run");
@@ -201,7 +202,7 @@ export class RunManager {
     run.update({ status: "running", error: null, refusal: null, prepared: false });
     // Another coordinator may have got the same submission, from a client that retried it.
     if (!(await run.saved) || this.#closing) throw changingLeader();
-    this.#services.scheduler.addRun(run.id, stored.owner.user);
+    this.#services.scheduler.addRun(run.id, stored.owner.user, stored.spec);
     const ended = this.#drive(run, before)
       .catch((error: unknown) => {
         this.#services.logger.error({ err: error, run: run.id }, "could not record the end of a run");

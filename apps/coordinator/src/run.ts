@@ -185,6 +185,12 @@ export class Run {
     this.#scheduler.removeRun(this.id, this.signal.reason);
   }
 
+  /** Ends the workflow, but leaves its jobs queued and running for the coordinator that takes the run over. */
+  handOver(): void {
+    this.#abortController.abort();
+    this.#scheduler.releaseRun(this.id, this.signal.reason);
+  }
+
   /** Jobs with images of their own share a queue, so workers check only the rest. A worker declines an image by the job. */
   #sharedNeeds(job: Job): Pick<JobRequirements, "sandbox" | "image"> {
     if (job.kind === "task") return { sandbox: job.sandbox, image: null };
@@ -229,7 +235,7 @@ export class Run {
     const spec_version = workerVersionFor(this.spec);
     const queue =
       this.#queues.get(name) ??
-      this.#scheduler.openQueue({ run: this.id, sandbox, image, isPreparing, timeout_seconds, spec_version });
+      this.#scheduler.openQueue(this.id, { sandbox, image, isPreparing, timeout_seconds, spec_version });
     this.#queues.set(name, queue);
     return queue;
   }
@@ -238,7 +244,7 @@ export class Run {
   #haltFor(cause: string, job: JobKey): HaltedError {
     if (this.#halt) return this.#halt;
     this.#halt = new HaltedError(cause, job);
-    this.#scheduler.rejectUnassigned(this.id, this.#halt);
+    this.#scheduler.haltRun(this.id, this.#halt);
     return this.#halt;
   }
 }

@@ -21,15 +21,16 @@ test("a queue is reported once it is checked, rechecked after a failure, and dro
   onTestFinished(() => void vi.useRealTimers());
   const ensureImage = vi.fn(async () => {}).mockRejectedValueOnce(new UserError("no such image"));
   const checks = new CapabilityChecks(capabilitiesWith({ ensureImage }), () => {});
-  const resultsAfter = (ms: number) => vi.advanceTimersByTimeAsync(ms).then(() => checks.results());
+  const resultsAfter = (ms: number) =>
+    vi.advanceTimersByTimeAsync(ms).then(() => Object.fromEntries(checks.results()));
 
-  checks.setQueues({ a: requirementsWith() });
-  expect(checks.results()).toEqual({});
+  checks.setQueues(new Map(Object.entries({ a: requirementsWith() })));
+  expect(Object.fromEntries(checks.results())).toEqual({});
   expect(await resultsAfter(1000)).toEqual({ a: "no such image" });
   await resultsAfter(30_000);
   expect(await resultsAfter(0)).toEqual({ a: null });
-  checks.setQueues({});
-  expect(checks.results()).toEqual({});
+  checks.setQueues(new Map(Object.entries({})));
+  expect(Object.fromEntries(checks.results())).toEqual({});
 });
 
 test("a check pulls no image", async () => {

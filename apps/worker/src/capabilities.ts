@@ -1,16 +1,10 @@
 import type { Gateway } from "@evalfarm/gateway";
-import {
-  HOST_IMAGE,
-  type Heartbeat,
-  type Resources,
-  type WorkerOrders,
-  jobRequirementsSchema,
-  upstreamsOfJob,
-} from "@evalfarm/protocol";
+import { HOST_IMAGE, SPEC_VERSION, jobRequirementsSchema, upstreamsOfJob } from "@evalfarm/protocol";
 import { UserError, formatBytes } from "@evalfarm/util";
 import type { AgentStore } from "./agent-store.ts";
 import { type ImageServices, chooseImage } from "./images.ts";
 import { admit, admitImage, requireUnderCeilings } from "./policy.ts";
+import type { Resources } from "./resource-pool.ts";
 
 /** A failed check is repeated after this long, since the operator may have added the image or the mount. */
 const RECHECK_MS = 30_000;
@@ -30,7 +24,7 @@ export type AnyCapabilities = WorkerCapabilities | (Omit<WorkerCapabilities, "sa
 /** Why the worker cannot run jobs with these `JobRequirements`, or null if it can. The check pulls no image. */
 export async function missingCapability(unparsed: unknown, worker: AnyCapabilities): Promise<string | null> {
   const requirements = jobRequirementsSchema.safeParse(unparsed).data;
-  if (!requirements) return VERSION_MISMATCH;
+  if (!requirements || requirements.spec_version > SPEC_VERSION) return VERSION_MISMATCH;
   const { image, sandbox, isPreparing } = requirements;
   const { memory, cpus } = worker.capacity;
   try {
@@ -67,7 +61,7 @@ interface QueueCheck {
   checkedAt?: number;
 }
 
-/** Checks which of the farm's queues this worker can serve. It gets no job from a queue until it has reported that. */
+/** Checks which of the farm's queues this worker can serve. It pulls from no queue until its check has passed. */
 export class CapabilityChecks {
   readonly #capabilities: AnyCapabilities;
   readonly #onResult: () => void;
@@ -78,24 +72,29 @@ export class CapabilityChecks {
     this.#onResult = onResult;
   }
 
-  /** Also repeats the failed checks that are due. */
-  results(): Heartbeat["lacks"] {
-    const results: Heartbeat["lacks"] = {};
-    for (const [id, check] of this.#checks) {
-      if (check.missing && performance.now() - (check.checkedAt ?? 0) > RECHECK_MS) void this.#run(check);
-      if (check.missing !== undefined) results[id] = check.missing;
-    }
-    return results;
+  passes(queue: string): boolean {
+    return this.#checks.get(queue)?.missing === null;
   }
 
-  setQueues(queues: WorkerOrders["lanes"]): void {
-    for (const id of this.#checks.keys()) if (!(id in queues)) this.#checks.delete(id);
-    for (const [id, requirements] of Object.entries(queues)) {
+  /** What each checked queue is missing. Also repeats the failed checks that are due. */
+  results(): [queue: string, missing: string | null][] {
+    return [...this.#checks].flatMap(([id, check]) => {
+      if (check.missing && performance.now() - (check.checkedAt ?? 0) > RECHECK_MS) void this.#run(check);
+      return check.missing === undefined ? [] : [[id, check.missing]];
+    });
+  }
+
+  /** Takes the unparsed `JobRequirements` of each queue. Returns whether an earlier queue is gone. */
+  setQueues(queues: ReadonlyMap<string, unknown>): boolean {
+    const gone = [...this.#checks.keys()].filter((id) => !queues.has(id));
+    for (const id of gone) this.#checks.delete(id);
+    for (const [id, requirements] of queues) {
       if (this.#checks.has(id)) continue;
       const check = { requirements };
       this.#checks.set(id, check);
       void this.#run(check);
     }
+    return gone.length > 0;
   }
 
   /** Discards all results and checks again, after the machine has changed. */

@@ -1,4 +1,4 @@
-import { ApiRefusal, FarmUnreachableError, type Heartbeat } from "@evalfarm/protocol";
+import { ApiRefusal, FarmUnreachableError } from "@evalfarm/protocol";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { CoordinatorLink } from "./coordinator-link.ts";
 
@@ -7,27 +7,18 @@ afterEach(() => void vi.useRealTimers());
 
 function connect() {
   const [send, warn] = [vi.fn(async () => {}), vi.fn()];
-  const link = new CoordinatorLink({
-    client: { heartbeat: send, orders: () => new Promise(() => {}) },
-    workerId: "w",
-    logger: { warn } as never,
-    heartbeat: () => ({}) as Heartbeat,
-    onAcknowledged: () => {},
-    onOrders: () => {},
-  });
+  const link = new CoordinatorLink({ checkIn: send, logger: { warn } as never, onChange: () => {} });
   return { link, send, warn };
 }
 
-test("a heartbeat is sent every second, on a change, and at the close", async () => {
+test("a worker checks in every second until it closes", async () => {
   const { link, send } = connect();
   await link.open(false);
   await vi.advanceTimersByTimeAsync(2500);
   expect(send).toHaveBeenCalledTimes(3);
-  link.heartbeatSoon();
-  await vi.advanceTimersByTimeAsync(0);
-  expect(send).toHaveBeenCalledTimes(4);
-  await link.close();
-  expect(send).toHaveBeenCalledTimes(5);
+  link.close();
+  await vi.advanceTimersByTimeAsync(2500);
+  expect(send).toHaveBeenCalledTimes(3);
 });
 
 test("only a shared farm's worker waits for the coordinator to start, and it logs that once", async () => {

@@ -1,45 +1,33 @@
-import { EventEmitter, once } from "node:events";
-import type { WorkerClient } from "@evalfarm/client";
-import {
-  ApiRefusal,
-  FarmUnreachableError,
-  HEARTBEAT_INTERVAL_MS,
-  type Heartbeat,
-  type WorkerOrders,
-} from "@evalfarm/protocol";
+import { ApiRefusal, FarmUnreachableError, HEARTBEAT_INTERVAL_MS } from "@evalfarm/protocol";
 import { messageOf } from "@evalfarm/util";
 import pRetry from "p-retry";
 import type { Logger } from "pino";
 
 interface LinkOptions {
-  client: Pick<WorkerClient, "heartbeat" | "orders">;
-  workerId: string;
   logger: Logger;
-  heartbeat(): Heartbeat;
-  onAcknowledged(heartbeat: Heartbeat): void;
-  onOrders(orders: WorkerOrders): void;
+  checkIn(): Promise<void>;
+  /** Called when `isUp` has changed. */
+  onChange(): void;
 }
 
-/** Sends a heartbeat every second and on every change, and long-polls the coordinator for orders. */
+/** Checks in with a coordinator every second, which shows that it is there and still accepts this worker. */
 export class CoordinatorLink {
   isUp = false;
   readonly #options: LinkOptions;
-  readonly #events = new EventEmitter();
   readonly #refusal = new AbortController();
   /** Aborted, with the reason, once the coordinator rejects this worker. */
   readonly refused = this.#refusal.signal;
-  #heartbeats: Promise<void> | undefined;
-  #hasChanged = false;
+  #timer: NodeJS.Timeout | undefined;
   #isClosed = false;
 
   constructor(options: LinkOptions) {
     this.#options = options;
   }
 
-  /** Sends the first heartbeat, so that a wrong address or token shows before any attempt is paid for. */
+  /** Checks in for the first time, so that a wrong address or token shows before any attempt is paid for. */
   async open(waitsForCoordinator: boolean): Promise<void> {
     let logged = "";
-    await pRetry(() => this.#sendHeartbeat(), {
+    await pRetry(() => this.#options.checkIn(), {
       retries: waitsForCoordinator ? Infinity : 0,
       factor: 1,
       minTimeout: HEARTBEAT_INTERVAL_MS,
@@ -51,58 +39,33 @@ export class CoordinatorLink {
         return true;
       },
     });
-    this.#heartbeats = this.#heartbeatLoop();
-    void this.#ordersLoop();
+    this.#continue(true);
   }
 
-  heartbeatSoon(): void {
-    this.#hasChanged = true;
-    this.#events.emit("changed");
-  }
-
-  /** Sends one last heartbeat. */
-  async close(): Promise<void> {
+  close(): void {
     this.#isClosed = true;
-    this.heartbeatSoon();
-    await this.#heartbeats;
+    clearTimeout(this.#timer);
   }
 
-  async #sendHeartbeat(): Promise<void> {
-    this.#hasChanged = false;
-    const heartbeat = this.#options.heartbeat();
-    await this.#options.client.heartbeat(this.#options.workerId, heartbeat);
-    this.#options.onAcknowledged(heartbeat);
-    this.isUp = true;
-    this.#events.emit("acknowledged");
+  #continue(isUp: boolean): void {
+    if (this.#isClosed) return;
+    const hasChanged = isUp !== this.isUp;
+    this.isUp = isUp;
+    if (hasChanged) this.#options.onChange();
+    this.#timer = setTimeout(() => void this.#checkIn(), HEARTBEAT_INTERVAL_MS);
   }
 
-  async #heartbeatLoop(): Promise<void> {
-    const { logger } = this.#options;
-    for (let isLast = false; !isLast;) {
-      if (!this.#hasChanged) await this.#waitFor("changed");
-      isLast = this.#isClosed;
-      await this.#sendHeartbeat().catch((error: unknown) => {
-        if (error instanceof ApiRefusal && error.status < 404) this.#refusal.abort(error);
-        if (this.isUp) logger.warn({ reason: messageOf(error) }, "the coordinator is not reachable");
-        this.isUp = false;
-      });
+  async #checkIn(): Promise<void> {
+    try {
+      await this.#options.checkIn();
+      this.#continue(true);
+    } catch (error) {
+      if (error instanceof ApiRefusal && error.status < 404) this.#refusal.abort(error);
+      const reason = messageOf(error);
+      if (this.isUp && !this.#isClosed) {
+        this.#options.logger.warn({ reason }, "the coordinator is not reachable");
+      }
+      this.#continue(false);
     }
-  }
-
-  async #ordersLoop(): Promise<void> {
-    for (let revision = ""; !this.#isClosed;) {
-      const orders = await this.#options.client.orders(this.#options.workerId, revision).catch(() => null);
-      if (this.#isClosed) return;
-      if (orders) this.#options.onOrders(orders);
-      else await this.#waitFor("acknowledged");
-      revision = orders?.revision ?? "";
-    }
-  }
-
-  /** Waits at most one heartbeat interval. */
-  async #waitFor(event: "changed" | "acknowledged"): Promise<void> {
-    const timer = setTimeout(() => this.#events.emit(event), HEARTBEAT_INTERVAL_MS);
-    await once(this.#events, event);
-    clearTimeout(timer);
   }
 }

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { DEFAULT_CAPS, type ImagePin, type JobRequirements, type SandboxSettings } from "@evalfarm/protocol";
 import { GIB } from "@evalfarm/util";
 import { pino } from "pino";
@@ -28,7 +27,6 @@ export function requirementsWith(changes: Partial<SandboxSettings> = {}): JobReq
     ...changes,
   };
   return {
-    run: randomUUID(),
     sandbox,
     image: IMAGE,
     isPreparing: false,
@@ -42,7 +40,7 @@ export function capabilitiesWith(sandbox: object, policy = policyWith()): Worker
   return {
     sandbox: { driver: "docker", capGaps: [], ensureImage: () => Promise.resolve(), ...sandbox },
     gateway: { prepare: () => Promise.resolve(), checkAccess: () => {} },
-    capacity: { slots: 1, memory: GIB, cpus: 1 },
+    capacity: { slots: 1, memory: GIB, cpus: 1, calls: 0 },
     images: new ImageCache(undefined, undefined, pino({ level: "silent" })),
     scratchFolder: null,
     policy,

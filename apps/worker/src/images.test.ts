@@ -27,11 +27,11 @@ test("a run gets its own image, else the operator's default, else a fallback wit
 test("an image that another worker built is loaded from the farm", async () => {
   const ensureImage = vi.fn(async () => {}).mockRejectedValueOnce(new UserError("not here"));
   const loadImage = vi.fn();
-  const blobsOf = () => ({ download: async (hash: string) => `content of ${hash}` }) as never;
+  const uncachedBlobs = { download: async (hash: string) => `content of ${hash}` } as never;
   const worker = capabilitiesWith({ ensureImage, loadImage }, policyWith({ builds: true }));
 
   await Promise.all(
-    [1, 2, 3].map(() => withImage("run", BUILT, { ...worker, blobsOf, signal }, async () => {})),
+    [1, 2, 3].map(() => withImage(BUILT, { ...worker, uncachedBlobs, signal }, async () => {})),
   );
   expect([loadImage.mock.calls, ensureImage.mock.calls.length]).toEqual([[["content of abc"]], 2]);
 });
@@ -39,6 +39,6 @@ test("an image that another worker built is loaded from the farm", async () => {
 test("a built image is refused where builds are not allowed, before it is fetched", async () => {
   const ensureImage = vi.fn();
   const worker = { ...capabilitiesWith({ ensureImage }, policyWith({ images: ["*"] })), signal };
-  await expect(withImage("run", BUILT, worker, async () => {})).rejects.toThrow(ImageUnavailableError);
+  await expect(withImage(BUILT, worker, async () => {})).rejects.toThrow(ImageUnavailableError);
   expect(ensureImage).not.toHaveBeenCalled();
 });

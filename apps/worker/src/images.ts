@@ -18,7 +18,6 @@ export interface ImageServices {
   sandbox: Sandbox;
   policy: Policy;
   images: ImageCache;
-  blobsOf: (run: string) => RunBlobClient;
   /** Where a built image is saved before its upload. Null on a private farm, which has no other worker. */
   scratchFolder: string | null;
 }
@@ -53,14 +52,13 @@ export async function chooseImage(
   }
 }
 
-type JobServices = ImageServices & { signal: AbortSignal };
+type JobServices = ImageServices & { signal: AbortSignal; uncachedBlobs: RunBlobClient };
 
 /** Builds an image and uploads it for the other workers, since a second build could differ. */
 export async function buildImage(
-  run: string,
   build: Build,
   files: Snapshot,
-  { sandbox, policy, images, blobsOf, scratchFolder, signal }: JobServices,
+  { sandbox, policy, images, uncachedBlobs, scratchFolder, signal }: JobServices,
 ): Promise<ImagePin> {
   try {
     admitBuild(sandbox.driver, policy);
@@ -75,7 +73,7 @@ export async function buildImage(
     try {
       await pipeline(await sandbox.saveImage(name), createWriteStream(path), { signal });
       const archive = await hashFile(path);
-      await blobsOf(run).upload(archive, () => createReadStream(path));
+      await uncachedBlobs.upload(archive, () => createReadStream(path));
       return { ...pin, archive };
     } finally {
       await rm(path, { force: true });
@@ -86,10 +84,10 @@ export async function buildImage(
 }
 
 /** Pulls a pinned image, or loads it from the farm if another worker built it. */
-async function provideImage(run: string, pin: NamedPin, { sandbox, blobsOf }: ImageServices): Promise<void> {
+async function provideImage(pin: NamedPin, { sandbox, uncachedBlobs }: JobServices): Promise<void> {
   await sandbox.ensureImage(pin).catch(async (error: unknown) => {
     if (!(error instanceof UserError) || !pin.archive) throw error;
-    await sandbox.loadImage(await blobsOf(run).download(pin.archive));
+    await sandbox.loadImage(await uncachedBlobs.download(pin.archive));
     await sandbox.ensureImage(pin);
   });
 }
@@ -98,18 +96,13 @@ async function provideImage(run: string, pin: NamedPin, { sandbox, blobsOf }: Im
  * Runs `work` once the image is here, and keeps the image from eviction until it ends.
  * @throws ImageUnavailableError if the operator forbids the image or it cannot be had. The job then goes to another worker.
  */
-export async function withImage<T>(
-  run: string,
-  pin: ImagePin,
-  context: JobServices,
-  work: () => Promise<T>,
-): Promise<T> {
+export async function withImage<T>(pin: ImagePin, context: JobServices, work: () => Promise<T>): Promise<T> {
   try {
     admitPin(pin, context.sandbox.driver, context.policy);
   } catch (error) {
     unavailable(error);
   }
   if (pin.kind === "host") return work();
-  const provide = (): Promise<void> => provideImage(run, pin, context).catch(unavailable);
+  const provide = (): Promise<void> => provideImage(pin, context).catch(unavailable);
   return context.images.use(pin, provide, context.signal, work);
 }

@@ -1,5 +1,5 @@
-import type { Resources } from "@evalfarm/protocol";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Resources } from "./resource-pool.ts";
 
 /** Histogram buckets that span a trivial command and a long test suite. */
 const BUCKETS_SECONDS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 900, 3600];

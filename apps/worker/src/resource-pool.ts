@@ -1,4 +1,33 @@
-import { ReservedResources, type Resources, fitsWithin } from "@evalfarm/protocol";
+import type { JobRequirements } from "@evalfarm/protocol";
+
+const RESOURCES = ["slots", "memory", "cpus", "calls"] as const;
+/** Tolerance for floating-point sums of fractional cores. */
+const ROUNDING = 1e-6;
+
+/** `calls` counts the jobs that need no sandbox. */
+export type Resources = Readonly<Record<(typeof RESOURCES)[number], number>>;
+
+export const NO_RESOURCES: Resources = { slots: 0, memory: 0, cpus: 0, calls: 0 };
+
+/**
+ * The resources that a job reserves: those in its config, or else its slot's share of the worker. A `prepare` job
+ * reserves none, so that a new run never waits to be checked.
+ * @param slots the fraction of one slot that the job takes.
+ */
+export function resourcesFor(
+  { sandbox: { caps, reserve, none }, isPreparing }: JobRequirements,
+  capacity: Resources,
+  slots: number,
+): Resources {
+  if (isPreparing) return NO_RESOURCES;
+  if (none) return { slots: 0, memory: 0, cpus: 0, calls: 1 };
+  return {
+    slots,
+    memory: reserve.memory ?? Math.floor(Math.min(caps.memory, (slots * capacity.memory) / capacity.slots)),
+    cpus: reserve.cpus ?? Math.min(caps.cpus, (slots * capacity.cpus) / capacity.slots),
+    calls: 0,
+  };
+}
 
 /** A job's claim on part of its worker's resources. */
 export interface Permit {
@@ -11,19 +40,30 @@ export interface Permit {
 
 /** A first-in, first-out semaphore over a worker's slots, memory and cores. */
 export class ResourcePool {
-  readonly reserved = new ReservedResources();
-  readonly #capacity: Resources;
+  readonly capacity: Resources;
+  readonly reserved = { ...NO_RESOURCES };
+  #granted = 0;
   /** Each waiting permit, with the function that resolves its `granted`. */
   readonly #waiting = new Map<Permit, () => void>();
 
   constructor(capacity: Resources) {
-    this.#capacity = capacity;
+    this.capacity = capacity;
+  }
+
+  get waiting(): number {
+    return this.#waiting.size;
+  }
+
+  /** How many such jobs fit at once. Jobs that reserve nothing count as one for each slot. */
+  capacityFor(reserve: Resources): number {
+    const counts = RESOURCES.flatMap((name) => (reserve[name] ? this.capacity[name] / reserve[name] : []));
+    return counts.length > 0 ? Math.floor(Math.min(...counts) + ROUNDING) : this.capacity.slots;
   }
 
   /** A job that needs no slot may overtake the waiting ones. */
   hasRoomFor(reserve: Resources): boolean {
     const isNext = this.#waiting.size === 0 || reserve.slots === 0;
-    return isNext && fitsWithin(reserve, this.reserved.total, this.#capacity);
+    return isNext && this.#fits(reserve);
   }
 
   acquire(reserve: Resources, signal: AbortSignal): Permit {
@@ -39,18 +79,32 @@ export class ResourcePool {
   }
 
   release(permit: Permit): void {
-    if (permit.grantedAt !== null) this.reserved.remove(permit.reserve);
+    if (permit.grantedAt !== null) this.#count(permit.reserve, -1);
     this.#waiting.delete(permit);
     for (const [next, resolve] of this.#waiting) {
-      if (!fitsWithin(next.reserve, this.reserved.total, this.#capacity)) return;
+      if (!this.#fits(next.reserve)) return;
       this.#waiting.delete(next);
       this.#grant(next);
       resolve();
     }
   }
 
+  #fits(more: Resources): boolean {
+    return RESOURCES.every(
+      (name) => !more[name] || this.reserved[name] + more[name] <= this.capacity[name] + ROUNDING,
+    );
+  }
+
+  /** The totals reset with the last job, so that rounding errors do not accumulate. */
+  #count(reserve: Resources, sign: 1 | -1): void {
+    this.#granted += sign;
+    for (const name of RESOURCES) {
+      this.reserved[name] = this.#granted && this.reserved[name] + sign * reserve[name];
+    }
+  }
+
   #grant(permit: Permit): Permit {
-    this.reserved.add(permit.reserve);
+    this.#count(permit.reserve, 1);
     return Object.assign(permit, { grantedAt: performance.now() });
   }
 }

@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { NO_RESOURCES } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
 import { VERSION_MISMATCH } from "./capabilities.ts";
 import type { JobContext } from "./jobs/command.ts";
 import { WorkerMetrics } from "./metrics.ts";
-import { ResourcePool } from "./resource-pool.ts";
+import { NO_RESOURCES, ResourcePool } from "./resource-pool.ts";
 import { capabilitiesWith, requirementsWith } from "./fakes.test-support.ts";
 import { tryJob } from "./try-job.ts";
 
@@ -20,9 +19,9 @@ const GRADE = {
 };
 
 /** Tries a job in a fake sandbox, whose command ends as `outcome` says. */
-function attempt(fields: object, outcome: object, { isLast = false, isWorkerFault = false } = {}) {
-  const { run, sandbox, image, timeout_seconds } = requirementsWith();
-  const key = { run, measurement: "main", version: "00", variant: "v", item: 0, repeat: 1 };
+function attempt(fields: object, outcome: object, { isLastTry = false, isWorkerFault = false } = {}) {
+  const { sandbox, image, timeout_seconds } = requirementsWith();
+  const key = { run: randomUUID(), measurement: "main", version: "00", variant: "v", item: 0, repeat: 1 };
   const job = { key, command: ["app"], values: {}, folder: "0".repeat(64), masks: [], ...fields };
   const runCommand = async () => {
     if (outcome instanceof Error) throw outcome;
@@ -46,9 +45,8 @@ function attempt(fields: object, outcome: object, { isLast = false, isWorkerFaul
     permit: new ResourcePool(NO_RESOURCES).acquire(NO_RESOURCES, signal),
     signal,
   } as unknown as JobContext;
-  const dispatched = { id: randomUUID(), reserve: NO_RESOURCES, isLast };
   return tryJob(
-    { ...dispatched, job: { ...job, sandbox, image, timeout_seconds } as never },
+    { isLastTry, job: { ...job, sandbox, image, timeout_seconds } as never },
     context,
     async () => isWorkerFault,
   );
@@ -82,7 +80,7 @@ test("an answer file overrides stdout, and only the numbers of its usage are kep
 
 test("an engine error is retried, is an error on the last try, and costs no try if the worker caused it", async () => {
   const kinds = [];
-  for (const options of [{}, { isLast: true }, { isLast: true, isWorkerFault: true }]) {
+  for (const options of [{}, { isLastTry: true }, { isLastTry: true, isWorkerFault: true }]) {
     kinds.push((await attempt(RUN, new Error("engine"), options)).kind);
   }
   expect(kinds).toEqual(["fault", "error", "returned"]);
@@ -90,7 +88,7 @@ test("an engine error is retried, is an error on the last try, and costs no try 
 
 test("a grader that exits with an error may fail an output, but not pass it", async () => {
   const grade = (pass: boolean) =>
-    attempt(GRADE, { exitCode: 1, stdout: JSON.stringify({ pass }), stderr: "trace" }, { isLast: true });
+    attempt(GRADE, { exitCode: 1, stdout: JSON.stringify({ pass }), stderr: "trace" }, { isLastTry: true });
   expect(await grade(false)).toMatchObject({ kind: "grade" });
   expect(await grade(true)).toMatchObject({ kind: "error", grader_stderr: "trace" });
 });

@@ -1,6 +1,5 @@
 import {
   type CommandRunJob,
-  type DispatchedJob,
   type Job,
   type JobKind,
   type JobOf,
@@ -12,6 +11,7 @@ import {
   parseJob,
   upstreamsOfJob,
 } from "@evalfarm/protocol";
+import type { PulledJob } from "@evalfarm/queue";
 import { UserError, messageOf } from "@evalfarm/util";
 import { VERSION_MISMATCH } from "./capabilities.ts";
 import { ImageUnavailableError } from "./images.ts";
@@ -66,11 +66,11 @@ async function setupFor(job: JobOf<"prepare">, { gateway, policy }: AnyContext):
 }
 
 /**
- * Tries a job once. Returns its result, or why it goes back to the coordinator.
+ * Tries a job once. Returns its result, or why it goes back to its queue.
  * @param isWorkerFault whether this worker caused an error, which then costs the job no try.
  */
 export async function tryJob(
-  { job: unparsed, isLast }: DispatchedJob,
+  { job: unparsed, isLastTry }: Pick<PulledJob, "job" | "isLastTry">,
   context: AnyContext,
   isWorkerFault: (error: unknown) => Promise<boolean>,
 ): Promise<
@@ -91,7 +91,7 @@ export async function tryJob(
     if (context.signal.aborted || (await isWorkerFault(error))) return { kind: "returned", message };
     const fault = error instanceof CallFault ? error : undefined;
     const isFinal = fault ? fault.outcome !== "retry" : job.kind === "prepare" && error instanceof UserError;
-    if (!isLast && !isFinal) return { kind: "fault", message };
+    if (!isLastTry && !isFinal) return { kind: "fault", message };
     const details = error instanceof GraderFailure && { grader_stderr: error.stderr };
     return { kind: "error", message, halts: fault?.outcome === "halt", log: fault?.log ?? null, ...details };
   }

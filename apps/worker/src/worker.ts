@@ -4,20 +4,29 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { WorkerClient } from "@evalfarm/client";
 import { Gateway, type NetworkPolicy, type Upstreams } from "@evalfarm/gateway";
 import {
-  type DispatchedJob,
-  type Heartbeat,
+  type CheckIn,
+  FLEET_PROTOCOL,
   type Job,
-  type LeasedJob,
   type Ledger,
-  NO_RESOURCES,
-  type Resources,
-  type ReturnedJob,
+  type Reservation,
+  type RetryCause,
   SPEC_VERSION,
-  type WorkerOrders,
-  jobIdOf,
+  type TicketedJob,
+  type WorkerHeartbeat,
+  errorResult,
+  standingOf,
   upstreamsOfJob,
 } from "@evalfarm/protocol";
-import { type Consumer, consumeJobs } from "@evalfarm/queue";
+import {
+  type JobOutcome,
+  LOCK_MS,
+  MAX_LOSSES,
+  Presence,
+  type PulledJob,
+  type Redis,
+  connectRedis,
+  disconnectAfter,
+} from "@evalfarm/queue";
 import { UserError, messageOf } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { AgentStore } from "./agent-store.ts";
@@ -30,14 +39,20 @@ import {
 } from "./capabilities.ts";
 import { CoordinatorLink } from "./coordinator-link.ts";
 import { ImageCache } from "./image-cache.ts";
+import { Intake, type JobPlacement } from "./intake.ts";
+import { JobScreen } from "./job-screen.ts";
 import { MachineHealth } from "./machine-health.ts";
 import { WorkerMetrics } from "./metrics.ts";
 import { type Outbox, createOutbox } from "./outbox.ts";
-import { type Permit, ResourcePool } from "./resource-pool.ts";
+import { PauseDetector } from "./pause-detector.ts";
+import { ResourcePool, type Resources } from "./resource-pool.ts";
 import { tryJob } from "./try-job.ts";
 
-/** How long a shutdown waits for its interrupted calls to reach the ledger, and then for its last heartbeat. */
+/** How long a shutdown waits for its interrupted calls to reach the ledger. */
 const SHUTDOWN_GRACE_MS = 3000;
+/** A worker that no coordinator has heard for this many check-ins has another Redis than they do. */
+const MAX_UNHEARD = 5;
+const WRONG_REDIS = "the coordinator does not hear this worker: give both the same Redis";
 
 /** The caller closes `sandbox`. */
 export interface WorkerOptions extends Pick<AnyCapabilities, "sandbox" | "policy" | "capacity"> {
@@ -60,37 +75,49 @@ export interface WorkerOptions extends Pick<AnyCapabilities, "sandbox" | "policy
 }
 
 interface RunningJob {
-  leased: LeasedJob;
-  controller: AbortController;
-  permit: Permit;
+  pulled: PulledJob;
+  claim: TicketedJob;
+  placement: JobPlacement;
+  /** The id of this try in the ledger. */
+  execution: string;
+  /** Whether it only waits for its result to be acknowledged. */
+  hasEnded: boolean;
+  /** If so, it is dropped once it is killed, and not returned. */
+  isUnwanted: boolean;
   done?: Promise<void>;
 }
 
-/** Runs the jobs that the coordinator sends it, and reports its jobs and capabilities in heartbeats. */
+/** Runs the jobs that it pulls from the farm's queues, and reports its jobs and capabilities in heartbeats. */
 export class Worker {
   readonly metrics = new WorkerMetrics();
   readonly #id = randomUUID();
   readonly #name = `${hostname()}:${process.pid}`;
   readonly #options: WorkerOptions;
+  readonly #redis: Redis;
   readonly #client: WorkerClient;
   readonly #capabilities: AnyCapabilities;
   readonly #cache: BlobCache;
   readonly #checks: CapabilityChecks;
   readonly #health: MachineHealth | null;
   readonly #link: CoordinatorLink;
+  readonly #presence: Presence;
   readonly #pool: ResourcePool;
+  readonly #intake: Intake;
   readonly #deliver: Outbox;
-  readonly #byExecution = new Map<string, RunningJob>();
-  /** The latest try of each job. */
-  readonly #byJob = new Map<string, RunningJob>();
-  readonly #returned = new Set<ReturnedJob>();
-  #orders: WorkerOrders | undefined;
-  #consumer: Consumer | undefined;
-  #shutdown: "draining" | "gone" | undefined;
+  readonly #screen = new JobScreen();
+  readonly #pauses = new PauseDetector(LOCK_MS);
+  /** By job id. */
+  readonly #jobs = new Map<string, RunningJob>();
+  /** By execution. */
+  readonly #tickets = new Map<string, string>();
+  #retries: CheckIn["retries"] = {};
+  #unheard = 0;
+  #isDraining = false;
 
-  private constructor(options: WorkerOptions) {
-    const { farm, ledger, sandbox, policy, upstreams, capacity, cache, isShared, logger } = options;
+  private constructor(options: WorkerOptions, redis: Redis) {
+    const { farm, ledger, sandbox, policy, upstreams, capacity, maxJobs, cache, isShared, logger } = options;
     this.#options = options;
+    this.#redis = redis;
     // A finished attempt may have cost money, so its delivery is retried for as long as the coordinator is down.
     this.#client = new WorkerClient({ ...farm, retryForMs: isShared ? Infinity : 0 });
     this.#deliver = createOutbox(this.#client);
@@ -100,37 +127,32 @@ export class Worker {
       sandbox,
       policy,
       capacity,
-      gateway: new Gateway(upstreams, ledger ?? this.#client, options.network),
+      gateway: new Gateway(upstreams, ledger ?? this.#remoteLedger(), options.network),
       images: new ImageCache(sandbox?.imageStore, options.imageCacheBytes, logger),
       agents: new AgentStore(cache.folder),
-      blobsOf: (run) => this.#client.blobsOf(run),
       scratchFolder: isShared ? cache.folder : null,
     };
-    this.#checks = new CapabilityChecks(this.#capabilities, () => this.#link.heartbeatSoon());
+    const onChange = (): void => this.#onOwnChange();
+    this.#checks = new CapabilityChecks(this.#capabilities, onChange);
     this.#health =
       isShared && sandbox ? new MachineHealth(sandbox, (problem) => this.#onHealthChange(problem)) : null;
-    this.#link = new CoordinatorLink({
-      client: this.#client,
-      workerId: this.#id,
+    this.#link = new CoordinatorLink({ logger, checkIn: () => this.#checkIn(), onChange });
+    const member = { heartbeat: () => this.#heartbeat(), onChange: () => this.#onRunsChange() };
+    this.#presence = new Presence(redis, { id: this.#id, role: "worker", ...member }, logger);
+    this.#intake = new Intake({
+      redis,
+      pool: this.#pool,
+      checks: this.#checks,
+      maxJobs,
       logger,
-      heartbeat: () => this.#heartbeat(),
-      onAcknowledged: ({ returns }) => returns.forEach((job) => this.#returned.delete(job)),
-      onOrders: (orders) => this.#onOrders(orders),
+      isReady: () => this.readiness === "ready",
+      onJob: (job, placement) => this.#onJob(job, placement),
     });
   }
 
   /** The worker gets no jobs until it has joined. */
   static async start(options: WorkerOptions): Promise<Worker> {
-    const worker = new Worker(options);
-    try {
-      worker.#consumer = await consumeJobs(options.redis, worker.#id, options.logger, (job) =>
-        worker.#onJob(job),
-      );
-      return worker;
-    } catch (error) {
-      await worker.close();
-      throw error;
-    }
+    return new Worker(options, await connectRedis(options.redis, options.logger));
   }
 
   /** Resolves once the coordinator has accepted this worker. On a shared farm, waits for the coordinator to start. */
@@ -144,67 +166,120 @@ export class Worker {
   }
 
   get reserved(): Resources {
-    return this.#pool.reserved.total;
+    return this.#pool.reserved;
   }
 
   /** "ready", or why not. */
   get readiness(): string {
-    return (
-      this.#shutdown ?? this.#problem ?? (this.#link.isUp ? "ready" : "the coordinator is not reachable")
-    );
-  }
-
-  get #problem(): string | null {
-    return this.#health?.problem ?? (this.#consumer?.connected ? null : "Redis is not reachable");
+    if (this.#isDraining) return "draining";
+    if (!this.#link.isUp) return "the coordinator is not reachable";
+    if (!this.#presence.connected) return "Redis is not reachable";
+    if (this.#unheard >= MAX_UNHEARD && this.#presence.coordinators.size === 0) return WRONG_REDIS;
+    return this.#health?.problem ?? "ready";
   }
 
   /** Takes no more jobs, and resolves when the results of the running ones are delivered. */
   async drain(): Promise<void> {
-    this.#shutdown ??= "draining";
-    this.#returnPrefetched();
-    this.#link.heartbeatSoon();
-    await Promise.all([...this.#byExecution.values()].flatMap(({ done }) => done ?? []));
+    this.#isDraining = true;
+    this.#onOwnChange();
+    await Promise.all([...this.#jobs.values()].flatMap(({ done }) => done ?? []));
   }
 
   /** Kills the running sandboxes and returns their jobs. */
   async close(): Promise<void> {
     const drained = this.drain();
-    for (const { controller } of this.#byExecution.values()) controller.abort();
+    for (const { placement } of this.#jobs.values()) placement.controller.abort();
     await Promise.race([drained, sleep(SHUTDOWN_GRACE_MS, null, { ref: false })]);
-    this.#shutdown = "gone";
-    this.#health?.close();
-    const left = this.#link.close();
-    await Promise.race([left, sleep(SHUTDOWN_GRACE_MS, null, { ref: false })]);
+    for (const part of [this.#health, this.#link, this.#pauses]) part?.close();
+    // A last check-in reports the jobs that were just returned.
+    const reported = this.#link.isUp && this.#retries.returned && this.#checkIn().catch(() => {});
+    await disconnectAfter(
+      this.#redis,
+      Promise.all([reported, this.#presence.leave(), this.#intake.settled()]),
+    );
     const { gateway, images } = this.#capabilities;
     await images.settled();
-    await Promise.all([drained, left, this.#consumer?.close(), gateway.close(), this.#client.close()]);
+    await Promise.all([drained, this.#intake.close(), gateway.close(), this.#client.close()]);
   }
 
-  #heartbeat(): Heartbeat {
-    const { sandbox, capacity, maxJobs } = this.#options;
+  /** Shows the ticket of each call's job. */
+  #remoteLedger(): Ledger {
+    const ticketed = (call: Reservation): Reservation => ({
+      ticket: this.#tickets.get(call.execution),
+      ...call,
+    });
+    return {
+      post: (batch) => this.#client.post({ ...batch, reservations: batch.reservations.map(ticketed) }),
+      reserve: (call, signal) => this.#client.reserve(ticketed(call), signal),
+    };
+  }
+
+  #heartbeat(): WorkerHeartbeat {
+    const { sandbox, capacity } = this.#options;
+    const [jobs, { readiness }] = [[...this.#jobs.values()], this];
+    const idsWhere = (hasStarted: boolean): string[] =>
+      jobs.flatMap(({ pulled, placement }) =>
+        (placement.permit.grantedAt !== null) === hasStarted ? pulled.id : [],
+      );
+    const busy = new Set(jobs.flatMap(({ claim, hasEnded }) => (hasEnded ? [] : claim.key.run)));
     return {
       name: this.#name,
       driver: sandbox?.driver ?? null,
       spec_version: SPEC_VERSION,
-      state: this.#shutdown ?? (this.#problem ? "unready" : "ready"),
-      capacity,
-      most_jobs: maxJobs,
-      ahead: Math.ceil(capacity.slots / 2),
-      holding: [...this.#byExecution.values()].map(({ leased }) => leased),
-      returns: [...this.#returned],
-      lacks: this.#checks.results(),
+      state: readiness === "ready" || readiness === "draining" ? readiness : "unready",
+      slots: capacity.slots,
+      offers: this.#intake.offers(),
+      started: idsWhere(true),
+      prefetched: idsWhere(false),
+      declined: this.#screen.declined,
+      killed: this.#presence.runs.flatMap(({ id, is_stopped }) => (is_stopped && !busy.has(id) ? id : [])),
     };
   }
 
-  #returnPrefetched(): void {
-    for (const job of this.#byExecution.values()) if (job.permit.grantedAt === null) job.controller.abort();
+  /** Also asks about the jobs that may have a result from another worker, or whose runs Redis says nothing of. */
+  async #checkIn(): Promise<void> {
+    const { sandbox, logger } = this.#options;
+    const led = new Set(this.#presence.connected ? this.#presence.runs.map(({ id }) => id) : []);
+    const doubtful = [...this.#jobs.values()].filter(
+      ({ pulled, claim, hasEnded }) =>
+        !hasEnded && (pulled.losses > 0 || pulled.isLockLost || !led.has(claim.key.run)),
+    );
+    const retries = this.#retries;
+    this.#retries = {};
+    const { farm, is_heard, wanted } = await this.#client.checkIn(this.#id, {
+      protocol: FLEET_PROTOCOL,
+      driver: sandbox?.driver ?? null,
+      jobs: doubtful.map(({ claim }) => claim),
+      retries,
+    });
+    for (const [index, job] of doubtful.entries()) if (!wanted[index]) this.#kill(job);
+    await this.#presence.join(farm);
+    this.#unheard = is_heard || !this.#presence.connected ? 0 : this.#unheard + 1;
+    if (this.#unheard === MAX_UNHEARD) logger.warn(WRONG_REDIS);
   }
 
-  #onOrders(orders: WorkerOrders): void {
-    this.#orders = orders;
-    if (!orders.may_prepare) this.#returnPrefetched();
-    for (const execution of orders.cancel) this.#byExecution.get(execution)?.controller.abort();
-    this.#checks.setQueues(orders.lanes);
+  #onOwnChange(): void {
+    this.#onRunsChange();
+    this.#presence.publishSoon();
+  }
+
+  /** A run that is no longer listed keeps its jobs, since another coordinator may take it over. */
+  #onRunsChange(): void {
+    const { runs } = this.#presence;
+    const recalled = new Set(
+      runs.flatMap(({ id, queues }) =>
+        queues.flatMap((each) => (each.prefetch === "return" ? id + each.queue : [])),
+      ),
+    );
+    for (const job of this.#jobs.values()) {
+      const [{ key, ticket }, { queue, permit, controller }] = [job.claim, job.placement];
+      if ((standingOf(runs, key.run, ticket) ?? "active") !== "active") this.#kill(job);
+      else if (permit.grantedAt === null && (this.#isDraining || recalled.has(key.run + queue))) {
+        controller.abort();
+      }
+    }
+    this.#screen.update(runs);
+    if (this.#intake.update(runs) || runs.some(({ is_stopped }) => is_stopped)) this.#presence.publishSoon();
   }
 
   #onHealthChange(problem: string | null): void {
@@ -212,47 +287,55 @@ export class Worker {
     else this.#options.logger.info("taking jobs again");
     // The problem may have caused capability checks to fail.
     if (!problem) this.#checks.invalidate();
-    this.#link.heartbeatSoon();
+    this.#onOwnChange();
   }
 
-  #onJob(dispatched: DispatchedJob): void {
-    const { id, reserve, job } = dispatched;
-    if (this.#byExecution.has(id)) return;
-    const [jobId, { kind, key }] = [jobIdOf(job), job];
-    // Redis may still deliver a try that the coordinator gave up on, along with the one that replaced it.
-    const other = this.#byJob.get(jobId);
-    const isDuplicate =
-      other && this.#byExecution.has(other.leased.ticket) && !other.controller.signal.aborted;
-    const hasRoom = this.#orders?.may_prepare || this.#pool.hasRoomFor(reserve);
-    if (isDuplicate || !hasRoom || this.#shutdown || this.#orders?.cancel.includes(id)) {
-      return this.#returnJob(dispatched, "returned");
+  #kill(job: RunningJob): void {
+    job.isUnwanted = true;
+    job.placement.controller.abort();
+  }
+
+  #onJob(pulled: PulledJob, placement: JobPlacement): void {
+    const { id, ticket, job } = pulled;
+    // This worker may still be running a job whose lock it lost.
+    const verdict = this.#jobs.has(id) ? "postponed" : this.#screen.verdictOn(pulled, placement.queue);
+    if (verdict !== "run" || this.#isDraining) {
+      return placement.settle(verdict === "run" ? "returned" : verdict);
     }
-    const controller = new AbortController();
-    const permit = this.#pool.acquire(reserve, controller.signal);
-    const running: RunningJob = { leased: { ticket: id, kind, key, reserve }, controller, permit };
-    this.#byExecution.set(id, running);
-    this.#byJob.set(jobId, running);
-    running.done = this.#run(dispatched, running)
+    if (pulled.losses > 0) this.#countRetry("lost");
+    const [claim, execution] = [{ kind: job.kind, key: job.key, ticket }, randomUUID()];
+    const running: RunningJob = { pulled, claim, placement, execution, hasEnded: false, isUnwanted: false };
+    this.#jobs.set(id, running);
+    this.#tickets.set(execution, ticket);
+    running.done = this.#run(running)
       .catch((error: unknown) => {
-        this.#options.logger.warn({ kind, ...key, reason: messageOf(error) }, "could not deliver a result");
-        this.#returnJob(dispatched, "returned");
+        const details = { kind: job.kind, ...job.key, reason: messageOf(error) };
+        this.#options.logger.warn(details, "could not deliver a result");
+        return "postponed" as const;
       })
-      .finally(() => {
-        this.#byExecution.delete(id);
-        if (this.#byJob.get(jobId) === running) this.#byJob.delete(jobId);
+      .then((outcome) => {
+        this.#jobs.delete(id);
+        this.#tickets.delete(execution);
+        placement.settle(running.isUnwanted ? "done" : outcome);
+        if (outcome === "done") return;
+        const cause = outcome === "fault" ? outcome : "returned";
+        this.metrics.jobs.inc({ kind: job.kind, outcome: cause });
+        if (!running.isUnwanted) this.#countRetry(cause);
+        this.#presence.publishSoon();
       });
   }
 
-  async #run(
-    dispatched: DispatchedJob,
-    { leased, permit, controller: { signal } }: RunningJob,
-  ): Promise<void> {
-    const { ticket: id, kind, key } = leased;
+  async #run(running: RunningJob): Promise<JobOutcome> {
+    const { pulled, claim, placement, execution: id } = running;
+    const [{ kind, key, ticket }, { permit, controller }] = [claim, placement];
     const { logger } = this.#options;
-    const blobs = this.#cache.of(this.#client.blobsOf(key.run));
+    const { signal } = controller;
+    const remote = this.#client.blobsOf(claim);
     const waits = { model_ms: 0, limiter_ms: 0 };
+    const pauses = this.#pauses.count;
     const context = {
-      blobs,
+      blobs: this.#cache.of(remote),
+      uncachedBlobs: remote,
       metrics: this.metrics,
       execution: id,
       signal,
@@ -260,45 +343,64 @@ export class Worker {
       waits,
       ...this.#capabilities,
     };
-    const result = await tryJob(dispatched, context, (error) =>
-      this.#isWorkerFault(error, dispatched),
-    ).finally(() => this.#pool.release(permit));
-    // The coordinator may refill the slot before it has acknowledged the result.
-    leased.reserve = NO_RESOURCES;
+    const result =
+      pulled.losses >= MAX_LOSSES
+        ? errorResult(`${MAX_LOSSES} workers were lost while they ran this job`)
+        : await tryJob(pulled, context, (error) => this.#isWorkerFault(error, pulled));
+    running.hasEnded = true;
     if ("message" in result && !signal.aborted) {
       const event = result.kind === "error" ? "job ended in error" : "job failed";
       logger.warn({ kind, ...key, reason: result.message }, event);
     }
-    if (result.kind === "fault" || result.kind === "returned") {
-      return this.#returnJob(dispatched, result.kind, result.kind === "returned" ? result.lacks : undefined);
+    if (result.kind === "fault" || (result.kind === "returned" && result.lacks)) {
+      this.#screen.avoid(pulled, result.kind === "returned" ? result.lacks : undefined);
+      return result.kind === "fault" ? "fault" : "postponed";
     }
+    if (result.kind === "returned") return "returned";
+    // A pause causes timeouts, and another worker may be trying a job whose lock is lost.
+    const wasPaused = this.#pauses.count > pauses;
+    const isInDoubt =
+      result.kind === "error"
+        ? wasPaused || pulled.isLockLost
+        : wasPaused && "failure" in result && result.failure;
+    if (isInDoubt) return "returned";
 
     const duration_ms = permit.grantedAt === null ? 0 : Math.round(performance.now() - permit.grantedAt);
     const execution = { id, duration_ms, ...waits };
+    placement.estimator?.record(execution);
+    // After a halt, the slot must not start another of the run's jobs before the coordinator can withdraw them.
+    if (result.kind !== "error" || !result.halts) placement.release();
     // Only a job that was parsed has a result other than an error.
-    const names = result.kind === "error" ? [] : upstreamsOfJob(dispatched.job as Job);
+    const names = result.kind === "error" ? [] : upstreamsOfJob(pulled.job as Job);
     const upstreams = this.#capabilities.gateway.setupOf(names);
-    const accepted = await this.#deliver({ kind, key, worker: this.#name, execution, result, upstreams });
+    const accepted = await this.#deliver({
+      kind,
+      key,
+      ticket,
+      worker: this.#name,
+      execution,
+      result,
+      upstreams,
+    });
     this.metrics.jobs.inc({ kind, outcome: result.kind === "error" ? "fault" : "finished" });
     logger.debug({ kind, ...key, accepted }, "result delivered");
+    if (running.isUnwanted || kind === "prepare") setImmediate(() => this.#presence.publishSoon());
+    return "done";
   }
 
   /** Whether the machine is unhealthy, or has lost a capability since it was checked. */
-  async #isWorkerFault(error: unknown, { job }: DispatchedJob): Promise<boolean> {
+  async #isWorkerFault(error: unknown, { job }: PulledJob): Promise<boolean> {
     if (!this.#health) return false;
     if (await this.#health.isCauseOf(error)) return true;
     if (!(error instanceof UserError)) return false;
-    const missing = await missingCapability({ ...job, run: job.key.run }, this.#capabilities);
+    const missing = await missingCapability(job, this.#capabilities);
     // `prepare` and `ask` jobs have no timeout, so they do not parse as requirements.
     if (missing === null || missing === VERSION_MISMATCH) return false;
     this.#checks.invalidate();
     return true;
   }
 
-  #returnJob({ id, job }: DispatchedJob, cause: ReturnedJob["cause"], lacks?: string): void {
-    this.metrics.jobs.inc({ kind: job.kind, outcome: cause });
-    this.#byExecution.delete(id);
-    this.#returned.add({ ticket: id, cause, lacks });
-    this.#link.heartbeatSoon();
+  #countRetry(cause: RetryCause): void {
+    this.#retries[cause] = (this.#retries[cause] ?? 0) + 1;
   }
 }

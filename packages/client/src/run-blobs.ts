@@ -1,21 +1,24 @@
 import { createHash } from "node:crypto";
 import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import type { Blobs, Hash } from "@evalfarm/protocol";
+import { type Blobs, type Hash, TICKET_HEADER, type TicketedJob } from "@evalfarm/protocol";
 import type { Transport } from "./transport.ts";
 
 /** A blob is read through a run that uses it, so knowing its hash grants nothing. Only a worker may write. */
 export class RunBlobClient implements Blobs {
   readonly #http: Transport;
   readonly #path: string;
+  readonly #job: TicketedJob | undefined;
 
-  constructor(transport: Transport, run: string) {
+  /** @param job without it, a worker's token is refused. */
+  constructor(transport: Transport, run: string, job?: TicketedJob) {
+    this.#job = job;
     this.#http = transport;
     this.#path = `/runs/${encodeURIComponent(run)}/blobs`;
   }
 
   download(hash: Hash): Promise<Readable> {
-    return this.#http.stream("GET", `${this.#path}/${hash}`);
+    return this.#http.stream("GET", `${this.#path}/${hash}`, { headers: this.#headers });
   }
 
   async read(hash: Hash): Promise<Buffer> {
@@ -30,6 +33,10 @@ export class RunBlobClient implements Blobs {
   }
 
   upload(hash: Hash, content: () => Readable | Uint8Array): Promise<void> {
-    return this.#http.send("PUT", `${this.#path}/${hash}`, { content });
+    return this.#http.send("PUT", `${this.#path}/${hash}`, { content, headers: this.#headers });
+  }
+
+  get #headers(): Record<string, string> | undefined {
+    return this.#job && { [TICKET_HEADER]: Buffer.from(JSON.stringify(this.#job)).toString("base64url") };
   }
 }

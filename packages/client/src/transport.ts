@@ -19,6 +19,7 @@ interface RequestOptions {
   json?: unknown;
   /** Called again for each try. */
   content?: () => Readable | Uint8Array;
+  headers?: Record<string, string> | undefined;
   signal?: AbortSignal;
   /** For a request that must not be retried after a failure: the timeout of its one try. */
   singleTryMs?: number;
@@ -66,8 +67,8 @@ export class Transport {
   }
 
   /** Typed as a plain stream, since the library's published types must not need undici's. */
-  stream(method: Method, path: string): Promise<Readable> {
-    return this.#request(method, path, async (body) => body);
+  stream(method: Method, path: string, options?: RequestOptions): Promise<Readable> {
+    return this.#request(method, path, async (body) => body, options);
   }
 
   async close(): Promise<void> {
@@ -114,7 +115,7 @@ export class Transport {
   async #requestOnce<Outcome>(
     method: Method,
     path: string,
-    { json, content, signal, singleTryMs, timeoutMs }: RequestOptions,
+    { json, content, headers, signal, singleTryMs, timeoutMs }: RequestOptions,
     read: (response: Dispatcher.ResponseData) => Promise<Outcome>,
   ): Promise<Outcome> {
     const { address, token } = this.#farm;
@@ -128,7 +129,7 @@ export class Transport {
       ).request({
         method,
         path: `${pathname.replace(/\/$/, "")}/v1${path}`,
-        headers: { authorization: `Bearer ${token}`, "content-type": type },
+        headers: { authorization: `Bearer ${token}`, "content-type": type, ...headers },
         body: content ? content() : JSON.stringify(json),
         signal,
         headersTimeout: singleTryMs ?? timeoutMs,

@@ -1,22 +1,22 @@
 import {
   type Admission,
+  type CheckIn,
+  type CheckInReply,
   type JobDelivery,
   type Ledger,
-  type WorkerOrders,
   type LedgerBatch,
   type Reservation,
-  type Heartbeat,
+  type TicketedJob,
   acceptanceSchema,
   admissionSchema,
   admissionsSchema,
-  workerOrdersSchema,
+  checkInReplySchema,
 } from "@evalfarm/protocol";
 import { RunBlobClient } from "./run-blobs.ts";
 import { type FarmAddress, Transport } from "./transport.ts";
 
-/** Both exceed the coordinator's longest response time, so that only a dead connection times out. */
-const HEARTBEAT_TIMEOUT_MS = 10_000;
-const ORDERS_TIMEOUT_MS = 30_000;
+/** It exceeds the coordinator's longest response time, so that only a dead connection times out. */
+const CHECK_IN_TIMEOUT_MS = 10_000;
 
 /** The coordinator's API for workers. */
 export class WorkerClient implements Ledger {
@@ -26,18 +26,16 @@ export class WorkerClient implements Ledger {
     this.#http = new Transport(farm);
   }
 
-  blobsOf(run: string): RunBlobClient {
-    return new RunBlobClient(this.#http, run);
+  /** The blobs of the job's run. */
+  blobsOf(job: TicketedJob): RunBlobClient {
+    return new RunBlobClient(this.#http, job.key.run, job);
   }
 
-  heartbeat(worker: string, json: Heartbeat): Promise<void> {
-    return this.#http.send("PUT", `/workers/${worker}`, { json, singleTryMs: HEARTBEAT_TIMEOUT_MS });
-  }
-
-  /** Long-polls: resolves as soon as the orders differ from `revision`, or after a while. */
-  orders(worker: string, revision: string): Promise<WorkerOrders> {
-    const path = `/workers/${worker}/orders?after=${revision}`;
-    return this.#http.json("GET", path, workerOrdersSchema, { singleTryMs: ORDERS_TIMEOUT_MS });
+  checkIn(worker: string, json: CheckIn): Promise<CheckInReply> {
+    return this.#http.json("PUT", `/workers/${worker}`, checkInReplySchema, {
+      json,
+      singleTryMs: CHECK_IN_TIMEOUT_MS,
+    });
   }
 
   reserve(json: Reservation, signal: AbortSignal): Promise<Admission> {

@@ -1,65 +1,16 @@
 import * as z from "zod";
 import { secondsSchema } from "./cases.ts";
-import { jobNameSchema, runIdSchema } from "./job-keys.ts";
+import { jobNameSchema, runIdSchema, ticketedJobSchema } from "./job-keys.ts";
 import { driverNameSchema, imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
 
-// Messages between a coordinator and its workers. Heartbeats and orders carry full state, so a lost one does no harm.
-// Do not rename their keys: in an upgrade, the previous release's workers keep running with the new coordinator.
+// Messages among a farm's coordinators and workers. Heartbeats carry full state, so a lost one does no harm.
 
+/** A coordinator refuses a worker with another. 0.1.0 has version 1. */
+export const FLEET_PROTOCOL = 2;
 export const HEARTBEAT_INTERVAL_MS = 1000;
 
-const RESOURCES = ["slots", "memory", "cpus", "calls"] as const;
-/** Tolerance for floating-point sums of fractional cores. */
-const ROUNDING = 1e-6;
-
-const amount = z.number().nonnegative();
-/** `calls` counts the jobs that need no sandbox. It is absent for all others, since an older worker would refuse it. */
-const resourcesSchema = z.object({ slots: amount, memory: amount, cpus: amount, calls: amount.optional() });
-export type Resources = z.infer<typeof resourcesSchema>;
-
-export const NO_RESOURCES: Readonly<Resources> = { slots: 0, memory: 0, cpus: 0 };
-
-/** A running total of jobs' reservations. It resets with the last job, so that rounding errors do not accumulate. */
-export class ReservedResources {
-  #total = NO_RESOURCES;
-  #jobs = 0;
-
-  get total(): Resources {
-    return this.#total;
-  }
-
-  add(reserve: Resources): void {
-    this.#change(reserve, 1);
-  }
-
-  remove(reserve: Resources): void {
-    this.#change(reserve, -1);
-  }
-
-  #change(by: Resources, sign: number): void {
-    const { slots, memory, cpus, calls = 0 } = this.#total;
-    this.#jobs += sign;
-    this.#total =
-      this.#jobs === 0
-        ? NO_RESOURCES
-        : {
-            slots: slots + sign * by.slots,
-            memory: memory + sign * by.memory,
-            cpus: cpus + sign * by.cpus,
-            calls: calls + sign * (by.calls ?? 0),
-          };
-  }
-}
-
-export function fitsWithin(more: Resources, used: Resources, capacity: Resources): boolean {
-  return RESOURCES.every(
-    (name) => !more[name] || (used[name] ?? 0) + more[name] <= (capacity[name] ?? 0) + ROUNDING,
-  );
-}
-
-/** What the jobs in one of a run's queues require of a worker. */
+/** What the jobs in one queue require of a worker. All runs whose jobs require the same share the queue. */
 export const jobRequirementsSchema = z.object({
-  run: runIdSchema,
   sandbox: sandboxSettingsSchema,
   /** Null until the image is pinned, and for jobs that each have their own. */
   image: imagePinSchema.nullable(),
@@ -71,75 +22,111 @@ export const jobRequirementsSchema = z.object({
 });
 export type JobRequirements = z.infer<typeof jobRequirementsSchema>;
 
-/**
- * The resources that a job reserves: those in its config, or else its slot's share of the worker. A `prepare` job
- * reserves none, so that a new run never waits to be checked.
- * @param slots the fraction of one slot that the job takes.
- */
-export function resourcesFor(
-  { sandbox: { caps, reserve, none }, isPreparing }: JobRequirements,
-  capacity: Resources,
-  slots: number,
-): Resources {
-  if (isPreparing) return NO_RESOURCES;
-  if (none) return { calls: 1, ...NO_RESOURCES };
-  return {
-    slots,
-    memory: reserve.memory ?? Math.floor(Math.min(caps.memory, (slots * capacity.memory) / capacity.slots)),
-    cpus: reserve.cpus ?? Math.min(caps.cpus, (slots * capacity.cpus) / capacity.slots),
-  };
+/** The data of a BullMQ job. */
+export const jobEnvelopeSchema = z.object({ ticket: z.string(), job: jobNameSchema.loose() });
+export type JobEnvelope = z.infer<typeof jobEnvelopeSchema>;
+
+/** A ticket starts with the edition of its run: a hash of the spec, which a resume may change. */
+export function editionOfTicket(ticket: string): string {
+  return ticket.slice(0, ticket.indexOf("."));
 }
-
-/** One try at a job, as sent to a worker. `id` identifies this execution in heartbeats, results and the ledger. */
-export const dispatchedJobSchema = z.object({
-  id: z.uuid(),
-  reserve: resourcesSchema,
-  isLast: z.boolean(),
-  job: jobNameSchema.loose(),
-});
-export type DispatchedJob = z.infer<typeof dispatchedJobSchema>;
-
-/** A job that a worker has. Each heartbeat that lists it renews its lease. `ticket` is the execution's id. */
-const leasedJobSchema = jobNameSchema.extend({ ticket: z.uuid(), reserve: resourcesSchema });
-export type LeasedJob = z.infer<typeof leasedJobSchema>;
-
-/** A job that a worker gives back without a result. A `fault` uses up one of its tries, and `returned` does not. */
-const returnedJobSchema = z.object({
-  ticket: z.uuid(),
-  cause: z.enum(["fault", "returned"]),
-  /** Why the worker cannot get the job's image. It is not sent this job again. */
-  lacks: z.string().optional(),
-});
-export type ReturnedJob = z.infer<typeof returnedJobSchema>;
 
 export const WORKER_STATES = ["ready", "draining", "unready"] as const;
 
-export const heartbeatSchema = z.object({
-  name: z.string().max(300),
+/** A worker's answer to one queue's requirements. */
+const queueOfferSchema = z.object({
+  /** Why it cannot run the queue's jobs, or null if it can. */
+  missing: z.string().nullable(),
+  /** How many it could run at once, if it ran nothing else. */
+  capacity: z.number(),
+  /** Whether it could start one now. */
+  has_room: z.boolean(),
+});
+export type QueueOffer = z.infer<typeof queueOfferSchema>;
+
+/** What a worker publishes to the coordinators. */
+export const workerHeartbeatSchema = z.object({
+  name: z.string(),
   /** Null for the worker of a private farm whose run needs no sandbox. */
   driver: driverNameSchema.nullable(),
   /** The newest version of a run's spec that the worker supports. */
-  spec_version: z.int().default(1),
-  state: z.enum([...WORKER_STATES, "gone"]),
-  capacity: resourcesSchema,
-  /** The maximum concurrency, which is reached when jobs mostly wait on a model. */
-  most_jobs: z.int().positive(),
-  /** How many slots' worth of extra jobs the worker takes, to create their sandboxes in advance. */
-  ahead: z.int().nonnegative(),
-  holding: z.array(leasedJobSchema),
-  returns: z.array(returnedJobSchema),
-  /** By queue id: why the worker cannot run its jobs, or null if it can. Absent until the worker has checked. */
-  lacks: z.record(z.uuid(), z.string().nullable()),
+  spec_version: z.int(),
+  state: z.enum(WORKER_STATES),
+  slots: z.number(),
+  /** By queue name. Absent until the worker has checked. */
+  offers: z.record(z.string(), queueOfferSchema),
+  /** The ids of its jobs, until their results are acknowledged. */
+  started: z.array(z.string()),
+  prefetched: z.array(z.string()),
+  /** By job id: why it cannot get the job's image. */
+  declined: z.record(z.string(), z.string()),
+  /** The stopped runs of which it has no sandbox left. */
+  killed: z.array(runIdSchema),
 });
-export type Heartbeat = z.infer<typeof heartbeatSchema>;
+export type WorkerHeartbeat = z.infer<typeof workerHeartbeatSchema>;
 
-export const workerOrdersSchema = z.object({
-  revision: z.string(),
-  /** The executions whose sandboxes must be killed. */
-  cancel: z.array(z.uuid()),
-  /** False while runs compete for slots. The worker must then return the jobs that it has prefetched. */
-  may_prepare: z.boolean(),
-  /** Each queue's `JobRequirements`. Unparsed, so that a worker of another version can report that it cannot read them. */
-  lanes: z.record(z.uuid(), z.unknown()),
+/** One run's use of one queue. */
+const queueDemandSchema = z.object({
+  queue: z.string(),
+  /** `JobRequirements`. Unparsed, so that a worker of another version can report that it cannot read them. */
+  requirements: z.unknown(),
+  spec_version: z.int(),
+  /** Only jobs that use the same resource compete. `prepare` jobs use none. */
+  resource: z.enum(["slots", "calls"]).nullable(),
+  /** The jobs that no worker has, in Redis or not, by kind. */
+  waiting: z.record(z.string(), z.int()),
+  running: z.int(),
+  /** How many workers can run the jobs. */
+  workers: z.int(),
+  /** What a worker with no room does: take jobs ahead of time, keep those that it took, or return them. */
+  prefetch: z.enum(["take", "keep", "return"]),
 });
-export type WorkerOrders = z.infer<typeof workerOrdersSchema>;
+export type QueueDemand = z.infer<typeof queueDemandSchema>;
+
+const ledRunSchema = z.object({
+  id: runIdSchema,
+  user: z.string(),
+  edition: z.string(),
+  /** If so, workers kill its sandboxes. */
+  is_stopped: z.boolean(),
+  queues: z.array(queueDemandSchema),
+});
+export type LedRun = z.infer<typeof ledRunSchema>;
+
+/** Whether a job with this ticket is wanted, by what these coordinators' runs say. Null if none of them is its run. */
+export function standingOf(
+  runs: readonly Omit<LedRun, "queues">[],
+  run: string,
+  ticket: string,
+): "active" | "stopped" | "superseded" | null {
+  // During a takeover, two coordinators list the run.
+  const listed = runs.filter(({ id }) => id === run);
+  const current = listed.filter(({ edition }) => edition === editionOfTicket(ticket));
+  if (current.length === 0) return listed.length > 0 ? "superseded" : null;
+  return current.some(({ is_stopped }) => is_stopped) ? "stopped" : "active";
+}
+
+/** What a coordinator publishes to the workers and the other coordinators: the runs that it leads. */
+export const coordinatorHeartbeatSchema = z.array(ledRunSchema);
+
+export const RETRY_CAUSES = ["fault", "returned", "lost"] as const;
+export type RetryCause = (typeof RETRY_CAUSES)[number];
+
+/** What a worker sends to any coordinator over HTTP. The defaults let one of another version be told so. */
+export const checkInSchema = z.object({
+  protocol: z.int().default(1),
+  driver: driverNameSchema.nullable(),
+  jobs: z.array(ticketedJobSchema).default([]).describe("Running jobs that may no longer be wanted."),
+  retries: z
+    .partialRecord(z.enum(RETRY_CAUSES), z.int().nonnegative())
+    .default({})
+    .describe("The jobs that went back to their queues since the last check-in, by cause."),
+});
+export type CheckIn = z.infer<typeof checkInSchema>;
+
+export const checkInReplySchema = z.object({
+  farm: z.string().describe("Names the farm's channels in Redis."),
+  is_heard: z.boolean().describe("Whether the worker's heartbeats reach the coordinator through Redis."),
+  wanted: z.array(z.boolean()).describe("For each of `jobs`, whether it is still wanted."),
+});
+export type CheckInReply = z.infer<typeof checkInReplySchema>;

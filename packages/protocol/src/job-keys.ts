@@ -47,3 +47,10 @@ export const jobNameSchema = z.object({ kind: jobKindSchema, key: jobKeySchema }
 export function jobIdOf({ kind, key }: z.infer<typeof jobNameSchema>): string {
   return JSON.stringify([key.run, kind, key.measurement, key.version, key.variant, key.item, key.repeat]);
 }
+
+/** A job's name, with the coordinator's proof that it handed the job out. */
+export const ticketedJobSchema = jobNameSchema.extend({ ticket: z.string() });
+export type TicketedJob = z.infer<typeof ticketedJobSchema>;
+
+/** Carries a `TicketedJob`, as JSON in base64url, in a worker's requests for blobs. */
+export const TICKET_HEADER = "evalfarm-ticket";

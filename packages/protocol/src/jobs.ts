@@ -6,7 +6,7 @@ import { hashSchema, relativePathSchema, textRefSchema, treeEntrySchema } from "
 import { secondsSchema } from "./cases.ts";
 import { globsSchema, modelChoiceSchema, resultSuffixSchema } from "./config.ts";
 import { graderVerdictSchema, metricsSchema } from "./grades.ts";
-import { jobKeySchema, jobNameSchema } from "./job-keys.ts";
+import { jobKeySchema, ticketedJobSchema } from "./job-keys.ts";
 import { judgementSchema } from "./judging.ts";
 import { setupSchema } from "./reuse.ts";
 import { imagePinSchema, sandboxSettingsSchema } from "./sandbox.ts";
@@ -249,7 +249,7 @@ export type JobResult = z.infer<typeof jobResultSchema> & { reused_from?: string
 export type ResultOf<Kind extends JobKind | "error"> = Extract<JobResult, { kind: Kind }>;
 
 /** What a worker sends back for a job. */
-const jobDeliverySchema = jobNameSchema
+const jobDeliverySchema = ticketedJobSchema
   .extend({
     worker: z.string(),
     execution: z.object({

@@ -26,6 +26,8 @@ export const reservationSchema = chargeSchema.extend({
   key: jobKeySchema,
   /** Identifies one execution of the job, since a job may be run more than once. */
   execution: z.uuid(),
+  /** The job's ticket, which the API requires. */
+  ticket: z.string().optional(),
   upstream: upstreamNameSchema,
   model: z.string().nullable(),
   limits: upstreamLimitsSchema,

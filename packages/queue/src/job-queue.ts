@@ -1,56 +1,70 @@
-import type { DispatchedJob } from "@evalfarm/protocol";
+import type { JobEnvelope } from "@evalfarm/protocol";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
-import type { Logger } from "pino";
-import { connect, queueNameOf } from "./connection.ts";
 
-/** The coordinator's end of the queues. They carry jobs out; results come back over HTTP. */
+const JOB_OPTIONS = {
+  attempts: 3,
+  backoff: { type: "exponential", delay: 500, jitter: 0.5 },
+  removeOnComplete: true,
+  removeOnFail: true,
+};
+
+export interface NewJob {
+  id: string;
+  envelope: JobEnvelope;
+  isUrgent: boolean;
+}
+
+/** A coordinator's end of one queue. It carries jobs out; results come back over HTTP. */
 export class JobQueue {
   readonly #redis: Redis;
-  readonly #logger: Logger;
-  readonly #queues = new Map<string, Queue<readonly DispatchedJob[]>>();
+  readonly #queue: Queue<JobEnvelope>;
+  #added: Promise<unknown> = Promise.resolve();
 
-  private constructor(redis: Redis, logger: Logger) {
+  constructor(redis: Redis, name: string) {
     this.#redis = redis;
-    this.#logger = logger;
-  }
-
-  static async open(address: string, logger: Logger): Promise<JobQueue> {
-    return new JobQueue(await connect(address, logger), logger);
-  }
-
-  get connected(): boolean {
-    return this.#redis.status === "ready";
-  }
-
-  /** Sends the jobs as one BullMQ entry, which costs about as much as sending one job. */
-  async send(worker: string, jobs: readonly DispatchedJob[]): Promise<void> {
-    await this.#queueOf(worker).add("jobs", jobs);
-  }
-
-  /** Deletes the queue of a worker that has left. */
-  async discard(worker: string): Promise<void> {
-    const queue = this.#queueOf(worker);
-    this.#queues.delete(worker);
-    await queue.obliterate({ force: true }).finally(() => queue.close());
-  }
-
-  async close(): Promise<void> {
-    if (this.connected) await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
-    this.#redis.disconnect();
-  }
-
-  #queueOf(worker: string): Queue<readonly DispatchedJob[]> {
-    const known = this.#queues.get(worker);
-    if (known) return known;
-    const queue = new Queue<readonly DispatchedJob[]>(queueNameOf(worker), {
-      connection: this.#redis,
+    this.#queue = new Queue<JobEnvelope>(name, {
+      connection: redis,
       // Nothing reads the event stream.
       streams: { events: { maxLen: 100 } },
-      defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
+      defaultJobOptions: JOB_OPTIONS,
     });
-    queue.on("error", (error) => this.#logger.debug({ err: error }, "queue error"));
-    this.#queues.set(worker, queue);
-    return queue;
+    // It repeats the connection's errors, which are logged there.
+    this.#queue.on("error", () => {});
+  }
+
+  /** Leaves a job alone if the queue has its id already. */
+  async add(jobs: readonly NewJob[]): Promise<void> {
+    const adding = this.#queue.addBulk(
+      jobs.map(({ id, envelope, isUrgent }) => ({
+        name: envelope.job.kind,
+        data: envelope,
+        // BullMQ serves the jobs without a priority first.
+        opts: { jobId: id, priority: isUrgent ? 0 : 1 },
+      })),
+    );
+    this.#added = adding.catch(() => {});
+    await adding;
+  }
+
+  /** Resolves to false if a worker has the job, which then stays. */
+  async remove(id: string): Promise<boolean> {
+    await this.#added;
+    return (await this.#queue.remove(id)) === 1;
+  }
+
+  async has(ids: readonly string[]): Promise<boolean[]> {
+    await this.#added;
+    const replies = await this.#redis.pipeline(ids.map((id) => ["exists", this.#queue.toKey(id)])).exec();
+    return (replies ?? []).map(([, count]) => count !== 0);
+  }
+
+  /** Deletes the keys that an empty queue leaves. Unlike `obliterate`, this does no harm if it is in use after all. */
+  async tidy(): Promise<void> {
+    await this.#redis.del(["meta", "events", "id", "pc", "marker"].map((key) => this.#queue.toKey(key)));
+  }
+
+  close(): Promise<void> {
+    return this.#queue.close();
   }
 }

@@ -8,7 +8,7 @@ import {
   driverNameSchema,
 } from "@evalfarm/protocol";
 import { messageOf } from "@evalfarm/util";
-import { JobQueue } from "@evalfarm/queue";
+import { JobQueue, connectRedis } from "@evalfarm/queue";
 import { type Sandbox, openSandbox, probeRequest } from "@evalfarm/sandbox";
 import { type Logger, pino } from "pino";
 import { withCleanup } from "../cleanup.ts";
@@ -67,9 +67,11 @@ async function checkRedis(hasEngine: boolean, logger: Logger): Promise<CheckDeta
   return withCleanup(async (defer) => {
     const redis = await startRedis(await scratchFolder(defer), logger);
     defer(() => redis.stop());
-    const queue = await JobQueue.open(redis.address, logger);
+    const connection = await connectRedis(redis.address, logger);
+    defer(() => connection.disconnect());
+    const queue = new JobQueue(connection, "doctor");
     defer(() => queue.close());
-    await queue.discard("doctor");
+    await queue.remove("none");
     return { detail: [`${program} starts and serves a queue`] };
   });
 }

@@ -1,9 +1,9 @@
 import { realpath } from "node:fs/promises";
 import { availableParallelism, totalmem } from "node:os";
 import { type NetworkPolicy, type Upstreams, networkPolicyOf, readUpstreams } from "@evalfarm/gateway";
-import { type DriverChoice, type OperatorConfig, type Resources, driverRefusal } from "@evalfarm/protocol";
+import { type DriverChoice, type OperatorConfig, driverRefusal } from "@evalfarm/protocol";
 import { GIB, MIB, UserError, sum } from "@evalfarm/util";
-import type { Policy } from "@evalfarm/worker";
+import type { Policy, Resources } from "@evalfarm/worker";
 
 /** Twice the cores, since a sandbox spends part of its time waiting on the engine or the kernel. */
 export const DEFAULT_CONCURRENCY = Math.min(32, 2 * availableParallelism());

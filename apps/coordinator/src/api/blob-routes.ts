@@ -13,6 +13,7 @@ import type { FastifyRequest } from "fastify";
 import * as z from "zod";
 import { forAnyToken, forMembers, forWorkers } from "./access.ts";
 import type { TypedApi, ApiServices } from "./services.ts";
+import { requireTicket } from "./worker-access.ts";
 
 const BYTES = "application/octet-stream";
 const inProject = z.object({ project: projectSchema, hash: hashSchema });
@@ -46,7 +47,8 @@ async function receive(
   }
 }
 
-export function blobRoutes(api: TypedApi, { store: { blobs }, operator }: ApiServices): void {
+export function blobRoutes(api: TypedApi, { store: { blobs }, operator, scheduler }: ApiServices): void {
+  api.addHook("onRequest", (request) => requireTicket(request, scheduler));
   // This parser leaves the body unread, so that the handler can stream it to disk.
   api.addContentTypeParser(BYTES, (_request, _payload, parsed) => parsed(null));
 

@@ -10,7 +10,7 @@ export function healthRoutes(
 
   api.get("/readyz", forAnyone("Whether it can dispatch jobs"), (_request, reply) => {
     if (membership.isStale) return reply.code(503).send("Postgres is not reachable\n");
-    return scheduler.load.queue.has_redis ? "ok\n" : reply.code(503).send("Redis is not reachable\n");
+    return scheduler.connected ? "ok\n" : reply.code(503).send("Redis is not reachable\n");
   });
 
   api.get("/metrics", forAnyone("Metrics for Prometheus"), async (_request, reply) =>

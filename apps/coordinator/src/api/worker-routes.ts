@@ -1,53 +1,48 @@
 import {
+  type Admission,
   ApiRefusal,
+  FLEET_PROTOCOL,
   acceptanceSchema,
   admissionSchema,
   admissionsSchema,
+  checkInReplySchema,
+  checkInSchema,
   deliveriesSchema,
   driverRefusal,
-  heartbeatSchema,
   ledgerBatchSchema,
   reservationSchema,
-  workerOrdersSchema,
 } from "@evalfarm/protocol";
 import * as z from "zod";
 import { whenDisconnected } from "../peers/forwarder.ts";
 import { forWorkers } from "./access.ts";
 import { acceptAtLeaders, atSenior } from "./leaders.ts";
 import type { ApiServices, TypedApi } from "./services.ts";
+import { callRefusal } from "./worker-access.ts";
 
 const params = z.object({ worker: z.uuid() });
+const OTHER_PROTOCOL =
+  "This worker runs a release of evalfarm that takes jobs in another way. Upgrade it to the coordinator's.";
 
 export function workerRoutes(api: TypedApi, services: ApiServices): void {
-  const { scheduler, ledger, operator } = services;
+  const { scheduler, ledger, operator, metrics } = services;
   const atLedger = atSenior(services);
 
   api.put(
     "/workers/:worker",
-    forWorkers("Send a heartbeat: a worker's capacity, jobs and capabilities", {
+    forWorkers("Check in: have a worker's token, driver and version checked", {
       params,
-      body: heartbeatSchema,
-      response: { 204: z.undefined().describe("Received.") },
+      body: checkInSchema,
+      response: { 200: checkInReplySchema },
     }),
-    ({ params: { worker }, body }, reply) => {
-      const refusal = body.driver && driverRefusal(body.driver, operator);
+    async ({ params: { worker }, body: { protocol, driver, jobs, retries } }) => {
+      const refusal =
+        protocol === FLEET_PROTOCOL ? driver && driverRefusal(driver, operator) : OTHER_PROTOCOL;
       if (refusal) throw new ApiRefusal(403, refusal);
-      scheduler.dispatcher.onHeartbeat(worker, body);
-      return reply.code(204).send();
-    },
-  );
-
-  api.get(
-    "/workers/:worker/orders",
-    forWorkers("Wait for a worker's orders to change", {
-      params,
-      querystring: z.object({ after: z.string().optional() }),
-      response: { 200: workerOrdersSchema },
-    }),
-    async ({ params: { worker }, query }) => {
-      const orders = await scheduler.dispatcher.ordersFor(worker, query.after);
-      if (!orders) throw new ApiRefusal(404, "This worker has sent no heartbeat yet.");
-      return orders;
+      for (const [cause, count] of Object.entries(retries)) metrics.retries.inc({ cause }, count);
+      const wanted = await Promise.all(
+        jobs.map(async (job) => (await scheduler.checkTicket(job)) === "valid"),
+      );
+      return { farm: scheduler.farm, is_heard: scheduler.hears(worker), wanted };
     },
   );
 
@@ -65,7 +60,15 @@ export function workerRoutes(api: TypedApi, services: ApiServices): void {
         response: { 200: admissionsSchema },
       }),
     ),
-    async ({ body }) => ({ admissions: await ledger.post(body) }),
+    async ({ body }) => {
+      const refusals = await Promise.all(body.reservations.map((call) => callRefusal(call, scheduler)));
+      const reservations = body.reservations.filter((_, index) => !refusals[index]);
+      const admitted = (await ledger.post({ ...body, reservations })).values();
+      const admissions = refusals.map((message): Admission =>
+        message ? { kind: "refused", message } : (admitted.next().value ?? { kind: "ask_again" }),
+      );
+      return { admissions };
+    },
   );
 
   api.post(
@@ -76,9 +79,11 @@ export function workerRoutes(api: TypedApi, services: ApiServices): void {
         response: { 200: admissionSchema },
       }),
     ),
-    ({ body }, reply) => {
+    async ({ body }, reply): Promise<Admission> => {
       // A worker that has disconnected must not be granted a call.
-      return ledger.reserve(body, whenDisconnected(reply));
+      const disconnected = whenDisconnected(reply);
+      const message = await callRefusal(body, scheduler);
+      return message ? { kind: "refused", message } : ledger.reserve(body, disconnected);
     },
   );
 }

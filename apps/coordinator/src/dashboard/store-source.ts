@@ -85,7 +85,7 @@ export function storeSource({ store, runs, scheduler }: RunServices & { runs: Ru
     async overview(filter, visible) {
       const { runs: entries, next } = await store.runs.list(filter, visible);
       const watched = (await Promise.all(entries.map(watch))).flat();
-      const { queue, workers } = scheduler.load;
+      const { queue, workers } = scheduler.farmLoad;
       return { runs: watched, next, queue, workers };
     },
     filterChoices: (name, visible) => store.runs.filterChoices(name, visible),

@@ -1,49 +1,51 @@
-import type { RunQueue } from "./run-queue.ts";
+import { groupBy, sum } from "@evalfarm/util";
 
-type Tenant = Pick<RunQueue, "run" | "user">;
-
-/** `servedAt` is the sequence number of the last grant to this user or run. */
-const NEVER_SERVED = { running: 0, servedAt: 0 };
-type Share = typeof NEVER_SERVED;
-
-function compare(a = NEVER_SERVED, b = NEVER_SERVED): number {
-  return a.running - b.running || a.servedAt - b.servedAt;
+/** The jobs, running or not, that one run has for one queue. */
+export interface ShareClaim {
+  user: string;
+  run: string;
+  queue: string;
+  jobs: number;
 }
 
-/** Gives a free slot to the user with the fewest slots, then to that user's run with the fewest. Ties go round-robin. */
-export class FairShare {
-  readonly #users = new Map<string, Share>();
-  readonly #runs = new Map<string, Share>();
-  #grants = 0;
+/** For one worker: how many jobs of each queue it could run at once, if it ran nothing else. */
+export type Capacities = ReadonlyMap<string, number>;
 
-  next(waiting: Iterable<RunQueue>): RunQueue | undefined {
-    let best: RunQueue | undefined;
-    for (const queue of waiting) if (!best || this.#compare(queue, best) < 0) best = queue;
-    return best;
-  }
+/** A claim's part of one worker, as fractions of that worker. */
+interface Part {
+  claim: ShareClaim;
+  wanted: number;
+  given: number;
+}
 
-  acquire({ run, user }: Tenant, slots: number): void {
-    if (slots === 0) return;
-    const servedAt = ++this.#grants;
-    const grant = ({ running } = NEVER_SERVED): Share => ({ running: running + slots, servedAt });
-    this.#users.set(user, grant(this.#users.get(user)));
-    this.#runs.set(run, grant(this.#runs.get(run)));
-  }
+const LEVELS = ["user", "run", "queue"] as const;
 
-  release({ run, user }: Tenant, slots: number): void {
-    for (const share of [this.#users.get(user), this.#runs.get(run)]) if (share) share.running -= slots;
+/** Max-min: each gets an equal part, and what one does not want is shared among the rest. */
+function divide(whole: number, parts: Part[], [level, ...lower]: readonly (typeof LEVELS)[number][]): void {
+  if (!level) return parts.forEach((part) => (part.given = whole / parts.length));
+  const groups = [...groupBy(parts, ({ claim }) => claim[level]).values()]
+    .map((members) => ({ members, wanted: sum(members, ({ wanted }) => wanted) }))
+    .sort((a, b) => a.wanted - b.wanted);
+  let left = whole;
+  for (const [index, { members, wanted }] of groups.entries()) {
+    const given = Math.min(wanted, left / (groups.length - index));
+    divide(given, members, lower);
+    left -= given;
   }
+}
 
-  isIdle(run: string): boolean {
-    return !this.#runs.get(run)?.running;
+/** How many jobs each claim may have running, if workers are shared among users, and then among each user's runs. */
+export function fairShares(claims: readonly ShareClaim[], workers: readonly Capacities[]): number[] {
+  const shares = new Map(claims.map((claim) => [claim, 0]));
+  // Workers that few can use go first, which leaves more of the others to the claims that have no choice.
+  for (const capacities of workers.toSorted((a, b) => a.size - b.size)) {
+    const parts = [...shares].flatMap(([claim, share]) => {
+      const capacity = capacities.get(claim.queue);
+      return capacity ? { claim, share, capacity, wanted: (claim.jobs - share) / capacity, given: 0 } : [];
+    });
+    divide(1, parts, LEVELS);
+    for (const { claim, share, capacity, given } of parts) shares.set(claim, share + given * capacity);
   }
-
-  forgetIfIdle(run: string): void {
-    if (this.isIdle(run)) this.#runs.delete(run);
-  }
-
-  #compare(a: Tenant, b: Tenant): number {
-    const byUser = compare(this.#users.get(a.user), this.#users.get(b.user));
-    return byUser || compare(this.#runs.get(a.run), this.#runs.get(b.run));
-  }
+  // Or a whole number with a rounding error would be rounded to the next.
+  return [...shares.values()].map((share) => Number(share.toFixed(6)));
 }

@@ -1,65 +1,189 @@
-import { randomUUID } from "node:crypto";
-import type { Job, JobRequirements, JobResult } from "@evalfarm/protocol";
+import {
+  HEARTBEAT_INTERVAL_MS,
+  type Job,
+  type JobRequirements,
+  type JobResult,
+  type QueueDemand,
+} from "@evalfarm/protocol";
+import type { JobQueue } from "@evalfarm/queue";
+import type { Logger } from "pino";
 import type { WorkKey } from "../reuse/work-key.ts";
-import { SlotEstimator } from "./slot-estimator.ts";
+import type { Fleet } from "./fleet.ts";
+
+/** A job is taken for lost once this many checks in a row, a heartbeat apart, find it neither in Redis nor at a worker. */
+const MAX_ABSENCES = 3;
 
 /** A job whose result a workflow is waiting for. */
 export interface PendingJob {
   id: string;
+  ticket: string;
   job: Job;
-  work?: WorkKey | null;
+  work: WorkKey | null | undefined;
   queue: RunQueue;
   queuedAt: number;
-  faults: number;
-  /** How many workers were lost while they had this job. */
-  losses: number;
-  /** The id of the last worker that returned or lost it. */
-  failedOn?: string;
-  /** Why each of these workers, by id, cannot get the job's image. */
-  declinedBy?: Map<string, string>;
-  backoff?: NodeJS.Timeout;
+  absences: number;
+  /** Set if the run halted while the job was admitted. It is then not admitted again. */
+  halt: Error | null;
   resolve(result: JobResult): void;
   reject(reason: unknown): void;
 }
 
-/** The waiting jobs of one run that have the same requirements, in dispatch order. */
+interface RunQueueOptions {
+  run: string;
+  user: string;
+  name: string;
+  requirements: JobRequirements;
+  jobs: JobQueue;
+  logger: Logger;
+  /** Gets each job that has left Redis without a result. */
+  onEvicted(pending: PendingJob): void;
+}
+
+/** Grading goes first, or each grade would wait behind a full window of new attempts. */
+function isUrgent({ kind }: Job): boolean {
+  return kind === "grade" || kind === "ask";
+}
+
+/** One run's pending jobs for one shared queue: a window of them admitted to Redis, and the rest waiting here. */
 export class RunQueue {
-  readonly id = randomUUID();
   readonly run: string;
   readonly user: string;
-  readonly requirements: JobRequirements;
-  readonly estimator = new SlotEstimator();
+  readonly queue: string;
+  readonly spec_version: number;
+  readonly resource: QueueDemand["resource"];
+  readonly admitted = new Set<PendingJob>();
+  /** When it last admitted a job, by `performance.now()`. */
+  admittedAt = 0;
+  readonly #options: RunQueueOptions;
   readonly #urgent = new Set<PendingJob>();
   readonly #normal = new Set<PendingJob>();
+  readonly #withdrawing = new Set<PendingJob>();
 
-  constructor(user: string, requirements: JobRequirements) {
-    this.run = requirements.run;
-    this.user = user;
-    this.requirements = requirements;
+  constructor(options: RunQueueOptions) {
+    const { isPreparing, sandbox, spec_version } = options.requirements;
+    this.#options = options;
+    this.run = options.run;
+    this.user = options.user;
+    this.queue = options.name;
+    this.spec_version = spec_version;
+    this.resource = isPreparing ? null : sandbox.none ? "calls" : "slots";
   }
 
-  get first(): PendingJob | undefined {
-    return this.#urgent.values().next().value ?? this.#normal.values().next().value;
+  get jobs(): number {
+    return this.admitted.size + this.#urgent.size + this.#normal.size;
   }
 
-  get size(): number {
-    return this.#urgent.size + this.#normal.size;
-  }
-
-  get waiting(): PendingJob[] {
+  get backlog(): PendingJob[] {
     return [...this.#urgent, ...this.#normal];
   }
 
-  /** Grading jobs and retries go first, or each would wait behind a full window of new attempts. */
-  add(pending: PendingJob): void {
-    const isUrgent = ["grade", "ask"].includes(pending.job.kind) || pending.failedOn !== undefined;
-    pending.queuedAt = performance.now();
-    (isUrgent ? this.#urgent : this.#normal).add(pending);
+  add(pending: PendingJob, isRetry = false): void {
+    (isRetry || isUrgent(pending.job) ? this.#urgent : this.#normal).add(pending);
   }
 
-  remove(pending: PendingJob): void {
-    clearTimeout(pending.backoff);
-    this.#urgent.delete(pending);
-    this.#normal.delete(pending);
+  delete(pending: PendingJob): void {
+    for (const jobs of [this.admitted, this.#normal, this.#urgent]) if (jobs.delete(pending)) return;
+  }
+
+  /** Admits jobs until `window` of them are. */
+  admit(window: number, fleet: Fleet): void {
+    const batch = [];
+    for (const waiting of [this.#urgent, this.#normal]) {
+      for (const pending of waiting) {
+        if (this.admitted.size >= window) break;
+        waiting.delete(pending);
+        this.admitted.add(pending);
+        pending.absences = 0;
+        const { id, ticket, job } = pending;
+        // A worker may have it from before a takeover, even if Redis has not.
+        if (!fleet.jobs.has(id)) batch.push({ id, envelope: { ticket, job }, isUrgent: isUrgent(job) });
+      }
+    }
+    if (batch.length === 0) return;
+    this.admittedAt = performance.now();
+    this.#options.jobs.add(batch).catch((err: unknown) => this.#warn(err));
+  }
+
+  /** Takes back the newest jobs that no worker has, until at most `window` are admitted. */
+  shrink(window: number, fleet: Fleet): void {
+    const excess = this.admitted.size - this.#withdrawing.size - window;
+    if (excess <= 0) return;
+    const waiting = [...this.admitted].filter(
+      (job) => !fleet.jobs.has(job.id) && !this.#withdrawing.has(job),
+    );
+    for (const pending of waiting.slice(-excess)) void this.withdraw(pending);
+  }
+
+  /** Takes a job out of Redis, unless a worker has it. */
+  async withdraw(pending: PendingJob): Promise<void> {
+    this.#withdrawing.add(pending);
+    if (await this.#options.jobs.remove(pending.id).catch((err: unknown) => this.#warn(err))) {
+      this.#evict(pending);
+    }
+    this.#withdrawing.delete(pending);
+  }
+
+  /** Finds the admitted jobs that Redis has lost, or that ended without a word to this coordinator. */
+  async reconcile(fleet: Fleet): Promise<void> {
+    const unheld = [...this.admitted].filter(({ id }) => !fleet.jobs.has(id));
+    if (unheld.length === 0) return;
+    const found = await this.#options.jobs
+      .has(unheld.map(({ id }) => id))
+      .catch((err: unknown) => this.#warn(err));
+    for (const [index, pending] of unheld.entries()) {
+      pending.absences = found?.[index] === false ? pending.absences + 1 : 0;
+      if (pending.absences >= MAX_ABSENCES) this.#evict(pending);
+    }
+  }
+
+  /** Whether its last jobs are far off, so that none that is prefetched would wait while another worker is idle. */
+  hasBacklog(fleet: Fleet): boolean {
+    const capacity = fleet.capacityFor(this.queue);
+    return capacity > 0 && this.jobs > 2 * capacity;
+  }
+
+  demand(fleet: Fleet, isContended: boolean): QueueDemand {
+    const { queue, spec_version, resource } = this;
+    const waiting: Record<string, number> = {};
+    const held = { started: 0, prefetched: 0 };
+    for (const { id, job } of [...this.admitted, ...this.backlog]) {
+      const stage = fleet.jobs.get(id);
+      if (stage) held[stage] += 1;
+      else waiting[job.kind] = (waiting[job.kind] ?? 0) + 1;
+    }
+    const running = held.started + held.prefetched;
+    const workers = fleet.serving(queue);
+    const hasRoom = workers.some(({ offers }) => offers[queue]?.has_room);
+    // With nothing running, its job waits in line at a worker, or small jobs would fill each gap before a large one fits.
+    const isStuck = this.admitted.size > 0 && performance.now() - this.admittedAt > HEARTBEAT_INTERVAL_MS;
+    const isStarving = isStuck && held.started === 0 && workers.length > 0 && !hasRoom;
+    const takes = isStarving || (!isContended && this.hasBacklog(fleet));
+    const prefetch = takes ? "take" : isContended || hasRoom ? "return" : "keep";
+    const { requirements } = this.#options;
+    return {
+      queue,
+      requirements,
+      spec_version,
+      resource,
+      waiting,
+      running,
+      workers: workers.length,
+      prefetch,
+    };
+  }
+
+  /** @param isUnused whether no other run has the queue, whose keys can then go. */
+  async close(isUnused: boolean): Promise<void> {
+    const { jobs } = this.#options;
+    await Promise.all([isUnused && jobs.tidy(), jobs.close()]).catch((err: unknown) => this.#warn(err));
+  }
+
+  #evict(pending: PendingJob): void {
+    if (this.admitted.delete(pending)) this.#options.onEvicted(pending);
+  }
+
+  /** Whatever failed is put right by `reconcile`. */
+  #warn(err: unknown): undefined {
+    this.#options.logger.warn({ err, run: this.run }, "could not update a queue");
   }
 }

@@ -28,7 +28,7 @@ import {
 } from "./table.ts";
 
 /** `work` is set if a later run may reuse the result. */
-export type AcceptedResult = JobDelivery & { work?: Hash | undefined };
+export type AcceptedResult = Omit<JobDelivery, "ticket"> & { work?: Hash | undefined };
 
 export interface ReusedResult extends Pick<JobDelivery, "kind" | "key"> {
   result: JobResult;

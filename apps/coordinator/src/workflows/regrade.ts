@@ -4,7 +4,6 @@ import {
   type Attempt,
   BASELINE,
   type Hash,
-  type JobDelivery,
   type JobResult,
   MAIN,
   appFailureSchema,
@@ -17,6 +16,7 @@ import {
 import { linesOf, pluralize } from "@evalfarm/util";
 import { writeArtifacts } from "../artifacts.ts";
 import type { Run } from "../run.ts";
+import type { AcceptedResult } from "../store/results.ts";
 import type { Scope } from "../store/attempts.ts";
 import type { PositionedCase } from "../store/cases.ts";
 import { NO_EXECUTION } from "../store/results.ts";
@@ -64,7 +64,7 @@ async function loadOutputs(run: Run, blob: Hash): Promise<void> {
   const execution = NO_EXECUTION;
   const graders = new RunGraders(subjectTraits(run.spec).graders);
   const reused = new Map<string | null, number>();
-  const results: JobDelivery[] = [];
+  const results: AcceptedResult[] = [];
   for await (const { earlier, scope, position, item } of earlierAttempts(run, blob)) {
     if (earlier.status === "error" && earlier.duration_ms === null && earlier.output === "") continue;
     const key = { ...scope, item: position, repeat: earlier.repeat };

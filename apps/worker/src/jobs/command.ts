@@ -1,3 +1,4 @@
+import type { RunBlobClient } from "@evalfarm/client";
 import { type Session } from "@evalfarm/gateway";
 import {
   type AttemptLimits,
@@ -27,6 +28,8 @@ const IDLE = { timeouts: 2, minMs: 10_000, maxMs: 10 * 60_000 };
 
 export interface JobContext extends WorkerCapabilities {
   blobs: CachedBlobs;
+  /** For an image's archive, which is too large to cache. */
+  uncachedBlobs: RunBlobClient;
   metrics: WorkerMetrics;
   /** The id of this try in the ledger. */
   execution: string;
@@ -109,7 +112,7 @@ export function runCommand(
   options: CommandOptions,
   context: JobContext,
 ): Promise<CommandResult> {
-  return withImage(job.key.run, job.image, context, () => runInImage(job, options, context));
+  return withImage(job.image, context, () => runInImage(job, options, context));
 }
 
 async function runInImage(

@@ -45,13 +45,13 @@ async function requirePrograms(
 }
 
 async function imageFor(
-  { key, sandbox, image }: JobOf<"prepare">,
+  { sandbox, image }: JobOf<"prepare">,
   context: JobContext,
 ): ReturnType<typeof chooseImage> {
   if (image) return { image, notices: [] };
   if (!sandbox.build) return chooseImage(sandbox.image, context);
   const files = context.blobs.snapshot(sandbox.build.context);
-  return { image: await buildImage(key.run, sandbox.build, files, context), notices: [] };
+  return { image: await buildImage(sandbox.build, files, context), notices: [] };
 }
 
 /** Pins a run's image and checks that this worker can run its sandbox. Throws a `UserError` if it cannot. */
@@ -59,7 +59,7 @@ export async function prepare(job: JobOf<"prepare">, context: JobContext): Promi
   const { root, image: named, build } = job.sandbox;
   if (root && !named && !build) return { kind: "prepare", image: null, notices: [] };
   const { image, notices } = await imageFor(job, context);
-  const warnings = await withImage(job.key.run, image, context, () => checkSandbox(job, image, context));
+  const warnings = await withImage(image, context, () => checkSandbox(job, image, context));
   return { kind: "prepare", image, notices: [...notices, ...warnings] };
 }
 

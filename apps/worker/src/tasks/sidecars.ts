@@ -15,7 +15,7 @@ type Variables = TaskCommand["env"];
 
 /** Runs `work` once the operator's policy has admitted each sidecar, and its image is here. */
 export async function withSidecars<Result>(
-  { key, images, sandbox: settings, timeout_seconds }: JobOf<"task">,
+  { images, sandbox: settings, timeout_seconds }: JobOf<"task">,
   task: Task,
   { compose }: TaskEnvironmentPlan,
   context: JobContext,
@@ -41,7 +41,7 @@ export async function withSidecars<Result>(
   }
   const withImagesFrom = (index: number): Promise<Result> => {
     const next = spec.sidecars[index];
-    return next ? withImage(key.run, next.image, context, () => withImagesFrom(index + 1)) : work(spec);
+    return next ? withImage(next.image, context, () => withImagesFrom(index + 1)) : work(spec);
   };
   return withImagesFrom(0);
 }

@@ -74,7 +74,7 @@ export class TaskTrial {
     { context, copies }: Pick<TaskEnvironmentSpec, "context" | "copies">,
     work: (environment: TaskEnvironment) => Promise<Result>,
   ): Promise<Result> {
-    const { key, images, sandbox: settings, masks, timeout_seconds } = this.#job;
+    const { images, sandbox: settings, masks, timeout_seconds } = this.#job;
     const { sandbox, policy, blobs } = this.#context;
     const { caps, workdir, network, files, healthcheck } = plan;
     const image = images[environmentsOf(this.#task).indexOf(plan)];
@@ -107,7 +107,7 @@ export class TaskTrial {
         return work(environment);
       });
     };
-    return withImage(key.run, image, this.#context, () =>
+    return withImage(image, this.#context, () =>
       withSidecars(this.#job, this.#task, plan, this.#context, start),
     );
   }

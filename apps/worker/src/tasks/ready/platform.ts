@@ -26,7 +26,7 @@ export async function inTaskImage<Result>(
   gateway: TaskEnvironmentSpec["gateway"],
   work: (environment: TaskEnvironment) => Promise<Result>,
 ): Promise<Result> {
-  const { key, images, sandbox: settings, masks, timeout_seconds } = job;
+  const { images, sandbox: settings, masks, timeout_seconds } = job;
   const { sandbox, policy, permit, signal } = context;
   const [image] = images;
   if (!image) throw new Error("The job lacks the task's image");
@@ -38,7 +38,7 @@ export async function inTaskImage<Result>(
   const env = { ...task.environment.env, ...settings.env };
   // A task's own caps may be too small for an installer.
   const caps = { ...settings.caps, output_limit: DEFAULT_CAPS.output_limit };
-  return withImage(key.run, image, context, async () => {
+  return withImage(image, context, async () => {
     await permit.granted;
     const spec = { image, caps, workdir: null, isBare: true, masks, gateway, env, ...admitted };
     return sandbox.withTaskEnvironment(spec, signal, work);
