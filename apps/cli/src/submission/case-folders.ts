@@ -1,8 +1,10 @@
 import { statSync } from "node:fs";
+import { stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { readCases } from "@evalfarm/formats";
 import { type Case, type Config, type Hash, isCommand, isPrompt } from "@evalfarm/protocol";
-import { LIMITS, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
+import { LIMITS, MIB, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
 import { hashOf, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { withAttachments } from "./attachments.ts";
 import type { RunDraft } from "./draft.ts";
@@ -10,6 +12,7 @@ import { type EvalPaths, ownFiles, realPath } from "./paths.ts";
 import { type UploadSet } from "./upload-set.ts";
 
 const FIELDS = ["files", "grader_files"] as const;
+const LARGE_FILE_BYTES = 8 * MIB;
 
 function hasFolders({ files, grader_files }: Case): boolean {
   return (files ?? grader_files) !== undefined;
@@ -89,6 +92,9 @@ export async function readAppCases(
   uploads: UploadSet,
 ): Promise<{ cases: Case[]; folders: string[] }> {
   const { run = [], columns } = config;
+  // V8 lets garbage grow to three times the live heap. Only set if that matters, as a flag voids the code cache.
+  const stats = await stat(paths.cases ?? "").catch(() => null);
+  if (stats && stats.size > LARGE_FILE_BYTES) setFlagsFromString("--heap-growing-percent=15");
   const read = await withFolderPaths(await readCases(paths.cases ?? "", columns, config), paths);
   const withFiles = !isCommand(run) && read.cases.find(({ files }) => files !== undefined);
   if (withFiles) {

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, extname } from "node:path";
-import { LeakDetector, CopyDetector, sampleCases } from "@evalfarm/decision";
+import { CopyDetector, sampleCases, unseenFinder } from "@evalfarm/decision";
 import { type Case, graderTables } from "@evalfarm/protocol";
 import { hashFile, isProse } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
@@ -36,7 +36,7 @@ export class CaseSearch {
     const minChars = config.leak_min_chars;
     this.#search = {
       copies: cases ? new CopyDetector(sampleCases(cases, MAX_SAMPLED_CASES, 0), minChars) : undefined,
-      unseen: cases && this.hasUnseen ? new LeakDetector(cases, minChars, graderTables(config)) : undefined,
+      unseen: cases && this.hasUnseen ? unseenFinder(cases, minChars, graderTables(config)) : undefined,
       credentials: kind === "climb",
     };
   }

@@ -1,5 +1,5 @@
 import { type Case, type Leak, listIn } from "@evalfarm/protocol";
-import { type Json, asText, groupBy } from "@evalfarm/util";
+import { type Json, asText } from "@evalfarm/util";
 import { fold } from "../text/fold.ts";
 import { SubstringMatcher } from "../text/substring-matcher.ts";
 
@@ -52,9 +52,14 @@ export function stringsIn(value: Json | undefined): string[] {
 
 /** Whether the answers come from a fixed set of labels. If so, even a label that only one case has is not a leak. */
 function areLabels(values: readonly (Json | undefined)[]): boolean {
-  const answers = values.flatMap((value) => (value === undefined ? [] : asText(value)));
-  const shared = [...groupBy(answers, (answer) => answer).values()].filter((same) => same.length > 1);
-  return shared.length > 1 && shared.flat().length >= answers.length * SHARED_LABELS;
+  const answers = values
+    .filter((value) => value !== undefined)
+    .map(asText)
+    .sort();
+  const isShared = (answer: string, at: number): boolean =>
+    answer === answers[at - 1] || answer === answers[at + 1];
+  const shared = answers.filter(isShared);
+  return shared[0] !== shared.at(-1) && shared.length >= answers.length * SHARED_LABELS;
 }
 
 /** What a case puts to the app. For a conversation, that includes all of the user's side. */
@@ -242,6 +247,23 @@ export class LeakDetector {
         .some((rest) => !/^[\p{L}\p{N}_]/u.test(rest));
     return found.filter(standsAlone).flatMap((id) => this.#ids.get(id) ?? []);
   }
+}
+
+/** `unseenInFolded`, in a tenth of the memory until a text contains an unseen case's, which few ever do. */
+export function unseenFinder(
+  ...settings: ConstructorParameters<typeof LeakDetector>
+): (folded: string) => Leak[] {
+  const [cases, minChars, graders = []] = settings;
+  const texts = new Set<string>();
+  for (const { owner, folded } of passagesOf(cases, minChars, graders)) {
+    if (isUnseen(owner)) texts.add(folded);
+  }
+  const matcher = new SubstringMatcher(texts);
+  let detector: LeakDetector | undefined;
+  return (folded) =>
+    matcher.countsIn(folded).size === 0
+      ? []
+      : (detector ??= new LeakDetector(...settings)).unseenInFolded(folded);
 }
 
 function mayLeak({ common, inTuning }: Pattern): boolean {

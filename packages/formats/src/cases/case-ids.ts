@@ -5,8 +5,6 @@ import type { CaseDraft } from "./rows.ts";
 
 /** Hexadecimal digits, few enough to fit a double exactly. */
 const ID_LENGTH = 12;
-/** Shared, since an empty object takes as much memory as a short case's text. */
-const NO_FIELDS: Case["fields"] = Object.freeze({});
 
 /** Generates an id for each case that has none. It depends on the case's content, and not on its position. */
 export function assignIds(
@@ -18,7 +16,6 @@ export function assignIds(
   const [cases, generated]: [Case[], Case[]] = [[], []];
   for (const draft of drafts) {
     const entry = { id: draft.id ?? hash("sha256", asText(draft.input)).slice(0, ID_LENGTH), ...draft };
-    if (Object.keys(entry.fields).length === 0) entry.fields = NO_FIELDS;
     if (draft.id === undefined) generated.push(entry);
     else if (explicit.size === explicit.add(entry.id).size) {
       const alike = new Set(generated.filter(({ id }) => id === entry.id));

@@ -9,6 +9,7 @@ import { withInputFields, withNestedColumns } from "./nested-columns.ts";
 import { CONVERSATION_FIELDS, withOpenings, withScript } from "./conversations.ts";
 import { rowToCase } from "./row-to-case.ts";
 import { type RawCases, requireWholeRows } from "./rows.ts";
+import { partSharer } from "./shared-parts.ts";
 import { tableRows } from "./table-rows.ts";
 
 const CASE_FILE: FileKind = {
@@ -63,7 +64,8 @@ export async function readCases(
       ...(isPrompt(run) ? (["attachments"] as const) : []),
       ...(converses ? CONVERSATION_FIELDS : []),
     ]);
-    const drafts = mapLazily(rows, (row) => rowToCase(row, columnMap, path));
+    const share = partSharer();
+    const drafts = mapLazily(rows, (row) => share(rowToCase(row, columnMap, path)));
     const locationOf = (index: number): string => findIn(rows, (_, at) => at === index)?.location ?? "";
     return assignIds(converses ? mapLazily(drafts, withScript) : drafts, locationOf, path);
   } catch (error) {
