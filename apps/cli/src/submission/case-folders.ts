@@ -111,7 +111,8 @@ export async function readAppCases(
 export async function withFolderTrees(
   cases: readonly Case[],
   { config, paths, uploads, credentials, caseFiles }: RunDraft,
-): Promise<Case[]> {
+): Promise<readonly Case[]> {
+  if (!cases.some(hasFolders)) return cases;
   const hashes = new Map<string, Hash>();
   const omit = ownFiles(paths);
   const add = async (path: string, field: (typeof FIELDS)[number]): Promise<Hash> => {

@@ -8,6 +8,8 @@ import { type DiskFile, type Scan, type ScanOptions, scanFiles } from "./scan.ts
 
 /** A copy of the case file contains a large share of the cases, so searching for a sample is enough. */
 const MAX_SAMPLED_CASES = 2000;
+/** Stratifying takes a hundred bytes for each case, so a larger set is first thinned to about this many. */
+const MAX_STRATIFIED_CASES = 100_000;
 const UNREADABLE_TABLE = /\.(?:parquet|feather|arrow|avro|orc|numbers|xlsb|7z|rar|lz4|br)$/i;
 
 export interface CaseScan extends Scan {
@@ -19,6 +21,12 @@ export interface CaseScan extends Scan {
 
 export function isUnseen({ split }: Case): boolean {
   return split === "held_out" || split === "sealed";
+}
+
+function sampleOf(cases: readonly Case[]): readonly Case[] {
+  // An irrational step, so that no period in the file's order can hide a kind of case.
+  const thinned = cases.filter((_, at) => (at * Math.SQRT2) % 1 < MAX_STRATIFIED_CASES / cases.length);
+  return sampleCases(thinned, MAX_SAMPLED_CASES, 0);
 }
 
 /**
@@ -35,7 +43,7 @@ export class CaseSearch {
     this.#caseFile = cases ? paths.cases : undefined;
     const minChars = config.leak_min_chars;
     this.#search = {
-      copies: cases ? new CopyDetector(sampleCases(cases, MAX_SAMPLED_CASES, 0), minChars) : undefined,
+      copies: cases ? new CopyDetector(sampleOf(cases), minChars) : undefined,
       unseen: cases && this.hasUnseen ? unseenFinder(cases, minChars, graderTables(config)) : undefined,
       credentials: kind === "climb",
     };

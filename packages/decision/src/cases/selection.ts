@@ -22,7 +22,8 @@ export function excludeCases(
   cases: readonly Case[],
   entries: readonly string[],
 ): { cases: Case[]; notices: string[] } {
-  const ids = idsOf(entries.length > 0 ? cases : []);
+  if (entries.length === 0 && cases.length > 0) return { cases: [...cases], notices: [] };
+  const ids = idsOf(cases);
   const excluded = new Set(entries.flatMap((entry) => idsMatching(entry, ids, "The exclude_cases entry")));
   if (excluded.size === cases.length) throw new UserError("exclude_cases leaves no case. Narrow it.");
   const notice = `Left out by exclude_cases, ${excluded.size} of ${cases.length}: ${listSome([...excluded].sort())}`;
