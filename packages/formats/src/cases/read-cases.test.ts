@@ -4,7 +4,8 @@ import { join } from "node:path";
 import type { Columns } from "@evalfarm/protocol";
 import { LIMITS, UserError } from "@evalfarm/util";
 import { afterAll, expect, test } from "vitest";
-import { readCases } from "./read-cases.ts";
+import { PIECE_BYTES } from "../text-file.ts";
+import { readCases, readRawCases } from "./read-cases.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "evalfarm-formats-"));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -147,4 +148,35 @@ test.each([
   ['c,"d\n\n\n', "line 8 has a stray or unclosed quote"],
 ])("empty lines count towards the line of %j", async (last, refusal) => {
   await expect(read("csv", `\ninput,expected\n\n"a\n\n",b\n\n${last}`)).rejects.toThrow(refusal);
+});
+
+test.each(["\n", "\r\n", "\r"])("a file with %j is read alike wherever its pieces end", async (end) => {
+  const inputs = Array.from({ length: 3000 }, (_, n) => `${"é😀".repeat(n % 13)} "${n}"${end}${end}more`);
+  inputs[1500] = `long${end}`.repeat(PIECE_BYTES / 2);
+  const files = {
+    csv: ["input", ...inputs.map((input) => `"${input.replaceAll('"', '""')}"`), ""].join(end),
+    jsonl: [...inputs.map((input) => JSON.stringify({ input })), ""].join(end + end),
+  };
+  for (const [extension, text] of Object.entries(files)) {
+    expect((await read(extension, text)).map(({ input }) => input)).toEqual(inputs);
+    await expect(read(extension, `${text}"open${end}`)).rejects.toThrow(`line ${text.split(end).length} `);
+  }
+});
+
+test("duplicates are found however far apart they are", async () => {
+  const rows = Array.from({ length: 5000 }, (_, n) => ({ input: `question ${n}` }));
+  const ids = (await read("jsonl", jsonl([...rows, { input: "question 0" }]))).map(({ id }) => id);
+  expect(ids.filter((id) => id.includes("-"))).toEqual([`${ids[0]}-2`]);
+  const named = { id: ids[0], input: "named" };
+  await expect(read("jsonl", jsonl([...rows, named, ...rows, named]))).rejects.toThrow(
+    "line 5001 and line 10002 have the same id",
+  );
+});
+
+test("a file that changes between two passes is refused", async () => {
+  const path = join(folder, "changing.jsonl");
+  writeFileSync(path, jsonl([{ input: "a" }]));
+  const { rows } = await readRawCases(path, {});
+  writeFileSync(path, jsonl([{ input: "a", expected: "b" }]));
+  expect(() => [...rows]).toThrow("changed while it was being read");
 });

@@ -75,7 +75,8 @@ export async function writeReviewPage(
     const result =
       parsed.get(source) ??
       (await parseResults(await readFile(join(folder.root, file)), { ...options, name }));
-    const ownCases = new Map(result.cases.map((own) => [own.id, own]));
+    const ownCases = new Map<string, Case>();
+    for (const own of result.cases) ownCases.set(own.id, own);
     let ofCase: CasePart | undefined;
     for (const attempt of result.attempts) {
       const { case_id } = attempt;

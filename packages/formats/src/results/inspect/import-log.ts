@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { type ImportedAttempt, type ImportedResults, statusOf } from "@evalfarm/protocol";
 import { UserError, groupBy } from "@evalfarm/util";
 import { type TrimmedSample, sampleTrimmer } from "./trimmed-sample.ts";
-import { type LogHeader, logSchema, parseLogPart } from "./log.ts";
+import { type LogHeader, parseLog } from "./log.ts";
 import { checksOf, declaredScorers, metricsOf, numericNames } from "./scores.ts";
 
 export function importInspectLog(json: unknown, name: string, threshold: number): ImportedResults {
-  const { samples, ...header } = parseLogPart(logSchema, json, name);
-  return importSamples(header, (samples ?? []).map(sampleTrimmer(header, name)), name, threshold);
+  const { header, samples } = parseLog(json, name);
+  return importSamples(header, Array.from(samples, sampleTrimmer(header, name)), name, threshold);
 }
 
 export function importSamples(

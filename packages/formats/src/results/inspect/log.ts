@@ -1,5 +1,5 @@
 import { byName } from "@evalfarm/protocol";
-import { isRecord } from "@evalfarm/util";
+import { STOP_AT_FIRST_PROBLEM, isRecord, mapLazily } from "@evalfarm/util";
 import * as z from "zod";
 import { compiled, describeIssue, parseOrThrow } from "../../schema-problems.ts";
 import { tagFieldsSchema } from "../tags.ts";
@@ -83,7 +83,19 @@ export const headerSchema = z.object({
 });
 export type LogHeader = z.infer<typeof headerSchema>;
 
-export const logSchema = compiled(headerSchema.extend({ samples: z.array(sampleSchema).nullish() }));
+const logSchema = headerSchema.extend({ samples: z.array(sampleSchema).nullish() });
+const outlineSchema = headerSchema.extend({ samples: z.array(z.unknown()).nullish() });
+const quickSampleSchema = compiled(sampleSchema);
+
+/** Each sample is parsed when it is reached, so that the parts that are not kept never outlive the young generation. */
+export function parseLog(json: unknown, name: string): { header: LogHeader; samples: Iterable<Sample> } {
+  const { samples, ...header } = parseLogPart(outlineSchema, json, name);
+  const parse = (sample: unknown, index: number): Sample =>
+    quickSampleSchema.safeParse(sample, STOP_AT_FIRST_PROBLEM).data ??
+    // This throws, with the sample's place in the log.
+    (parseLogPart(logSchema, json, name).samples?.[index] as Sample);
+  return { header, samples: mapLazily(samples ?? [], parse) };
+}
 
 export function parseLogPart<Part>(schema: z.ZodType<Part>, json: unknown, name: string): Part {
   const lead = `${name} is not a valid Inspect log`;

@@ -1,0 +1,28 @@
+import type { Case } from "@evalfarm/protocol";
+import { expect, test } from "vitest";
+import { fold } from "../text/fold.ts";
+import { LeakDetector, unseenFinder } from "./leak-detector.ts";
+
+const CASES: Case[] = [
+  { id: "t", split: "tuning", input: "Where is my new card, please?", fields: {} },
+  { id: "part", split: "held_out", input: "Where is my new card", fields: {} },
+  {
+    id: "own",
+    split: "sealed",
+    input: "How do I close my account?",
+    expected: "Write to your branch.",
+    fields: {},
+  },
+];
+
+test.each([
+  ["Nothing of the kind is in here.", []],
+  ["Where is my new card, please?", []],
+  ["Where is my new card", []],
+  ["Q: how do I close my account", ["input"]],
+  ["A: write to your branch", ["expected"]],
+])("the first search of %j already knows which texts a tuning case excuses", (text, roles) => {
+  const leaks = roles.map((role) => ({ case_id: "own", split: "sealed", role }));
+  expect(unseenFinder(CASES, 12)(fold(text))).toEqual(leaks);
+  expect(new LeakDetector(CASES, 12).mentionsUnseen(text)).toBe(leaks.length > 0);
+});
