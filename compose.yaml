@@ -1,7 +1,7 @@
 # A farm on one machine: docker compose up --detach --wait
 # Workers hold the engine's socket, which makes them root on its machine. See docs/guides/run-a-farm.md.
 #
-# Every `up` reads these variables:
+# Every `up` reads these variables again, so keep them set:
 #   WORKERS                                  the number of workers, each with four slots
 #   ANTHROPIC_API_KEY, OPENAI_API_KEY, ...   provider keys: see the worker's `environment`, and add any other there
 #   ANTHROPIC_BASE_URL, OPENAI_BASE_URL      for the mock, export what `MOCK_HOST=172.17.0.1 npm run mock` prints

@@ -70,6 +70,22 @@ install_python_tool() {
   cp "$pinned" "$folder/installed.txt"
 }
 
+# Installs SeaweedFS, the S3 server of the tests, into a cache folder, unless it is there already.
+install_seaweedfs() (
+  local folder=$PWD/node_modules/.cache/evalfarm/seaweedfs
+  mkdir -p "${folder%/*}"
+  exec 9>"$folder.lock"
+  flock 9
+  [[ ! -e $folder/installed ]] || return 0
+  if ! type -P micromamba >/dev/null; then
+    echo "micromamba is missing. Install it and try again: SeaweedFS comes from conda-forge." >&2
+    exit 2
+  fi
+  rm -rf "$folder"
+  micromamba create --yes --quiet --prefix "$folder" --override-channels --channel conda-forge seaweedfs=4.18 &&
+    touch "$folder/installed"
+)
+
 # Sets EVALFARM_TEST_ENGINES to a folder with two private Docker engines, which root starts for this shell's life.
 provide_engines() {
   [[ -z ${EVALFARM_TEST_ENGINES:-} ]] || return 0

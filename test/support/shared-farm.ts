@@ -80,6 +80,8 @@ async function metricsAt(url: string): Promise<Record<string, number>> {
 interface FarmOptions {
   /** The coordinator's operator config. */
   operator?: string;
+  /** Variables for the coordinator, such as EVALFARM_BLOBS. */
+  env?: Record<string, string>;
   through?: (store: string) => string[];
   /** Default: a new folder. */
   store?: string;
@@ -90,7 +92,7 @@ interface FarmOptions {
 /** Redis and a coordinator as processes of their own, to which a test adds workers. */
 export async function sharedFarm(
   workerEnv: Record<string, string> = {},
-  { operator = "", through, store: firstStore, coordinatorFlags = [] }: FarmOptions = {},
+  { operator = "", env: coordinatorEnv, through, store: firstStore, coordinatorFlags = [] }: FarmOptions = {},
 ) {
   const home = evalFolder({ "operator.toml": operator });
   const redis = home.path("redis.sock");
@@ -109,7 +111,7 @@ export async function sharedFarm(
       ...coordinatorFlags,
     ];
     const running = launch(["coordinator", ...flags], {
-      env: { ...FARM_ENV, EVALFARM_WORKER_TOKEN: WORKER_TOKEN },
+      env: { ...FARM_ENV, EVALFARM_WORKER_TOKEN: WORKER_TOKEN, ...coordinatorEnv },
       through: through?.(store),
     });
     return { running, url: (await ready(running)).address as string };

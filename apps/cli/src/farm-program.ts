@@ -30,6 +30,15 @@ function store(description: string): Option {
   ).env("EVALFARM_STORE");
 }
 
+function blobs(more: string): Option {
+  const s3 =
+    "s3://BUCKET/PREFIX, with AWS's usual variables and credentials, and AWS_ENDPOINT_URL for another server";
+  return new Option(
+    "--blobs <location>",
+    `where files and long outputs are kept: a folder, or ${s3}; ${more}`,
+  ).env("EVALFARM_BLOBS");
+}
+
 // Imported lazily, so that the other commands start without loading the farm's code.
 const admin = (): Promise<typeof Admin> => import("./commands/admin.ts");
 const history = (): Promise<typeof History> => import("./history/list-runs.ts");
@@ -46,7 +55,11 @@ export function addServiceCommands(program: Command): void {
         "where runs and tokens are kept; several coordinators can share a database",
       ).makeOptionMandatory(),
     )
-    .option("--blobs <dir>", "where files are kept")
+    .addOption(
+      blobs(
+        "the key must get, put, delete and list there, and the bucket should expire incomplete multipart uploads; the store remembers the location, and refuses another (default: where they were, or `blobs` in the store's folder)",
+      ),
+    )
     .addOption(REDIS)
     .addOption(OPERATOR_CONFIG)
     .option("--host <address>", "the address to listen on", "127.0.0.1")
@@ -142,7 +155,9 @@ export function addAdminCommands(program: Command): void {
     token
       .command(name)
       .description(description)
-      .addOption(store("edit the coordinator's store directly, which needs no token"))
+      .addOption(
+        store("edit the coordinator's store directly, which needs no token, as when the admin's is lost"),
+      )
       .addOption(farm("or go through the coordinator, as an admin"))
       .addOption(JSON_OPTION)
       .hook("preAction", (command) => {
@@ -176,7 +191,9 @@ export function addAdminCommands(program: Command): void {
 
   program
     .command("backup")
-    .description("copy a farm's store, also while it runs, and check its database and every blob")
+    .description(
+      "copy a store that is in a folder, also while its farm runs, with its blobs wherever they are, and check its database and every blob",
+    )
     .requiredOption("--store <dir>", "the coordinator's store")
     .requiredOption("--output <dir>", "a new or empty folder")
     .addOption(JSON_OPTION)
@@ -186,7 +203,7 @@ export function addAdminCommands(program: Command): void {
   program
     .command("restore")
     .description(
-      "create a store from a backup, with the same checks; unlike deleting runs, this compacts the database",
+      "create a store from a backup, with the same checks; unlike deleting runs, this compacts the database; tokens that were revoked after the backup work again, so revoke them again",
     )
     .argument("<backup>", "a folder that `backup` wrote")
     .requiredOption("--store <dir>", "a new or empty folder")
@@ -194,4 +211,21 @@ export function addAdminCommands(program: Command): void {
     .action(async (backup: string, flags: { store: string; json?: boolean }) =>
       (await admin()).copyCommand("restore", backup, flags.store, flags),
     );
+  program
+    .command("migrate")
+    .description(
+      "copy a stopped farm, of this release or an earlier one, into Postgres; it leaves the source as it is, checks every blob and counts every row, and may be interrupted and run again",
+    )
+    .requiredOption(
+      "--from <dir>",
+      "a coordinator's store, or a backup; TMPDIR needs room for a copy of its store.db",
+    )
+    .addOption(
+      new Option("--store <url>", "an empty database: postgres://USER@HOST/DATABASE")
+        .env("EVALFARM_STORE")
+        .makeOptionMandatory(),
+    )
+    .addOption(blobs("it must be no other farm's").makeOptionMandatory())
+    .addOption(JSON_OPTION)
+    .action(exitWith(async (flags: Admin.MigrateFlags) => (await admin()).migrateCommand(flags)));
 }

@@ -1,6 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { type Artifact, type Blobs, type PathChange, type Hash, decodeText } from "@evalfarm/protocol";
 import { readEdits, writeEdits, writeFileEntry } from "@evalfarm/workspace";
+import pMap from "p-map";
+import { PARALLEL_BLOBS } from "./store/blobs.ts";
 
 // Converts an attempt's artifacts between the store's form (blobs) and a trace's (inline content).
 
@@ -31,13 +33,12 @@ async function changeOf(artifact: Artifact, blobs: Blobs): Promise<PathChange> {
 }
 
 export async function readArtifacts(artifacts: Hash, blobs: Blobs): Promise<Artifact[]> {
-  const files: Artifact[] = [];
-  for (const change of await readEdits(artifacts, blobs)) files.push(await artifactOf(change, blobs));
-  return files;
+  return pMap(await readEdits(artifacts, blobs), (change) => artifactOf(change, blobs), {
+    concurrency: PARALLEL_BLOBS,
+  });
 }
 
 export async function writeArtifacts(files: readonly Artifact[], blobs: Blobs): Promise<Hash> {
-  const changes: PathChange[] = [];
-  for (const file of files) changes.push(await changeOf(file, blobs));
+  const changes = await pMap(files, (file) => changeOf(file, blobs), { concurrency: PARALLEL_BLOBS });
   return writeEdits(changes, blobs);
 }

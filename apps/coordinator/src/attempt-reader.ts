@@ -17,6 +17,7 @@ import {
 } from "@evalfarm/protocol";
 import type { Json } from "@evalfarm/util";
 import { readArtifacts } from "./artifacts.ts";
+import { readAhead } from "./read-ahead.ts";
 import type { Scope, StoredAttempt } from "./store/attempts.ts";
 import type { PositionedCase } from "./store/cases.ts";
 import type { StoredRun } from "./store/runs.ts";
@@ -120,13 +121,17 @@ export async function scopesInOrder(store: Store, run: StoredRun): Promise<Scope
   );
 }
 
-export async function* exportAttempts(store: Store, run: StoredRun): AsyncGenerator<Attempt> {
-  const blobs = store.blobs.folderOf(run.owner.project);
-  for (const scope of await scopesInOrder(store, run)) {
-    for await (const { item, attempts } of attemptedCases(store, scope, (each) => !isWithheld(run, each))) {
-      for (const stored of attempts) yield await loadAttempt(scope, item, stored, blobs);
+export function exportAttempts(store: Store, run: StoredRun): AsyncGenerator<Attempt> {
+  async function* storedAttempts(): AsyncGenerator<[Scope, Case, StoredAttempt]> {
+    for (const scope of await scopesInOrder(store, run)) {
+      for await (const { item, attempts } of attemptedCases(store, scope, (each) => !isWithheld(run, each))) {
+        for (const stored of attempts) yield [scope, item, stored];
+      }
     }
   }
+  return readAhead(storedAttempts(), store.blobs.ofProject(run.owner.project), (attempt, blobs) =>
+    loadAttempt(...attempt, blobs),
+  );
 }
 
 /** JSON Lines files, by path, of the model calls and the fetches of a job that is not an attempt, if it made any. */

@@ -15,6 +15,7 @@ import { Membership } from "./peers/membership.ts";
 import { SeniorDuties } from "./peers/senior-duties.ts";
 import { RunManager } from "./run-manager.ts";
 import { Scheduler } from "./scheduling/scheduler.ts";
+import { openBlobs } from "./store/blob-location.ts";
 import { Janitor } from "./store/janitor.ts";
 import { type Store, isPostgres, openStore } from "./store/store.ts";
 
@@ -24,6 +25,7 @@ const STOP_TIMEOUT_MS = 10_000;
 export interface CoordinatorOptions {
   /** A `postgres://` URL, or a folder, which is made if it is not there. */
   store: string;
+  /** A folder or an `s3://` URL. Default: where the store has them. */
   blobs?: string | undefined;
   redis: string;
   /** A socket path makes a private farm, which lasts for one command and does no background work. */
@@ -60,6 +62,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
       `The farm has no token, so it does not listen. Make one with: evalfarm token create --store ${storeFolder ?? "URL"} --name NAME --role admin`,
     );
   }
+  if (isShared) await openBlobs(store, options.blobs, logger);
   const secret = await store.settings.secret();
   const redis = await connectRedis(options.redis, logger);
   const membership = await Membership.join(
@@ -100,6 +103,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
 
   async function stop(): Promise<void> {
     await api.close();
+    store.blobs.stopWaiting();
     forwarder.keepOnly([]);
     const released = Promise.all([janitor.close(), runs.close(), duties.close()]).finally(() =>
       membership.close(),

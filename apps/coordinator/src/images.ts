@@ -34,7 +34,7 @@ async function builtBefore(
 ): Promise<ImagePin | null> {
   const pin = build && (await store.builds.find(project, build));
   if (pin?.kind !== "named" || !pin.archive) return null;
-  return (await store.blobs.retain({ run: id, project, hash: pin.archive })) ? pin : null;
+  return (await store.blobs.index.retain(id, project, [pin.archive])) ? pin : null;
 }
 
 /** Has one worker check that it can make a sandbox. Rejects with a `UserError` if none can. */

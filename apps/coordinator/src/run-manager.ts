@@ -54,12 +54,7 @@ export class RunManager {
         throw new ApiRefusal(409, `The id ${id} is taken. Choose another.`);
       }
       await requireSources(this.#store, owner.project, spec);
-      try {
-        await retainBlobs(this.#store, id, owner.project, spec);
-      } catch (error) {
-        await this.#store.blobs.dropUses(id);
-        throw error;
-      }
+      await retainBlobs(this.#store, id, owner.project, spec);
       await this.#start({ owner, revision: 0, spec, state: initialState(id) });
     });
   }
@@ -73,7 +68,7 @@ export class RunManager {
       const spec = await resumedSpec(
         await this.find(id),
         submitted,
-        this.#store.blobs.folderOf(owner.project),
+        this.#store.blobs.ofProject(owner.project),
       );
       const active = this.#active.get(id)?.run;
       const isSame = isDeepStrictEqual({ ...earlier, budget_usd: spec.budget_usd }, spec);

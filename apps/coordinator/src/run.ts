@@ -86,7 +86,7 @@ export class Run {
   ) {
     this.id = state.id;
     this.store = store;
-    this.blobs = store.blobs.ofRun(state.id, owner.project);
+    this.blobs = store.blobs.ofRun(state.id, owner.project, this.signal);
     this.metrics = metrics;
     this.spec = spec;
     this.maxTimeoutSeconds = spec.timeout_seconds;

@@ -1,4 +1,3 @@
-import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import {
   ApiRefusal,
   type Hash,
@@ -8,29 +7,23 @@ import {
   runKindOf,
   subjectTraits,
   taskSchema,
+  treeSchema,
   treesOfTask,
 } from "@evalfarm/protocol";
 import { linesOf, parseJson } from "@evalfarm/util";
-import { filesOf, readTree } from "@evalfarm/workspace";
+import { filesOf } from "@evalfarm/workspace";
+import pMap from "p-map";
+import { PARALLEL_BLOBS, missingBlob } from "./store/blobs.ts";
 import type { Store } from "./store/store.ts";
 import * as z from "zod";
-
-const BLOBS_PER_COMMIT = 1000;
 
 const caseFoldersSchema = z
   .object({ files: hashSchema, grader_files: hashSchema, task: hashSchema })
   .partial();
 
-function missingBlob(project: string, hash: Hash): ApiRefusal {
-  return new ApiRefusal(
-    409,
-    `The project ${project} has no blob ${hash}. Submit the run again to upload it.`,
-  );
-}
-
 async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promise<Hash[]> {
   const { origin, workspace, sandbox, climb } = spec;
-  const folder = store.blobs.folderOf(project);
+  const blobs = store.blobs.ofProject(project);
   const { cases, graders } = subjectTraits(spec);
   const kind = runKindOf(spec);
   const builds = [sandbox, climb?.propose_sandbox].flatMap((settings) => settings?.build?.context ?? []);
@@ -40,27 +33,30 @@ async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promi
   const packs = spec.reuse?.sources.flatMap(({ sent }) => sent?.packs ?? []) ?? [];
   const trees = new Set([workspace, origin.expected, programs, contexts, builds].flat());
   const hashes = new Set([origin.config, cases ?? [], outputs, climb?.from ?? [], packs].flat());
-  for (const hash of hashes) if (!folder.has(hash)) throw missingBlob(project, hash);
-  for await (const line of cases ? linesOf(folder.open(cases)) : []) {
+  const tasks = new Set<Hash>();
+  for await (const line of cases ? linesOf(blobs.open(cases)) : []) {
     const { data, error } = caseFoldersSchema.safeParse(parseJson(line));
     if (error) throw new ApiRefusal(409, "The blob of cases contains a line that is not a valid case.");
     const { task, ...folders } = data;
     for (const hash of Object.values(folders)) trees.add(hash);
-    if (task === undefined) continue;
-    if (!folder.has(task)) throw missingBlob(project, task);
-    const parsed = taskSchema.safeParse(parseJson(decodeText(await folder.read(task)))).data;
-    if (!parsed) throw new ApiRefusal(409, `The blob ${task} is not a task.`);
-    hashes.add(task);
-    for (const hash of treesOfTask(parsed)) trees.add(hash);
+    if (task !== undefined) tasks.add(task);
   }
-  for (const hash of trees) {
-    if (!folder.has(hash)) throw missingBlob(project, hash);
-    hashes.add(hash);
-    const tree = await readTree(hash, folder).catch(() => {
-      throw new ApiRefusal(409, `The blob ${hash} is not the listing of a folder.`);
-    });
+  async function addTask(hash: Hash): Promise<void> {
+    const task = taskSchema.safeParse(await read(hash)).data;
+    if (!task) throw new ApiRefusal(409, `The blob ${hash} is not a task.`);
+    for (const tree of treesOfTask(task)) trees.add(tree);
+  }
+  async function addTree(hash: Hash): Promise<void> {
+    const tree = treeSchema.safeParse(await read(hash)).data;
+    if (!tree) throw new ApiRefusal(409, `The blob ${hash} is not the listing of a folder.`);
     for (const file of filesOf(tree)) hashes.add(file.hash);
   }
+  async function read(hash: Hash): Promise<unknown> {
+    hashes.add(hash);
+    return parseJson(decodeText(await blobs.read(hash)));
+  }
+  await pMap(tasks, addTask, { concurrency: PARALLEL_BLOBS });
+  await pMap(trees, addTree, { concurrency: PARALLEL_BLOBS });
   return [...hashes];
 }
 
@@ -70,11 +66,9 @@ async function blobsNamedBy(spec: RunSpec, store: Store, project: string): Promi
  */
 export async function retainBlobs(store: Store, run: string, project: string, spec: RunSpec): Promise<void> {
   const hashes = await blobsNamedBy(spec, store, project);
-  while (hashes.length > 0) {
-    const missing = await store.blobs.retainAll(
-      hashes.splice(-BLOBS_PER_COMMIT).map((hash) => ({ run, project, hash })),
-    );
-    if (missing) throw missingBlob(project, missing.hash);
-    await yieldToEventLoop();
+  const { index } = store.blobs;
+  while (!(await index.retain(run, project, hashes))) {
+    const [missing] = await index.missing(project, hashes);
+    if (missing) throw missingBlob(project, missing);
   }
 }

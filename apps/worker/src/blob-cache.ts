@@ -32,7 +32,7 @@ export class BlobCache {
   });
 
   constructor(folder: string, maxBytes: number) {
-    this.#folder = new BlobFolder(folder, { durable: false });
+    this.#folder = new BlobFolder(folder);
     this.#maxBytes = maxBytes;
   }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
-import { rm } from "node:fs/promises";
+import { rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { RunBlobClient } from "@evalfarm/client";
@@ -73,7 +73,7 @@ export async function buildImage(
     try {
       await pipeline(await sandbox.saveImage(name), createWriteStream(path), { signal });
       const archive = await hashFile(path);
-      await uncachedBlobs.upload(archive, () => createReadStream(path));
+      await uncachedBlobs.upload(archive, () => createReadStream(path), (await stat(path)).size);
       return { ...pin, archive };
     } finally {
       await rm(path, { force: true });

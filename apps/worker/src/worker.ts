@@ -119,7 +119,9 @@ export class Worker {
     this.#options = options;
     this.#redis = redis;
     // A finished attempt may have cost money, so its delivery is retried for as long as the coordinator is down.
-    this.#client = new WorkerClient({ ...farm, retryForMs: isShared ? Infinity : 0 });
+    this.#client = new WorkerClient({ ...farm, retryForMs: isShared ? Infinity : 0 }, (reason) =>
+      logger.warn({ reason }, "cannot reach S3, so large blobs go through the coordinator"),
+    );
     this.#deliver = createOutbox(this.#client);
     this.#pool = new ResourcePool(capacity);
     this.#cache = new BlobCache(cache.folder, cache.bytes);

@@ -1,2 +1,2 @@
 // Imported lazily: undici is slow to load, and many commands need no farm.
-export { Pool } from "undici";
+export { Agent, Pool } from "undici";

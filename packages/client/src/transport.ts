@@ -32,6 +32,16 @@ const TRANSIENT_STATUSES: ReadonlySet<number> = new Set([502, 503, 504, 507]);
 /** How long to retry a request that is rate-limited. */
 const RATE_LIMIT_RETRY_MS = 60_000;
 
+/** No redirect is followed, since the token must go nowhere else. */
+export class RedirectError extends UserError {
+  readonly location: string;
+
+  constructor(message: string, location: string) {
+    super(message);
+    this.location = location;
+  }
+}
+
 function urlOf(address: string): URL {
   const url = URL.parse(address.startsWith("/") ? "http://localhost" : address);
   if (url && ["http:", "https:"].includes(url.protocol)) return url;
@@ -95,8 +105,14 @@ export class Transport {
     };
     return pRetry(
       async () => {
-        const outcome = await this.#requestOnce(method, path, options, async ({ statusCode, body }) =>
-          statusCode < 300 ? { reply: await read(body) } : this.#errorFor(statusCode, await body.text()),
+        const outcome = await this.#requestOnce(
+          method,
+          path,
+          options,
+          async ({ statusCode, body, headers }) =>
+            statusCode < 300
+              ? { reply: await read(body) }
+              : this.#errorFor(statusCode, await body.text(), headers.location),
         );
         this.#hasAnswered = true;
         if (outcome instanceof Error) throw outcome;
@@ -154,7 +170,7 @@ export class Transport {
     void failed.then((pool) => pool.destroy());
   }
 
-  #errorFor(status: number, body: string): UserError {
+  #errorFor(status: number, body: string, location: unknown): UserError {
     const { address } = this.#farm;
     const refusal = apiErrorSchema.safeParse(parseJson(body)).data;
     if (refusal) {
@@ -166,6 +182,7 @@ export class Transport {
     }
     const message = `${address} answered ${status}, and does not seem to be a farm. Check the address.`;
     if (status === 429) return new ApiRefusal(status, message);
+    if (status === 307) return new RedirectError(message, String(location));
     return TRANSIENT_STATUSES.has(status) ? new FarmUnreachableError(message) : new UserError(message);
   }
 }

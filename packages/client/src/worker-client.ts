@@ -12,6 +12,7 @@ import {
   admissionsSchema,
   checkInReplySchema,
 } from "@evalfarm/protocol";
+import { DirectTransfers } from "./direct-transfers.ts";
 import { RunBlobClient } from "./run-blobs.ts";
 import { type FarmAddress, Transport } from "./transport.ts";
 
@@ -21,14 +22,17 @@ const CHECK_IN_TIMEOUT_MS = 10_000;
 /** The coordinator's API for workers. */
 export class WorkerClient implements Ledger {
   readonly #http: Transport;
+  readonly #direct: DirectTransfers | undefined;
 
-  constructor(farm: FarmAddress) {
+  /** @param onS3Failure is told why large blobs go through the coordinator for a while. Without it, they always do. */
+  constructor(farm: FarmAddress, onS3Failure?: (reason: string) => void) {
     this.#http = new Transport(farm);
+    this.#direct = onS3Failure && new DirectTransfers(onS3Failure);
   }
 
   /** The blobs of the job's run. */
   blobsOf(job: TicketedJob): RunBlobClient {
-    return new RunBlobClient(this.#http, job.key.run, job);
+    return new RunBlobClient(this.#http, job.key.run, job, this.#direct);
   }
 
   checkIn(worker: string, json: CheckIn): Promise<CheckInReply> {
@@ -51,7 +55,7 @@ export class WorkerClient implements Ledger {
     return (await this.#http.json("POST", "/results", acceptanceSchema, { json: { deliveries } })).accepted;
   }
 
-  close(): Promise<void> {
-    return this.#http.close();
+  async close(): Promise<void> {
+    await Promise.all([this.#http.close(), this.#direct?.close()]);
   }
 }

@@ -1,3 +1,4 @@
+export { withProfileRegion } from "./clouds/aws-region.ts";
 export type { Fault } from "./failures.ts";
 export { Gateway } from "./gateway.ts";
 export { type NetworkPolicy, networkPolicyOf } from "./network/policy.ts";

@@ -5,6 +5,18 @@ import { progressSchema, runEntrySchema } from "./run-state.ts";
 
 export const hashListSchema = z.object({ hashes: z.array(hashSchema) });
 
+/** Where a worker may PUT a blob, with these headers and no token. */
+const uploadLinkSchema = z.object({
+  id: z.string(),
+  url: z.url(),
+  headers: z.record(z.string(), z.string()),
+});
+export type UploadLink = z.infer<typeof uploadLinkSchema>;
+
+export const uploadOfferSchema = z.object({
+  link: uploadLinkSchema.nullable().describe("Null if the blob must go through the coordinator."),
+});
+
 export const acceptanceSchema = z.object({ accepted: z.array(z.boolean()) });
 
 export const listedRunSchema = runEntrySchema.extend({ progress: progressSchema.nullable() });

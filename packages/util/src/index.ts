@@ -11,6 +11,7 @@ export * from "./limits.ts";
 export * from "./memoize.ts";
 export * from "./nested-containers.ts";
 export * from "./parsed-size.ts";
+export * from "./resumable.ts";
 export * from "./sum.ts";
 export * from "./text.ts";
 export { findIn, mapLazily, repeatable } from "./iterables.ts";

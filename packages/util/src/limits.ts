@@ -39,4 +39,5 @@ export const LIMITS = {
   tracedImageChars: 10 * MIB, // Characters of their images in base64, each counted once; further images are only named
   tracedFetches: 2000, // Fetches in one sandbox's trace; after them, only as many failed ones are added
   inlineChars: 16_000, // Characters of a text inside a job; longer ones travel as blobs, to keep Redis small
+  directBlobBytes: MIB, // A blob that a worker sends or gets through the coordinator; larger ones go straight to and from S3
 } as const;

@@ -37,7 +37,7 @@ function contentOf(root: string): Files {
 }
 
 async function versions(old: Files, kept: Files) {
-  const blobs = new BlobFolder(folderWith({}), { durable: false });
+  const blobs = new BlobFolder(folderWith({}));
   for (const content of new Set(Object.values(kept))) await blobs.write(content);
   const root = folderWith(old);
   const before = await takeSnapshot(root);
@@ -89,7 +89,7 @@ test("a journal that came with a repository cannot write a git hook", async () =
 
 test("a failure while staging changes nothing, and staged files that a crash left are removed", async () => {
   const { root, before, after } = await versions(OLD, KEPT);
-  const empty = new BlobFolder(folderWith({}), { durable: false });
+  const empty = new BlobFolder(folderWith({}));
   await expect(applyTree(root, before, after, empty)).rejects.toThrow();
   expect(contentOf(root)).toEqual(OLD);
 

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { createReadStream, createWriteStream, existsSync, rmSync } from "node:fs";
-import { mkdir, readFile, readdir, rename, rm, stat } from "node:fs/promises";
+import { mkdir, readFile, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -8,17 +8,14 @@ import type { Blobs, Hash } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { hashOf } from "./hashing.ts";
 
-type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+export type ByteChunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** Stores blobs as files named by their hash. A file appears only once it is complete and its hash is verified. */
 export class BlobFolder implements Blobs {
   readonly #root: string;
-  readonly #durable: boolean;
 
-  /** @param durable whether to fsync each blob before it counts as stored. */
-  constructor(root: string, { durable }: { durable: boolean }) {
+  constructor(root: string) {
     this.#root = root;
-    this.#durable = durable;
   }
 
   has(hash: Hash): boolean {
@@ -46,26 +43,16 @@ export class BlobFolder implements Blobs {
     rmSync(this.#pathOf(hash), { force: true });
   }
 
-  /** The names of the files last written before `time`, including partial uploads that a crash left behind. */
-  async *olderThan(time: number): AsyncGenerator<string> {
-    for (const shard of await readdir(this.#root).catch(() => [])) {
-      for (const name of await readdir(join(this.#root, shard))) {
-        const stats = await stat(this.#pathOf(name)).catch(() => null);
-        if (stats && stats.mtimeMs < time) yield name;
-      }
-    }
-  }
-
   /**
    * Stores a streamed blob and returns its size.
    * @throws UserError if the content does not match `hash`.
    */
-  async receive(hash: Hash, chunks: Chunks): Promise<number> {
+  async receive(hash: Hash, chunks: ByteChunks): Promise<number> {
     const path = this.#pathOf(hash);
     const partial = `${path}.${randomUUID()}`;
     await mkdir(dirname(path), { recursive: true, mode: 0o700 });
     try {
-      const file = createWriteStream(partial, { flush: this.#durable });
+      const file = createWriteStream(partial);
       await pipeline(verified(hash, chunks), file);
       await rename(partial, path);
       return file.bytesWritten;
@@ -80,15 +67,23 @@ export class BlobFolder implements Blobs {
   }
 }
 
-async function* verified(hash: Hash, chunks: Chunks): AsyncGenerator<Uint8Array> {
+/** If the content does not match `hash`, throws `mismatch` after the last chunk. Default: a `UserError`. */
+export async function* verified(
+  hash: Hash,
+  chunks: ByteChunks,
+  mismatch?: Error,
+): AsyncGenerator<Uint8Array> {
   const actual = createHash("sha256");
   for await (const chunk of chunks) {
     actual.update(chunk);
     yield chunk;
   }
   if (actual.digest("hex") !== hash) {
-    throw new UserError(
-      "A file changed while it was being sent. Run the command again once nothing is writing to it.",
+    throw (
+      mismatch ??
+      new UserError(
+        "A file changed while it was being sent. Run the command again once nothing is writing to it.",
+      )
     );
   }
 }

@@ -1,5 +1,5 @@
 export { applyTree, recoverApply } from "./apply.ts";
-export { BlobFolder } from "./blob-folder.ts";
+export { BlobFolder, type ByteChunks, verified } from "./blob-folder.ts";
 export { changesBetween, stateOf, withChanges } from "./changes.ts";
 export * from "./credentials.ts";
 export { allowMatcher, isRunFolder, isToolCache } from "./exclusions.ts";

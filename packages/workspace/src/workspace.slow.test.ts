@@ -39,7 +39,7 @@ const snapshotOf = (root: string) => takeSnapshot(root);
 const listing = async (root: string) => serialiseTree(filesOf(await snapshotOf(root)));
 
 async function versions(before: Files, after: Files) {
-  const blobs = new BlobFolder(folderWith({}), { durable: false });
+  const blobs = new BlobFolder(folderWith({}));
   for (const content of [...Object.values(before), ...Object.values(after)]) await blobs.write(content);
   const [root, wanted] = [folderWith(before), folderWith(after)];
   return { root, wanted, trees: [await snapshotOf(root), await snapshotOf(wanted), blobs] as const };
@@ -138,7 +138,7 @@ test("nothing is applied if the user has changed one of the files, or a path lea
 });
 
 test("a blob whose content does not match its hash is not stored", async () => {
-  const blobs = new BlobFolder(folderWith({}), { durable: false });
+  const blobs = new BlobFolder(folderWith({}));
   await expect(blobs.receive(hashOf("promised"), [Buffer.from("sent")])).rejects.toThrow("changed while");
   expect(blobs.has(hashOf("promised"))).toBe(false);
 });

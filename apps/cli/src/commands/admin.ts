@@ -1,4 +1,4 @@
-import { backUp, openStore, restore, openExistingStore } from "@evalfarm/coordinator";
+import { backUp, migrate, openStore, restore, openExistingStore } from "@evalfarm/coordinator";
 import {
   DEFAULT_PROJECT,
   type Role,
@@ -7,10 +7,13 @@ import {
   spansAllProjects,
   tokenRequestSchema,
 } from "@evalfarm/protocol";
-import { UserError, pluralize } from "@evalfarm/util";
+import { UserError, formatBytes, pluralize, sum } from "@evalfarm/util";
 import { toColumns } from "@evalfarm/ui";
 import { withCleanup } from "../cleanup.ts";
+import { EXIT, type ExitCode } from "../exit-codes.ts";
+import { stderrLogger } from "../farm/log.ts";
 import { connectTo } from "../farm/shared.ts";
+import { catchInterruption, exitIfInterrupted } from "../interruption.ts";
 import { Output } from "../terminal/output.ts";
 
 export interface TokenFlags {
@@ -99,9 +102,33 @@ export async function copyCommand(
   flags: { json?: boolean },
 ): Promise<void> {
   const output = new Output(flags);
-  const copied = await (direction === "backup" ? backUp : restore)(from, to);
+  const copied = await (direction === "backup" ? backUp : restore)(from, to, stderrLogger());
   output.result(
     `${to} now holds ${pluralize(copied.runs, "run")} and ${pluralize(copied.blobs, "blob")}, each checked against its hash.`,
   );
   output.document(copied);
+}
+
+export interface MigrateFlags {
+  from: string;
+  store: string;
+  blobs: string;
+  json?: boolean;
+}
+
+export async function migrateCommand(flags: MigrateFlags): Promise<ExitCode> {
+  const [output, signal] = [new Output(flags), catchInterruption()];
+  try {
+    const moved = await withCleanup((defer) => migrate({ ...flags, signal, logger: stderrLogger() }, defer));
+    const rows = sum(Object.values(moved.rows), (count) => count);
+    output.result(
+      `Copied ${pluralize(moved.runs, "run")} and ${pluralize(moved.tokens, "token")} (${pluralize(rows, "row")}) to Postgres, and ${pluralize(moved.blobs, "blob")} (${formatBytes(moved.bytes)}) to ${flags.blobs}, each checked against its hash.`,
+    );
+    output.note(`${flags.from} is unchanged. Start the coordinator with the new --store.`);
+    output.document(moved);
+    return EXIT.done;
+  } catch (error) {
+    if (signal.aborted) output.note("Interrupted. Run the same command again to continue.");
+    return exitIfInterrupted(error, signal);
+  }
 }

@@ -11,7 +11,7 @@ import { applyKept } from "./apply-kept.ts";
 test("a credential file in an earlier release's snapshot does not count as a kept edit", async () => {
   const root = mkdtempSync(join(tmpdir(), "apply-kept-test-"));
   onTestFinished(() => rmSync(root, { recursive: true }));
-  const blobs = new BlobFolder(root, { durable: false });
+  const blobs = new BlobFolder(root);
   const prompt = await writeFileEntry("prompt.md", "old\n", blobs);
   const tree = await writeTree([prompt, await writeFileEntry(".npmrc", "dummy\n", blobs)], blobs);
   const spec = {

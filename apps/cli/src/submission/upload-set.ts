@@ -8,7 +8,7 @@ import { KIB, UserError } from "@evalfarm/util";
 import { filesOf, hashOf, serialiseTree } from "@evalfarm/workspace";
 import pMap from "p-map";
 
-const PARALLEL_UPLOADS = 8;
+const PARALLEL_UPLOADS = 16;
 const CHUNK_CHARS = 64 * KIB;
 
 function* jsonLinesOf(values: readonly object[]): Generator<string> {

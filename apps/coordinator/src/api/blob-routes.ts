@@ -1,16 +1,16 @@
 import { finished } from "node:stream/promises";
 import {
   ApiRefusal,
-  type Hash,
   hashListSchema,
   hashSchema,
   projectSchema,
   runIdSchema,
+  uploadOfferSchema,
 } from "@evalfarm/protocol";
 import { formatBytes, LIMITS } from "@evalfarm/util";
-import type { BlobFolder } from "@evalfarm/workspace";
 import type { FastifyRequest } from "fastify";
 import * as z from "zod";
+import { whenDisconnected } from "../peers/forwarder.ts";
 import { forAnyToken, forMembers, forWorkers } from "./access.ts";
 import type { TypedApi, ApiServices } from "./services.ts";
 import { requireTicket } from "./worker-access.ts";
@@ -21,26 +21,26 @@ const inRun = z.object({ run: runIdSchema, hash: hashSchema });
 const stored = { 204: z.undefined().describe("Stored.") };
 
 /** @param limitName what the error calls `maxBytes`. */
+function checkSize(bytes: number, maxBytes: number, limitName: string): void {
+  if (bytes <= maxBytes) return;
+  throw new ApiRefusal(413, `It is over the farm's ${limitName} of ${formatBytes(maxBytes)}.`);
+}
+
 async function receive(
-  { raw, headers, params }: FastifyRequest<{ Params: { hash: Hash } }>,
-  folder: BlobFolder,
-  maxBytes: number,
-  limitName: string,
+  { raw, headers }: FastifyRequest,
+  [maxBytes, limitName]: [number, string],
+  store: (content: AsyncIterable<Buffer>) => Promise<void>,
 ): Promise<void> {
-  function checkSize(bytes: number): void {
-    if (bytes <= maxBytes) return;
-    throw new ApiRefusal(413, `It is over the farm's ${limitName} of ${formatBytes(maxBytes)}.`);
-  }
   async function* chunks(): AsyncGenerator<Buffer> {
     let bytes = 0;
     for await (const chunk of raw.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-      checkSize((bytes += chunk.length));
+      checkSize((bytes += chunk.length), maxBytes, limitName);
       yield chunk;
     }
   }
-  checkSize(Number(headers["content-length"] ?? 0));
+  checkSize(Number(headers["content-length"] ?? 0), maxBytes, limitName);
   try {
-    await folder.receive(params.hash, chunks());
+    await store(chunks());
   } finally {
     // Drain the rest without waiting, so that the client gets the error at once. If disconnected, it would just retry.
     finished(raw.resume()).catch(() => undefined);
@@ -49,7 +49,7 @@ async function receive(
 
 export function blobRoutes(api: TypedApi, { store: { blobs }, operator, scheduler }: ApiServices): void {
   api.addHook("onRequest", (request) => requireTicket(request, scheduler));
-  // This parser leaves the body unread, so that the handler can stream it to disk.
+  // This parser leaves the body unread, so that the handler can stream it.
   api.addContentTypeParser(BYTES, (_request, _payload, parsed) => parsed(null));
 
   api.post(
@@ -59,18 +59,17 @@ export function blobRoutes(api: TypedApi, { store: { blobs }, operator, schedule
       body: hashListSchema,
       response: { 200: hashListSchema },
     }),
-    ({ params, body }) => {
-      const folder = blobs.folderOf(params.project);
-      return { hashes: body.hashes.filter((hash) => !folder.has(hash)) };
-    },
+    async ({ params, body }) => ({ hashes: await blobs.index.missing(params.project, body.hashes) }),
   );
 
   api.put(
     "/projects/:project/blobs/:hash",
     forMembers(`Upload a blob, as ${BYTES}`, { params: inProject, response: stored }),
     async (request, reply) => {
-      const { upload_limit } = operator.coordinator;
-      await receive(request, blobs.folderOf(request.params.project), upload_limit, "upload_limit");
+      const { project, hash } = request.params;
+      await receive(request, [operator.coordinator.upload_limit, "upload_limit"], (content) =>
+        blobs.receive({ project, run: null }, hash, content, whenDisconnected(reply)),
+      );
       return reply.code(204).send();
     },
   );
@@ -79,21 +78,52 @@ export function blobRoutes(api: TypedApi, { store: { blobs }, operator, schedule
     "/runs/:run/blobs/:hash",
     forWorkers(`Upload a blob that a job made, as ${BYTES}`, { params: inRun, response: stored }),
     async (request, reply) => {
-      const use = { ...request.params, project: request.run.project };
-      await receive(request, blobs.folderOf(use.project), LIMITS.jobBlobBytes, "limit");
-      if (!(await blobs.retain(use))) {
-        throw new ApiRefusal(503, "The blob was removed with another run. Send it again.");
-      }
+      const { run, hash } = request.params;
+      await receive(request, [LIMITS.jobBlobBytes, "limit"], (content) =>
+        blobs.receive({ project: request.run.project, run }, hash, content, whenDisconnected(reply)),
+      );
+      return reply.code(204).send();
+    },
+  );
+
+  api.post(
+    "/runs/:run/blobs/:hash/uploads",
+    forWorkers("Get a presigned URL, to upload a large blob straight to S3", {
+      params: inRun,
+      body: z.object({ size: z.int().nonnegative() }),
+      response: { 200: uploadOfferSchema },
+    }),
+    async ({ run, params: { hash }, body: { size } }) => {
+      checkSize(size, LIMITS.jobBlobBytes, "limit");
+      return { link: await blobs.beginUpload(run.project, hash, size) };
+    },
+  );
+
+  api.put(
+    "/runs/:run/blobs/:hash/uploads/:id",
+    forWorkers("Have an upload to S3 checked against its hash, and kept", {
+      params: inRun.extend({ id: z.string() }),
+      response: stored,
+    }),
+    async ({ run, params: { hash, id } }, reply) => {
+      await blobs.confirmUpload(run.id, { project: run.project, hash, copy: id }, whenDisconnected(reply));
       return reply.code(204).send();
     },
   );
 
   api.get(
     "/runs/:run/blobs/:hash",
-    forAnyToken("Download a blob that the run uses", { params: inRun }),
-    async ({ run, params: { hash } }, reply) => {
-      if (!(await blobs.findUse(run.id, hash))) throw new ApiRefusal(404, `The run has no blob ${hash}.`);
-      return reply.type(BYTES).send(blobs.folderOf(run.project).open(hash));
+    forAnyToken("Download a blob that the run uses. With `direct`, a large one in S3 is a redirect", {
+      params: inRun,
+      querystring: z.object({ direct: z.literal("1").optional() }),
+    }),
+    async ({ run, params: { hash }, query }, reply) => {
+      if (!(await blobs.index.isUsedBy(run.id, hash))) {
+        throw new ApiRefusal(404, `The run has no blob ${hash}.`);
+      }
+      const url = query.direct && (await blobs.downloadUrl(run.project, hash));
+      if (url) return reply.redirect(url, 307);
+      return reply.type(BYTES).send(blobs.ofProject(run.project, whenDisconnected(reply)).open(hash));
     },
   );
 }

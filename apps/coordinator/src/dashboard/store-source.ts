@@ -41,7 +41,7 @@ async function* cellsOf(store: Store, run: StoredRun, only: CellFilter = {}): As
 
 function viewOf(store: Store, run: StoredRun): ViewedRun {
   const { owner, revision, spec, state } = run;
-  const blobs = store.blobs.folderOf(owner.project);
+  const blobs = store.blobs.ofProject(owner.project);
   return {
     command: runKindOf(spec).name,
     revision,

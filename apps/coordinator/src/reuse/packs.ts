@@ -26,7 +26,7 @@ export async function sendResults(
     const stored = await store.runs.find(run);
     const reason = stored ? whyNoSource(stored) : "its store lacks the run";
     if (!stored || reason) throw new UserError(reason ?? "");
-    const blobs = store.blobs.folderOf(stored.owner.project);
+    const blobs = store.blobs.ofProject(stored.owner.project);
     const packs: Hash[] = [];
     let text = "";
     let contents: BlobContents = new Map();
@@ -39,7 +39,7 @@ export async function sendResults(
     };
     for await (const { work, origin, body } of store.results.offersOf(run)) {
       const hashes = await blobsOfResult(body, blobs).catch(() => null);
-      if (!hashes?.every((hash) => blobs.has(hash))) continue;
+      if (!hashes || (await store.blobs.index.missing(stored.owner.project, hashes)).length > 0) continue;
       for (const hash of hashes) contents.set(hash, () => blobs.open(hash));
       text += `{"work":"${work}","origin":"${origin}","result":${body}}\n`;
       if (text.length >= PACK_CHARS || contents.size >= PACK_BLOBS) await flush();

@@ -5,6 +5,7 @@ import { updateLimits } from "../ledger/run-limits.ts";
 import { type Fixture, sweepOf } from "../subjects/scripted-sweep.test-support.ts";
 import { runWorkflow } from "../workflows/index.ts";
 import { requireSources } from "../workflows/reuse-sources.ts";
+import { Janitor } from "../store/janitor.ts";
 import { blobsOfResult, fitsLimits, isAssessed } from "./earlier-results.ts";
 import { Reuser } from "./reuser.ts";
 import { workDoneBy, workKeyOf } from "./work-key.ts";
@@ -111,7 +112,7 @@ test("a result keeps its origin and its blobs through a chain of runs, after its
   const fixture = graded(["a"], { first: "1" });
   const second = await later(fixture);
   await store.runs.markDeleted(source.id);
-  while ((await store.blobs.releaseBatch(source.id)) || (await store.runs.purgeBatch(source.id)));
+  await new Janitor(store).delete(source.id);
 
   const third = await later(fixture, {}, [{ run: second.run.id }]);
   expect([third.jobs, third.run.state.reused?.from]).toEqual([[], [source.id]]);

@@ -53,9 +53,7 @@ export class Reuser {
     if (result.kind !== job.kind || !isAssessed(result) || !fitsLimits(job, result)) return;
     // Its blobs are gone if its run has been deleted meanwhile.
     const hashes = await blobsOfResult(earlier.body, blobs).catch(() => null);
-    if (!hashes) return;
-    const uses = hashes.map((hash) => ({ run: id, project: owner.project, hash }));
-    if (uses.length > 0 && (await store.blobs.retainAll(uses))) return;
+    if (!hashes || !(await store.blobs.index.retain(id, owner.project, hashes))) return;
     const reused = { ...result, reused_from: earlier.origin };
     await this.#commits.add({
       kind: job.kind,

@@ -1,135 +1,210 @@
-import { readdir } from "node:fs/promises";
-import { join } from "node:path";
-import type { Readable } from "node:stream";
-import type { Blobs, Hash } from "@evalfarm/protocol";
-import { BlobFolder } from "@evalfarm/workspace";
+import { randomBytes } from "node:crypto";
+import { Readable } from "node:stream";
+import { ApiRefusal, type Blobs, type Hash, type UploadLink } from "@evalfarm/protocol";
+import { LIMITS } from "@evalfarm/util";
+import { type ByteChunks, hashOf, verified } from "@evalfarm/workspace";
+import pMap from "p-map";
+import { MissingObjectError, type ObjectStore } from "../objects/object-store.ts";
+import { type BlobCopy, BlobIndex } from "./blob-index.ts";
 import type { Database } from "./database.ts";
-import { PAGE_ROWS, StoreTable, paginate, prepare } from "./table.ts";
 
-export interface BlobUse {
-  run: string;
-  project: string;
-  hash: Hash;
-}
+/** How many requests one task makes of the object store at a time, so that it does not wait for each in turn. */
+export const PARALLEL_BLOBS = 16;
 
-/** One run's view of the blobs: it can read all of its project's, and what it writes is kept until it is deleted. */
+/** A view of one project's blobs. What a run writes through its view is kept until the run is deleted. */
 export interface RunBlobs extends Blobs {
   read(hash: Hash): Promise<Buffer>;
   open(hash: Hash): Readable;
 }
 
-/** Blob files, and the runs that use each. A folder for each project keeps one from reading another's by hash. */
-export class BlobStore extends StoreTable {
-  readonly #root: string;
+export interface BlobOwner {
+  project: string;
+  /** Null for an upload that comes before its run's submission. */
+  run: string | null;
+}
 
-  constructor(db: Database, root: string) {
-    super(db);
-    this.#root = root;
+/** A folder for each project keeps one from reading another's blobs by hash. */
+export function keyOf({ project, hash, copy }: BlobCopy): string {
+  return `${project}/${hash.slice(0, 2)}/${hash}${copy && `.${copy}`}`;
+}
+
+async function sizeOf(content: ByteChunks): Promise<number> {
+  let size = 0;
+  for await (const chunk of content) size += chunk.length;
+  return size;
+}
+
+function sendAgain(): ApiRefusal {
+  return new ApiRefusal(503, "The blob was removed meanwhile. Send it again.");
+}
+
+/** A farm's blobs: their bytes in an object store, and their index in the database. */
+export class BlobStore {
+  readonly index: BlobIndex;
+  readonly #stopping = new AbortController();
+  #objects: ObjectStore | null;
+
+  /** @param objects null if the store has no folder of its own, until `useObjects` is called. */
+  constructor(db: Database, objects: ObjectStore | null) {
+    this.index = new BlobIndex(db);
+    this.#objects = objects;
   }
 
-  folderOf(project: string): BlobFolder {
-    return new BlobFolder(join(this.#root, project), { durable: true });
+  useObjects(objects: ObjectStore): void {
+    this.#objects = objects;
   }
 
-  ofRun(run: string, project: string): RunBlobs {
-    const folder = this.folderOf(project);
+  get objects(): ObjectStore {
+    if (!this.#objects) throw new Error("The store's blobs have not been opened");
+    return this.#objects;
+  }
+
+  async close(): Promise<void> {
+    await this.#objects?.close();
+  }
+
+  /** Fails the requests that are waiting for an object store that is down, so that the coordinator can stop. */
+  stopWaiting(): void {
+    this.#stopping.abort(new ApiRefusal(503, "The coordinator is stopping."));
+  }
+
+  ofProject(project: string, signal = this.#stopping.signal): RunBlobs {
+    return this.ofRun(null, project, signal);
+  }
+
+  /** @param signal stops the wait for an object store that is down. */
+  ofRun(run: string | null, project: string, signal?: AbortSignal): RunBlobs {
     return {
-      read: (hash) => folder.read(hash),
-      open: (hash) => folder.open(hash),
+      open: (hash) => Readable.from(this.#chunks(project, hash, signal), { objectMode: false }),
+      read: async (hash) => {
+        const chunks: Uint8Array[] = [];
+        for await (const chunk of this.#chunks(project, hash, signal)) chunks.push(chunk);
+        return Buffer.concat(chunks);
+      },
       write: async (content) => {
-        // Retry if the blob was removed meanwhile, along with the last other run that used it.
-        for (;;) {
-          const hash = await folder.write(content);
-          if (await this.retain({ run, project, hash })) return hash;
+        const [hash, owner] = [hashOf(content), { project, run }];
+        while (!(await this.#keep(owner, hash))) {
+          await this.#store(
+            owner,
+            hash,
+            [typeof content === "string" ? Buffer.from(content) : content],
+            signal,
+          );
         }
+        return hash;
       },
     };
   }
 
-  readonly #addUse = prepare((q, { run, hash, project }: BlobUse) =>
-    q
-      .insertInto("blob_uses")
-      .values({ run, hash, project })
-      .onConflict((conflict) => conflict.doNothing()),
-  );
-
-  /** Records that a run uses a blob, which keeps it from being removed. False if the project has no such blob. */
-  async retain(use: BlobUse): Promise<boolean> {
-    return (await this.retainAll([use])) === undefined;
+  /**
+   * Stores an upload. It is read even if the project has the blob, since knowing a hash must grant nothing.
+   * @throws UserError if the content does not match `hash`.
+   */
+  async receive(owner: BlobOwner, hash: Hash, content: ByteChunks, signal?: AbortSignal): Promise<void> {
+    if (await this.#has(owner.project, hash)) await sizeOf(verified(hash, content));
+    else await this.#store(owner, hash, verified(hash, content), signal);
+    if (!(await this.#keep(owner, hash))) throw sendAgain();
   }
 
-  /** Retains them in one commit. Resolves to the first that its project does not have, if any. */
-  async retainAll(uses: readonly BlobUse[]): Promise<BlobUse | undefined> {
-    const missing = uses.find(({ project, hash }) => !this.folderOf(project).has(hash));
-    if (!missing) await this.db.commit(uses.map((use) => this.#addUse(use)));
-    return missing;
+  /** Null if the blob is better read through the coordinator. */
+  async downloadUrl(project: string, hash: Hash): Promise<string | null> {
+    const { presigner } = this.objects;
+    const copy = presigner && (await this.index.find(project, hash));
+    return presigner && copy && (copy.size ?? 0) >= LIMITS.directBlobBytes
+      ? presigner.download(keyOf(copy))
+      : null;
   }
 
-  /** Drops a rejected run's references. The files stay, so that a resubmission need not upload them again. */
-  readonly dropUses = this.change((q, run: string) => q.deleteFrom("blob_uses").where("run", "=", run));
-
-  readonly findUse = this.row((q, run: string, hash: Hash) =>
-    q
-      .selectFrom("blob_uses")
-      .selectAll()
-      .where((eb) => eb.and({ run, hash })),
-  );
-
-  readonly #usesAfter = this.rows((q, run: string, hash: Hash) =>
-    q
-      .selectFrom("blob_uses")
-      .selectAll()
-      .where((eb) => eb(eb.refTuple("run", "hash"), ">", eb.tuple(run, hash)))
-      .orderBy("run")
-      .orderBy("hash")
-      .limit(PAGE_ROWS),
-  );
-
-  uses(): AsyncGenerator<BlobUse> {
-    return paginate((last: Omit<BlobUse, "project"> = { run: "", hash: "" }) =>
-      this.#usesAfter(last.run, last.hash),
-    );
+  /** Lets a worker send a new copy straight to the object store, where nothing reads it before `confirmUpload`. */
+  async beginUpload(project: string, hash: Hash, size: number): Promise<UploadLink | null> {
+    const copy = { project, hash, copy: newCopyName() };
+    const link = await this.objects.presigner?.upload(keyOf(copy), size);
+    if (!link) return null;
+    await this.index.addPending(copy, size, new Date().toISOString());
+    return { id: copy.copy, ...link };
   }
 
-  /** Ids that use blobs but are not in the `runs` table. */
-  readonly orphanedRuns = this.rows((q) =>
-    q.selectFrom("blob_uses").select("run").distinct().except(q.selectFrom("runs").select("id as run")),
-  );
-
-  readonly #someUses = this.rows((q, run: string) =>
-    q.selectFrom("blob_uses").selectAll().where("run", "=", run).limit(PAGE_ROWS),
-  );
-  readonly #deleteUse = prepare((q, { run, hash }: BlobUse) =>
-    q.deleteFrom("blob_uses").where((eb) => eb.and({ run, hash })),
-  );
-
-  /** Releases a batch of a run's blobs, and removes those that no other run uses. False once none are left. */
-  async releaseBatch(run: string): Promise<boolean> {
-    const uses = await this.#someUses(run);
-    // Remove the files first: on a full disk, that makes room for the commit.
-    for (const use of uses) await this.#removeUnlessShared(use);
-    await this.db.commit(uses.map((use) => this.#deleteUse(use)));
-    return uses.length > 0;
+  /**
+   * Reads the copy back, since not every S3 server checks a presigned upload against a checksum.
+   * @throws UserError if the content does not match the hash.
+   */
+  async confirmUpload(run: string, copy: BlobCopy, signal: AbortSignal): Promise<void> {
+    if (await this.index.findPending(copy)) {
+      const size = await sizeOf(verified(copy.hash, this.objects.get(keyOf(copy), signal))).catch(
+        (error: unknown) => {
+          if (error instanceof MissingObjectError) return null;
+          throw error;
+        },
+      );
+      if (size !== null && (await this.index.complete(copy, size, run))) await this.#remove([copy], signal);
+    }
+    if (!(await this.index.isUsedBy(run, copy.hash))) throw new ApiRefusal(404, "There is no such upload.");
   }
 
-  /** Removes old uploads that no run was ever submitted for. */
-  async removeUnused(writtenBefore: number): Promise<void> {
-    for (const project of await readdir(this.#root).catch(() => [])) {
-      for await (const hash of this.folderOf(project).olderThan(writtenBefore)) {
-        await this.#removeUnlessShared({ run: "", project, hash });
-      }
+  /** Removes the copies that the index has marked. Any coordinator may, at any time. */
+  async removeMarked(signal: AbortSignal): Promise<void> {
+    while (!signal.aborted) {
+      const copies = await this.index.someRemoving();
+      if (copies.length === 0) return;
+      await this.#remove(copies, signal);
     }
   }
 
-  readonly #otherUse = this.row((q, { run, hash, project }: BlobUse) =>
-    q
-      .selectFrom("blob_uses")
-      .select("run")
-      .where((eb) => eb.and({ hash, project }))
-      .where("run", "!=", run),
-  );
-
-  async #removeUnlessShared(use: BlobUse): Promise<void> {
-    if (!(await this.#otherUse(use))) this.folderOf(use.project).remove(use.hash);
+  async #remove(copies: readonly BlobCopy[], signal?: AbortSignal): Promise<void> {
+    await pMap(copies, (copy) => this.objects.remove(keyOf(copy), signal), { concurrency: PARALLEL_BLOBS });
+    await this.index.forget(copies);
   }
+
+  async #has(project: string, hash: Hash): Promise<boolean> {
+    return (await this.index.missing(project, [hash])).length === 0;
+  }
+
+  /** False if the project has no such blob. */
+  #keep({ project, run }: BlobOwner, hash: Hash): Promise<boolean> {
+    return run === null ? this.#has(project, hash) : this.index.retain(run, project, [hash]);
+  }
+
+  /** The index knows of a copy before its first byte is written, so that a crash leaves nothing that is never removed. */
+  async #store(
+    { project, run }: BlobOwner,
+    hash: Hash,
+    content: ByteChunks,
+    signal?: AbortSignal,
+  ): Promise<void> {
+    const copy = { project, hash, copy: newCopyName() };
+    let size = 0;
+    async function* counted(): AsyncGenerator<Uint8Array> {
+      for await (const chunk of content) {
+        size += chunk.length;
+        yield chunk;
+      }
+    }
+    await this.index.addPending(copy, null, new Date().toISOString());
+    await this.objects.put(keyOf(copy), counted(), signal);
+    if (await this.index.complete(copy, size, run)) await this.#remove([copy], signal);
+  }
+
+  async *#chunks(project: string, hash: Hash, signal?: AbortSignal): AsyncGenerator<Uint8Array> {
+    const copy = await this.index.find(project, hash);
+    if (!copy) throw missingBlob(project, hash);
+    try {
+      yield* this.objects.get(keyOf(copy), signal);
+    } catch (error) {
+      if (!(error instanceof MissingObjectError)) throw error;
+      // The next submission is then asked to upload it again.
+      await this.index.markLost(copy);
+      throw missingBlob(project, hash);
+    }
+  }
+}
+
+function newCopyName(): string {
+  return randomBytes(8).toString("hex");
+}
+
+export function missingBlob(project: string, hash: Hash): ApiRefusal {
+  return new ApiRefusal(
+    409,
+    `The project ${project} has no blob ${hash}. Submit the run again to upload it.`,
+  );
 }

@@ -46,7 +46,7 @@ export async function runningSweep(): Promise<StoredRun> {
   return { ...template, state: { ...template.state, id: randomUUID(), status: "running" } };
 }
 
-function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
+export function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
   return Readable.from(items).toArray();
 }
 

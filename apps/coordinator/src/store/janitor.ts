@@ -1,4 +1,5 @@
 import { setImmediate as yieldToEventLoop } from "node:timers/promises";
+import { isDiskFull } from "@evalfarm/util";
 import type { Logger } from "pino";
 import type { Store } from "./store.ts";
 
@@ -10,8 +11,9 @@ export class Janitor {
   readonly #store: Store;
   #timer: NodeJS.Timeout | undefined;
   #tasks: Promise<unknown> = Promise.resolve();
-  #orphans: string[] = [];
-  #isClosed = false;
+  /** When each id was first seen to use blobs without being a run. */
+  #orphans = new Map<string, number>();
+  readonly #closing = new AbortController();
 
   constructor(store: Store) {
     this.#store = store;
@@ -34,7 +36,7 @@ export class Janitor {
   }
 
   async close(): Promise<void> {
-    this.#isClosed = true;
+    this.#closing.abort();
     clearInterval(this.#timer);
     await this.#tasks;
   }
@@ -49,19 +51,31 @@ export class Janitor {
     const { runs, blobs } = this.#store;
     await runs.markDeletedIfEndedBefore(new Date(Math.max(0, Date.now() - retentionMs)).toISOString());
     for (const { id } of await runs.withStatus("deleted")) await this.#purge(id);
-    // A crash during a submission, or an upload that outlived its run, leaves blobs with no run. A submission in
-    // progress looks the same, so purge only ids that were already orphaned in the previous pass.
-    const orphans = (await blobs.orphanedRuns()).map(({ run }) => run);
-    for (const run of orphans.filter((id) => this.#orphans.includes(id))) await this.#purge(run);
-    this.#orphans = orphans;
-    await blobs.removeUnused(Date.now() - DAY_MS);
+    // A submission that failed, or an upload that outlived its run, leaves blobs with no run. A submission in progress
+    // looks the same, but not for long.
+    const orphans = await blobs.index.orphanedRuns();
+    this.#orphans = new Map(orphans.map(({ run }) => [run, this.#orphans.get(run) ?? Date.now()]));
+    for (const [run, seenAt] of this.#orphans) if (Date.now() - seenAt >= HOUR_MS) await this.#purge(run);
+    await blobs.index.markAbandoned(new Date(Date.now() - DAY_MS).toISOString());
+    await blobs.removeMarked(this.#closing.signal);
   }
 
   async #purge(run: string): Promise<void> {
-    const { runs, blobs } = this.#store;
-    while ((await blobs.releaseBatch(run)) || (await runs.purgeBatch(run))) {
+    const { runs } = this.#store;
+    while (!this.#closing.signal.aborted && !(await runs.has(run))) {
+      if (!(await this.#releaseSome(run)) && !(await runs.purgeBatch(run))) return;
       await yieldToEventLoop();
-      if (this.#isClosed) return;
     }
+  }
+
+  async #releaseSome(run: string): Promise<boolean> {
+    const { blobs } = this.#store;
+    // A full disk may still have room to commit the release of one blob, which makes more.
+    const released = await blobs.index.release(run).catch((error: unknown) => {
+      if (isDiskFull(error)) return blobs.index.release(run, 1);
+      throw error;
+    });
+    if (released) await blobs.removeMarked(this.#closing.signal);
+    return released;
   }
 }

@@ -65,6 +65,16 @@ DROP INDEX estimated_calls;
 CREATE UNIQUE INDEX estimated_calls ON calls (id) WHERE estimated = 1;`);
 }
 
+/** A `TEMP` one lets a store of an earlier format be read as it is. */
+export function blobsTable(lifetime: "TEMP" | "" = ""): string {
+  return `CREATE ${lifetime} TABLE blobs (
+  project TEXT NOT NULL, hash TEXT NOT NULL, copy TEXT NOT NULL, state TEXT NOT NULL, size INTEGER, created_at TEXT NOT NULL,
+  PRIMARY KEY (project, hash, copy)
+) STRICT, WITHOUT ROWID;
+INSERT INTO blobs (project, hash, copy, state, created_at) SELECT DISTINCT project, hash, '', 'stored', '' FROM blob_uses;
+CREATE INDEX blobs_to_remove ON blobs (state) WHERE state = 'removing';`;
+}
+
 /**
  * A store's format version is the number of these that have been applied. Never edit a released migration: add one.
  * They are in SQLite's words for types, which `postgres-schema.ts` translates.
@@ -115,9 +125,11 @@ CREATE TABLE offers (
   run TEXT NOT NULL, work TEXT NOT NULL, origin TEXT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run, work)
 ) STRICT;`,
   addLeases,
+  blobsTable(),
 ];
 
 export const FIRST_FORMAT_WITH_WORK = 4;
+export const FIRST_FORMAT_WITH_BLOBS = 6;
 
 /** @param where such as "in FOLDER". */
 export function requireKnownFormat(where: string, format: number, migrations: readonly Migration[]): void {

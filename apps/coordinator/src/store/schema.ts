@@ -61,6 +61,13 @@ export interface Tables {
       cost_usd: number | null;
     };
   grade_labels: { run: string; attempt: JsonText; user: string; body: JsonText };
+  blobs: Record<"project" | "hash" | "created_at", string> & {
+    /** What follows the hash in its file's name. Empty for a blob that 0.1.0 stored. */
+    copy: string;
+    /** A `lost` copy was not there when it was read. */
+    state: "pending" | "stored" | "lost" | "removing";
+    size: number | null;
+  };
   blob_uses: { run: string; hash: string; project: string };
   builds: { project: string; build: string; pin: JsonText };
   tokens: WithRowId &

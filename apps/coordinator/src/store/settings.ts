@@ -13,10 +13,16 @@ export class SettingTable extends StoreTable {
     q.selectFrom("settings").select("value").where("name", "=", name),
   );
 
+  async get(name: string): Promise<string | undefined> {
+    return (await this.#find(name))?.value;
+  }
+
+  readonly remove = this.change((q, name: string) => q.deleteFrom("settings").where("name", "=", name));
+
   /** Stores the value unless the setting has one. Resolves to the one that it has now. */
   async setOnce(name: string, value: string): Promise<string> {
     await this.#insert(name, value);
-    return (await this.#find(name))?.value ?? value;
+    return (await this.get(name)) ?? value;
   }
 
   /** The key with which the farm signs its jobs' tickets. */

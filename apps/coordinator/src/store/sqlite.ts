@@ -2,9 +2,17 @@ import { join } from "node:path";
 import { UserError, codeOf, messageOf } from "@evalfarm/util";
 import Libsql from "libsql";
 import type { Database, OpenMode, SqlValue, Statement } from "./database.ts";
-import { MIGRATIONS, type Migration, applyMigrations, requireKnownFormat } from "./migrations.ts";
+import {
+  FIRST_FORMAT_WITH_BLOBS,
+  MIGRATIONS,
+  type Migration,
+  applyMigrations,
+  blobsTable,
+  requireKnownFormat,
+} from "./migrations.ts";
 
 export const DATABASE_FILE = "store.db";
+export const LOCK_FILE = "lock";
 
 /** How long to wait for the write lock, which another process may hold to create or revoke a token. */
 const BUSY_TIMEOUT_MS = 5000;
@@ -14,17 +22,18 @@ const PRAGMAS = `PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA journal_mode =
 type Prepared = Libsql.Statement<[SqlValue[]]>;
 
 /** The operating system releases this lock when the process ends, so a crash leaves no stale lock. */
-function takeLock(folder: string): Libsql.Database {
-  const lock = new Libsql(join(folder, "lock"));
+export function takeLock(
+  folder: string,
+  fix = "Wait for it to end, or choose another folder.",
+): Libsql.Database {
+  const lock = new Libsql(join(folder, LOCK_FILE));
   try {
     lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
     return lock;
   } catch (error) {
     lock.close();
     if (codeOf(error) !== "SQLITE_BUSY") throw error;
-    throw new UserError(
-      `Another evalfarm process is using ${folder}. Wait for it to end, or choose another folder.`,
-    );
+    throw new UserError(`Another evalfarm process is using ${folder}. ${fix}`);
   }
 }
 
@@ -112,6 +121,7 @@ export class SqliteDatabase implements Database {
     if (mode === "copier" && this.format === 0) {
       throw new UserError("The store is damaged: its database is empty. Use another backup.");
     }
+    if (mode === "copier" && this.format < FIRST_FORMAT_WITH_BLOBS) this.#sqlite.exec(blobsTable("TEMP"));
     if (mode === "copier" || this.format === migrations.length) return;
     // Take the lock, so that an older coordinator that is still running does not have its tables changed.
     const lock = this.#lock ? null : takeLock(folder);

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -77,21 +76,10 @@ test("migrations run once each, keep what was stored, and leave no trace where o
   await expect(openStore(folder)).rejects.toThrow("Upgrade evalfarm");
 });
 
-test("an old upload is removed unless a run uses it", async () => {
-  const store = await openStore(newFolder());
-  onTestFinished(() => store.close());
-  const folder = store.blobs.folderOf("p");
-  const hashes = [await folder.write("unused"), await store.blobs.ofRun(randomUUID(), "p").write("used")];
-  await store.blobs.removeUnused(Date.now() - 60_000);
-  expect(hashes.map((hash) => folder.has(hash))).toEqual([true, true]);
-  await store.blobs.removeUnused(Date.now() + 60_000);
-  expect(hashes.map((hash) => folder.has(hash))).toEqual([false, true]);
-});
-
 test("a store that has lost its database, or part of it, is refused", async () => {
   const folder = newFolder();
   const store = await openStore(folder);
-  await store.blobs.folderOf("p").write("kept");
+  await store.blobs.ofProject("p").write("kept");
   await store.close();
   const damaged = newFolder();
   writeFileSync(

@@ -1,8 +1,10 @@
 import { existsSync, mkdirSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
+import { FolderObjects } from "../objects/folder.ts";
 import { AttemptTable } from "./attempts.ts";
+import { type StoreWithBlobs, isHalfMigrated } from "./blob-location.ts";
 import { BlobStore } from "./blobs.ts";
 import { BuildTable } from "./builds.ts";
 import { CallTable } from "./calls.ts";
@@ -18,8 +20,7 @@ import { DATABASE_FILE, SqliteDatabase } from "./sqlite.ts";
 import { TokenTable } from "./tokens.ts";
 
 /** The durable record of every run. A run can resume from this alone. */
-export interface Store {
-  db: Database;
+export interface Store extends StoreWithBlobs {
   runs: RunTable;
   cases: CaseTable;
   results: ResultTable;
@@ -27,17 +28,15 @@ export interface Store {
   attempts: AttemptTable;
   calls: CallTable;
   gradeLabels: GradeLabelTable;
-  blobs: BlobStore;
   builds: BuildTable;
   tokens: TokenTable;
-  settings: SettingTable;
   leases: LeaseTable;
   close(): Promise<void>;
 }
 
 export interface StoreOptions {
-  /** Where the blobs are. Default: in the store's folder. */
-  blobs?: string | undefined;
+  /** Only `migrate` may open the store that it has begun to fill. */
+  isMigrating?: boolean;
   logger?: Logger;
 }
 
@@ -53,7 +52,7 @@ async function openDatabase(location: string, mode: OpenMode, logger?: Logger): 
     throw new UserError("--store takes a folder or a postgres:// URL.");
   }
   const folder = location;
-  // With a new, empty database, every blob would look unused and be removed.
+  // With a new, empty database, the loss of every run would go unnoticed.
   if (existsSync(join(folder, "blobs")) && !existsSync(join(folder, DATABASE_FILE))) {
     throw new UserError(
       `${folder} has blobs, and its ${DATABASE_FILE} is gone. Put it back, or restore a backup to a new folder.`,
@@ -70,8 +69,10 @@ export async function openStore(
   options: StoreOptions = {},
 ): Promise<Store> {
   const db = await openDatabase(location, mode, options.logger);
-  return {
+  const ownBlobs = db.dialect === "sqlite" ? resolve(location, "blobs") : null;
+  const store: Store = {
     db,
+    ownBlobs,
     runs: new RunTable(db),
     cases: new CaseTable(db),
     results: new ResultTable(db),
@@ -79,13 +80,18 @@ export async function openStore(
     attempts: new AttemptTable(db),
     calls: new CallTable(db),
     gradeLabels: new GradeLabelTable(db),
-    blobs: new BlobStore(db, options.blobs ?? join(location, "blobs")),
+    blobs: new BlobStore(db, ownBlobs === null ? null : new FolderObjects(ownBlobs)),
     builds: new BuildTable(db),
     tokens: new TokenTable(db),
     settings: new SettingTable(db),
     leases: new LeaseTable(db),
-    close: () => db.close(),
+    close: () => store.blobs.close().finally(() => db.close()),
   };
+  if (ownBlobs === null && !options.isMigrating && (await isHalfMigrated(store))) {
+    await store.close();
+    throw new UserError("A migration into this database has not finished. Run `evalfarm migrate` again.");
+  }
+  return store;
 }
 
 /** Opens an existing store, whether or not its coordinator is running. */

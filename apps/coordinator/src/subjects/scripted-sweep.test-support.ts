@@ -63,7 +63,7 @@ export async function sweepOf(
   { store: given, project = "p", ...changes }: SweepOptions = {},
 ): Promise<ScriptedSweep> {
   const store = given ?? (await newStore());
-  const blobs = store.blobs.folderOf(project);
+  const blobs = store.blobs.ofProject(project);
   const write: Write = (content) => blobs.write(content);
   const workspace = await writeTree([], blobs);
   const sandbox = {
