@@ -245,13 +245,16 @@ test("a terminal gets a progress bar with the rate and the time left", async () 
   expect(stdout).toMatch(/\r.\[Ksweep \[#+-+\] \d+\/12, [\d.]+\/(s|min), \d+s left/);
 });
 
-test("auto says which driver it took, and why not Docker", async () => {
-  const folder = shellEval("cat", [{ input: "a", expected: "a" }]);
-  expect((await sweep(folder, ["--driver", "auto"])).stderr).toMatch(/^Driver: docker/);
-  const { stderr } = await sweep(folder, ["--driver", "auto", "--output", "again"], {
-    env: { DOCKER_HOST: `unix://${folder.path("none.sock")}` },
+test("auto takes Docker for a case's own image, and else says why it did not", async () => {
+  const withImage = shellEval("cat", [{ input: "a", expected: "a", image: TEST_IMAGE }]);
+  expect((await sweep(withImage, ["--driver", "auto"])).stderr).toMatch(/^Driver: docker \(Docker [^)]*\)\n/);
+  const { stderr } = await sweep(withImage, ["--driver", "auto", "--output", "again"], {
+    env: { DOCKER_HOST: `unix://${withImage.path("none.sock")}` },
   });
   expect(stderr).toMatch(/^Driver: bubblewrap .*not docker: /);
+  // Only root is sure of the cgroups with which bubblewrap enforces as much as Docker.
+  const plain = await sweep(shellEval("cat", [{ input: "a", expected: "a" }]), ["--driver", "auto"]);
+  expect(plain.stderr).toMatch(process.getuid!() === 0 ? /^Driver: bubblewrap/ : /^Driver: .*bubblewrap/);
 });
 
 test("mounts and env reach the app, and a mount does not show the eval's own files", async () => {

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { startMock } from "../prompts/mock.ts";
 import { AT_A_TIME, bubblewrapLoopRate, dockerLoopRate, promptfooRate } from "./baselines.ts";
 import { type Figure, medians, secondsOf } from "./figure.ts";
 import { type Eval, newFolder, run, sweep } from "./sweep.ts";
@@ -36,6 +37,27 @@ export async function throughputFigures(): Promise<Figure[]> {
     baseline,
     target: { least },
   }));
+}
+
+export async function relayFigures(): Promise<Figure[]> {
+  const provider = await startMock(0);
+  const env = { OPENAI_API_KEY: "unused", OPENAI_BASE_URL: provider.url };
+  const figures: Figure[] = [];
+  for (const [driver, spec, target] of [
+    ["docker", { cases: ATTEMPTS.docker / 2, image: IMAGE }, { most: 1.2 }],
+    ["bubblewrap", { cases: ATTEMPTS.bubblewrap / 5 }, null],
+  ] as const) {
+    const msEach = async (upstream?: string): Promise<number> =>
+      1000 / (await sweep({ ...spec, upstream }, flagsFor(driver), env)).perSecond;
+    figures.push({
+      measure: `an attempt that may call models against one that may not, ${driver}`,
+      unit: " ms",
+      ...(await medians({ ours: () => msEach("openai"), baseline: () => msEach() })),
+      target,
+    });
+  }
+  provider.close();
+  return figures;
 }
 
 export async function workspaceFigures(): Promise<Figure[]> {

@@ -1,12 +1,19 @@
 import { cpus } from "node:os";
 import { coordinatorFigures } from "./coordinator.ts";
 import { reviewFigures } from "./decisions.ts";
-import { floodFigures, startUpFigures, throughputFigures, workspaceFigures } from "./drivers.ts";
+import {
+  floodFigures,
+  relayFigures,
+  startUpFigures,
+  throughputFigures,
+  workspaceFigures,
+} from "./drivers.ts";
 import { type Figure, ROUNDS, tableOf } from "./figure.ts";
 import { workerFigures } from "./workers.ts";
 
 const GROUPS = new Map<string, () => Promise<Figure[]>>([
   ["throughput", throughputFigures],
+  ["relay", relayFigures],
   ["workspace", workspaceFigures],
   ["start-up", startUpFigures],
   ["flood", floodFigures],

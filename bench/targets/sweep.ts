@@ -24,6 +24,8 @@ export interface Eval {
   workspace?: string;
   image?: string;
   outputLimit?: number;
+  /** The upstream that the command may call. */
+  upstream?: string;
   /** The status that every attempt must have. Default: `passed`. */
   status?: Status;
 }
@@ -54,6 +56,7 @@ function writeEval(folder: string, spec: Eval): string {
     `repeats = ${repeats}`,
     `[sandbox]\nimage = "${image}"`,
     spec.outputLimit ? `output_limit = ${spec.outputLimit}` : "",
+    spec.upstream ? `upstreams = ["${spec.upstream}"]` : "",
     matrix ? `[matrix]\nvariant_number = ${JSON.stringify(matrix)}` : "",
   ];
   writeFileSync(join(folder, "sweep.toml"), config.join("\n"));

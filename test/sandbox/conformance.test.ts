@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe } from "vitest";
+import { describe } from "vitest";
 import { BLIND_ENGINE, ENGINE, TEST_IMAGE } from "../support/engines.ts";
 import { caps } from "./conformance/caps.ts";
 import { commands } from "./conformance/commands.ts";
@@ -8,8 +8,8 @@ import { gateway } from "./conformance/gateway.ts";
 import { hostImage, mounts } from "./conformance/host-files.ts";
 import { isolation } from "./conformance/isolation.ts";
 import { lifecycle } from "./conformance/lifecycle.ts";
-import type { Target } from "./conformance/target.ts";
-import { buildOwnerProgram, OwnerProcess } from "./support/owner.ts";
+import { openTarget } from "./conformance/target.ts";
+import { buildOwnerProgram } from "./support/owner.ts";
 
 buildOwnerProgram();
 
@@ -20,18 +20,7 @@ describe.for([
   { name: "bubblewrap", driver: "bubblewrap", image: "host" },
   { name: "bubblewrap, not root", driver: "bubblewrap", image: "host", nonRoot: true },
 ] as const)("$name", (settings) => {
-  const env = "engine" in settings ? { DOCKER_HOST: settings.engine } : {};
-  const target = {
-    ...settings,
-    options: { env, nonRoot: "nonRoot" in settings },
-  } as Partial<Target> as Target;
-
-  beforeAll(async () => {
-    target.owner = new OwnerProcess(target.options);
-    target.gaps = (await target.owner.call("open", target.driver)).capGaps.map(({ cap }) => cap);
-    await target.owner.call("pin", target.image);
-  });
-  afterAll(() => target.owner.stop());
+  const target = openTarget(settings);
 
   if (target.engine !== BLIND_ENGINE) describe("mounts", () => mounts(target));
   // The blind engine runs the rest for a named image, under stricter conditions.

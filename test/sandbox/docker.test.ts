@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
+import { GATEWAY_PORT } from "@evalfarm/protocol";
 import { MIB } from "@evalfarm/util";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { BLIND_ENGINE, ENGINE, REDIS_IMAGE, TEST_IMAGE } from "../support/engines.ts";
@@ -49,6 +50,8 @@ describe("images", () => {
     const job = { command, stdin: "in ", workspace: { a: "file" } };
     const bare = await open(busyboxImage("true"));
     expect(await bare.output(job)).toBe("in file");
+    const ask = ["/bin/busybox", "nc", "127.0.0.1", String(GATEWAY_PORT)];
+    expect(await bare.output({ command: [...ask, "-e", "/bin/busybox", "true"], gateway: true })).toBe("");
     await expect(bare.run({ ...job, writable: true })).rejects.toThrow("needs /bin/sh");
 
     const withLibraries = "for f in /bin/sh $(ldd /bin/sh | grep -o '/[^ ]*'); do install -D $f .$f; done";

@@ -5,10 +5,11 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createServer as createTlsServer } from "node:tls";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { engineProxy } from "../support/engine-proxy.ts";
 import { ENGINE, TEST_IMAGE } from "../support/engines.ts";
 import { folderWith, newFolder } from "./support/folders.ts";
 import { sh } from "./support/job.ts";
-import { buildOwnerProgram, newOwner, openOwner } from "./support/owner.ts";
+import { buildOwnerProgram, IS_ROOT, newOwner, openOwner } from "./support/owner.ts";
 import { forwardTo, listen, tcpProxy } from "./support/proxy.ts";
 import { resourcesOf } from "./support/traces.ts";
 import { until } from "../support/until.ts";
@@ -143,8 +144,29 @@ describe("auto", () => {
     expect(opened).toMatchObject({
       driver: "docker",
       description: expect.stringMatching(/^Docker \d/),
-      dockerUnavailableReason: null,
+      passedOver: null,
     });
+  });
+
+  test("takes bubblewrap for the host image, unless Docker enforces more", async () => {
+    const proxy = await engineProxy(join(newFolder(), "engine.sock"));
+    const open = async (nonRoot: boolean) => {
+      const owner = newOwner({ nonRoot, env: { DOCKER_HOST: proxy.host } });
+      const opened = await owner.call("open", "auto", { gateway: true });
+      await owner.stop();
+      expect(resourcesOf(owner)).toEqual([]);
+      return opened;
+    };
+    chmodSync(proxy.host.replace("unix://", ""), 0o666);
+    if (IS_ROOT) {
+      expect(await open(false)).toMatchObject({ driver: "bubblewrap", capGaps: [], passedOver: null });
+    }
+    expect(await open(true)).toMatchObject({
+      driver: "docker",
+      passedOver: { driver: "bubblewrap", reason: expect.stringContaining("enforce memory or cpus") },
+    });
+    proxy.info = { CgroupDriver: "none" };
+    expect(await open(true)).toMatchObject({ driver: "bubblewrap", passedOver: null });
   });
 
   test("takes bubblewrap where the engine hangs", async () => {
@@ -152,7 +174,7 @@ describe("auto", () => {
     const opened = await newOwner({ env: { DOCKER_HOST } }).call("open", "auto");
     expect(opened).toMatchObject({
       driver: "bubblewrap",
-      dockerUnavailableReason: `no engine answers at ${DOCKER_HOST}`,
+      passedOver: { driver: "docker", reason: `no engine answers at ${DOCKER_HOST}` },
     });
   });
 
@@ -190,7 +212,11 @@ case "$1" in --version) echo bubblewrap ${version} ;; *) exec ${real} "$@" ;; es
   test("says that the gateway needs Docker, where bwrap may not run inside bwrap", async () => {
     const refuseInside = `read -r _ _ users </proc/self/uid_map
 [ "$users" != 1 ] || { echo "bwrap: setting up uid map: Permission denied" >&2; exit 1; }`;
-    const owner = await openOwner("bubblewrap", "host", claiming("0.11.0", refuseInside));
+    const options = claiming("0.11.0", refuseInside);
+    await expect(newOwner(options).call("open", "auto", { gateway: true })).rejects.toMatchObject(
+      userError(/No sandbox can run here.*no engine.*model gateway/s),
+    );
+    const owner = await openOwner("bubblewrap", "host", options);
     await expect(owner.run({ command: ["true"], gateway: true })).rejects.toMatchObject(
       userError(/model gateway.*Permission denied.*AppArmor.*Use Docker/),
     );

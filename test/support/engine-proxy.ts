@@ -1,13 +1,14 @@
 import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { connect } from "node:net";
-import { buffer } from "node:stream/consumers";
+import { buffer, json } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { ENGINE } from "./engines.ts";
 
 /**
  * A proxy in front of the test engine. It records each app container that is started by its `EVALFARM_SEED`,
- * and fails the starts that `refuses` picks.
+ * and fails the starts that `refuses` picks. It changes the engine's `info` to the given fields, and then refuses
+ * pulls, as an engine with no network would.
  */
 export async function engineProxy(socketPath: string) {
   const engine = ENGINE.replace("unix://", "");
@@ -17,6 +18,7 @@ export async function engineProxy(socketPath: string) {
     started: [] as string[],
     refused: [] as string[],
     refuses: (_seed: string) => false,
+    info: null as object | null,
   };
 
   const server = createServer((incoming, reply) => {
@@ -30,8 +32,14 @@ export async function engineProxy(socketPath: string) {
           .end('{"message":"the engine is out of order"}');
         return;
       }
+      if (proxy.info && url.includes("fromImage=")) return void reply.writeHead(500).end("no network");
       if (seed) proxy.started.push(seed);
       const forwarded = request({ socketPath: engine, path: url, method, headers }, (response) => {
+        if (proxy.info && url.endsWith("/info")) {
+          return void json(response).then((info) =>
+            reply.end(JSON.stringify(Object.assign(info!, proxy.info))),
+          );
+        }
         const created =
           url.includes("/containers/create") && /EVALFARM_SEED=(\d+)/.exec(body.toString())?.[1];
         if (created) {

@@ -14,6 +14,13 @@ export const ENGINE = `unix://${resolve(folder, "docker.sock")}`;
 /** A `DOCKER_HOST` whose engine sees no checkout, temp folder or home folder. */
 export const BLIND_ENGINE = `unix://${resolve(folder, "blind.sock")}`;
 
+/** A `DOCKER_HOST` for Podman. */
+export function podmanEngine() {
+  const address = process.env.EVALFARM_TEST_PODMAN;
+  if (!address) throw new Error("EVALFARM_TEST_PODMAN is not set. Use `npm run test:podman`.");
+  return address;
+}
+
 /** Has `sh`, `bash`, GNU `tar`, the common coreutils and `python3`. */
 export const TEST_IMAGE = "evalfarm-test:latest";
 /** Has `redis-server` and busybox, as `redis:7-alpine` does. */

@@ -56,7 +56,7 @@ export const TRUST_LOCAL = new Option("--trust-local", "ignored, and accepted so
 
 export const DRIVER = new Option(
   "--driver <name>",
-  "the sandbox driver; auto, the default, prefers Docker",
+  "the sandbox driver; auto, the default, prefers Docker, or for a local run in the host image, bubblewrap if it enforces as many limits",
 ).choices(driverChoiceSchema.options);
 
 export const OPERATOR_CONFIG = new Option(

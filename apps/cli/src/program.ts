@@ -83,6 +83,22 @@ Environment, besides the variables that options name:
   EVALFARM_RELAY_IMAGE  an image with Node, for the container that relays model calls on Docker
   DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS_VERIFY, DOCKER_CERT_PATH and NO_COLOR have their usual meanings.`;
 
+const DOCTOR_HELP = `
+The docker driver needs Docker 20.10 or later, or Podman 5 with its API service running.
+  A rootless engine limits memory, CPU and processes only under cgroup v2 with systemd delegation,
+  needs 65,536 subordinate ids, and cannot mount a folder that contains another file system.
+  On Podman, an image needs /bin/sh and a mount's paths no comma, colon or quote. Running out of
+  memory is reported when the command ends, and a mount that the engine cannot see appears empty.
+  From macOS or another processor there is no host image, and the relay's image is node:22-slim.
+  With a runtime, an image that has no shell, or a task, each sandbox gets a relay of its own.
+
+The bubblewrap driver needs Linux on x86-64 or arm64, unprivileged user namespaces, and bubblewrap
+0.5 or later, not setuid.
+  Before 0.7, it limits each file's size but not a folder's.
+  Without a cgroup, its process limit needs Linux 5.14.
+  On Ubuntu 24.04, AppArmor blocks it until kernel.apparmor_restrict_unprivileged_userns is 0. From
+  25.04, AppArmor blocks the nested bubblewrap that model calls and root need, so use Docker.`;
+
 export function buildProgram(): Command {
   const program = new Command("evalfarm")
     .description("Run evals and hill climbs with every command in a fresh sandbox.")
@@ -153,6 +169,7 @@ export function buildProgram(): Command {
     )
     .addOption(DRIVER)
     .addOption(JSON_OPTION)
+    .addHelpText("after", DOCTOR_HELP)
     .action(
       exitWith(async (flags: DoctorFlags) => (await import("./commands/doctor.ts")).doctorCommand(flags)),
     );

@@ -46,7 +46,9 @@ const mountTableSchema = z.strictObject({
 
 const sandboxTableSchema = z
   .strictObject({
-    driver: driverChoiceSchema.describe("The sandbox driver. Default: `auto`, which prefers Docker."),
+    driver: driverChoiceSchema.describe(
+      "The sandbox driver. Default: `auto`, which prefers Docker. A local run that needs only the `host` image gets bubblewrap instead, if that enforces every limit that Docker does, unless it is resumed and began on Docker.",
+    ),
     image: path.describe("An image's name, or `host` for this machine's `/usr`, Python and Node."),
     dockerfile: path.describe("A Dockerfile to build the image from, in its own folder."),
     requirements: path.describe("A pip requirements file to install on `image`, or on `python:3.12-slim`."),

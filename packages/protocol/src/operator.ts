@@ -45,8 +45,16 @@ const ceilingsSchema = z
 export type Ceilings = z.infer<typeof ceilingsSchema>;
 
 const workerSchema = z.strictObject({
-  memory: memorySchema.optional().describe("The memory that its jobs may reserve. Default: the machine's."),
-  cpus: z.number().positive().optional().describe("The cores that they may reserve. Default: the machine's."),
+  memory: memorySchema
+    .optional()
+    .describe(
+      "The memory that its jobs may reserve. Default: that of the machine that runs the sandboxes, such as Docker Desktop's.",
+    ),
+  cpus: z
+    .number()
+    .positive()
+    .optional()
+    .describe("The cores that they may reserve. Default: that machine's."),
   cache: bytes
     .default(8 * GIB)
     .describe("The blob cache's size. Default: 8 GiB. Blobs used in the last ten minutes stay."),

@@ -2,7 +2,7 @@ import type { Writable } from "node:stream";
 import type { ImagePin, Mount } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
-import type { CapGap, ImageBuilder, ImageStore } from "./sandbox-interface.ts";
+import type { CapGap, ImageBuilder, ImageStore, Machine } from "./sandbox-interface.ts";
 import type { EnvironmentSpec } from "./sandbox.ts";
 import type { AcquireSnapshot } from "./snapshot-cache.ts";
 import type { WithTaskEnvironment } from "./task-environment.ts";
@@ -29,8 +29,8 @@ export interface InitProcess {
   readonly direct: DirectCommand | null;
   /** Everything to mount, parents first. Call it once, just before creating the sandbox: it starts the set-up timeout. */
   layout(imageBinds: readonly Mount[], acquire: AcquireSnapshot): Promise<Placement[]>;
-  /** @param rlimits lines of sh to run before any command. */
-  argv(rlimits?: readonly string[]): string[];
+  /** @param driverLines lines of sh to run before any command. They may define `evalfarm_after_command`. */
+  argv(driverLines?: readonly string[]): string[];
   onStdin(stdin: Writable): void;
   onStdout(chunk: Buffer): void;
   onStderr(chunk: Buffer): void;
@@ -54,6 +54,7 @@ export type LaunchSandbox = (init: InitProcess, signal: AbortSignal) => Promise<
 export interface Driver {
   description: string;
   capGaps: readonly CapGap[];
+  machine?: Machine | undefined;
   /** Null if the driver cannot build images. */
   builder: ImageBuilder | null;
   imageStore?: ImageStore;

@@ -1,6 +1,6 @@
 export { abortable } from "./async.ts";
 export type { Service, ServiceOptions } from "./docker/service.ts";
-export { type OpenedSandbox, openSandbox, startService } from "./open-sandbox.ts";
+export { type HostImageUse, type OpenedSandbox, openSandbox, startService } from "./open-sandbox.ts";
 export { probeRequest } from "./probe-request.ts";
 export type * from "./sandbox-interface.ts";
 export * from "./sandbox.ts";

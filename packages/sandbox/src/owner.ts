@@ -1,6 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { codeOf } from "@evalfarm/util";
+import { statOf } from "./process-stat.ts";
 
 /** An owner whose process we cannot see is gone when it has not renewed its lease for this long. */
 export const LEASE_MS = 120_000;
@@ -36,17 +37,6 @@ function pidScope(): string | undefined {
     if (readlinkSync("/proc/self") !== String(process.pid)) return undefined;
     const boot = readFileSync("/proc/sys/kernel/random/boot_id", "utf8");
     return hash("sha256", boot + readlinkSync("/proc/self/ns/pid")).slice(0, 12);
-  } catch {
-    return undefined;
-  }
-}
-
-/** The start time tells a process from a later one with its pid. */
-function statOf(pid: number): { state?: string; start?: string } | undefined {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
-    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return { state: fields[0], start: fields[19] };
   } catch {
     return undefined;
   }

@@ -10,6 +10,12 @@ export interface CapGap {
   detail: string;
 }
 
+export interface Machine {
+  /** Bytes. */
+  memory: number;
+  cpus: number;
+}
+
 export interface ImageBuilder {
   /**
    * Builds an image, with network access, unless the engine already has one of that name.
@@ -42,6 +48,8 @@ export interface Sandbox extends ImageBuilder {
   /** The engine or program and its version, for display. */
   readonly description: string;
   readonly capGaps: readonly CapGap[];
+  /** Where the sandboxes run, if that is not this machine: Docker Desktop's virtual machine, or a remote engine. */
+  readonly machine?: Machine | undefined;
   /** Absent if the driver has only the `host` image. */
   readonly imageStore?: ImageStore | undefined;
 

@@ -57,6 +57,7 @@ export function createManager(name: DriverName, driver: Driver, logger: Logger):
     driver: name,
     description: driver.description,
     capGaps: driver.capGaps,
+    machine: driver.machine,
     imageStore: driver.imageStore,
     pinImage: (image) => track((signal) => driver.pinImage(image, signal)),
     ensureImage: (pin) => track((signal) => driver.ensureImage(pin, signal).then(() => {})),

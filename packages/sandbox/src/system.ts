@@ -9,6 +9,10 @@ export const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sb
 /** Where a driver may mount `SYSTEM_FILES`, as the target of links in /etc. */
 export const SYSTEM_ETC = "/evalfarm/etc";
 
+/** Where a driver may mount programs of its own, and the folder that it shares with a relay. */
+export const SYSTEM_BIN = "/evalfarm/bin";
+export const GATEWAY_FOLDER = "/evalfarm/gateway";
+
 /** Replacements for the host's files, which would reveal its users and network. */
 export const SYSTEM_FILES: Readonly<Record<string, string>> = {
   "etc/passwd": `sandbox:x:${SANDBOX_USER}:${SANDBOX_USER}::${SANDBOX_PATHS.home}:/bin/sh\n`,

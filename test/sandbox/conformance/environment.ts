@@ -4,7 +4,7 @@ import { MIB } from "@evalfarm/util";
 import { expect, test } from "vitest";
 import { python, sh } from "../support/job.ts";
 import { openOwner } from "../support/owner.ts";
-import { containersOf, newSleeper, resourcesOf } from "../support/traces.ts";
+import { sandboxesOf, newSleeper, resourcesOf } from "../support/traces.ts";
 import { byPath, file, READ_TREE, TREE, TREE_OUTPUT } from "./files.ts";
 import type { Target } from "./target.ts";
 
@@ -164,7 +164,7 @@ print(link.recv(5).decode())`);
     await sleeper.started(2);
     await env.stop();
     expect(sleeper.pids()).toEqual([]);
-    if (target.engine) expect(containersOf(target.owner, target.engine)).toEqual([]);
+    if (target.engine) expect(sandboxesOf(target.owner, target.engine)).toEqual([]);
     await running;
     for (const call of [
       () => env.exec(sh("true")),

@@ -1,6 +1,10 @@
 import { GATEWAY_PORT } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
-import { python } from "../support/job.ts";
+import { TEST_IMAGE } from "../../support/engines.ts";
+import { until } from "../../support/until.ts";
+import { ASK_GATEWAY, python, sh } from "../support/job.ts";
+import { openOwner } from "../support/owner.ts";
+import { docker, relaysOf, resourcesOf } from "../support/traces.ts";
 import type { Target } from "./target.ts";
 
 const CONNECT = `import socket\nconnect = lambda host="127.0.0.1": socket.create_connection((host, ${GATEWAY_PORT}))\n`;
@@ -45,5 +49,43 @@ print([line.split()[1] for line in list(open("/proc/net/tcp"))[1:]])`;
     expect(patient).toMatchObject({ ending: "exited", stdout: "wait 6000\n" });
     expect(patient!.durationMs).toBeLessThan(4000);
     expect(idle).toMatchObject({ ending: "timed_out", stdout: "wait 6000\n" });
+  });
+}
+
+/** For the Docker driver, whose sandboxes all use one relay. */
+export function sharedRelay(engine: string) {
+  test("one relay keeps sandboxes' calls apart, and is replaced when it dies", async () => {
+    const owner = await openOwner("docker", TEST_IMAGE, { env: { DOCKER_HOST: engine } });
+    const [first, second] = [
+      await owner.start({ gateway: "first" }),
+      await owner.start({ gateway: "second" }),
+    ];
+    const ask = python(ASK_GATEWAY);
+    expect([await first.output(ask), await second.output(ask)]).toEqual(["first\n", "second\n"]);
+    const relays = relaysOf(owner, engine);
+    expect(relays).toHaveLength(1);
+
+    const { stdout, stderr } = await first.exec(
+      sh("ls /evalfarm/gateway/sandboxes; mkdir /evalfarm/gateway/new"),
+    );
+    expect([stdout, stderr]).toEqual(["", expect.stringMatching(/Permission denied.*Read-only/s)]);
+    // No socket is left through which a command could reach the relay itself.
+    const sockets = docker(engine, [
+      "exec",
+      ...relays,
+      "node",
+      "-p",
+      'fs.readFileSync("/proc/net/unix", "utf8")',
+    ]);
+    expect(sockets).toMatch(/^Num /);
+    expect(sockets).not.toContain("/socket");
+
+    await first.stop();
+    expect(await second.output(ask)).toBe("second\n");
+    docker(engine, ["kill", ...relays]);
+    await until(() => expect(second.exec(ask)).rejects.toThrow("relay to the model gateway was lost"));
+    expect(await owner.output({ ...ask, gateway: "third" })).toBe("third\n");
+    await owner.stop();
+    expect(resourcesOf(owner, engine)).toEqual([]);
   });
 }

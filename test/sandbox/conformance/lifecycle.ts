@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { newOwner, openOwner } from "../support/owner.ts";
-import { containersOf, docker, resourcesOf, newSleeper } from "../support/traces.ts";
+import { sandboxesOf, docker, resourcesOf, newSleeper } from "../support/traces.ts";
 import type { Target } from "./target.ts";
 
 const parentOf = (pid: number) =>
@@ -30,7 +30,7 @@ export function lifecycle(target: Target) {
       await run;
     }
     expect(sleeper.pids()).toEqual([]);
-    if (target.engine) expect(containersOf(target.owner, target.engine)).toEqual([]);
+    if (target.engine) expect(sandboxesOf(target.owner, target.engine)).toEqual([]);
   });
 
   test("is not reached by Ctrl-C in its owner's terminal", async () => {
@@ -50,7 +50,7 @@ export function lifecycle(target: Target) {
     const sleeper = newSleeper();
     const run = expect(target.owner.run({ command: sleeper.command })).rejects.toThrow("from outside");
     await sleeper.started();
-    if (target.engine) docker(target.engine, ["kill", ...containersOf(target.owner, target.engine)]);
+    if (target.engine) docker(target.engine, ["kill", ...sandboxesOf(target.owner, target.engine)]);
     else process.kill(parentOf(sleeper.pids()[0]!), "SIGKILL");
     await run;
   });

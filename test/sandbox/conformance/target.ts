@@ -1,5 +1,6 @@
 import type { Caps, DriverName } from "@evalfarm/protocol";
-import type { OwnerProcess, OwnerOptions } from "../support/owner.ts";
+import { afterAll, beforeAll } from "vitest";
+import { OwnerProcess, type OwnerOptions } from "../support/owner.ts";
 
 /** A driver and image under test. `owner` and `gaps` are there once the tests run. */
 export interface Target {
@@ -9,4 +10,17 @@ export interface Target {
   options: OwnerOptions;
   owner: OwnerProcess;
   gaps: (keyof Caps)[];
+}
+
+/** Opens the driver for the length of the current suite. */
+export function openTarget(settings: Pick<Target, "driver" | "image" | "engine"> & { nonRoot?: boolean }) {
+  const env = settings.engine ? { DOCKER_HOST: settings.engine } : {};
+  const target = { ...settings, options: { env, nonRoot: settings.nonRoot } } as Partial<Target> as Target;
+  beforeAll(async () => {
+    target.owner = new OwnerProcess(target.options);
+    target.gaps = (await target.owner.call("open", target.driver)).capGaps.map(({ cap }) => cap);
+    await target.owner.call("pin", target.image);
+  });
+  afterAll(() => target.owner.stop());
+  return target;
 }

@@ -1,6 +1,13 @@
 import { hash } from "node:crypto";
 import { Readable } from "node:stream";
-import { type Caps, DEFAULT_CAPS, type ImagePin, type Mount, type TreeEntry } from "@evalfarm/protocol";
+import {
+  type Caps,
+  DEFAULT_CAPS,
+  GATEWAY_PORT,
+  type ImagePin,
+  type Mount,
+  type TreeEntry,
+} from "@evalfarm/protocol";
 import { MIB } from "@evalfarm/util";
 import type { GatewayLink, SandboxRequest, Snapshot, SnapshotContent } from "@evalfarm/sandbox";
 
@@ -18,8 +25,8 @@ export interface TestRequest {
   inputs?: Files;
   context?: Record<string, Files>;
   collect?: { workspace?: boolean; hashOnly?: string[]; maxBytes?: number };
-  /** A gateway that echoes. It holds back each line `wait N` for N ms, which it counts as waiting. */
-  gateway?: true;
+  /** A gateway that echoes. It holds back each line `wait N` for N ms, which it counts as waiting. Given a name, it answers with that. */
+  gateway?: true | string;
   caps?: Partial<Caps>;
   timeoutMs?: number;
   runtime?: string;
@@ -58,13 +65,19 @@ export function requestOf(job: TestRequest, image: ImagePin, onLoad: () => void)
       keep: (_folder, path) => !collect.hashOnly?.includes(path),
       maxBytes: collect.maxBytes ?? 16 * MIB,
     },
-    gateway: job.gateway && echoingGateway(),
+    gateway: typeof job.gateway === "string" ? namedGateway(job.gateway) : job.gateway && echoingGateway(),
     caps: { ...DEFAULT_CAPS, ...job.caps },
     timeoutMs: job.timeoutMs ?? 120_000,
     runtime: job.runtime ?? null,
     mounts: job.mounts ?? [],
     masks: job.masks ?? [],
   };
+}
+
+export const ASK_GATEWAY = `import socket; print(socket.create_connection(("127.0.0.1", ${GATEWAY_PORT})).recv(99).decode())`;
+
+function namedGateway(name: string): GatewayLink {
+  return { waitedMs: () => 0, accept: (connection) => void connection.on("error", () => {}).end(name) };
 }
 
 function echoingGateway(): GatewayLink {

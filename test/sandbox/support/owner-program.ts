@@ -3,6 +3,7 @@ import type { DriverChoice, ImagePin } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import {
   type Environment,
+  type HostImageUse,
   openSandbox,
   type Sandbox,
   type Service,
@@ -22,11 +23,11 @@ let runs = new AbortController();
 const environments: Environment[] = [];
 
 const calls = {
-  async open(choice: DriverChoice) {
-    const opened = await openSandbox(choice, { logger });
+  async open(choice: DriverChoice, hostImageUse?: HostImageUse) {
+    const opened = await openSandbox(choice, { logger, hostImageUse });
     sandbox = opened.sandbox;
-    const { driver, description, capGaps } = sandbox;
-    return { driver, description, capGaps, dockerUnavailableReason: opened.dockerUnavailableReason };
+    const { driver, description, capGaps, machine } = sandbox;
+    return { driver, description, capGaps, machine, passedOver: opened.passedOver };
   },
   pin: async (name: string) => (pin = await sandbox.pinImage(name)),
   run: (job: TestRequest, isAbortable = false) =>

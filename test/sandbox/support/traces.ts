@@ -48,6 +48,16 @@ export function containersOf(owner: OwnerProcess, engine: string) {
   return docker(engine, ["ps", "--all", "--format", "{{.Names}}"]).split("\n").filter(madeBy(owner));
 }
 
+export function relaysOf(owner: OwnerProcess, engine: string) {
+  const running = docker(engine, ["ps", "--filter", "label=evalfarm.role=relay", "--format", "{{.Names}}"]);
+  return running.split("\n").filter(madeBy(owner));
+}
+
+/** Its containers but for the relay that they share, which lasts until it closes. */
+export function sandboxesOf(owner: OwnerProcess, engine: string) {
+  return containersOf(owner, engine).filter((name) => !name.startsWith("evalfarm-relay-"));
+}
+
 export function volumesOf(owner: OwnerProcess, engine: string) {
   return docker(engine, ["volume", "ls", "--quiet"]).split("\n").filter(madeBy(owner));
 }

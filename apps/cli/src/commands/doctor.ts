@@ -21,6 +21,8 @@ interface CheckDetail {
   detail: string[];
   /** For a driver: whether it can run `image = "host"`, which needs no download. */
   host_image?: boolean;
+  /** For a driver: the caps that it does not fully enforce. */
+  cap_gaps?: string[];
 }
 
 interface DoctorCheck extends CheckDetail {
@@ -54,7 +56,11 @@ function checkDriver(name: DriverName, logger: Logger): Promise<CheckDetail> {
     const { ran, summary } = await tryHostImage(sandbox);
     const enforces = `enforces: ${[...enforced, "timeout_seconds"].join(", ")}`;
     const gaps = capGaps.map(({ cap, detail }) => `does not fully enforce ${cap}: ${detail}`);
-    return { detail: [description, summary, enforces, ...gaps], host_image: ran };
+    return {
+      detail: [description, summary, enforces, ...gaps],
+      host_image: ran,
+      cap_gaps: capGaps.map(({ cap }) => cap),
+    };
   });
 }
 
@@ -93,6 +99,8 @@ export async function doctorCommand({ driver = "auto", ...flags }: DoctorFlags):
   const redis = await outcomeOf("redis", checkRedis(hasEngine, logger));
   const chosen =
     drivers.find((check) => check.ok && (driver === "auto" || check.name === driver))?.name ?? null;
+  const [docker, bubblewrap] = drivers.map((check) => check.cap_gaps);
+  const isFasterOnHost = driver === "auto" && docker && bubblewrap?.every((cap) => docker.includes(cap));
   const ready = redis.ok && chosen !== null;
 
   const checks = [...drivers, redis];
@@ -101,7 +109,7 @@ export async function doctorCommand({ driver = "auto", ...flags }: DoctorFlags):
   }
   output.result(
     ready
-      ? `Ready: --driver ${driver} takes ${chosen}.`
+      ? `Ready: --driver ${driver} takes ${chosen}${isFasterOnHost ? ", or bubblewrap for a local run in the host image" : ""}.`
       : "Not ready: a run needs Redis and a driver. Each NO above says how to fix it.",
   );
   output.document({ ready, driver: chosen, checks });

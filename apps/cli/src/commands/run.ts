@@ -23,7 +23,7 @@ export interface RunFlags extends SubmissionFlags {
 const reuse = (): Promise<typeof Reuse> => import("../history/reuse.ts");
 
 interface Invocation {
-  submission: Pick<Submission, "spec" | "uploads">;
+  submission: Pick<Submission, "spec" | "uploads"> & { hasCaseImages: boolean | undefined };
   /** Null only for a detached run. */
   folder: RunFolder | null;
   flags: RunFlags;
@@ -53,12 +53,12 @@ export async function announceDetached(
 }
 
 async function execute(
-  { submission: { spec, uploads }, folder, flags, output, interruption }: Invocation,
+  { submission: { spec, uploads, hasCaseImages }, folder, flags, output, interruption }: Invocation,
   defer: Defer,
 ): Promise<ExitCode> {
   defer(() => folder?.discardIfUnbegun());
   const home = folder ?? { stateFolder: "", make: () => Promise.resolve() };
-  const { client, project, explain } = await connectFarm({ home, spec, flags, output }, defer);
+  const { client, project, explain } = await connectFarm({ home, spec, hasCaseImages, flags, output }, defer);
   const earlier = folder?.earlier?.run_id;
   const chosen = earlier ? (await client.submitted(earlier)).project : await project();
   const destination = { client, project: chosen, isShared: Boolean(flags.farm), interruption };
@@ -141,7 +141,11 @@ export async function runCommand(kind: FolderKind, configPath: string, flags: Ru
   }
   // Without the cases, which would stay in memory for the whole run.
   const submission = await prepare(flags.from ?? folder?.earlier?.from ?? undefined).then(
-    ({ spec, uploads }) => ({ spec, uploads }),
+    ({ spec, uploads, cases }) => ({
+      spec,
+      uploads,
+      hasCaseImages: cases?.some(({ image }) => image !== undefined),
+    }),
   );
 
   const interruption = catchInterruption();

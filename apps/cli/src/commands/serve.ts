@@ -10,7 +10,7 @@ import { withCleanup } from "../cleanup.ts";
 import { stderrLogger } from "../farm/log.ts";
 import { cacheFolder } from "../farm/scratch.ts";
 import { farmToken, tokenIn } from "../farm/shared.ts";
-import { type WorkerChoices, workerSettings } from "../farm/worker-settings.ts";
+import { type WorkerChoices, driverFor, workerSettings } from "../farm/worker-settings.ts";
 import { catchDrain, catchInterruption, whenAborted } from "../interruption.ts";
 
 export interface CoordinatorFlags {
@@ -97,9 +97,9 @@ export function workerCommand(flags: WorkerFlags): Promise<void> {
     const logger = stderrLogger();
     const farm = { address: flags.farm, token: farmToken() };
     const operator = await readOperatorConfig(flags.operatorConfig);
-    const { driver, ...settings } = await workerSettings(operator, flags, true);
-    const { sandbox } = await openSandbox(driver, { logger });
+    const { sandbox } = await openSandbox(driverFor(flags, operator), { logger });
     defer(() => sandbox.close());
+    const settings = await workerSettings(operator, flags, true, sandbox.machine);
     const cache = { folder: await cacheFolder(defer), bytes: operator.worker.cache };
     const worker = await Worker.start({ ...settings, farm, redis, sandbox, cache, isShared: true, logger });
     defer(() => worker.close());

@@ -1,6 +1,6 @@
 import { FarmClient } from "@evalfarm/client";
 import { readOperatorConfig } from "@evalfarm/formats";
-import { DEFAULT_PROJECT, type RunSpec, usesAppSandbox } from "@evalfarm/protocol";
+import { DEFAULT_PROJECT, type RunSpec } from "@evalfarm/protocol";
 import type { Defer } from "../cleanup.ts";
 import type { Output } from "../terminal/output.ts";
 import type { LocalFarmOptions } from "./local.ts";
@@ -18,8 +18,10 @@ interface ConnectOptions {
   /** Where a private farm keeps its store. */
   home: LocalFarmOptions["folder"];
   spec: RunSpec;
+  hasCaseImages?: boolean;
   flags: {
     farm?: string;
+    resume?: boolean;
     project?: string;
     concurrency?: number;
     operatorConfig?: string;
@@ -30,7 +32,7 @@ interface ConnectOptions {
 
 /** Connects to the shared farm that the flags name, or else starts a private farm. */
 export async function connectFarm(
-  { home, spec, flags, output }: ConnectOptions,
+  { home, spec, hasCaseImages = false, flags, output }: ConnectOptions,
   defer: Defer,
 ): Promise<Connection> {
   if (flags.farm) {
@@ -46,13 +48,10 @@ export async function connectFarm(
   }
   const operator = await readOperatorConfig(flags.operatorConfig, flags.localModel);
   const choices = { driver: spec.sandbox.driver, concurrency: flags.concurrency };
-  const needsSandbox = usesAppSandbox(spec) || spec.climb !== null;
+  const run = { spec, hasCaseImages, isResumed: flags.resume ?? false };
   // Imported lazily: the coordinator and the worker are half of the bundle, and would slow every other command's start.
   const { startLocalFarm } = await import("./local.ts");
-  const { failed, ...farm } = await startLocalFarm(
-    { folder: home, operator, choices, needsSandbox, output },
-    defer,
-  );
+  const { failed, ...farm } = await startLocalFarm({ folder: home, operator, choices, run, output }, defer);
   const client = new FarmClient({ ...farm, retryForMs: 0 });
   defer(() => client.close());
   failed.addEventListener("abort", () => void client.close());

@@ -2,16 +2,17 @@ import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { startCoordinator } from "@evalfarm/coordinator";
-import type { OperatorConfig } from "@evalfarm/protocol";
+import { type OperatorConfig, usesAppSandbox } from "@evalfarm/protocol";
 import type { RunFolder } from "@evalfarm/run-folder";
 import { openSandbox } from "@evalfarm/sandbox";
 import { Worker } from "@evalfarm/worker";
 import type { Defer } from "../cleanup.ts";
 import type { Output } from "../terminal/output.ts";
+import { hostImageUse, type LocalRun, recordDriver } from "./local-driver.ts";
 import { DeferredLog } from "./log.ts";
 import { startRedis, watchRedis } from "./redis.ts";
 import { scratchFolder } from "./scratch.ts";
-import { type WorkerChoices, workerSettings } from "./worker-settings.ts";
+import { type WorkerChoices, driverFor, workerSettings } from "./worker-settings.ts";
 
 interface LocalFarm {
   address: string;
@@ -24,7 +25,7 @@ export interface LocalFarmOptions {
   folder: Pick<RunFolder, "make" | "stateFolder">;
   operator: OperatorConfig;
   choices: WorkerChoices;
-  needsSandbox: boolean;
+  run: LocalRun;
   output: Output;
 }
 
@@ -33,22 +34,28 @@ export interface LocalFarmOptions {
  * the ledger directly.
  */
 export async function startLocalFarm(
-  { folder, operator, choices, needsSandbox, output }: LocalFarmOptions,
+  { folder, operator, choices, run, output }: LocalFarmOptions,
   defer: Defer,
 ): Promise<LocalFarm> {
-  const { driver, ...settings } = await workerSettings(operator, choices, false);
+  const driver = driverFor(choices, operator);
+  const needsSandbox = usesAppSandbox(run.spec) || run.spec.climb !== null;
   const log = new DeferredLog();
   const { logger } = log;
-  const { sandbox, dockerUnavailableReason } = needsSandbox
-    ? await openSandbox(driver, { logger })
-    : { sandbox: null, dockerUnavailableReason: null };
+  const { sandbox, passedOver } = needsSandbox
+    ? await openSandbox(driver, {
+        logger,
+        hostImageUse: await hostImageUse(run, operator, folder.stateFolder),
+      })
+    : { sandbox: null, passedOver: null };
   defer(() => sandbox?.close());
+  const settings = await workerSettings(operator, choices, false, sandbox?.machine);
   const scratch = await scratchFolder(defer);
   const redis = await startRedis(scratch, logger);
   defer(() => redis.stop());
   const failed = watchRedis(redis.address, defer);
 
   await folder.make();
+  if (sandbox) await recordDriver(folder.stateFolder, sandbox.driver);
   const farm = { address: join(scratch, "api.sock"), token: randomBytes(32).toString("hex") };
   const store = join(folder.stateFolder, "store");
   const coordinator = await startCoordinator({
@@ -80,7 +87,7 @@ export async function startLocalFarm(
     setFlagsFromString("--heap-growing-percent=100");
   } else {
     output.note(
-      `Driver: ${sandbox.driver} (${sandbox.description})${dockerUnavailableReason ? `; not docker: ${dockerUnavailableReason}` : ""}`,
+      `Driver: ${sandbox.driver} (${sandbox.description})${passedOver ? `; not ${passedOver.driver}: ${passedOver.reason}` : ""}`,
     );
   }
   return { ...farm, failed };

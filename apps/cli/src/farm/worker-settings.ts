@@ -2,11 +2,13 @@ import { realpath } from "node:fs/promises";
 import { availableParallelism, totalmem } from "node:os";
 import { type NetworkPolicy, type Upstreams, networkPolicyOf, readUpstreams } from "@evalfarm/gateway";
 import { type DriverChoice, type OperatorConfig, driverRefusal } from "@evalfarm/protocol";
+import type { Machine } from "@evalfarm/sandbox";
 import { GIB, MIB, UserError, sum } from "@evalfarm/util";
 import type { Policy, Resources } from "@evalfarm/worker";
 
 /** Twice the cores, since a sandbox spends part of its time waiting on the engine or the kernel. */
-export const DEFAULT_CONCURRENCY = Math.min(32, 2 * availableParallelism());
+const concurrencyFor = (cpus: number): number => Math.min(32, 2 * cpus);
+export const DEFAULT_CONCURRENCY = concurrencyFor(availableParallelism());
 /** Limits on the extra jobs that run while others wait on a model. An explicit --concurrency is never exceeded. */
 const MODEL_BOUND_JOBS = { factor: 8, max: 64, memoryEach: 512 * MIB };
 
@@ -24,7 +26,6 @@ export interface WorkerChoices {
 }
 
 interface WorkerSettings {
-  driver: DriverChoice;
   policy: Policy;
   upstreams: Upstreams;
   network: NetworkPolicy;
@@ -41,28 +42,33 @@ function mountRoot(path: string): Promise<string> {
   });
 }
 
-function driverFor(asked: DriverChoice, operator: OperatorConfig): DriverChoice {
+export function driverFor({ driver: asked = "auto" }: WorkerChoices, operator: OperatorConfig): DriverChoice {
   const refusal = driverRefusal("bubblewrap", operator);
   if (refusal && asked === "bubblewrap") throw new UserError(refusal);
   return refusal ? "docker" : asked;
 }
 
-function machineMemory(): number {
-  return Math.floor(Math.min(totalmem(), process.constrainedMemory() || Infinity) / MIB) * MIB;
+function thisMachine(): Machine {
+  return {
+    memory: Math.min(totalmem(), process.constrainedMemory() || Infinity),
+    cpus: availableParallelism(),
+  };
 }
 
 /**
  * Combines the operator's config with a worker's flags. Provider keys come from this process's environment.
  * @param isShared false for a private farm, whose user is the operator, so that anything not forbidden is allowed.
+ * @param machine where the sandboxes run, which sizes the worker.
  */
 export async function workerSettings(
   operator: OperatorConfig,
   choices: WorkerChoices,
   isShared: boolean,
+  machine = thisMachine(),
 ): Promise<WorkerSettings> {
   const { sandbox, ceilings, worker } = operator;
-  const { driver = "auto", concurrency = DEFAULT_CONCURRENCY, allowMount = [], allowRuntime = [] } = choices;
-  const memory = worker.memory ?? machineMemory();
+  const { concurrency = concurrencyFor(machine.cpus), allowMount = [], allowRuntime = [] } = choices;
+  const memory = worker.memory ?? Math.floor(machine.memory / MIB) * MIB;
   const modelBoundJobs = Math.min(
     MODEL_BOUND_JOBS.factor * concurrency,
     MODEL_BOUND_JOBS.max,
@@ -72,7 +78,6 @@ export async function workerSettings(
   // A shared worker's --concurrency sizes its sandboxes. A run's own limits its attempts there.
   const calls = (!isShared && choices.concurrency) || Math.max(DEFAULT_CALLS, statedCalls);
   return {
-    driver: driverFor(driver, operator),
     policy: {
       defaultImage: sandbox.default_image ?? null,
       images: sandbox.images ?? ["*"],
@@ -88,7 +93,7 @@ export async function workerSettings(
     },
     upstreams: await readUpstreams(operator),
     network: networkPolicyOf(operator, process.env, isShared),
-    capacity: { slots: concurrency, memory, cpus: worker.cpus ?? availableParallelism(), calls },
+    capacity: { slots: concurrency, memory, cpus: worker.cpus ?? machine.cpus, calls },
     // A user's own engine keeps its images, as it would after `docker run`.
     imageCacheBytes: worker.image_cache ?? (isShared ? SHARED_IMAGE_CACHE : undefined),
     maxJobs: choices.concurrency ?? Math.max(concurrency, modelBoundJobs),

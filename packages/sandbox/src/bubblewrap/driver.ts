@@ -12,6 +12,7 @@ import {
   SYSTEM_FOLDERS,
 } from "../host/host-image.ts";
 import { runOneCommand } from "../launcher/session.ts";
+import { processorOf } from "../native/executable.ts";
 import { probeRequest } from "../probe-request.ts";
 import type { GatewayLink } from "../sandbox.ts";
 import { SnapshotCache } from "../snapshot-cache.ts";
@@ -20,7 +21,6 @@ import type { Hierarchy } from "./hierarchies.ts";
 import { HostResources } from "./resources.ts";
 import { findPrograms, type Programs } from "./programs.ts";
 import { type BwrapRunner, createRunner } from "./runner.ts";
-import { seccompFilter } from "./seccomp.ts";
 
 /** Kernel settings that forbid user namespaces: the name, the value that forbids, and one that allows. */
 const NAMESPACE_SETTINGS = [
@@ -35,8 +35,8 @@ const NESTING =
 /** @throws DriverUnavailableError */
 export async function openBubblewrap(logger: Logger): Promise<Driver> {
   const programs = await findPrograms();
-  const seccomp = seccompFilter();
-  if (!seccomp) throw noBubblewrap("the processor is not x86-64 or arm64", "Use Docker.");
+  const processor = processorOf(process.arch);
+  if (!processor) throw noBubblewrap("the processor is not x86-64 or arm64", "Use Docker.");
   // This comes first, since a cgroup cannot delegate controllers while an interpreter's shim has children in it.
   const resources = new HostResources(logger);
   const cache = new PromiseCache();
@@ -51,7 +51,7 @@ export async function openBubblewrap(logger: Logger): Promise<Driver> {
 
   // Only a real sandbox shows that namespaces, the seccomp filter and the cgroups all work here.
   const probe = async (cgroups: readonly Hierarchy[]): Promise<BwrapRunner> => {
-    const candidate = createRunner({ programs, seccomp, snapshots, logger }, cgroups);
+    const candidate = createRunner({ programs, processor, snapshots, logger }, cgroups);
     await runNoOp(candidate).catch(async (error: unknown) => {
       await candidate.close();
       throw error;

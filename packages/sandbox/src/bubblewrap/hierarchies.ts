@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { statOf } from "../process-stat.ts";
 import { isWithin } from "../paths.ts";
 
 const CONTROLLERS = ["memory", "cpu", "pids"] as const;
@@ -59,21 +60,28 @@ function withAvailableControllers(hierarchy: Hierarchy): Hierarchy {
 }
 
 /**
- * In version 2, a cgroup that holds processes cannot pass controllers down. Where it holds only this process
- * and its children, as a delegated scope does, they move to a leaf. Anywhere else this throws.
+ * In version 2, a cgroup that holds processes cannot pass controllers down. Where it holds only this command,
+ * as a delegated scope does, its processes move to a leaf. Anywhere else this throws.
  */
 export function delegateControllers({ version, folder, controllers }: Hierarchy): void {
   if (version === 1) return;
-  const pids = read(join(folder, "cgroup.procs")).split("\n").filter(Boolean);
-  if (pids.length > 0 && pids.every(isOurs)) {
+  const pids = read(join(folder, "cgroup.procs")).split("\n").filter(Boolean).map(Number);
+  const launchers = launchersOf(process.pid);
+  if (
+    pids.length > 0 &&
+    pids.every((pid) => launchers.includes(pid) || statOf(pid)?.parent === process.pid)
+  ) {
     mkdirSync(join(folder, OWN_LEAF), { recursive: true });
-    for (const pid of pids) writeFileSync(join(folder, OWN_LEAF, "cgroup.procs"), pid);
+    // The kernel takes one pid for each write.
+    for (const pid of pids) appendFileSync(join(folder, OWN_LEAF, "cgroup.procs"), `${pid}\n`);
   }
   writeFileSync(join(folder, "cgroup.subtree_control"), controllers.map((name) => `+${name}`).join(" "));
 }
 
-function isOurs(pid: string): boolean {
-  return Number(pid) === process.pid || read(`/proc/${pid}/status`).includes(`\nPPid:\t${process.pid}\n`);
+/** A process and the ancestors in its process group, such as the npm and sh of `npx`. A terminal's shell is not one. */
+function launchersOf(pid: number): number[] {
+  const stat = statOf(pid);
+  return stat && statOf(stat.parent)?.group === stat.group ? [pid, ...launchersOf(stat.parent)] : [pid];
 }
 
 function read(path: string): string {

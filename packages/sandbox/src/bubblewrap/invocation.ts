@@ -42,7 +42,11 @@ export function invocationOf(plan: SandboxPlan, programs: Programs, tools: HostF
   const argv = [programs.bwrap, "--args", String(PIPES.options), "--", ...plan.command];
   const { spawner, options } = asSandboxUser(plan, programs, tools);
   if (!plan.hasGateway) return { spawner, argv, options };
-  return { spawner: inGatewayNetwork(programs.bwrap, spawner), argv, options: [...options, "--share-net"] };
+  return {
+    spawner: inGatewayNetwork(programs.bwrap, plan.system, spawner),
+    argv,
+    options: [...options, "--share-net"],
+  };
 }
 
 function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles): Omit<Invocation, "argv"> {

@@ -5,11 +5,15 @@ import { abortable, periodically } from "../async.ts";
 import type { InitProcess } from "../driver.ts";
 import type { HostImage } from "../host/host-image.ts";
 import { snapshotOf } from "../memory-snapshot.ts";
+import type { Processor } from "../native/executable.ts";
+import { listenForParent } from "../native/programs.ts";
+import { seccompFilter } from "../native/seccomp.ts";
 import type { CapGap } from "../sandbox-interface.ts";
 import type { SnapshotCache } from "../snapshot-cache.ts";
 import { SYSTEM_FILES, variablesOf } from "../system.ts";
 import { CoreAllocator } from "./core-allocator.ts";
 import { fallbacksFor, MEMORY_CHECK_MS } from "./fallbacks.ts";
+import { IPC_FD, LISTEN_FILE } from "./gateway-network.ts";
 import type { Hierarchy } from "./hierarchies.ts";
 import { EMPTY_FILE, type Invocation, invocationOf, toolFilesOf } from "./invocation.ts";
 import { exceedsMemory } from "./memory-use.ts";
@@ -17,8 +21,6 @@ import type { Programs } from "./programs.ts";
 import { SpawnerPool } from "./spawner-pool.ts";
 import { PIPES } from "./spawner-script.ts";
 import type { Spawner } from "./spawner.ts";
-
-const SYSTEM_SNAPSHOT = snapshotOf({ ...SYSTEM_FILES, [EMPTY_FILE]: "" });
 
 export interface BwrapRunner {
   capGaps: CapGap[];
@@ -28,10 +30,15 @@ export interface BwrapRunner {
 
 /** Runs sandboxes under bwrap. The given cgroups enforce their caps, and fallbacks enforce the rest. */
 export function createRunner(
-  options: { programs: Programs; seccomp: Buffer; snapshots: SnapshotCache; logger: Logger },
+  options: { programs: Programs; processor: Processor; snapshots: SnapshotCache; logger: Logger },
   cgroups: readonly Hierarchy[],
 ): BwrapRunner {
-  const { programs, seccomp, snapshots, logger } = options;
+  const { programs, processor, snapshots, logger } = options;
+  const seccomp = seccompFilter(processor);
+  const systemSnapshot = snapshotOf(
+    { ...SYSTEM_FILES, [EMPTY_FILE]: "" },
+    { [LISTEN_FILE]: listenForParent(processor, IPC_FD) },
+  );
   const { gaps, pollMemory, rlimits, taskset } = fallbacksFor(cgroups, programs);
   const toolFiles = toolFilesOf(programs);
   const spawners = new SpawnerPool(cgroups, logger);
@@ -70,7 +77,7 @@ export function createRunner(
         const plan = {
           layout: await init.layout(image.binds, acquire),
           links: image.links,
-          system: (await acquire(SYSTEM_SNAPSHOT)).location,
+          system: (await acquire(systemSnapshot)).location,
           env: variablesOf(init.spec, image.env),
           command: init.argv(rlimits(caps)),
           hasGateway: gateway !== undefined,

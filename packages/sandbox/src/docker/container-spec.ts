@@ -3,9 +3,28 @@ import type { Caps } from "@evalfarm/protocol";
 import type Docker from "dockerode";
 import type { DirectCommand, InitProcess, Placement } from "../driver.ts";
 import { SANDBOX_PATHS } from "../sandbox.ts";
-import { HOSTNAME, SANDBOX_USER, variablesOf } from "../system.ts";
+import { GATEWAY_FOLDER, HOSTNAME, SANDBOX_USER, SYSTEM_BIN, variablesOf } from "../system.ts";
 import type { Engine } from "./engine.ts";
 import type { Image } from "./images.ts";
+import { CONFINE, podmanSetUp } from "./podman.ts";
+import { LISTEN } from "./shared-relay-program.ts";
+
+/** A relay container whose network another shares, and a signal that aborts if the relay dies. */
+export interface OwnRelay {
+  kind: "own";
+  id: string;
+  lost: AbortSignal;
+}
+
+/** One sandbox's way to the shared relay. */
+export interface HandOver {
+  kind: "shared";
+  /** To mount at `GATEWAY_FOLDER`. */
+  volume: string;
+  /** Where `LISTEN` must start. */
+  folder: string;
+  lost: AbortSignal;
+}
 
 export interface ContainerPlan {
   init: InitProcess;
@@ -17,8 +36,9 @@ export interface ContainerPlan {
   hostsFile: string | null;
   /** Labels for a volume that the engine creates implicitly, so that the reaper removes it too. */
   ownerLabels: Record<string, string>;
-  /** The relay container whose network the sandbox shares, and a signal that aborts if the relay dies. */
-  relay: { id: string; lost: AbortSignal } | null;
+  /** On Podman, the volume that has `CONFINE`. */
+  confiner: string | null;
+  relay: OwnRelay | HandOver | null;
 }
 
 /** Some versions of Docker Desktop turn seccomp off by default. An operator's custom profile is left alone. */
@@ -60,14 +80,19 @@ export function hasStdin({ direct }: ContainerPlan): boolean {
 }
 
 export function containerSpec(plan: ContainerPlan, engine: Engine): Docker.ContainerCreateOptions {
-  const { init, direct, image, hostsFile } = plan;
+  const { init, direct, image, hostsFile, confiner, relay } = plan;
+  const handOver = relay?.kind === "shared" ? relay : null;
+  const volumes = Object.entries({ [SYSTEM_BIN]: confiner, [GATEWAY_FOLDER]: handOver?.volume }).flatMap(
+    ([target, location]): Placement[] => (location ? [{ kind: "snapshot", target, location }] : []),
+  );
   const env = variablesOf(init.spec, image.env);
+  const launcher = confiner ? [CONFINE, ...init.argv(podmanSetUp(env))] : init.argv();
   const spec = hardened(engine, {
     Image: image.id,
-    Entrypoint: direct ? [...direct.command] : init.argv(),
+    Entrypoint: direct ? [...direct.command] : [...(handOver ? [LISTEN] : []), ...launcher],
     // A name with no value unsets what the engine would add.
     Env: ["HOSTNAME" in env ? [] : ["HOSTNAME"], Object.entries(env).map((pair) => pair.join("="))].flat(),
-    WorkingDir: SANDBOX_PATHS.workspace,
+    WorkingDir: handOver?.folder ?? SANDBOX_PATHS.workspace,
     OpenStdin: hasStdin(plan),
     StdinOnce: hasStdin(plan),
     NetworkDisabled: hostsFile !== null,
@@ -75,12 +100,12 @@ export function containerSpec(plan: ContainerPlan, engine: Engine): Docker.Conta
       Init: direct !== null,
       Runtime: init.spec.runtime ?? undefined,
       ...resourcesOf(init.spec.caps, engine),
-      ...mountsOf({ ...plan, layout: withVolumesCovered(plan) }),
+      ...mountsOf({ ...plan, layout: withVolumesCovered({ ...plan, layout: [...plan.layout, ...volumes] }) }),
     },
   });
-  if (!plan.relay) return spec;
+  if (relay?.kind !== "own") return spec;
   // The engine rejects a host name for a container that shares another's network.
-  const HostConfig = { ...spec.HostConfig, NetworkMode: `container:${plan.relay.id}` };
+  const HostConfig = { ...spec.HostConfig, NetworkMode: `container:${relay.id}` };
   return { ...spec, Hostname: undefined, NetworkDisabled: false, HostConfig };
 }
 

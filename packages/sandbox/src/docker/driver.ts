@@ -2,31 +2,31 @@ import { BUILT_IMAGES, HOST_IMAGE, type ImagePin } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
 import { abortable, PromiseCache } from "../async.ts";
-import type { Driver, InitProcess } from "../driver.ts";
+import type { Driver, InitProcess, LaunchSandbox } from "../driver.ts";
 import { checkHostPin } from "../host/host-image.ts";
 import { placeBinds } from "../launcher/masks.ts";
-import type { GatewayLink } from "../sandbox.ts";
+import { runOneCommand } from "../launcher/session.ts";
+import { probeRequest } from "../probe-request.ts";
 import type { WithTaskEnvironment } from "../task-environment.ts";
 import { snapshotOf } from "../memory-snapshot.ts";
 import { type AcquireSnapshot, SnapshotCache } from "../snapshot-cache.ts";
 import { SYSTEM_FILES } from "../system.ts";
 import { imageBuilder } from "./builder.ts";
 import { capGapsOf } from "./cap-gaps.ts";
-import { type ContainerPlan, mountsOf } from "./container-spec.ts";
+import { type ContainerPlan, mountsOf, type OwnRelay } from "./container-spec.ts";
 import { connectEngine, statusOf } from "./engine.ts";
 import { type EngineHost, prepareHost } from "./host.ts";
 import { imageStore } from "./image-store.ts";
 import { findImage, type Image, pullImage } from "./images.ts";
+import { machineOf } from "./machine.ts";
+import { confineSnapshot } from "./podman.ts";
 import { reapEngine } from "./reaper.ts";
-import { ensureRelayImage, type RelayImage } from "./relay-image.ts";
-import { type RelayOptions, type RelayWork, SpareRelays, withRelay } from "./relay.ts";
+import { NO_GATEWAY, Relays } from "./relays.ts";
 import { EngineResources, LABELS } from "./resources.ts";
 import { runContainer } from "./run-container.ts";
 import { type ComposePlan, withCompose } from "./task/compose.ts";
 import { withTaskContainer } from "./task/environment.ts";
 import { volumeStore } from "./volume-store.ts";
-
-const NO_GATEWAY: Pick<GatewayLink, "accept"> = { accept: (connection) => connection.destroy() };
 
 const SYSTEM_SNAPSHOT = snapshotOf(SYSTEM_FILES);
 const PING_TIMEOUT_MS = 10_000;
@@ -36,11 +36,13 @@ type RootFiles = Pick<EngineHost, "image" | "binds">;
 export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Driver> {
   const engine = await connectEngine(timeoutMs);
   const { api } = engine;
-  const resources = new EngineResources(api, logger);
+  const confine = engine.isPodman ? confineSnapshot(engine.processor) : null;
+  const resources = new EngineResources(engine, logger);
   const snapshots = new SnapshotCache(volumeStore(engine, resources), logger);
   const cache = new PromiseCache();
   const closing = new AbortController();
-  const spareRelays = new SpareRelays();
+  const relays = new Relays(engine, resources, cache, closing.signal);
+  const ownerLabels = { [LABELS.owner]: resources.owner.id };
   let mayBeDown = false;
 
   function pull(name: string, signal: AbortSignal): Promise<Image> {
@@ -84,30 +86,61 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     return `${volume.Mountpoint}/etc/hosts`;
   }
 
-  function launchIn({ image, binds }: RootFiles, init: InitProcess, signal: AbortSignal): Promise<void> {
-    return snapshots.use(signal, async (acquire) => {
-      const { gateway, image: pin } = init.spec;
-      const [layout, hostsFile] = await Promise.all([init.layout(binds, acquire), findHostsFile(acquire)]);
-      const direct = pin.kind === "host" ? null : init.direct;
-      const ownerLabels = { [LABELS.owner]: resources.owner.id };
-      const run = (relay: ContainerPlan["relay"]): Promise<void> =>
-        runContainer(engine, resources, { init, direct, image, layout, hostsFile, ownerLabels, relay });
-      return gateway ? relayed(gateway, { hasHostsFile: hostsFile !== null }, signal, run) : run(null);
-    });
+  async function launchIn(root: RootFiles, init: InitProcess, signal: AbortSignal): Promise<void> {
+    const { gateway, runtime, image } = init.spec;
+    // Another runtime may have a kernel of its own, whose sockets cannot leave it.
+    const handsOver = gateway && runtime === null && (await abortable(canHandOver(root, image), signal));
+    return launchWith(handsOver ? "shared" : "own", root, init, signal);
   }
 
-  async function relayed<Result>(
-    gateway: Pick<GatewayLink, "accept">,
-    { hasHostsFile, adapt }: Pick<RelayOptions, "hasHostsFile" | "adapt">,
+  /** Only a trial shows it: the image may have no shell, and SELinux may keep containers from each other's sockets. */
+  function canHandOver(root: RootFiles, pin: ImagePin): Promise<boolean> {
+    const request = { gateway: NO_GATEWAY, ...probeRequest(pin, ["/bin/sh", "-c", ":"]) };
+    const launch: LaunchSandbox = (init, signal) => launchWith("shared", root, init, signal);
+    return cache.get(`hand-over ${root.image.id}`, () =>
+      runOneCommand(launch, request, closing.signal).then(
+        ({ exitCode }) => exitCode === 0,
+        async (err: unknown) => {
+          if (err instanceof UserError) throw err;
+          // Throws if the engine is down, which says nothing about the image.
+          await api.ping();
+          logger.debug({ err }, "cannot use the shared relay; each sandbox gets its own");
+          return false;
+        },
+      ),
+    );
+  }
+
+  function launchWith(
+    relayKind: "shared" | "own",
+    { image, binds }: RootFiles,
+    init: InitProcess,
     signal: AbortSignal,
-    work: RelayWork<Result>,
-    using = withRelay,
-  ): Promise<Result> {
-    const options = { engine, resources, hasHostsFile };
-    const probe = (candidate: RelayImage): Promise<void> =>
-      using({ image: candidate, ...options }, NO_GATEWAY, closing.signal, () => Promise.resolve());
-    const relayImage = cache.get("relay", () => ensureRelayImage(engine, probe, closing.signal));
-    return using({ image: await abortable(relayImage, signal), adapt, ...options }, gateway, signal, work);
+  ): Promise<void> {
+    return snapshots.use(signal, async (acquire) => {
+      const { gateway, image: pin } = init.spec;
+      const [layout, hostsFile, confiner] = await Promise.all([
+        init.layout(binds, acquire),
+        findHostsFile(acquire),
+        confine && acquire(confine),
+      ]);
+      // Podman's init program is optional, and has other exit codes than a shell.
+      const direct = pin.kind === "host" || relayKind === "shared" || engine.isPodman ? null : init.direct;
+      const plan = {
+        init,
+        direct,
+        image,
+        layout,
+        hostsFile,
+        ownerLabels,
+        confiner: confiner?.location ?? null,
+      };
+      const run = (relay: ContainerPlan["relay"]): Promise<void> =>
+        runContainer(engine, resources, { relay, ...plan });
+      if (!gateway) return run(null);
+      if (relayKind === "shared") return relays.shared(gateway, signal, run);
+      return relays.own(gateway, { hasHostsFile: hostsFile !== null }, signal, run);
+    });
   }
 
   const withTaskEnvironment: WithTaskEnvironment = (spec, signal, work) =>
@@ -117,31 +150,26 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
       for (const [target, snapshot] of Object.entries(spec.context ?? {})) {
         layout.push({ kind: "snapshot", target, location: (await acquire(snapshot)).location });
       }
-      const mounts = mountsOf({
-        layout,
-        hostsFile: null,
-        ownerLabels: { [LABELS.owner]: resources.owner.id },
-      });
+      const mounts = mountsOf({ layout, hostsFile: null, ownerLabels });
       const plan = { engine, resources, spec, imageId: image.id, mounts, signal };
       const { compose, gateway } = spec;
       if (compose) {
         const imageIdOf = async (pin: ImagePin): Promise<string> => (await ensureImage(pin, signal)).image.id;
         const ownRelay: ComposePlan["relayed"] = gateway
-          ? (adapt, run) => relayed(gateway, { hasHostsFile: true, adapt }, signal, run)
+          ? (adapt, run) => relays.own(gateway, { hasHostsFile: true, adapt }, signal, run)
           : null;
         const withIdleContainer: ComposePlan["withIdleContainer"] = (adapt, run) =>
-          relayed(NO_GATEWAY, { hasHostsFile: true, adapt }, signal, ({ id }) => run(id));
+          relays.own(NO_GATEWAY, { hasHostsFile: true, adapt }, signal, ({ id }) => run(id));
         return withCompose({ compose, imageIdOf, withIdleContainer, relayed: ownRelay, ...plan }, work);
       }
-      const run = (relay: ContainerPlan["relay"]): ReturnType<typeof work> =>
+      const run = (relay: OwnRelay | null): ReturnType<typeof work> =>
         withTaskContainer({ networkOf: relay?.id ?? null, ...plan }, relay?.lost, work);
-      return spec.gateway
-        ? relayed(spec.gateway, { hasHostsFile: true }, signal, run, spareRelays.withRelay)
-        : run(null);
+      return gateway ? relays.spare(gateway, signal, run) : run(null);
     });
 
   return {
-    description: `Docker ${engine.version}`,
+    description: `${engine.isPodman ? "Podman" : "Docker"} ${engine.version}`,
+    machine: machineOf(engine.info),
     capGaps: capGapsOf(engine),
     builder: imageBuilder(engine, logger),
     imageStore: imageStore(api, (id) => cache.delete(`image ${id}`)),
@@ -177,7 +205,8 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     },
     async close() {
       closing.abort();
-      await Promise.all([cache.settled(), snapshots.close(), spareRelays.close()]);
+      await Promise.all([cache.settled(), snapshots.close()]);
+      await relays.close();
       await resources
         .release()
         .catch((err: unknown) => logger.warn({ err }, "could not clean up in the engine; a reaper will"));

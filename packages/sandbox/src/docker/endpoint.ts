@@ -12,8 +12,25 @@ export interface Endpoint {
   tls: { ca?: Buffer; cert?: Buffer; key?: Buffer; rejectUnauthorized: boolean } | null;
 }
 
-const DEFAULT_ADDRESS =
-  process.platform === "win32" ? "npipe:////./pipe/docker_engine" : "unix:///var/run/docker.sock";
+const DOCKER_SOCKET = "/var/run/docker.sock";
+
+/** Docker's socket, or else the first of Podman's that exists: a user's, that of a Mac's machine, or root's. */
+export function defaultAddress(
+  env: NodeJS.ProcessEnv,
+  exists: (path: string) => boolean = existsSync,
+): string {
+  if (process.platform === "win32") return "npipe:////./pipe/docker_engine";
+  const sockets = [
+    DOCKER_SOCKET,
+    join(env.XDG_RUNTIME_DIR || `/run/user/${process.getuid?.()}`, "podman/podman.sock"),
+    // Not on Linux, where anyone could put a socket in the temp folder.
+    ...(process.platform === "darwin" && env.TMPDIR
+      ? [join(env.TMPDIR, "podman/podman-machine-default-api.sock")]
+      : []),
+    "/run/podman/podman.sock",
+  ];
+  return `unix://${sockets.find((path) => exists(path)) ?? DOCKER_SOCKET}`;
+}
 
 const configSchema = z.object({ currentContext: z.string() });
 const contextSchema = z.object({
@@ -26,7 +43,7 @@ export function findEndpoint(env: NodeJS.ProcessEnv): Endpoint {
   const context = env.DOCKER_CONTEXT || readJson(configSchema, join(config, "config.json"))?.currentContext;
   if (!env.DOCKER_HOST && context && context !== "default") return contextEndpoint(config, context);
 
-  const host = env.DOCKER_HOST || DEFAULT_ADDRESS;
+  const host = env.DOCKER_HOST || defaultAddress(env);
   const address = host.includes("://") ? host : `tcp://${host}`;
   const verify = Boolean(env.DOCKER_TLS_VERIFY);
   if (!address.startsWith("tcp://") || !(verify || env.DOCKER_TLS)) return { address, tls: null };

@@ -6,6 +6,7 @@ import Docker from "dockerode";
 import * as z from "zod";
 import { abortable } from "../async.ts";
 import { DriverUnavailableError, noDocker } from "../driver.ts";
+import { type Processor, processorOf } from "../native/executable.ts";
 import { type Endpoint, findEndpoint } from "./endpoint.ts";
 import { SshAgent } from "./ssh-agent.ts";
 
@@ -18,17 +19,22 @@ const NEWEST_API = 44;
 const ROOTLESS_FIX =
   "For rootless Docker, run `systemctl --user start docker` and `docker context use rootless`.";
 
+const PODMAN_FIX = "For Podman, run `systemctl --user start podman.socket`, or `podman machine start`.";
+
 const minorSchema = z.string().transform((version) => Number(version.split(".")[1]));
 const versionSchema = z.object({
   Version: z.string(),
   ApiVersion: minorSchema,
   MinAPIVersion: minorSchema.default(0),
+  Components: z.array(z.object({ Name: z.string() })).nullish(),
 });
 export const infoSchema = z.object({
   OSType: z.string(),
   OperatingSystem: z.string(),
   Architecture: z.string(),
   SystemTime: z.string(),
+  KernelVersion: z.string(),
+  MemTotal: z.number(),
   NCPU: z.number(),
   CgroupDriver: z.string().optional(),
   MemoryLimit: z.boolean(),
@@ -44,6 +50,9 @@ export interface Engine {
   /** A client with no timeout, for streams that may be idle for a long time. */
   streams: Docker;
   version: string;
+  isPodman: boolean;
+  /** Null if it is neither x86-64 nor arm64. */
+  processor: Processor | null;
   info: z.infer<typeof infoSchema>;
   /** Detects an engine that is shutting down, which refuses new connections but still answers on open ones. */
   pingNewConnection(signal: AbortSignal): Promise<void>;
@@ -122,7 +131,7 @@ async function pingNewConnection(endpoint: Endpoint, signal: AbortSignal): Promi
 async function handshake(endpoint: Endpoint, transport: Transport): Promise<Engine> {
   const unversioned = newClient(transport);
   const answers: unknown[] = await Promise.all([unversioned.version(), unversioned.info()]);
-  const { Version, ApiVersion, MinAPIVersion } = versionSchema.parse(answers[0]);
+  const { Version, ApiVersion, MinAPIVersion, Components } = versionSchema.parse(answers[0]);
   if (ApiVersion < OLDEST_API) {
     throw noDocker(`engine ${Version} is too old`, "Install Docker 20.10 or later.");
   }
@@ -136,6 +145,8 @@ async function handshake(endpoint: Endpoint, transport: Transport): Promise<Engi
     api: newClient({ ...options, timeout: CALL_TIMEOUT_MS }),
     streams: newClient(options),
     version: Version,
+    isPodman: Components?.some(({ Name }) => Name.startsWith("Podman")) ?? false,
+    processor: processorOf(info.Architecture),
     info,
     pingNewConnection: (signal) => pingNewConnection(endpoint, signal),
     disconnect: () => transport.agent.destroy(),
@@ -152,7 +163,7 @@ function connectionError(error: unknown, address: string): DriverUnavailableErro
   const detail = error instanceof z.ZodError ? "the reply is not Docker's" : messageOf(error).trim();
   return noDocker(
     `no engine answers at ${address}${isUnreachable ? "" : ` (${detail})`}`,
-    `Start one with \`sudo systemctl start docker\` or Docker Desktop, or set DOCKER_HOST to one that runs. ${ROOTLESS_FIX}`,
+    `Start one with \`sudo systemctl start docker\` or Docker Desktop, or set DOCKER_HOST to one that runs. ${ROOTLESS_FIX} ${PODMAN_FIX}`,
   );
 }
 

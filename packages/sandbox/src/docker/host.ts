@@ -8,6 +8,7 @@ import { contentOf } from "../memory-snapshot.ts";
 import { SYSTEM_FILES } from "../system.ts";
 import type { Engine } from "./engine.ts";
 import { type Image, importImage } from "./images.ts";
+import { whyForeign } from "./machine.ts";
 
 /** The host image on Docker: a nearly empty image into which the host's folders are bind-mounted. */
 export interface EngineHost extends HostImage {
@@ -32,7 +33,8 @@ export async function prepareHost(
   launch: (host: EngineHost, init: InitProcess, signal: AbortSignal) => Promise<void>,
   signal: AbortSignal,
 ): Promise<EngineHost> {
-  if (process.platform !== "linux") throw unavailable(`this machine runs ${process.platform}`);
+  const foreign = whyForeign(engine.info);
+  if (foreign) throw unavailable(foreign);
   const found = await findHostImage();
   const files = contentOf(SYSTEM_FILES);
   const links = [...found.links].map(([path, target]): TreeEntry => ({

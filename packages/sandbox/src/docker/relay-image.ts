@@ -2,7 +2,6 @@ import { hash } from "node:crypto";
 import { execFile } from "node:child_process";
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { machine } from "node:os";
 import { dirname, resolve } from "node:path";
 import { promisify } from "node:util";
 import type { FileEntry } from "@evalfarm/protocol";
@@ -11,6 +10,7 @@ import * as z from "zod";
 import type { SnapshotContent } from "../sandbox.ts";
 import type { Engine } from "./engine.ts";
 import { findImage, importImage, pullImage } from "./images.ts";
+import { whyForeign } from "./machine.ts";
 
 const PUBLISHED_IMAGE = "node:22-slim";
 const OWN_NODE = "usr/local/bin/node";
@@ -55,7 +55,7 @@ async function importOwnNode(engine: Engine): Promise<RelayImage> {
  */
 export async function ensureRelayImage(
   engine: Engine,
-  probe: (image: RelayImage) => Promise<void>,
+  probe: (image: RelayImage) => Promise<unknown>,
   signal: AbortSignal,
 ): Promise<RelayImage> {
   const probed = async (image: RelayImage): Promise<RelayImage> => (await probe(image), image);
@@ -64,7 +64,7 @@ export async function ensureRelayImage(
     return probed({ id, env: [] });
   };
   const chosen = process.env.EVALFARM_RELAY_IMAGE;
-  const runsOwnNode = process.platform === "linux" && engine.info.Architecture === machine();
+  const runsOwnNode = whyForeign(engine.info) === null;
   const candidates = chosen
     ? [() => named(chosen)]
     : [...(runsOwnNode ? [() => importOwnNode(engine).then(probed)] : []), () => named(PUBLISHED_IMAGE)];

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { Duplex } from "node:stream";
 import { KIB, MIB, messageOf } from "@evalfarm/util";
 import type Docker from "dockerode";
@@ -6,7 +7,7 @@ import { CappedBuffer } from "../capped-buffer.ts";
 import { RELAY_PROGRAM } from "../relay/program.ts";
 import { type TunnelEnd, tunnelEnd } from "../relay/tunnel.ts";
 import type { GatewayLink } from "../sandbox.ts";
-import { type ContainerPlan, hardened } from "./container-spec.ts";
+import { hardened, type OwnRelay } from "./container-spec.ts";
 import type { Engine } from "./engine.ts";
 import type { EngineResources } from "./resources.ts";
 import type { RelayImage } from "./relay-image.ts";
@@ -22,7 +23,7 @@ export interface RelayOptions {
   image: RelayImage;
   /** Whether the sandbox brings its own /etc/hosts. Otherwise it gets the relay's. */
   hasHostsFile: boolean;
-  /** Changes the container's settings, to put it on a task's private network. */
+  /** Changes the container's settings, for example to put it on a task's private network. */
   adapt?: ((spec: Docker.ContainerCreateOptions) => Docker.ContainerCreateOptions) | undefined;
 }
 
@@ -44,13 +45,13 @@ function tunnelOver(
   return tunnel;
 }
 
-export type RelayWork<Result> = (relay: NonNullable<ContainerPlan["relay"]>) => Promise<Result>;
+export type RelayWork<Result> = (relay: OwnRelay) => Promise<Result>;
 
 /**
  * A container that has no network, and carries the gateway's traffic over its attach stream. That needs no disk shared
  * with the engine, and nothing from the sandbox's image.
  */
-class Relay {
+export class Relay {
   /** Whether its loopback interface had never carried a packet when it last answered. */
   isUnused = false;
   readonly #id: string;
@@ -64,6 +65,7 @@ class Relay {
   private constructor(id: string, resources: EngineResources) {
     this.#id = id;
     this.#resources = resources;
+    setMaxListeners(0, this.#lost.signal);
   }
 
   static async start(
@@ -94,8 +96,20 @@ class Relay {
     }
   }
 
-  get isLost(): boolean {
-    return this.#lost.signal.aborted;
+  get lost(): AbortSignal {
+    return this.#lost.signal;
+  }
+
+  /** A stream to a relay whose program accepts them. */
+  open(): Duplex {
+    if (!this.#tunnel) throw new Error("The relay has not started");
+    return this.#tunnel.open();
+  }
+
+  /** Takes the relay for lost if the answer does not come. */
+  awaitAnswer<Answer>(answer: Promise<Answer>, signal: AbortSignal): Promise<Answer> {
+    const timer = setTimeout(() => this.#lose("it did not answer"), PING_TIMEOUT_MS);
+    return abortable(abortable(answer, this.lost), signal).finally(() => clearTimeout(timer));
   }
 
   async serve<Result>(
@@ -105,7 +119,7 @@ class Relay {
   ): Promise<Result> {
     this.#gateway = gateway;
     this.isUnused = false;
-    const result = await work({ id: this.#id, lost: this.#lost.signal });
+    const result = await work({ kind: "own", id: this.#id, lost: this.#lost.signal });
     // If the relay died, the app may have failed and exited before the engine reports it, so check again.
     this.isUnused = await this.#ping(signal);
     return result;
@@ -122,10 +136,8 @@ class Relay {
     if (!this.#isClosing) this.#lost.abort(new Error(`The relay to the model gateway was lost: ${cause}`));
   }
 
-  async #ping(signal: AbortSignal): Promise<boolean> {
-    const timer = setTimeout(() => this.#lose("it did not answer"), PING_TIMEOUT_MS);
-    const answer = abortable(Promise.resolve(this.#tunnel?.ping() ?? false), this.#lost.signal);
-    return abortable(answer, signal).finally(() => clearTimeout(timer));
+  #ping(signal: AbortSignal): Promise<boolean> {
+    return this.awaitAnswer(Promise.resolve(this.#tunnel?.ping() ?? false), signal);
   }
 }
 
@@ -170,7 +182,7 @@ export class SpareRelays {
   }
 
   #take(): Relay | undefined {
-    const relay = [...this.#expiries.keys()].findLast(({ isLost }) => !isLost);
+    const relay = [...this.#expiries.keys()].findLast(({ lost }) => !lost.aborted);
     return relay && this.#remove(relay);
   }
 

@@ -3,7 +3,8 @@ import pRetry from "p-retry";
 import type { Logger } from "pino";
 import { type PeriodicTask, periodically } from "../async.ts";
 import { LEASE_MS, Owner, RENEW_LEASE_EVERY_MS } from "../owner.ts";
-import { statusOf, ignoreNotFound } from "./engine.ts";
+import { type Engine, statusOf, ignoreNotFound } from "./engine.ts";
+import { forPodman } from "./podman.ts";
 
 export const LABELS = {
   owner: "evalfarm.owner",
@@ -22,6 +23,7 @@ type ResourceRole = "sandbox" | "verifier" | "relay" | "service" | "snapshot" | 
 export class EngineResources {
   readonly owner = new Owner();
   readonly #api: Docker;
+  readonly #isPodman: boolean;
   readonly #renewal: PeriodicTask;
   /** Containers that could not be removed when their work was done. */
   readonly #failedRemovals = new Set<string>();
@@ -29,8 +31,9 @@ export class EngineResources {
   #lease: string | undefined;
   #created = 0;
 
-  constructor(api: Docker, logger: Logger) {
+  constructor({ api, isPodman }: Pick<Engine, "api" | "isPodman">, logger: Logger) {
     this.#api = api;
+    this.#isPodman = isPodman;
     this.#renewal = periodically(
       RENEW_LEASE_EVERY_MS,
       () => this.#renew(),
@@ -46,9 +49,9 @@ export class EngineResources {
     return { [LABELS.owner]: this.owner.id, [LABELS.leaseMs]: String(LEASE_MS), [LABELS.role]: role };
   }
 
-  async createVolume(role: ResourceRole): Promise<string> {
+  async createVolume(role: ResourceRole, DriverOpts?: Record<string, string>): Promise<string> {
     const name = this.#newName(role);
-    await this.#api.createVolume({ Name: name, Labels: this.labels(role) });
+    await this.#api.createVolume({ Name: name, DriverOpts, Labels: this.labels(role) });
     return name;
   }
 
@@ -61,7 +64,8 @@ export class EngineResources {
   async createContainer(role: ResourceRole, spec: Docker.ContainerCreateOptions): Promise<string> {
     const name = this.#newName(role);
     // Without `_query` and `_body`, dockerode repeats the whole body, including the environment, in the URL.
-    const call = { _query: { name }, _body: { ...spec, Labels: this.labels(role) } };
+    const body = this.#isPodman ? forPodman(spec) : spec;
+    const call = { _query: { name }, _body: { ...body, Labels: this.labels(role) } };
     try {
       return (await this.#api.createContainer(call as Docker.ContainerCreateOptions)).id;
     } catch (error) {

@@ -30,8 +30,16 @@ export async function runContainer(
     await resources.removeContainer(id).catch(() => {});
     throw outcome.reason;
   }
+  if (engine.isPodman && (await ranOutOfMemory(engine, id, outcome.value === "exited"))) init.onOutOfMemory();
   // Removing a container also kills it.
   await (outcome.value === "exited" ? resources.removeInBackground(id) : resources.removeContainer(id));
+}
+
+/** For an engine with no such event. It tells only of a container that has stopped. */
+async function ranOutOfMemory({ api }: Engine, id: string, hasExited: boolean): Promise<boolean> {
+  const container = api.getContainer(id);
+  if (!hasExited) await container.kill().catch(() => {});
+  return (await container.inspect()).State.OOMKilled;
 }
 
 /** Resolves when the container has exited and its output is read. `signal` closes the connections to it. */

@@ -31,7 +31,7 @@ export interface Service {
 
 const START_TIMEOUT_MS = 30_000;
 /** Kills the container when its stdin closes, which happens however our process ends. */
-const EXIT_WITH_OWNER = 'exec 3<&0; { cat <&3 >/dev/null; kill -9 -1; } & exec "$@" </dev/null 3<&-';
+const EXIT_WITH_OWNER = 'exec 3<&0; { cat <&3 >/dev/null; kill -9 -1; } & "$@" </dev/null 3<&-; exit';
 
 /**
  * Runs a server in a container with no network, and serves it on a socket that only this user can open.
@@ -40,7 +40,7 @@ const EXIT_WITH_OWNER = 'exec 3<&0; { cat <&3 >/dev/null; kill -9 -1; } & exec "
 export async function startService(options: ServiceOptions): Promise<Service> {
   const { logger } = options;
   const engine = await connectEngine();
-  const resources = new EngineResources(engine.api, logger);
+  const resources = new EngineResources(engine, logger);
   const server = createServer({ allowHalfOpen: true });
   const connections = new Set<Duplex>();
   let stopped: Promise<void> | undefined;
@@ -80,7 +80,7 @@ function serviceSpec(engine: Engine, image: Image, command: string[]): Docker.Co
     Entrypoint: ["/bin/sh", "-c", EXIT_WITH_OWNER, "sh", ...command],
     OpenStdin: true,
     StdinOnce: true,
-    HostConfig: { Init: true, AutoRemove: true, Tmpfs: Object.fromEntries(scratch) },
+    HostConfig: { AutoRemove: true, Tmpfs: Object.fromEntries(scratch) },
   });
 }
 

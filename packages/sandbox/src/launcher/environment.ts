@@ -46,7 +46,7 @@ export async function runEnvironment(
     [SANDBOX_PATHS.outputs]: disk,
     [STAGING_PATHS.stdio]: disk + MIB,
   };
-  const script = (rlimits: readonly string[]): string[] => environmentScript(spec, rlimits);
+  const script = (driverLines: readonly string[]): string[] => environmentScript(spec, driverLines);
   const session = new LauncherSession(spec, { script, args: [], scratch }, INTERNAL);
   // A driver's error reaches the caller through the current operation, or the next.
   const gone = session.launch(launch, signal).catch(() => {});

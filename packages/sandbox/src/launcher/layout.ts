@@ -5,7 +5,7 @@ import type { Placement } from "../driver.ts";
 import { isBeneath, isWithin } from "../paths.ts";
 import { SANDBOX_PATHS, type EnvironmentSpec } from "../sandbox.ts";
 import type { AcquireSnapshot } from "../snapshot-cache.ts";
-import { SYSTEM_ETC } from "../system.ts";
+import { GATEWAY_FOLDER, SYSTEM_BIN, SYSTEM_ETC } from "../system.ts";
 import { placeBinds } from "./masks.ts";
 
 /** Folders for the launcher's own use. */
@@ -19,7 +19,7 @@ export const STAGING_PATHS = {
 const SCRATCH_FOLDERS = ["/tmp", "/dev/shm", SANDBOX_PATHS.home];
 /** Nothing may be mounted over these or inside them. */
 const RESERVED = [
-  ["/proc", "/sys", "/dev", "/sbin", "/etc/hosts", SYSTEM_ETC],
+  ["/proc", "/sys", "/dev", "/sbin", "/etc/hosts", SYSTEM_ETC, SYSTEM_BIN, GATEWAY_FOLDER],
   [SANDBOX_PATHS.workspace, SANDBOX_PATHS.inputs, SANDBOX_PATHS.outputs],
   Object.values(STAGING_PATHS),
 ].flat();

@@ -23,7 +23,7 @@ function prelude(
   spec: EnvironmentSpec,
   tools: string[],
   setUp: string[],
-  rlimits: readonly string[],
+  driverLines: readonly string[],
 ): string[] {
   const steps = [
     ...[...tools, ...(spec.writable ? ["cp"] : [])].map(
@@ -37,11 +37,12 @@ function prelude(
     // Outside a new pid namespace, `kill -1` would kill all of the user's processes.
     "[ $$ = 1 ] && read -r evalfarm_mark || exit 1",
     `evalfarm_mark() { printf '%s%03d' "$evalfarm_mark" "$1"; }`,
+    "evalfarm_after_command() { :; }",
     "trap : INT",
     "umask 022",
     ...(Object.hasOwn(spec.env, "SHLVL") ? [] : ["unset SHLVL"]),
     ...(steps.length > 0 ? [`(${TOOL_ENV}\n${steps.join("\n")}) || exit 1`] : []),
-    ...rlimits,
+    ...driverLines,
     // The shell's own notices, such as "Killed", must not end up in the command's stderr.
     "exec 3>&2 2>/dev/null",
   ];
@@ -53,13 +54,13 @@ function tarScript(folders: readonly string[], writable: readonly string[]): str
 }
 
 /** The launcher's stdin is the mark, then the command's stdin. With input files, one tar of both follows the mark. */
-export function oneCommandScript(request: SandboxRequest, rlimits: readonly string[]): string[] {
+export function oneCommandScript(request: SandboxRequest, driverLines: readonly string[]): string[] {
   const { inputs, collect } = request;
   const tools = inputs || collect ? ["tar"] : [];
   const setUp = inputs ? ["tar -xmf - -C /evalfarm || exit 1"] : [];
   const folders = [SANDBOX_PATHS.outputs, ...(collect?.workspace ? [SANDBOX_PATHS.workspace] : [])];
   return [
-    ...prelude(request, tools, setUp, rlimits),
+    ...prelude(request, tools, setUp, driverLines),
     ...(request.restore ? [`(${TOOL_ENV}; . ${STAGING_PATHS.stdio}/restore) 2>&3 || exit 1`] : []),
     ...(inputs ? [`exec <${STAGING_PATHS.stdio}/stdin`] : []),
     "evalfarm_mark 0 || exit 1",
@@ -115,6 +116,7 @@ evalfarm_exec() {
     exec $evalfarm_setsid "$@" <${STDIO}/stdin >${STDIO}/out 2>${STDIO}/err 3>&- 4>&- 5<&- 6>&- 7<&- 8<&-
   )
   set -- $?
+  evalfarm_after_command
   kill -9 $!; wait $!
   { evalfarm_mark $1; [ $evalfarm_phase != command ] || evalfarm_mark 0; } >&4
   evalfarm_mark 0 >&6
@@ -130,9 +132,9 @@ evalfarm_detach() {
 }
 while read -r evalfarm_line; do eval "$evalfarm_line"; done`;
 
-export function environmentScript(spec: EnvironmentSpec, rlimits: readonly string[]): string[] {
+export function environmentScript(spec: EnvironmentSpec, driverLines: readonly string[]): string[] {
   return [
-    ...prelude(spec, ["cat", "chmod", "head", "mkdir", "mkfifo", "rm", "setsid", "tar"], [], rlimits),
+    ...prelude(spec, ["cat", "chmod", "head", "mkdir", "mkfifo", "rm", "setsid", "tar"], [], driverLines),
     OPERATION_LOOP,
   ];
 }

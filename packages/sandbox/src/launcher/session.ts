@@ -14,7 +14,7 @@ import { oneCommandScript } from "./script.ts";
 import { type Interruption, type Operation, Supervisor } from "./supervisor.ts";
 
 interface LauncherPlan {
-  script(rlimits: readonly string[]): string[];
+  script(driverLines: readonly string[]): string[];
   /** The script's "$@". */
   args: readonly string[];
   /** Sizes of the writable folders that the script needs, by path. */
@@ -72,8 +72,8 @@ export class LauncherSession implements InitProcess {
     return layout;
   }
 
-  argv(rlimits: readonly string[] = []): string[] {
-    return ["/bin/sh", "-c", this.#plan.script(rlimits).join("\n"), "sh", ...this.#plan.args];
+  argv(driverLines: readonly string[] = []): string[] {
+    return ["/bin/sh", "-c", this.#plan.script(driverLines).join("\n"), "sh", ...this.#plan.args];
   }
 
   onStdout(chunk: Buffer): void {
@@ -159,7 +159,8 @@ export async function runOneCommand(
     scratch[SANDBOX_PATHS.inputs] = tmpfsBytesOf(inputs.tree) + MIB;
     scratch[STAGING_PATHS.stdio] = stdin.length + Buffer.byteLength(restore) + MIB;
   }
-  const script = (rlimits: readonly string[]): string[] => oneCommandScript({ ...request, inputs }, rlimits);
+  const script = (driverLines: readonly string[]): string[] =>
+    oneCommandScript({ ...request, inputs }, driverLines);
   const plan = { script, args: command, scratch };
   const session = new LauncherSession(request, plan, { timeoutMs, outputLimit, collect, startAfter });
   const { supervisor } = session;

@@ -3,7 +3,7 @@ import { MAIN_SERVICE } from "@evalfarm/protocol";
 import type Docker from "dockerode";
 import type { ComposeSpec, TaskEnvironment } from "../../task-environment.ts";
 import { environmentIn } from "../../task/environment.ts";
-import type { ContainerPlan } from "../container-spec.ts";
+import type { OwnRelay } from "../container-spec.ts";
 import { removeVolume } from "../resources.ts";
 import { volumeStore } from "../volume-store.ts";
 import { DockerTaskContainer, type TaskContainerPlan } from "./container.ts";
@@ -26,7 +26,7 @@ export interface ComposePlan extends Omit<TaskContainerPlan, "networkOf"> {
   imageIdOf(pin: ComposeSpec["sidecars"][number]["image"]): Promise<string>;
   /** Runs `work` with a relay of its own, whose container `adapt` has changed. Null if there is no gateway. */
   relayed:
-    | (<Result>(adapt: Adapt, work: (relay: ContainerPlan["relay"]) => Promise<Result>) => Promise<Result>)
+    | (<Result>(adapt: Adapt, work: (relay: OwnRelay | null) => Promise<Result>) => Promise<Result>)
     | null;
 }
 
@@ -60,7 +60,7 @@ async function createVolumes(
 async function withServices<Result>(
   plan: ComposePlan,
   { networks, volumes }: { networks: NetworkIds; volumes: VolumeSources },
-  relay: ContainerPlan["relay"],
+  relay: OwnRelay | null,
   work: (environment: TaskEnvironment) => Promise<Result>,
 ): Promise<Result> {
   const { engine, compose, signal } = plan;
@@ -120,7 +120,7 @@ export async function withCompose<Result>(
     );
     const volumes = await createVolumes(plan, defer);
     return await withPrivateNetworks(plan, new Set(names), (networks) => {
-      const run = (relay: ContainerPlan["relay"]): Promise<Result> =>
+      const run = (relay: OwnRelay | null): Promise<Result> =>
         withServices(plan, { networks, volumes }, relay, work);
       // The main container shares the relay's network, so the relay takes its place on the file's networks.
       return plan.relayed ? plan.relayed((spec) => onFirstNetwork(spec, main, networks), run) : run(null);

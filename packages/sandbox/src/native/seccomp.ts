@@ -1,7 +1,7 @@
-import { constants } from "node:os";
+import type { Processor } from "./executable.ts";
 
 /** From the kernel's audit.h and system call tables. */
-const ARCHITECTURES: Readonly<Record<string, Architecture>> = {
+const ARCHITECTURES: Readonly<Record<Processor, Architecture>> = {
   // Denied: add_key, request_key, keyctl, perf_event_open, bpf, userfaultfd.
   x64: { audit: 0xc000_003e, clone: 56, unshare: 272, socket: 41, denied: [248, 249, 250, 298, 321, 323] },
   arm64: { audit: 0xc000_00b7, clone: 220, unshare: 97, socket: 198, denied: [217, 218, 219, 241, 280, 282] },
@@ -11,6 +11,8 @@ const CLONE3 = 435;
 const X32_CALLS = 0x4000_0000;
 const CLONE_NEWUSER = 0x1000_0000;
 const AF_VSOCK = 40;
+/** Linux's numbers, which are not those of a Mac that drives an engine. */
+const [EPERM, ENOSYS] = [1, 38];
 
 interface Architecture {
   audit: number;
@@ -30,12 +32,10 @@ const ALLOW: Instruction = [RETURN, 0, 0, 0x7fff_0000];
 
 /**
  * Denies nested user namespaces, which `--disable-userns` does only from bubblewrap 0.8; vsock, which no network
- * namespace confines; and the host's keyrings and riskiest calls, as Docker does. Null on an unknown processor.
+ * namespace confines; and the host's keyrings and riskiest calls, as Docker does.
  */
-export function seccompFilter(): Buffer | null {
-  const calls = ARCHITECTURES[process.arch];
-  if (!calls) return null;
-  const { EPERM, ENOSYS } = constants.errno;
+export function seccompFilter(processor: Processor): Buffer {
+  const calls = ARCHITECTURES[processor];
   const deny = (errno: number): Instruction => [RETURN, 0, 0, 0x5_0000 | errno];
   const denyCall = (call: number, errno: number): Instruction[] => [[EQUALS, 0, 1, call], deny(errno)];
   const denyArgument = (call: number, test: number, operand: number): Instruction[] => [
