@@ -46,3 +46,18 @@ test("concurrent reads share one download, and a failed download is not cached",
   const reads = await Promise.all([1, 2, 3].map(() => blobs.read(hashOf(""))));
   expect([reads.map(String), download.mock.calls.length]).toEqual([["", "", ""], 2]);
 });
+
+test("a job that shared another's download does not share its refusal", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "cache-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const cache = new BlobCache(folder, 0);
+  const readBy = (download: () => Promise<Readable>) =>
+    cache
+      .of({ download, write: async () => "" })
+      .read(hashOf("a"))
+      .then(String, String);
+
+  const refused = readBy(() => Promise.reject(new Error("expired")));
+  const allowed = readBy(async () => Readable.from([Buffer.from("a")]));
+  expect([await refused, await allowed]).toEqual(["Error: expired", "a"]);
+});

@@ -56,7 +56,14 @@ export class BlobCache {
     // The cache is in a temporary folder, which other programs may clear.
     if (entry && this.#folder.has(hash)) return void (entry.usedAt = Date.now());
     if (entry) this.#entries.delete(hash);
-    await this.#entries.fetch(hash, { context: source });
+    const status: LRUCache.Status<Hash, never, BlobSource> = {};
+    try {
+      await this.#entries.fetch(hash, { context: source, status });
+    } catch (error) {
+      // It joined another job's download, whose ticket may have expired while it waited.
+      if (status.fetch === "inflight") return this.#fetch(hash, source);
+      throw error;
+    }
     for (const [oldest, { usedAt }] of this.#entries.rentries() as Iterable<[Hash, { usedAt: number }]>) {
       if (this.#entries.calculatedSize <= this.#maxBytes || Date.now() - usedAt < IN_USE_MS) return;
       this.#folder.remove(oldest);
