@@ -9,6 +9,11 @@ scrape_configs:
   - job_name: evalfarm-coordinator
     static_configs:
       - targets: ["coordinator:7400"]
+    # Only the `cluster` profile has this name.
+    dns_sd_configs:
+      - names: [coordinator-2]
+        type: A
+        port: 7400
 
   # The engine's DNS answers a service's name with the address of each replica.
   - job_name: evalfarm-worker

@@ -7,6 +7,6 @@ source scripts/deploy/rig.sh
 
 enter_rig scripts/test-deploy.sh "$@"
 start_engine
-import_stand_ins node python redis prometheus
+import_stand_ins node python redis prometheus postgres seaweedfs
 start_api_server
 EVALFARM_API_SERVER_PIDS=${api_server[*]} node_modules/.bin/vitest run --project deploy --exclude '**/pods.test.ts' "$@"

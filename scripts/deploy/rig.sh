@@ -5,7 +5,7 @@ source scripts/deploy/stand-ins.sh
 
 tools=$PWD/node_modules/.cache/evalfarm/deploy
 debian_packages=(dockerd:docker.io redis-server:redis-server busybox:busybox-static /usr/bin/python3:python3
-  openssl:openssl ip:iproute2 iptables:iptables)
+  openssl:openssl ip:iproute2 iptables:iptables pg_ctlcluster:postgresql)
 conda_packages=(docker-compose=5 kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns actionlint)
 
 # Unpacked, since installing the package would set up a system service.
@@ -40,6 +40,7 @@ install_tools() {
   build_evalfarm
   unpack_prometheus
   install_conda_packages
+  install_seaweedfs
 }
 
 remove_rig() {

@@ -62,6 +62,26 @@ stand_in_redis() {
   changes=('VOLUME /data' 'WORKDIR /data')
 }
 
+stand_in_postgres() {
+  local home name
+  home=$(printf '%s\n' /usr/lib/postgresql/* | sort -V | tail -n 1)
+  tar -c --exclude='*llvmjit*' --exclude=bitcode --exclude=man -C / "${home#/}" "usr/share/postgresql/${home##*/}" |
+    tar -x -C "$root"
+  mkdir -p "$root/usr/share/zoneinfo"
+  for name in initdb postgres pg_isready; do
+    ln -s "$home/bin/$name" "$root/usr/local/bin/"
+    add_libraries "$home/bin/$name"
+  done
+  echo 'postgres:x:999:999::/var/lib/postgresql:/bin/sh' >>"$root/etc/passwd"
+  install -d -o 999 -g 999 "$root/var/lib/postgresql/data"
+}
+
+stand_in_seaweedfs() {
+  add_programs "$PWD/node_modules/.cache/evalfarm/seaweedfs/bin/weed"
+  # It needs the loader, though no library.
+  add_libraries /bin/sh
+}
+
 stand_in_prometheus() {
   add_programs "$tools/debian/usr/bin/prometheus"
   install -d -o 65534 -g 65534 "$root/prometheus"

@@ -10,11 +10,14 @@ import { CHECKOUT, NODE_ADDRESS, PATIENTLY, RIG, evalfarm, metric, output, slowE
 
 const PROVIDER_PORT = 8000;
 const env = {
+  COMPOSE_PROFILES: "",
   WORKERS: "",
   NODE_IMAGE: "stand-in/node",
   PYTHON_IMAGE: "stand-in/python",
   REDIS_IMAGE: "stand-in/redis",
   PROMETHEUS_IMAGE: "stand-in/prometheus",
+  POSTGRES_IMAGE: "stand-in/postgres",
+  SEAWEEDFS_IMAGE: "stand-in/seaweedfs",
   ENGINE_SOCKET: join(RIG, "docker.sock"),
   ANTHROPIC_API_KEY: KEY,
   ANTHROPIC_BASE_URL: `http://${NODE_ADDRESS}:${PROVIDER_PORT}`,
@@ -39,10 +42,13 @@ async function query(expression: string) {
   return result.map(({ value }: { value: [number, string] }) => Number(value[1]));
 }
 
-beforeAll(async () => {
-  await compose("up", "--detach", "--wait").catch(async (error) => {
+const up = () =>
+  compose("up", "--detach", "--wait").catch(async (error) => {
     throw new Error(`${error.message}\n${await compose("logs", "--tail", "20")}`);
   });
+
+beforeAll(async () => {
+  await up();
   farm.token = await inCoordinator("evalfarm token create --store /data/store --name ada --role admin");
   return () => compose("down", "--volumes", "--timeout", "0");
 }, 400_000);
@@ -145,4 +151,32 @@ it("`down` leaves no sandbox, and a backup outlives the volumes", async () => {
   );
   await compose("up", "--detach", "--wait", "coordinator");
   expect(await runs()).toBe(before);
+});
+
+it("the `cluster` profile takes the farm's runs and tokens along, and goes on without its first coordinator", async () => {
+  const runs = async (from: typeof farm) => (await evalfarm(from, ["runs", "list", "--json"])).stdout;
+  const before = await runs(farm);
+  await compose("down");
+  Object.assign(env, { COMPOSE_PROFILES: "cluster", WORKERS: "1" });
+  await up();
+  const second = { ...farm, url: "http://127.0.0.1:7401" };
+  expect(await runs(second)).toBe(before);
+
+  const create = ". /data/cluster.env && evalfarm token create --name ops --role admin";
+  second.token = await compose("exec", "-T", "coordinator", "sh", "-c", create);
+  const withoutKey =
+    'http.get("http://s3:8333/evalfarm/_store-id", (reply) => console.log(reply.resume().statusCode))';
+  expect(await compose("exec", "-T", "worker", "node", "-e", withoutKey)).toContain("403");
+
+  await compose("stop", "coordinator");
+  const folder = slowEval(1, 0);
+  folder.write("workspace/large", "x".repeat(2 ** 21));
+  expect(await sweep(second, folder)).toEqual(["passed"]);
+  expect(
+    await metric(
+      second.url,
+      'evalfarm_http_requests_total{route="GET /v1/runs/:run/blobs/:hash",code="307"}',
+    ),
+  ).toBe(1);
+  expect(await compose("logs", "worker")).not.toContain("cannot reach S3");
 });
