@@ -4,7 +4,7 @@ import { onFarm } from "./farm.ts";
 import { type Figure, rounds, secondsOf } from "./figure.ts";
 import { type Swept, sweep } from "./sweep.ts";
 
-const NO_OP_WORKER = ["bash", "scripts/run-ts.sh", "bench/targets/no-op-worker.ts"];
+export const NO_OP_WORKER = ["bash", "scripts/run-ts.sh", "bench/targets/no-op-worker.ts"];
 const SHAPE = { repeats: 25, variants: 4 };
 const CASES = { small: 1000, large: 10_000 };
 const BARE = { jobs: 50_000, bulk: 1000, concurrency: 256 };

@@ -9,6 +9,7 @@ import {
   workspaceFigures,
 } from "./drivers.ts";
 import { type Figure, ROUNDS, tableOf } from "./figure.ts";
+import { largeClimbFigures, manyCasesFigures } from "./scale.ts";
 import { workerFigures } from "./workers.ts";
 
 const GROUPS = new Map<string, () => Promise<Figure[]>>([
@@ -19,6 +20,8 @@ const GROUPS = new Map<string, () => Promise<Figure[]>>([
   ["flood", floodFigures],
   ["coordinator", coordinatorFigures],
   ["workers", workerFigures],
+  ["many-cases", manyCasesFigures],
+  ["large-climb", largeClimbFigures],
   ["reviews", reviewFigures],
 ]);
 

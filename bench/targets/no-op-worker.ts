@@ -6,6 +6,7 @@ import { GIB } from "@evalfarm/util";
 import type { Sandbox } from "@evalfarm/sandbox";
 import { Worker } from "@evalfarm/worker";
 import { pino } from "pino";
+import { climbResult } from "./no-op-climb.ts";
 
 const SLOTS = 512;
 
@@ -22,8 +23,8 @@ const sandbox: Sandbox = {
   saveImage: unused,
   loadImage: unused,
   isUp: () => Promise.resolve(true),
-  async run({ startAfter }) {
-    await startAfter;
+  async run(request) {
+    await request.startAfter;
     return {
       ending: "exited",
       exitCode: 0,
@@ -32,6 +33,7 @@ const sandbox: Sandbox = {
       startedAt: performance.now(),
       durationMs: 0,
       collected: { outputs: [], workspace: [] },
+      ...(await climbResult(request)),
     };
   },
   reap: () => Promise.resolve(0),
