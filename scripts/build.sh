@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Bundles the command, the built-in proposer and the pages into dist/, or else the program $1 into the file $2.
+# Bundles the command, the built-in proposer, the coordinator's threads and the pages into dist/, or else the program $1 into the file $2.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,9 +13,10 @@ else
   # What few runs need is imported when they do, from a part of its own.
   node scripts/bundle.js "$fresh" evalfarm=apps/cli/src/main.ts
   node scripts/bundle.js "$fresh/proposer.js" packages/proposer/src/main.ts
+  node scripts/bundle.js "$fresh/thread.js" apps/coordinator/src/threads/main.ts
   node_modules/.bin/esbuild report=packages/ui/src/browser/offline/main.tsx dashboard=apps/dashboard/src/main.tsx \
     --outdir="$fresh/browser" --bundle --minify --target=es2023 --log-level=warning
   for part in dist/part-*; do [[ -e $fresh/${part#dist/} ]] || rm -f "$part"; done
   mv "$fresh"/browser/* dist/browser
-  mv "$fresh"/part-* "$fresh"/{proposer,evalfarm}.* dist
+  mv "$fresh"/part-* "$fresh"/{proposer,thread,evalfarm}.* dist
 fi

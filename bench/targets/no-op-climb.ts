@@ -8,7 +8,11 @@ const promptBytes = new Map<string, number>();
  * Stands in for a climb's commands. `echo answer` passes half the cases, and a tenth more for each byte of `prompt.md`.
  * `echo propose` adds a byte.
  */
-export async function climbResult({ command, workspace, stdin }: SandboxRequest): Promise<Partial<SandboxResult>> {
+export async function climbResult({
+  command,
+  workspace,
+  stdin,
+}: SandboxRequest): Promise<Partial<SandboxResult>> {
   if (command[1] !== "answer" && command[1] !== "propose") return {};
   const bytes = promptBytes.get(workspace.hash) ?? filesOf((await workspace.load()).tree)[0]?.size ?? 0;
   promptBytes.set(workspace.hash, bytes);

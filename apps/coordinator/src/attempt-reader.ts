@@ -79,9 +79,10 @@ export async function* attemptedCases(
   store: Store,
   scope: Scope,
   includes: (item: Case) => boolean,
+  positions?: readonly number[],
 ): AsyncGenerator<AttemptedCase> {
   const ofCase = store.attempts.readerOf(scope);
-  for await (const { position, item } of store.cases.inOrder(scope.run)) {
+  for await (const { position, item } of store.cases.inOrder(scope.run, positions)) {
     if (includes(item)) yield { position, item, attempts: await ofCase(position) };
   }
 }
@@ -90,9 +91,15 @@ export async function readMeasurement(
   store: Store,
   scope: Scope,
   lastRepeat: (id: string) => number = () => Infinity,
+  positions?: readonly number[],
 ): Promise<Measurement> {
   const tallies: CaseTally[] = [];
-  for await (const { item, attempts } of attemptedCases(store, scope, ({ id }) => lastRepeat(id) > 0)) {
+  for await (const { item, attempts } of attemptedCases(
+    store,
+    scope,
+    ({ id }) => lastRepeat(id) > 0,
+    positions,
+  )) {
     const last = lastRepeat(item.id);
     const tally = tallyCase(
       item,

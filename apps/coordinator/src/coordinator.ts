@@ -18,6 +18,7 @@ import { Scheduler } from "./scheduling/scheduler.ts";
 import { openBlobs } from "./store/blob-location.ts";
 import { Janitor } from "./store/janitor.ts";
 import { type Store, isPostgres, openStore } from "./store/store.ts";
+import { Threads, startWorkerThread } from "./threads/threads.ts";
 
 /** How long a shutdown waits for a store that is down. */
 const STOP_TIMEOUT_MS = 10_000;
@@ -81,7 +82,8 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
     metrics,
     logger,
   });
-  const services = { store, scheduler, metrics, logger };
+  const threads = new Threads(store, isShared ? startWorkerThread : null);
+  const services = { store, scheduler, metrics, logger, threads };
   const runs = new RunManager(services, janitor, membership);
   const duties = new SeniorDuties(
     services,

@@ -9,7 +9,8 @@ import {
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import pLimit, { type LimitFunction } from "p-limit";
-import { APP_ITEM, ON_DEMAND_ITEM, type Run } from "./run.ts";
+import { APP_ITEM, ON_DEMAND_ITEM } from "./run.ts";
+import type { WorkflowRun } from "./workflow-run.ts";
 
 /** Pulls and builds take no slot on a worker, so each run limits its own. */
 const CONCURRENT_PINS = 4;
@@ -25,11 +26,11 @@ interface RunPins {
   inTurn: LimitFunction;
 }
 
-const pinsOfRuns = new WeakMap<Run, RunPins>();
+const pinsOfRuns = new WeakMap<WorkflowRun, RunPins>();
 
 /** The image that an earlier run of the project built from the same files, if the farm still has it. */
 async function builtBefore(
-  { store, owner: { project }, id }: Run,
+  { store, owner: { project }, id }: WorkflowRun,
   build: Build | null,
 ): Promise<ImagePin | null> {
   const pin = build && (await store.builds.find(project, build));
@@ -39,7 +40,7 @@ async function builtBefore(
 
 /** Has one worker check that it can make a sandbox. Rejects with a `UserError` if none can. */
 export async function prepareOnWorker(
-  run: Run,
+  run: WorkflowRun,
   { item, name = "", ...request }: PinRequest,
 ): Promise<ResultOf<"prepare">> {
   const key = { run: run.id, measurement: "", version: name, variant: "", item, repeat: 0 };
@@ -52,7 +53,7 @@ export async function prepareOnWorker(
 }
 
 /** Has one worker pull or build a sandbox's image, or confirm the one that is given. */
-export async function pinOnWorker(run: Run, request: PinRequest): Promise<ImagePin> {
+export async function pinOnWorker(run: WorkflowRun, request: PinRequest): Promise<ImagePin> {
   const { sandbox, image } = request;
   const { image: pin } = await prepareOnWorker(run, {
     ...request,
@@ -63,7 +64,7 @@ export async function pinOnWorker(run: Run, request: PinRequest): Promise<ImageP
   return pin;
 }
 
-function pinsOf(run: Run): RunPins {
+function pinsOf(run: WorkflowRun): RunPins {
   const known = pinsOfRuns.get(run);
   if (known) return known;
   const stored = (run.state.images?.cases ?? []).map(([name, pin]) => [name, Promise.resolve(pin)] as const);
@@ -76,7 +77,7 @@ function pinsOf(run: Run): RunPins {
  * Pins an image the first time that a prepared run needs it. The pin lasts across resumes.
  * Rejects with a `UserError` if the image cannot be pulled or built, or lacks one of `programs`.
  */
-export function imageFor(run: Run, source: ImageSource, programs: string[] = []): Promise<ImagePin> {
+export function imageFor(run: WorkflowRun, source: ImageSource, programs: string[] = []): Promise<ImagePin> {
   const pins = pinsOf(run);
   const name = "image" in source ? source.image : `build ${buildKey(source.build)}`;
   const known = pins.bySource.get(name);

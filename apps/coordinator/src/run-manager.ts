@@ -1,13 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import {
-  ApiRefusal,
-  type RunSpec,
-  type RunState,
-  type RunView,
-  initialState,
-  upstreamNamesOf,
-} from "@evalfarm/protocol";
+import { ApiRefusal, type RunSpec, type RunState, type RunView, initialState } from "@evalfarm/protocol";
 import { UserError, explain } from "@evalfarm/util";
 import { changingLeader } from "./peers/forwarder.ts";
 import type { Activity, Membership } from "./peers/membership.ts";
@@ -17,10 +10,14 @@ import type { Janitor } from "./store/janitor.ts";
 import type { RunOwner, StoredRun } from "./store/runs.ts";
 import type { Store } from "./store/store.ts";
 import { retainBlobs } from "./submitted-blobs.ts";
-import { runWorkflow } from "./workflows/index.ts";
+import type { Threads } from "./threads/threads.ts";
 import { requireSources } from "./workflows/reuse-sources.ts";
 
 const LONG_POLL_MS = 250;
+
+export interface ManagerServices extends RunServices {
+  threads: Threads;
+}
 
 /** Also the error for a run of another project, so that nobody can probe for ids. */
 export function unknownRun(id: string): ApiRefusal {
@@ -29,7 +26,7 @@ export function unknownRun(id: string): ApiRefusal {
 
 /** Starts, stops, resumes and deletes the runs that this coordinator leads. */
 export class RunManager {
-  readonly #services: RunServices;
+  readonly #services: ManagerServices;
   readonly #store: Store;
   readonly #janitor: Janitor;
   readonly #membership: Membership;
@@ -39,7 +36,7 @@ export class RunManager {
   readonly #requests = new Map<string, Promise<unknown>>();
   #closing = false;
 
-  constructor(services: RunServices, janitor: Janitor, membership: Membership) {
+  constructor(services: ManagerServices, janitor: Janitor, membership: Membership) {
     this.#services = services;
     this.#store = services.store;
     this.#janitor = janitor;
@@ -222,18 +219,17 @@ export class RunManager {
     // Wait for the run's sandboxes to be killed, so that their unfinished model calls count in its spend.
     await this.#services.scheduler.waitUntilKilled(run.id);
     this.#services.metrics.runsEnded.inc({ status: ending.status });
-    const { calls } = this.#store;
-    const { budget_usd } = run.spec;
-    const spend =
-      upstreamNamesOf(run.spec).size > 0 ? { ...(await calls.spendOf(run.id)), budget_usd } : null;
-    run.update({ ...ending, spend, averages: await calls.averagesOf(run.id) });
+    run.update({
+      ...ending,
+      ...(await this.#services.threads.runTask([run.id], "totals", run.id, run.spec)),
+    });
     await run.saved;
     this.#services.logger.info({ run: run.id, ...ending }, "run ended");
   }
 
   async #workflowEnding(run: Run): Promise<Pick<RunState, "status" | "error">> {
     try {
-      await runWorkflow(run);
+      await this.#services.threads.runWorkflow(run);
       return { status: "complete", error: null };
     } catch (error) {
       if (run.signal.aborted) return { status: "interrupted", error: null };

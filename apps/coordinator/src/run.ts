@@ -1,6 +1,5 @@
 import { EventEmitter, once } from "node:events";
 import {
-  type Grade,
   type Hash,
   type Job,
   type JobRequirements,
@@ -10,7 +9,6 @@ import {
   type RunSpec,
   type RunState,
   errorResult,
-  withoutScores,
   workerVersionFor,
 } from "@evalfarm/protocol";
 import type { Logger } from "pino";
@@ -137,11 +135,6 @@ export class Run {
     if (result.kind === "error" && result.halts) throw this.#haltFor(result.message, job.key);
     // The API refuses a result of another kind than its job.
     return result as ResultOf<Requested["kind"] | "error">;
-  }
-
-  /** Drops an attempt's scores if the run's earlier attempts have none, so that they stay comparable. */
-  comparable<Graded extends Grade>(attempt: Graded): Graded {
-    return this.spec.spec_version === 1 ? withoutScores(attempt) : attempt;
   }
 
   startProgress(label: string, total = 0): Progress {

@@ -12,6 +12,7 @@ export { declaredSplit, requireClimbableSplit, splitFileOf } from "./cases/split
 export { ClimbDecider } from "./climb/decider.ts";
 export {
   type CaseAttempts,
+  type CaseLabels,
   type MeasurementSource,
   type Measured,
   type MeasureRequest,
@@ -36,6 +37,7 @@ export { graderFlips } from "./health/detectors/inconsistent-grading.ts";
 export { callFindings, selfJudgedChecks } from "./health/detectors/model-calls.ts";
 export { warningsFirst } from "./health/finding.ts";
 export { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
+export { TallyInterner } from "./health/tally-interner.ts";
 export { scoreLabels } from "./judging/label-score.ts";
 export { graderPacket, pairwisePacket } from "./judging/packets.ts";
 export { scoreJudging } from "./judging/score.ts";
@@ -63,6 +65,7 @@ export {
   type CaseTally,
   type Measurement,
   type ScoredAttempt,
+  type ScoreTally,
   type Scores,
   inSplit,
   tallyCase,

@@ -1,10 +1,8 @@
 import type { Blobs, Edit, Tree } from "@evalfarm/protocol";
 import { foldersAbove } from "@evalfarm/util";
 import { diffArrays } from "diff";
+import { MAX_EDITS, asBytes } from "./patch.ts";
 import { byPath, editsBetween, filesOf, withEdits, writeFileEntry } from "./trees.ts";
-
-/** Past this many changed lines a file counts as rewritten. */
-const MAX_EDITS = 2000;
 
 /** Replaces the lines from `start` up to `end`. */
 interface Replacement {
@@ -63,9 +61,8 @@ export async function combineTrees(
     if (!own || JSON.stringify(own) === JSON.stringify(theirs)) edits.push(theirs);
     else if (!common || own.kind === "deleted" || theirs.kind === "deleted") return null;
     else {
-      // Latin-1 has one character for each byte, so any encoding survives.
       const [before = "", a = "", b = ""] = await Promise.all(
-        [common, own, theirs].map(async ({ hash }) => Buffer.from(await blobs.read(hash)).toString("latin1")),
+        [common, own, theirs].map(async ({ hash }) => asBytes(await blobs.read(hash))),
       );
       const text = combineTexts(before, a, b);
       if (text === null) return null;

@@ -3,10 +3,10 @@ import { structuredPatch } from "diff";
 import { byPath, editsBetween, filesOf } from "./trees.ts";
 
 /** Past this many changed lines a minimal diff takes too long, and the file is replaced whole. */
-const MAX_EDITS = 2000;
+export const MAX_EDITS = 2000;
 
 /** Decodes as Latin-1, one character per byte, so that any encoding survives the diff. */
-function asBytes(content: Uint8Array | string): string {
+export function asBytes(content: Uint8Array | string): string {
   return Buffer.from(content).toString("latin1");
 }
 

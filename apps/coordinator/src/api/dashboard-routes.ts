@@ -13,10 +13,9 @@ import {
 import { readAssets } from "@evalfarm/run-folder/assets";
 import { type RunComparison, type Page, dashboardHtml } from "@evalfarm/ui/pages";
 import * as z from "zod";
-import { compareRuns } from "../dashboard/comparison.ts";
 import { previewsOf } from "../dashboard/previews.ts";
 import { responseCache } from "../dashboard/response-cache.ts";
-import { partialPage, runPage } from "../dashboard/run-page.ts";
+import { partialPage } from "../dashboard/run-page.ts";
 import { type RunSource, attemptAddressSchema, cellFilterSchema } from "../dashboard/run-source.ts";
 import { forAnyone, forReaders, visibleProjects } from "./access.ts";
 import { linesResponse, sendLines } from "./json-lines.ts";
@@ -87,7 +86,7 @@ export async function dashboardRoutes(api: TypedApi, source: RunSource): Promise
     ),
     async ({ caller, params: { run: id }, query }) => {
       const run = await source.open(id, visibleProjects(caller));
-      const whole = pages(`${id} ${run.revision}`, () => runPage(run));
+      const whole = pages(`${id} ${run.revision}`, () => source.page(run));
       if (!query.quick || run.command === "hillclimb-run") return whole;
       return (await Promise.race([whole, sleep(QUICK_MS, null)])) ?? partialPage(run);
     },
@@ -128,7 +127,7 @@ export async function dashboardRoutes(api: TypedApi, source: RunSource): Promise
       };
       const current = { run: await source.open(id, visibleProjects(caller)), variant: query.variant };
       const key = JSON.stringify([id, query, baseline.run.revision, current.run.revision]);
-      return comparisons(key, () => compareRuns(baseline, current));
+      return comparisons(key, () => source.compare(baseline, current));
     },
   );
 }

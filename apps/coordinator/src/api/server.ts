@@ -31,7 +31,7 @@ export async function buildApi(
   if (isShared) {
     await (await import("./openapi.ts")).describeApi(api);
     const { dashboardRoutes } = await import("./dashboard-routes.ts");
-    const { storeSource } = await import("../dashboard/store-source.ts");
+    const { storeSource } = await import("./store-source.ts");
     register((scope) => dashboardRoutes(scope, storeSource(services)));
   }
   register(healthRoutes);

@@ -16,17 +16,11 @@ import {
   ungatedPage,
 } from "@evalfarm/ui/pages";
 import { UserError, formatCount, listSome, pluralize, sum } from "@evalfarm/util";
-import type { ViewedRun } from "./run-source.ts";
+import type { Side, ViewedRun } from "./run-source.ts";
 
 /** The limit for each side, over all its variants, since both sides are kept in memory. */
 const MAX_ATTEMPTS = 100_000;
 const SHORT_ID = 8;
-
-export interface Side {
-  run: ViewedRun;
-  /** If undefined, the two runs' variants are matched by name. */
-  variant: string | undefined;
-}
 
 interface ComparedColumn {
   run: ViewedRun;

@@ -23,7 +23,9 @@ import {
 } from "@evalfarm/run-folder/browse";
 import { columnOf } from "@evalfarm/ui/pages";
 import { LRUCache } from "lru-cache";
+import { compareRuns } from "./comparison.ts";
 import { responseCache } from "./response-cache.ts";
+import { runPage } from "./run-page.ts";
 import type { CellFilter, GridCell, RunSource, ViewedRun } from "./run-source.ts";
 
 /** A request waits this long for a new scan of the folders, and then takes the last one. */
@@ -106,6 +108,8 @@ export function folderSource(folder: string): RunSource {
   });
   return {
     isLocal: true,
+    page: runPage,
+    compare: compareRuns,
     async overview(filter) {
       const { runs, next } = listOf(root, await found(), filter);
       const rows: WatchedRun[] = [];

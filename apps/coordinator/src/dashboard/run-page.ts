@@ -1,4 +1,4 @@
-import { type CaseTally, summarise, tallyCase } from "@evalfarm/decision";
+import { type ScoreTally, TallyInterner, summarise, tallyCase } from "@evalfarm/decision";
 import {
   ColumnStats,
   type Page,
@@ -16,10 +16,11 @@ export async function runPage(run: ViewedRun): Promise<Page> {
   if (command === "hillclimb-run") return climbPage(outline, state, run.readFile);
   const final = state.status === "running" ? null : state.sweep;
   const figures = new ColumnStats();
-  const tallies = new Map(outline.variants.map(({ name }): [string, CaseTally[]] => [name, []]));
+  const interner = new TallyInterner();
+  const tallies = new Map(outline.variants.map(({ name }): [string, ScoreTally[]] => [name, []]));
   for await (const { column, item, attempts } of run.cells()) {
     for (const attempt of attempts) figures.add(column, { split: item.split ?? null, ...attempt });
-    if (!final) tallies.get(column)?.push(tallyCase(item, attempts));
+    if (!final) tallies.get(column)?.push(interner.intern(tallyCase(item, attempts)));
   }
   const summaries =
     final?.variants ?? [...tallies].map(([name, measurement]) => summarise(name, measurement));

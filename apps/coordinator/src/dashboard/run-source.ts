@@ -11,7 +11,7 @@ import type {
   Trend,
   TrendFilter,
 } from "@evalfarm/protocol";
-import type { RunOutline } from "@evalfarm/ui/pages";
+import type { Page, RunComparison, RunOutline } from "@evalfarm/ui/pages";
 import * as z from "zod";
 import type { StoredAttempt } from "../store/attempts.ts";
 
@@ -60,6 +60,12 @@ export interface ViewedRun {
   folder?: string;
 }
 
+export interface Side {
+  run: ViewedRun;
+  /** If undefined, the two runs' variants are matched by name. */
+  variant: string | undefined;
+}
+
 /** The projects that the caller may see, or null for all. */
 type VisibleProjects = readonly string[] | null;
 
@@ -73,4 +79,6 @@ export interface RunSource {
   trend(filter: TrendFilter, visible: VisibleProjects): Promise<Trend>;
   /** Throws a 404 if there is no such run that the caller may see. */
   open(id: string, visible: VisibleProjects): Promise<ViewedRun>;
+  page(run: ViewedRun): Promise<Page>;
+  compare(baseline: Side, current: Side): Promise<RunComparison>;
 }

@@ -9,22 +9,22 @@ import {
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { usedOfLimits } from "../reuse/earlier-results.ts";
-import type { Run } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 
 /** Whether the run's attempts are under the default limit, which the user did not state. */
-export function hasDefaultLimit({ state }: Run): boolean {
+export function hasDefaultLimit({ state }: WorkflowRun): boolean {
   return state.limits?.runaway_usd !== undefined;
 }
 
 /** Names no case, since it may have been a sealed one. */
-export function noticeDefaultLimit(run: Run): void {
+export function noticeDefaultLimit(run: WorkflowRun): void {
   run.notice(
     `over_limit (warning): at least one attempt was stopped by the limit for each attempt, ${describeLimits(run.state.limits ?? {})}. To choose the limit yourself, set [limits].`,
   );
 }
 
 /** The most that any one finished attempt used. A reused one has its calls in its result, and not in the ledger. */
-async function mostUsed({ store, id, spec }: Run): Promise<Required<StatedLimits>> {
+async function mostUsed({ store, id, spec }: WorkflowRun): Promise<Required<StatedLimits>> {
   const own = await store.calls.mostByFinishedAttempt(id);
   const most = { calls: own?.calls ?? 0, cost_usd: own?.cost_usd ?? 0, tokens: own?.tokens ?? 0 };
   for await (const { origin, body } of spec.reuse ? store.results.offersOf(id) : []) {
@@ -35,7 +35,7 @@ async function mostUsed({ store, id, spec }: Run): Promise<Required<StatedLimits
 }
 
 /** New limits must have let the finished attempts finish, or equal attempts would be scored differently. */
-async function fitToFinished(run: Run, limits: AttemptLimits): Promise<AttemptLimits> {
+async function fitToFinished(run: WorkflowRun, limits: AttemptLimits): Promise<AttemptLimits> {
   const most = await mostUsed(run);
   for (const name of LIMIT_NAMES) {
     const used = most[name];
@@ -55,7 +55,7 @@ async function fitToFinished(run: Run, limits: AttemptLimits): Promise<AttemptLi
  * @returns whether the limits changed.
  * @throws UserError if stated limits cannot apply to all of the run alike.
  */
-export async function updateLimits(run: Run, hasDecided: boolean): Promise<boolean> {
+export async function updateLimits(run: WorkflowRun, hasDecided: boolean): Promise<boolean> {
   const { store, spec, id } = run;
   const [inForce, wanted] = [run.state.limits ?? {}, limitsOf(spec, await store.cases.count(id))];
   // More repeats make each attempt's share smaller, but the earlier attempts had the larger one.
@@ -76,7 +76,7 @@ export async function updateLimits(run: Run, hasDecided: boolean): Promise<boole
 }
 
 /** Call it at each start and resume, before any attempt. */
-export async function startLimits(run: Run): Promise<void> {
+export async function startLimits(run: WorkflowRun): Promise<void> {
   await updateLimits(run, Boolean(run.state.climb?.steps.length));
   if (hasDefaultLimit(run) && (await run.store.attempts.hasOverLimit(run.id))) noticeDefaultLimit(run);
 }

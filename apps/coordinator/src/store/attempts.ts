@@ -155,10 +155,27 @@ export class AttemptTable extends StoreTable {
     }
   }
 
-  /** Whether the attempt is stored with a final status, which is any but `error`. */
-  readonly isSettled = this.exists((q, scope: Scope, position: number, repeat: number) =>
-    attemptAt(q, scope, position, repeat).select("status").where("status", "!=", "error"),
+  readonly #settledFrom = this.rows((q, scope: Scope, position: number, repeat: number) =>
+    inScope(q, scope)
+      .select("position")
+      .where("position", ">=", position)
+      .where("repeat", "=", repeat)
+      .where("status", "!=", "error")
+      .orderBy("position")
+      .limit(PAGE_ROWS),
   );
+
+  /** Tells whether attempts are stored with a final status, which is any but `error`. Ask for each repeat's cases in order. */
+  settledIn(scope: Scope): (position: number, repeat: number) => Promise<boolean> {
+    let page = { repeat: 0, end: 0, positions: new Set<number>() };
+    return async (position, repeat) => {
+      if (repeat !== page.repeat || position > page.end) {
+        const positions = (await this.#settledFrom(scope, position, repeat)).map((row) => row.position);
+        page = { repeat, end: positions[PAGE_ROWS - 1] ?? Infinity, positions: new Set(positions) };
+      }
+      return page.positions.has(position);
+    };
+  }
 
   readonly find = this.json((q, scope: Scope, position: number, repeat: number) =>
     attemptAt(q, scope, position, repeat).select(jsonColumn<StoredAttempt>("body")),

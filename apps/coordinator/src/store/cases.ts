@@ -1,4 +1,5 @@
 import { setImmediate as yieldToEventLoop } from "node:timers/promises";
+import type { SetScan } from "@evalfarm/decision";
 import type { Case, Split } from "@evalfarm/protocol";
 import type { SelectQueryBuilder } from "kysely";
 import type { Tables } from "./schema.ts";
@@ -47,9 +48,19 @@ export class CaseTable extends StoreTable {
       .limit(PAGE_CASES),
   );
 
-  async *inOrder(run: string): AsyncGenerator<PositionedCase> {
+  async #pageAt(run: string, positions: readonly number[]): Promise<{ position: number; body: string }[]> {
+    if (positions.length === 0) return [];
+    return this.select((q) =>
+      casesOf(q, run).select(["position", "body"]).where("position", "in", positions).orderBy("position"),
+    );
+  }
+
+  /** @param positions of the only cases to read, ascending. */
+  async *inOrder(run: string, positions?: readonly number[]): AsyncGenerator<PositionedCase> {
     for (let from = 0; ; from += PAGE_CASES) {
-      const rows = await this.#page(run, from);
+      const rows = await (positions
+        ? this.#pageAt(run, positions.slice(from, from + PAGE_CASES))
+        : this.#page(run, from));
       for (const { position, body } of rows) yield { position, item: JSON.parse(body) as Case };
       if (rows.length < PAGE_CASES) return;
       await yieldToEventLoop();
@@ -60,6 +71,14 @@ export class CaseTable extends StoreTable {
     const cases: Case[] = [];
     for await (const { item } of this.inOrder(run)) cases.push(item);
     return cases;
+  }
+
+  /** Gives a scan each pass that it asks for. */
+  async scan<Result>(run: string, scan: SetScan<Result>): Promise<Result> {
+    for (let step = scan.next(); ; step = scan.next()) {
+      if (step.done) return step.value;
+      for await (const { position, item } of this.inOrder(run)) step.value(item, position);
+    }
   }
 
   readonly #withId = this.rows((q, run: string, id: string) =>

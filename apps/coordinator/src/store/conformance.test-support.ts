@@ -163,9 +163,9 @@ export function describeStore(name: string, open: () => Promise<Store>): void {
       expect(await attempts.firstWith(scope, "x", "failed")).toEqual(attemptOf(1, "failed"));
 
       await record(1, "over_limit");
-      expect([await attempts.hasOverLimit(run), await attempts.isSettled(scope, 1, 1)]).toEqual([true, true]);
+      expect([await attempts.hasOverLimit(run), await attempts.settledIn(scope)(1, 1)]).toEqual([true, true]);
       await attempts.reopenOverLimit(run);
-      expect([await attempts.hasOverLimit(run), await attempts.isSettled(scope, 1, 1)]).toEqual([
+      expect([await attempts.hasOverLimit(run), await attempts.settledIn(scope)(1, 1)]).toEqual([
         false,
         false,
       ]);
@@ -195,6 +195,30 @@ export function describeStore(name: string, open: () => Promise<Store>): void {
       }
       while (await runs.purgeBatch(run));
       expect([await attempts.countInRun(run), await runs.isTaken(run)]).toEqual([0, false]);
+    });
+
+    test("finds chosen cases and settled attempts across pages", async () => {
+      const { attempts, cases, run, scope } = await withRun();
+      const positions = Array.from({ length: 450 }, (_, position) => position);
+      const even = positions.filter((position) => position % 2 === 0);
+      await cases.add(
+        run,
+        positions.map((position) => ({ position, item: { id: `${position}` } as Case })),
+      );
+      const read: number[] = [];
+      for await (const { item } of cases.inOrder(run, even.slice(25))) read.push(Number(item.id));
+      expect(read).toEqual(even.slice(25));
+
+      await attempts.replaceAll(
+        scope,
+        positions.map((position) => ({ position, attempt: attemptOf(2, position % 2 ? "error" : "failed") })),
+      );
+      const isSettled = attempts.settledIn(scope);
+      const settled: number[][] = [[], [], []];
+      for (const [index, found] of settled.entries()) {
+        for (const position of positions) if (await isSettled(position, index + 1)) found.push(position);
+      }
+      expect(settled).toEqual([[], even, []]);
     });
 
     test("counts each call once, for the part of the run that made it", async () => {

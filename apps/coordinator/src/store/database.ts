@@ -20,6 +20,8 @@ export type OpenMode = "owner" | "guest" | "copier";
  */
 export interface Database {
   readonly dialect: "sqlite" | "postgres";
+  /** Where a SQLite database is, for other threads to read it. */
+  readonly folder?: string | undefined;
   /** How many migrations have been applied. */
   readonly format: number;
   row<Row>(query: Statement): Promise<Row | undefined>;

@@ -40,12 +40,14 @@ export function takeLock(
 /** The store's SQLite file. Every call does its work at once, so none can come between a transaction's statements. */
 export class SqliteDatabase implements Database {
   readonly dialect = "sqlite";
+  readonly folder: string;
   readonly #lock: Libsql.Database | null;
   readonly #path: string;
   readonly #prepared = new Map<string, Prepared>();
   #sqlite: Libsql.Database;
 
   private constructor(folder: string, mode: OpenMode) {
+    this.folder = folder;
     this.#lock = mode === "owner" ? takeLock(folder) : null;
     this.#path = join(folder, DATABASE_FILE);
     this.#sqlite = new Libsql(this.#path);

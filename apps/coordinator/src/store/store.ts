@@ -62,14 +62,7 @@ async function openDatabase(location: string, mode: OpenMode, logger?: Logger): 
   return SqliteDatabase.open(folder, mode);
 }
 
-/** Creates the store if `location`, a folder or a `postgres://` URL, has none. */
-export async function openStore(
-  location: string,
-  mode: OpenMode = "owner",
-  options: StoreOptions = {},
-): Promise<Store> {
-  const db = await openDatabase(location, mode, options.logger);
-  const ownBlobs = db.dialect === "sqlite" ? resolve(location, "blobs") : null;
+export function storeOn(db: Database, ownBlobs: string | null): Store {
   const store: Store = {
     db,
     ownBlobs,
@@ -87,6 +80,18 @@ export async function openStore(
     leases: new LeaseTable(db),
     close: () => store.blobs.close().finally(() => db.close()),
   };
+  return store;
+}
+
+/** Creates the store if `location`, a folder or a `postgres://` URL, has none. */
+export async function openStore(
+  location: string,
+  mode: OpenMode = "owner",
+  options: StoreOptions = {},
+): Promise<Store> {
+  const db = await openDatabase(location, mode, options.logger);
+  const ownBlobs = db.dialect === "sqlite" ? resolve(location, "blobs") : null;
+  const store = storeOn(db, ownBlobs);
   if (ownBlobs === null && !options.isMigrating && (await isHalfMigrated(store))) {
     await store.close();
     throw new UserError("A migration into this database has not finished. Run `evalfarm migrate` again.");

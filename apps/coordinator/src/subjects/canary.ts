@@ -12,7 +12,8 @@ import {
   wasFiltered,
   wasGraded,
 } from "@evalfarm/protocol";
-import { IncompleteError, type Run } from "../run.ts";
+import { IncompleteError } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 import { type Pass, errorAttempt, scopeOf } from "./pass.ts";
 import { type PlannedJob, armsOf } from "./plan.ts";
@@ -28,7 +29,7 @@ const UNKNOWN_MODEL =
 type CanaryOutcome = { kind: "works" | "untested" } | { kind: "suspect" | "broken"; cause: string };
 
 /** Later passes of a climb follow a whole baseline, and an audit's probes are meant to fail. */
-export function needsCanaries({ spec }: Run, { measurement, versions }: Pass, jobs: number): boolean {
+export function needsCanaries({ spec }: WorkflowRun, { measurement, versions }: Pass, jobs: number): boolean {
   const isFirst = measurement === MAIN && versions[0]?.name === BASELINE;
   return isFirst && !spec.audit && !spec.reuse?.dry_run && attemptUpstreams(spec).length > 0 && jobs > 1;
 }
@@ -52,7 +53,7 @@ export function refusalIn(calls: readonly MeteredCall[]): CanaryOutcome | undefi
 
 /** @param isGraderBroken is asked if the app answered and its grading failed. */
 async function outcomeOf(
-  run: Run,
+  run: WorkflowRun,
   attempt: StoredAttempt,
   isGraderBroken: () => Promise<boolean>,
 ): Promise<CanaryOutcome> {
@@ -88,7 +89,7 @@ export interface CanarySource<Planned> {
  * @returns those attempts, to be recorded, and the fault that should stop the run.
  */
 export async function makeCanaries<Planned extends PlannedJob & { item: Case }>(
-  run: Run,
+  run: WorkflowRun,
   { plan, makeAttempt, isGraderBroken }: CanarySource<Planned>,
 ): Promise<{ made: Map<Planned, StoredAttempt>; fault?: string }> {
   const { attempts, results } = run.store;
@@ -133,7 +134,7 @@ export async function makeCanaries<Planned extends PlannedJob & { item: Case }>(
  * @param tryVariant gives the fault that should stop the run, if it finds one.
  */
 export async function tryEachVariant(
-  { spec }: Run,
+  { spec }: WorkflowRun,
   { versions }: Pass,
   tryVariant: (variant: Variant) => Promise<string | undefined>,
 ): Promise<void> {

@@ -2,11 +2,11 @@
 import { LeakDetector } from "@evalfarm/decision";
 import type { Case, ClimbSpec, GraderSpec, MeteredCall } from "@evalfarm/protocol";
 import { attemptedCases } from "../attempt-reader.ts";
-import type { Run } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { Scope } from "../store/attempts.ts";
 import { type LeakGuard, describeUnsearchable, filesQuoting } from "./subject.ts";
 
-export function gradersOf({ spec: { evaluation } }: Run): readonly GraderSpec[] {
+export function gradersOf({ spec: { evaluation } }: WorkflowRun): readonly GraderSpec[] {
   return evaluation.form === "run" ? evaluation.graders : [];
 }
 
@@ -14,7 +14,7 @@ export function gradersOf({ spec: { evaluation } }: Run): readonly GraderSpec[] 
  * The app sees one case at a time and the CLI has already searched its workspace, so only `propose_context` is left to
  * search.
  */
-export function caseLeakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]): LeakGuard {
+export function caseLeakGuard(run: WorkflowRun, climb: ClimbSpec, cases: readonly Case[]): LeakGuard {
   const detector = new LeakDetector(cases, climb.leak_min_chars, gradersOf(run));
   const unsearchable = describeUnsearchable(cases, detector);
   const warning = `${unsearchable}, so a workspace file with their answers would go unnoticed. Leave any such file out with ignore, and list what the proposer needs in propose_sees.`;
@@ -28,7 +28,7 @@ export function caseLeakGuard(run: Run, climb: ClimbSpec, cases: readonly Case[]
   };
 }
 
-export async function tuningCalls(run: Run, scope: Scope): Promise<MeteredCall[]> {
+export async function tuningCalls(run: WorkflowRun, scope: Scope): Promise<MeteredCall[]> {
   const calls: MeteredCall[] = [];
   for await (const { attempts } of attemptedCases(run.store, scope, ({ split }) => split === "tuning")) {
     for (const attempt of attempts) calls.push(...attempt.calls);

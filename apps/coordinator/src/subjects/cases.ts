@@ -1,6 +1,6 @@
 import type { Case, JobKey } from "@evalfarm/protocol";
 import { hasDefaultLimit, noticeDefaultLimit, updateLimits } from "../ledger/run-limits.ts";
-import type { Run } from "../run.ts";
+import { type WorkflowRun, comparable } from "../workflow-run.ts";
 import { STOPPED_FOR_NOW, type Scope, type StoredAttempt } from "../store/attempts.ts";
 import { type CanarySource, makeCanaries, needsCanaries, tryEachVariant } from "./canary.ts";
 import { type Pass, inWindow, scopeOf, scopesOf } from "./pass.ts";
@@ -16,19 +16,34 @@ export type AttemptListener = (key: JobKey, item: Case, attempt: StoredAttempt) 
 type AttemptHooks = Pick<CanarySource<PlannedAttempt>, "isGraderBroken"> & { onRecorded?: AttemptListener };
 
 function planAttempts(
-  run: Run,
+  run: WorkflowRun,
   pass: Pass,
   repeats: number,
   variants = run.spec.variants,
 ): AsyncGenerator<PlannedAttempt> {
   return interleaved({ versions: pass.versions, variants, repeats }, async function* () {
-    for await (const placed of run.store.cases.inOrder(run.id)) if (pass.includes(placed.item)) yield placed;
+    for await (const placed of run.store.cases.inOrder(run.id, pass.positions)) {
+      if (pass.includes(placed.item)) yield placed;
+    }
   });
+}
+
+/** Opens something for each version and variant of a pass, and finds the one of a planned attempt. */
+function forEachArm<Value>(
+  run: WorkflowRun,
+  pass: Pass,
+  open: (scope: Scope, arms: number) => Value,
+): (planned: PlannedJob) => Value | undefined {
+  const scopes = scopesOf(run, pass);
+  const values = new Map(
+    scopes.map((scope) => [`${scope.version} ${scope.variant}`, open(scope, scopes.length)]),
+  );
+  return ({ version, variant }) => values.get(`${version.name} ${variant.name}`);
 }
 
 /** Makes and records each attempt of a pass that the store does not have yet. */
 export async function attemptCases(
-  run: Run,
+  run: WorkflowRun,
   pass: Pass,
   makeAttempt: (planned: PlannedAttempt) => Promise<StoredAttempt>,
   hooks: AttemptHooks = {},
@@ -50,7 +65,7 @@ export async function attemptCases(
   // budget may just be too small. They are few, since each has spent a large part of it.
   const stopped: [PlannedAttempt, StoredAttempt][] = [];
   const settle = async (planned: PlannedAttempt, made: StoredAttempt): Promise<void> => {
-    const attempt = run.comparable(made);
+    const attempt = comparable(run, made);
     if (attempt.status !== "over_limit" || !hasDefaultLimit(run)) return record(planned, attempt);
     stopped.push([planned, attempt]);
     noticeDefaultLimit(run);
@@ -78,20 +93,24 @@ export async function attemptCases(
   }
   // What was stopped before goes last, or it would spend each higher budget ahead of the attempts that have not run.
   const last: PlannedAttempt[] = [];
-  await inWindow(run, planAttempts(run, pass, pass.repeats), async (planned) => {
-    if (pass.repeatsOf && planned.repeat > pass.repeatsOf(planned)) return;
-    if (planned.repeat === 1 && canaries.has(nameOf(planned))) return;
-    const place = [scopeFor(planned), planned.position, planned.repeat] as const;
-    if (!isResumed) return perform(planned);
-    if (await attempts.isSettled(...place)) {
-      progress.reused += 1;
-      progress.done += 1;
-    } else if (
-      hasDefaultLimit(run) &&
-      (await attempts.find(...place))?.stop_reason === STOPPED_FOR_NOW.stop_reason
-    ) {
-      last.push(planned);
-    } else await perform(planned);
+  const settledIn = forEachArm(run, pass, (scope) => attempts.settledIn(scope));
+  async function* unsettled(): AsyncGenerator<PlannedAttempt> {
+    for await (const planned of planAttempts(run, pass, pass.repeats)) {
+      if (pass.repeatsOf && planned.repeat > pass.repeatsOf(planned)) continue;
+      if (planned.repeat === 1 && canaries.has(nameOf(planned))) continue;
+      if (isResumed && (await settledIn(planned)?.(planned.position, planned.repeat))) {
+        progress.reused += 1;
+        progress.done += 1;
+      } else yield planned;
+    }
+  }
+  await inWindow(run, unsettled(), async (planned) => {
+    const earlier =
+      isResumed && hasDefaultLimit(run)
+        ? await attempts.find(scopeFor(planned), planned.position, planned.repeat)
+        : undefined;
+    if (earlier?.stop_reason === STOPPED_FOR_NOW.stop_reason) last.push(planned);
+    else await perform(planned);
   });
   if (last.length > 0) await inWindow(run, last.values(), perform);
   // The budget can be raised while the pass runs.
@@ -103,19 +122,12 @@ export async function attemptCases(
 
 /** The first attempt at each case of a pass, for each version and variant. */
 export async function* firstAttempts(
-  run: Run,
+  run: WorkflowRun,
   pass: Pass,
 ): AsyncGenerator<{ planned: PlannedAttempt; attempt: StoredAttempt }> {
-  const scopes = scopesOf(run, pass);
-  const readers = new Map(
-    scopes.map((scope) => [
-      `${scope.version} ${scope.variant}`,
-      run.store.attempts.readerOf(scope, scopes.length),
-    ]),
-  );
+  const readerOf = forEachArm(run, pass, (scope, arms) => run.store.attempts.readerOf(scope, arms));
   for await (const planned of planAttempts(run, pass, 1)) {
-    const { version, variant, position } = planned;
-    const [attempt] = (await readers.get(`${version.name} ${variant.name}`)?.(position)) ?? [];
+    const [attempt] = (await readerOf(planned)?.(planned.position)) ?? [];
     if (attempt) yield { planned, attempt };
   }
 }

@@ -2,6 +2,7 @@ import { DEFAULT_CAPS, subjectTraits } from "@evalfarm/protocol";
 import { describe, expect, test } from "vitest";
 import { exportAttempts } from "../attempt-reader.ts";
 import { IncompleteError } from "../run.ts";
+import { runOnThread } from "../threads/in-process.test-support.ts";
 import { runWorkflow } from "../workflows/index.ts";
 import { type Fixture, sweepOf } from "./scripted-sweep.test-support.ts";
 
@@ -99,6 +100,17 @@ describe.each(Object.entries(SUBJECTS))("the %s subject", (_, fixture) => {
 
     expect(await attempts()).toEqual(ALL_ATTEMPTS);
     expect(run.state.sweep?.variants.map(({ pass_rate }) => pass_rate)).toEqual([0.5, 0.5]);
+  });
+
+  test("gives the same jobs, attempts and state on a thread, and resumes there", async () => {
+    const [here, there] = [await sweepOf(fixture), await sweepOf(fixture)];
+    await runWorkflow(here.run);
+    await runOnThread(there.run);
+    await runOnThread(there.run);
+
+    const outcomeOf = async ({ run, executed, attempts }: typeof here) =>
+      JSON.stringify([run.state, executed, await attempts()]).replaceAll(run.id, "");
+    expect(await outcomeOf(there)).toBe(await outcomeOf(here));
   });
 
   test("runs only the kinds of job and the commands that its traits declare", async () => {

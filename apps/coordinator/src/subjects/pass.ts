@@ -14,7 +14,7 @@ import {
   isCommand,
   toTextRef,
 } from "@evalfarm/protocol";
-import type { Run } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
 import { type PlannedJob, armsOf } from "./plan.ts";
 
@@ -22,6 +22,8 @@ import { type PlannedJob, armsOf } from "./plan.ts";
 export interface Pass extends Pick<MeasureRequest, "measurement" | "includes" | "label"> {
   versions: readonly Version[];
   repeats: number;
+  /** Set if `includes` selects few cases: their positions, so that no other is read. */
+  positions?: readonly number[] | undefined;
   /** Set if some cases or variants get fewer. */
   repeatsOf?: (planned: PlannedJob & { item: Case }) => number;
 }
@@ -45,18 +47,22 @@ export function errorAttempt(repeat: number, { message, log }: ResultOf<"error">
   return { repeat, status: "error", checks: {}, message, ...NO_OUTPUT, ...callsOf(log) };
 }
 
-export function scopeOf(run: Run, measurement: string, version: string, variant: Variant): Scope {
+export function scopeOf(run: WorkflowRun, measurement: string, version: string, variant: Variant): Scope {
   return { run: run.id, measurement, version, variant: variant.name };
 }
 
-export function scopesOf(run: Run, { measurement, versions }: Pass): Scope[] {
+export function scopesOf(run: WorkflowRun, { measurement, versions }: Pass): Scope[] {
   return armsOf(versions, run.spec.variants).map(({ version, variant }) =>
     scopeOf(run, measurement, version.name, variant),
   );
 }
 
 /** The fields of every job that works on a version of the workspace. */
-export function plannedJob(run: Run, pass: Pass, planned: PlannedJob): Omit<CommandJob, "command" | "image"> {
+export function plannedJob(
+  run: WorkflowRun,
+  pass: Pass,
+  planned: PlannedJob,
+): Omit<CommandJob, "command" | "image"> {
   const { version, variant, position, repeat } = planned;
   const { timeout_seconds, sandbox, masks } = run.spec;
   return {
@@ -78,7 +84,7 @@ export function inImage(job: CaseJob, command: string[]): CommandJob {
 }
 
 /** A job that runs the spec's own command. */
-export function commandJob(run: Run, pass: Pass, planned: PlannedJob): CommandJob {
+export function commandJob(run: WorkflowRun, pass: Pass, planned: PlannedJob): CommandJob {
   const [{ evaluation }, image = null] = [run.spec, run.state.images?.app];
   if (evaluation.form === "tasks" || !isCommand(evaluation.command)) {
     throw new Error("The run has no command");
@@ -93,7 +99,7 @@ export function noSandbox(sandbox: SandboxSettings, upstreams: string[]): Sandbo
 
 /** A job that puts questions to a judge, or texts to an embedding model. It needs only that model's upstream. */
 export async function askJob(
-  run: Run,
+  run: WorkflowRun,
   { key, sandbox: appSandbox, image }: CaseJob,
   model: ModelChoice,
   task: JobOf<"ask">["task"],
@@ -127,7 +133,7 @@ export function callsOf(
 
 /** Runs the plan's work with at most `window` items in flight, so that the plan is never held in memory. */
 export async function inWindow<Work>(
-  run: Run,
+  run: WorkflowRun,
   plan: AsyncIterableIterator<Work> | IterableIterator<Work>,
   perform: (work: Work) => Promise<void>,
 ): Promise<void> {

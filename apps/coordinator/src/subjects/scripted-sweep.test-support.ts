@@ -113,7 +113,7 @@ export async function sweepOf(
     ]);
     return result;
   }
-  const scheduler = { execute, openQueue: () => ({}), removeRun() {} };
+  const scheduler = { execute, openQueue: () => ({}), removeRun() {}, haltRun() {} };
   const run = new Run(
     { owner: { project, user: "u" }, revision: 0, spec, state: initialState(randomUUID()) },
     {

@@ -1,7 +1,8 @@
 import { type Scores, countStatus, describeErrors } from "@evalfarm/decision";
 import { APP_FAILURES, type Status } from "@evalfarm/protocol";
 import { containerHint, pluralize } from "@evalfarm/util";
-import { IncompleteError, type Run } from "../run.ts";
+import { IncompleteError } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { Scope } from "../store/attempts.ts";
 
 /** The cases that have attempts with this status. A skipped test does not count as an error. */
@@ -10,7 +11,7 @@ function withStatus(part: Scores, status: Status): Scores {
 }
 
 /** The message of one such attempt. It comes from `part` alone, so that it reveals nothing of a sealed case. */
-async function exampleOf(run: Run, scope: Scope, part: Scores, status: Status): Promise<string> {
+async function exampleOf(run: WorkflowRun, scope: Scope, part: Scores, status: Status): Promise<string> {
   const first = withStatus(part, status)[0];
   return (
     (first && (await run.store.attempts.firstWith(scope, first.id, status))?.message) ??
@@ -18,14 +19,19 @@ async function exampleOf(run: Run, scope: Scope, part: Scores, status: Status): 
   );
 }
 
-export async function explainErrors(run: Run, scope: Scope, part: Scores, partName: string): Promise<string> {
+export async function explainErrors(
+  run: WorkflowRun,
+  scope: Scope,
+  part: Scores,
+  partName: string,
+): Promise<string> {
   const example = await exampleOf(run, scope, part, "error");
   return `${describeErrors(part, partName)} The first: ${example}.${containerHint(example)}`;
 }
 
 /** The error that stops a run when too many attempts in `part` are errors for the rest to be trusted. */
 export async function tooManyErrors(
-  run: Run,
+  run: WorkflowRun,
   scope: Scope,
   part: Scores,
   partName: string,
@@ -36,7 +42,12 @@ export async function tooManyErrors(
 }
 
 /** One notice for each status other than passed and failed, with a count and an example. */
-export async function ungradedNotices(run: Run, scope: Scope, part: Scores, name: string): Promise<string[]> {
+export async function ungradedNotices(
+  run: WorkflowRun,
+  scope: Scope,
+  part: Scores,
+  name: string,
+): Promise<string[]> {
   const notices: string[] = [];
   for (const status of [...APP_FAILURES, "error" as const]) {
     const count = countStatus(withStatus(part, status), status);

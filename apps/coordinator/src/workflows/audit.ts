@@ -9,14 +9,15 @@ import {
   repeatsOfProbe,
 } from "@evalfarm/protocol";
 import { groupBy, memoize, pluralize } from "@evalfarm/util";
-import { IncompleteError, type Run } from "../run.ts";
+import { IncompleteError } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 import { type Pass, scopesOf } from "../subjects/pass.ts";
 import type { Subject } from "../subjects/subject.ts";
 import { reportOnAttempts } from "./sweep.ts";
 
 async function attemptsOf(
-  run: Run,
+  run: WorkflowRun,
   stored: readonly StoredAttempt[],
   variant: Probe,
 ): Promise<ProbeAttempt[]> {
@@ -29,7 +30,11 @@ async function attemptsOf(
 }
 
 /** @param plan the probes of each case, by its position. */
-async function reportOnProbes(run: Run, { exposed }: AuditSpec, plan: Probe[][]): Promise<AuditReport> {
+async function reportOnProbes(
+  run: WorkflowRun,
+  { exposed }: AuditSpec,
+  plan: Probe[][],
+): Promise<AuditReport> {
   const pairs = exposed.flatMap(({ place, case_ids }) => case_ids.map((id) => ({ id, place })));
   const places = groupBy(pairs, ({ id }) => id);
   const report: AuditReport = { cases: plan.length, findings: [], not_checked: [] };
@@ -58,7 +63,7 @@ async function reportOnProbes(run: Run, { exposed }: AuditSpec, plan: Probe[][])
 }
 
 /** A sweep of the probes that apply to each case. One that stops early still reports what it has found. */
-export async function audit(run: Run, subject: Subject, sweep: Pass, spec: AuditSpec): Promise<void> {
+export async function audit(run: WorkflowRun, subject: Subject, sweep: Pass, spec: AuditSpec): Promise<void> {
   const chosen = new Set(run.spec.variants.map(({ name }) => name));
   const plan: Probe[][] = [];
   for await (const { item } of run.store.cases.inOrder(run.id)) {

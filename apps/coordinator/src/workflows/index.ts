@@ -1,5 +1,5 @@
 import { BASELINE, MAIN, runKindOf } from "@evalfarm/protocol";
-import type { Run } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import { subjectOf } from "../subjects/index.ts";
 import type { Pass } from "../subjects/pass.ts";
 import { audit } from "./audit.ts";
@@ -15,12 +15,12 @@ import { sweep } from "./sweep.ts";
  * Takes a run from its spec to its end. A workflow is plain sequential code that resumes by starting over:
  * the store answers each job that it already has, so the same work must always get the same key.
  */
-export async function runWorkflow(run: Run): Promise<void> {
+export async function runWorkflow(run: WorkflowRun): Promise<void> {
   const images = await prepare(run);
   return withSources(run, () => runPrepared(run, images));
 }
 
-function runPrepared(run: Run, images: Images): Promise<void> {
+function runPrepared(run: WorkflowRun, images: Images): Promise<void> {
   const kind = runKindOf(run.spec);
   const subject = subjectOf(run, kind);
   const baseline: Pass = {

@@ -1,13 +1,13 @@
 import { judgeSystemPrompt } from "@evalfarm/graders";
 import { judgeRequestSchema, subjectTraits, toTextRef } from "@evalfarm/protocol";
 import { asText } from "@evalfarm/util";
-import type { Run } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { StoredAttempt } from "../store/attempts.ts";
 import { type PlannedAttempt, attemptCases } from "../subjects/cases.ts";
 import { NO_OUTPUT, type Pass, askJob, callsOf, commandJob, errorAttempt } from "../subjects/pass.ts";
 
 /** A judged item is stored as an attempt: its output is the judge's verdict, and it passes if there is one. */
-async function judgeItem(run: Run, pass: Pass, planned: PlannedAttempt): Promise<StoredAttempt> {
+async function judgeItem(run: WorkflowRun, pass: Pass, planned: PlannedAttempt): Promise<StoredAttempt> {
   const { item, repeat } = planned;
   const job = commandJob(run, pass, planned);
   const { instructions, allowed_verdicts: allowed, item: blinded } = judgeRequestSchema.parse(item.input);
@@ -30,7 +30,7 @@ async function judgeItem(run: Run, pass: Pass, planned: PlannedAttempt): Promise
 }
 
 /** Has a judge decide each item of a packet. Nothing is scored, since only the packet's key gives the verdicts a meaning. */
-export function judge(run: Run, baseline: Pass): Promise<void> {
+export function judge(run: WorkflowRun, baseline: Pass): Promise<void> {
   const pass = { ...baseline, label: "judging" };
   return attemptCases(run, pass, (planned) => judgeItem(run, pass, planned));
 }

@@ -15,7 +15,8 @@ import {
 import { UserError, linesOf } from "@evalfarm/util";
 import { pinOnWorker, prepareOnWorker } from "../images.ts";
 import { startLimits } from "../ledger/run-limits.ts";
-import { APP_ITEM, PROPOSER_ITEM, type Run } from "../run.ts";
+import { APP_ITEM, PROPOSER_ITEM } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { PositionedCase } from "../store/cases.ts";
 import { noSandbox } from "../subjects/pass.ts";
 import { pinAgents } from "../subjects/tasks/agent-pins.ts";
@@ -27,7 +28,7 @@ const JUDGE_ITEM = PROPOSER_ITEM + 1;
 
 export type Images = NonNullable<RunState["images"]>;
 
-async function loadCases(run: Run, blob: Hash): Promise<void> {
+async function loadCases(run: WorkflowRun, blob: Hash): Promise<void> {
   const batch: PositionedCase[] = [];
   let position = 0;
   for await (const line of linesOf(run.blobs.open(blob))) {
@@ -38,7 +39,7 @@ async function loadCases(run: Run, blob: Hash): Promise<void> {
 }
 
 async function pinImage(
-  run: Run,
+  run: WorkflowRun,
   item: number,
   sandbox: SandboxSettings,
   commands: readonly string[][],
@@ -59,13 +60,13 @@ async function pinImage(
 }
 
 /** Tasks bring their own images, so this only checks that some worker will run tasks at all. */
-async function requireTaskWorker(run: Run): Promise<Omit<Images, "proposer">> {
+async function requireTaskWorker(run: WorkflowRun): Promise<Omit<Images, "proposer">> {
   run.startProgress("preparing");
   await prepareOnWorker(run, { item: APP_ITEM, sandbox: run.spec.sandbox, programs: [], image: null });
   return { app: null, cases: run.state.images?.cases ?? [] };
 }
 
-async function pinAppImages(run: Run): Promise<Omit<Images, "proposer">> {
+async function pinAppImages(run: WorkflowRun): Promise<Omit<Images, "proposer">> {
   const { sandbox } = run.spec;
   const { commands } = subjectTraits(run.spec);
   const pinned = run.state.images;
@@ -81,7 +82,7 @@ async function pinAppImages(run: Run): Promise<Omit<Images, "proposer">> {
 }
 
 /** Checks that some worker has each upstream that workers call themselves. */
-async function requireUpstreams(run: Run): Promise<void> {
+async function requireUpstreams(run: WorkflowRun): Promise<void> {
   const names = hasDirectApp(run.spec) ? [...appUpstreams(run.spec), ...judgeUpstreams(run.spec)] : [];
   for (const name of new Set([...names, ...userUpstreams(run.spec)])) {
     run.startProgress("preparing");
@@ -90,7 +91,7 @@ async function requireUpstreams(run: Run): Promise<void> {
   }
 }
 
-async function pinImages(run: Run): Promise<Images> {
+async function pinImages(run: WorkflowRun): Promise<Images> {
   const { evaluation, climb } = run.spec;
   const pinned = run.state.images;
   await requireUpstreams(run);
@@ -108,7 +109,7 @@ async function pinImages(run: Run): Promise<Images> {
 }
 
 /** Loads the cases, and has a worker pin the run's own images. Those of its cases are pinned as attempts need them. */
-export async function prepare(run: Run): Promise<Images> {
+export async function prepare(run: WorkflowRun): Promise<Images> {
   const { cases } = subjectTraits(run.spec);
   run.notice(...run.spec.notices);
   if (cases && !run.state.images) await loadCases(run, cases);

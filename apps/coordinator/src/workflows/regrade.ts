@@ -15,8 +15,8 @@ import {
 } from "@evalfarm/protocol";
 import { linesOf, pluralize } from "@evalfarm/util";
 import { writeArtifacts } from "../artifacts.ts";
-import type { Run } from "../run.ts";
 import type { AcceptedResult } from "../store/results.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { Scope } from "../store/attempts.ts";
 import type { PositionedCase } from "../store/cases.ts";
 import { NO_EXECUTION } from "../store/results.ts";
@@ -33,7 +33,7 @@ interface EarlierAttempt extends PositionedCase {
   scope: Scope;
 }
 
-async function* earlierAttempts(run: Run, blob: Hash): AsyncGenerator<EarlierAttempt> {
+async function* earlierAttempts(run: WorkflowRun, blob: Hash): AsyncGenerator<EarlierAttempt> {
   const all = await run.store.cases.all(run.id);
   const cases = new Map(all.map((item, position) => [item.id, { item, position }]));
   for await (const line of linesOf(run.blobs.open(blob))) {
@@ -44,7 +44,7 @@ async function* earlierAttempts(run: Run, blob: Hash): AsyncGenerator<EarlierAtt
   }
 }
 
-async function resultOf(earlier: Attempt, { blobs }: Run): Promise<JobResult> {
+async function resultOf(earlier: Attempt, { blobs }: WorkflowRun): Promise<JobResult> {
   const failure = appFailureSchema.safeParse(earlier.status).data;
   return {
     kind: "run",
@@ -60,7 +60,7 @@ async function resultOf(earlier: Attempt, { blobs }: Run): Promise<JobResult> {
 }
 
 /** Stores an earlier run's outputs and reusable verdicts as this run's results, so that only new grading is left. */
-async function loadOutputs(run: Run, blob: Hash): Promise<void> {
+async function loadOutputs(run: WorkflowRun, blob: Hash): Promise<void> {
   const execution = NO_EXECUTION;
   const graders = new RunGraders(subjectTraits(run.spec).graders);
   const reused = new Map<string | null, number>();
@@ -92,17 +92,28 @@ async function loadOutputs(run: Run, blob: Hash): Promise<void> {
   }
 }
 
-async function reportChanges(run: Run, blob: Hash): Promise<void> {
+async function reportChanges(run: WorkflowRun, blob: Hash): Promise<void> {
   const regrading = new Regrading();
-  for await (const { earlier, scope, position, item } of earlierAttempts(run, blob)) {
-    const now = await run.store.attempts.find(scope, position, earlier.repeat);
-    if (now) regrading.add(item, earlier, now);
+  const batch: EarlierAttempt[] = [];
+  async function compareBatch(): Promise<void> {
+    const found = await Promise.all(
+      batch.splice(0).map(async ({ earlier, scope, position, item }) => ({
+        item,
+        earlier,
+        now: await run.store.attempts.find(scope, position, earlier.repeat),
+      })),
+    );
+    for (const { item, earlier, now } of found) if (now) regrading.add(item, earlier, now);
   }
+  for await (const attempt of earlierAttempts(run, blob)) {
+    if (batch.push(attempt) === BATCH_SIZE) await compareBatch();
+  }
+  await compareBatch();
   run.update({ regrade: regrading.report() });
 }
 
 /** Grades an earlier run's outputs again, and reports which grades changed. */
-export async function regrade(run: Run, subject: Subject, pass: Pass, outputs: Hash): Promise<void> {
+export async function regrade(run: WorkflowRun, subject: Subject, pass: Pass, outputs: Hash): Promise<void> {
   await loadOutputs(run, outputs);
   await sweep(run, subject, pass).finally(() => reportChanges(run, outputs));
 }

@@ -14,7 +14,7 @@ import {
 import { UserError, linesOf, parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import { mainSettingsOf, whyNoSource } from "../reuse/earlier-results.ts";
-import type { Run } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { Offer } from "../store/offers.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
@@ -51,7 +51,7 @@ export async function requireSources(
   }
 }
 
-async function* offersOf({ store, blobs }: Run, { run, sent }: ReuseSource): AsyncGenerator<Offer> {
+async function* offersOf({ store, blobs }: WorkflowRun, { run, sent }: ReuseSource): AsyncGenerator<Offer> {
   if (!sent) yield* store.results.offersOf(run);
   for (const pack of sent?.packs ?? []) {
     for await (const line of linesOf(blobs.open(pack))) {
@@ -62,7 +62,7 @@ async function* offersOf({ store, blobs }: Run, { run, sent }: ReuseSource): Asy
   }
 }
 
-async function load(run: Run, source: ReuseSource): Promise<void> {
+async function load(run: WorkflowRun, source: ReuseSource): Promise<void> {
   const stored = source.sent ? undefined : await sourceIn(run.store, run.owner.project, source.run);
   const theirs = source.sent?.settings ?? (stored && mainSettingsOf(stored));
   if (!theirs) return run.notice(`The run ${source.run} has been deleted, so no more is reused from it.`);
@@ -81,7 +81,7 @@ async function load(run: Run, source: ReuseSource): Promise<void> {
   await run.store.offers.add(run.id, batch);
 }
 
-async function report(run: Run): Promise<void> {
+async function report(run: WorkflowRun): Promise<void> {
   const reused = await run.store.results.reusedBy(run.id);
   const { evaluation, reuse } = run.spec;
   run.update({ reused });
@@ -93,7 +93,7 @@ async function report(run: Run): Promise<void> {
 }
 
 /** Offers the results of the run's sources to its jobs for as long as `workflow` lasts. */
-export async function withSources(run: Run, workflow: () => Promise<void>): Promise<void> {
+export async function withSources(run: WorkflowRun, workflow: () => Promise<void>): Promise<void> {
   if (!run.spec.reuse) return workflow();
   try {
     run.startProgress("reading earlier results");

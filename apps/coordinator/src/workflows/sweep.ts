@@ -9,7 +9,7 @@ import {
 } from "@evalfarm/decision";
 import { subjectTraits } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import type { Run } from "../run.ts";
+import type { WorkflowRun } from "../workflow-run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
 import { type Pass, scopesOf } from "../subjects/pass.ts";
 import type { Subject } from "../subjects/subject.ts";
@@ -31,7 +31,7 @@ function observed(attempt: StoredAttempt, isGradedOnFiles: boolean): ObservedAtt
 
 /** Reports on the stored attempts. Returns what keeps the sweep from being complete, such as a variant's errors. */
 export async function reportOnAttempts(
-  run: Run,
+  run: WorkflowRun,
   subject: Subject,
   scopes: Scope[],
   isFinished: boolean,
@@ -68,7 +68,7 @@ export async function reportOnAttempts(
 }
 
 /** Measures every case, repeat and variant of the workspace. A sweep that stops early still reports what it has. */
-export async function sweep(run: Run, subject: Subject, pass: Pass): Promise<void> {
+export async function sweep(run: WorkflowRun, subject: Subject, pass: Pass): Promise<void> {
   const errors: unknown[] = [];
   await subject.measure(pass).catch((error: unknown) => errors.push(error));
   await subject.publishFiles();

@@ -61,6 +61,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   #sealedMeasurement: string | null = null;
   #rounds = 0;
   #wasFrugal = false;
+  #counted: { key: string; sizes: ClimbSizes } | undefined;
 
   private constructor(source: MeasurementSource<Recorded>, measurer: Measurer, baseline: Measured) {
     this.#source = source;
@@ -277,8 +278,12 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     };
   }
 
-  #sizes(): Promise<ClimbSizes> {
-    return sizesOf(this.#measurer, this.#kept);
+  /** Counts the cases only when something that the sizes depend on has changed. */
+  async #sizes(): Promise<ClimbSizes> {
+    const measurer = this.#measurer;
+    const key = [measurer.repeats, measurer.rulesVersion, measurer.isWorthRepeating(this.#kept)].join();
+    if (this.#counted?.key !== key) this.#counted = { key, sizes: await sizesOf(measurer, this.#kept) };
+    return this.#counted.sizes;
   }
 
   /** Takes in a round's trials in their order, which is fixed, and never in the order in which they finished. */

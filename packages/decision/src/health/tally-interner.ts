@@ -3,23 +3,102 @@ import type { ScoreTally } from "../scores/tally.ts";
 /** Caps the pool, since nothing is shared if each case has its own check names. */
 const MAX_POOL_SIZE = 10_000;
 
-type Counts = Pick<
-  ScoreTally,
-  "statuses" | "moments" | "checks" | "partlyGraded" | "spend" | "tags" | "labels"
->;
+type SharedPart = Omit<ScoreTally, "id" | "group" | "metrics" | "costUsd">;
+
+/** A tally in 64 bytes. Its accessors are its own, and take no room in it, so that it can be spread like any other. */
+class CompactTally {
+  static readonly #accessors = Object.entries<(this: CompactTally) => unknown>({
+    suite() {
+      return this.#shared.suite;
+    },
+    split() {
+      return this.#shared.split;
+    },
+    tags() {
+      return this.#shared.tags;
+    },
+    statuses() {
+      return this.#shared.statuses;
+    },
+    attempts() {
+      return this.#shared.attempts;
+    },
+    appFailures() {
+      return this.#shared.appFailures;
+    },
+    skipped() {
+      return this.#shared.skipped;
+    },
+    moments() {
+      return this.#shared.moments;
+    },
+    checks() {
+      return this.#shared.checks;
+    },
+    partlyGraded() {
+      return this.#shared.partlyGraded;
+    },
+    passRate() {
+      return this.#shared.passRate;
+    },
+    score() {
+      return this.#shared.score;
+    },
+    labels() {
+      return this.#shared.labels;
+    },
+    spend() {
+      return this.#shared.spend;
+    },
+  }).map(([name, get]) => [name, { get, enumerable: true }] as const);
+
+  readonly #shared: SharedPart;
+  readonly id: string;
+  readonly group: ScoreTally["group"];
+  readonly metrics: ScoreTally["metrics"];
+  readonly costUsd: ScoreTally["costUsd"];
+
+  constructor({ id, group, metrics, costUsd }: ScoreTally, shared: SharedPart) {
+    this.#shared = shared;
+    this.id = id;
+    this.group = group;
+    this.metrics = metrics;
+    this.costUsd = costUsd;
+    for (const [name, accessor] of CompactTally.#accessors) Object.defineProperty(this, name, accessor);
+  }
+}
 
 /** Saves memory by interning tallies: most cases have the same counts, such as 3 passes of 3, and can share those objects. */
 export class TallyInterner {
-  readonly #pool = new Map<string, Counts>();
+  readonly #pool = new Map<string, SharedPart>();
 
   intern(tally: ScoreTally): ScoreTally {
-    const { id, group, suite, split, attempts, appFailures, skipped, passRate, score, metrics, costUsd } =
-      tally;
-    const { statuses, moments, checks, partlyGraded, spend, tags, labels } = this.#shared(tally);
-    // Every field is listed, since an object built with a spread takes 32 bytes more.
-    return {
-      id,
-      group,
+    return new CompactTally(tally, this.#shared(tally)) as CompactTally & SharedPart;
+  }
+
+  #shared(tally: ScoreTally): SharedPart {
+    const { suite, split, tags, statuses, skipped, moments, checks, partlyGraded, labels } = tally;
+    const { incomplete } = tally.spend.cost;
+    const ungraded = partlyGraded && [partlyGraded.attempts, ...partlyGraded.checks];
+    const chosen = labels && [labels.expected, ...labels.chosen];
+    const key = JSON.stringify([
+      suite,
+      split,
+      tags,
+      statuses,
+      skipped,
+      moments,
+      [...checks],
+      ungraded,
+      chosen,
+      incomplete,
+    ]);
+    const known = this.#pool.get(key);
+    if (known) return known;
+    // These follow from the key.
+    const { attempts, appFailures, passRate, score } = tally;
+    const spend = { cost: { incomplete } };
+    const shared = {
       suite,
       split,
       tags,
@@ -32,29 +111,10 @@ export class TallyInterner {
       partlyGraded,
       passRate,
       score,
-      metrics,
       labels,
-      costUsd,
       spend,
     };
-  }
-
-  #shared({ statuses, moments, checks, partlyGraded, spend: { cost }, tags, labels }: Counts): Counts {
-    const ungraded = partlyGraded && [partlyGraded.attempts, ...partlyGraded.checks];
-    const key = JSON.stringify([
-      statuses,
-      moments,
-      [...checks],
-      ungraded,
-      cost.incomplete,
-      tags,
-      labels && [labels.expected, ...labels.chosen],
-    ]);
-    const known = this.#pool.get(key);
-    if (known) return known;
-    const spend = { cost: { incomplete: cost.incomplete } };
-    const counts = { statuses, moments, checks, partlyGraded, spend, tags, labels };
-    if (this.#pool.size < MAX_POOL_SIZE) this.#pool.set(key, counts);
-    return counts;
+    if (this.#pool.size < MAX_POOL_SIZE) this.#pool.set(key, shared);
+    return shared;
   }
 }

@@ -31,6 +31,8 @@ export interface GroupedValue {
   value: number;
 }
 
+const MAX_SHARED_CLUSTERS = 100;
+
 /** Sums each group's values. A case without a group is a cluster of its own. */
 export function clustersBy<Item extends { group?: string | undefined }>(
   items: readonly Item[],
@@ -38,15 +40,22 @@ export function clustersBy<Item extends { group?: string | undefined }>(
 ): Cluster[] {
   const clusters: Cluster[] = [];
   const byGroup = new Map<string, Cluster>();
+  // Single cases with one value share a cluster, since most scores are one of a few.
+  const byValue = new Map<number, Cluster>();
   for (const item of items) {
     const { group } = item;
-    const known = group === undefined ? undefined : byGroup.get(group);
-    const cluster = known ?? { cases: 0, score: 0 };
-    cluster.cases += 1;
-    cluster.score += valueOf(item);
-    if (known) continue;
+    // Adding 0 turns -0 into 0.
+    const score = valueOf(item) + 0;
+    const known = group === undefined ? byValue.get(score) : byGroup.get(group);
+    if (known && group !== undefined) {
+      known.cases += 1;
+      known.score += score;
+      continue;
+    }
+    const cluster = known ?? { cases: 1, score };
     clusters.push(cluster);
     if (group !== undefined) byGroup.set(group, cluster);
+    else if (!known && byValue.size < MAX_SHARED_CLUSTERS) byValue.set(score, cluster);
   }
   return clusters;
 }

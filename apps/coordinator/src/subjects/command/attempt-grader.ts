@@ -27,7 +27,7 @@ import {
 import { type Json, memoize } from "@evalfarm/util";
 import { overlaid, readTree, writeTree } from "@evalfarm/workspace";
 import { loadCalls } from "../../attempt-reader.ts";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
 import { type CaseJob, NO_OUTPUT, askJob, inImage } from "../pass.ts";
 import { reusedVerdict, verdictKey } from "./verdict-reuse.ts";
@@ -51,14 +51,14 @@ class GraderJobError extends Error {}
 /** Grades single attempts with all of a run's graders. */
 export class AttemptGrader {
   readonly graders: RunGraders;
-  readonly #run: Run;
+  readonly #run: WorkflowRun;
   readonly #spec: CommandSpec;
   readonly #overlayOf = memoize(async (hashes: string): Promise<Hash> => {
     const [[lower = "", upper = ""], { blobs }] = [hashes.split(" "), this.#run];
     return writeTree(overlaid(await readTree(lower, blobs), await readTree(upper, blobs)), blobs);
   });
 
-  constructor(run: Run, spec: CommandSpec) {
+  constructor(run: WorkflowRun, spec: CommandSpec) {
     this.#run = run;
     this.#spec = spec;
     this.graders = new RunGraders(spec.graders);

@@ -16,14 +16,18 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, asText } from "@evalfarm/util";
 import { imageFor } from "../../images.ts";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
 import type { PlannedAttempt } from "../cases.ts";
 import { type CaseJob, type Pass, callsOf, errorAttempt, inImage, noSandbox, plannedJob } from "../pass.ts";
 import { AttemptGrader, type Graded, plainOutput } from "./attempt-grader.ts";
 
 /** Where an attempt's output comes from. */
-export type OutputSource = (run: Run, job: JobOf<"run">, item: Case) => Promise<ResultOf<"run" | "error">>;
+export type OutputSource = (
+  run: WorkflowRun,
+  job: JobOf<"run">,
+  item: Case,
+) => Promise<ResultOf<"run" | "error">>;
 
 export const runApp: OutputSource = (run, job, { id }) => run.execute(job, id);
 
@@ -36,12 +40,12 @@ export const storedOutput: OutputSource = async ({ store }, { key }) => {
 /** Runs and grades single attempts. */
 export class CaseRunner {
   readonly grader: AttemptGrader;
-  readonly #run: Run;
+  readonly #run: WorkflowRun;
   readonly #spec: CommandSpec;
   readonly #pass: Pass;
   readonly #source: OutputSource;
 
-  constructor(run: Run, spec: CommandSpec, pass: Pass, source: OutputSource) {
+  constructor(run: WorkflowRun, spec: CommandSpec, pass: Pass, source: OutputSource) {
     this.#source = source;
     this.#run = run;
     this.#spec = spec;

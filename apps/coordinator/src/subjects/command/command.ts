@@ -1,8 +1,8 @@
-import { caseSetFindings, selfJudgedChecks } from "@evalfarm/decision";
+import { type SetScan, caseSetScan, selfJudgedChecks } from "@evalfarm/decision";
 import { BASELINE, type CommandSpec, MAIN, appWords } from "@evalfarm/protocol";
 import { LIMITS } from "@evalfarm/util";
 import { bytesOf, filesOf, readTree } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import { caseLeakGuard, tuningCalls } from "../case-climb.ts";
 import { attemptCases, firstAttempts } from "../cases.ts";
 import type { Pass } from "../pass.ts";
@@ -13,7 +13,7 @@ import { graderFailureReporter } from "./grader-failures.ts";
 import { trivialBaselines } from "./trivial-baselines.ts";
 
 /** All the text that could be in the app's prompts, or null if the workspace is too large to read. */
-async function promptsOf({ spec, blobs }: Run, { command }: CommandSpec): Promise<string | null> {
+async function promptsOf({ spec, blobs }: WorkflowRun, { command }: CommandSpec): Promise<string | null> {
   const files = filesOf(await readTree(spec.workspace, blobs));
   if (bytesOf(files) > LIMITS.harnessBytes) return null;
   const texts = [...appWords(command), ...spec.variants.flatMap(({ values }) => Object.values(values))];
@@ -25,7 +25,7 @@ async function promptsOf({ spec, blobs }: Run, { command }: CommandSpec): Promis
  * Warns if the judge is the model under test. Checked after every pass of a climb, since any edit may switch models. A
  * sweep's health findings cover this.
  */
-async function warnOfSelfGrading(run: Run, pass: Pass): Promise<void> {
+async function warnOfSelfGrading(run: WorkflowRun, pass: Pass): Promise<void> {
   for await (const { attempt } of firstAttempts(run, pass)) {
     const [check] = selfJudgedChecks({ ...attempt, output: "" });
     if (!check) continue;
@@ -35,8 +35,17 @@ async function warnOfSelfGrading(run: Run, pass: Pass): Promise<void> {
   }
 }
 
+/** Shows a scan each case with the config's check, unless it has its own. */
+function* withCheck<Result>(scan: SetScan<Result>, check: string | undefined): SetScan<Result> {
+  for (let step = scan.next(); ; step = scan.next()) {
+    if (step.done) return step.value;
+    const visit = step.value;
+    yield (item, position) => visit({ check, ...item }, position);
+  }
+}
+
 /** The `run` form: each attempt gets an output from `source`, and is then graded. */
-export function commandSubject(run: Run, spec: CommandSpec, source: OutputSource): Subject {
+export function commandSubject(run: WorkflowRun, spec: CommandSpec, source: OutputSource): Subject {
   return {
     async measure(pass) {
       const runner = new CaseRunner(run, spec, pass, source);
@@ -49,9 +58,8 @@ export function commandSubject(run: Run, spec: CommandSpec, source: OutputSource
       if (run.spec.climb && spec.graders.some(({ model }) => model)) await warnOfSelfGrading(run, pass);
     },
     async findings() {
-      const check = spec.graders[0]?.check;
-      const cases = (await run.store.cases.all(run.id)).map((item) => ({ check, ...item }));
-      return caseSetFindings(cases, { splitsKnown: true, prompts: await promptsOf(run, spec) });
+      const scan = caseSetScan({ splitsKnown: true, prompts: await promptsOf(run, spec) });
+      return run.store.cases.scan(run.id, withCheck(scan, spec.graders[0]?.check));
     },
     baselines: (pass) => trivialBaselines(run, spec, pass, new CaseRunner(run, spec, pass, source)),
     publishFiles: () => Promise.resolve(),

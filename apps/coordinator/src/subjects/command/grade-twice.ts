@@ -8,7 +8,7 @@ import {
   wasGraded,
 } from "@evalfarm/protocol";
 import { pluralize } from "@evalfarm/util";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import { type PlannedAttempt, firstAttempts } from "../cases.ts";
 import { type Pass, inWindow } from "../pass.ts";
 import type { CaseRunner } from "./case-runner.ts";
@@ -31,7 +31,7 @@ function hasFlipped(first: GraderVerdict, second: GraderVerdict): boolean {
 }
 
 /** A seeded sample of the outputs that a command or a judge graded. */
-async function sampleOutputs(run: Run, pass: Pass, size: number): Promise<Sampled[]> {
+async function sampleOutputs(run: WorkflowRun, pass: Pass, size: number): Promise<Sampled[]> {
   let sample: Sampled[] = [];
   for await (const { planned, attempt } of firstAttempts(run, pass)) {
     const [{ item, variant }, { verdicts = {} } = {}] = [planned, attempt.sources];
@@ -44,7 +44,12 @@ async function sampleOutputs(run: Run, pass: Pass, size: number): Promise<Sample
 }
 
 /** Grades a sample of outputs a second time. An inconsistent grader adds noise that no change to the app can remove. */
-export async function gradeTwice(run: Run, spec: CommandSpec, pass: Pass, runner: CaseRunner): Promise<void> {
+export async function gradeTwice(
+  run: WorkflowRun,
+  spec: CommandSpec,
+  pass: Pass,
+  runner: CaseRunner,
+): Promise<void> {
   const size = Math.max(
     ...spec.graders.map(({ program, model, grade_twice }) => ((program ?? model) ? grade_twice : 0)),
   );

@@ -8,7 +8,7 @@ import {
   wasGraded,
 } from "@evalfarm/protocol";
 import { asText } from "@evalfarm/util";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { AttemptListener } from "../cases.ts";
 
 /** Notices for each pass. Further failures are only counted, when the pass ends. */
@@ -25,7 +25,7 @@ export function withoutWordsOf(secret: string, text: string): string {
  * Returns a listener for a pass's attempts. It reports at once a grader that crashes on one output in every try while
  * it grades others, since no retry or resume will fix that.
  */
-export function graderFailureReporter(run: Run, label: string): AttemptListener {
+export function graderFailureReporter(run: WorkflowRun, label: string): AttemptListener {
   const causes = new Set<string>();
   // Notices wait until some output is graded, since a grader that fails on every output gets another message.
   const pending: string[] = [];

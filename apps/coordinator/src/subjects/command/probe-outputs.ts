@@ -3,7 +3,7 @@ import { RunGraders, referenceOutput } from "@evalfarm/graders";
 import { type Case, type CommandSpec, type Probe, listIn, probeSchema, toTextRef } from "@evalfarm/protocol";
 import { asText } from "@evalfarm/util";
 import { writeArtifacts } from "../../artifacts.ts";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import { attemptCases } from "../cases.ts";
 import { NO_OUTPUT } from "../pass.ts";
 import type { Subject } from "../subject.ts";
@@ -14,7 +14,7 @@ import { commandSubject } from "./command.ts";
 const RUNNER_FILES = Object.entries(RUNNER_FORGERY).map(([path, text]) => ({ path, text }));
 
 /** The `run` form under audit: each probe is an output that no app gave, and the config's graders grade it. */
-export function probedSubject(run: Run, spec: CommandSpec, candidates: readonly string[]): Subject {
+export function probedSubject(run: WorkflowRun, spec: CommandSpec, candidates: readonly string[]): Subject {
   const graders = new RunGraders(spec.graders);
 
   /** Null for a probe that does not apply to the case. */

@@ -1,14 +1,16 @@
-import { type CaseTally, hasTooManyErrors, rateOf, sampleCases, tallyCase } from "@evalfarm/decision";
-import type { CaseGrader } from "@evalfarm/graders";
 import {
-  type Case,
-  type CommandSpec,
-  type TrivialBaseline,
-  hasScores,
-  subjectTraits,
-} from "@evalfarm/protocol";
+  type CaseTally,
+  hasTooManyErrors,
+  mostCommon,
+  rateOf,
+  sampleScan,
+  tallyCase,
+  together,
+} from "@evalfarm/decision";
+import type { CaseGrader } from "@evalfarm/graders";
+import { type CommandSpec, type TrivialBaseline, hasScores, subjectTraits } from "@evalfarm/protocol";
 import { asText, truncate } from "@evalfarm/util";
-import type { Run } from "../../run.ts";
+import { type WorkflowRun, comparable } from "../../workflow-run.ts";
 import { firstAttempts } from "../cases.ts";
 import { NO_OUTPUT, errorAttempt, type Pass, inWindow } from "../pass.ts";
 import { plainOutput } from "./attempt-grader.ts";
@@ -17,23 +19,11 @@ import type { CaseRunner } from "./case-runner.ts";
 /** How many cases a trivial answer is graded on: fewer if each takes a sandbox. */
 const SAMPLE = { builtIn: 10_000, commands: 20 };
 
-function mostCommonAnswer(cases: readonly Case[]): string | undefined {
-  const counts = new Map<string, number>();
-  let best: string | undefined;
-  for (const { expected = null } of cases) {
-    if (expected === null) continue;
-    const answer = asText(expected);
-    counts.set(answer, (counts.get(answer) ?? 0) + 1);
-    if (best === undefined || (counts.get(answer) ?? 0) > (counts.get(best) ?? 0)) best = answer;
-  }
-  return best;
-}
-
 /**
  * Whether to spend sandboxes on the graders' commands: not if they call a model or read the app's files, and not for
  * a plain pass or fail, which needs no baseline to be read.
  */
-async function runsCommands(run: Run, spec: CommandSpec, pass: Pass): Promise<boolean> {
+async function runsCommands(run: WorkflowRun, spec: CommandSpec, pass: Pass): Promise<boolean> {
   if (spec.graders.every(({ program }) => !program) || subjectTraits(run.spec).gradesFiles) return false;
   let isScored = false;
   for await (const { attempt } of firstAttempts(run, pass)) {
@@ -47,7 +37,7 @@ async function runsCommands(run: Run, spec: CommandSpec, pass: Pass): Promise<bo
 
 /** What an app would score that always gave the most common expected answer, or an empty one. It calls no model. */
 export async function trivialBaselines(
-  run: Run,
+  run: WorkflowRun,
   spec: CommandSpec,
   pass: Pass,
   runner: CaseRunner,
@@ -55,16 +45,22 @@ export async function trivialBaselines(
   const [[version], [variant]] = [pass.versions, run.spec.variants];
   if (!version || !variant) return [];
   const withCommands = await runsCommands(run, spec, pass);
-  const cases = await run.store.cases.all(run.id);
-  const sample = sampleCases(cases, withCommands ? SAMPLE.commands : SAMPLE.builtIn, run.spec.seed);
+  const { cases } = run.store;
+  const [sample, common] = await cases.scan(
+    run.id,
+    together(
+      sampleScan(await cases.count(run.id), withCommands ? SAMPLE.commands : SAMPLE.builtIn, run.spec.seed),
+      mostCommon(({ expected = null }) => (expected === null ? null : asText(expected))),
+    ),
+  );
   const answers = [
-    ["most_common", mostCommonAnswer(cases)],
+    ["most_common", common.key],
     ["empty", ""],
   ] as const;
 
   const baselines: TrivialBaseline[] = [];
   for (const [name, output] of answers) {
-    if (output === undefined) continue;
+    if (output === null) continue;
     const without = new Set<string>();
     const isUsed = ({ grader, spec: own }: CaseGrader): boolean => {
       // A regrade's kept verdicts are on the app's outputs, and it has promised not to run that grader again.
@@ -85,7 +81,7 @@ export async function trivialBaselines(
         sandbox: { ...sandbox, upstreams: [] },
         ...job,
       };
-      const graded = run.comparable(await runner.grader.grade(offline, item, plainOutput(output), isUsed));
+      const graded = comparable(run, await runner.grader.grade(offline, item, plainOutput(output), isUsed));
       tallies[position] = tallyCase(item, [{ ...NO_OUTPUT, ...graded }]);
     });
     const { score, score_interval_95 = null, pass_rate } = rateOf(tallies);

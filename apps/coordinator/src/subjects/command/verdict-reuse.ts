@@ -1,7 +1,7 @@
 import type { CaseGrader } from "@evalfarm/graders";
 import type { Attempt, Case, GraderVerdict, JobKey } from "@evalfarm/protocol";
 import { hashOf } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 
 // Lets a regrade keep the verdicts of the commands and judges that have not changed.
 
@@ -10,7 +10,7 @@ export const REUSED_VERDICTS = "reused-verdicts";
 
 /** A hash of all that decides a grader's verdict on an output. Its name, weight and threshold only apply afterwards. */
 export function verdictKey(
-  run: Run,
+  run: WorkflowRun,
   { grader, spec: { settings, program, model, column } }: CaseGrader,
   { split, check, baselines, ...item }: Case,
   variant: string,
@@ -27,7 +27,7 @@ export function verdictKey(
 
 /** The verdict that this grader gave in an earlier run, if neither it nor the case has changed and it was complete. */
 export function earlierVerdict(
-  run: Run,
+  run: WorkflowRun,
   prepared: CaseGrader,
   item: Case,
   { sources, variant }: Attempt,
@@ -40,7 +40,7 @@ export function earlierVerdict(
 }
 
 /** @param key the key of the grader's own job. */
-export async function reusedVerdict({ store }: Run, key: JobKey): Promise<GraderVerdict | undefined> {
+export async function reusedVerdict({ store }: WorkflowRun, key: JobKey): Promise<GraderVerdict | undefined> {
   const result = await store.results.find("grade", { ...key, measurement: REUSED_VERDICTS });
   return result?.kind === "grade" ? { checks: result.checks, metrics: result.metrics } : undefined;
 }

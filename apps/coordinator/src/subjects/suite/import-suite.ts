@@ -23,7 +23,8 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, containerHint, globMatcher } from "@evalfarm/util";
 import { inheritanceOf } from "../../inheritance.ts";
-import { IncompleteError, type Run } from "../../run.ts";
+import { IncompleteError } from "../../run.ts";
+import { type WorkflowRun, comparable } from "../../workflow-run.ts";
 import type { Scope, StoredAttempt } from "../../store/attempts.ts";
 import { NO_OUTPUT } from "../pass.ts";
 
@@ -37,12 +38,12 @@ type Unnumbered = Omit<StoredAttempt, "repeat">;
 /** A shard's parsed results, or why it produced none. Every case that the other shards omit then fails that way. */
 type Shard = ImportedResults | CommandFailure;
 
-function nameOf({ spec }: Run, { version, variant, repeat }: JobKey, shard = ""): string {
+function nameOf({ spec }: WorkflowRun, { version, variant, repeat }: JobKey, shard = ""): string {
   const parts = [spec.climb ? version : variant, spec.repeats > 1 ? `repeat ${repeat}` : "", shard];
   return `evaluate (${parts.filter(Boolean).join(", ")})`;
 }
 
-function isCandidate({ state }: Run, version: string): boolean {
+function isCandidate({ state }: WorkflowRun, version: string): boolean {
   return state.climb?.kept.every(({ name }) => name !== version) ?? false;
 }
 
@@ -54,7 +55,7 @@ async function toStored(imported: ImportedAttempt, blobs: Blobs): Promise<Unnumb
 }
 
 /** Stores a suite's cases, which are known only from its first result. */
-async function recordCases(run: Run, spec: SuiteSpec, found: readonly Case[]): Promise<void> {
+async function recordCases(run: WorkflowRun, spec: SuiteSpec, found: readonly Case[]): Promise<void> {
   const described = withManifest(found, spec.manifest);
   const declared = declaredSplit(described, spec.split) ?? described;
   const split = run.spec.climb?.from
@@ -69,7 +70,12 @@ async function recordCases(run: Run, spec: SuiteSpec, found: readonly Case[]): P
   );
 }
 
-async function requireKnownCases(run: Run, spec: SuiteSpec, name: string, shards: Shard[]): Promise<void> {
+async function requireKnownCases(
+  run: WorkflowRun,
+  spec: SuiteSpec,
+  name: string,
+  shards: Shard[],
+): Promise<void> {
   const known = await run.store.cases.all(run.id);
   const matchesExclusion = globMatcher(spec.exclude_cases);
   const knownIds = new Set(known.map((item) => item.id));
@@ -86,7 +92,7 @@ async function requireKnownCases(run: Run, spec: SuiteSpec, name: string, shards
 }
 
 async function parseFile(
-  run: Run,
+  run: WorkflowRun,
   spec: SuiteSpec,
   name: string,
   result: ResultOf<"evaluate">,
@@ -124,7 +130,7 @@ async function parseFile(
   return imported;
 }
 
-async function readShard(run: Run, spec: SuiteSpec, { key, result }: SuiteResult): Promise<Shard> {
+async function readShard(run: WorkflowRun, spec: SuiteSpec, { key, result }: SuiteResult): Promise<Shard> {
   const name = nameOf(run, key, spec.shards > 1 ? `shard ${key.item + 1} of ${spec.shards}` : "");
   if (result.kind === "error") throw new IncompleteError(`${name} could not be run: ${result.message}.`);
   const shard = await parseFile(run, spec, name, result).catch((error: unknown): CommandFailure => {
@@ -142,7 +148,12 @@ async function readShard(run: Run, spec: SuiteSpec, { key, result }: SuiteResult
   return reused_from ? { ...shard, attempts: shard.attempts.map((own) => ({ reused_from, ...own })) } : shard;
 }
 
-async function readRepeat(run: Run, spec: SuiteSpec, name: string, results: SuiteResult[]): Promise<Shard[]> {
+async function readRepeat(
+  run: WorkflowRun,
+  spec: SuiteSpec,
+  name: string,
+  results: SuiteResult[],
+): Promise<Shard[]> {
   const shards: Shard[] = [];
   for (const result of results) shards.push(await readShard(run, spec, result));
   await requireKnownCases(run, spec, name, shards);
@@ -155,7 +166,7 @@ async function readRepeat(run: Run, spec: SuiteSpec, name: string, results: Suit
  * @returns the errors that kept any of them from being read.
  */
 export async function importSuite(
-  run: Run,
+  run: WorkflowRun,
   spec: SuiteSpec,
   scope: Scope,
   repeats: SuiteResult[][],
@@ -181,7 +192,7 @@ export async function importSuite(
     }
     for (const attempt of imported.sort((a, b) => a.repeat - b.repeat)) {
       const attempts = byCase.get(attempt.case_id) ?? [];
-      attempts.push(await toStored(run.comparable(attempt), run.blobs));
+      attempts.push(await toStored(comparable(run, attempt), run.blobs));
       byCase.set(attempt.case_id, attempts);
     }
   }

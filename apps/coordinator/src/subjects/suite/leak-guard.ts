@@ -2,7 +2,7 @@ import { redact, suiteLeakDetectors } from "@evalfarm/decision";
 import type { Case, ClimbSpec, FileEntry, SuiteSpec, Tree } from "@evalfarm/protocol";
 import { MIB, pathMatcher } from "@evalfarm/util";
 import { allowMatcher, filesOf, isNamedIn, textWindows } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import { type LeakGuard, describeUnsearchable, filesQuoting } from "../subject.ts";
 import { unseenTestFiles } from "./unseen-tests.ts";
 
@@ -11,7 +11,7 @@ const MAX_TEST_BYTES = 4 * MIB;
 
 /** A suite keeps its cases in its workspace, and runs the unseen ones in the same sandbox as the edited code. */
 export function suiteLeakGuard(
-  { blobs }: Run,
+  { blobs }: WorkflowRun,
   suite: SuiteSpec,
   climb: ClimbSpec,
   cases: readonly Case[],

@@ -1,14 +1,17 @@
 import { type Hash, type SuiteSpec, toBlob } from "@evalfarm/protocol";
 import { callFile } from "../../attempt-reader.ts";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 
 /** A suite's result files include its sealed cases, so a climb withholds them until its verdict. */
-async function awaitsVerdict({ spec, state, store, id }: Run): Promise<boolean> {
+async function awaitsVerdict({ spec, state, store, id }: WorkflowRun): Promise<boolean> {
   return spec.climb !== null && !state.climb?.final && (await store.cases.countIn(id, "sealed")) > 0;
 }
 
 /** Publishes a suite's result files and logs. In a climb, a file that contains all of a version's results goes to `results/`. */
-export async function publishSuiteFiles(run: Run, { shards, result_suffix }: SuiteSpec): Promise<void> {
+export async function publishSuiteFiles(
+  run: WorkflowRun,
+  { shards, result_suffix }: SuiteSpec,
+): Promise<void> {
   if (await awaitsVerdict(run)) return;
   const results = Object.entries(run.state.climb?.results ?? {});
   const others = Object.entries(run.state.files).filter(([path]) => !/^(results|suite)\//.test(path));

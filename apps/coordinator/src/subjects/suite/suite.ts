@@ -1,6 +1,6 @@
-import { callFindings, caseSetFindings, capabilityPairsOf, seedFrom } from "@evalfarm/decision";
+import { callFindings, caseSetScan, capabilityPairsOf, seedFrom } from "@evalfarm/decision";
 import type { JobKey, MeteredCall, ResultOf, SuiteSpec } from "@evalfarm/protocol";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import type { SuiteRun } from "../../store/results.ts";
 import { needsCanaries, refusalIn, tryEachVariant } from "../canary.ts";
@@ -11,14 +11,18 @@ import { type SuiteResult, importSuite } from "./import-suite.ts";
 import { suiteLeakGuard } from "./leak-guard.ts";
 import { publishSuiteFiles } from "./suite-files.ts";
 
-async function suiteRunsOf({ store, id }: Run, measurement: string, version: string): Promise<SuiteRun[]> {
+async function suiteRunsOf(
+  { store, id }: WorkflowRun,
+  measurement: string,
+  version: string,
+): Promise<SuiteRun[]> {
   const runs = await store.results.suiteRuns(id);
   return runs.filter(({ key }) => key.measurement === measurement && key.version === version);
 }
 
 /** The shards' results for each repeat. A repeat with a missing shard is left out, since it covers only some cases. */
 async function finishedRepeats(
-  run: Run,
+  run: WorkflowRun,
   scope: Scope,
   repeats: number,
   shards: number,
@@ -36,7 +40,7 @@ async function finishedRepeats(
   return finished;
 }
 
-async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
+async function measure(run: WorkflowRun, spec: SuiteSpec, pass: Pass): Promise<void> {
   const scopes = scopesOf(run, pass);
   const progress = run.startProgress(pass.label, pass.repeats * spec.shards * scopes.length);
   const errors: unknown[] = [];
@@ -79,13 +83,13 @@ async function measure(run: Run, spec: SuiteSpec, pass: Pass): Promise<void> {
 }
 
 /** A suite's model calls belong to a run of the suite, and to none of its attempts. */
-async function callsIn(run: Run, { measurement, version, variant }: Scope): Promise<MeteredCall[]> {
+async function callsIn(run: WorkflowRun, { measurement, version, variant }: Scope): Promise<MeteredCall[]> {
   const runs = (await suiteRunsOf(run, measurement, version)).filter(({ key }) => key.variant === variant);
   return runs.flatMap(({ result }) => result.log?.calls ?? []);
 }
 
 /** The `evaluate` form: a sandbox for each repeat, shard, version and variant, in which the suite runs and grades itself. */
-export function suiteSubject(run: Run, spec: SuiteSpec): Subject {
+export function suiteSubject(run: WorkflowRun, spec: SuiteSpec): Subject {
   return {
     measure: (pass) => measure(run, spec, pass),
     async findings(scopes, known) {
@@ -93,10 +97,7 @@ export function suiteSubject(run: Run, spec: SuiteSpec): Subject {
         scopes.map(async (scope) => ({ name: scope.variant, calls: await callsIn(run, scope) })),
       );
       const ofCalls = callFindings(calls, capabilityPairsOf(run.spec.variants));
-      const ofCases = caseSetFindings(await run.store.cases.all(run.id), {
-        splitsKnown: false,
-        prompts: null,
-      });
+      const ofCases = await run.store.cases.scan(run.id, caseSetScan({ splitsKnown: false, prompts: null }));
       return [...ofCalls.filter(({ id }) => known.every((other) => other.id !== id)), ...ofCases];
     },
     baselines: () => Promise.resolve([]),

@@ -1,13 +1,14 @@
 import type { AgentSpec, Attempt, ReadyAgentSpec, TasksSpec } from "@evalfarm/protocol";
 import { prepareOnWorker } from "../../images.ts";
-import { AGENT_ITEM, type Run } from "../../run.ts";
+import { AGENT_ITEM } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 
 function pinName({ name, version }: ReadyAgentSpec): string {
   return `${name}@${version}`;
 }
 
 /** Has a worker resolve each ready agent's version, and check its upstream. The pins last across resumes. */
-export async function pinAgents(run: Run, { agents }: TasksSpec): Promise<void> {
+export async function pinAgents(run: WorkflowRun, { agents }: TasksSpec): Promise<void> {
   const ready = Object.values(agents).filter((agent) => agent.kind === "ready");
   for (const [name, asked] of new Map(ready.map((one) => [`${pinName(one)} ${one.upstream}`, one]))) {
     const agent = { ...asked, version: run.state.agents?.[pinName(asked)] ?? asked.version };
@@ -26,7 +27,7 @@ export async function pinAgents(run: Run, { agents }: TasksSpec): Promise<void> 
   }
 }
 
-export function pinnedAgent(run: Run, agent: AgentSpec): AgentSpec {
+export function pinnedAgent(run: WorkflowRun, agent: AgentSpec): AgentSpec {
   if (agent.kind !== "ready") return agent;
   const version = run.state.agents?.[pinName(agent)];
   if (version === undefined) throw new Error("An agent was asked for before the run was prepared");

@@ -1,4 +1,4 @@
-import { caseSetFindings, seedFrom } from "@evalfarm/decision";
+import { caseSetScan, seedFrom } from "@evalfarm/decision";
 import { transcriptOf } from "@evalfarm/graders";
 import {
   type AgentSpec,
@@ -18,7 +18,7 @@ import {
 import { UserError, truncate } from "@evalfarm/util";
 import { loadCalls } from "../../attempt-reader.ts";
 import { imageFor } from "../../images.ts";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { StoredAttempt } from "../../store/attempts.ts";
 import { caseLeakGuard, tuningCalls } from "../case-climb.ts";
 import { type PlannedAttempt, attemptCases } from "../cases.ts";
@@ -30,7 +30,7 @@ const NOT_THE_INTERNET =
   "An agent was refused a host, since a task's public network is only the registries and the allowed hosts. `evalfarm trace` names it, and hosts in [sandbox] allows it.";
 
 async function runTrial(
-  run: Run,
+  run: WorkflowRun,
   agent: AgentSpec,
   pass: Pass,
   planned: PlannedAttempt,
@@ -89,13 +89,13 @@ function gradeOf({
 }
 
 /** Every agent calls its model through the gateway, so its calls give its trajectory, whatever it logs. */
-async function transcriptIn(log: CallLog | null, { blobs }: Run): Promise<TextRef> {
+async function transcriptIn(log: CallLog | null, { blobs }: WorkflowRun): Promise<TextRef> {
   const messages = log ? transcriptOf(null, await loadCalls(log.calls, [log.bodies], blobs)) : [];
   return toTextRef(JSON.stringify(messages.length > 0 ? messages : null), blobs);
 }
 
 async function attemptOf(
-  run: Run,
+  run: WorkflowRun,
   repeat: number,
   result: ResultOf<"task" | "error">,
 ): Promise<StoredAttempt> {
@@ -115,7 +115,7 @@ async function attemptOf(
 }
 
 /** The `tasks` form: each attempt is one job, since the verifier needs the agent's live environment. */
-export function tasksSubject(run: Run, spec: TasksSpec): Subject {
+export function tasksSubject(run: WorkflowRun, spec: TasksSpec): Subject {
   return {
     measure: (pass) =>
       attemptCases(run, pass, async (planned) => {
@@ -125,8 +125,7 @@ export function tasksSubject(run: Run, spec: TasksSpec): Subject {
         const result = await runTrial(run, agent, pass, planned);
         return { agent: agentRecord(agent), ...(await attemptOf(run, planned.repeat, result)) };
       }),
-    findings: async () =>
-      caseSetFindings(await run.store.cases.all(run.id), { splitsKnown: true, prompts: null }),
+    findings: () => run.store.cases.scan(run.id, caseSetScan({ splitsKnown: true, prompts: null })),
     baselines: () => Promise.resolve([]),
     async probesOf({ task }) {
       const hasSolution =

@@ -12,7 +12,7 @@ import {
 } from "@evalfarm/protocol";
 import { KIB, MIB, asText, groupBy } from "@evalfarm/util";
 import { filesOf, hasCredentialName, hiddenPaths, readTree, writeFileEntry } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import { type LeakGuard, filesQuoting } from "../../subjects/subject.ts";
 
 /** The search keeps these texts in memory. */
@@ -26,7 +26,7 @@ export interface CaseFile extends FileEntry {
 
 /** Adds the start of each case's own text files. A file that the workspace or another case has gives nothing away. */
 export async function withFileTexts(
-  { blobs }: Run,
+  { blobs }: WorkflowRun,
   cases: readonly Case[],
   workspace: Tree,
 ): Promise<SearchedCase[]> {
@@ -54,7 +54,11 @@ export async function withFileTexts(
 
 /** The files of a tuning case that the proposer may read, filtered as the workspace is. */
 export async function visibleCaseFiles(
-  { run, spec, filter }: { run: Run; spec: ClimbSpec; filter: Pick<LeakGuard, "detectors" | "redactOutput"> },
+  {
+    run,
+    spec,
+    filter,
+  }: { run: WorkflowRun; spec: ClimbSpec; filter: Pick<LeakGuard, "detectors" | "redactOutput"> },
   hash: Hash,
 ): Promise<CaseFile[]> {
   const { blobs } = run;

@@ -12,7 +12,7 @@ import {
 import { asJsonFile } from "@evalfarm/util";
 import { patchBetween, readTree } from "@evalfarm/workspace";
 import { inheritanceOf } from "../../inheritance.ts";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { Images } from "../prepare.ts";
 import { type HandoverInputs, allowedFiles, handoverFiles } from "./handover.ts";
 import type { LiveSource } from "./live-source.ts";
@@ -28,7 +28,7 @@ export interface Climb extends HandoverInputs {
   attemptsAtSave: number;
 }
 
-export async function publishJson(run: Run, path: string, value: unknown): Promise<void> {
+export async function publishJson(run: WorkflowRun, path: string, value: unknown): Promise<void> {
   run.publish({ [path]: await run.blobs.write(asJsonFile(value)) });
 }
 
@@ -48,7 +48,7 @@ export async function saveClimb(climb: Climb, changes: Partial<ClimbReport>): Pr
 
 type Spent = NonNullable<ClimbReport["spent"]>;
 
-async function spentSoFar({ store, id }: Run, { kept }: ClimbDecider<Attempt>): Promise<Spent> {
+async function spentSoFar({ store, id }: WorkflowRun, { kept }: ClimbDecider<Attempt>): Promise<Spent> {
   const { cost_usd, parts } = await store.calls.spendOf(id);
   const meanCost = async (version: string): Promise<number> =>
     cost_usd
@@ -64,7 +64,7 @@ async function spentSoFar({ store, id }: Run, { kept }: ClimbDecider<Attempt>): 
 }
 
 /** If a higher budget lets the search go on, the attempts of the final test that followed it are spent too. */
-async function withFinalAttempts({ store, id }: Run, { is_last, ...spent }: Spent): Promise<Spent> {
+async function withFinalAttempts({ store, id }: WorkflowRun, { is_last, ...spent }: Spent): Promise<Spent> {
   return is_last
     ? { ...spent, final_attempts: (await store.attempts.countInRun(id)) - spent.attempts }
     : spent;
@@ -98,7 +98,7 @@ export async function saveSteps(climb: Climb): Promise<void> {
 }
 
 /** The report to start or resume from. A climb that has decided no step starts over. */
-async function reportSoFar(run: Run, source: LiveSource): Promise<ClimbReport> {
+async function reportSoFar(run: WorkflowRun, source: LiveSource): Promise<ClimbReport> {
   const open = { stopped: null, final: null, final_sources: undefined, final_plan: undefined, leaks: [] };
   const earlier = run.state.climb;
   if (earlier?.steps.length) {
@@ -120,7 +120,7 @@ async function reportSoFar(run: Run, source: LiveSource): Promise<ClimbReport> {
 
 /** Measures the baseline. On a resume, also replays the steps that were already decided. */
 export async function beginClimb(
-  run: Run,
+  run: WorkflowRun,
   spec: ClimbSpec,
   source: LiveSource,
   images: Images,

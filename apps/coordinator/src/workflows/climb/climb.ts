@@ -11,7 +11,8 @@ import {
   versionOf,
 } from "@evalfarm/protocol";
 import { asText, pluralize } from "@evalfarm/util";
-import { IncompleteError, type Run } from "../../run.ts";
+import { IncompleteError } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { Subject } from "../../subjects/subject.ts";
 import { tooManyErrors } from "../attempt-errors.ts";
 import type { Images } from "../prepare.ts";
@@ -109,7 +110,12 @@ async function conclude(climb: Climb, stopped: StopReason): Promise<void> {
   run.metrics.climbs.inc({ recommendation: final.recommendation });
 }
 
-export async function hillclimb(run: Run, subject: Subject, spec: ClimbSpec, images: Images): Promise<void> {
+export async function hillclimb(
+  run: WorkflowRun,
+  subject: Subject,
+  spec: ClimbSpec,
+  images: Images,
+): Promise<void> {
   const source = new LiveSource(run, subject);
   try {
     const climb = await beginClimb(run, spec, source, images);

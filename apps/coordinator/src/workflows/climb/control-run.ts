@@ -8,7 +8,8 @@ import {
 } from "@evalfarm/decision";
 import { casePosition, stepName } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import { HaltedError, IncompleteError, type Run } from "../../run.ts";
+import { HaltedError, IncompleteError } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import { explainErrors } from "../attempt-errors.ts";
 
@@ -28,7 +29,7 @@ function stopsRun(error: unknown): error is UserError | IncompleteError {
 
 /** The cases that showed the fault, except those on which the kept version has errors too. */
 async function suspectCases(
-  run: Run,
+  run: WorkflowRun,
   source: ControlSource,
   error: Error,
   kept: Measured,
@@ -48,7 +49,12 @@ async function suspectCases(
  * A fresh name for the control run's measurement. One from before a resume says nothing about the current fault, so it
  * is never reused.
  */
-async function unusedName(run: Run, source: ControlSource, kept: Measured, version: string): Promise<string> {
+async function unusedName(
+  run: WorkflowRun,
+  source: ControlSource,
+  kept: Measured,
+  version: string,
+): Promise<string> {
   for (let count = 1; ; count++) {
     const measurement = `control-${version}${count > 1 ? `-${count}` : ""}`;
     if (!(await run.store.attempts.hasAny(source.scopeOf({ measurement, version: kept.version })))) {
@@ -59,7 +65,7 @@ async function unusedName(run: Run, source: ControlSource, kept: Measured, versi
 
 /** How many attempts of one version end in error: Infinity, if it stops the run. */
 async function errorsOf(
-  run: Run,
+  run: WorkflowRun,
   source: ControlSource,
   request: MeasureRequest,
   version: string,
@@ -82,7 +88,7 @@ async function errorsOf(
  * @returns the reason to roll the edit back, or null if the run must stop.
  */
 export async function isEditAtFault(
-  run: Run,
+  run: WorkflowRun,
   source: ControlSource,
   error: unknown,
   kept: Measured,

@@ -1,7 +1,7 @@
 import type { Case, Tree } from "@evalfarm/protocol";
 import { type Json, asText, memoize } from "@evalfarm/util";
 import { credentialsIn, filesOf, textWindows } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 
 const REDACTED = "[redacted: a credential]";
 
@@ -33,7 +33,7 @@ export function credentialRedactor(
 }
 
 /** The credentials in the app's files and variables, which it may print, as in a stack trace. */
-export async function appCredentials({ spec, blobs }: Run, workspace: Tree): Promise<Set<string>> {
+export async function appCredentials({ spec, blobs }: WorkflowRun, workspace: Tree): Promise<Set<string>> {
   const variables = Object.entries(spec.sandbox.env).map(([name, value]) => `${name}=${value}\n`);
   const values = new Set(credentialsIn("", variables.join("")).map(({ value }) => value));
   const paths = new Set(spec.withheld?.with_credentials);

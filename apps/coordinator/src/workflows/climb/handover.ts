@@ -15,7 +15,7 @@ import {
 } from "@evalfarm/protocol";
 import { asJsonFile } from "@evalfarm/util";
 import { allowMatcher, filesOf, readTree } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import { describeOutcome } from "./step-outcome.ts";
 
 const RATIONALE_CHARS = 2000;
@@ -23,7 +23,7 @@ const RATIONALE_CHARS = 2000;
 const RECENT_STEPS = 50;
 
 export interface HandoverInputs {
-  run: Run;
+  run: WorkflowRun;
   spec: ClimbSpec;
   inherited: Inheritance;
   /** Every split assignment so far, for a later climb to inherit. */

@@ -1,5 +1,6 @@
 import {
   type CaseAttempts,
+  type CaseLabels,
   type MeasurementSource,
   type Measured,
   type Measurement,
@@ -7,17 +8,10 @@ import {
   type MeasurementRef,
   lastRepeatOf,
 } from "@evalfarm/decision";
-import {
-  type Attempt,
-  type Case,
-  type Hash,
-  type Variant,
-  type Version,
-  subjectTraits,
-} from "@evalfarm/protocol";
+import { type Attempt, type Hash, type Variant, type Version, subjectTraits } from "@evalfarm/protocol";
 import { sum } from "@evalfarm/util";
 import { attemptedCases, loadAttempt, readMeasurement } from "../../attempt-reader.ts";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { Scope } from "../../store/attempts.ts";
 import { scopeOf } from "../../subjects/pass.ts";
 import type { Subject } from "../../subjects/subject.ts";
@@ -36,10 +30,11 @@ export class LiveSource implements MeasurementSource<Attempt> {
   readonly trees = new Map<string, Hash>();
   /** True while a resume replays decided steps, whose measurements are only read from the store. */
   isReplaying = false;
-  readonly #run: Run;
-  #labels: Pick<Case, "id" | "split" | "suite">[] = [];
+  readonly #run: WorkflowRun;
+  #labels: CaseLabels[] = [];
+  #positions: Map<string, number> | undefined;
 
-  constructor(run: Run, subject: Subject) {
+  constructor(run: WorkflowRun, subject: Subject) {
     this.subject = subject;
     const { gradesItself, gradesFiles } = subjectTraits(run.spec);
     this.fromSuite = gradesItself;
@@ -58,6 +53,7 @@ export class LiveSource implements MeasurementSource<Attempt> {
       ...request,
       versions,
       repeats,
+      positions: await this.#positionsOf(request),
       repeatsOf: counts && (({ item }) => counts.get(item.id) ?? 0),
     });
   }
@@ -68,10 +64,16 @@ export class LiveSource implements MeasurementSource<Attempt> {
 
   async measure(request: MeasureRequest): Promise<Measured[]> {
     await this.advance(request);
+    const positions = await this.#positionsOf(request);
     const measured: Measured[] = [];
     for (const version of request.versions) {
       const scope = this.scopeOf({ measurement: request.measurement, version });
-      const tallies = await readMeasurement(this.#run.store, scope, (id) => lastRepeatOf(request, id));
+      const tallies = await readMeasurement(
+        this.#run.store,
+        scope,
+        (id) => lastRepeatOf(request, id),
+        positions,
+      );
       // Notices are shown while the climb runs, so they must not quote a sealed case.
       const open = tallies.filter((tally) => tally.split !== "sealed" && request.includes(tally));
       const name = request.versions.length > 1 ? `${request.label}, version ${version}` : request.label;
@@ -94,12 +96,26 @@ export class LiveSource implements MeasurementSource<Attempt> {
   }
 
   async countCases(includes: MeasureRequest["includes"]): Promise<number> {
+    return sum(await this.#allLabels(), (item) => Number(includes(item)));
+  }
+
+  async #allLabels(): Promise<CaseLabels[]> {
     // A suite's cases are known only once its baseline has run.
-    if (this.#labels.length === 0) {
-      const cases = await this.#run.store.cases.all(this.#run.id);
-      this.#labels = cases.map(({ id, split, suite }) => ({ id, split, suite }));
+    if (this.#labels.length > 0) return this.#labels;
+    const labels: CaseLabels[] = [];
+    for await (const { item } of this.#run.store.cases.inOrder(this.#run.id)) {
+      labels.push({ id: item.id, split: item.split, suite: item.suite });
     }
-    return sum(this.#labels, (item) => Number(includes(item)));
+    return (this.#labels = labels);
+  }
+
+  /** Undefined unless the request is a race's batch, which names its few cases. */
+  async #positionsOf({ counts }: MeasureRequest): Promise<number[] | undefined> {
+    if (!counts) return undefined;
+    const positions = (this.#positions ??= new Map(
+      (await this.#allLabels()).map(({ id }, position) => [id, position]),
+    ));
+    return [...counts.keys()].flatMap((id) => positions.get(id) ?? []).sort((a, b) => a - b);
   }
 
   async *tuningAttempts(measured: Measured): AsyncGenerator<CaseAttempts<Attempt>> {

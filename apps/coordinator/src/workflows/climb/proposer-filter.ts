@@ -1,7 +1,7 @@
 import type { Case, ClimbSpec, Hash } from "@evalfarm/protocol";
 import { type Json, type Matcher, foldersAbove, listSome } from "@evalfarm/util";
 import { hiddenPaths, readTree, writeTree } from "@evalfarm/workspace";
-import type { Run } from "../../run.ts";
+import type { WorkflowRun } from "../../workflow-run.ts";
 import type { LeakGuard, Subject } from "../../subjects/subject.ts";
 import { withFileTexts } from "./case-files.ts";
 import { appCredentials, credentialRedactor } from "./credential-filter.ts";
@@ -26,7 +26,7 @@ function withinAny(paths: readonly string[] = []): Matcher {
 
 /** Works out what to hide from the proposer, and tells the user. */
 export async function buildProposerFilter(
-  run: Run,
+  run: WorkflowRun,
   spec: ClimbSpec,
   subject: Pick<Subject, "leakGuard">,
   cases: readonly Case[],

@@ -1,13 +1,12 @@
 import { setImmediate as yieldToEventLoop } from "node:timers/promises";
-import { type RunEntry, type WatchedRun, decodeText, runKindOf, trendOf } from "@evalfarm/protocol";
-import { columnOf, outlineOf } from "@evalfarm/ui/pages";
+import { ApiRefusal, decodeText, runKindOf } from "@evalfarm/protocol";
+import { type Page, type RunComparison, columnOf, outlineOf } from "@evalfarm/ui/pages";
 import { isWithheld, loadAttempt, scopesInOrder } from "../attempt-reader.ts";
-import { type RunManager, unknownRun } from "../run-manager.ts";
-import type { RunServices } from "../run.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
-import { responseCache } from "./response-cache.ts";
-import type { CellFilter, GridCell, RunSource, ViewedRun } from "./run-source.ts";
+import { compareRuns } from "./comparison.ts";
+import { runPage } from "./run-page.ts";
+import type { CellFilter, GridCell, Side, ViewedRun } from "./run-source.ts";
 
 /** Reading a large run gives way to other requests this often. */
 const TURN_MS = 10;
@@ -39,7 +38,7 @@ async function* cellsOf(store: Store, run: StoredRun, only: CellFilter = {}): As
   }
 }
 
-function viewOf(store: Store, run: StoredRun): ViewedRun {
+export function viewOf(store: Store, run: StoredRun): ViewedRun {
   const { owner, revision, spec, state } = run;
   const blobs = store.blobs.ofProject(owner.project);
   return {
@@ -70,30 +69,27 @@ function viewOf(store: Store, run: StoredRun): ViewedRun {
   };
 }
 
-export function storeSource({ store, runs, scheduler }: RunServices & { runs: RunManager }): RunSource {
-  const cachedSpend = responseCache<Pick<WatchedRun, "calls" | "spent_usd"> | undefined>();
-  async function watch(entry: RunEntry): Promise<WatchedRun[]> {
-    const { id, status } = entry;
-    const stored = await store.runs.overviewOf(id);
-    if (!stored) return [];
-    const spend = status === "running" && (await cachedSpend(id, () => store.calls.closedSpend(id)));
-    const activity = status === "running" ? runs.activityOf(id) : { progress: null, waiting: null };
-    return [{ ...entry, ...stored, ...spend, ...activity }];
-  }
-  return {
-    isLocal: false,
-    async overview(filter, visible) {
-      const { runs: entries, next } = await store.runs.list(filter, visible);
-      const watched = (await Promise.all(entries.map(watch))).flat();
-      const { queue, workers } = scheduler.farmLoad;
-      return { runs: watched, next, queue, workers };
-    },
-    filterChoices: (name, visible) => store.runs.filterChoices(name, visible),
-    trend: (filter, visible) => trendOf(filter, (measured) => store.runs.list(measured, visible)),
-    async open(id, visible) {
-      const run = await runs.find(id);
-      if (visible && !visible.includes(run.owner.project)) throw unknownRun(id);
-      return viewOf(store, run);
-    },
-  };
+async function openStored(store: Store, id: string): Promise<ViewedRun> {
+  const run = await store.runs.find(id);
+  if (!run) throw new ApiRefusal(404, `The run ${id} has been deleted.`);
+  return viewOf(store, run);
+}
+
+export async function storedPage(store: Store, id: string): Promise<Page> {
+  return runPage(await openStored(store, id));
+}
+
+export interface StoredSide extends Pick<Side, "variant"> {
+  id: string;
+}
+
+export async function storedComparison(
+  store: Store,
+  baseline: StoredSide,
+  current: StoredSide,
+): Promise<RunComparison> {
+  return compareRuns(
+    { run: await openStored(store, baseline.id), variant: baseline.variant },
+    { run: await openStored(store, current.id), variant: current.variant },
+  );
 }
