@@ -29,7 +29,7 @@ const FULL_ONLY = process.env.EVALFARM_TEST_FULL ? [] : ["test/corpus/promptfoo*
  */
 const merged = process.env.EVALFARM_TEST_MERGED;
 const NOT_SYSTEM = [
-  "test/{agents,deploy,install,model,podman}/**",
+  "test/{agents,deploy,install,model,podman,pods}/**",
   ...(merged ? [] : ["test/faults/**", ...CORE]),
   ...(merged === "with-corpus" ? FULL_ONLY : ["test/corpus/**"]),
 ];
@@ -93,6 +93,7 @@ export default defineConfig({
       { test: { name: "agents", include: ["test/agents/*.test.ts"], ...slow, testTimeout: 1_800_000 } },
       { test: { name: "podman", include: ["test/podman/*.test.ts"], ...slow } },
       { test: { name: "deploy", include: ["test/deploy/*.test.ts"], ...slow } },
+      { test: { name: "pods", include: ["test/pods/*.test.ts"], ...slow } },
     ],
   },
 });

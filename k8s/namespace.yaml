@@ -3,5 +3,11 @@ kind: Namespace
 metadata:
   name: evalfarm
   labels:
-    # For the workers' engines. Every other container meets the `restricted` standard.
-    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/enforce: restricted
+---
+# It has rights only in the namespaces of sandboxes.yaml and tasks.yaml.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: worker
+  namespace: evalfarm

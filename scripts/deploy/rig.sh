@@ -6,17 +6,19 @@ source scripts/deploy/stand-ins.sh
 tools=$PWD/node_modules/.cache/evalfarm/deploy
 debian_packages=(dockerd:docker.io redis-server:redis-server busybox:busybox-static /usr/bin/python3:python3
   openssl:openssl ip:iproute2 iptables:iptables pg_ctlcluster:postgresql)
+unpacked_packages=(promtool:prometheus)
 conda_packages=(docker-compose=5 kubernetes-server=1.34 kubernetes-client=1.34 etcd coredns actionlint)
 
-# Unpacked, since installing the package would set up a system service.
-unpack_prometheus() (
-  [[ ! -x $tools/debian/usr/bin/promtool ]] || return 0
+# Unpacks a Debian package unless its program is there, since installing it would set up a system service.
+unpack_debian() (
+  local program=${1%:*} package=${1#*:}
+  [[ ! -x $tools/debian/usr/bin/$program ]] || return 0
   mkdir -p "$tools/debian"
   cd "$tools/debian"
-  download() { apt-get download -qq -o APT::Sandbox::User=root prometheus; }
+  download() { apt-get download -qq -o APT::Sandbox::User=root "$package"; }
   download 2>/dev/null || { apt-get update -qq && download; }
-  dpkg-deb --extract prometheus_*.deb .
-  rm prometheus_*.deb
+  dpkg-deb --extract "$package"_*.deb .
+  rm "$package"_*.deb
 )
 
 install_conda_packages() {
@@ -38,7 +40,7 @@ install_tools() {
   install_missing "${debian_packages[@]}"
   # First, since `npm ci` empties the folder that the tools are kept in.
   build_evalfarm
-  unpack_prometheus
+  for pair in "${unpacked_packages[@]}"; do unpack_debian "$pair"; done
   install_conda_packages
   install_seaweedfs
 }
@@ -117,7 +119,7 @@ start_api_server() {
   daemon etcd --data-dir /run/etcd
   api_server=($!)
   daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir "$rig/certificates" \
-    --advertise-address "$node_address" --service-cluster-ip-range 10.201.0.0/24 --allow-privileged \
+    --advertise-address "$node_address" --service-cluster-ip-range 10.201.0.0/24 \
     --token-auth-file "$rig/tokens.csv" --kubelet-preferred-address-types InternalIP \
     --authorization-mode RBAC --service-account-issuer https://rig \
     --service-account-key-file "$rig/accounts.key" --service-account-signing-key-file "$rig/accounts.key"

@@ -56,6 +56,14 @@ stand_in_python() {
   add_libraries "$stdlib"/lib-dynload/*.so "$(node -p process.execPath)"
 }
 
+# Runs the tests of the Kubernetes driver, as the image of sandboxes, tasks and the relay.
+stand_in_sandbox() {
+  stand_in_python
+  add_programs "$(node -p process.execPath)" cat chmod chroot env find grep head ln mkdir rm setpriv setsid sleep touch truncate
+  ln -s ../local/bin/bash "$root/usr/bin/"
+  echo 'tester:x:2000:3000::/home/tester:/bin/sh' >>"$root/etc/passwd"
+}
+
 stand_in_redis() {
   add_programs redis-server redis-cli
   install -d -o 999 -g 999 "$root/data"
@@ -86,11 +94,6 @@ stand_in_prometheus() {
   add_programs "$tools/debian/usr/bin/prometheus"
   install -d -o 65534 -g 65534 "$root/prometheus"
   changes=('USER nobody' 'ENTRYPOINT ["prometheus"]')
-}
-
-stand_in_docker() {
-  add_programs docker dockerd docker-init containerd containerd-shim-runc-v2 runc
-  changes=('ENTRYPOINT ["docker-init", "--"]')
 }
 
 stand_in_pause() {

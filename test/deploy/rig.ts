@@ -1,12 +1,16 @@
 import { execFile } from "node:child_process";
-import { cpSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { type EvalFolder, range, shellEval } from "../support/eval-folder.ts";
 
 /** Never outside the rig's namespaces, where `docker` and `kubectl` would reach a developer's own. */
 export const RIG = process.env.EVALFARM_RIG!;
-if (!RIG) throw new Error("EVALFARM_RIG is not set. Use `npm run test:deploy` or scripts/try-pods.sh.");
+if (!RIG) {
+  throw new Error(
+    "EVALFARM_RIG is not set. Use `npm run test:deploy`, `npm run test:pods` or scripts/try-pods.sh.",
+  );
+}
 
 export const CHECKOUT = join(import.meta.dirname, "../..");
 /** This machine, as containers and pods see it. */
@@ -31,9 +35,19 @@ export async function output(...args: Parameters<typeof run>) {
 /** A copy of k8s/, with secrets made as the manual says. */
 export async function manifestsCopy(name: string) {
   const folder = join(RIG, name);
-  cpSync(join(CHECKOUT, "k8s"), folder, { recursive: true, filter: (path) => !path.endsWith("secrets.env") });
+  cpSync(join(CHECKOUT, "k8s"), folder, { recursive: true, filter: (path) => !path.endsWith(".env") });
+  cpSync(join(folder, "storage.env.example"), join(folder, "storage.env"));
   await run(join(folder, "make-secrets.sh"), []);
   return folder;
+}
+
+/** Turns the component that migrates a released store on or off, as its instructions say. */
+export function setMigrating(folder: string, isOn: boolean) {
+  const path = join(folder, "kustomization.yaml");
+  writeFileSync(
+    path,
+    readFileSync(path, "utf8").replace(/^(# )?components:/m, `${isOn ? "" : "# "}components:`),
+  );
 }
 
 export interface Farm {

@@ -80,7 +80,9 @@ Environment, besides the variables that options name:
   EVALFARM_LOG          the log level: info by default; debug adds a line per result
   EVALFARM_DEBUG        if set, a failure prints its stack trace
   EVALFARM_REDIS_IMAGE  the image of a local run's Redis if none is on PATH (redis:7-alpine); needs busybox
-  EVALFARM_RELAY_IMAGE  an image with Node, for the container that relays model calls on Docker
+  EVALFARM_RELAY_IMAGE  an image with Node, for the container that relays model calls; in pods, with sh and tar too
+  EVALFARM_SANDBOX_NAMESPACE  where the kubernetes driver creates pods (evalfarm-sandboxes)
+  EVALFARM_TASK_NAMESPACE     where it creates agent tasks' pods, which run as root; if unset, it runs none
   DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS_VERIFY, DOCKER_CERT_PATH and NO_COLOR have their usual meanings.`;
 
 const DOCTOR_HELP = `
@@ -97,7 +99,17 @@ The bubblewrap driver needs Linux on x86-64 or arm64, unprivileged user namespac
   Before 0.7, it limits each file's size but not a folder's.
   Without a cgroup, its process limit needs Linux 5.14.
   On Ubuntu 24.04, AppArmor blocks it until kernel.apparmor_restrict_unprivileged_userns is 0. From
-  25.04, AppArmor blocks the nested bubblewrap that model calls and root need, so use Docker.`;
+  25.04, AppArmor blocks the nested bubblewrap that model calls and root need, so use Docker.
+
+The kubernetes driver needs a worker in a pod of Kubernetes 1.30 or later, with the role in k8s/, and a
+network plugin that enforces NetworkPolicy. Only --driver kubernetes checks it.
+  There are no mounts, builds or host image. An image needs /bin/sh, and its VOLUMEs have no cap.
+  A pod takes seconds to start, and is sent its own copy of the workspace through the API server.
+  One that is evicted, or finds no node in four minutes, is retried.
+  For a private registry, give imagePullSecrets to each namespace's default service account.
+  A task needs a docker_image whose USER is root, with tar, and with util-linux's setpriv to run as
+  another user. It can have no Compose file. Its entrypoint starts before its files arrive, and its
+  files are copied and checked by the image's own programs, which a root agent can replace.`;
 
 export function buildProgram(): Command {
   const program = new Command("evalfarm")

@@ -9,6 +9,7 @@ import {
   type RunSpec,
   type RunState,
   errorResult,
+  withContainers,
   workerVersionFor,
 } from "@evalfarm/protocol";
 import type { Logger } from "pino";
@@ -195,7 +196,7 @@ export class Run {
         : { sandbox, image };
     }
     if (!image || image.kind === "host" || image === app || image === proposer) return { sandbox, image };
-    return { sandbox: { ...sandbox, driver: "docker" }, image: null };
+    return { sandbox: { ...sandbox, driver: withContainers(sandbox.driver) }, image: null };
   }
 
   /** Most jobs need the same as the one before, which is quicker to see than to name. */

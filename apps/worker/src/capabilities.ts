@@ -1,5 +1,11 @@
 import type { Gateway } from "@evalfarm/gateway";
-import { HOST_IMAGE, SPEC_VERSION, jobRequirementsSchema, upstreamsOfJob } from "@evalfarm/protocol";
+import {
+  HOST_IMAGE,
+  SPEC_VERSION,
+  jobRequirementsSchema,
+  runsContainers,
+  upstreamsOfJob,
+} from "@evalfarm/protocol";
 import { UserError, formatBytes } from "@evalfarm/util";
 import type { AgentStore } from "./agent-store.ts";
 import { type ImageServices, chooseImage } from "./images.ts";
@@ -40,7 +46,7 @@ export async function missingCapability(unparsed: unknown, worker: AnyCapabiliti
       return `The run reserves more than the worker's ${formatBytes(memory)} and ${cpus} cores. Lower reserve_memory or reserve_cpus.`;
     }
     // Where nothing is pulled, the image itself is checked.
-    const mayPull = worker.sandbox.driver === "docker";
+    const mayPull = runsContainers(worker.sandbox.driver);
     if (image) {
       if (image.kind === "host" || !mayPull) await worker.sandbox.ensureImage(image);
     } else if (isPreparing && !sandbox.build && sandbox.image !== null) {

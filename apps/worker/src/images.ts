@@ -4,7 +4,7 @@ import { rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { RunBlobClient } from "@evalfarm/client";
-import { type Build, HOST_IMAGE, type ImagePin } from "@evalfarm/protocol";
+import { type Build, HOST_IMAGE, type ImagePin, runsContainers } from "@evalfarm/protocol";
 import type { Sandbox, Snapshot } from "@evalfarm/sandbox";
 import { UserError, messageOf } from "@evalfarm/util";
 import { hashFile } from "@evalfarm/workspace";
@@ -43,7 +43,7 @@ export async function chooseImage(
   try {
     return { image: await pin(name ?? HOST_IMAGE), notices: [] };
   } catch (error) {
-    if (name !== null || sandbox.driver !== "docker" || !(error instanceof UserError)) unavailable(error);
+    if (name !== null || !runsContainers(sandbox.driver) || !(error instanceof UserError)) unavailable(error);
     const notice = `Taking the image ${FALLBACK_IMAGE}, since ${error.message}`;
     const image = await pin(FALLBACK_IMAGE).catch((cause: unknown) => {
       throw new ImageUnavailableError(`${notice}\n${messageOf(cause)}`, { cause });

@@ -37,3 +37,14 @@ test("a mount must resolve to a path inside an allowed folder", async () => {
     await expect(mount(path)).rejects.toThrow("--allow-mount");
   }
 });
+
+test("pods take a run that asks for Docker, with its runtime, but not one with mounts or a build", async () => {
+  const policy = policyWith({ runtimes: "any", builds: true, mountRoots: ["/"] });
+  const onPods = (settings: object) => admit(requirementsWith(settings), "kubernetes", policy);
+  expect(await onPods({ driver: "docker", runtime: "gvisor" })).toMatchObject({ runtime: "gvisor" });
+  await expect(onPods({ mounts: [{ source: "/", target: "/m" }] })).rejects.toThrow("cannot have `mounts`");
+  await expect(onPods({ build: { context: "", dockerfile: "" } })).rejects.toThrow("Push the image");
+  await expect(admit(requirementsWith({ driver: "kubernetes" }), "docker", policy)).rejects.toThrow(
+    "asks for the kubernetes",
+  );
+});

@@ -10,6 +10,8 @@ import {
   type Mount,
   type JobRequirements,
   type SandboxSettings,
+  meetsChoice,
+  runsContainers,
 } from "@evalfarm/protocol";
 import { formatBytes, globMatcher, UserError } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
@@ -65,7 +67,7 @@ export function requireUnderCeilings(amounts: Readonly<Record<string, number>>, 
 
 function runtimeFor({ runtime }: SandboxSettings, driver: DriverName, policy: Policy): string | null {
   if (runtime === null || runtime === policy.runtime) return policy.runtime;
-  if (driver !== "docker") {
+  if (!runsContainers(driver)) {
     throw new UserError(
       `runtime = "${runtime}" needs the Docker driver. Start an engine, or remove that key.`,
     );
@@ -97,9 +99,10 @@ export function admitImage(name: string, policy: Policy): void {
 
 export function admitBuild(driver: DriverName, policy: Policy): void {
   if (driver !== "docker") {
-    throw new UserError(
-      "dockerfile and requirements need the Docker driver. Start an engine, or use a venv on PATH.",
-    );
+    const fix = runsContainers(driver)
+      ? "Push the image to a registry, and name it"
+      : "Start an engine, or use a venv on PATH";
+    throw new UserError(`dockerfile and requirements need the Docker driver. ${fix}.`);
   }
   if (!policy.builds) {
     throw new UserError(
@@ -114,14 +117,14 @@ export function admitPin(pin: ImagePin, driver: DriverName, policy: Policy): voi
   else admitImage(pin.kind === "host" ? HOST_IMAGE : pin.name, policy);
 }
 
-/** Returns the mounts and the runtime to use. Throws a `UserError` if the policy forbids the requested sandbox. */
+/** Returns the settings to use. Throws a `UserError` if the policy forbids the requested sandbox. */
 export async function admit(
   requested: Requested,
   driver: DriverName,
   policy: Policy,
-): Promise<Pick<SandboxSettings, "mounts" | "runtime">> {
+): Promise<Pick<SandboxSettings, "mounts" | "runtime" | "reserve">> {
   const { sandbox: settings, image } = requested;
-  if (settings.driver !== "auto" && settings.driver !== driver) {
+  if (!meetsChoice(driver, settings.driver)) {
     throw new UserError(
       `The run asks for the ${settings.driver} driver, and the worker has ${driver}. Change driver, or the worker's --driver.`,
     );
@@ -131,10 +134,14 @@ export async function admit(
       "The worker does not run agent tasks, which need root. Have its operator set root = true in [sandbox].",
     );
   }
+  if (driver === "kubernetes" && settings.mounts.length > 0) {
+    throw new UserError("A pod cannot have `mounts`. Put those files in the image or the workspace.");
+  }
   if (settings.build) admitBuild(driver, policy);
   if (image) admitPin(image, driver, policy);
   requireUnderCeilings({ timeout_seconds: requested.timeout_seconds, ...settings.caps }, policy);
   return {
+    reserve: settings.reserve,
     runtime: runtimeFor(settings, driver, policy),
     mounts: await Promise.all(settings.mounts.map((mount) => allowedMount(mount, policy))),
   };

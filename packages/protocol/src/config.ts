@@ -47,7 +47,7 @@ const mountTableSchema = z.strictObject({
 const sandboxTableSchema = z
   .strictObject({
     driver: driverChoiceSchema.describe(
-      "The sandbox driver. Default: `auto`, which prefers Docker. A local run that needs only the `host` image gets bubblewrap instead, if that enforces every limit that Docker does, unless it is resumed and began on Docker.",
+      "The sandbox driver. Default: `auto`, which prefers Docker. A local run that needs only the `host` image gets bubblewrap instead, if that enforces every limit that Docker does, unless it is resumed and began on Docker. On a farm, pods count as `docker` too.",
     ),
     image: path.describe("An image's name, or `host` for this machine's `/usr`, Python and Node."),
     dockerfile: path.describe("A Dockerfile to build the image from, in its own folder."),
@@ -65,11 +65,13 @@ const sandboxTableSchema = z
       ),
     reserve_memory: sizeSchema
       .pipe(capsSchema.shape.memory)
-      .describe("Memory that a worker sets aside. Default: one slot's share."),
+      .describe(
+        "Memory that a worker sets aside, and a pod requests. Default: one slot's share, and for a pod `memory`.",
+      ),
     reserve_cpus: capsSchema.shape.cpus.describe(
-      "Cores that a worker sets aside. Default: one slot's share.",
+      "Cores that a worker sets aside, and a pod requests. Default: one slot's share, and for a pod 0.5.",
     ),
-    runtime: path.describe("A Docker runtime, such as gVisor's `runsc`."),
+    runtime: path.describe("A Docker runtime, such as gVisor's `runsc`, or a pod's `runtimeClassName`."),
     mounts: z
       .array(
         z.union(

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { secondsSchema } from "./cases.ts";
 import { sizeSchema } from "./config.ts";
 import { hostPatternSchema, registriesSchema, registryNameSchema } from "./network.ts";
-import { type DriverName, capsSchema, driverNameSchema } from "./sandbox.ts";
+import { type DriverName, capsSchema, driverNameSchema, runsContainers } from "./sandbox.ts";
 import { upstreamTableSchema } from "./upstreams.ts";
 
 const name = z.string().min(1);
@@ -21,14 +21,18 @@ const allowedSandboxSchema = z
     builds: z.boolean().describe("Allow image builds. A build runs as root, with the network and no limits."),
     root: z.boolean().describe("Allow agent tasks, which run as root on a writable root file system."),
     mounts: z.array(absolutePath).describe("Folders that a run may mount, whole or in part."),
-    runtimes: z.array(name).describe("Docker runtimes that a run may choose."),
-    runtime: name.describe("The Docker runtime of a run that chooses none, such as gVisor's `runsc`."),
+    runtimes: z.array(name).describe("The runtimes that a run may choose."),
+    runtime: name.describe(
+      "The runtime of a run that chooses none: a Docker runtime, such as gVisor's `runsc`, or a pod's `runtimeClassName`.",
+    ),
     packages: z.array(registryNameSchema).describe("The registries that a run may use. Default: all."),
     hosts: z
       .array(hostPatternSchema)
       .describe("Hosts that a run may ask for. One without a wildcard may have a private address."),
     any_host: z.boolean().describe("Allow a run to ask for any other public host."),
-    weakest_driver: driverNameSchema.describe("`docker` keeps bubblewrap workers out of the farm."),
+    weakest_driver: driverNameSchema
+      .exclude(["kubernetes"])
+      .describe("`docker` keeps bubblewrap workers out of the farm. Pods count as Docker."),
   })
   .partial();
 
@@ -105,7 +109,7 @@ export type OperatorConfig = z.infer<typeof operatorConfigSchema>;
 
 /** The error message for a worker whose driver the operator's config forbids, or undefined if it is allowed. */
 export function driverRefusal(driver: DriverName, { sandbox }: OperatorConfig): string | undefined {
-  if (driver === "docker" || (sandbox.weakest_driver !== "docker" && !sandbox.runtime)) return undefined;
+  if (runsContainers(driver) || (sandbox.weakest_driver !== "docker" && !sandbox.runtime)) return undefined;
   const key = sandbox.runtime ? `runtime = "${sandbox.runtime}"` : 'weakest_driver = "docker"';
   return `The operator's config has ${key}, and this worker has ${driver}. Give it an engine and --driver docker.`;
 }

@@ -5,11 +5,26 @@ import { hostChoiceSchema, registryNameSchema } from "./network.ts";
 import { secondsSchema } from "./cases.ts";
 import { upstreamNameSchema } from "./upstreams.ts";
 
-export const driverNameSchema = z.enum(["docker", "bubblewrap"]);
+export const driverNameSchema = z.enum(["docker", "bubblewrap", "kubernetes"]);
 export type DriverName = z.infer<typeof driverNameSchema>;
 
 export const driverChoiceSchema = z.enum(["auto", ...driverNameSchema.options]);
 export type DriverChoice = z.infer<typeof driverChoiceSchema>;
+
+/** Whether a driver runs containers, and so has named images and runtimes. */
+export function runsContainers(driver: DriverName): boolean {
+  return driver !== "bubblewrap";
+}
+
+/** Whether a worker's driver will do for a run's choice. `docker` asks for a container, which a pod is too. */
+export function meetsChoice(driver: DriverName, choice: DriverChoice): boolean {
+  return choice === "auto" || choice === driver || (choice === "docker" && runsContainers(driver));
+}
+
+/** The choice of a run that needs containers. */
+export function withContainers(choice: DriverChoice): DriverChoice {
+  return choice === "kubernetes" ? choice : "docker";
+}
 
 export const HOST_IMAGE = "host";
 
@@ -66,7 +81,7 @@ export const sandboxSettingsSchema = z.object({
   caps: capsSchema,
   /** The resources that a worker reserves for each sandbox, which may still use up to its caps. */
   reserve: z.object({ memory: capsSchema.shape.memory.nullable(), cpus: capsSchema.shape.cpus.nullable() }),
-  /** A Docker runtime, such as gVisor's `runsc`. */
+  /** A Docker runtime or a Kubernetes RuntimeClass, such as gVisor's. */
   runtime: z.string().nullable(),
   mounts: z.array(mountSchema),
   env: z.record(z.string(), z.string()),

@@ -21,6 +21,8 @@ export interface InitProcess {
   readonly spec: EnvironmentSpec;
   /** Resolves when the driver must kill the sandbox. */
   readonly killRequested: Promise<void>;
+  /** If set, no command starts until it resolves. */
+  readonly startAfter: Promise<void> | undefined;
   /** True once the process has shown that the sandbox is set up. */
   readonly hasStarted: boolean;
   /** The command's exit code, once a one-command sandbox has finished without hitting a cap. Otherwise null. */
@@ -50,7 +52,7 @@ export interface DirectCommand {
 /** Runs the process in a new sandbox. Resolves once all of the sandbox's processes are gone and their output is read. */
 export type LaunchSandbox = (init: InitProcess, signal: AbortSignal) => Promise<void>;
 
-/** What differs between Docker and bubblewrap. `Sandbox` documents the members that it shares with this. */
+/** What differs between drivers. `Sandbox` documents the members that it shares with this. */
 export interface Driver {
   description: string;
   capGaps: readonly CapGap[];

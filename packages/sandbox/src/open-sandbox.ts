@@ -10,12 +10,18 @@ import type { Sandbox } from "./sandbox-interface.ts";
 
 // Docker's client is slow to load, and bubblewrap does not need it.
 const openDocker: OpenDriver = async (...given) => (await import("./docker/driver.ts")).openDocker(...given);
+const openKubernetes: OpenDriver = async (logger) =>
+  (await import("./kubernetes/driver.ts")).openKubernetes(logger);
 
 export async function startService(options: ServiceOptions): Promise<Service> {
   return (await import("./docker/service.ts")).startService(options);
 }
 
-const DRIVERS: Record<DriverName, OpenDriver> = { docker: openDocker, bubblewrap: openBubblewrap };
+const DRIVERS: Record<DriverName, OpenDriver> = {
+  docker: openDocker,
+  bubblewrap: openBubblewrap,
+  kubernetes: openKubernetes,
+};
 
 /** `auto` can fall back to another driver, so it waits less long for an engine. */
 const AUTO_TIMEOUT_MS = 4000;

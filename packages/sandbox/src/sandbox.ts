@@ -7,6 +7,7 @@ import type {
   ImagePin,
   AppFailure,
   Mount,
+  SandboxSettings,
   Tree,
 } from "@evalfarm/protocol";
 
@@ -67,6 +68,8 @@ export interface EnvironmentSpec {
   context?: Readonly<Record<string, Snapshot>>;
   gateway?: GatewayLink;
   caps: Caps;
+  /** What a cluster should set aside for it, if the run says. */
+  reserve?: SandboxSettings["reserve"];
   runtime: string | null;
   mounts: readonly Mount[];
   /** Absolute host paths (the eval's own files) to hide, both in the host image and in mounts. */

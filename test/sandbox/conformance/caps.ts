@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { python, sh } from "../support/job.ts";
 import { openOwner } from "../support/owner.ts";
 import { newSleeper } from "../support/traces.ts";
-import type { Target } from "./target.ts";
+import { type Target, hasNoProcessCap } from "./target.ts";
 
 const NOTHING = { outputs: [], workspace: [] };
 const hold = (mib: number, seconds: number) =>
@@ -60,7 +60,8 @@ try:
 except BlockingIOError: pass
 open("/evalfarm/out/count", "w").write(str(count))`;
     const { collected } = await target.owner.run(python(code, { caps: { pids: 16 }, collect: {} }));
-    expect(collected.outputs).toMatchObject([{ path: "count", content: Buffer.from("16") }]);
+    const count = hasNoProcessCap(target) ? "100" : "16";
+    expect(collected.outputs).toMatchObject([{ path: "count", content: Buffer.from(count) }]);
   });
 
   test("disk: caps each writable folder", async () => {

@@ -6,7 +6,7 @@ import { python, sh } from "../support/job.ts";
 import { openOwner } from "../support/owner.ts";
 import { sandboxesOf, newSleeper, resourcesOf } from "../support/traces.ts";
 import { byPath, file, READ_TREE, TREE, TREE_OUTPUT } from "./files.ts";
-import type { Target } from "./target.ts";
+import { type Target, hasNoProcessCap } from "./target.ts";
 
 const withContent = (path: string, text: string) => ({ ...file(path, text), content: Buffer.from(text) });
 
@@ -126,7 +126,7 @@ export function environment(target: Target) {
     expect(Number(await env.output(sh("cat /tmp/a /tmp/b | wc -c")))).toBeLessThanOrEqual(MIB);
 
     const sleeper = newSleeper();
-    for (let round = 0; round < 3; round += 1) {
+    for (let round = 0; round < (hasNoProcessCap(target) ? 0 : 3); round += 1) {
       expect((await env.exec(sh(`while :; do ${sleeper.script} & done`))).stderr).toMatch(/fork/);
       expect(sleeper.pids().length).toBeLessThan(16);
     }

@@ -33,7 +33,8 @@ print([line.split()[1] for line in list(open("/proc/net/tcp"))[1:]])`;
       await target.owner.output(python(code)),
       await target.owner.output(python(code, { gateway: true })),
     ];
-    expect(plain).toMatch(/^\['lo'\] 65534 .*\n\[\]\n$/s);
+    const interfaces = target.driver === "kubernetes" ? "'lo', 'eth0'" : "'lo'";
+    expect(plain).toMatch(new RegExp(`^\\[${interfaces}\\] 65534 .*\n\\[\\]\n$`, "s"));
     expect(linked).toBe(
       plain.replace(/\[\]\n$/, `['0100007F:${GATEWAY_PORT.toString(16).toUpperCase()}']\n`),
     );

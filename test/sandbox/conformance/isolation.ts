@@ -23,7 +23,9 @@ export function isolation(target: Target) {
 import errno, socket
 print(errno.errorcode[socket.socket().connect_ex(("127.0.0.1", ${(listener.address() as AddressInfo).port}))])
 print(len(open("/proc/net/route").readlines()[1:]))`;
-    expect(await target.owner.output(python(code))).toBe("ECONNREFUSED\n0\n");
+    // A pod has routes, which the cluster closes. test/pods/driver.test.ts tries them.
+    const routes = target.driver === "kubernetes" ? 2 : 0;
+    expect(await target.owner.output(python(code))).toBe(`ECONNREFUSED\n${routes}\n`);
     expect(connections).toBe(0);
   });
 

@@ -13,8 +13,8 @@ export interface Target {
 }
 
 /** Opens the driver for the length of the current suite. */
-export function openTarget(settings: Pick<Target, "driver" | "image" | "engine"> & { nonRoot?: boolean }) {
-  const env = settings.engine ? { DOCKER_HOST: settings.engine } : {};
+export function openTarget(settings: Pick<Target, "driver" | "image" | "engine"> & OwnerOptions) {
+  const env = settings.engine ? { DOCKER_HOST: settings.engine } : settings.env;
   const target = { ...settings, options: { env, nonRoot: settings.nonRoot } } as Partial<Target> as Target;
   beforeAll(async () => {
     target.owner = new OwnerProcess(target.options);
@@ -24,3 +24,6 @@ export function openTarget(settings: Pick<Target, "driver" | "image" | "engine">
   afterAll(() => target.owner.stop());
   return target;
 }
+
+/** A pod has only its node's limit, which the driver must then report. */
+export const hasNoProcessCap = ({ driver, gaps }: Target) => driver === "kubernetes" && gaps.includes("pids");

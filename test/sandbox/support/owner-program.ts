@@ -48,6 +48,7 @@ const calls = {
     runs = new AbortController();
   },
   reap: () => sandbox.reap(),
+  isUp: () => sandbox.isUp(),
   usage: () => ({ loads, peakBytes: process.resourceUsage().maxRSS * 1024 }),
   async startService(options: Omit<ServiceOptions, "logger">) {
     service = await startService({ ...options, logger });
@@ -65,6 +66,14 @@ if (process.env.FAST_INTERVALS) {
   const original = setInterval;
   Object.assign(globalThis, {
     setInterval: (work: () => void, ms: number) => original(work, Math.min(ms, 1000)),
+  });
+}
+// Shortens the timeouts of this many milliseconds.
+if (process.env.FAST_TIMEOUTS) {
+  const original = setTimeout;
+  Object.assign(globalThis, {
+    setTimeout: (work: () => void, ms: number) =>
+      original(work, ms === Number(process.env.FAST_TIMEOUTS) ? 3000 : ms),
   });
 }
 // Like the CLI, this outlives Ctrl-C.

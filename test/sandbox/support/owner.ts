@@ -49,11 +49,13 @@ export class OwnerProcess {
   readonly process: ChildProcess;
   /** Its `TMPDIR`. */
   readonly temp: string;
+  readonly isInCluster: boolean;
   readonly #waiting = new Map<number, { resolve(value: never): void; reject(error: Error): void }>();
   #calls = 0;
 
   constructor({ env, nonRoot, under = [], inherit }: OwnerOptions = {}) {
     this.temp = env?.TMPDIR ?? newFolder(0o1777);
+    this.isInCluster = env?.KUBERNETES_SERVICE_HOST !== undefined;
     const drops = nonRoot && IS_ROOT;
     const [command, ...args] = [...under, drops ? reachableNode() : process.execPath, program];
     this.process = spawn(command, args, {

@@ -62,8 +62,15 @@ export function volumesOf(owner: OwnerProcess, engine: string) {
   return docker(engine, ["volume", "ls", "--quiet"]).split("\n").filter(madeBy(owner));
 }
 
-/** Its containers and volumes, or with no engine its temp folders and cgroups. */
+/** Its objects of these kinds in the cluster, as KIND/NAME. */
+export function objectsOf(owner: OwnerProcess, kinds: string) {
+  const names = execFileSync("kubectl", ["get", kinds, "--all-namespaces", "--output", "name"]).toString();
+  return names.split("\n").filter((name) => madeBy(owner)(name.split("/")[1] ?? ""));
+}
+
+/** Its containers and volumes, its pods and leases, or else its temp folders and cgroups. */
 export function resourcesOf(owner: OwnerProcess, engine?: string) {
+  if (owner.isInCluster) return objectsOf(owner, "pods,leases");
   if (engine) return [...containersOf(owner, engine), ...volumesOf(owner, engine)];
   const parents = [owner.temp, ...ownHierarchies().map(({ folder }) => folder)];
   return parents.flatMap((parent) =>

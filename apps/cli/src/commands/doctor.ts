@@ -92,9 +92,9 @@ function outcomeOf(name: string, checking: Promise<CheckDetail>): Promise<Doctor
 export async function doctorCommand({ driver = "auto", ...flags }: DoctorFlags): Promise<ExitCode> {
   const output = new Output(flags);
   const logger = pino({ level: "silent" });
-  const drivers = await Promise.all(
-    driverNameSchema.options.map((name) => outcomeOf(name, checkDriver(name, logger))),
-  );
+  // `auto` never takes pods.
+  const names = driverNameSchema.options.filter((name) => name !== "kubernetes" || name === driver);
+  const drivers = await Promise.all(names.map((name) => outcomeOf(name, checkDriver(name, logger))));
   const hasEngine = drivers.some((check) => check.ok && check.name === "docker");
   const redis = await outcomeOf("redis", checkRedis(hasEngine, logger));
   const chosen =

@@ -1,7 +1,7 @@
 import { realpath } from "node:fs/promises";
 import { availableParallelism, totalmem } from "node:os";
 import { type NetworkPolicy, type Upstreams, networkPolicyOf, readUpstreams } from "@evalfarm/gateway";
-import { type DriverChoice, type OperatorConfig, driverRefusal } from "@evalfarm/protocol";
+import { type DriverChoice, type OperatorConfig, driverRefusal, withContainers } from "@evalfarm/protocol";
 import type { Machine } from "@evalfarm/sandbox";
 import { GIB, MIB, UserError, sum } from "@evalfarm/util";
 import type { Policy, Resources } from "@evalfarm/worker";
@@ -45,7 +45,7 @@ function mountRoot(path: string): Promise<string> {
 export function driverFor({ driver: asked = "auto" }: WorkerChoices, operator: OperatorConfig): DriverChoice {
   const refusal = driverRefusal("bubblewrap", operator);
   if (refusal && asked === "bubblewrap") throw new UserError(refusal);
-  return refusal ? "docker" : asked;
+  return refusal ? withContainers(asked) : asked;
 }
 
 function thisMachine(): Machine {

@@ -14,6 +14,7 @@ import {
   capsSchema,
   fillPlaceholders,
   taskProbeSchema,
+  withContainers,
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import { hashFile, ignoreFileMatcher, overlaid, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
@@ -128,7 +129,7 @@ export async function withTasks(
 }
 
 export function driverForTasks(choice: DriverChoice): DriverChoice {
-  if (choice !== "bubblewrap") return "docker";
+  if (choice !== "bubblewrap") return withContainers(choice);
   throw new UserError(
     "Tasks need the Docker driver, since each runs as root in an image of its own. Remove the choice of bubblewrap.",
   );

@@ -7,12 +7,12 @@ import { promisify } from "node:util";
 import type { FileEntry } from "@evalfarm/protocol";
 import { UserError, messageOf } from "@evalfarm/util";
 import * as z from "zod";
+import { PUBLISHED_RELAY_IMAGE } from "../relay/image.ts";
 import type { SnapshotContent } from "../sandbox.ts";
 import type { Engine } from "./engine.ts";
 import { findImage, importImage, pullImage } from "./images.ts";
 import { whyForeign } from "./machine.ts";
 
-const PUBLISHED_IMAGE = "node:22-slim";
 const OWN_NODE = "usr/local/bin/node";
 
 export interface RelayImage {
@@ -67,7 +67,10 @@ export async function ensureRelayImage(
   const runsOwnNode = whyForeign(engine.info) === null;
   const candidates = chosen
     ? [() => named(chosen)]
-    : [...(runsOwnNode ? [() => importOwnNode(engine).then(probed)] : []), () => named(PUBLISHED_IMAGE)];
+    : [
+        ...(runsOwnNode ? [() => importOwnNode(engine).then(probed)] : []),
+        () => named(PUBLISHED_RELAY_IMAGE),
+      ];
   const causes: string[] = [];
   for (const candidate of candidates) {
     try {

@@ -150,8 +150,12 @@ export function execLine(
   stdinBytes: number,
   phase: "command" | "copy_out",
 ): string {
-  const words = quoteCommand(command).replaceAll("\n", `'"$evalfarm_newline"'`);
-  return `evalfarm_exec ${stdinBytes} ${phase} ${words}\n`;
+  return `evalfarm_exec ${stdinBytes} ${phase} ${onOneLine(quoteCommand(command))}\n`;
+}
+
+/** Replaces the line breaks within quoted words, for a shell that has one in `evalfarm_newline`. */
+export function onOneLine(quoted: string): string {
+  return quoted.replaceAll("\n", `'"$evalfarm_newline"'`);
 }
 
 export function quoteCommand(command: readonly string[]): string {

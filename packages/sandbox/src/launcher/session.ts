@@ -26,6 +26,7 @@ export class LauncherSession implements InitProcess {
   readonly spec: EnvironmentSpec;
   readonly mark = `\x1e${randomBytes(16).toString("hex")}`;
   readonly killRequested: Promise<void>;
+  readonly startAfter: Promise<void> | undefined;
   readonly #plan: LauncherPlan;
   readonly #stdout: MarkSplitter;
   readonly #stderr: MarkSplitter;
@@ -44,6 +45,7 @@ export class LauncherSession implements InitProcess {
 
   constructor(spec: EnvironmentSpec, plan: LauncherPlan, first: Operation) {
     this.spec = spec;
+    this.startAfter = first.startAfter;
     this.#plan = plan;
     this.supervisor = new Supervisor(spec, first, true);
     this.killRequested = new Promise((resolve) => (this.#requestKill = resolve));

@@ -10,7 +10,7 @@ const KILL_GRACE_MS = 10_000;
 /** The engine reports a container's end some time after that of its scripts. */
 const SETTLE_MS = 1000;
 /** The timeout of our own scripts. */
-const INTERNAL_TIMEOUT_MS = 120_000;
+export const INTERNAL_TIMEOUT_MS = 120_000;
 /** Room for a wrapper's own lines and a verifier's reward files. */
 const EXTRA_BYTES = 256 * KIB;
 

@@ -87,23 +87,29 @@ done
 printf %s $_ef_mark$spoilt
 tail -c 8000 /proc/self/fd/4 >&5; exit 0`;
 
+/** Looks up the user in `$2` as an engine would, and sets `uid`, `gid`, `home` and setpriv's `groups` option. */
+export function findUser(passwd: string, ifMissing: string): string {
+  return `uid=\${2%%:*} gid=0 home=/ groups=--clear-groups
+  [ ! -f ${passwd} ] || while IFS=: read -r name x id group x folder x; do
+    [ "$uid" = "$name" ] || [ "$uid" = "$id" ] || continue
+    uid=$id gid=$group home=$folder groups=--init-groups; break
+  done <${passwd}
+  [ "$uid" -ge 0 ] || ${ifMissing}
+  [ "\${2#*:}" = "$2" ] || gid=\${2#*:} groups=--clear-groups`;
+}
+
 /**
  * Runs from the untouched image, in a container of its own. Arguments: a pid in the task's, a user other than root or
- * nothing, a word if HOME is to stay, then a command. The user is looked up as the engine would, and keeps one capability.
+ * nothing, a word if HOME is to stay, then a command. The user keeps one capability.
  * It declines if the image lacks a program, but not if one is killed, which would let the agent choose a weaker guard.
  */
 export const ENTER_SCRIPT = `evalfarm_enter=$(
   ${TOOLS}; command -v chroot || exit ${NOT_RUN.withOthers}
   mkdir -m 777 /evalfarm-rewards && echo /proc/$1/root || exit
   [ -n "$2" ] || exit 0
-  keep="--inh-caps=+${KEPT} --ambient-caps=+${KEPT}" uid=\${2%%:*} gid=0 home=/ groups=--clear-groups
+  keep="--inh-caps=+${KEPT} --ambient-caps=+${KEPT}"
   command -v setpriv && setpriv --reuid=0 $keep true || exit $(($? > 128 ? 1 : ${NOT_RUN.withOthers}))
-  [ ! -f /proc/$1/root/etc/passwd ] || while IFS=: read -r name x id group x folder x; do
-    [ "$uid" = "$name" ] || [ "$uid" = "$id" ] || continue
-    uid=$id gid=$group home=$folder groups=--init-groups; break
-  done </proc/$1/root/etc/passwd
-  [ "$uid" -ge 0 ] || exit ${NOT_RUN.withOthers}
-  [ "\${2#*:}" = "$2" ] || gid=\${2#*:} groups=--clear-groups
+  ${findUser("/proc/$1/root/etc/passwd", `exit ${NOT_RUN.withOthers}`)}
   echo --reuid=$uid --regid=$gid $groups $keep
   [ -n "$3" ] || echo $(command -v env) HOME=$home
 ) || exit
