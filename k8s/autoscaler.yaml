@@ -1,4 +1,5 @@
-# Needs an adapter that serves these two metrics through the external metrics API. Without one, there are minReplicas workers.
+# Needs an adapter that serves these two metrics, summed over the coordinators, through the external metrics API.
+# Without one, there are minReplicas workers.
 # With a Prometheus that labels the pods' series with `namespace`, prometheus-adapter's rule is:
 #   externalRules:
 #     - seriesQuery: '{__name__=~"evalfarm_queue_depth|evalfarm_jobs_running"}'
@@ -9,6 +10,7 @@ apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
   name: worker
+  namespace: evalfarm
 spec:
   scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: worker }
   minReplicas: 2
@@ -18,12 +20,12 @@ spec:
     - type: External
       external:
         metric: { name: evalfarm_queue_depth }
-        target: { type: AverageValue, averageValue: "4" }
+        target: { type: AverageValue, averageValue: "16" }
     # Keeps busy workers when the queue has emptied.
     - type: External
       external:
         metric: { name: evalfarm_jobs_running }
-        target: { type: AverageValue, averageValue: "4" }
+        target: { type: AverageValue, averageValue: "16" }
   behavior:
-    # A new worker has to pull its images again.
+    # A new worker has to fetch its files again.
     scaleDown: { stabilizationWindowSeconds: 600 }

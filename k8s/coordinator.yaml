@@ -2,10 +2,9 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: coordinator
+  namespace: evalfarm
 spec:
-  # A store has one coordinator at a time.
-  replicas: 1
-  strategy: { type: Recreate }
+  replicas: 2
   selector:
     matchLabels: { app.kubernetes.io/name: coordinator }
   template:
@@ -15,19 +14,22 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: { app.kubernetes.io/name: coordinator }
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
         runAsGroup: 1000
-        fsGroup: 1000
-        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: coordinator
           image: evalfarm
           args:
             - coordinator
-            - --store=/data/store
             - --host=0.0.0.0
             - --port=7400
             - --operator-config=/etc/evalfarm/operator.toml
@@ -39,6 +41,8 @@ spec:
             - name: EVALFARM_WORKER_TOKEN
               valueFrom:
                 secretKeyRef: { name: farm, key: worker-token }
+          envFrom:
+            - secretRef: { name: storage }
           ports:
             - { name: http, containerPort: 7400 }
           # Five minutes for the store's migrations.
@@ -63,28 +67,27 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
-            - { name: data, mountPath: /data }
             - { name: tmp, mountPath: /tmp }
             - { name: operator-config, mountPath: /etc/evalfarm, readOnly: true }
       volumes:
-        - { name: data, persistentVolumeClaim: { claimName: coordinator } }
         - { name: tmp, emptyDir: {} }
         - { name: operator-config, configMap: { name: operator-config } }
 ---
-# SQLite needs a block device or a local disk, not NFS.
-apiVersion: v1
-kind: PersistentVolumeClaim
+apiVersion: policy/v1
+kind: PodDisruptionBudget
 metadata:
   name: coordinator
+  namespace: evalfarm
 spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests: { storage: 50Gi }
+  maxUnavailable: 1
+  selector:
+    matchLabels: { app.kubernetes.io/name: coordinator }
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: coordinator
+  namespace: evalfarm
 spec:
   selector: { app.kubernetes.io/name: coordinator }
   ports:

@@ -3,6 +3,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: default
+  namespace: evalfarm
 spec:
   podSelector: {}
   policyTypes: [Ingress, Egress]
@@ -15,6 +16,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: redis
+  namespace: evalfarm
 spec:
   podSelector:
     matchLabels: { app.kubernetes.io/name: redis }
@@ -31,12 +33,15 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: coordinator
+  namespace: evalfarm
 spec:
   podSelector:
     matchLabels: { app.kubernetes.io/name: coordinator }
   policyTypes: [Ingress, Egress]
   ingress:
     - from:
+        - podSelector:
+            matchLabels: { app.kubernetes.io/name: coordinator }
         - podSelector:
             matchLabels: { app.kubernetes.io/name: worker }
         # Give this label to the namespaces of your ingress controller, your Prometheus and your CI.
@@ -48,11 +53,18 @@ spec:
         - podSelector:
             matchLabels: { app.kubernetes.io/name: redis }
       ports: [{ port: 6379 }]
+    - to:
+        - podSelector:
+            matchLabels: { app.kubernetes.io/name: coordinator }
+      ports: [{ port: 7400 }]
+    # Postgres and S3. Narrow this to their addresses, and add any other port that they use.
+    - ports: [{ port: 5432 }, { port: 443 }]
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: worker
+  namespace: evalfarm
 spec:
   podSelector:
     matchLabels: { app.kubernetes.io/name: worker }
@@ -62,6 +74,11 @@ spec:
         - namespaceSelector:
             matchLabels: { evalfarm-client: "true" }
       ports: [{ port: 7402 }]
+    # Each sandbox first tries to reach a listener on its worker. Only its own namespace's policy may be what stops it.
+    - from:
+        - namespaceSelector:
+            matchLabels: { evalfarm-sandboxes: "true" }
+      ports: [{ port: 32768, endPort: 60999 }]
   egress:
     - to:
         - podSelector:
@@ -71,9 +88,5 @@ spec:
         - podSelector:
             matchLabels: { app.kubernetes.io/name: coordinator }
       ports: [{ port: 7400 }]
-    # Model providers and image registries. One at a private address needs a rule of its own.
-    - to:
-        - ipBlock:
-            cidr: 0.0.0.0/0
-            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
-      ports: [{ port: 443 }]
+    # Model providers, package registries, S3 and the cluster's API server. Add any other port that they use.
+    - ports: [{ port: 443 }, { port: 6443 }]

@@ -1,8 +1,9 @@
-# Redis only carries jobs, so it has no volume: the coordinator fills an empty one again.
+# Redis only carries jobs, so it has no volume: the coordinators fill an empty one again.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: redis
+  namespace: evalfarm
 spec:
   replicas: 1
   strategy: { type: Recreate }
@@ -49,6 +50,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: redis
+  namespace: evalfarm
 spec:
   selector: { app.kubernetes.io/name: redis }
   ports:

@@ -3,6 +3,7 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: worker
+  namespace: evalfarm
 spec:
   selector:
     matchLabels: { app.kubernetes.io/name: worker }
@@ -11,59 +12,26 @@ spec:
       labels: { app.kubernetes.io/name: worker }
       annotations: { prometheus.io/scrape: "true", prometheus.io/port: "7402" }
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: worker
       enableServiceLinks: false
-      # The drain, and time to remove sandboxes and stop the engine after it.
-      terminationGracePeriodSeconds: 660
-      initContainers:
-        # A sidecar: it is ready before the worker starts, and is stopped only after the worker has drained.
-        - name: engine
-          image: docker
-          restartPolicy: Always
-          # Naming dockerd keeps the image's entry point from adding a TCP listener.
-          args:
-            - dockerd
-            - --host=unix:///run/engine/docker.sock
-            - --group=1000
-            - --bridge=none
-            - --iptables=false
-            - --ip-forward=false
-            - --ip-masq=false
-          env:
-            - { name: DOCKER_HOST, value: "unix:///run/engine/docker.sock" }
-          startupProbe:
-            exec:
-              command: [docker, version]
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 60
-          livenessProbe:
-            exec:
-              command: [docker, version]
-            periodSeconds: 20
-            timeoutSeconds: 15
-          # For the sandboxes too: [worker] in operator.toml, and some for the engine.
-          resources:
-            requests: { cpu: 2, memory: 4608Mi, ephemeral-storage: 10Gi }
-          # This is root on the node.
-          securityContext:
-            privileged: true
-          volumeMounts:
-            - { name: engine-socket, mountPath: /run/engine }
-            - { name: engine-data, mountPath: /var/lib/docker }
+      # The drain, and time to remove sandboxes after it.
+      terminationGracePeriodSeconds: 720
       containers:
         - name: worker
           image: evalfarm
           args:
             - worker
-            - --driver=docker
-            - --concurrency=4
+            - --driver=kubernetes
+            - --concurrency=16
             - --drain-seconds=600
             - --metrics-host=0.0.0.0
             - --metrics-port=7402
             - --operator-config=/etc/evalfarm/operator.toml
           env:
-            - { name: DOCKER_HOST, value: "unix:///run/engine/docker.sock" }
+            - { name: EVALFARM_SANDBOX_NAMESPACE, value: evalfarm-sandboxes }
+            - { name: EVALFARM_TASK_NAMESPACE, value: evalfarm-tasks }
+            # It fills each sandbox's volumes and relays its model calls, with Node, sh and tar.
+            - { name: EVALFARM_RELAY_IMAGE, value: "node:22-slim" }
             - { name: EVALFARM_URL, value: "http://coordinator:7400" }
             - name: REDIS_PASSWORD
               valueFrom:
@@ -76,6 +44,7 @@ spec:
             - secretRef: { name: provider-keys, optional: true }
           ports:
             - { name: http, containerPort: 7402 }
+          # It answers once a pod has shown that the sandboxes' network is closed.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
@@ -100,11 +69,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
-            - { name: engine-socket, mountPath: /run/engine }
             - { name: tmp, mountPath: /tmp }
             - { name: operator-config, mountPath: /etc/evalfarm, readOnly: true }
       volumes:
-        - { name: engine-socket, emptyDir: {} }
-        - { name: engine-data, emptyDir: {} }
         - { name: tmp, emptyDir: {} }
         - { name: operator-config, configMap: { name: operator-config } }
