@@ -1,7 +1,7 @@
 import { basename, dirname, join } from "node:path";
 import type { Placement } from "../driver.ts";
 import { type HostFiles, hostFiles, SYSTEM_FOLDERS } from "../host/host-image.ts";
-import { isWithin } from "../paths.ts";
+import { isBeneath, isWithin } from "../paths.ts";
 import { SANDBOX_PATHS } from "../sandbox.ts";
 import { HOSTNAME, SANDBOX_USER, SYSTEM_ETC, SYSTEM_FILES } from "../system.ts";
 import { inGatewayNetwork } from "./gateway-network.ts";
@@ -35,7 +35,12 @@ const SHELL = ["/bin/sh", "-s"];
 export function toolFilesOf({ bwrap }: Programs): HostFiles {
   const isOwnInstallation = !SYSTEM_FOLDERS.some((folder) => isWithin(bwrap, folder));
   const installation = isOwnInstallation ? [bwrap, join(bwrap, "../../lib")] : [];
-  return hostFiles([...SYSTEM_FOLDERS, "/etc/ld.so.cache", ...installation]);
+  const { binds, links } = hostFiles([...SYSTEM_FOLDERS, "/etc/ld.so.cache", ...installation]);
+  // Every sandbox would inherit a mount such as /usr/bin inside /usr, and pay for it at each of its own.
+  return {
+    binds: binds.filter(({ source }) => !binds.some((other) => isBeneath(source, other.source))),
+    links,
+  };
 }
 
 export function invocationOf(plan: SandboxPlan, programs: Programs, tools: HostFiles): Invocation {

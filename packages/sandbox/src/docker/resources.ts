@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { type PeriodicTask, periodically } from "../async.ts";
 import { LEASE_MS, Owner, RENEW_LEASE_EVERY_MS } from "../owner.ts";
 import { type Engine, statusOf, ignoreNotFound } from "./engine.ts";
+import { ContainerEvents } from "./events.ts";
 import { forPodman } from "./podman.ts";
 
 export const LABELS = {
@@ -22,6 +23,8 @@ type ResourceRole = "sandbox" | "verifier" | "relay" | "service" | "snapshot" | 
  */
 export class EngineResources {
   readonly owner = new Owner();
+  readonly events: ContainerEvents;
+  readonly #ownLabel = `${LABELS.owner}=${this.owner.id}`;
   readonly #api: Docker;
   readonly #isPodman: boolean;
   readonly #renewal: PeriodicTask;
@@ -31,9 +34,10 @@ export class EngineResources {
   #lease: string | undefined;
   #created = 0;
 
-  constructor({ api, isPodman }: Pick<Engine, "api" | "isPodman">, logger: Logger) {
-    this.#api = api;
-    this.#isPodman = isPodman;
+  constructor(engine: Engine, logger: Logger) {
+    this.#api = engine.api;
+    this.#isPodman = engine.isPodman;
+    this.events = new ContainerEvents(engine, this.#ownLabel);
     this.#renewal = periodically(
       RENEW_LEASE_EVERY_MS,
       () => this.#renew(),
@@ -97,11 +101,9 @@ export class EngineResources {
   }
 
   async release(): Promise<void> {
+    this.events.close();
     await Promise.all([this.#renewal.stop(), ...this.#removals]);
-    const { containers, volumes, networks } = await listLabelled(
-      this.#api,
-      `${LABELS.owner}=${this.owner.id}`,
-    );
+    const { containers, volumes, networks } = await listLabelled(this.#api, this.#ownLabel);
     await Promise.all(containers.map(({ Id }) => removeContainer(this.#api, Id)));
     await Promise.all(volumes.map(({ Name }) => removeVolume(this.#api, Name)));
     await Promise.all(networks.map(({ Id }) => removeNetwork(this.#api, Id)));

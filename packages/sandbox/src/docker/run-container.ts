@@ -1,17 +1,12 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import * as z from "zod";
 import { OOM_EVENT_DELAY_MS, SIGKILL_EXIT_CODE } from "../driver.ts";
 import { type ContainerPlan, containerSpec, hasStdin } from "./container-spec.ts";
 import type { Engine } from "./engine.ts";
+import type { ContainerEvents } from "./events.ts";
 import type { EngineResources } from "./resources.ts";
 import { startFailure } from "./start-failure.ts";
-import { attach, messagesOf, readOutput } from "./streams.ts";
-
-const eventSchema = z.object({
-  Action: z.string(),
-  Actor: z.object({ Attributes: z.object({ exitCode: z.coerce.number().optional() }) }),
-});
+import { attach, readOutput } from "./streams.ts";
 
 export async function runContainer(
   engine: Engine,
@@ -23,7 +18,7 @@ export async function runContainer(
   relay?.lost.addEventListener("abort", () => init.onError(relay.lost.reason));
   const id = await resources.createContainer("sandbox", containerSpec(plan, engine));
   const connections = new AbortController();
-  const exited = startAndWait(engine, id, plan, connections.signal).then(() => "exited");
+  const exited = startAndWait(engine, resources.events, id, plan, connections.signal).then(() => "exited");
   const [outcome] = await Promise.allSettled([Promise.race([exited, init.killRequested])]);
   connections.abort();
   if (outcome.status === "rejected") {
@@ -45,6 +40,7 @@ async function ranOutOfMemory({ api }: Engine, id: string, hasExited: boolean): 
 /** Resolves when the container has exited and its output is read. `signal` closes the connections to it. */
 async function startAndWait(
   engine: Engine,
+  events: ContainerEvents,
   id: string,
   plan: ContainerPlan,
   signal: AbortSignal,
@@ -68,7 +64,7 @@ async function startAndWait(
     stdout: (bytes) => (direct?.onStart(), init.onStdout(bytes)),
     stderr: (bytes) => (direct?.onStart(), init.onStderr(bytes)),
   });
-  const exited = waitForExit(engine, id, signal, () => (direct?.onStart(), init.onOutOfMemory()));
+  const exited = events.exitOf(id, signal, () => (direct?.onStart(), init.onOutOfMemory()));
   const start = async (): Promise<void> => {
     await direct?.startAfter;
     signal.throwIfAborted();
@@ -82,28 +78,4 @@ async function startAndWait(
   const [exitCode] = await Promise.all([exited, read, start()]);
   direct?.onExit(exitCode);
   if ([exitCode, init.exitCode].includes(SIGKILL_EXIT_CODE)) await sleep(OOM_EVENT_DELAY_MS);
-}
-
-/** Uses events, since only they tell the command's own exit from `docker kill` or an engine's shutdown. */
-async function waitForExit(
-  engine: Engine,
-  id: string,
-  abortSignal: AbortSignal,
-  onOutOfMemory: () => void,
-): Promise<number> {
-  const filters = { container: [id], event: ["oom", "kill", "die", "destroy"] };
-  // `since` replays what happened before this call arrived.
-  const events = await engine.streams.getEvents({ since: 1, filters, abortSignal });
-  return new Promise((resolve, reject) => {
-    const listen = async (): Promise<void> => {
-      for await (const { Action, Actor } of messagesOf(events, eventSchema)) {
-        const { exitCode } = Actor.Attributes;
-        if (Action === "oom") onOutOfMemory();
-        else if (Action === "die" && exitCode !== undefined) resolve(exitCode);
-        else reject(new Error("The sandbox was killed or removed from outside"));
-      }
-    };
-    const lost = (cause?: unknown): void => reject(new Error("The Docker engine went away", { cause }));
-    listen().then(lost, lost);
-  });
 }
