@@ -19,13 +19,18 @@ export async function runContainer(
   const id = await resources.createContainer("sandbox", containerSpec(plan, engine));
   const connections = new AbortController();
   const exited = startAndWait(engine, resources.events, id, plan, connections.signal).then(() => "exited");
-  const [outcome] = await Promise.allSettled([Promise.race([exited, init.killRequested])]);
+  const end = async (): Promise<string | void> => {
+    const ending = await Promise.race([exited, init.killRequested]);
+    connections.abort();
+    if (engine.isPodman && (await ranOutOfMemory(engine, id, ending === "exited"))) init.onOutOfMemory();
+    return ending;
+  };
+  const [outcome] = await Promise.allSettled([end()]);
   connections.abort();
   if (outcome.status === "rejected") {
     await resources.removeContainer(id).catch(() => {});
     throw outcome.reason;
   }
-  if (engine.isPodman && (await ranOutOfMemory(engine, id, outcome.value === "exited"))) init.onOutOfMemory();
   // Removing a container also kills it.
   await (outcome.value === "exited" ? resources.removeInBackground(id) : resources.removeContainer(id));
 }
