@@ -94,16 +94,22 @@ test("a wrong bucket, key or endpoint is refused at start, with the cause", asyn
   await expect(opened(await postgres.createDatabase())).rejects.toThrow("needs --blobs");
 });
 
-test("a download that breaks goes on, and a wait ends when its run is cancelled", async () => {
+test("a download that breaks goes on, and a wait ends when its run is cancelled or its coordinator stopped", async () => {
   let room = 2 * MIB;
   const proxy = await s3Proxy(() => room);
-  const { blobs } = await opened(evalFolder().root, newPrefix(), proxy.env);
+  const store = await opened(evalFolder().root, newPrefix(), proxy.env);
+  const { blobs } = store;
   const hash = await blobs.ofProject("p").write(randomBytes(5 * MIB));
   const cancelled = blobs.ofProject("p", AbortSignal.abort(new Error("cancelled")));
   expect(hashOf(await cancelled.read(hash))).toBe(hash);
   expect(proxy.requests.filter(({ headers }) => headers.range).length).toBeGreaterThan(1);
   room = 0;
   await expect(cancelled.read(hash)).rejects.toThrow("cancelled");
+  vi.stubEnv("AWS_ENDPOINT_URL", proxy.env.AWS_ENDPOINT_URL);
+  onTestFinished(() => void vi.stubEnv("AWS_ENDPOINT_URL", s3.env.AWS_ENDPOINT_URL));
+  await expect(openBlobs(store, undefined, logger, AbortSignal.abort(new Error("stopped")))).rejects.toThrow(
+    "stopped",
+  );
 });
 
 test("a presigned URL takes one upload of its size, which counts only if it matches its hash", async () => {

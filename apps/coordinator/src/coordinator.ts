@@ -37,6 +37,8 @@ export interface CoordinatorOptions {
   tokens: GivenTokens;
   operator: OperatorConfig;
   logger: Logger;
+  /** Ends a start that is waiting for S3, which then rejects with its reason. */
+  signal?: AbortSignal;
 }
 
 export interface Coordinator {
@@ -63,7 +65,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
       `The farm has no token, so it does not listen. Make one with: evalfarm token create --store ${storeFolder ?? "URL"} --name NAME --role admin`,
     );
   }
-  if (isShared) await openBlobs(store, options.blobs, logger);
+  if (isShared) await openBlobs(store, options.blobs, logger, options.signal);
   const secret = await store.settings.secret();
   const redis = await connectRedis(options.redis, logger);
   const membership = await Membership.join(

@@ -71,9 +71,26 @@ export async function coordinatorCommand(flags: CoordinatorFlags): Promise<void>
   }
   const { store, blobs, redis, host, port } = flags;
   const [operator, tls] = [await readOperatorConfig(flags.operatorConfig), await readTls(flags)];
-  const options = { store, blobs, redis, tls, advertise: advertisedOrigin(flags), tokens, operator, logger };
+  const options = {
+    store,
+    blobs,
+    redis,
+    tls,
+    advertise: advertisedOrigin(flags),
+    tokens,
+    operator,
+    logger,
+    signal: interruption,
+  };
 
-  let coordinator: Coordinator | undefined = await startCoordinator({ ...options, listen: { host, port } });
+  let coordinator: Coordinator | undefined = await startCoordinator({
+    ...options,
+    listen: { host, port },
+  }).catch((error: unknown) => {
+    if (interruption.aborted) return undefined;
+    throw error;
+  });
+  if (!coordinator) return;
   const listen = { host, port: port || Number(new URL(coordinator.address).port) };
   for (;;) {
     if (coordinator) {

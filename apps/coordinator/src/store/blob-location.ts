@@ -28,8 +28,8 @@ export const ID_SETTING = "id";
 /** No project has this name. */
 const MARKER = "_store-id";
 
-function markerIn(objects: ObjectStore): Promise<string> {
-  return text(objects.get(MARKER)).catch((error: unknown) => {
+function markerIn(objects: ObjectStore, signal?: AbortSignal): Promise<string> {
+  return text(objects.get(MARKER, signal)).catch((error: unknown) => {
     if (error instanceof MissingObjectError) return "";
     throw error;
   });
@@ -44,11 +44,12 @@ export async function claimLocation(
   location: string,
   isKnown: boolean,
   logger: Warner,
+  signal?: AbortSignal,
 ): Promise<void> {
   const id = await store.settings.setOnce(ID_SETTING, randomUUID());
   const objects = await openObjects(location, { waitsOut: isKnown ? ["outage"] : [], logger });
   try {
-    const found = await markerIn(objects);
+    const found = await markerIn(objects, signal);
     if (isKnown && found !== id) {
       throw new UserError(
         `${location} no longer holds this store's blobs: its ${MARKER} is missing or differs. Check what is mounted there, or AWS_ENDPOINT_URL.`,
@@ -59,8 +60,8 @@ export async function claimLocation(
     }
     // The marker of a store in use is not written again, since other coordinators may be reading it.
     const probe = found === "" ? MARKER : `${MARKER}.${randomUUID()}`;
-    await objects.put(probe, [Buffer.from(id)]);
-    if (probe !== MARKER) await objects.remove(probe);
+    await objects.put(probe, [Buffer.from(id)], signal);
+    if (probe !== MARKER) await objects.remove(probe, signal);
   } finally {
     await objects.close();
   }
@@ -86,6 +87,7 @@ export async function openBlobs(
   store: StoreWithBlobs,
   given: string | undefined,
   logger: Warner,
+  signal?: AbortSignal,
 ): Promise<void> {
   const { settings, blobs, ownBlobs } = store;
   const recorded = await settings.get(BLOBS_SETTING);
@@ -104,7 +106,7 @@ export async function openBlobs(
     throw new UserError(`This store's blobs are in ${where}. Give --blobs that, or leave it out.`);
   };
   requireSame(current);
-  if (location !== OWN_FOLDER) await claimLocation(store, location, recorded !== undefined, logger);
+  if (location !== OWN_FOLDER) await claimLocation(store, location, recorded !== undefined, logger, signal);
   // Another process may have chosen meanwhile.
   if (recorded === undefined) requireSame(await settings.setOnce(BLOBS_SETTING, location));
   // A key that stops working is waited out too: the operator can mend it, and no run fails.

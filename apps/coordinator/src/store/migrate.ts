@@ -90,7 +90,7 @@ async function fill(
   const tables = await tablesOf(snapshot.db);
   const target = new ClaimedTarget(store);
   const isResumed = await target.claim(tables);
-  await claimLocation(store, blobs, false, logger);
+  await claimLocation(store, blobs, false, logger, signal);
   const to = await openObjects(blobs, { waitsOut: ["outage"], logger });
   const counts = await copyBlobs(snapshot, { folder: from, to, isResumed, signal, logger }).finally(() =>
     to.close(),
