@@ -46,6 +46,7 @@ const EXAMPLES: readonly string[] = [
   `token revoke 7c1e02ab ${FARM}`,
   `backup ${STORE} --output /backups/monday`,
   `restore /backups/monday ${STORE}`,
+  "migrate --from /var/lib/evalfarm --store postgres://farm@db.example/farm --blobs s3://my-bucket/evalfarm",
 ];
 
 /** @param path the words that lead to `parent`'s commands. */
