@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { type AddressInfo, type Socket, connect, createServer } from "node:net";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { describeStore, runningSweep } from "../../apps/coordinator/src/store/conformance.test-support.ts";
 import { openStore } from "../../apps/coordinator/src/store/store.ts";
@@ -26,6 +28,25 @@ test("stores that open one empty database at once migrate it once, and wait out 
   await postgres.start();
   await during;
   expect(await second.tokens.listTokens()).toHaveLength(2);
+});
+
+test("connections that fall silent, as after a failover, are replaced", async () => {
+  const url = new URL(await postgres.createDatabase());
+  const [port, links] = [Number(url.port), [] as Socket[]];
+  const proxy = createServer((client) => {
+    const server = connect(port, "127.0.0.1");
+    for (const socket of [client, server]) links.push(socket.on("error", () => {}));
+    client.pipe(server).pipe(client);
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  url.port = `${(proxy.address() as AddressInfo).port}`;
+  const store = await openStore(url.href);
+  onTestFinished(() => store.close().finally(() => (proxy.close(), links.forEach((link) => link.destroy()))));
+  await store.tokens.listTokens();
+
+  for (const link of links) link.unpipe();
+  await Promise.all([store.tokens.createToken(ADMIN), store.tokens.listTokens()]);
+  expect(await store.tokens.listTokens()).toHaveLength(1);
 });
 
 test("a run passes to another coordinator only once its leader's lease is revoked, and that one can then write nothing", async () => {

@@ -98,7 +98,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
     tls,
   );
   // At once, or a workflow whose write was refused would end as failed, and kill the jobs that its new leader waits for.
-  membership.revoked.addEventListener("abort", () => void runs.close());
+  membership.revoked.addEventListener("abort", () => void Promise.all([runs.close(), duties.close()]));
 
   async function takeOver(): Promise<void> {
     if (!membership.senior) await duties.assume();

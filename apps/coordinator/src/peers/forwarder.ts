@@ -8,6 +8,9 @@ import type { Peer } from "../store/leases.ts";
 /** Marks a request as forwarded. None is forwarded twice, so none can go round in a circle. */
 const FORWARDED = "evalfarm-forwarded";
 
+/** Nobody gets this reply. Its status, as in nginx, keeps it out of the log of failures. */
+const CLIENT_GONE = new ApiRefusal(499, "The client has disconnected.");
+
 /** Clients retry this, by when the run has a leader again. */
 export function changingLeader(): ApiRefusal {
   return new ApiRefusal(503, "Another coordinator is taking over. Try again.");
@@ -77,10 +80,10 @@ export class Forwarder {
     try {
       return await send(await pool);
     } catch (error) {
+      if (error === CLIENT_GONE || this.#pools.get(token) !== pool) throw changingLeader();
       const message = `The coordinator at ${address} does not answer (${messageOf(error)}). If it is running, correct its --advertise.`;
-      const isNews = !this.#reported.has(token) && !(error instanceof Error && error.name === "AbortError");
-      if (isNews) this.#logger.warn(message);
-      if (isNews) this.#reported.add(token);
+      if (!this.#reported.has(token)) this.#logger.warn(message);
+      this.#reported.add(token);
       throw new ApiRefusal(503, message);
     }
   }
@@ -89,6 +92,6 @@ export class Forwarder {
 /** Aborted when the response has been sent, or the client has gone. */
 export function whenDisconnected(reply: FastifyReply): AbortSignal {
   const disconnected = new AbortController();
-  reply.raw.once("close", () => disconnected.abort());
+  reply.raw.once("close", () => disconnected.abort(CLIENT_GONE));
   return disconnected.signal;
 }

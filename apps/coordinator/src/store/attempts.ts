@@ -227,12 +227,17 @@ export class AttemptTable extends StoreTable {
     };
   }
 
-  readonly firstWith = this.json((q, scope: Scope, caseId: string, status: Status) => {
+  readonly #firstWith = this.row((q, scope: Scope, caseId: string, status: Status) => {
     const cases = q.selectFrom("cases").select("position").where("run", "=", scope.run);
     const position = cases.where(jsonField("body", "id"), "=", caseId);
     const attempts = inScope(q, scope).where((eb) => eb.and({ position, status }));
-    return attempts.select(jsonColumn<StoredAttempt>("body")).orderBy("repeat").limit(1);
+    return attempts.select("body").orderBy("repeat").limit(1);
   });
+
+  async firstWith(scope: Scope, caseId: string, status: Status): Promise<StoredAttempt | undefined> {
+    const row = await this.#firstWith(scope, caseId, status);
+    return row && (JSON.parse(row.body) as StoredAttempt);
+  }
 
   readonly #scopeFrom = this.row((q, from: Scope) =>
     q

@@ -6,6 +6,8 @@ export interface Statement {
   values?: SqlValue[];
   /** Set if the same text runs often, and so is worth preparing. */
   name?: string;
+  /** Set if it reads one row by its key, and so can share a connection with others without holding them up. */
+  isLookup?: boolean;
 }
 
 /**

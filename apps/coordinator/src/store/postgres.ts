@@ -1,3 +1,5 @@
+import { setMaxListeners } from "node:events";
+import { Socket } from "node:net";
 import { ApiRefusal } from "@evalfarm/protocol";
 import { Batcher, UserError, codeOf, messageOf } from "@evalfarm/util";
 import pRetry from "p-retry";
@@ -5,15 +7,15 @@ import pg from "pg";
 import type { Logger } from "pino";
 import type { Database, OpenMode, Statement } from "./database.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { Pipeline, isTransient } from "./postgres-pipeline.ts";
 import { numberParameters, prepareSchema } from "./postgres-schema.ts";
 
 const READ_CONNECTIONS = 10;
 const CONNECT_TIMEOUT_MS = 10_000;
+const LOOKUPS_AT_ONCE = 500;
 /** Ends the transaction of a coordinator that was paused halfway through one, so that its lease can be revoked. */
 const IDLE_TRANSACTION_MS = 5000;
 
-/** SQLSTATEs that pass: a lost connection, a restart or failover, too many connections, and a deadlock. */
-const TRANSIENT = /^(?:08...|57P0.|25P03|25006|53300|40...)$/;
 const DIVISION_BY_ZERO = "22012";
 
 /** Fails unless the lease exists, and keeps it from being revoked until the transaction ends. */
@@ -26,30 +28,28 @@ const types: pg.CustomTypesConfig = {
     NUMERIC_TYPES.has(type) ? Number : (pg.types.getTypeParser(type, format) as unknown),
 };
 
-function isTransient(error: unknown): boolean {
-  return error instanceof pg.DatabaseError ? TRANSIENT.test(error.code ?? "") : !(error instanceof UserError);
-}
-
 function ignore(): void {}
 
 /** A store in Postgres, which several coordinators may share. It waits out an outage, however long. */
 export class PostgresDatabase implements Database {
   readonly dialect = "postgres";
   format = 0;
-  readonly #config: pg.ClientConfig;
   readonly #logger: Logger | undefined;
   readonly #readers: pg.Pool;
+  readonly #sockets = new Set<Socket>();
   readonly #texts = new Map<string, string>();
   readonly #closed = new AbortController();
   /** Transactions that wait for the writer are committed together, since a commit costs more than its statements. */
   readonly #commits = new Batcher((waiting: (readonly Statement[])[]) => this.#commitTogether(waiting));
-  #writer: pg.Client | undefined;
+  readonly #writer: Pipeline;
+  /** A run that starts looks up thousands of jobs, which in the pool would hold up every request. */
+  readonly #lookups: Batcher<pg.QueryConfig, pg.QueryResult | Error>;
   #fence: { token: number; onRevoked(): void } | undefined;
   #isDown = false;
 
   private constructor(url: string, logger?: Logger) {
     this.#logger = logger;
-    this.#config = {
+    const config: pg.ClientConfig = {
       connectionString: url,
       fallback_application_name: "evalfarm",
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
@@ -57,9 +57,18 @@ export class PostgresDatabase implements Database {
       keepAliveInitialDelayMillis: CONNECT_TIMEOUT_MS,
       idle_in_transaction_session_timeout: IDLE_TRANSACTION_MS,
       types,
+      stream: () => {
+        const socket: Socket = new Socket().once("close", () => this.#sockets.delete(socket));
+        this.#sockets.add(socket);
+        return socket;
+      },
     };
+    setMaxListeners(0, this.#closed.signal);
     // A broken connection also fails its query, or is replaced while idle.
-    this.#readers = new pg.Pool({ ...this.#config, max: READ_CONNECTIONS }).on("error", ignore);
+    this.#readers = new pg.Pool({ ...config, max: READ_CONNECTIONS }).on("error", ignore);
+    this.#writer = new Pipeline(config, () => this.#disconnect());
+    const lookups = new Pipeline(config, () => this.#disconnect());
+    this.#lookups = new Batcher((queries) => this.#patiently(() => lookups.send(queries)), LOOKUPS_AT_ONCE);
   }
 
   /** Fails at once if Postgres is down. */
@@ -69,7 +78,7 @@ export class PostgresDatabase implements Database {
     const { host, pathname } = URL.parse(url) ?? { host: "that --store names", pathname: "" };
     const name = host + pathname;
     try {
-      db.format = await prepareSchema(await db.#connectWriter(), name, mode, MIGRATIONS);
+      db.format = await prepareSchema(await db.#writer.connect(), name, mode, MIGRATIONS);
       return db;
     } catch (error) {
       await db.close();
@@ -86,7 +95,10 @@ export class PostgresDatabase implements Database {
   }
 
   async row<Row>(query: Statement): Promise<Row | undefined> {
-    return (await this.rows<Row>(query))[0];
+    if (!query.isLookup) return (await this.rows<Row>(query))[0];
+    const outcome = await this.#lookups.add(this.#translate(query));
+    if (outcome instanceof Error) throw outcome;
+    return outcome.rows[0] as Row | undefined;
   }
 
   async rows<Row>(query: Statement): Promise<Row[]> {
@@ -102,7 +114,7 @@ export class PostgresDatabase implements Database {
   /** Does not wait for the server, which may be down. */
   async close(): Promise<void> {
     this.#closed.abort(new ApiRefusal(503, "The coordinator is stopping."));
-    this.#dropWriter();
+    this.#disconnect();
     this.#readers.end().catch(ignore);
   }
 
@@ -149,38 +161,24 @@ export class PostgresDatabase implements Database {
 
   /** Sends the whole transaction at once. After a statement that fails, Postgres takes COMMIT for ROLLBACK. */
   async #transact(statements: Statement[]): Promise<number[]> {
-    const writer = this.#writer ?? (await this.#connectWriter());
     const fence = this.#fence ? [{ name: "hold_lease", text: HOLD_LEASE, values: [this.#fence.token] }] : [];
     const opening = [{ text: "BEGIN" }, ...fence];
-    writer.connection.stream.cork();
-    const replies = [...opening, ...statements, { text: "COMMIT" }].map((each) =>
-      writer.query(this.#translate(each)),
+    const outcomes = await this.#writer.send(
+      [...opening, ...statements, { text: "COMMIT" }].map((each) => this.#translate(each)),
     );
-    writer.connection.stream.uncork();
-    const settled = await Promise.allSettled(replies);
-    const changed = settled.map((reply) =>
-      reply.status === "fulfilled" ? (reply.value.rowCount ?? 0) : this.#fail(reply.reason),
+    const changed = outcomes.map((outcome) =>
+      outcome instanceof Error ? this.#fail(outcome) : (outcome.rowCount ?? 0),
     );
     return changed.slice(opening.length, -1);
   }
 
-  #fail(error: unknown): never {
-    if (this.#fence && codeOf(error) === DIVISION_BY_ZERO) {
-      this.#fence.onRevoked();
-      throw new ApiRefusal(503, "The coordinator has lost its lease.");
-    }
-    if (isTransient(error)) this.#dropWriter();
-    throw error;
+  #fail(error: Error): never {
+    if (!this.#fence || codeOf(error) !== DIVISION_BY_ZERO) throw error;
+    this.#fence.onRevoked();
+    throw new ApiRefusal(503, "The coordinator has lost its lease.");
   }
 
-  async #connectWriter(): Promise<pg.Client> {
-    const writer = new pg.Client({ ...this.#config, pipeline: true }).on("error", ignore);
-    await writer.connect();
-    return (this.#writer = writer);
-  }
-
-  #dropWriter(): void {
-    this.#writer?.connection.stream.destroy();
-    this.#writer = undefined;
+  #disconnect(): void {
+    for (const socket of this.#sockets) socket.destroy();
   }
 }

@@ -110,14 +110,14 @@ export abstract class StoreTable {
     return async (...args) => (await row(...args))?.n ?? 0;
   }
 
-  /** For a query that selects a `jsonColumn`. The method gives the first row's parsed value. */
+  /** For a query that selects a `jsonColumn` of one row, by its key. The method gives the parsed value. */
   protected json<Args extends unknown[], T>(
     build: BuildQuery<Args, { json: T }>,
   ): Query<Args, T | undefined> {
-    const row = this.row(build);
+    const statement = prepare(build);
     return async (...args) => {
-      const found = await row(...args);
-      return found && (JSON.parse(found.json as string) as T);
+      const found = await this.db.row<{ json: string }>({ isLookup: true, ...statement(...args) });
+      return found && (JSON.parse(found.json) as T);
     };
   }
 }

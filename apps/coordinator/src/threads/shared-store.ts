@@ -17,10 +17,10 @@ export interface DatabaseHost extends Pick<Database, "commit"> {
 const statementNames = new Map<string, string>();
 
 function renamed(statement: Statement): Statement {
-  const { name, text, values } = statement;
+  const { name, text, values, isLookup } = statement;
   if (!name) return statement;
   if (!statementNames.has(text)) statementNames.set(text, `t${statementNames.size}`);
-  return { name: statementNames.get(text), text, values };
+  return { name: statementNames.get(text), text, values, isLookup };
 }
 
 export function hostDatabase(db: Database): DatabaseHost {
