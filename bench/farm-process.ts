@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
+import { appendFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** A process of the farm that is started again whenever it is killed, as a service manager would. */
@@ -7,13 +8,15 @@ export class FarmProcess {
   readonly name: string;
   readonly #command: readonly string[];
   readonly #env: NodeJS.ProcessEnv;
+  readonly #logFile: string | undefined;
   #process: ChildProcess | undefined;
   #printed = "";
 
-  constructor(name: string, command: readonly string[], env: NodeJS.ProcessEnv) {
+  constructor(name: string, command: readonly string[], env: NodeJS.ProcessEnv, logFile?: string) {
     this.name = name;
     this.#command = command;
     this.#env = env;
+    this.#logFile = logFile;
   }
 
   get pid(): number | undefined {
@@ -29,15 +32,19 @@ export class FarmProcess {
     }));
     this.#printed = "";
     for (const stream of [started.stdout, started.stderr]) {
-      stream.on(
-        "data",
-        (chunk: Buffer) => (this.#printed = `${this.#printed}${chunk.toString()}`.slice(-10_000)),
-      );
+      stream.on("data", (chunk: Buffer) => {
+        this.#printed = `${this.#printed}${chunk.toString()}`.slice(-10_000);
+        if (this.#logFile) appendFileSync(this.#logFile, chunk);
+      });
     }
     while (!/(?:worker|coordinator) ready|ready to accept connections/i.test(this.#printed)) {
       if (started.exitCode !== null) throw new Error(`${this.name} did not start: ${this.#printed}`);
       await sleep(20);
     }
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    this.#process?.kill(signal);
   }
 
   async stop(signal: NodeJS.Signals): Promise<void> {
