@@ -111,13 +111,13 @@ export class CaseTable extends StoreTable {
   );
 
   readonly #images = this.rows((q, run: string) =>
-    casesOf(q, run).select(jsonField<string | null>("body", "image").as("image")).distinct().orderBy("image"),
+    casesOf(q, run).select(jsonField<string | null>("body", "image").as("image")).distinct(),
   );
 
   /** The images that cases ask for, and whether any case uses the default image. */
   async imagesOf(run: string): Promise<{ named: string[]; hasOthers: boolean }> {
     const images = await this.#images(run);
-    const named = images.flatMap(({ image }) => image ?? []);
+    const named = images.flatMap(({ image }) => image ?? []).sort();
     return { named, hasOthers: named.length < images.length };
   }
 

@@ -17,7 +17,8 @@ export const LOCK_FILE = "lock";
 /** How long to wait for the write lock, which another process may hold to create or revoke a token. */
 const BUSY_TIMEOUT_MS = 5000;
 
-const PRAGMAS = `PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL`;
+/** libsql would sort in memory, as when it groups all of a run's results. */
+const PRAGMAS = `PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = FILE`;
 
 type Prepared = Libsql.Statement<[SqlValue[]]>;
 

@@ -28,8 +28,10 @@ export type StartThread = () => Port & {
 /** Its bundle is installed beside the command's. */
 export const startWorkerThread: StartThread = () => {
   // V8 would let each heap grow to four times what is live in it.
-  setFlagsFromString("--heap-growing-percent=40");
-  return new Worker(new URL("thread.js", import.meta.url));
+  setFlagsFromString("--heap-growing-percent=30");
+  return new Worker(new URL("thread.js", import.meta.url), {
+    resourceLimits: { maxYoungGenerationSizeMb: 24 },
+  });
 };
 
 async function hasLargeCases({ spec, blobs }: Run): Promise<boolean> {

@@ -7,7 +7,7 @@ import {
   sweepHealthCheck,
   warningsFirst,
 } from "@evalfarm/decision";
-import { subjectTraits } from "@evalfarm/protocol";
+import { type SweepReport, subjectTraits } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
 import type { WorkflowRun } from "../workflow-run.ts";
 import type { Scope, StoredAttempt } from "../store/attempts.ts";
@@ -29,13 +29,12 @@ function observed(attempt: StoredAttempt, isGradedOnFiles: boolean): ObservedAtt
   return { output: isGradedOnFiles ? "" : typeof output === "string" ? output : output.blob, ...rest };
 }
 
-/** Reports on the stored attempts. Returns what keeps the sweep from being complete, such as a variant's errors. */
-export async function reportOnAttempts(
+/** The only part of a report that keeps something of every case, which is freed when it returns. */
+async function scoreAttempts(
   run: WorkflowRun,
-  subject: Subject,
   scopes: Scope[],
   isFinished: boolean,
-): Promise<Error[]> {
+): Promise<{ scored: SweepReport; errors: Error[] }> {
   const { store, spec } = run;
   const { gradesFiles } = subjectTraits(spec);
   const healthCheck = sweepHealthCheck(spec.variants, spec.min_effect, isFinished);
@@ -48,14 +47,6 @@ export async function reportOnAttempts(
     healthCheck.add(item, attempts);
   }
   const scored = reportOnSweep(healthCheck);
-  const findings = [
-    ...graderFlips(run.state.graded_twice),
-    ...scored.findings,
-    ...(await subject.findings(scopes, scored.findings)),
-  ];
-  // An unfinished sweep does not compare its variants.
-  const comparisons = isFinished ? scored.comparisons : [];
-  run.update({ sweep: { ...scored, comparisons, findings: warningsFirst(findings) } });
   const { measurements } = healthCheck;
   const unknown = isFinished && spec.gate && findUnknownMeasure(measurements.flat(), spec.gate);
   const errors: Error[] = [];
@@ -64,7 +55,27 @@ export async function reportOnAttempts(
     if (!hasTooManyErrors(measurement)) continue;
     errors.push(await tooManyErrors(run, scope, measurement, `variant ${scope.variant}`));
   }
-  return unknown ? [...errors, new UserError(`${unknown} Correct the config, and add --resume.`)] : errors;
+  if (unknown) errors.push(new UserError(`${unknown} Correct the config, and add --resume.`));
+  return { scored, errors };
+}
+
+/** Reports on the stored attempts. Returns what keeps the sweep from being complete, such as a variant's errors. */
+export async function reportOnAttempts(
+  run: WorkflowRun,
+  subject: Subject,
+  scopes: Scope[],
+  isFinished: boolean,
+): Promise<Error[]> {
+  const { scored, errors } = await scoreAttempts(run, scopes, isFinished);
+  const findings = [
+    ...graderFlips(run.state.graded_twice),
+    ...scored.findings,
+    ...(await subject.findings(scopes, scored.findings)),
+  ];
+  // An unfinished sweep does not compare its variants.
+  const comparisons = isFinished ? scored.comparisons : [];
+  run.update({ sweep: { ...scored, comparisons, findings: warningsFirst(findings) } });
+  return errors;
 }
 
 /** Measures every case, repeat and variant of the workspace. A sweep that stops early still reports what it has. */

@@ -118,7 +118,7 @@ export class HealthCheck {
 
   /** Each run's tallies, sorted by case id. Cases without attempts in a run are omitted. */
   get measurements(): Scores[] {
-    return this.#sorted().map(({ measurement }) => [...measurement]);
+    return this.#sorted().map(({ measurement }) => measurement);
   }
 
   runs(): RunHealth[] {

@@ -3,7 +3,7 @@ import { sum } from "@evalfarm/util";
 import { boundedMean, clustersBy, wilson } from "../stats/intervals.ts";
 import { scoreInterval } from "../stats/score-intervals.ts";
 import { hasLeftOut, scoreRange } from "./left-out.ts";
-import { type PassTally, type Scores, hasScoredChecks, isScored } from "./tally.ts";
+import { type PassTally, type ScoreTally, type Scores, hasScoredChecks, isScored } from "./tally.ts";
 
 /**
  * Pools every check of every attempt as independent trials, as the `strict` rules do. A case with only app failures
@@ -43,8 +43,14 @@ export function leftOutOf(measurement: Scores): Pick<Rate, "left_out"> {
   };
 }
 
+/** The cases that have a score. That is nearly always all, and a copy of a large run's list takes memory. */
+export function assessedIn(measurement: Scores): Scores {
+  const isAssessed = ({ score }: ScoreTally): boolean => score !== null;
+  return measurement.every(isAssessed) ? measurement : measurement.filter(isAssessed);
+}
+
 export function rateOf(measurement: Scores): Rate {
-  const assessed = measurement.filter(({ score }) => score !== null);
+  const assessed = assessedIn(measurement);
   const passes = boundedMean(clustersBy(assessed, ({ passRate }) => passRate ?? 0));
   const scores = isScored(assessed)
     ? boundedMean(

@@ -1,5 +1,6 @@
 import type { Breakdown, Slice } from "@evalfarm/protocol";
 import { LIMITS, compareText } from "@evalfarm/util";
+import { assessedIn } from "../scores/rates.ts";
 import type { ScoreTally, Scores } from "../scores/tally.ts";
 import {
   type GroupedValue,
@@ -54,7 +55,7 @@ function checkSlices(assessed: Scores): Slice[] {
 
 /** One version's results by check, metric, tag and label. */
 export function breakdownOf(measurement: Scores): Breakdown {
-  const assessed = measurement.filter(({ score }) => score !== null);
+  const assessed = assessedIn(measurement);
   const listed = (kind: "metric" | "tag"): [string, ScoreTally[]][] =>
     largestSlices(indexByName(assessed, (tally) => namesIn(tally, kind)));
   const meanOf = ({ group, metrics }: ScoreTally, name: string): GroupedValue => {
