@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { type AddressInfo, type Socket, connect, createServer } from "node:net";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
@@ -55,7 +56,7 @@ test("a run passes to another coordinator only once its leader's lease is revoke
   onTestFinished(() => Promise.all([old.close(), next.close()]));
   const [oldToken, nextToken] = [await old.leases.acquire(null), await next.leases.acquire(null)];
   const onRevoked = vi.fn();
-  old.db.fence!(oldToken, onRevoked);
+  old.db.sharing!.fence(oldToken, onRevoked);
   const run = { ...(await runningSweep()), leader: oldToken };
   const { id } = run.state;
   await old.runs.save(run);
@@ -73,6 +74,19 @@ test("a run passes to another coordinator only once its leader's lease is revoke
   await expect(old.cases.add(id, [{ position: 0, item: {} as never }])).rejects.toThrow("lost its lease");
   expect(onRevoked).toHaveBeenCalled();
   expect([(await next.runs.find(id))!.revision, await next.cases.count(id)]).toEqual([run.revision, 0]);
+});
+
+test("a variant's name is refused at submission unless Postgres can index it", async () => {
+  const store = await openStore(await postgres.createDatabase());
+  onTestFinished(() => store.close());
+  const { spec, state } = await runningSweep();
+  const name = randomBytes(1500).toString("base64");
+  store.runs.requireStorable({ ...spec, variants: [{ name, values: {} }] });
+  const scope = { run: state.id, measurement: "main", version: "00-baseline", variant: name };
+  expect(await store.attempts.record(scope, 0, { repeat: 1, status: "passed" } as never)).toBe(true);
+  expect(() => store.runs.requireStorable({ ...spec, variants: [{ name: `${name}x`, values: {} }] })).toThrow(
+    "2000 bytes",
+  );
 });
 
 test("a database that cannot hold the store is refused with the cause, and without the password", async () => {

@@ -50,6 +50,7 @@ export class RunManager {
       if (await this.#store.runs.isTaken(id)) {
         throw new ApiRefusal(409, `The id ${id} is taken. Choose another.`);
       }
+      this.#store.runs.requireStorable(spec);
       await requireSources(this.#store, owner.project, spec);
       await retainBlobs(this.#store, id, owner.project, spec);
       await this.#start({ owner, revision: 0, spec, state: initialState(id) });
@@ -218,11 +219,14 @@ export class RunManager {
     }
     // Wait for the run's sandboxes to be killed, so that their unfinished model calls count in its spend.
     await this.#services.scheduler.waitUntilKilled(run.id);
-    this.#services.metrics.runsEnded.inc({ status: ending.status });
-    run.update({
-      ...ending,
-      ...(await this.#services.threads.runTask([run.id], "totals", run.id, run.spec)),
-    });
+    // Without its spend, a run is not complete. A resume adds it up again.
+    const totals = await this.#services.threads
+      .runTask([run.id], "totals", run.id, run.spec)
+      .catch((error: unknown) => ({ status: "incomplete" as const, error: explain(error) }));
+    // Closing ends the threads, and the next leader then ends the run.
+    if (this.#closing && "error" in totals) return;
+    run.update({ ...ending, ...totals });
+    this.#services.metrics.runsEnded.inc({ status: run.state.status });
     await run.saved;
     this.#services.logger.info({ run: run.id, ...ending }, "run ended");
   }

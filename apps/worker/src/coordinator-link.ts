@@ -32,7 +32,9 @@ export class CoordinatorLink {
       factor: 1,
       minTimeout: HEARTBEAT_INTERVAL_MS,
       shouldRetry: ({ error }) => {
-        if (!(error instanceof FarmUnreachableError) || this.#isClosed) return false;
+        const isOutage =
+          error instanceof ApiRefusal ? error.status >= 500 : error instanceof FarmUnreachableError;
+        if (!isOutage || this.#isClosed) return false;
         const reason = error.message;
         if (reason !== logged) this.#options.logger.warn({ reason }, "waiting for the coordinator");
         logged = reason;

@@ -30,6 +30,15 @@ test("the first request tries each of several coordinators once", async () => {
   await send();
 });
 
+test("a coordinator that refuses a check-in as unavailable is left for the next", async () => {
+  const statuses = [204, 503];
+  const send = await serving(statuses, Infinity, [204, 204]);
+  await send();
+  await send({ singleTryMs: 60_000 });
+  await send();
+  expect(statuses).toEqual([]);
+});
+
 test("once one request to a paused coordinator times out, all move to the next", async () => {
   const send = await serving([204], Infinity, [204, 204]);
   await send();

@@ -150,7 +150,9 @@ export class Transport {
         signal,
         headersTimeout: singleTryMs ?? timeoutMs,
       });
-      return await read(response);
+      const outcome = await read(response);
+      if (singleTryMs && response.statusCode === 503) this.#failOver(pool);
+      return outcome;
     } catch (error) {
       const isSilent = codeOf(error) === "UND_ERR_HEADERS_TIMEOUT";
       if (!signal?.aborted && (isSilent || this.#urls.length > 1)) this.#failOver(pool);

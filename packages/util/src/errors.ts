@@ -20,6 +20,8 @@ const HINTS: ReadonlyMap<unknown, string> = new Map([
   ["EDQUOT", DISK_FULL],
   ["SQLITE_FULL", DISK_FULL],
   ["SQLITE_IOERR_SHMSIZE", DISK_FULL],
+  // Postgres's SQLSTATE.
+  ["53100", DISK_FULL],
   ["SQLITE_CORRUPT", "The store is damaged. Restore it from a backup."],
   ["EACCES", NOT_WRITABLE],
   ["EPERM", NOT_WRITABLE],

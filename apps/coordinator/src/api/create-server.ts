@@ -4,6 +4,9 @@ import Fastify, { type FastifyBaseLogger, type FastifyError, type FastifyInstanc
 import { serializerCompiler } from "fastify-type-provider-zod";
 import { configureBodyParsing, sendError } from "./bodies.ts";
 
+/** A job's ticket names its variant, whose name may be a whole prompt. */
+const HEADER_LIMIT = { maxHeaderSize: 512 * 1024 };
+
 /** In PEM. */
 export interface TlsIdentity {
   cert: Buffer;
@@ -26,7 +29,7 @@ export function createServer(logger: FastifyBaseLogger, tls?: TlsIdentity): Fast
   const api = Fastify({
     // Level `warn`, as Fastify logs every request at `info`.
     loggerInstance: logger.child({}, { level: logger.level === "silent" ? "silent" : "warn" }),
-    https: tls ?? null,
+    ...(tls ? { https: { ...tls, ...HEADER_LIMIT } } : { http: HEADER_LIMIT }),
     bodyLimit: LIMITS.jsonBodyBytes,
     forceCloseConnections: true,
   });

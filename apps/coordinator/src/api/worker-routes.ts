@@ -24,7 +24,7 @@ const OTHER_PROTOCOL =
   "This worker runs a release of evalfarm that takes jobs in another way. Upgrade it to the coordinator's.";
 
 export function workerRoutes(api: TypedApi, services: ApiServices): void {
-  const { scheduler, ledger, operator, metrics } = services;
+  const { scheduler, ledger, operator, metrics, membership } = services;
   const atLedger = atSenior(services);
 
   api.put(
@@ -38,6 +38,8 @@ export function workerRoutes(api: TypedApi, services: ApiServices): void {
       const refusal =
         protocol === FLEET_PROTOCOL ? driver && driverRefusal(driver, operator) : OTHER_PROTOCOL;
       if (refusal) throw new ApiRefusal(403, refusal);
+      // This sends the worker to another coordinator, which may not be cut off.
+      if (membership.isStale) throw new ApiRefusal(503, "It cannot reach Postgres.");
       for (const [cause, count] of Object.entries(retries)) metrics.retries.inc({ cause }, count);
       const wanted = await Promise.all(
         jobs.map(async (job) => (await scheduler.checkTicket(job)) === "valid"),

@@ -230,6 +230,17 @@ test("an idle run's account is dropped, and its budget is still enforced", async
   close();
 });
 
+test("a copy of a reservation that arrives after its settlement is not charged", async () => {
+  const { ask, settle, spent, close } = await open();
+  const { id } = ask();
+  await pass();
+  await settle(id, 0.03);
+  const late = ask({ id });
+  await pass(2 * CALL_LEASE_MS);
+  expect([late.kind, await spent()]).toMatchObject(["refused", { calls: 1, cost_usd: 0.03 }]);
+  close();
+});
+
 test("a call that cannot be recorded is not granted, and takes nothing from the budget", async () => {
   const { ask, close } = await open(1);
   vi.spyOn(store.db, "commit").mockRejectedValueOnce(new Error("disk full"));

@@ -8,6 +8,7 @@ import {
   type Reservation,
   type Settlement,
 } from "@evalfarm/protocol";
+import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import type { Metrics } from "../metrics.ts";
 import type { CallTable, StoredCall } from "../store/calls.ts";
@@ -16,6 +17,7 @@ import { Throttle } from "./throttle.ts";
 
 /** Short enough that no proxy times the request out. */
 const LONG_POLL_MS = 25_000;
+const REMEMBERED_SETTLEMENTS = 50_000;
 const SWEEP_MS = 1000;
 /** An account with no call for this long is dropped, and is reloaded from the store if its run continues. */
 const IDLE_ACCOUNT_MS = 3_600_000;
@@ -62,6 +64,8 @@ export class FarmLedger implements Ledger {
   readonly #queues = new Map<string, UpstreamQueue>();
   readonly #accounts = new Map<string, Account>();
   readonly #leases = new Map<string, Lease>();
+  /** A copy of a request that was sent again can arrive after its call has ended, and must not reserve it anew. */
+  readonly #settled = new LRUCache<string, true>({ max: REMEMBERED_SETTLEMENTS });
   readonly #sweeper: NodeJS.Timeout;
   readonly #closed = new AbortController();
 
@@ -143,6 +147,7 @@ export class FarmLedger implements Ledger {
     const { id, upstream, waited_ms } = reservation;
     const lease = this.#leases.get(id);
     if (lease) return lease.granted;
+    if (this.#settled.has(id)) return Promise.resolve({ kind: "refused", message: "the call has ended" });
     this.#dismiss(id);
     const { waiters } = this.#queueOf(upstream);
     const now = performance.now();
@@ -155,6 +160,7 @@ export class FarmLedger implements Ledger {
   async #settle(settlement: Settlement, known: StoredCall | undefined): Promise<void> {
     const { id, charge, pause_ms, is_answered = false } = settlement;
     this.#dismiss(id);
+    this.#settled.set(id, true);
     const lease = this.#leases.get(id);
     const call = lease ?? known;
     if (!call) return;
@@ -168,7 +174,8 @@ export class FarmLedger implements Ledger {
     this.#release(call, charge ?? { tokens: 0 });
     let isRecorded = false;
     try {
-      isRecorded = await this.#services.calls.settle(settlement);
+      // A commit that was retried finds its own change, so with a lease it counts whether or not a row changed.
+      isRecorded = (await this.#services.calls.settle(settlement)) || lease !== undefined;
     } finally {
       if (!isRecorded) account.adjust(cost, call.cost_usd);
     }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunView } from "@evalfarm/protocol";
 import type { Logger } from "pino";
-import type { Lease, Peer } from "../store/leases.ts";
+import { type Lease, LeaseTable, type Peer } from "../store/leases.ts";
 import type { Store } from "../store/store.ts";
 
 const RENEWAL_MS = 1000;
@@ -27,6 +27,7 @@ export interface MembershipEvents {
 export class Membership {
   readonly token: number;
   readonly #store: Store;
+  readonly #table: LeaseTable;
   readonly #logger: Logger;
   readonly #revocation = new AbortController();
   readonly revoked = this.#revocation.signal;
@@ -39,15 +40,16 @@ export class Membership {
 
   private constructor(store: Store, token: number, logger: Logger) {
     this.#store = store;
+    this.#table = new LeaseTable(store.db.sharing?.reserve() ?? store.db);
     this.token = token;
     this.#logger = logger;
   }
 
   /** @param certificate the one that its API serves, which the others then trust. */
   static async join(store: Store, certificate: string | null, logger: Logger): Promise<Membership> {
-    if (!store.db.fence) return new Membership(store, 0, logger);
+    if (!store.db.sharing) return new Membership(store, 0, logger);
     const self = new Membership(store, await store.leases.acquire(certificate), logger);
-    store.db.fence(self.token, () => self.#revocation.abort());
+    store.db.sharing.fence(self.token, () => self.#revocation.abort());
     await self.#watchOthers();
     return self;
   }
@@ -78,7 +80,7 @@ export class Membership {
 
   /** Tells the others where to reach this coordinator. */
   async announce(address: string): Promise<void> {
-    if (!this.isAlone) await this.#store.leases.announce(this.token, address);
+    if (!this.isAlone) await this.#table.announce(this.token, address);
   }
 
   keepRenewing(events: MembershipEvents): void {
@@ -91,7 +93,7 @@ export class Membership {
     await this.#renewing;
     if (this.isAlone || this.revoked.aborted) return;
     // If this fails, the lease expires.
-    await this.#store.leases.revoke(this.token, this.#renewals).catch(() => undefined);
+    await this.#table.revoke(this.token, this.#renewals).catch(() => undefined);
   }
 
   async #renewUntilClosed(events: MembershipEvents): Promise<void> {
@@ -99,7 +101,7 @@ export class Membership {
     while (!signal.aborted && !this.revoked.aborted) {
       try {
         const [renewals, activity] = [this.#renewals + 1, JSON.stringify(events.activity())];
-        await this.#store.leases.renew(this.token, renewals, activity);
+        await this.#table.renew(this.token, renewals, activity);
         [this.#renewals, this.#renewedAt] = [renewals, performance.now()];
         await this.#watchOthers();
         if (!signal.aborted) events.onRenewed(this.#leases);
@@ -114,11 +116,11 @@ export class Membership {
 
   async #watchOthers(): Promise<void> {
     const current: (Lease & { missed: number })[] = [];
-    for (const lease of await this.#store.leases.all()) {
+    for (const lease of await this.#table.all()) {
       const { token, renewals, address } = lease;
       const before = this.#leases.find((each) => each.token === token);
       const missed = before?.renewals === renewals ? before.missed + 1 : 0;
-      if (missed >= MAX_MISSED_RENEWALS && (await this.#store.leases.revoke(token, renewals)) > 0) {
+      if (missed >= MAX_MISSED_RENEWALS && (await this.#table.revoke(token, renewals)) > 0) {
         this.#logger.warn({ token, address }, "coordinator lost");
       } else {
         current.push({ missed, ...lease });

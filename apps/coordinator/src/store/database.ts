@@ -35,7 +35,12 @@ export interface Database {
   commit(statements: readonly Statement[]): Promise<number[]>;
   /** Throws a `UserError` if the database is corrupt. Absent if its server sees to that. */
   check?(): void;
-  /** Makes every later commit fail unless the lease with this token exists. Absent if only one coordinator can use it. */
-  fence?(token: number, onRevoked: () => void): void;
+  /** Absent if only one coordinator can use the database. */
+  readonly sharing?: {
+    /** Makes every later commit fail unless the lease with this token exists. */
+    fence(token: number, onRevoked: () => void): void;
+    /** Other connections, on which no work holds up a lease's renewal. They close with these. */
+    reserve(): Database;
+  };
   close(): Promise<void>;
 }

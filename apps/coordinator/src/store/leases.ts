@@ -43,10 +43,14 @@ export class LeaseTable extends StoreTable {
   /** Oldest first. */
   readonly all = this.rows((q) => q.selectFrom("coordinators").selectAll().orderBy("token"));
 
-  /** Does nothing if the lease has been renewed since it had these `renewals`. */
-  readonly revoke = this.change((q, token: number, renewals: number) =>
-    q.deleteFrom("coordinators").where((eb) => eb.and({ token, renewals })),
-  );
+  /** Does nothing if the lease has been renewed since it had these `renewals`, or while its holder is committing. */
+  readonly revoke = this.change((q, token: number, renewals: number) => {
+    const lapsed = q
+      .selectFrom("coordinators")
+      .select("token")
+      .where((eb) => eb.and({ token, renewals }));
+    return q.deleteFrom("coordinators").where("token", "in", lapsed.forUpdate().skipLocked());
+  });
 
   readonly #leaderOf = this.row((q, run: string) =>
     q

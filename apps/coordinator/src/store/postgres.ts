@@ -34,6 +34,11 @@ function ignore(): void {}
 export class PostgresDatabase implements Database {
   readonly dialect = "postgres";
   format = 0;
+  readonly sharing: Database["sharing"] = {
+    fence: (token, onRevoked) => (this.#fence = { token, onRevoked }),
+    reserve: () => (this.#reserved ??= new PostgresDatabase(this.#url, this.#logger)),
+  };
+  readonly #url: string;
   readonly #logger: Logger | undefined;
   readonly #readers: pg.Pool;
   readonly #sockets = new Set<Socket>();
@@ -45,9 +50,11 @@ export class PostgresDatabase implements Database {
   /** A run that starts looks up thousands of jobs, which in the pool would hold up every request. */
   readonly #lookups: Batcher<pg.QueryConfig, pg.QueryResult | Error>;
   #fence: { token: number; onRevoked(): void } | undefined;
+  #reserved: PostgresDatabase | undefined;
   #isDown = false;
 
   private constructor(url: string, logger?: Logger) {
+    this.#url = url;
     this.#logger = logger;
     const config: pg.ClientConfig = {
       connectionString: url,
@@ -89,11 +96,6 @@ export class PostgresDatabase implements Database {
     }
   }
 
-  /** From now on, a commit fails unless the coordinator with this token still has its lease. */
-  fence(token: number, onRevoked: () => void): void {
-    this.#fence = { token, onRevoked };
-  }
-
   async row<Row>(query: Statement): Promise<Row | undefined> {
     if (!query.isLookup) return (await this.rows<Row>(query))[0];
     const outcome = await this.#lookups.add(this.#translate(query));
@@ -116,6 +118,7 @@ export class PostgresDatabase implements Database {
     this.#closed.abort(new ApiRefusal(503, "The coordinator is stopping."));
     this.#disconnect();
     this.#readers.end().catch(ignore);
+    await this.#reserved?.close();
   }
 
   #translate({ name, text, values = [] }: Statement): pg.QueryConfig {

@@ -219,7 +219,12 @@ export class ResultTable extends StoreTable {
   );
 
   readonly clearOverLimit = this.change((q, run: string) =>
-    q.deleteFrom("results").where("run", "=", run).where(FAILURE_STATUS, "=", "over_limit"),
+    q
+      .deleteFrom("results")
+      .where("run", "=", run)
+      // Spares parsing nearly every result.
+      .where("body", "like", "%over_limit%")
+      .where(FAILURE_STATUS, "=", "over_limit"),
   );
 
   readonly clearForResume = this.change((q, run: string) =>

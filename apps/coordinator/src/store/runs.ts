@@ -12,6 +12,7 @@ import {
   runKindOf,
   searchWordsOf,
 } from "@evalfarm/protocol";
+import { UserError } from "@evalfarm/util";
 import { type RawBuilder, type SelectQueryBuilder, type Selectable, sql } from "kysely";
 import { listingColumns, parseDocuments } from "./run-listings.ts";
 import type { Tables } from "./schema.ts";
@@ -27,6 +28,8 @@ import {
 } from "./table.ts";
 
 const DELETE_BATCH_ROWS = 2000;
+/** A variant's name is part of an index entry, which Postgres limits to about 2,700 bytes. */
+const MAX_POSTGRES_NAME_BYTES = 2000;
 
 export type RunOwner = Pick<RunEntry, "project" | "user">;
 
@@ -118,6 +121,15 @@ const upsertDocuments = prepare((q, run: string, leader: number, spec: string, s
 );
 
 export class RunTable extends StoreTable {
+  /** @throws UserError if the run's results would be refused, when they have been paid for. */
+  requireStorable({ variants }: RunSpec): void {
+    const long = variants.find(({ name }) => Buffer.byteLength(name) > MAX_POSTGRES_NAME_BYTES);
+    if (!long || this.db.dialect !== "postgres") return;
+    throw new UserError(
+      `The name of the variant "${long.name.slice(0, 40)}…" is over the ${MAX_POSTGRES_NAME_BYTES} bytes that this farm takes. Give it a name of its own in [[variants]].`,
+    );
+  }
+
   /** Adds the run under this leader, or updates it. False if it is deleted, or has another leader. */
   async save({ owner, revision, spec, state, leader = 0 }: StoredRun, now = new Date()): Promise<boolean> {
     const row = {
