@@ -17,6 +17,7 @@ export async function onFarm<Outcome>(
   workers: readonly (readonly string[])[],
   work: (farm: BenchFarm) => Promise<Outcome>,
   fillStore?: (folder: string) => Promise<unknown>,
+  postgres?: string,
 ): Promise<Outcome> {
   const [folder, port] = [newFolder(), String(await freePort())];
   const redis = join(folder, "redis.sock");
@@ -29,7 +30,7 @@ export async function onFarm<Outcome>(
   const store = join(folder, "store");
   const coordinator = new FarmProcess(
     "coordinator",
-    [COMMAND, "coordinator", "--store", store, "--port", port],
+    [COMMAND, "coordinator", "--port", port, "--store", ...(postgres ? [postgres, "--blobs", store] : [store])],
     env,
   );
   const processes = [

@@ -10,7 +10,7 @@ import {
 } from "./drivers.ts";
 import { type Figure, ROUNDS, tableOf } from "./figure.ts";
 import { largeClimbFigures, manyCasesFigures } from "./scale.ts";
-import { workerFigures } from "./workers.ts";
+import { smallWorkerFigures, workerFigures } from "./workers.ts";
 
 const GROUPS = new Map<string, () => Promise<Figure[]>>([
   ["throughput", throughputFigures],
@@ -22,6 +22,7 @@ const GROUPS = new Map<string, () => Promise<Figure[]>>([
   ["workers", workerFigures],
   ["many-cases", manyCasesFigures],
   ["large-climb", largeClimbFigures],
+  ["small-workers", smallWorkerFigures],
   ["reviews", reviewFigures],
 ]);
 

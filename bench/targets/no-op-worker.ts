@@ -1,4 +1,5 @@
 // A real worker whose sandbox runs nothing and says "ok", so that what is left to measure is the farm itself.
+// Its argument is its number of slots.
 import { tmpdir } from "node:os";
 import { upstreamsOf } from "@evalfarm/gateway";
 import { operatorConfigSchema } from "@evalfarm/protocol";
@@ -8,7 +9,7 @@ import { Worker } from "@evalfarm/worker";
 import { pino } from "pino";
 import { climbResult } from "./no-op-climb.ts";
 
-const SLOTS = 512;
+const SLOTS = Number(process.argv[2] ?? 512);
 
 const unused = (): Promise<never> => Promise.reject(new Error("The benchmark only runs single commands"));
 const sandbox: Sandbox = {

@@ -1,3 +1,4 @@
+import { bareBullMqRate } from "./bare-bullmq.ts";
 import { onFarm } from "./farm.ts";
 import { type Figure, medians } from "./figure.ts";
 import { COMMAND, sweep } from "./sweep.ts";
@@ -16,14 +17,38 @@ const WORKER = [
 
 /** Each worker has the same number of jobs to do, however many there are. */
 function rateOf(workers: number): Promise<number> {
-  const spec = { cases: workers * SLOTS * TURNS, command: ["sh", "-c", "sleep 1; echo ok"] };
+  const spec = { cases: workers * SLOTS * TURNS, command: ["sh", "-c", "sleep 3; echo ok"] };
   const commands = Array.from({ length: workers }, () => WORKER);
   return onFarm(commands, async ({ env }) => (await sweep(spec, [], env)).perSecond);
 }
 
 export async function workerFigures(): Promise<Figure[]> {
-  const rates = await medians({ baseline: () => rateOf(1), ours: () => rateOf(8) });
+  const rates = await medians({ baseline: () => rateOf(1), ours: () => rateOf(32) });
   return [
-    { measure: "8 workers against 1, on jobs that sleep", unit: "/s", ...rates, target: { least: 7.2 } },
+    { measure: "32 workers against 1, on jobs that sleep", unit: "/s", ...rates, target: { least: 29 } },
   ];
+}
+
+const SMALL = { workers: 8, slots: 4, attempts: Number(process.env.BENCH_ATTEMPTS ?? 50_000), repeats: 25 };
+
+function noOpRate(postgres?: string): Promise<number> {
+  const { workers, slots, attempts, repeats } = SMALL;
+  const worker = ["bash", "scripts/run-ts.sh", "bench/targets/no-op-worker.ts", String(slots)];
+  const commands = Array.from({ length: workers }, () => worker);
+  const spec = { cases: attempts / repeats, repeats };
+  return onFarm(commands, async ({ env }) => (await sweep(spec, [], env)).perSecond, undefined, postgres);
+}
+
+/** With a `postgres://` URL in `BENCH_STORE`, it also compares that store with SQLite. */
+export async function smallWorkerFigures(): Promise<Figure[]> {
+  const url = process.env.BENCH_STORE;
+  const { bare, sqlite, postgres } = await medians({
+    bare: () => bareBullMqRate(SMALL.attempts, SMALL.workers, SMALL.slots),
+    sqlite: () => noOpRate(),
+    postgres: () => (url ? noOpRate(url) : Promise.resolve(NaN)),
+  });
+  const measure = "eight 4-slot workers, no-op attempts, against bare BullMQ with the same workers";
+  const figures: Figure[] = [{ measure, unit: "/s", ours: sqlite, baseline: bare, target: { least: 0.4 } }];
+  const onPostgres = { measure: "the same on Postgres, against SQLite", ours: postgres, baseline: sqlite };
+  return url ? [...figures, { unit: "/s", target: { least: 0.6 }, ...onPostgres }] : figures;
 }
