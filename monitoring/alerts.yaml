@@ -28,7 +28,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: A worker is connected but cannot take jobs. Check its engine and its disk.
+          summary: A worker is connected but cannot take jobs. Check its engine, its disk and its way to the coordinator.
 
       - alert: EvalfarmJobsUnplaceable
         expr: sum(evalfarm_jobs_unplaceable) > 0 and sum(evalfarm_workers{state="ready"}) > 0

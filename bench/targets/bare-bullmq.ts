@@ -11,7 +11,10 @@ export function bareBullMqRate(jobs: number, workers: number, concurrency: numbe
   return onFarm(
     Array.from({ length: workers }, () => worker),
     async ({ redis: path }) => {
-      const queue = new Queue("bare", { connection: { path }, defaultJobOptions: { removeOnComplete: true } });
+      const queue = new Queue("bare", {
+        connection: { path },
+        defaultJobOptions: { removeOnComplete: true },
+      });
       const bulk = Array.from({ length: BULK }, () => ({ name: "no-op", data: {} }));
       const seconds = await secondsOf(async () => {
         for (let added = 0; added < jobs; added += BULK) await queue.addBulk(bulk);

@@ -2,6 +2,9 @@
 import { Worker } from "bullmq";
 
 const connection = { path: process.env.EVALFARM_REDIS_URL ?? "" };
-const worker = new Worker("bare", () => Promise.resolve(), { connection, concurrency: Number(process.argv[2]) });
+const worker = new Worker("bare", () => Promise.resolve(), {
+  connection,
+  concurrency: Number(process.argv[2]),
+});
 await worker.waitUntilReady();
 console.log("worker ready");

@@ -30,7 +30,14 @@ export async function onFarm<Outcome>(
   const store = join(folder, "store");
   const coordinator = new FarmProcess(
     "coordinator",
-    [COMMAND, "coordinator", "--port", port, "--store", ...(postgres ? [postgres, "--blobs", store] : [store])],
+    [
+      COMMAND,
+      "coordinator",
+      "--port",
+      port,
+      "--store",
+      ...(postgres ? [postgres, "--blobs", store] : [store]),
+    ],
     env,
   );
   const processes = [

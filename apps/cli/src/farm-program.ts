@@ -19,7 +19,10 @@ import {
 } from "./options.ts";
 
 const port = intInRange(0, 65_535);
-const REDIS = new Option("--redis <url>", "the farm's Redis: redis:// or rediss://, with any password")
+const REDIS = new Option(
+  "--redis <url>",
+  "the farm's Redis: redis://:PASSWORD@HOST, or redis+sentinel://:PASSWORD@HOST:PORT,HOST:PORT/MASTER with any ?sentinel_password=; rediss for TLS. A cluster, a replica and a server that evicts keys are refused",
+)
   .env("EVALFARM_REDIS_URL")
   .makeOptionMandatory();
 

@@ -56,8 +56,11 @@ export class ResourcePool {
 
   /** How many such jobs fit at once. Jobs that reserve nothing count as one for each slot. */
   capacityFor(reserve: Resources): number {
-    const counts = RESOURCES.flatMap((name) => (reserve[name] ? this.capacity[name] / reserve[name] : []));
-    return counts.length > 0 ? Math.floor(Math.min(...counts) + ROUNDING) : this.capacity.slots;
+    let most = Infinity;
+    for (const name of RESOURCES) {
+      if (reserve[name]) most = Math.min(most, this.capacity[name] / reserve[name]);
+    }
+    return most < Infinity ? Math.floor(most + ROUNDING) : this.capacity.slots;
   }
 
   /** A job that needs no slot may overtake the waiting ones. */

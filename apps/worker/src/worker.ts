@@ -386,6 +386,7 @@ export class Worker {
     });
     this.metrics.jobs.inc({ kind, outcome: result.kind === "error" ? "fault" : "finished" });
     logger.debug({ kind, ...key, accepted }, "result delivered");
+    // The coordinator may be waiting to see it gone, to end its run or to prepare that again.
     if (running.isUnwanted || kind === "prepare") setImmediate(() => this.#presence.publishSoon());
     return "done";
   }

@@ -53,6 +53,19 @@ function unfitness(info: string): string | null {
     : null;
 }
 
+/** Writes the commands of one turn of the event loop together, since each write costs both ends a system call. */
+function corkWrites(redis: Redis): void {
+  const send = redis.sendCommand.bind(redis);
+  redis.sendCommand = (...args) => {
+    const { stream, status } = redis;
+    if (status === "ready" && stream.writableCorked === 0) {
+      stream.cork();
+      setImmediate(() => stream.uncork());
+    }
+    return send(...args);
+  };
+}
+
 /**
  * Fails at once if Redis is down or unfit. Once connected, it reconnects for as long as that takes.
  * @param address a `redis://`, `rediss://`, `redis+sentinel://` or `rediss+sentinel://` URL, or the path of a socket.
@@ -71,6 +84,7 @@ export async function connectRedis(address: string, logger: Logger): Promise<Red
   const redis = /^rediss?\+sentinel:/i.test(address)
     ? new Redis({ ...options, ...sentinelOptions(address) })
     : new Redis(address, options);
+  corkWrites(redis);
   let cause: unknown;
   redis.on("error", (error: Error) => {
     cause = error;

@@ -5,7 +5,7 @@ import type { Fleet } from "./fleet.ts";
 import type { RunQueue } from "./run-queue.ts";
 
 /** A lone run's window, in the jobs that its workers run at once. It covers results on their way and prefetched jobs. */
-const LONE_WINDOW = { capacities: 3, more: 64 };
+const LONE_WINDOW = { capacities: 3, more: 256 };
 
 export function waitingIn({ waiting }: QueueDemand): number {
   return sum(Object.values(waiting), (jobs) => jobs);

@@ -18,12 +18,16 @@ interface Part {
   given: number;
 }
 
-const LEVELS = ["user", "run", "queue"] as const;
+const LEVELS: readonly ((claim: ShareClaim) => unknown)[] = [
+  ({ user }) => user,
+  ({ run }) => run,
+  (claim) => claim,
+];
 
 /** Max-min: each gets an equal part, and what one does not want is shared among the rest. */
-function divide(whole: number, parts: Part[], [level, ...lower]: readonly (typeof LEVELS)[number][]): void {
-  if (!level) return parts.forEach((part) => (part.given = whole / parts.length));
-  const groups = [...groupBy(parts, ({ claim }) => claim[level]).values()]
+function divide(whole: number, parts: Part[], [level, ...lower]: typeof LEVELS): void {
+  if (!level) return parts.forEach((part) => (part.given = whole));
+  const groups = [...groupBy(parts, ({ claim }) => level(claim)).values()]
     .map((members) => ({ members, wanted: sum(members, ({ wanted }) => wanted) }))
     .sort((a, b) => a.wanted - b.wanted);
   let left = whole;
