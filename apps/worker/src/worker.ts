@@ -154,7 +154,13 @@ export class Worker {
 
   /** The worker gets no jobs until it has joined. */
   static async start(options: WorkerOptions): Promise<Worker> {
-    return new Worker(options, await connectRedis(options.redis, options.logger));
+    const redis = await connectRedis(options.redis, options.logger);
+    try {
+      return new Worker(options, redis);
+    } catch (error) {
+      redis.disconnect();
+      throw error;
+    }
   }
 
   /** Resolves once the coordinator has accepted this worker. On a shared farm, waits for the coordinator to start. */
