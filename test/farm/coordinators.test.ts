@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { openStore } from "../../apps/coordinator/src/store/store.ts";
 import { evalfarm } from "../support/cli.ts";
+import { SIX_LINES, triageExample } from "../support/climbs.ts";
 import { evalFolder } from "../support/eval-folder.ts";
 import { type Postgres, startPostgres } from "../support/postgres.ts";
 import { billOf, mockProvider, modelEval, withProvider } from "../support/provider.ts";
@@ -125,4 +126,14 @@ test("over TLS, a budget and an upstream's limit hold for workers at different c
   expect([peak, provider.billed.length]).toEqual([2, 10]);
   expect(folder.json("out/summary.json").spend.cost_usd).toBeCloseTo(billOf(provider));
   expect(workers.map((worker) => delivered(worker).length > 0)).toEqual([true, true]);
+});
+
+test("a climb's thread reads and writes Postgres through its coordinator", async () => {
+  const store = await postgres.createDatabase();
+  const farm = await sharedFarm({}, { store, coordinatorFlags: ["--blobs", evalFolder().root] });
+  await farm.addWorker(...HOST_WORKER);
+  const folder = triageExample();
+  const id = await farm.detach(folder, "hillclimb-run");
+
+  expect(await farm.command(folder, ["runs", "watch", id])).toMatchObject({ code: 0, stdout: SIX_LINES });
 });
