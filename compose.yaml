@@ -15,6 +15,7 @@
 #
 # With `cluster`, make a token with:
 #   docker compose exec coordinator sh -c '. /data/cluster.env && evalfarm token create --name ops --role admin'
+# and back up with `pg_dump -U evalfarm postgres` in `postgres`, followed by a copy of the volume of `s3`.
 name: evalfarm
 
 x-confined: &confined
@@ -275,6 +276,9 @@ services:
         . /data/next.env
         test ! -e /data/store || TMPDIR=/data evalfarm migrate --from /data/store
         mv /data/next.env /data/cluster.env
+        # A backup of the old store, or a token revoked in it, would otherwise seem to work.
+        test ! -e /data/store || mv /data/store /data/store.migrated
+        echo "The store is in Postgres. See /data/cluster.env." >/data/store
     volumes:
       - data:/data
       - postgres-secret:/secrets/postgres:ro

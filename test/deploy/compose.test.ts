@@ -164,6 +164,9 @@ it("the `cluster` profile takes the farm's runs and tokens along, and goes on wi
 
   const create = ". /data/cluster.env && evalfarm token create --name ops --role admin";
   second.token = await compose("exec", "-T", "coordinator", "sh", "-c", create);
+  await expect(
+    compose("exec", "-T", "coordinator", "evalfarm", "token", "list", "--store", "/data/store"),
+  ).rejects.toThrow("contains no store");
   const withoutKey =
     'http.get("http://s3:8333/evalfarm/_store-id", (reply) => console.log(reply.resume().statusCode))';
   expect(await compose("exec", "-T", "worker", "node", "-e", withoutKey)).toContain("403");

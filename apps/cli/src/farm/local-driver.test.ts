@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { hostImageUse, recordDriver } from "./local-driver.ts";
 import { workerSettings } from "./worker-settings.ts";
 
-const PLAIN = { image: null, build: null, runtime: null, upstreams: [] };
+const PLAIN = { image: null, build: null, runtime: null, upstreams: [], mounts: [] };
 const proposer = (settings: object) => ({ propose: ["edit"], propose_sandbox: { ...PLAIN, ...settings } });
 
 function use({ sandbox = {}, climb = null as object | null, operator = {}, folder = "/none", ...run }) {
@@ -31,6 +31,7 @@ test.for([
   { sandbox: { build: {} } },
   { sandbox: { runtime: "runsc" } },
   { sandbox: { root: true } },
+  { sandbox: { mounts: [{}] } },
   { hasCaseImages: true },
   { climb: proposer({ image: "node:22" }) },
   { operator: { default_image: "python:3" } },

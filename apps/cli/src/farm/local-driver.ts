@@ -34,8 +34,13 @@ export async function hostImageUse(
     ...(usesAppSandbox(spec) ? [spec.sandbox] : []),
     ...(spec.climb?.propose.length ? [spec.climb.propose_sandbox] : []),
   ];
-  const isPlain = ({ image, build, runtime, root }: SandboxSettings): boolean =>
-    (image ?? allowed.default_image ?? HOST_IMAGE) === HOST_IMAGE && !build && !runtime && !root;
+  // Without root, bubblewrap's processes have the user's own rights in a mount, where Docker's have nobody's.
+  const isPlain = ({ image, build, runtime, root, mounts }: SandboxSettings): boolean =>
+    (image ?? allowed.default_image ?? HOST_IMAGE) === HOST_IMAGE &&
+    mounts.length === 0 &&
+    !build &&
+    !runtime &&
+    !root;
   if (hasCaseImages || allowed.host_image === false || !sandboxes.every(isPlain)) return undefined;
   // A run that began on Docker may be pinned to its fallback image, and its durations include Docker's.
   const earlier = isResumed && (await readFile(join(stateFolder, DRIVER_FILE), "utf8").catch(() => "docker"));

@@ -67,6 +67,13 @@ export async function claimLocation(
   }
 }
 
+/** Whether the location has the store's marker, as a copy of its blobs does. */
+async function holdsCopy({ settings }: StoreWithBlobs, location: string, logger: Warner): Promise<boolean> {
+  const objects = await openObjects(location, { waitsOut: [], logger });
+  const found = await markerIn(objects).finally(() => objects.close());
+  return found === (await settings.get(ID_SETTING));
+}
+
 /** Makes a copy of a store a farm of its own. Resolves to where the blobs were, unless that was the store's folder. */
 export async function forgetLocation({ db, settings }: StoreWithBlobs): Promise<string | undefined> {
   if (db.format < FIRST_FORMAT_WITH_BLOBS) return undefined;
@@ -103,9 +110,14 @@ export async function openBlobs(
   const requireSame = (chosen = location): void => {
     if (chosen === location) return;
     const where = chosen === OWN_FOLDER ? ownBlobs : chosen;
-    throw new UserError(`This store's blobs are in ${where}. Give --blobs that, or leave it out.`);
+    throw new UserError(
+      `This store's blobs are in ${where}. Give --blobs that${chosen === OWN_FOLDER ? "" : " or a whole copy of it"}, or leave it out.`,
+    );
   };
-  requireSame(current);
+  const mayHaveMoved =
+    recorded !== undefined && recorded !== location && ![recorded, location].includes(OWN_FOLDER);
+  if (mayHaveMoved && (await holdsCopy(store, location, logger))) await settings.set(BLOBS_SETTING, location);
+  else requireSame(current);
   if (location !== OWN_FOLDER) await claimLocation(store, location, recorded !== undefined, logger, signal);
   // Another process may have chosen meanwhile.
   if (recorded === undefined) requireSame(await settings.setOnce(BLOBS_SETTING, location));

@@ -46,6 +46,17 @@ test("a store remembers where its blobs are, and refuses any other place", async
   await expect(withBlobs(at("new"), at("shared"))).rejects.toThrow("no longer holds this store's blobs");
 });
 
+test("a store follows its blobs to a copy of their folder", async () => {
+  const root = releasedFolder();
+  const [store, first, copy] = ["new", "first", "copy"].map((name) => join(root, name));
+  const hash = await withBlobs(store, first, ({ blobs }) => blobs.ofProject("p").write("kept"));
+  renameSync(first, copy);
+  await withBlobs(store, copy);
+  expect(String(await withBlobs(store, undefined, ({ blobs }) => blobs.ofProject("p").read(hash!)))).toBe(
+    "kept",
+  );
+});
+
 test("a backup keeps a released store's format, and restores to a store that has its blobs", async () => {
   const root = releasedFolder();
   const counts = await backUp(join(root, "store"), join(root, "backup"), logger);

@@ -17,6 +17,10 @@ export class SettingTable extends StoreTable {
     return (await this.#find(name))?.value;
   }
 
+  readonly set = this.change((q, name: string, value: string) =>
+    q.updateTable("settings").set({ value }).where("name", "=", name),
+  );
+
   readonly remove = this.change((q, name: string) => q.deleteFrom("settings").where("name", "=", name));
 
   /** Stores the value unless the setting has one. Resolves to the one that it has now. */
