@@ -190,8 +190,11 @@ beforeAll(async () => {
 }, 600_000);
 
 it("the upgraded farm has the released one's runs and tokens, and its volume is still there", async () => {
-  const { stdout } = await evalfarm({ ...farm, token: releasedToken }, ["runs", "list", "--json"]);
-  expect(stdout).toMatch(/"climb"/);
+  const runs = (...args: string[]) => evalfarm({ ...farm, token: releasedToken }, ["runs", ...args]);
+  const listed = JSON.parse((await runs("list", "--json")).stdout).runs;
+  // It would go on beside the other tests.
+  await runs("cancel", listed[0].id);
+  expect(listed).toMatchObject([{ status: "running" }, { command: "hillclimb-run" }, { command: "sweep" }]);
   expect(await kubectl("get pvc coordinator -o jsonpath={.status.phase}")).toBe("Bound");
 });
 

@@ -129,6 +129,7 @@ test("a pod that cannot be created, scheduled or pulled is an error that says wh
   await expect(owner.run(sh("true", { runtime: "absent" }))).rejects.toThrow(
     'RuntimeClass "absent" not found',
   );
+  await expect(owner.call("pin", TEST_IMAGE, "absent")).rejects.toThrow('RuntimeClass "absent" not found');
   await expect(owner.run(sh("true", { caps: { memory: 4096 * GIB } }))).rejects.toThrow(
     /No node took.*Insufficient memory/,
   );

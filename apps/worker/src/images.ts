@@ -37,7 +37,9 @@ export async function chooseImage(
 ): Promise<{ image: ImagePin; notices: string[] }> {
   const pin = async (name: string): Promise<ImagePin> => {
     admitImage(name, policy);
-    return name === HOST_IMAGE ? sandbox.pinImage(name) : images.fetch(name, () => sandbox.pinImage(name));
+    return name === HOST_IMAGE
+      ? sandbox.pinImage(name)
+      : images.fetch(name, () => sandbox.pinImage(name, policy.runtime));
   };
   const name = requested ?? policy.defaultImage;
   try {

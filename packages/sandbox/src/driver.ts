@@ -63,7 +63,7 @@ export interface Driver {
   launch: LaunchSandbox;
   /** Absent if the driver cannot run agent tasks. */
   withTaskEnvironment?: WithTaskEnvironment;
-  pinImage(name: string, signal: AbortSignal): Promise<ImagePin>;
+  pinImage(name: string, signal: AbortSignal, runtime: string | null): Promise<ImagePin>;
   ensureImage(pin: ImagePin, signal: AbortSignal): Promise<unknown>;
   isUp(): Promise<boolean>;
   reap(): Promise<number>;

@@ -55,9 +55,10 @@ export interface Sandbox extends ImageBuilder {
 
   /**
    * Resolves `host` or an image name to an exact image, and pulls it if needed.
+   * @param runtime for a driver that must start the image to resolve it.
    * @throws UserError if this driver cannot provide it.
    */
-  pinImage(name: string): Promise<ImagePin>;
+  pinImage(name: string, runtime?: string | null): Promise<ImagePin>;
 
   /**
    * Makes an image that another worker may have pinned available here, and pulls it if needed.

@@ -59,7 +59,7 @@ export function createManager(name: DriverName, driver: Driver, logger: Logger):
     capGaps: driver.capGaps,
     machine: driver.machine,
     imageStore: driver.imageStore,
-    pinImage: (image) => track((signal) => driver.pinImage(image, signal)),
+    pinImage: (image, runtime = null) => track((signal) => driver.pinImage(image, signal, runtime)),
     ensureImage: (pin) => track((signal) => driver.ensureImage(pin, signal).then(() => {})),
     buildImage: (image, context, build, outer) =>
       track((signal) => builder().buildImage(image, context, build, signal), outer),

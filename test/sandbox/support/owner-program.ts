@@ -29,7 +29,7 @@ const calls = {
     const { driver, description, capGaps, machine } = sandbox;
     return { driver, description, capGaps, machine, passedOver: opened.passedOver };
   },
-  pin: async (name: string) => (pin = await sandbox.pinImage(name)),
+  pin: async (name: string, runtime?: string) => (pin = await sandbox.pinImage(name, runtime)),
   run: (job: TestRequest, isAbortable = false) =>
     sandbox.run(
       requestOf(job, pin, () => (loads += 1)),

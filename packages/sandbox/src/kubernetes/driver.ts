@@ -32,13 +32,13 @@ const CAP_GAPS: CapGap[] = [
 ];
 
 /** A pod that only starts. */
-function emptyPod(image: string): PodPlan {
+function emptyPod(image: string, runtime: string | null = null): PodPlan {
   const container = { command: ["/bin/sh", "-c", ":"], securityContext: RESTRICTED };
   return {
     image,
     container,
     layout: [],
-    runtime: null,
+    runtime,
     caps: { ...DEFAULT_CAPS, memory: 64 * MIB, cpus: 0.1 },
   };
 }
@@ -134,10 +134,10 @@ async function openIn(cluster: KubernetesApi, logger: Logger): Promise<Driver> {
         "Agent tasks need a namespace of their own. Have the operator set EVALFARM_TASK_NAMESPACE.",
       );
     },
-    async pinImage(name, signal) {
+    async pinImage(name, signal, runtime) {
       if (name === HOST_IMAGE) throw noHostImage();
       // Only a node can resolve a name, since it has the registry's credentials.
-      const { imageID } = await sandboxes.withPod(emptyPod(name), signal, ({ container }) =>
+      const { imageID } = await sandboxes.withPod(emptyPod(name, runtime), signal, ({ container }) =>
         Promise.resolve(container),
       );
       return pinOf(name, imageID);
