@@ -119,7 +119,7 @@ start_api_server() {
   daemon etcd --data-dir /run/etcd
   api_server=($!)
   daemon kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir "$rig/certificates" \
-    --advertise-address "$node_address" --service-cluster-ip-range 10.201.0.0/24 \
+    --advertise-address "$node_address" --service-cluster-ip-range 10.201.0.0/24 --allow-privileged \
     --token-auth-file "$rig/tokens.csv" --kubelet-preferred-address-types InternalIP \
     --authorization-mode RBAC --service-account-issuer https://rig \
     --service-account-key-file "$rig/accounts.key" --service-account-signing-key-file "$rig/accounts.key"
