@@ -22,6 +22,8 @@ export interface PendingJob {
   queue: RunQueue;
   queuedAt: number;
   absences: number;
+  /** Resolves when Redis has been given the job. */
+  added: Promise<void> | null;
   /** Set if the run halted while the job was admitted. It is then not admitted again. */
   halt: Error | null;
   resolve(result: JobResult): void;
@@ -94,14 +96,19 @@ export class RunQueue {
         waiting.delete(pending);
         this.admitted.add(pending);
         pending.absences = 0;
-        const { id, ticket, job } = pending;
         // A worker may have it from before a takeover, even if Redis has not.
-        if (!fleet.jobs.has(id)) batch.push({ id, envelope: { ticket, job }, isUrgent: isUrgent(job) });
+        if (!fleet.jobs.has(pending.id)) batch.push(pending);
       }
     }
     if (batch.length === 0) return;
     this.admittedAt = performance.now();
-    this.#options.jobs.add(batch).catch((err: unknown) => this.#warn(err));
+    const jobs = batch.map(({ id, ticket, job }) => ({
+      id,
+      envelope: { ticket, job },
+      isUrgent: isUrgent(job),
+    }));
+    const added = this.#options.jobs.add(jobs).catch((err: unknown) => this.#warn(err));
+    for (const pending of batch) pending.added = added;
   }
 
   /** Takes back the newest jobs that no worker has, until at most `window` are admitted. */

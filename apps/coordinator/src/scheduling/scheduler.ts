@@ -135,7 +135,19 @@ export class Scheduler {
     return new Promise((resolve, reject) => {
       const { id, ticket } = this.#tickets.issue(this.#activeRun(queue.run).edition, job);
       const queuedAt = performance.now();
-      const pending = { id, ticket, job, work, queue, queuedAt, absences: 0, halt: null, resolve, reject };
+      const pending = {
+        id,
+        ticket,
+        job,
+        work,
+        queue,
+        queuedAt,
+        absences: 0,
+        added: null,
+        halt: null,
+        resolve,
+        reject,
+      };
       // Pending before the store is asked, or a result that arrives meanwhile would be missed.
       this.#pending.set(id, pending);
       this.#enqueue(pending, false);
@@ -167,15 +179,19 @@ export class Scheduler {
       for (const { id } of valid) this.#settle(this.#pending.get(id))?.reject(error);
       throw error;
     }
+    const additions = new Set<Promise<void>>();
     for (const { id, index, delivery } of valid) {
       const pending = this.#pending.get(id);
       answers[index] ||= isHalt(delivery);
       if (!pending) continue;
+      if (pending.added) additions.add(pending.added);
       const waitedMs = performance.now() - pending.queuedAt - delivery.execution.duration_ms;
       this.#services.metrics.queueWait.observe({ kind: delivery.kind }, Math.max(0, waitedMs) / 1000);
       if (answers[index]) this.#settle(pending)?.resolve(delivery.result);
       else await this.#settleFromStore(pending);
     }
+    // The worker completes a job once it has this answer. A copy from a takeover that reached Redis later would run again.
+    await Promise.all(additions);
     return answers;
   }
 
