@@ -6,7 +6,7 @@ import { groupBy } from "@evalfarm/util";
 import { median } from "../median.ts";
 import { NO_OP_WORKER } from "./coordinator.ts";
 import { onFarm } from "./farm.ts";
-import { type Figure, medians, rounds } from "./figure.ts";
+import { type Figure, rounds } from "./figure.ts";
 import { COMMAND, newFolder, run, sweep } from "./sweep.ts";
 
 /** A fraction of the cases, for a quick trial. */
@@ -17,15 +17,20 @@ const REQUEST_EVERY_MS = 20;
 const REQUESTS_PER_WINDOW = 10_000 / REQUEST_EVERY_MS;
 
 export async function manyCasesFigures(): Promise<Figure[]> {
-  const { ours } = await medians({
+  const { ours } = await rounds({
     ours: () =>
       onFarm([NO_OP_WORKER], async (farm) => {
-        await sweep({ cases: CASES.sweep }, [], farm.env);
-        return farm.coordinatorPeakMb();
+        const { peakMb } = await sweep({ cases: CASES.sweep }, [], farm.env);
+        return { coordinator: farm.coordinatorPeakMb(), command: peakMb };
       }),
   });
-  const measure = `the coordinator's peak memory on ${CASES.sweep.toLocaleString("en")} distinct cases`;
-  return [{ measure, unit: " MB", ours, baseline: MAX_MB, target: { most: 1 } }];
+  return (["coordinator", "command"] as const).map((part) => ({
+    measure: `the ${part}'s peak memory on ${CASES.sweep.toLocaleString("en")} distinct cases`,
+    unit: " MB",
+    ours: median(ours.map((round) => round[part])),
+    baseline: MAX_MB,
+    target: { most: 1 },
+  }));
 }
 
 /** One step, whose edit mends a fifth of the failures, and the final test. Fails unless that ends in a merge. */

@@ -1,3 +1,4 @@
+import { startPostgres } from "../../test/support/postgres.ts";
 import { bareBullMqRate } from "./bare-bullmq.ts";
 import { onFarm } from "./farm.ts";
 import { type Figure, medians } from "./figure.ts";
@@ -39,16 +40,22 @@ function noOpRate(postgres?: string): Promise<number> {
   return onFarm(commands, async ({ env }) => (await sweep(spec, [], env)).perSecond, undefined, postgres);
 }
 
-/** With a `postgres://` URL in `BENCH_STORE`, it also compares that store with SQLite. */
 export async function smallWorkerFigures(): Promise<Figure[]> {
-  const url = process.env.BENCH_STORE;
+  const server = await startPostgres({ isDurable: true });
   const { bare, sqlite, postgres } = await medians({
     bare: () => bareBullMqRate(SMALL.attempts, SMALL.workers, SMALL.slots),
     sqlite: () => noOpRate(),
-    postgres: () => (url ? noOpRate(url) : Promise.resolve(NaN)),
-  });
+    postgres: async () => noOpRate(await server.createDatabase()),
+  }).finally(() => server.close());
   const measure = "eight 4-slot workers, no-op attempts, against bare BullMQ with the same workers";
-  const figures: Figure[] = [{ measure, unit: "/s", ours: sqlite, baseline: bare, target: { least: 0.4 } }];
-  const onPostgres = { measure: "the same on Postgres, against SQLite", ours: postgres, baseline: sqlite };
-  return url ? [...figures, { unit: "/s", target: { least: 0.6 }, ...onPostgres }] : figures;
+  return [
+    { measure, unit: "/s", ours: sqlite, baseline: bare, target: { least: 0.4 } },
+    {
+      measure: "the same on Postgres, against SQLite",
+      unit: "/s",
+      ours: postgres,
+      baseline: sqlite,
+      target: { least: 0.6 },
+    },
+  ];
 }
