@@ -32,11 +32,12 @@ test("evicts the least recently used, and never one in use", async () => {
   });
 });
 
-test("tries again after a failed load", async () => {
+test("a failed load fails only the job that began it", async () => {
   const { cache, use } = newCache();
   const failing = { ...snapshotOf({ name: "a" }), load: () => Promise.reject(new Error("offline")) };
-  await expect(cache.use(signal, (acquire) => acquire(failing))).rejects.toThrow("offline");
-  expect(await use("a")).toBe("1");
+  const [first, joined] = [cache.use(signal, (acquire) => acquire(failing)), use("a")];
+  await expect(first).rejects.toThrow("offline");
+  expect(await joined).toBe("1");
 });
 
 test("can be aborted and closed while a load hangs", async () => {

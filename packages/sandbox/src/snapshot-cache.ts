@@ -57,12 +57,17 @@ export class SnapshotCache {
     let hasEnded = false;
     const acquire: AcquireSnapshot = async (snapshot) => {
       if (hasEnded) throw new Error("A snapshot cannot be acquired after its use has ended");
-      const entry = this.#entries.get(snapshot.hash) ?? this.#fill(snapshot);
+      const shared = this.#entries.get(snapshot.hash);
+      const entry = shared ?? this.#fill(snapshot);
       this.#idle.delete(snapshot.hash);
       entry.users += 1;
       acquired.push(entry);
       if (!entry.stored || (await this.#store.has(entry.stored.location))) {
-        return abortable(entry.filled, signal);
+        return abortable(entry.filled, signal).catch((error: unknown) => {
+          // Another job began the fill, and may have lost its access to the blobs since.
+          if (shared && !signal.aborted) return acquire(snapshot);
+          throw error;
+        });
       }
       if (this.#entries.get(snapshot.hash) === entry) this.#entries.delete(snapshot.hash);
       return acquire(snapshot);
