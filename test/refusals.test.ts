@@ -207,4 +207,7 @@ test("doctor tries each driver, and says how to fix what is missing", async () =
   expect(stdout).toMatch(
     /NO {2}docker[^]*NO {2}bubblewrap.*install bubblewrap[^]*NO {2}redis.*install redis-server[^]*Not ready/,
   );
+
+  const forPods = await evalfarm(["doctor", "--driver", "kubernetes"], { env: noEngine(folder).env });
+  expect(forPods.stdout).toMatch(/NO {2}kubernetes.*\nNot ready: a run needs a driver/);
 });

@@ -130,13 +130,40 @@ test("a pod that cannot be created, scheduled or pulled is an error that says wh
     'RuntimeClass "absent" not found',
   );
   await expect(owner.call("pin", TEST_IMAGE, "absent")).rejects.toThrow('RuntimeClass "absent" not found');
-  await expect(owner.run(sh("true", { caps: { memory: 4096 * GIB } }))).rejects.toThrow(
-    /No node took.*Insufficient memory/,
-  );
+  await until(() => expect(kubectl("get pods -o name")).toBe(""));
+  await expect(owner.run(sh("true", { caps: { memory: 4096 * GIB } }))).rejects.toMatchObject({
+    isNoRoom: false,
+    message: expect.stringMatching(/No node took.*Insufficient memory/),
+  });
   await expect(owner.call("pin", "127.0.0.1:5000/absent")).rejects.toMatchObject({
     isUserError: true,
     message: expect.stringMatching(/cannot pull an image.*127.0.0.1:5000\/absent/),
   });
+});
+
+test("a pod waits for room only if other sandboxes hold it", async () => {
+  const { ending, pod } = await startSleeper();
+  const withMemory = (memory: number) => owner.run(sh("true", { caps: { memory } }));
+  await expect(withMemory(4096 * GIB)).rejects.toMatchObject({ isNoRoom: true });
+  kubectl(`delete ${pod}`);
+  await ending;
+
+  const hard = { "limits.memory": "1Gi" };
+  createForTest({ apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "small" }, spec: { hard } });
+  const status = { hard, used: { "limits.memory": "0" } };
+  kubectl(`patch quota small --subresource status --type merge -p ${JSON.stringify({ status })}`);
+  await expect(withMemory(2 * GIB)).rejects.toMatchObject({
+    isUserError: true,
+    message: expect.stringContaining("exceeded quota"),
+  });
+});
+
+test("a timeout stands if the pod's connections answer, even with its input unread", async () => {
+  const jobs = [{ gateway: true as const }, { stdin: Buffer.alloc(32 * MIB) }];
+  const results = await Promise.all(
+    jobs.map((job) => owner.run(sh("sleep 300", { timeoutMs: 2000, ...job }))),
+  );
+  expect(results.map(({ ending }) => ending)).toEqual(["timed_out", "timed_out"]);
 });
 
 test("a run keeps its pinned image after the tag has moved", async () => {
@@ -152,6 +179,10 @@ test("a run keeps its pinned image after the tag has moved", async () => {
   await publish("second");
   await run("ctr", ["--namespace", "k8s.io", "images", "pull", "--plain-http", name]);
   expect(await owner.output(sh("echo $VERSION", { image }))).toBe("first\n");
+
+  const docker = newOwner({ env: { DOCKER_HOST: process.env.DOCKER_HOST! } });
+  await docker.call("open", "docker");
+  await docker.call("ensure", image);
 
   // An image that no registry has is checked by its id.
   const other = { kind: "named", name: TEST_IMAGE, id: first } as const;

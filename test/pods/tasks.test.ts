@@ -86,11 +86,15 @@ test("an agent that brings its own pod down is not tried again", async () => {
   });
 });
 
-test("a task whose pod is deleted is tried again", async () => {
+test("a task whose pod is deleted is tried again, and its record has no [sandbox.env]", async () => {
   const sleeper = newSleeper();
-  const folder = tasksFolder({ deleted: told(`${sleeper.script}; touch done`) }, obedientAgent());
+  const folder = tasksFolder(
+    { deleted: told(`${sleeper.script}; [ "$KEY" = private-text ] && touch done`) },
+    obedientAgent('[sandbox.env]\nKEY = "private-text"'),
+  );
   const sweeping = sweepTasks(folder, null, ON_PODS, { env });
   await sleeper.started();
+  expect(kubectl("get pods -o json", undefined, TASKS)).not.toContain("private-text");
   kubectl("delete pods --all", undefined, TASKS);
   await sleeper.started();
   process.kill(sleeper.pids()[0]!);

@@ -102,14 +102,18 @@ The bubblewrap driver needs Linux on x86-64 or arm64, unprivileged user namespac
   25.04, AppArmor blocks the nested bubblewrap that model calls and root need, so use Docker.
 
 The kubernetes driver needs a worker in a pod of Kubernetes 1.30 or later, with the role in k8s/, and a
-network plugin that enforces NetworkPolicy. Only --driver kubernetes checks it.
+network plugin that enforces NetworkPolicy. Only --driver kubernetes checks it, and then not Redis.
   There are no mounts, builds or host image. An image needs /bin/sh, and its VOLUMEs have no cap.
   A pod takes seconds to start, and is sent its own copy of the workspace through the API server.
-  One that is evicted, or finds no node in four minutes, is retried.
+  One that is evicted or cut off is retried. So is one that finds no room in four minutes, which costs
+  no try while other sandboxes hold the room.
   For a private registry, give imagePullSecrets to each namespace's default service account.
   A task needs a docker_image whose USER is root, with tar, and with util-linux's setpriv to run as
   another user. It can have no Compose file. Its entrypoint starts before its files arrive, and its
-  files are copied and checked by the image's own programs, which a root agent can replace.`;
+  files are copied and checked by the image's own programs, which a root agent can replace.
+  The entrypoint does not get [sandbox.env], which is kept out of the cluster's records.
+  A root agent can fill its node's disk through the pod's termination log, which no cap covers.
+  A task with a Compose file or another USER is left to a Docker worker, if the farm has one.`;
 
 export function buildProgram(): Command {
   const program = new Command("evalfarm")

@@ -40,7 +40,8 @@ export class ImageCache {
       const store = canFetchAgain ? this.#store : undefined;
       const before = await store?.ids();
       const pin = await get();
-      if (store && pin.kind === "named" && !before?.has(pin.id)) {
+      // The engine may know an image that a pod pinned by another id.
+      if (store && pin.kind === "named" && !before?.has(pin.id) && (await store.ids()).has(pin.id)) {
         this.#sizes.set(pin.id, await store.adopt(pin.id));
       }
       return pin;

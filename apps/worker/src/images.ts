@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import type { RunBlobClient } from "@evalfarm/client";
 import { type Build, HOST_IMAGE, type ImagePin, runsContainers } from "@evalfarm/protocol";
-import type { Sandbox, Snapshot } from "@evalfarm/sandbox";
+import { NoRoomError, type Sandbox, type Snapshot } from "@evalfarm/sandbox";
 import { UserError, messageOf } from "@evalfarm/util";
 import { hashFile } from "@evalfarm/workspace";
 import type { ImageCache, NamedPin } from "./image-cache.ts";
@@ -48,6 +48,7 @@ export async function chooseImage(
     if (name !== null || !runsContainers(sandbox.driver) || !(error instanceof UserError)) unavailable(error);
     const notice = `Taking the image ${FALLBACK_IMAGE}, since ${error.message}`;
     const image = await pin(FALLBACK_IMAGE).catch((cause: unknown) => {
+      if (cause instanceof NoRoomError) throw cause;
       throw new ImageUnavailableError(`${notice}\n${messageOf(cause)}`, { cause });
     });
     return { image, notices: [notice] };

@@ -2,11 +2,13 @@ import type { Sandbox } from "@evalfarm/sandbox";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { MachineHealth } from "./machine-health.ts";
 
-function machine() {
+function machine(whyDown?: () => string) {
   vi.useFakeTimers();
   const engine = { isUp: true };
   const changes: (string | null)[] = [];
-  const health = new MachineHealth({ isUp: async () => engine.isUp } as Sandbox, (now) => changes.push(now));
+  const health = new MachineHealth({ isUp: async () => engine.isUp, whyDown } as Sandbox, (now) =>
+    changes.push(now),
+  );
   onTestFinished(() => {
     health.close();
     vi.useRealTimers();
@@ -23,6 +25,13 @@ test("an error is the machine's fault while its engine is down, and when it has 
   }
   expect(blamed).toEqual([false, true, true, false]);
   expect(changes).toEqual(["the engine does not answer", null]);
+});
+
+test("a driver's own reason for being down is the one reported", async () => {
+  const { engine, changes, health } = machine(() => "the network is open");
+  engine.isUp = false;
+  await health.isCauseOf(new Error("failed"));
+  expect(changes).toEqual(["the network is open"]);
 });
 
 test("a full disk pauses the worker for a while", async () => {

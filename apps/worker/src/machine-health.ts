@@ -32,7 +32,9 @@ export class MachineHealth {
   }
 
   async #check(): Promise<void> {
-    const engineProblem = (await this.#sandbox.isUp()) ? null : "the engine does not answer";
+    const engineProblem = (await this.#sandbox.isUp())
+      ? null
+      : (this.#sandbox.whyDown?.() ?? "the engine does not answer");
     const problem = performance.now() < this.#pausedUntil ? "the disk is full" : engineProblem;
     if (problem === this.problem) return;
     this.problem = problem;

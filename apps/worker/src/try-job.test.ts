@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { NoRoomError, UnsupportedError } from "@evalfarm/sandbox";
 import { expect, test } from "vitest";
 import { VERSION_MISMATCH } from "./capabilities.ts";
 import type { JobContext } from "./jobs/command.ts";
@@ -84,6 +85,15 @@ test("an engine error is retried, is an error on the last try, and costs no try 
     kinds.push((await attempt(RUN, new Error("engine"), options)).kind);
   }
   expect(kinds).toEqual(["fault", "error", "returned"]);
+});
+
+test("waiting for room costs no try, and a job that the driver cannot run is declined", async () => {
+  const last = { isLastTry: true };
+  expect(await attempt(RUN, new NoRoomError("full"), last)).toEqual({ kind: "returned", message: "full" });
+  expect(await attempt(RUN, new UnsupportedError("no"), last)).toMatchObject({
+    kind: "returned",
+    lacks: "no",
+  });
 });
 
 test("a grader that exits with an error may fail an output, but not pass it", async () => {

@@ -12,6 +12,7 @@ import {
   upstreamsOfJob,
 } from "@evalfarm/protocol";
 import type { PulledJob } from "@evalfarm/queue";
+import { NoRoomError, UnsupportedError } from "@evalfarm/sandbox";
 import { UserError, messageOf } from "@evalfarm/util";
 import { VERSION_MISMATCH } from "./capabilities.ts";
 import { ImageUnavailableError } from "./images.ts";
@@ -84,6 +85,8 @@ export async function tryJob(
     return { ...result, setup: await setupFor(job, context) };
   } catch (error) {
     const message = messageOf(error);
+    if (error instanceof NoRoomError) return { kind: "returned", message };
+    if (error instanceof UnsupportedError) return { kind: "returned", message, lacks: message };
     // An engine that is down fails a pull too, and that says nothing about the image.
     if (error instanceof ImageUnavailableError && (await context.sandbox?.isUp())) {
       return { kind: "returned", message, lacks: message };

@@ -29,8 +29,17 @@ export interface InitProcess {
   readonly exitCode: number | null;
   /** Set if there is one command and no file to copy. A driver may run it in place of `argv`, which needs a shell. */
   readonly direct: DirectCommand | null;
-  /** Everything to mount, parents first. Call it once, just before creating the sandbox: it starts the set-up timeout. */
-  layout(imageBinds: readonly Mount[], acquire: AcquireSnapshot): Promise<Placement[]>;
+  /** A driver whose connections can fail silently sets this. It must reject if one has, which may be why a command failed. */
+  checkConnections: () => Promise<void>;
+  /**
+   * Everything to mount, parents first. Call it once, just before creating the sandbox: it starts the set-up timeout.
+   * @param created delays that timeout, for a driver that limits the creation itself.
+   */
+  layout(
+    imageBinds: readonly Mount[],
+    acquire: AcquireSnapshot,
+    created?: Promise<void>,
+  ): Promise<Placement[]>;
   /** @param driverLines lines of sh to run before any command. They may define `evalfarm_after_command`. */
   argv(driverLines?: readonly string[]): string[];
   onStdin(stdin: Writable): void;
@@ -66,6 +75,7 @@ export interface Driver {
   pinImage(name: string, signal: AbortSignal, runtime: string | null): Promise<ImagePin>;
   ensureImage(pin: ImagePin, signal: AbortSignal): Promise<unknown>;
   isUp(): Promise<boolean>;
+  whyDown?: () => string | undefined;
   reap(): Promise<number>;
   /** Called once, after every other call has ended. */
   close(): Promise<void>;
@@ -86,6 +96,12 @@ export class DriverUnavailableError extends UserError {
     this.reason = reason;
   }
 }
+
+/** This driver can never run the sandbox, though another may. */
+export class UnsupportedError extends UserError {}
+
+/** Other sandboxes hold the room that this one needs. */
+export class NoRoomError extends Error {}
 
 export const noDocker = (reason: string, fix: string): DriverUnavailableError =>
   new DriverUnavailableError("Docker", reason, fix);

@@ -1,4 +1,5 @@
 export { abortable } from "./async.ts";
+export { NoRoomError, UnsupportedError } from "./driver.ts";
 export type { Service, ServiceOptions } from "./docker/service.ts";
 export { type HostImageUse, type OpenedSandbox, openSandbox, startService } from "./open-sandbox.ts";
 export { probeRequest } from "./probe-request.ts";

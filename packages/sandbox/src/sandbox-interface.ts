@@ -68,6 +68,8 @@ export interface Sandbox extends ImageBuilder {
 
   /** False while the engine does not answer. */
   isUp(): Promise<boolean>;
+  /** Why `isUp` is false, if the engine does answer. */
+  readonly whyDown?: (() => string | undefined) | undefined;
 
   /** Starts an environment for several commands. Aborting the signal stops it, at any time. */
   start(spec: EnvironmentSpec, signal?: AbortSignal): Promise<Environment>;

@@ -66,6 +66,7 @@ export function createManager(name: DriverName, driver: Driver, logger: Logger):
     saveImage: (image) => track(() => builder().saveImage(image)),
     loadImage: (archive) => track(() => builder().loadImage(archive)),
     isUp: () => driver.isUp(),
+    whyDown: driver.whyDown,
     start: (spec, outer) =>
       new Promise((resolve, reject) => {
         track((signal) => runEnvironment(driver.launch, spec, signal, resolve), outer).catch(reject);

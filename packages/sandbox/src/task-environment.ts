@@ -17,6 +17,8 @@ export const TASK_PATHS = {
 export interface TaskEnvironmentSpec extends Omit<EnvironmentSpec, "workspace" | "writable" | "gateway"> {
   /** Files by folder, there before anything runs. That saves a `copyIn`, which costs as much as a command. */
   copies?: Readonly<Record<string, SnapshotContent>> | undefined;
+  /** The names in `env` that may hold credentials. A pod gives them only to commands, since its spec is stored. */
+  privateNames?: readonly string[];
   /** Overrides the image's `WORKDIR`. */
   workdir: string | null;
   /** Starts the image without its `ENTRYPOINT`, for work that needs only its files. */

@@ -4,6 +4,7 @@ import { UserError } from "@evalfarm/util";
 import {
   type Environment,
   type HostImageUse,
+  NoRoomError,
   openSandbox,
   type Sandbox,
   type Service,
@@ -30,6 +31,7 @@ const calls = {
     return { driver, description, capGaps, machine, passedOver: opened.passedOver };
   },
   pin: async (name: string, runtime?: string) => (pin = await sandbox.pinImage(name, runtime)),
+  ensure: (image: ImagePin) => sandbox.ensureImage(image),
   run: (job: TestRequest, isAbortable = false) =>
     sandbox.run(
       requestOf(job, pin, () => (loads += 1)),
@@ -82,6 +84,13 @@ process.on("message", ({ id, name, args }: { id: number; name: keyof Calls; args
   new Promise((resolve) => resolve(Reflect.apply(calls[name], null, args))).then(
     (value) => process.send!({ id, value }),
     (error: Error) =>
-      process.send!({ id, error: { message: error.message, isUserError: error instanceof UserError } }),
+      process.send!({
+        id,
+        error: {
+          message: error.message,
+          isUserError: error instanceof UserError,
+          isNoRoom: error instanceof NoRoomError,
+        },
+      }),
   );
 });

@@ -96,21 +96,23 @@ export async function doctorCommand({ driver = "auto", ...flags }: DoctorFlags):
   const names = driverNameSchema.options.filter((name) => name !== "kubernetes" || name === driver);
   const drivers = await Promise.all(names.map((name) => outcomeOf(name, checkDriver(name, logger))));
   const hasEngine = drivers.some((check) => check.ok && check.name === "docker");
-  const redis = await outcomeOf("redis", checkRedis(hasEngine, logger));
+  // A worker in a pod uses its farm's Redis.
+  const isInPod = driver === "kubernetes";
+  const redis = isInPod ? [] : [await outcomeOf("redis", checkRedis(hasEngine, logger))];
   const chosen =
     drivers.find((check) => check.ok && (driver === "auto" || check.name === driver))?.name ?? null;
   const [docker, bubblewrap] = drivers.map((check) => check.cap_gaps);
   const isFasterOnHost = driver === "auto" && docker && bubblewrap?.every((cap) => docker.includes(cap));
-  const ready = redis.ok && chosen !== null;
+  const ready = redis.every(({ ok }) => ok) && chosen !== null;
 
-  const checks = [...drivers, redis];
+  const checks = [...drivers, ...redis];
   for (const { name, ok, detail } of checks) {
     output.result(`${ok ? "ok" : "NO"}  ${name.padEnd(12)}${detail.join(`\n${" ".repeat(16)}`)}`);
   }
   output.result(
     ready
       ? `Ready: --driver ${driver} takes ${chosen}${isFasterOnHost ? ", or bubblewrap for a local run in the host image" : ""}.`
-      : "Not ready: a run needs Redis and a driver. Each NO above says how to fix it.",
+      : `Not ready: a run needs ${isInPod ? "" : "Redis and "}a driver. Each NO above says how to fix it.`,
   );
   output.document({ ready, driver: chosen, checks });
   return ready ? EXIT.done : EXIT.failure;

@@ -9,7 +9,7 @@ import {
   usesGateway,
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import { probeRequest } from "@evalfarm/sandbox";
+import { NoRoomError, probeRequest } from "@evalfarm/sandbox";
 import { buildImage, chooseImage, withImage } from "../images.ts";
 import { admit } from "../policy.ts";
 import { type JobContext, interpretersOf } from "./command.ts";
@@ -34,7 +34,7 @@ async function requirePrograms(
     .run({ ...probeRequest(image, command), ...admitted }, signal)
     .catch((error: unknown) => {
       // The image may simply have no shell. A real fault will show up in the attempts.
-      if (error instanceof UserError) throw error;
+      if (error instanceof UserError || error instanceof NoRoomError) throw error;
       return null;
     });
   if (probed?.exitCode !== NOT_FOUND) return;

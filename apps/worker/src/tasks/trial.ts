@@ -96,6 +96,7 @@ export class TaskTrial {
       copies,
       gateway,
       env: { ...plan.env, ...settings.env },
+      privateNames: Object.keys(settings.env),
       ...admitted,
     };
     const start = async (compose: TaskEnvironmentSpec["compose"]): Promise<Result> => {

@@ -59,8 +59,12 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     const byName = (): Promise<Image> => pull(name, closing.signal);
     const fetch = (): Promise<Image> => (digest ? pull(digest, closing.signal).catch(byName) : byName());
     // A built image is in no registry, and its name must not be looked up in one.
-    const image = (await findImage(api, id)) ?? (name.startsWith(BUILT_IMAGES) ? null : await fetch());
-    if (image?.id === id) return image;
+    const image =
+      (await findImage(api, id)) ??
+      (digest?.endsWith(id) ? await findImage(api, digest) : null) ??
+      (name.startsWith(BUILT_IMAGES) ? null : await fetch());
+    // A pod's pin has the manifest's digest as its id, which the classic image store lists only among the digests.
+    if (image && (image.id === id || image.digests.some((each) => each.endsWith(`@${id}`)))) return image;
     throw new UserError(
       `The run is pinned to ${id}, which this engine lacks, and ${name} is now another image. ` +
         "Copy the pinned one here with `docker save` and `docker load`, or start a new run. " +

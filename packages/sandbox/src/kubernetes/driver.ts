@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { DEFAULT_CAPS, HOST_IMAGE } from "@evalfarm/protocol";
-import { MIB, UserError, messageOf, sum } from "@evalfarm/util";
+import { MIB, messageOf, sum } from "@evalfarm/util";
 import type { Logger } from "pino";
 import * as z from "zod";
-import { type Driver, DriverUnavailableError } from "../driver.ts";
+import { type Driver, DriverUnavailableError, UnsupportedError } from "../driver.ts";
 import { Owner } from "../owner.ts";
 import { PUBLISHED_RELAY_IMAGE } from "../relay/image.ts";
 import type { CapGap } from "../sandbox-interface.ts";
@@ -81,7 +81,8 @@ async function openIn(cluster: KubernetesApi, logger: Logger): Promise<Driver> {
   const store = new TarStore();
   const snapshots = new SnapshotCache(store, logger);
   const closing = new AbortController();
-  let isNetworkOpen = false;
+  /** The evidence, while the network is open. */
+  let openNetwork: string | undefined;
   let proving: Promise<unknown> | undefined;
 
   const services: PodServices = {
@@ -91,7 +92,9 @@ async function openIn(cluster: KubernetesApi, logger: Logger): Promise<Driver> {
     snapshots: store,
     helperImage: process.env.EVALFARM_RELAY_IMAGE || PUBLISHED_RELAY_IMAGE,
     probeTargets: probe.targets,
-    onOpenNetwork: () => (isNetworkOpen = true),
+    onOpenNetwork: ({ reason }) => (openNetwork = reason),
+    isAnyRunning: async () =>
+      (await Promise.all(namespaces.map((each) => each.isAnyRunning()))).includes(true),
   };
   const sandboxes = new SandboxNamespace(sandboxName, services);
   const tasks = taskName && (taskName === sandboxName ? sandboxes : new SandboxNamespace(taskName, services));
@@ -104,7 +107,7 @@ async function openIn(cluster: KubernetesApi, logger: Logger): Promise<Driver> {
       await namespace.withPod(plan, closing.signal, () => Promise.resolve());
     });
     for (const proof of await Promise.allSettled(proofs)) if (proof.status === "rejected") throw proof.reason;
-    isNetworkOpen = false;
+    openNetwork = undefined;
   }
 
   async function close(): Promise<void> {
@@ -130,7 +133,7 @@ async function openIn(cluster: KubernetesApi, logger: Logger): Promise<Driver> {
       snapshots.use(signal, (acquire) => runSandbox(sandboxes, init, acquire, signal)),
     async withTaskEnvironment(spec, signal, work) {
       if (tasks) return snapshots.use(signal, (acquire) => runTask(tasks, spec, acquire, signal, work));
-      throw new UserError(
+      throw new UnsupportedError(
         "Agent tasks need a namespace of their own. Have the operator set EVALFARM_TASK_NAMESPACE.",
       );
     },
@@ -145,14 +148,15 @@ async function openIn(cluster: KubernetesApi, logger: Logger): Promise<Driver> {
     // Each node pulls for itself.
     ensureImage: (pin) => Promise.resolve(pin).then(referenceOf),
     async isUp() {
-      if (isNetworkOpen && !closing.signal.aborted) {
+      if (openNetwork && !closing.signal.aborted) {
         proving ??= proveClosed()
           .catch((err: unknown) => logger.error({ reason: messageOf(err) }, "taking no work"))
           .then(() => sleep(REPROVE_MS, undefined, { signal: closing.signal }).catch(() => {}))
           .finally(() => (proving = undefined));
       }
-      return !isNetworkOpen && cluster.call("/version").then(Boolean, () => false);
+      return !openNetwork && cluster.call("/version").then(Boolean, () => false);
     },
+    whyDown: () => openNetwork,
     reap: async () =>
       sum(await Promise.all(namespaces.map((namespace) => namespace.reap())), (count) => count),
     close,

@@ -3,6 +3,9 @@ import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { UserError } from "@evalfarm/util";
 import type { Logger } from "pino";
+import * as z from "zod";
+import { NoRoomError } from "../driver.ts";
+import { INTERNAL_TIMEOUT_MS } from "../launcher/supervisor.ts";
 import { contentOf } from "../memory-snapshot.ts";
 import type { Owner } from "../owner.ts";
 import { tarOf } from "../tree-tar.ts";
@@ -20,6 +23,9 @@ const SCHEDULE_TIMEOUT_MS = 240_000;
 const PULL_TIMEOUT_MS = 1_200_000;
 const RETRY_MS = 2000;
 const OVER_QUOTA = /exceeded quota/;
+/** The refusal lists only the resources that are short. If nothing uses one of them, the pod alone is over the quota. */
+const OVER_WHOLE_QUOTA = /, used: \S*=0,/;
+const NODES_FULL = /Insufficient |Too many pods/;
 
 export interface PodServices {
   cluster: KubernetesApi;
@@ -29,6 +35,8 @@ export interface PodServices {
   helperImage: string;
   probeTargets: readonly Address[];
   onOpenNetwork(error: NetworkOpenError): void;
+  /** Whether any worker's sandbox is on a node. */
+  isAnyRunning(): Promise<boolean>;
   logger: Logger;
 }
 
@@ -103,6 +111,12 @@ export class SandboxNamespace {
     }
   }
 
+  async isAnyRunning(): Promise<boolean> {
+    const query = new URLSearchParams({ fieldSelector: "spec.nodeName!=", limit: "1" });
+    const list = await this.#services.cluster.call(`${this.#collection}?${query}`);
+    return z.object({ items: z.array(z.unknown()) }).parse(list).items.length > 0;
+  }
+
   async reap(): Promise<number> {
     for (const name of this.#strays) {
       await this.#services.cluster
@@ -132,9 +146,10 @@ export class SandboxNamespace {
           this.#strays.add(name);
           throw error;
         }
-        const isTransient = [409, 429].includes(error.status) || OVER_QUOTA.test(error.message);
+        const isFull = OVER_QUOTA.test(error.message) && !OVER_WHOLE_QUOTA.test(error.message);
+        const isTransient = [409, 429].includes(error.status) || isFull;
         if (!isTransient) throw new UserError(`The cluster refused the sandbox's pod. ${error.message}`);
-        if (performance.now() > deadline) throw error;
+        if (performance.now() > deadline) throw isFull ? new NoRoomError(error.message) : error;
       }
       await sleep(RETRY_MS, undefined, { signal });
     }
@@ -144,7 +159,10 @@ export class SandboxNamespace {
     await pod.until((state) => (schedulingProblem(state) ? undefined : true), SCHEDULE_TIMEOUT_MS);
     const problem = schedulingProblem(pod.state);
     if (problem) {
-      throw new Error(`No node took the sandbox's pod in ${SCHEDULE_TIMEOUT_MS / 1000} s: ${problem}`);
+      const message = `No node took the sandbox's pod in ${SCHEDULE_TIMEOUT_MS / 1000} s: ${problem}`;
+      // The scheduler says the same of a pod that is larger than every node. That shows once no other sandbox is left.
+      const mayFit = NODES_FULL.test(problem) && (await this.#services.isAnyRunning());
+      throw mayFit ? new NoRoomError(message) : new Error(message);
     }
 
     const { snapshots, helperImage } = this.#services;
@@ -155,8 +173,10 @@ export class SandboxNamespace {
     }
     if ((await awaitContainer(pod, CONTAINERS.setUp)).state.running) {
       const stream = await pod.attach(CONTAINERS.setUp, []);
+      const timer = setTimeout(() => stream.close(), INTERNAL_TIMEOUT_MS);
       // The container's own report says more about a failure.
       await pipeline(files, stream.stdin, { signal }).catch(() => stream.close());
+      clearTimeout(timer);
     }
     const ended = (state: Pod["state"]): ContainerStatus["state"]["terminated"] =>
       containerOf(state, CONTAINERS.setUp)?.state.terminated;

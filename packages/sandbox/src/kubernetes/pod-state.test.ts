@@ -18,3 +18,12 @@ test("a preemption counts from the moment that it is announced, unless it is cal
   expect(announced("True")?.message).toContain("PreemptionByScheduler");
   expect(announced("False")).toBeUndefined();
 });
+
+test.for(["containerStatuses", "ephemeralContainerStatuses"])("a node's restart shows in %s", (field) => {
+  const ended = (reason: string) =>
+    disruption({ [field]: [{ name: "any", state: { terminated: { exitCode: 255, reason } } }] });
+  for (const reason of ["Unknown", "ContainerStatusUnknown"]) {
+    expect(ended(reason)?.message).toContain(reason);
+  }
+  for (const reason of ["Error", "Completed", "OOMKilled"]) expect(ended(reason)).toBeUndefined();
+});

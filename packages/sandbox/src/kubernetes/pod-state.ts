@@ -33,6 +33,9 @@ const PULL_FAILURE = /^(?:ErrImage|ImagePullBackOff|InvalidImageName|ImageInspec
 /** The kubelet tells this eviction from one for its node's sake only by the message. */
 const OVER_DISK_LIMIT = /ephemeral local storage usage exceeds|exceeded its local ephemeral storage limit/;
 
+/** The reasons for which a container ends by itself. After its node has restarted, the reason is "Unknown". */
+const OWN_ENDINGS = ["Completed", "Error", "OOMKilled", "StartError", "ContainerCannotRun"];
+
 /** The cluster took a pod away. That is no fault of what ran in it, unless `isOverDiskLimit`. */
 export class PodDisrupted extends Error {
   readonly isOverDiskLimit: boolean;
@@ -47,7 +50,11 @@ export function disruptionOf({ metadata, status }: PodState): PodDisrupted | und
   const target = status.conditions.find((each) => each.type === "DisruptionTarget" && each.status === "True");
   const { reason, message } = target ?? status;
   if (reason) return new PodDisrupted(message ? `${reason}: ${message}` : reason);
-  return metadata.deletionTimestamp ? new PodDisrupted("it was deleted") : undefined;
+  if (metadata.deletionTimestamp) return new PodDisrupted("it was deleted");
+  const lost = [...status.containerStatuses, ...status.ephemeralContainerStatuses]
+    .map(({ state }) => state.terminated)
+    .find((ended) => ended && !OWN_ENDINGS.includes(ended.reason));
+  return lost && new PodDisrupted(`its node lost a container (${lost.reason}, exit code ${lost.exitCode})`);
 }
 
 export function containerOf({ status }: PodState, name: string): ContainerStatus | undefined {

@@ -6,14 +6,13 @@ import { WebSocket } from "ws";
 import * as z from "zod";
 import { abortable } from "../async.ts";
 import { ApiError, type KubernetesApi, REQUEST_TIMEOUT_MS } from "./api.ts";
+import { watchPongs } from "./pongs.ts";
 
 /** The first version that can close stdin alone. API servers have it since Kubernetes 1.30. */
 const PROTOCOL = "v5.channel.k8s.io";
 /** The first byte of each message. */
 const CHANNEL = { stdin: 0, stdout: 1, stderr: 2, status: 3, close: 255 } as const;
 const MAX_MESSAGE_BYTES = 256 * KIB;
-/** Load balancers drop idle connections. */
-const PING_EVERY_MS = 20_000;
 /** What runtimes say of a program that they could not start. A shell would exit with this code. */
 const NOT_STARTED = { message: /OCI runtime exec failed/, code: 126 };
 
@@ -34,6 +33,8 @@ export class PodStream {
   /** A command's exit code, or 0 for an attachment. Rejects if the connection ends without one. */
   readonly exited: Promise<number>;
   readonly #socket: WebSocket;
+  readonly #ping: () => Promise<void>;
+  #sentBytes = 0;
   #failure: unknown;
 
   private constructor(socket: WebSocket) {
@@ -45,7 +46,11 @@ export class PodStream {
     }).on("error", () => {});
 
     let status = "";
-    const pinger = setInterval(() => socket.readyState === socket.OPEN && socket.ping(), PING_EVERY_MS);
+    this.#ping = watchPongs(
+      socket,
+      () => this.#sentBytes,
+      () => this.close(new Error("it does not answer")),
+    );
     socket.on("error", (error) => (this.#failure ??= error));
     socket.on("message", (message: Buffer) => {
       const [channel, bytes] = [message[0], message.subarray(1)];
@@ -54,7 +59,6 @@ export class PodStream {
       else if (channel === CHANNEL.stdout && !this.stdout.push(bytes)) socket.pause();
     });
     this.exited = new Promise((resolve) => socket.on("close", resolve)).then(() => {
-      clearInterval(pinger);
       try {
         return this.#exitCodeOf(status);
       } finally {
@@ -88,6 +92,11 @@ export class PodStream {
     return this.exited;
   }
 
+  /** Rejects if the connection is lost. That may take a minute to show. */
+  async check(): Promise<void> {
+    await Promise.race([this.exited, this.#ping()]);
+  }
+
   close(reason?: unknown): void {
     this.#failure ??= reason;
     this.#socket.terminate();
@@ -95,6 +104,7 @@ export class PodStream {
 
   #send(bytes: Buffer, done: (error?: Error) => void): void {
     const [first, rest] = [bytes.subarray(0, MAX_MESSAGE_BYTES), bytes.subarray(MAX_MESSAGE_BYTES)];
+    this.#sentBytes += first.length;
     this.#socket.send(Buffer.concat([Buffer.of(CHANNEL.stdin), first]), (error) =>
       error || rest.length === 0 ? done(error) : this.#send(rest, done),
     );

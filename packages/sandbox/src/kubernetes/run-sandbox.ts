@@ -81,7 +81,9 @@ async function runToEnd({ pod, container, checkRelay }: StartedPod, init: InitPr
     );
   }
   requirePinned(init.spec.image, container.imageID);
-  await connect(await pod.attach(CONTAINERS.sandbox, ["stdout", "stderr"]), init);
+  const stream = await pod.attach(CONTAINERS.sandbox, ["stdout", "stderr"]);
+  init.checkConnections = () => Promise.all([stream.check(), checkRelay()]).then(() => {});
+  await connect(stream, init);
   // Only the node knows whether something was killed for memory, or the pod evicted.
   if (!(await pod.until(terminationOf, REPORT_TIMEOUT_MS))) {
     throw new Error("The node did not report how the sandbox ended");
@@ -105,7 +107,9 @@ export async function runSandbox(
     stdinOnce: true,
     securityContext: RESTRICTED,
   };
-  const layout = await init.layout([], acquire);
+  // The waits for a node and for the image have their own, longer limits.
+  let onCreated = (): void => {};
+  const layout = await init.layout([], acquire, new Promise((resolve) => (onCreated = resolve)));
   const plan = { image, caps, reserve, runtime, gateway, container, layout, startScript: startScript(init) };
 
   const killed = new AbortController();
@@ -114,6 +118,7 @@ export async function runSandbox(
     // A pod that waited for its turn could hold the room that a running job's pod needs.
     await abortable(Promise.resolve(init.startAfter), killed.signal);
     await namespace.withPod(plan, killed.signal, async (started) => {
+      onCreated();
       const { pod } = started;
       pod.onChange((state) => {
         if (pod.lost.aborted) init.onError(pod.lost.reason);

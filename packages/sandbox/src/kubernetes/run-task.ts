@@ -1,5 +1,5 @@
-import { MIB, UserError } from "@evalfarm/util";
-import type { Placement } from "../driver.ts";
+import { MIB } from "@evalfarm/util";
+import { type Placement, UnsupportedError } from "../driver.ts";
 import { placeBinds } from "../launcher/masks.ts";
 import type { AcquireSnapshot } from "../snapshot-cache.ts";
 import type { TaskEnvironment, TaskEnvironmentSpec } from "../task-environment.ts";
@@ -21,7 +21,9 @@ export async function runTask<Result>(
 ): Promise<Result> {
   const { caps, reserve, runtime, gateway } = spec;
   if (spec.compose) {
-    throw new UserError("A pod cannot run a task's Compose file. Leave the task out, or run it on Docker.");
+    throw new UnsupportedError(
+      "A pod cannot run a task's Compose file. Leave the task out, or run it on Docker.",
+    );
   }
   const layout: Placement[] = placeBinds([], spec.mounts, spec.masks);
   // The kubelet counts a pod's volumes and logs too.
@@ -34,7 +36,9 @@ export async function runTask<Result>(
   const container = {
     [spec.isBare ? "command" : "args"]: IDLE_COMMAND,
     workingDir: spec.workdir ?? undefined,
-    env: Object.entries(spec.env).map(([name, value]) => ({ name, value: literal(value) })),
+    env: Object.entries(spec.env)
+      .filter(([name]) => !spec.privateNames?.includes(name))
+      .map(([name, value]) => ({ name, value: literal(value) })),
     securityContext: { capabilities: { drop: ["ALL"], add: TASK_CAPABILITIES } },
   };
   const plan = {
@@ -51,7 +55,7 @@ export async function runTask<Result>(
     requirePinned(spec.image, imageID);
     const task = new PodTaskContainer(pod, spec, signal);
     if (!(await task.guard(task.inspect()))) {
-      throw new UserError(
+      throw new UnsupportedError(
         "A pod can run a task only if its image's USER is root. Name the agent's and the verifier's users in task.toml instead.",
       );
     }

@@ -176,7 +176,10 @@ tar -cf - -C "$1" -- "$2" || [ $? = 1 ]`;
   }
 
   async #start(container: string, script: Omit<Script, "user">): Promise<PodStream> {
-    const line = onOneLine(`${shellSetUp(script.env ?? {})}; exec ${quoteCommand(commandOf(script))}`);
+    const { env, privateNames } = this.spec;
+    const unrecorded = Object.entries(env).filter(([name]) => privateNames?.includes(name));
+    const setUp = shellSetUp({ ...Object.fromEntries(unrecorded), ...script.env });
+    const line = onOneLine(`${setUp}; exec ${quoteCommand(commandOf(script))}`);
     const stream = await this.#pod.exec(container, READ_COMMAND);
     stream.stdin.write(`${line}\n`);
     return stream;

@@ -59,6 +59,7 @@ export async function runEnvironment(
     session.send(chunks);
     const reason = await Promise.race([supervisor.interrupted, supervisor.finished]);
     if (reason && "cap" in reason && reason.cap !== "out_of_memory") {
+      if (reason.cap === "timed_out") await session.confirmFailure();
       session.send([KILL_LINE]);
       const stopAll = (): void => void stop("The environment was stopped to kill a command");
       const grace = setTimeout(stopAll, KILL_GRACE_MS);
@@ -69,6 +70,8 @@ export async function runEnvironment(
       await gone;
     } else if (supervisor.exitCode === SIGKILL_EXIT_CODE) {
       await sleep(OOM_EVENT_DELAY_MS);
+    } else if (supervisor.exitCode) {
+      await session.confirmFailure();
     }
     session.send([DETACH_LINE]);
     return supervisor.result();

@@ -34,6 +34,7 @@ export class LauncherSession implements InitProcess {
   supervisor: Supervisor;
   direct: DirectCommand | null = null;
   onStdin: InitProcess["onStdin"] = () => {};
+  checkConnections = (): Promise<void> => Promise.resolve();
   #stdin: Promise<Writable>;
   #requestKill = (): void => {};
   #layout: readonly Placement[] = [];
@@ -68,9 +69,13 @@ export class LauncherSession implements InitProcess {
     return this.#killedFor ? null : this.supervisor.exitCode;
   }
 
-  async layout(imageBinds: readonly Mount[], acquire: AcquireSnapshot): Promise<Placement[]> {
+  async layout(
+    imageBinds: readonly Mount[],
+    acquire: AcquireSnapshot,
+    created?: Promise<void>,
+  ): Promise<Placement[]> {
     const layout = await layoutOf(this.spec, this.#plan.scratch, imageBinds, acquire);
-    this.supervisor.begin((this.#layout = layout));
+    this.supervisor.begin((this.#layout = layout), created);
     return layout;
   }
 
@@ -94,6 +99,16 @@ export class LauncherSession implements InitProcess {
     this.kill({ error });
   }
 
+  /** Ends the sandbox with an error if the current operation's timeout or failure may not be the command's own. */
+  confirmFailure(): Promise<void> {
+    return this.checkConnections().catch((error: unknown) => this.#fail(error));
+  }
+
+  #fail(error: unknown): void {
+    this.supervisor.overruleTimeout(error);
+    this.onError(error);
+  }
+
   kill(reason: Interruption): void {
     this.#killedFor ??= reason;
     this.supervisor.interrupt(reason);
@@ -107,7 +122,7 @@ export class LauncherSession implements InitProcess {
       signal.throwIfAborted();
       await launch(this, signal);
     } catch (error) {
-      this.onError(error);
+      this.#fail(error);
       throw error;
     } finally {
       this.flush();
@@ -183,7 +198,10 @@ export async function runOneCommand(
     else yield stdin;
   }
   session.send(input(), true);
-  void supervisor.interrupted.then((reason) => session.kill(reason));
+  void supervisor.interrupted.then(async (reason) => {
+    if ("cap" in reason && reason.cap === "timed_out") await session.confirmFailure();
+    session.kill(reason);
+  });
   await session.launch(launch, signal);
   return supervisor.result();
 }

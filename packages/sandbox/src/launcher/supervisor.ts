@@ -70,13 +70,16 @@ export class Supervisor {
     return this.#phase === "done" && !this.#interruption ? this.#exitCode : null;
   }
 
-  begin(layout: readonly Placement[]): void {
+  begin(layout: readonly Placement[], created?: Promise<void>): void {
     const { collect, startAfter } = this.#operation;
     const fail = (error: unknown): void => this.interrupt({ error });
     this.#collector = collect && new Collector(collect, layout);
     this.#collector?.collected.then((files) => files ?? this.interrupt({ cap: "output_too_large" }), fail);
     this.#spec.gateway?.overLimit?.then(() => this.interrupt({ cap: "over_limit" }), fail);
-    Promise.resolve(startAfter).then(() => this.hasStarted || this.#startInternalTimeout("start"), fail);
+    Promise.all([startAfter, created]).then(
+      () => this.hasStarted || this.#startInternalTimeout("start"),
+      fail,
+    );
   }
 
   onStdout(bytes: Buffer): void {
@@ -126,6 +129,12 @@ export class Supervisor {
       this.#interruption = reason;
     }
     this.#resolveInterrupted(reason);
+  }
+
+  /** A sandbox that is cut off looks like a command that hangs, so the driver's error replaces a timeout. */
+  overruleTimeout(error: unknown): void {
+    const first = this.#interruption;
+    if (first && "cap" in first && first.cap === "timed_out") this.#interruption = { error };
   }
 
   /** Call it once the operation has finished. */

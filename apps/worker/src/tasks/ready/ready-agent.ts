@@ -1,5 +1,11 @@
 import type { JobOf, ReadyAgentSpec, Task } from "@evalfarm/protocol";
-import { type Snapshot, TASK_PATHS, type TaskCommand } from "@evalfarm/sandbox";
+import {
+  NoRoomError,
+  type Snapshot,
+  TASK_PATHS,
+  type TaskCommand,
+  UnsupportedError,
+} from "@evalfarm/sandbox";
 import { UserError, messageOf } from "@evalfarm/util";
 import { ImageUnavailableError } from "../../images.ts";
 import type { JobContext } from "../../jobs/command.ts";
@@ -112,7 +118,8 @@ export async function readyAgent(
       env,
     };
   } catch (error) {
-    if (error instanceof CallFault || error instanceof ImageUnavailableError) throw error;
+    const meaningful = [CallFault, ImageUnavailableError, NoRoomError, UnsupportedError];
+    if (meaningful.some((kind) => error instanceof kind)) throw error;
     const message = `${agent.name} ${agent.version} could not be installed: ${messageOf(error)}`;
     // Another try would meet the same refusal.
     throw error instanceof UserError
