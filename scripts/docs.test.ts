@@ -130,7 +130,7 @@ const leavesOf = (command: Command): Command[] =>
 test("the CLI accepts every command in a shell block", () => {
   onTestFinished(() => void vi.unstubAllEnvs());
   // Pages export these once, and some commands require them.
-  vi.stubEnv("EVALFARM_URL", "unused").stubEnv("EVALFARM_REDIS_URL", "unused");
+  for (const name of ["URL", "REDIS_URL", "STORE", "BLOBS"]) vi.stubEnv(`EVALFARM_${name}`, "unused");
   const commands = blocksIn("sh").flatMap(([, , block]) => commandsIn(block.text));
   expect(commands).toContainEqual(["restore", "/data/backup", "--store", "/data/store"]);
   for (const args of commands) {
