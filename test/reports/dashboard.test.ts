@@ -102,11 +102,14 @@ test("a member signs in, watches a run finish, cancels and resumes another, and 
   await textOf(page.getByRole("dialog")).toMatch(/✓ passed .*Output 1 .*✗ failed .*Output wrong /);
   expect(problems).toEqual([]);
 
+  // An open page could notice the revocation first, and forget the token before the reload.
+  const address = page.url();
+  await page.goto("about:blank");
   await fetch(`${farm.url}/v1/tokens/${ada.id}`, {
     method: "DELETE",
     headers: { authorization: `Bearer ${ADMIN_TOKEN}` },
   });
-  await page.reload();
+  await page.goto(address);
   await textOf(page.getByRole("alert")).toContain("unknown or revoked");
   expect(await page.evaluate(() => sessionStorage.length + document.cookie.length)).toBe(0);
 });
