@@ -57,6 +57,18 @@ print(len(open("/proc/net/route").readlines()[1:]))`;
     expect(stderr.match(/Read-only file system/g)).toHaveLength(5);
   });
 
+  test("has terminals of its own, and can change nothing in /dev", async () => {
+    const code = `
+import os
+print(os.ttyname(os.openpty()[1]))
+for change in (lambda: os.mkdir("/dev/new"), lambda: os.mkdir("/dev/pts/new"), lambda: os.unlink("/dev/zero")):
+    try: change(); print("changed")
+    except OSError: pass`;
+    for (let attempt = 0; attempt < 2; attempt++) {
+      expect(await target.owner.output(python(code))).toBe("/dev/pts/0\n");
+    }
+  });
+
   test("finds nothing of the host in /proc", async () => {
     const script =
       "cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/sys/kernel/hostname 2>/dev/null; true";

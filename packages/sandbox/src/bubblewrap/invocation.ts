@@ -30,6 +30,7 @@ export interface Invocation {
 }
 
 const SHELL = ["/bin/sh", "-s"];
+const STAGED_ROOT = "/tmp/root";
 
 /** The host files that bwrap and the shell need in order to run. */
 export function toolFilesOf({ bwrap }: Programs): HostFiles {
@@ -56,58 +57,89 @@ export function invocationOf(plan: SandboxPlan, programs: Programs, tools: HostF
 
 function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles): Omit<Invocation, "argv"> {
   if (programs.setpriv === null) {
-    return { spawner: SHELL, options: optionsOf(plan, programs, (source) => source) };
+    const root = ["--proc", "/proc", "--dev", "/dev", ...sharedMounts(plan, "/")];
+    const own = ownMounts(plan, programs, (source) => source);
+    const remounts = ["--remount-ro", "/dev", "--remount-ro", "/"];
+    return { spawner: SHELL, options: [...isolation(plan), ...root, ...own, ...remounts] };
   }
 
   // A user namespace that root makes is still root to the host's files, so we become the sandbox's user first.
-  // That user may not reach the sources, say beneath /root, so an outer bwrap binds them where it can.
+  // That user may not reach the sources, say beneath /root, so an outer bwrap binds them where it can. It also builds
+  // the read-only root, once for all of the spawner's sandboxes: bwrap reads the whole mount table for each bind.
   const sources: string[] = [];
   const staged = (index: number): string => `/tmp/source/${index}`;
-  const options = optionsOf(plan, programs, (source) =>
-    tools.binds.some((bind) => bind.source === source) ? source : staged(sources.push(source) - 1),
-  );
+  const root = ["--ro-bind", STAGED_ROOT, "/", "--proc", "/proc", "--dev-bind", "/dev", "/dev"];
+  const own = ownMounts(plan, programs, (source) => staged(sources.push(source) - 1));
   const outer = [
-    [programs.bwrap, "--bind", "/proc", "/proc", "--dev", "/dev", "--dir", "/tmp/source"],
+    [programs.bwrap, "--bind", "/proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev"],
     tools.binds.flatMap(({ source }) => readOnly(source, source)),
     [...tools.links].flatMap(([path, target]) => ["--symlink", target, path]),
+    sharedMounts(plan, STAGED_ROOT),
     sources.flatMap((source, index) => readOnly(source, staged(index))),
     ["--", programs.setpriv, `--reuid=${SANDBOX_USER}`, `--regid=${SANDBOX_USER}`, "--clear-groups", "--"],
   ].flat();
-  return { spawner: [...outer, ...SHELL], options };
+  return { spawner: [...outer, ...SHELL], options: [...isolation(plan), ...root, ...own] };
 }
 
-function optionsOf(plan: SandboxPlan, programs: Programs, sourcePath: (source: string) => string): string[] {
-  const place = (placement: Placement): string[] => {
-    const { target } = placement;
-    if (placement.kind === "bind") return readOnly(sourcePath(placement.source), target);
-    if (placement.kind === "snapshot") return readOnly(sourcePath(placement.location), target);
-    if (placement.kind === "hidden_file") return readOnly(sourcePath(join(plan.system, EMPTY_FILE)), target);
-    const size =
-      placement.kind === "scratch" && programs.canSizeTmpfs ? ["--size", String(placement.bytes)] : [];
-    return [...size, "--tmpfs", target];
-  };
-  const linked = Object.keys(SYSTEM_FILES)
-    .map((path) => `/${path}`)
-    .filter((path) => !plan.layout.some(({ target }) => target === path));
-  // A mount brings its own links, and bwrap refuses to make one that is there.
-  const isInsideBind = (path: string): boolean =>
-    plan.layout.findLast(({ target }) => isWithin(path, target))?.kind === "bind";
-  const hidden = plan.layout.filter(({ kind }) => kind === "hidden_folder").map(({ target }) => target);
+function isolation({ env }: SandboxPlan): string[] {
   return [
     ["--unshare-all", "--unshare-user", "--uid", String(SANDBOX_USER), "--gid", String(SANDBOX_USER)],
     ["--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", HOSTNAME],
     ["--info-fd", String(INFO_FD), "--seccomp", String(PIPES.seccomp)],
-    ["--proc", "/proc", "--dev", "/dev"],
-    // One bind and some links, since bwrap reads the whole mount table for each bind.
-    readOnly(sourcePath(join(plan.system, "etc")), SYSTEM_ETC),
-    ["--dir", "/etc"],
-    linked.flatMap((path) => ["--symlink", join(SYSTEM_ETC, basename(path)), path]),
-    plan.layout.flatMap(place),
-    [...plan.links].flatMap(([path, target]) => (isInsideBind(path) ? [] : ["--symlink", target, path])),
-    // Remounted last, since mount points must be created in them first.
-    [...hidden, "/dev", "/"].flatMap((path) => ["--remount-ro", path]),
     ["--chdir", SANDBOX_PATHS.workspace, "--clearenv"],
-    Object.entries(plan.env).flatMap(([name, value]) => ["--setenv", name, value]),
+    Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
+  ].flat();
+}
+
+/** The host's path that a placement shows, or null for a tmpfs. */
+function sourceOf(placement: Placement, { system }: SandboxPlan): string | null {
+  if (placement.kind === "bind") return placement.source;
+  if (placement.kind === "snapshot") return placement.location;
+  return placement.kind === "hidden_file" ? join(system, EMPTY_FILE) : null;
+}
+
+/** The innermost mount that has the path inside it. */
+function parentOf(path: string, { layout }: SandboxPlan): Placement | undefined {
+  return layout.findLast(({ target }) => isBeneath(path, target));
+}
+
+/** Builds, at `root`, all that no sandbox can change: the outermost binds and links, and the other mounts' folders. */
+function sharedMounts(plan: SandboxPlan, root: string): string[] {
+  const links = [
+    ...Object.keys(SYSTEM_FILES).map((path) => [`/${path}`, join(SYSTEM_ETC, basename(path))] as const),
+    ...plan.links,
+  ].filter(([path]) => !plan.layout.some(({ target }) => isWithin(path, target)));
+  return [
+    ["/proc", "/dev", "/etc"].flatMap((path) => ["--dir", join(root, path)]),
+    readOnly(join(plan.system, "etc"), join(root, SYSTEM_ETC)),
+    plan.layout.flatMap((placement) => {
+      if (parentOf(placement.target, plan)) return [];
+      const [source, target] = [sourceOf(placement, plan), join(root, placement.target)];
+      return source === null ? ["--dir", target] : readOnly(source, target);
+    }),
+    links.flatMap(([path, target]) => ["--symlink", target, join(root, path)]),
+  ].flat();
+}
+
+/** What each sandbox mounts anew: every tmpfs, and whatever is inside another mount. */
+function ownMounts(plan: SandboxPlan, programs: Programs, sourcePath: (source: string) => string): string[] {
+  const place = (placement: Placement): string[] => {
+    const [source, { target }] = [sourceOf(placement, plan), placement];
+    if (source !== null) return parentOf(target, plan) ? readOnly(sourcePath(source), target) : [];
+    const size =
+      placement.kind === "scratch" && programs.canSizeTmpfs ? ["--size", String(placement.bytes)] : [];
+    return [...size, "--tmpfs", target];
+  };
+  // A bind brings its own links, and bwrap refuses to make one that is there.
+  const isInsideTmpfs = (path: string): boolean => {
+    const mount = plan.layout.findLast(({ target }) => isWithin(path, target));
+    return mount !== undefined && sourceOf(mount, plan) === null;
+  };
+  return [
+    plan.layout.flatMap(place),
+    [...plan.links].flatMap(([path, target]) => (isInsideTmpfs(path) ? ["--symlink", target, path] : [])),
+    // Remounted last, since mount points must be created in them first.
+    plan.layout.flatMap(({ kind, target }) => (kind === "hidden_folder" ? ["--remount-ro", target] : [])),
   ].flat();
 }
 
