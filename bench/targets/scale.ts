@@ -16,11 +16,23 @@ const [MAX_MB, MAX_MS] = [512, 250];
 const REQUEST_EVERY_MS = 20;
 const REQUESTS_PER_WINDOW = 10_000 / REQUEST_EVERY_MS;
 
+/** About 250 bytes, so that a million are nearly as large as a case file may be. Half are searched for in the workspace. */
+function ticket(n: number): object {
+  const parcel = (n * 7919) % 1_000_003;
+  return {
+    input: `Customer ${n} writes: "Parcel ${parcel} was due on Monday, and the tracking page has not changed since it left the depot. Where is it now, and can I still change the address for order ${n + parcel}?"`,
+    expected: "ok",
+    split: ["tuning", "held_out", "tuning", "sealed"][n % 4],
+  };
+}
+
 export async function manyCasesFigures(): Promise<Figure[]> {
+  const workspace = newFolder();
+  writeFileSync(join(workspace, "prompt.md"), "Tell each customer where the parcel is.\n");
   const { ours } = await rounds({
     ours: () =>
       onFarm([NO_OP_WORKER], async (farm) => {
-        const { peakMb } = await sweep({ cases: CASES.sweep }, [], farm.env);
+        const { peakMb } = await sweep({ cases: CASES.sweep, caseOf: ticket, workspace }, [], farm.env);
         return { coordinator: farm.coordinatorPeakMb(), command: peakMb };
       }),
   });

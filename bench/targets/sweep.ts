@@ -17,6 +17,8 @@ export function newFolder(): string {
 
 export interface Eval {
   cases: number;
+  /** Its answer must be "ok". */
+  caseOf?: (this: void, n: number) => object;
   repeats?: number;
   variants?: number;
   /** Prints "ok". */
@@ -44,9 +46,8 @@ const PRINT_PEAK =
 function writeEval(folder: string, spec: Eval): string {
   const { cases, repeats = 1, variants = 1, command = ["echo", "ok"], image = "host" } = spec;
   mkdirSync(join(folder, "workspace"));
-  const lines = Array.from({ length: cases }, (_, n) =>
-    JSON.stringify({ input: `case ${n}`, expected: "ok" }),
-  );
+  const { caseOf = (n) => ({ input: `case ${n}`, expected: "ok" }) } = spec;
+  const lines = Array.from({ length: cases }, (_, n) => JSON.stringify(caseOf(n)));
   writeFileSync(join(folder, "cases.jsonl"), lines.join("\n"));
   const matrix = variants > 1 ? [...Array(variants).keys()] : null;
   const config = [

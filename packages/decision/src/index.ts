@@ -42,7 +42,7 @@ export { scoreLabels } from "./judging/label-score.ts";
 export { graderPacket, pairwisePacket } from "./judging/packets.ts";
 export { scoreJudging } from "./judging/score.ts";
 export { CopyDetector } from "./leaks/copy-detector.ts";
-export { LeakDetector, type SearchedCase, answerColumns, unseenFinder } from "./leaks/leak-detector.ts";
+export { LeakDetector, type SearchedCase, answerColumns } from "./leaks/leak-detector.ts";
 export { checkPatch } from "./leaks/patch-check.ts";
 export { redact, suiteLeakDetectors } from "./leaks/redaction.ts";
 export { type VariantResults, diffResults, diffVariants } from "./saved/diff.ts";

@@ -7,6 +7,7 @@ import { type Case, type Config, type Hash, isCommand, isPrompt } from "@evalfar
 import { LIMITS, MIB, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
 import { hashOf, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { withAttachments } from "./attachments.ts";
+import { caseSpool } from "./case-spool.ts";
 import type { RunDraft } from "./draft.ts";
 import { type EvalPaths, ownFiles, realPath } from "./paths.ts";
 import { type UploadSet } from "./upload-set.ts";
@@ -92,10 +93,12 @@ export async function readAppCases(
   uploads: UploadSet,
 ): Promise<{ cases: Case[]; folders: string[] }> {
   const { run = [], columns } = config;
-  // V8 lets garbage grow to three times the live heap. Only set if that matters, as a flag voids the code cache.
   const stats = await stat(paths.cases ?? "").catch(() => null);
-  if (stats && stats.size > LARGE_FILE_BYTES) setFlagsFromString("--heap-growing-percent=15");
-  const read = await withFolderPaths(await readCases(paths.cases ?? "", columns, config), paths);
+  const isLarge = stats !== null && stats.size > LARGE_FILE_BYTES;
+  // V8 lets garbage grow to three times the live heap. Only set if that matters, as a flag voids the code cache.
+  if (isLarge) setFlagsFromString("--heap-growing-percent=15");
+  const cases = await readCases(paths.cases ?? "", columns, config, isLarge ? caseSpool() : undefined);
+  const read = await withFolderPaths(cases, paths);
   const withFiles = !isCommand(run) && read.cases.find(({ files }) => files !== undefined);
   if (withFiles) {
     throw new UserError(

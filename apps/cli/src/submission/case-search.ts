@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, extname } from "node:path";
-import { CopyDetector, sampleCases, unseenFinder } from "@evalfarm/decision";
+import { CopyDetector, LeakDetector, sampleCases } from "@evalfarm/decision";
 import { type Case, graderTables } from "@evalfarm/protocol";
 import { hashFile, isProse } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
@@ -44,7 +44,7 @@ export class CaseSearch {
     const minChars = config.leak_min_chars;
     this.#search = {
       copies: cases ? new CopyDetector(sampleOf(cases), minChars) : undefined,
-      unseen: cases && this.hasUnseen ? unseenFinder(cases, minChars, graderTables(config)) : undefined,
+      unseen: cases && this.hasUnseen ? new LeakDetector(cases, minChars, graderTables(config)) : undefined,
       credentials: kind === "climb",
     };
   }

@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync } from "node:fs";
-import { type CopyDetector, fold } from "@evalfarm/decision";
+import { type CopyDetector, type LeakDetector, fold } from "@evalfarm/decision";
 import type { Case, Leak, Tree } from "@evalfarm/protocol";
 import { KIB, MIB, codeOf } from "@evalfarm/util";
 import {
@@ -34,7 +34,7 @@ export interface DiskFile {
 
 export interface ScanOptions {
   copies?: CopyDetector;
-  unseen?: (folded: string) => Leak[];
+  unseen?: LeakDetector;
   credentials?: boolean;
   /** Reads every file to its end, not only as much as the budget allows. */
   exhaustive?: boolean;
@@ -109,7 +109,7 @@ async function scanFile(
     const { asked, answered } = search.copies.casesIn(folded, isProse(file.path));
     for (const item of asked) found.asked.add(item);
     for (const item of answered) found.answered.add(item);
-    found.unseen = found.unseen.concat(search.unseen?.(folded) ?? []);
+    found.unseen = found.unseen.concat(search.unseen?.unseenInFolded(folded) ?? []);
   }
   found.unseen.sort((a, b) => Number(b.role === "input") - Number(a.role === "input"));
   return [found, chars];

@@ -151,7 +151,8 @@ export async function prepareSubmission(
     earlier,
     notices,
   };
-  const declared = read && declaredSplit(read.cases, split);
+  // In place, since a copy of a spooled case has its text in memory.
+  const declared = read && declaredSplit(read.cases, split, (item, split) => Object.assign(item, { split }));
   const draft: RunDraft = { ...known, cases: read && (await caseSetOf(known, read.cases, declared)) };
   const search = new CaseSearch(draft);
   const driver = flags.driver ?? config.sandbox.driver ?? "auto";

@@ -26,7 +26,7 @@ function splitsByFile(cases: readonly Case[], file: SplitFile): Map<string, Spli
 }
 
 /** Sets each case's split from its own field and the split file. Returns null if neither declares a split. */
-export function declaredSplit(cases: readonly Case[], file: SplitFile | null): Case[] | null {
+export function declaredSplit(cases: readonly Case[], file: SplitFile | null, assign: typeof withSplit = withSplit): Case[] | null {
   if (!file && cases.every((item) => item.split === undefined)) return null;
   const byFile = file ? splitsByFile(cases, file) : new Map<string, Split>();
   return cases.map((item) => {
@@ -36,7 +36,7 @@ export function declaredSplit(cases: readonly Case[], file: SplitFile | null): C
         `Case "${item.id}" is ${item.split} in the case file and ${split} in the split file. Remove one of the two.`,
       );
     }
-    return withSplit(item, split);
+    return assign(item, split);
   });
 }
 

@@ -1,7 +1,7 @@
 import type { Case } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
 import { fold } from "../text/fold.ts";
-import { LeakDetector, unseenFinder } from "./leak-detector.ts";
+import { LeakDetector } from "./leak-detector.ts";
 
 const CASES: Case[] = [
   { id: "t", split: "tuning", input: "Where is my new card, please?", fields: {} },
@@ -23,6 +23,6 @@ test.each([
   ["A: write to your branch", ["expected"]],
 ])("the first search of %j already knows which texts a tuning case excuses", (text, roles) => {
   const leaks = roles.map((role) => ({ case_id: "own", split: "sealed", role }));
-  expect(unseenFinder(CASES, 12)(fold(text))).toEqual(leaks);
+  expect(new LeakDetector(CASES, 12).unseenInFolded(fold(text))).toEqual(leaks);
   expect(new LeakDetector(CASES, 12).mentionsUnseen(text)).toBe(leaks.length > 0);
 });

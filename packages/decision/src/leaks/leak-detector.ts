@@ -1,5 +1,6 @@
 import { type Case, type Leak, listIn } from "@evalfarm/protocol";
-import { type Json, asText } from "@evalfarm/util";
+import { type Json, asText, findIn, sum } from "@evalfarm/util";
+import { groupScan, scanCases } from "../cases/scan.ts";
 import { fold } from "../text/fold.ts";
 import { SubstringMatcher } from "../text/substring-matcher.ts";
 
@@ -51,15 +52,14 @@ export function stringsIn(value: Json | undefined): string[] {
 }
 
 /** Whether the answers come from a fixed set of labels. If so, even a label that only one case has is not a leak. */
-function areLabels(values: readonly (Json | undefined)[]): boolean {
-  const answers = values
-    .filter((value) => value !== undefined)
-    .map(asText)
-    .sort();
-  const isShared = (answer: string, at: number): boolean =>
-    answer === answers[at - 1] || answer === answers[at + 1];
-  const shared = answers.filter(isShared);
-  return shared[0] !== shared.at(-1) && shared.length >= answers.length * SHARED_LABELS;
+function areLabels(cases: readonly Case[], answerOf: (item: Case) => Json | undefined): boolean {
+  const textOf = (answer: Json | undefined): string | null => (answer === undefined ? null : asText(answer));
+  const { sizes } = scanCases(
+    cases,
+    groupScan((item) => textOf(answerOf(item))),
+  );
+  const shared = sizes.filter((size) => size > 1);
+  return shared.length > 1 && sum(shared, Number) >= sum(sizes, Number) * SHARED_LABELS;
 }
 
 /** What a case puts to the app. For a conversation, that includes all of the user's side. */
@@ -84,127 +84,97 @@ export function answerColumns(graders: readonly ColumnReader[]): Map<string, str
 
 /** Builds a reader of the texts that give a case's answer away. */
 function answerReader(cases: readonly Case[], graders: readonly ColumnReader[]): (item: Case) => string[] {
-  const isLabelled = areLabels(cases.map(({ expected }) => expected));
+  const isLabelled = areLabels(cases, ({ expected }) => expected);
   const columns = [...answerColumns(graders)].map(([name, check = ""]) => ({
     name,
     check,
     // A short statement or a tool's name is as general as a label, and a prompt may well have it.
     hasLabels:
-      [...OWN_COLUMNS, "label"].includes(check) || areLabels(cases.map(({ fields }) => fields[name])),
+      [...OWN_COLUMNS, "label"].includes(check) || areLabels(cases, ({ fields }) => fields[name]),
   }));
   const without = (hasLabels: boolean, texts: string[]): string[] =>
     hasLabels ? texts.filter((text) => !LABEL.test(text)) : texts;
-  return (item) => [
-    ...without(isLabelled || item.check === "label", stringsIn(item.expected)),
-    ...columns.flatMap(({ name, check, hasLabels }) => {
-      if (!Object.hasOwn(item.fields, name)) return [];
-      return without(hasLabels, check === "rubric" ? listIn(item, name, /\n/) : stringsIn(item.fields[name]));
-    }),
-  ];
+  return (item) => {
+    let texts = without(isLabelled || item.check === "label", stringsIn(item.expected));
+    for (const { name, check, hasLabels } of columns) {
+      if (!Object.hasOwn(item.fields, name)) continue;
+      const own = check === "rubric" ? listIn(item, name, /\n/) : stringsIn(item.fields[name]);
+      texts = texts.concat(without(hasLabels, own));
+    }
+    return texts;
+  };
 }
 
-function* passagesOf(
-  cases: readonly SearchedCase[],
+/** Text that is mostly punctuation folds to a string so short that any file may contain it. */
+function minFoldedLength(minChars: number): number {
+  return Math.max(1, Math.ceil((minChars * 2) / 3));
+}
+
+/** Builds a reader of the texts of a case that are long enough to search for. */
+function passageReader(
+  cases: readonly Case[],
   minChars: number,
   graders: readonly ColumnReader[],
-): Generator<Passage> {
+): (item: SearchedCase) => Passage[] {
   const answersOf = answerReader(cases, graders);
-  for (const item of cases) {
+  return (item) => {
     const foldedInput = fold(asText(item.input));
     // Cases with the same input and different files are different cases.
     const input = foldedInput + (item.files ?? "");
-    const parts = [
-      { role: "input", texts: askedBy(item), ofFile: false },
-      { role: "expected", texts: answersOf(item), ofFile: false },
-      { role: "input", texts: item.fileTexts ?? [], ofFile: true },
-    ] as const;
-    for (const { role, texts, ofFile } of parts) {
+    const passages: Passage[] = [];
+    const add = (role: Leak["role"], texts: readonly string[], ofFile: boolean): void => {
       for (const text of texts) {
         const folded = text === item.input ? foldedInput : fold(text);
-        // Text that is mostly punctuation folds to a string so short that any file may contain it.
-        if (text.trim().length < minChars || folded.length < (minChars * 2) / 3) continue;
-        yield { owner: { case_id: item.id, split: item.split ?? "tuning", role }, input, folded, ofFile };
+        if (text.trim().length < minChars || folded.length < minFoldedLength(minChars)) continue;
+        passages.push({ owner: { case_id: item.id, split: item.split ?? "tuning", role }, input, folded, ofFile });
       }
-    }
-  }
+    };
+    add("input", askedBy(item), false);
+    add("expected", answersOf(item), false);
+    if (item.fileTexts) add("input", item.fileTexts, true);
+    return passages;
+  };
 }
 
-function* fragmentsOf(folded: string): Generator<string> {
+function fragmentsOf(folded: string): string[] {
   const stride = Math.max(FRAGMENT_LENGTH / 2, Math.ceil(folded.length / FRAGMENTS_PER_TEXT));
+  const fragments: string[] = [];
   for (let at = 0; at + FRAGMENT_LENGTH <= folded.length; at += stride) {
-    yield folded.slice(at, at + FRAGMENT_LENGTH);
+    fragments.push(folded.slice(at, at + FRAGMENT_LENGTH));
   }
+  return fragments;
 }
 
-/** Finds case inputs, expected answers and ids in other text (contamination). "Unseen" means held-out or sealed. */
-export class LeakDetector {
-  readonly #patterns = new Map<string, Pattern>();
+/** Every case's texts and their fragments, with whose they are. */
+class PatternIndex {
+  readonly patterns = new Map<string, Pattern>();
   readonly #matcher: SubstringMatcher;
-  readonly #ids: Map<string, Leak>;
-  readonly #idMatcher: SubstringMatcher;
-  /** Until `#compareCases` has run. */
+  /** Until `compareCases` has run. */
   #uncompared: Passage[];
 
-  constructor(cases: readonly SearchedCase[], minChars: number, graders: readonly ColumnReader[] = []) {
-    const passages = [...passagesOf(cases, minChars, graders)].sort(
-      (a, b) => Number(a.ofFile) - Number(b.ofFile),
-    );
+  constructor(passages: Passage[]) {
+    this.#uncompared = passages.sort((a, b) => Number(a.ofFile) - Number(b.ofFile));
     for (const passage of passages) {
       if (!passage.ofFile) this.#add(passage.folded, passage, true);
       for (const fragment of fragmentsOf(passage.folded)) this.#add(fragment, passage, false);
     }
-    this.#matcher = new SubstringMatcher(this.#patterns.keys());
-    this.#uncompared = passages;
-
-    const named = cases.filter((item) => item.id.length >= minChars);
-    this.#ids = new Map(named.map(({ id, split = "tuning" }) => [id, { case_id: id, split, role: "id" }]));
-    this.#idMatcher = new SubstringMatcher(this.#ids.keys());
+    this.#matcher = new SubstringMatcher(this.patterns.keys());
   }
 
-  /** The unseen cases whose whole input or answer occurs in the text. */
-  unseenIn(text: string): Leak[] {
-    return this.unseenInFolded(fold(text));
+  patternsIn(folded: string): Pattern[] {
+    return [...this.#matcher.foundIn(folded)].flatMap((key) => this.patterns.get(key) ?? []);
   }
 
-  unseenInFolded(folded: string): Leak[] {
-    const found = this.#patternsIn(folded).filter((pattern) => pattern.whole);
-    if (found.some(mayLeak)) this.#compareCases();
-    return found.filter(mayLeak).flatMap(({ owners }) => owners);
-  }
-
-  /** Whether the text contains an unseen case's input or answer, a long fragment of either, or its id. */
-  mentionsUnseen(text: string): boolean {
-    const found = this.#patternsIn(fold(text));
-    if (found.some(mayLeak)) this.#compareCases();
-    // Avoids listing the owners, which is quadratic when all cases share one input.
-    return found.some(mayLeak) || this.#idsIn(text).some(isUnseen);
-  }
-
-  /** Cases of any split whose text, a long fragment of it, or id is in `after` and was not in `before`. */
-  addedBetween(before: string, after: string): Leak[] {
-    this.#compareCases();
-    const old = new Set(this.#patternsIn(fold(before)));
-    const oldIds = this.#idsIn(before);
-    const hits = [
-      ...this.#patternsIn(fold(after)).flatMap((pattern) => (old.has(pattern) ? [] : leaksOf(pattern))),
-      ...this.#idsIn(after).filter((hit) => !oldIds.includes(hit)),
-    ];
-    return [...new Map(hits.map((hit) => [`${hit.role} ${hit.case_id}`, hit])).values()];
-  }
-
-  /** The number of unseen cases with text that is long and unique enough to search for. */
-  get searchableUnseenCases(): number {
-    const ids = new Set<string>();
-    for (const { whole, common, owners } of this.#patterns.values()) {
-      if (whole && !common) for (const owner of owners) if (isUnseen(owner)) ids.add(owner.case_id);
-    }
-    return ids.size;
+  /** Those of the patterns that only an unseen case has. */
+  leaking(found: readonly Pattern[]): Pattern[] {
+    if (found.some(mayLeak)) this.compareCases();
+    return found.filter(mayLeak);
   }
 
   /** Finds the patterns that lie inside other cases' texts. It can only excuse a pattern, so it waits for a hit. */
-  #compareCases(): void {
+  compareCases(): void {
     for (const passage of this.#uncompared) {
-      for (const pattern of this.#patternsIn(passage.folded)) {
+      for (const pattern of this.patternsIn(passage.folded)) {
         // A tuning case's file that quotes an unseen case is a leak itself, and excuses no other.
         if (passage.ofFile && !pattern.ofFile) continue;
         pattern.inTuning ||= passage.owner.split === "tuning";
@@ -215,7 +185,7 @@ export class LeakDetector {
   }
 
   #add(key: string, { owner, input, ofFile }: Passage, whole: boolean): void {
-    const pattern = this.#patterns.get(key) ?? {
+    const pattern = this.patterns.get(key) ?? {
       owners: [],
       input,
       whole,
@@ -228,42 +198,124 @@ export class LeakDetector {
     pattern.inTuning ||= owner.split === "tuning";
     pattern.common ||= pattern.input !== input;
     if (!pattern.common) pattern.owners.push(owner);
-    this.#patterns.set(key, pattern);
-  }
-
-  #patternsIn(folded: string): Pattern[] {
-    return [...this.#matcher.countsIn(folded).keys()]
-      .map((key) => this.#patterns.get(key))
-      .filter((found) => found !== undefined);
-  }
-
-  #idsIn(text: string): Leak[] {
-    const found = [...this.#idMatcher.foundIn(text)];
-    // `ticket-00001` inside `ticket-000012` is not a use of the shorter id.
-    const standsAlone = (id: string): boolean =>
-      text
-        .split(id)
-        .slice(1)
-        .some((rest) => !/^[\p{L}\p{N}_]/u.test(rest));
-    return found.filter(standsAlone).flatMap((id) => this.#ids.get(id) ?? []);
+    this.patterns.set(key, pattern);
   }
 }
 
-/** `unseenInFolded`, in a tenth of the memory until a text contains an unseen case's, which few ever do. */
-export function unseenFinder(
-  ...settings: ConstructorParameters<typeof LeakDetector>
-): (folded: string) => Leak[] {
-  const [cases, minChars, graders = []] = settings;
-  const texts = new Set<string>();
-  for (const { owner, folded } of passagesOf(cases, minChars, graders)) {
-    if (isUnseen(owner)) texts.add(folded);
+/** `ticket-00001` inside `ticket-000012` is not a use of the shorter id. */
+function standsAlone(id: string, text: string): boolean {
+  for (let at = text.indexOf(id); at >= 0;) {
+    const end = at + id.length;
+    at = text.indexOf(id, end);
+    if (at === end || !/^[\p{L}\p{N}_]/u.test(text.slice(end, end + 2))) return true;
   }
-  const matcher = new SubstringMatcher(texts);
-  let detector: LeakDetector | undefined;
-  return (folded) =>
-    matcher.countsIn(folded).size === 0
-      ? []
-      : (detector ??= new LeakDetector(...settings)).unseenInFolded(folded);
+  return false;
+}
+
+/**
+ * Finds case inputs, expected answers and ids in other text (contamination). "Unseen" means held-out or sealed. Few texts
+ * contain any of an unseen case's, so fingerprints of those are tried first, and the cases are indexed only after a hit.
+ */
+export class LeakDetector {
+  readonly #cases: readonly SearchedCase[];
+  readonly #minChars: number;
+  readonly #passagesOf: (item: SearchedCase) => Passage[];
+  #unseenTexts: SubstringMatcher | undefined;
+  #unseenFragments: SubstringMatcher | undefined;
+  #unseenIds: SubstringMatcher | undefined;
+  #built: PatternIndex | undefined;
+  #ids: { leaks: Map<string, Leak>; matcher: SubstringMatcher } | undefined;
+
+  constructor(cases: readonly SearchedCase[], minChars: number, graders: readonly ColumnReader[] = []) {
+    this.#cases = cases;
+    this.#minChars = minChars;
+    this.#passagesOf = passageReader(cases, minChars, graders);
+  }
+
+  /** The unseen cases whose whole input or answer occurs in the text. */
+  unseenIn(text: string): Leak[] {
+    return this.unseenInFolded(fold(text));
+  }
+
+  unseenInFolded(folded: string): Leak[] {
+    const suspects = this.#unseenTexts ?? this.#unseenFragments ?? (this.#unseenTexts = this.#unseenMatcher(() => []));
+    if (!suspects.some(folded)) return [];
+    const found = this.#index.patternsIn(folded).filter(({ whole }) => whole);
+    return this.#index.leaking(found).flatMap(({ owners }) => owners);
+  }
+
+  /** Whether the text contains an unseen case's input or answer, a long fragment of either, or its id. */
+  mentionsUnseen(text: string, folded: string = fold(text)): boolean {
+    this.#unseenFragments ??= this.#unseenMatcher(fragmentsOf);
+    this.#unseenIds ??= new SubstringMatcher(this.#named.filter(isUnseen).map(({ id }) => id));
+    // Avoids listing the owners, which is quadratic when all cases share one input.
+    return (
+      (this.#unseenFragments.some(folded) && this.#index.leaking(this.#index.patternsIn(folded)).length > 0) ||
+      [...this.#unseenIds.foundIn(text)].some((id) => standsAlone(id, text))
+    );
+  }
+
+  /** Cases of any split whose text, a long fragment of it, or id is in `after` and was not in `before`. */
+  addedBetween(before: string, after: string): Leak[] {
+    const index = this.#index;
+    index.compareCases();
+    const old = new Set(index.patternsIn(fold(before)));
+    const oldIds = this.#idsIn(before);
+    const hits = [
+      ...index.patternsIn(fold(after)).flatMap((pattern) => (old.has(pattern) ? [] : leaksOf(pattern))),
+      ...this.#idsIn(after).filter((hit) => !oldIds.includes(hit)),
+    ];
+    return [...new Map(hits.map((hit) => [`${hit.role} ${hit.case_id}`, hit])).values()];
+  }
+
+  /** The number of unseen cases with text that is long and unique enough to search for. */
+  get searchableUnseenCases(): number {
+    const ids = new Set<string>();
+    for (const { whole, common, owners } of this.#index.patterns.values()) {
+      if (whole && !common) for (const owner of owners) if (isUnseen(owner)) ids.add(owner.case_id);
+    }
+    return ids.size;
+  }
+
+  /** Whether there is any such case. The first unseen text usually shows it, with no index. */
+  get canSearch(): boolean {
+    const first = findIn(this.#unseenPassages(), ({ ofFile }) => !ofFile);
+    if (!first) return false;
+    const sharesIt = ({ input, folded }: Passage): boolean => input !== first.input && folded.includes(first.folded);
+    return !this.#cases.some((item) => this.#passagesOf(item).some(sharesIt)) || this.searchableUnseenCases > 0;
+  }
+
+  get #index(): PatternIndex {
+    return (this.#built ??= new PatternIndex(this.#cases.flatMap(this.#passagesOf)));
+  }
+
+  get #named(): Case[] {
+    return this.#cases.filter(({ id }) => id.length >= this.#minChars);
+  }
+
+  *#unseenPassages(): Generator<Passage> {
+    for (const item of this.#cases) if (isUnseen(item)) yield* this.#passagesOf(item);
+  }
+
+  #unseenMatcher(partsOf: (folded: string) => string[]): SubstringMatcher {
+    const matcher = new SubstringMatcher([], minFoldedLength(this.#minChars));
+    for (const { folded } of this.#unseenPassages()) {
+      matcher.add(folded);
+      for (const part of partsOf(folded)) matcher.add(part);
+    }
+    return matcher;
+  }
+
+  #idsIn(text: string): Leak[] {
+    if (!this.#ids) {
+      const leaks = new Map<string, Leak>(
+        this.#named.map(({ id, split = "tuning" }) => [id, { case_id: id, split, role: "id" }]),
+      );
+      this.#ids = { leaks, matcher: new SubstringMatcher(leaks.keys()) };
+    }
+    const { leaks, matcher } = this.#ids;
+    return [...matcher.foundIn(text)].flatMap((id) => (standsAlone(id, text) && leaks.get(id)) || []);
+  }
 }
 
 function mayLeak({ common, inTuning }: Pattern): boolean {
@@ -275,6 +327,6 @@ function leaksOf(pattern: Pattern): Leak[] {
   return pattern.inTuning ? pattern.owners.filter((owner) => !isUnseen(owner)) : pattern.owners;
 }
 
-export function isUnseen(hit: Leak): boolean {
-  return hit.split !== "tuning";
+export function isUnseen({ split = "tuning" }: Pick<Case, "split">): boolean {
+  return split !== "tuning";
 }

@@ -11,11 +11,12 @@ export function assignIds(
   drafts: Iterable<CaseDraft>,
   locationOf: (index: number) => string,
   path: string,
+  keep: (item: Case) => Case = (item) => item,
 ): Case[] {
   const explicit = new Set<string>();
   const [cases, generated]: [Case[], Case[]] = [[], []];
   for (const draft of drafts) {
-    const entry = { id: draft.id ?? hash("sha256", asText(draft.input)).slice(0, ID_LENGTH), ...draft };
+    const entry = keep({ id: draft.id ?? hash("sha256", asText(draft.input)).slice(0, ID_LENGTH), ...draft });
     if (draft.id === undefined) generated.push(entry);
     else if (explicit.size === explicit.add(entry.id).size) {
       const alike = new Set(generated.filter(({ id }) => id === entry.id));

@@ -48,11 +48,15 @@ export async function readRawCases(path: string, columns: Columns): Promise<RawC
   return withInputFields(withNestedColumns(raw, columns), columns);
 }
 
-/** @param config tells which fields its app has besides the usual ones. */
+/**
+ * @param config tells which fields its app has besides the usual ones.
+ * @param keep gives the form in which a case stays in memory.
+ */
 export async function readCases(
   path: string,
   columns: Columns,
   { run = [], user }: Pick<Config, "run" | "user"> = {},
+  keep?: (item: Case) => Case,
 ): Promise<Case[]> {
   const [raw, converses] = [await readRawCases(path, columns), holdsConversations(run, user)];
   const { columns: found, rows } = converses ? withOpenings(raw, columns, user?.model !== undefined) : raw;
@@ -67,7 +71,7 @@ export async function readCases(
     const share = partSharer();
     const drafts = mapLazily(rows, (row) => share(rowToCase(row, columnMap, path)));
     const locationOf = (index: number): string => findIn(rows, (_, at) => at === index)?.location ?? "";
-    return assignIds(converses ? mapLazily(drafts, withScript) : drafts, locationOf, path);
+    return assignIds(converses ? mapLazily(drafts, withScript) : drafts, locationOf, path, keep);
   } catch (error) {
     requireWholeRows(rows);
     throw error;
