@@ -76,3 +76,4 @@ export { seedFrom } from "./stats/seeds.ts";
 export { capabilityPairsOf, reportOnSweep, sweepHealthCheck } from "./sweep.ts";
 export { fold } from "./text/fold.ts";
 export { SubstringMatcher } from "./text/substring-matcher.ts";
+export { matcherIn } from "./scores/tally.ts";

@@ -79,7 +79,7 @@ export class AttemptFiles {
    */
   async write(
     attempts: AsyncIterable<Attempt>,
-    onAttempt: (attempt: Attempt, json: string) => Promise<void>,
+    onAttempt: (attempt: Attempt, json: string) => Promise<void> | undefined,
   ): Promise<void> {
     const rows = this.#create(ATTEMPTS_FILE);
     for await (const attempt of attempts) {

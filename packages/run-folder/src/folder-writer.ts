@@ -1,4 +1,5 @@
-import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { writeFileSync } from "node:fs";
+import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Hash, RULES_VERSION, RUN_FOLDER_MARK } from "@evalfarm/protocol";
 import { MIB, UserError, codeOf, asJsonFile, compareText } from "@evalfarm/util";
@@ -31,8 +32,9 @@ export class FolderWriter {
 
   async write(path: string, content: Uint8Array | string): Promise<void> {
     await mkdir(this.staging, { recursive: true });
-    await writeFile(join(this.staging, "next"), content);
-    await this.#moveIn("next", path, hashOf(content));
+    const bytes = typeof content === "string" ? Buffer.from(content) : content;
+    writeFileSync(join(this.staging, "next"), bytes);
+    await this.#moveIn("next", path, hashOf(bytes));
   }
 
   writeJson(path: string, value: object): Promise<void> {

@@ -38,7 +38,10 @@ class Spool {
     if (offset < this.#block.offset || end > this.#block.offset + this.#block.content.length) {
       if (this.#unwritten) this.#flush();
       const content = Buffer.allocUnsafe(Math.max(end - offset, BLOCK_BYTES));
-      this.#block = { offset, content: content.subarray(0, readSync(this.#file, content, { position: offset })) };
+      this.#block = {
+        offset,
+        content: content.subarray(0, readSync(this.#file, content, { position: offset })),
+      };
     }
     const { content, offset: start } = this.#block;
     this.#last = { offset, value: JSON.parse(content.toString("utf8", offset - start, end - start)) };

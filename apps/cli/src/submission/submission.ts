@@ -152,7 +152,8 @@ export async function prepareSubmission(
     notices,
   };
   // In place, since a copy of a spooled case has its text in memory.
-  const declared = read && declaredSplit(read.cases, split, (item, split) => Object.assign(item, { split }));
+  const declared =
+    read && declaredSplit(read.cases, split, (item, side) => Object.assign(item, { split: side }));
   const draft: RunDraft = { ...known, cases: read && (await caseSetOf(known, read.cases, declared)) };
   const search = new CaseSearch(draft);
   const driver = flags.driver ?? config.sandbox.driver ?? "auto";

@@ -5,11 +5,19 @@ import { UserError, globMatcher, isGlob, listSome } from "@evalfarm/util";
  * The case ids that match `entry`, an id or a glob. An exact id wins, since test names often contain brackets. `what`
  * names the entry's origin in the error that is thrown if nothing matches, which is probably a typo.
  */
-export function idsMatching(entry: string, ids: ReadonlySet<string>, what: string): string[] {
-  const matched = ids.has(entry) ? [entry] : isGlob(entry) ? [...ids].filter(globMatcher([entry])) : [];
+export function idsMatching(
+  entry: string,
+  ids: Pick<ReadonlySet<string>, "has" | "keys">,
+  what: string,
+): string[] {
+  const matched = ids.has(entry)
+    ? [entry]
+    : isGlob(entry)
+      ? [...ids.keys()].filter(globMatcher([entry]))
+      : [];
   if (matched.length > 0) return matched;
   throw new UserError(
-    `${what} "${entry}" matches no case. Correct or remove it; the ids are ${listSome([...ids], 5)}.`,
+    `${what} "${entry}" matches no case. Correct or remove it; the ids are ${listSome([...ids.keys()], 5)}.`,
   );
 }
 

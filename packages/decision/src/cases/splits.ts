@@ -1,36 +1,46 @@
 import { type Case, SPLIT_SCHEMA_VERSION, type Split, type SplitFile } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
-import { idsMatching, idsOf } from "./selection.ts";
+import { idsMatching } from "./selection.ts";
 
 /** With a spread, Node 20 would give each copy a hidden class of its own, at several times the memory and time. */
 export function withSplit(item: Case, split: Split | undefined): Case {
   return item.split === split ? item : Object.assign({}, item, { split });
 }
 
-function splitsByFile(cases: readonly Case[], file: SplitFile): Map<string, Split> {
-  const ids = idsOf(cases);
-  const splits = new Map<string, Split>();
+/** Each case's split, by position. */
+function splitsByFile(cases: readonly Case[], file: SplitFile): (Split | undefined)[] {
+  const splits = cases.map((): Split | undefined => undefined);
+  let positions: Map<string, number> | undefined;
   for (const split of ["held_out", "sealed"] as const) {
+    // A file that lists ids mostly has them in the cases' order, and then needs no index.
+    let next = 0;
     for (const entry of file[split] ?? []) {
-      const matched = idsMatching(entry, ids, `The split's ${split} entry`);
-      const both = matched.find((id) => (splits.get(id) ?? split) !== split);
-      if (both !== undefined) {
+      while (next < cases.length && cases[next]?.id !== entry) next++;
+      if (next === cases.length) positions ??= new Map(cases.map(({ id }, at) => [id, at]));
+      const matched = positions
+        ? idsMatching(entry, positions, `The split's ${split} entry`).map((id) => positions?.get(id) ?? 0)
+        : [next];
+      for (const at of matched) {
+        if ((splits[at] ??= split) === split) continue;
         throw new UserError(
-          `The split makes case "${both}" both held_out and sealed. Narrow the entry "${entry}".`,
+          `The split makes case "${cases[at]?.id}" both held_out and sealed. Narrow the entry "${entry}".`,
         );
       }
-      for (const id of matched) splits.set(id, split);
     }
   }
   return splits;
 }
 
 /** Sets each case's split from its own field and the split file. Returns null if neither declares a split. */
-export function declaredSplit(cases: readonly Case[], file: SplitFile | null, assign: typeof withSplit = withSplit): Case[] | null {
+export function declaredSplit(
+  cases: readonly Case[],
+  file: SplitFile | null,
+  assign: typeof withSplit = withSplit,
+): Case[] | null {
   if (!file && cases.every((item) => item.split === undefined)) return null;
-  const byFile = file ? splitsByFile(cases, file) : new Map<string, Split>();
-  return cases.map((item) => {
-    const split = byFile.get(item.id) ?? item.split ?? "tuning";
+  const byFile = file ? splitsByFile(cases, file) : [];
+  return cases.map((item, at) => {
+    const split = byFile[at] ?? item.split ?? "tuning";
     if (item.split !== undefined && item.split !== split) {
       throw new UserError(
         `Case "${item.id}" is ${item.split} in the case file and ${split} in the split file. Remove one of the two.`,

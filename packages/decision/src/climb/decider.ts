@@ -59,6 +59,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   /** The name of the current measurement. The kept version and its candidates share it, and so share their seeds. */
   #measurementName = MAIN;
   #sealedMeasurement: string | null = null;
+  #noise: { of: Measured; noise: Noise } | undefined;
   #rounds = 0;
   #wasFrugal = false;
   #counted: { key: string; sizes: ClimbSizes } | undefined;
@@ -68,7 +69,8 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     this.#measurer = measurer;
     this.#baseline = baseline;
     this.#kept = baseline;
-    this.#estimates = new CaseEstimates(baseline.tallies, measurer.rules);
+    // Estimates only steer further attempts.
+    this.#estimates = new CaseEstimates(source.canRerun ? baseline.tallies : [], measurer.rules);
   }
 
   /** Measures the baseline. */
@@ -109,7 +111,9 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   }
 
   get noise(): Noise {
-    return noiseOf(this.#baseline.tallies, this.rules);
+    const of = this.#baseline;
+    if (this.#noise?.of !== of) this.#noise = { of, noise: noiseOf(of.tallies, this.rules) };
+    return this.#noise.noise;
   }
 
   /** Whether the climb has stalled with too little headroom left for a gain to be detected. */
@@ -289,9 +293,8 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
   /** Takes in a round's trials in their order, which is fixed, and never in the order in which they finished. */
   #advance(trials: readonly Trial[]): void {
     for (const { outcome, evidence } of trials) {
-      if (outcome.decision === "rollback_no_gain" || outcome.decision === "rollback_overfit") {
-        this.#estimates.learnFrom(evidence);
-      }
+      const hasLost = outcome.decision === "rollback_no_gain" || outcome.decision === "rollback_overfit";
+      if (hasLost && this.#source.canRerun) this.#estimates.learnFrom(evidence);
     }
     for (const { outcome, measured, evidence } of trials) {
       if (measured && outcome.decision === "keep") this.#keep(measured, evidence);
@@ -303,7 +306,7 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
     this.#keptEarlier.push(this.#kept);
     this.#kept = candidate;
     this.#behind = null;
-    this.#estimates.keep(candidate.tallies, evidence);
+    if (this.#source.canRerun) this.#estimates.keep(candidate.tallies, evidence);
     // The winning measurement is biased upward (winner's curse), and so are its seeds. Start a new one.
     if (this.rules.rules === "paired" && this.#measurer.isWorthRepeating(candidate)) {
       this.#measurementName = `after-${candidate.version}`;

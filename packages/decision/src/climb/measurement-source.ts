@@ -1,5 +1,6 @@
 import type { Case } from "@evalfarm/protocol";
-import { type Measurement, type ScoredAttempt, tallyCase } from "../scores/tally.ts";
+import { sharingTallier } from "../scores/shared-tallies.ts";
+import { type Measurement, type ScoredAttempt } from "../scores/tally.ts";
 import type { TriageEvidence } from "./triage.ts";
 
 export type CaseLabels = Pick<Case, "id" | "split" | "suite">;
@@ -79,6 +80,7 @@ interface SavedMeasurements<Saved> extends SourceTraits {
 export function savedSource<Saved extends ScoredAttempt & TriageEvidence>(
   saved: SavedMeasurements<Saved>,
 ): MeasurementSource<Saved> {
+  const tallyCase = sharingTallier();
   const recorded = (measurement: string, version: string): CaseAttempts<Saved>[] => {
     const attempts = saved.attemptsOf(measurement, version);
     return saved.cases

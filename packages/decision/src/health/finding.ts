@@ -5,13 +5,24 @@ const MAX_CASES = 20;
 /** How many runs, checks or labels a message names before it counts the rest. */
 export const MAX_NAMED = 5;
 
+/** Without sorting them all, since a finding may be about every case. */
+function firstSorted(ids: Iterable<string>): string[] {
+  let first: string[] = [];
+  for (const id of ids) {
+    const last = first[MAX_CASES - 1];
+    if ((last !== undefined && id >= last) || first.includes(id)) continue;
+    first = [...first, id].sort().slice(0, MAX_CASES);
+  }
+  return first;
+}
+
 export function finding(
   id: Finding["id"],
   severity: Finding["severity"],
   message: string,
   cases: Iterable<string> = [],
 ): Finding {
-  return { id, severity, message, cases: [...new Set(cases)].sort().slice(0, MAX_CASES) };
+  return { id, severity, message, cases: firstSorted(cases) };
 }
 
 export function warningsFirst(findings: readonly Finding[]): Finding[] {

@@ -2,6 +2,7 @@ import { type Finding, type RunHealth, attemptScore, isAppFailure } from "@evalf
 import { compareText } from "@evalfarm/util";
 import { hasRepeats, resolvableChange } from "../scores/noise.ts";
 import { countAttempts, rateOf } from "../scores/rates.ts";
+import { sharingTallier } from "../scores/shared-tallies.ts";
 import {
   type CaseTally,
   type ScoreTally,
@@ -24,17 +25,16 @@ import { noiseExceedsMinEffect, singleAttempt } from "./scores/sensitivity.ts";
 import { TallyInterner } from "./tally-interner.ts";
 
 /** Sorts attempts by every value that a tally sums, since a floating-point sum depends on its order. */
-function inCanonicalOrder(attempts: readonly ObservedAttempt[]): ObservedAttempt[] {
-  return attempts
-    .map((attempt) => ({ attempt, score: attemptScore(attempt) ?? 0 }))
-    .sort(
-      (a, b) =>
-        compareText(a.attempt.status, b.attempt.status) ||
-        a.score - b.score ||
-        (a.attempt.cost_usd ?? 0) - (b.attempt.cost_usd ?? 0) ||
-        (a.attempt.duration_ms ?? 0) - (b.attempt.duration_ms ?? 0),
-    )
-    .map(({ attempt }) => attempt);
+function inCanonicalOrder(attempts: readonly ObservedAttempt[]): readonly ObservedAttempt[] {
+  const compare = (a: ObservedAttempt, b: ObservedAttempt): number =>
+    compareText(a.status, b.status) ||
+    (attemptScore(a) ?? 0) - (attemptScore(b) ?? 0) ||
+    (a.cost_usd ?? 0) - (b.cost_usd ?? 0) ||
+    (a.duration_ms ?? 0) - (b.duration_ms ?? 0);
+  const isSorted = attempts.every(
+    (attempt, at) => at === 0 || compare(attempts[at - 1] ?? attempt, attempt) <= 0,
+  );
+  return isSorted ? attempts : attempts.toSorted(compare);
 }
 
 type CheckCounts = RunHealth["checks"];
@@ -63,6 +63,8 @@ export interface HealthCheckOptions {
   pairsAreConfigured?: boolean;
   /** The names of runs that stopped early, whose results may not be representative. */
   unfinished?: readonly string[];
+  /** Set by a caller that has all the attempts in memory anyway. Tallies are then quicker, and larger. */
+  holdsAttempts?: boolean;
 }
 
 interface RunRecord extends NamedScores {
@@ -77,10 +79,12 @@ export class HealthCheck {
   readonly #detectors: readonly Detector[];
   readonly #alwaysFailing = new AlwaysFailing();
   readonly #interner = new TallyInterner();
+  readonly #tallyCase: typeof tallyCase;
   #isSorted = true;
 
   constructor(options: HealthCheckOptions) {
     this.#options = options;
+    this.#tallyCase = options.holdsAttempts ? sharingTallier() : tallyCase;
     this.#detectors = [
       new Unassessed(),
       new CorrelatedErrors(),
@@ -103,9 +107,9 @@ export class HealthCheck {
     for (const [run, record] of this.#records.entries()) {
       const attempts = attemptsByRun[run] ?? [];
       if (attempts.length === 0) continue;
-      const tally = tallyCase(item, inCanonicalOrder(attempts));
+      const tally = this.#tallyCase(item, inCanonicalOrder(attempts));
       tallies.push(tally);
-      record.measurement.push(this.#interner.intern(tally));
+      record.measurement.push(this.#options.holdsAttempts ? tally : this.#interner.intern(tally));
       addCheckCounts(record.checks, tally, attempts);
       const location = { id: item.id, run };
       for (const detector of this.#detectors) {

@@ -26,3 +26,20 @@ test.each([
   expect(new LeakDetector(CASES, 12).unseenInFolded(fold(text))).toEqual(leaks);
   expect(new LeakDetector(CASES, 12).mentionsUnseen(text)).toBe(leaks.length > 0);
 });
+
+test.each([
+  ["has text of its own", ["How do I close my account?", "How do I close my account? Now."], true],
+  ["shares its first text, but not another", ["Short", "Tiny", "Where is my new card, please?"], true],
+  ["has only short or shared text", ["Short", "Tiny"], false],
+])("knows whether there is anything to search for if the unseen split %s", (_, inputs, canSearch) => {
+  const expected = "Write to your branch, and enclose the form that you got.";
+  const cases = inputs.map((input, n): Case => ({
+    id: `${n}`,
+    split: "held_out",
+    input,
+    expected,
+    fields: {},
+  }));
+  expect(new LeakDetector(cases, 12).canSearch).toBe(canSearch);
+  expect(new LeakDetector(cases, 12).searchableUnseenCases > 0).toBe(canSearch);
+});

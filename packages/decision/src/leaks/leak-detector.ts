@@ -89,8 +89,7 @@ function answerReader(cases: readonly Case[], graders: readonly ColumnReader[]):
     name,
     check,
     // A short statement or a tool's name is as general as a label, and a prompt may well have it.
-    hasLabels:
-      [...OWN_COLUMNS, "label"].includes(check) || areLabels(cases, ({ fields }) => fields[name]),
+    hasLabels: [...OWN_COLUMNS, "label"].includes(check) || areLabels(cases, ({ fields }) => fields[name]),
   }));
   const without = (hasLabels: boolean, texts: string[]): string[] =>
     hasLabels ? texts.filter((text) => !LABEL.test(text)) : texts;
@@ -126,7 +125,12 @@ function passageReader(
       for (const text of texts) {
         const folded = text === item.input ? foldedInput : fold(text);
         if (text.trim().length < minChars || folded.length < minFoldedLength(minChars)) continue;
-        passages.push({ owner: { case_id: item.id, split: item.split ?? "tuning", role }, input, folded, ofFile });
+        passages.push({
+          owner: { case_id: item.id, split: item.split ?? "tuning", role },
+          input,
+          folded,
+          ofFile,
+        });
       }
     };
     add("input", askedBy(item), false);
@@ -238,7 +242,8 @@ export class LeakDetector {
   }
 
   unseenInFolded(folded: string): Leak[] {
-    const suspects = this.#unseenTexts ?? this.#unseenFragments ?? (this.#unseenTexts = this.#unseenMatcher(() => []));
+    const suspects =
+      this.#unseenTexts ?? this.#unseenFragments ?? (this.#unseenTexts = this.#unseenMatcher(() => []));
     if (!suspects.some(folded)) return [];
     const found = this.#index.patternsIn(folded).filter(({ whole }) => whole);
     return this.#index.leaking(found).flatMap(({ owners }) => owners);
@@ -250,7 +255,8 @@ export class LeakDetector {
     this.#unseenIds ??= new SubstringMatcher(this.#named.filter(isUnseen).map(({ id }) => id));
     // Avoids listing the owners, which is quadratic when all cases share one input.
     return (
-      (this.#unseenFragments.some(folded) && this.#index.leaking(this.#index.patternsIn(folded)).length > 0) ||
+      (this.#unseenFragments.some(folded) &&
+        this.#index.leaking(this.#index.patternsIn(folded)).length > 0) ||
       [...this.#unseenIds.foundIn(text)].some((id) => standsAlone(id, text))
     );
   }
@@ -281,8 +287,11 @@ export class LeakDetector {
   get canSearch(): boolean {
     const first = findIn(this.#unseenPassages(), ({ ofFile }) => !ofFile);
     if (!first) return false;
-    const sharesIt = ({ input, folded }: Passage): boolean => input !== first.input && folded.includes(first.folded);
-    return !this.#cases.some((item) => this.#passagesOf(item).some(sharesIt)) || this.searchableUnseenCases > 0;
+    const sharesIt = ({ input, folded }: Passage): boolean =>
+      input !== first.input && folded.includes(first.folded);
+    return (
+      !this.#cases.some((item) => this.#passagesOf(item).some(sharesIt)) || this.searchableUnseenCases > 0
+    );
   }
 
   get #index(): PatternIndex {

@@ -82,14 +82,26 @@ export function worstFirst(a: CheckChange, b: CheckChange): number {
   );
 }
 
+export function isLostCheck({ kind }: CheckChange): boolean {
+  return kind === "unassessed" || kind === "removed";
+}
+
 /**
  * Reports the checks that count as failed only because they went missing, since an outage or a broken fixture would
  * look like a worse app.
  */
 export function lostCheckNotices(cases: readonly Case[], before: SavedResult, after: SavedResult): string[] {
   if (!after.fromSuite) return [];
-  const lost = checkChanges(cases, before, after)
-    .changes.filter(({ kind }) => kind === "unassessed" || kind === "removed")
+  const mayHaveLost = ({ id }: Case): boolean => {
+    const graded = after.attempts.get(id)?.find(wasGraded)?.checks;
+    for (const attempt of before.attempts.get(id) ?? []) {
+      if (!graded || !wasGraded(attempt)) return true;
+      for (const name in attempt.checks) if (typeof graded[name]?.pass !== "boolean") return true;
+    }
+    return false;
+  };
+  const lost = checkChanges(cases.filter(mayHaveLost), before, after)
+    .changes.filter(isLostCheck)
     .sort(worstFirst);
   const [first] = lost;
   if (!first) return [];

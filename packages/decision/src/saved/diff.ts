@@ -17,10 +17,11 @@ import { costChange } from "../scores/cost.ts";
 import { requireAssessed } from "../scores/error-limit.ts";
 import { hasLeftOut } from "../scores/left-out.ts";
 import { onSameChecks } from "../scores/same-checks.ts";
-import { type Measurement, tallyCase } from "../scores/tally.ts";
+import { sharingTallier } from "../scores/shared-tallies.ts";
+import type { Measurement } from "../scores/tally.ts";
 import { compareSlices } from "../slices/slice-change.ts";
 import { SIGNIFICANCE_LEVEL } from "../stats/intervals.ts";
-import { checkChanges, lostCheckNotices, worstFirst } from "./check-changes.ts";
+import { checkChanges, isLostCheck, lostCheckNotices, worstFirst } from "./check-changes.ts";
 import { type GateResult, calledNoModel, gateVariants } from "./gate/gate.ts";
 import { scoreGate } from "./gate/score-gate.ts";
 import { type MatchedCases, matchCases } from "./match-cases.ts";
@@ -42,6 +43,7 @@ function measure(
   { shared, baseline, current }: MatchedCases,
   options: DiffSettings,
 ): [Measurement, Measurement] {
+  const tallyCase = sharingTallier();
   const tally = (result: SavedResult): Measurement =>
     shared.map((item) => tallyCase(item, result.attempts.get(item.id) ?? []));
   const before = tally(baseline);
@@ -161,7 +163,7 @@ function diffOf(
     notices: [
       ...matched.notices,
       ...[baseline, current].flatMap(dropNotice),
-      ...lostCheckNotices(shared, baseline, current),
+      ...lostCheckNotices(changes.some(isLostCheck) ? shared : [], baseline, current),
       ...(gate?.notices ?? []),
     ],
   };

@@ -25,6 +25,7 @@ export function healthOfResults(
     min_effect,
     saturation,
     capabilityPairs,
+    holdsAttempts: true,
     unfinished: results.flatMap(({ name, incomplete }) => (incomplete === null ? [] : name)),
   });
   for (const item of cases) {

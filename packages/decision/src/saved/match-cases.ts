@@ -2,6 +2,7 @@ import { type Case, SKIPPED, THREW } from "@evalfarm/protocol";
 import { UserError, groupBy, listSome, pluralize } from "@evalfarm/util";
 import { requireSameCases } from "../cases/same-cases.ts";
 import { idsOf } from "../cases/selection.ts";
+import { matcherIn } from "../scores/tally.ts";
 import {
   type Annotations,
   type SavedAttempt,
@@ -67,15 +68,15 @@ export function matchCases(first: SavedResult, second: SavedResult, notes: Annot
   const [baseline, current] = scaled.results;
   const { cases, notices } = annotatedCases([baseline, current], notes);
   notices.push(...scaled.notices);
-  const [earlier, later] = [idsOf(baseline.cases), idsOf(current.cases)];
-  const common = cases.filter(({ id }) => earlier.has(id) && later.has(id));
+  const [earlier, later] = [matcherIn(baseline.cases), matcherIn(current.cases)];
+  const common = cases.filter(({ id }, at) => earlier(id, at) && later(id, at));
   if (common.length === 0) {
     throw new UserError(
       `${baseline.name} and ${current.name} have no case in common, so there is nothing to compare. Give two results of one eval, with the same ids.`,
     );
   }
-  const commonIds = idsOf(common);
-  const commonOf = (result: SavedResult): Case[] => result.cases.filter(({ id }) => commonIds.has(id));
+  const inCommon = matcherIn(common);
+  const commonOf = (result: SavedResult): Case[] => result.cases.filter(({ id }, at) => inCommon(id, at));
   notices.push(...requireSameCases(commonOf(baseline), commonOf(current), current.name));
 
   const throughout = (isTrue: (attempt: SavedAttempt) => boolean): Case[] =>
@@ -91,8 +92,8 @@ export function matchCases(first: SavedResult, second: SavedResult, notes: Annot
     );
   }
   const threw = idsOf(throughout(({ stop_reason }) => stop_reason === THREW));
-  const removed = cases.filter(({ id }) => !later.has(id));
-  const added = cases.filter(({ id }) => !earlier.has(id));
+  const removed = cases.filter(({ id }, at) => !later(id, at));
+  const added = cases.filter(({ id }, at) => !earlier(id, at));
   const brokenInBoth = [...inError, ...threw, ...(current.failedModules ?? [])];
   notices.push(
     ...listed(`Only in ${baseline.name}`, [...idsOf(removed)]),

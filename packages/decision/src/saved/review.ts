@@ -63,7 +63,13 @@ export async function reviewResults(
     notices.push(...suspicions(suspect).map((text) => `${result.name}: ${text}`));
   }
 
+  const failures: Json[] = [];
+  for await (const tuningCase of decider.tuningCases()) {
+    const failure = fixableFailure(tuningCase);
+    if (failure !== null) failures.push(failure);
+  }
   const detectors = suiteLeakDetectors(cases, rules.leak_min_chars);
+  const tuningFailures = tuningFailuresJson(results.length, redact(failures, detectors) as Json[]);
   const hitsOf = (detector: LeakDetector): (Leak & { file: string })[] =>
     [...harness].flatMap(([file, text]) => detector.unseenIn(text).map((hit) => ({ ...hit, file })));
   // Only a whole case text blocks a merge. An input without its inferred template just gets a notice.
@@ -71,18 +77,11 @@ export async function reviewResults(
   const leakNotices = [
     ...new Map([...detectors.slice(1).flatMap(hitsOf), ...leaks].map((hit) => [hit.file, hit])).values(),
   ].map(({ file, role, split, case_id }) => `${file} holds the ${role} text of ${split} case "${case_id}".`);
-  const cannotSearch =
-    harness.size > 0 && (results[0].format === "junit" || detectors[0].searchableUnseenCases === 0);
+  const cannotSearch = harness.size > 0 && (results[0].format === "junit" || !detectors[0].canSearch);
 
-  const failures: Json[] = [];
-  for await (const tuningCase of decider.tuningCases()) {
-    const failure = fixableFailure(tuningCase);
-    if (failure !== null) failures.push(failure);
-  }
   const final = await decider.finish(leaks);
   notices.push(...figures, ...(recommendsMerge(final) ? [] : forecast), ...leakNotices);
   if (cannotSearch) notices.push(NOTHING_TO_SEARCH);
-  const tuningFailures = tuningFailuresJson(results.length, redact(failures, detectors) as Json[]);
   const { noise, steps, kept } = decider;
   return { noise, steps, final, kept: resultOf(kept.version).name, notices, tuningFailures };
 }

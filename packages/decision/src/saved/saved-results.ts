@@ -12,8 +12,9 @@ import {
 } from "@evalfarm/protocol";
 import { UserError, globMatcher, groupBy } from "@evalfarm/util";
 import { requireSameCases } from "../cases/same-cases.ts";
-import { excludeCases, idsOf, withManifest } from "../cases/selection.ts";
+import { excludeCases, withManifest } from "../cases/selection.ts";
 import { declaredSplit, withSplit } from "../cases/splits.ts";
+import { matcherIn } from "../scores/tally.ts";
 
 export type SavedAttempt = Omit<ImportedAttempt, "transcript">;
 
@@ -101,25 +102,46 @@ function splitFor(cases: readonly Case[], split: SplitFile, { format }: SavedRes
   return cases.some((item) => isSealed(item.id)) ? split : { ...split, sealed: [] };
 }
 
+/** A review and its page both ask for the annotated cases. */
+const lastAnnotated = new WeakMap<
+  Annotations,
+  { lists: (readonly Case[])[]; cases: Case[]; notices: string[] }
+>();
+
 /** The union of the results' cases, with the notes applied. A split file overrides the results' own splits. */
 export function annotatedCases(
   results: readonly [SavedResult, ...SavedResult[]],
+  notes: Annotations,
+): { cases: readonly Case[]; notices: string[] } {
+  const lists = results.map(({ cases }) => cases);
+  let last = lastAnnotated.get(notes);
+  if (last?.lists.length !== lists.length || last.lists.some((list, at) => list !== lists[at])) {
+    lastAnnotated.set(notes, (last = { lists, ...annotate(results, notes) }));
+  }
+  return { cases: last.cases, notices: [...last.notices] };
+}
+
+function annotate(
+  results: readonly [SavedResult, ...SavedResult[]],
   { split, manifest, exclude }: Annotations,
 ): { cases: Case[]; notices: string[] } {
-  const found = new Map<string, Case>();
+  const found: Case[] = [];
+  const positions = new Map<string, number>();
   for (const result of results) {
-    for (const item of result.cases) {
-      const known = found.get(item.id);
-      let first = known ?? (split && item.split ? withSplit(item, undefined) : item);
+    result.cases.forEach((item, likelyAt) => {
+      // Results nearly always list their cases in one order.
+      const at = found[likelyAt]?.id === item.id ? likelyAt : (positions.get(item.id) ?? found.length);
+      if (at === found.length) positions.set(item.id, at);
+      let first = found[at] ?? (split && item.split ? withSplit(item, undefined) : item);
       // An earlier result may be from before the case had tags.
       if (item.fields["tags"] !== undefined && first.fields["tags"] === undefined) {
         first = { ...first, fields: item.fields };
       }
       if (first.input === null && item.input !== null) first = { ...first, input: item.input };
-      if (first !== known) found.set(item.id, first);
-    }
+      found[at] = first;
+    });
   }
-  const cases = withManifest([...found.values()], manifest);
+  const cases = withManifest(found, manifest);
   return excludeCases(declaredSplit(cases, split && splitFor(cases, split, results[0])) ?? cases, exclude);
 }
 
@@ -135,8 +157,8 @@ export function requireComparable(
   results: readonly [SavedResult, ...SavedResult[]],
   cases: readonly Case[],
 ): string[] {
-  const ids = idsOf(cases);
-  const casesOf = (result: SavedResult): Case[] => result.cases.filter((item) => ids.has(item.id));
+  const find = matcherIn(cases);
+  const casesOf = (result: SavedResult): Case[] => result.cases.filter(({ id }, at) => find(id, at));
   for (const result of results) requireFinished(result);
   return results.slice(1).flatMap((result) => {
     // A candidate that lost its race has only some tuning cases.

@@ -11,9 +11,21 @@ import {
 /** `edit`: a new version. `rerun`: the same version again, so a newly missing check is an outage and is not penalised. */
 type VersionRelation = "edit" | "rerun";
 
+function hasSameChecks(reference: CaseTally, tally: CaseTally): boolean {
+  if (reference.checks === tally.checks) return true;
+  const names = tally.checks.keys();
+  for (const [name, { weight }] of reference.checks) {
+    const check = tally.checks.get(name);
+    if (names.next().value !== name || check?.weight !== weight || check.assessed === 0) return false;
+  }
+  return reference.checks.size === tally.checks.size;
+}
+
 function rescore(reference: CaseTally, tally: CaseTally, relation: VersionRelation): CaseTally {
   const { attempts, statuses, moments } = tally;
   const newSkips = extraSkips(tally, reference);
+  const hasDropped = reference.droppedChecks.length + tally.droppedChecks.length > 0;
+  if (newSkips === 0 && !hasDropped && hasSameChecks(reference, tally)) return tally;
   const required = relation === "edit" ? [...reference.checks.keys()] : reference.droppedChecks;
   const lost = required.filter((name) => !tally.checks.has(name));
 

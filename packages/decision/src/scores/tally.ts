@@ -277,14 +277,14 @@ export function inSplit(measurement: Measurement, split: Split): Measurement {
   return measurement.filter((tally) => tally.split === split);
 }
 
-/** Finds a case's tally. Two measurements nearly always list the cases in one order, so an index is built only when needed. */
-export function matcherIn<Tally extends ScoreTally>(
-  measurement: readonly Tally[],
-): (id: string, likelyAt: number) => Tally | undefined {
-  let index: Map<string, Tally> | undefined;
-  return (id, at) => (measurement[at]?.id === id ? measurement[at] : (index ??= byId(measurement)).get(id));
+/** Finds a case or its tally. Two lists nearly always have the cases in one order, so an index is built only when needed. */
+export function matcherIn<Item extends { id: string }>(
+  items: readonly Item[],
+): (id: string, likelyAt: number) => Item | undefined {
+  let index: Map<string, Item> | undefined;
+  return (id, at) => (items[at]?.id === id ? items[at] : (index ??= byId(items)).get(id));
 }
 
-export function byId<Tally extends ScoreTally>(measurement: readonly Tally[]): Map<string, Tally> {
-  return new Map(measurement.map((tally) => [tally.id, tally]));
+export function byId<Item extends { id: string }>(items: readonly Item[]): Map<string, Item> {
+  return new Map(items.map((item) => [item.id, item]));
 }

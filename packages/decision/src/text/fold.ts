@@ -5,6 +5,9 @@ const NUMERIC_ESCAPE =
   /(?<!\\)\\+(?:u\{(\p{AHex}{1,6})\}|U(\p{AHex}{8})|u(\p{AHex}{4})|x(\p{AHex}{2}))|&#x(\p{AHex}{1,6});|&#(\d{1,7});/gu;
 const NAMED_ESCAPE = /(?<!\\)\\+[nrt]|&(?:amp|lt|gt|quot|apos|nbsp);/g;
 
+/** ASCII without the characters that start an escape. */
+const PLAIN = /^[^&\\\x80-\uffff]*$/;
+
 function unescapeNumeric(escape: string, ...groups: (string | undefined)[]): string {
   const hex = groups.slice(0, 5).find((digits) => digits !== undefined);
   const code = hex === undefined ? Number(groups[5]) : Number.parseInt(hex, 16);
@@ -57,6 +60,7 @@ function foldByTable(text: string): string {
  * that was reformatted then still matches.
  */
 export function fold(text: string): string {
+  if (PLAIN.test(text) && text.length < LONG_TEXT) return text.toUpperCase().replace(/[^A-Z\d]+/g, "");
   const unescaped = text.replace(NUMERIC_ESCAPE, unescapeNumeric).replace(NAMED_ESCAPE, "");
   return unescaped.length < LONG_TEXT ? foldCharacters(unescaped) : foldByTable(unescaped);
 }

@@ -5,6 +5,7 @@ import {
   type ResultFormat,
 } from "@evalfarm/protocol";
 import { UserError } from "@evalfarm/util";
+import { jsonInPieces } from "../json-pieces.ts";
 import { checkSize } from "../text-file.ts";
 import { importHarborJob } from "./harbor/import-job.ts";
 import { isHarborJob } from "./harbor/job.ts";
@@ -14,7 +15,7 @@ import { isInspectLog } from "./inspect/log.ts";
 import { importOwnResults, isOwnFile } from "./own-results.ts";
 import { importPromptfoo } from "./promptfoo/import-output.ts";
 import { isPromptfooOutput } from "./promptfoo/output.ts";
-import { RESULT_FILE, resultJson, resultText } from "./result-file.ts";
+import { RESULT_FILE, parseLeniently, resultJson, resultText } from "./result-file.ts";
 import { isZip } from "./zip/entries.ts";
 
 type Format = ImportedResults["format"];
@@ -38,7 +39,7 @@ export async function parseResults(
   { name, threshold, format }: { name: string; threshold: number; format: ResultFormat },
 ): Promise<ImportedResults> {
   checkSize(name, content.length, RESULT_FILE);
-  const found = recognise(content, name, threshold);
+  const found = largeInspectLog(content, name, threshold) ?? recognise(content, name, threshold);
   if (format !== "auto" && format !== found.format) {
     throw new UserError(
       `${name} looks like ${NOUNS[found.format]}, but the format is set to "${format}". Set it to "auto", or give ${NOUNS[format]}.`,
@@ -59,9 +60,24 @@ export async function parseResults(
 /** An attempt with a check that its judge did not assess is an error, even if its other checks passed. */
 function withoutUnjudgedPass(attempt: ImportedAttempt): ImportedAttempt {
   if (attempt.status !== "passed") return attempt;
-  const unjudged = Object.values(attempt.checks).find(({ pass, judge }) => pass === null && judge);
-  if (!unjudged) return attempt;
-  return { ...attempt, status: "error", message: unjudged.reason ?? "The judge gave no verdict." };
+  for (const name in attempt.checks) {
+    const { pass, judge, reason = "The judge gave no verdict." } = attempt.checks[name] ?? {};
+    if (pass === null && judge) return { ...attempt, status: "error", message: reason };
+  }
+  return attempt;
+}
+
+/** Null for anything else, and for a log with any fault, which is then read whole, for a message that says where it is. */
+function largeInspectLog(content: Uint8Array, name: string, threshold: number): Recognised | null {
+  try {
+    const { outline, entries } = jsonInPieces(content, "samples", parseLeniently) ?? {};
+    if (isOwnFile(outline) || !isInspectLog(outline)) return null;
+    const results = importInspectLog(outline, name, threshold, entries);
+    return { format: "inspect", read: () => results };
+  } catch (error) {
+    if (error instanceof UserError || error instanceof SyntaxError) return null;
+    throw error;
+  }
 }
 
 function recognise(content: Uint8Array, name: string, threshold: number): Recognised {

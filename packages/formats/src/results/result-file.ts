@@ -33,6 +33,18 @@ export function resultJson(name: string, text: string): unknown {
   if (!/NaN|Infinity/.test(text)) return parseJsonText(text, name, IF_CUT_OFF);
   // Before the rewriting, which would be slow over so many numbers.
   rejectExcess(name, excessInJson(text));
-  const strict = rewriteNumbers(text, (spelling) => NON_FINITE[spelling] ?? spelling);
-  return parseJsonText(strict, name, IF_CUT_OFF);
+  return parseJsonText(strictJson(text), name, IF_CUT_OFF);
+}
+
+function strictJson(text: string): string {
+  return rewriteNumbers(text, (spelling) => NON_FINITE[spelling] ?? spelling);
+}
+
+/** For a text that is known to be within the limits. */
+export function parseLeniently(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return JSON.parse(strictJson(text));
+  }
 }

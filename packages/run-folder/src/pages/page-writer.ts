@@ -34,12 +34,16 @@ export class PageWriter {
     return new PageWriter(folder);
   }
 
-  /** @param json the whole trace. */
-  async add(column: string, trace: Previewed, json: string): Promise<void> {
+  /**
+   * Returns a promise only if it must be awaited, since one for each attempt takes as long as the rest.
+   * @param whole the whole trace, as JSON or in parts.
+   */
+  add(column: string, trace: Previewed, whole: string | readonly object[]): Promise<void> | undefined {
     this.figures.add(column, trace);
     if (wasGraded(trace)) this.#graded += 1;
-    const address = await this.#traces.add(json);
-    await this.#previews.add(JSON.stringify(previewOf(trace, column, address)));
+    this.#previews.add([previewOf(trace, column, this.#traces.add(whole))]);
+    if (!this.#traces.isFull && !this.#previews.isFull) return undefined;
+    return this.#traces.flush().then(() => this.#previews.flush());
   }
 
   /** @param run identifies the attempts, so that a browser keeps their labels apart from those of other reports. */

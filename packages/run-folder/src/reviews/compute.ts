@@ -34,7 +34,7 @@ export interface ReviewResult {
   report: Report;
   steps: Step[];
   page(this: void, columns: readonly string[]): Page;
-  cases(this: void): Case[];
+  cases(this: void): readonly Case[];
   /** The first results, with their transcripts. */
   parsed: ReadonlyMap<InputFile, ImportedResults>;
 }
@@ -65,7 +65,7 @@ export async function computeReview(
   const harness = new Map<string, string>();
   for (const input of inputs.harness) harness.set(input.name, decodeText(await read(input)));
 
-  const common = { steps: [], parsed, cases: (): Case[] => annotatedCases(results, notes).cases };
+  const common = { steps: [], parsed, cases: (): readonly Case[] => annotatedCases(results, notes).cases };
   switch (plan.command) {
     case "hillclimb-review": {
       const review = await reviewResults(results, notes, harness, rulesSchema.parse(options));

@@ -1,5 +1,5 @@
 import type { Hash } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { LIMITS, UserError } from "@evalfarm/util";
 import { hashOf } from "@evalfarm/workspace";
 import { MAIN_DOCUMENT } from "../documents.ts";
 import { FolderWriter, entriesOf } from "../folder-writer.ts";
@@ -26,23 +26,26 @@ export async function review(
   output: string | undefined,
 ): Promise<ReviewResult> {
   const folder = output === undefined ? null : await requireEmptyFolder(output);
-  const seen = new Map<ReviewSource, Hash>();
+  // What there is room for is copied from memory. The rest is read again, and must have the same hash.
+  const seen = new Map<ReviewSource, Uint8Array | Hash>();
+  let room = LIMITS.resultFileBytes;
   const computed = await computeReview(plan, async (input) => {
     const source = input as ReviewSource;
     const content = await source.read();
-    seen.set(source, hashOf(content));
+    if (folder) seen.set(source, (room -= content.length) >= 0 ? content : hashOf(content));
     return content;
   });
   if (!folder) return computed;
 
   // Copied only now, so that a refused input leaves no folder behind.
-  for (const [{ name, file, read }, hash] of seen) {
-    await folder.write(file, await read());
-    if (folder.hashes.get(file) === hash) continue;
+  for (const [{ name, file, read }, kept] of seen) {
+    await folder.write(file, typeof kept === "string" ? await read() : kept);
+    if (typeof kept !== "string" || folder.hashes.get(file) === kept) continue;
     throw new UserError(
       `${name} changed while it was being read. Let its writer finish, and try again with a new --output.`,
     );
   }
+  seen.clear();
   const documents = { [MAIN_DOCUMENT[plan.command]]: computed.document, ...computed.others };
   for (const [path, document] of Object.entries(documents)) await folder.writeJson(path, document);
   await writeReviewPage(folder, plan, computed);

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { matcherIn } from "@evalfarm/decision";
 import { parseResults } from "@evalfarm/formats";
 import { type Case, type ImportedAttempt, tagsOf } from "@evalfarm/protocol";
 import { type Previewed, type Trace, distinctColumns } from "@evalfarm/ui/pages";
@@ -9,55 +10,46 @@ import type { ReviewPlan } from "../params.ts";
 import type { ReviewResult } from "./compute.ts";
 import { PageWriter } from "../pages/page-writer.ts";
 
-/** What the traces of a case's repeats share. `json` has its entries, without the braces. */
-interface CasePart extends Pick<Trace, "split" | "tags" | "input"> {
-  id: string;
-  json: string;
-}
+/** What the traces of a case's repeats share. `variant` is the column, by which a label names its attempt. */
+type CasePart = Pick<Trace, "split" | "tags" | "input" | "expected" | "stderr" | "calls"> & {
+  variant: string;
+};
 
-/** @param variant the column, by which a label names its attempt. */
+const NONE: never[] = [];
+
 function casePart(item: Case, own: Case | undefined, variant: string): CasePart {
-  const [split, tags, { input = null, expected = null } = {}] = [item.split ?? null, tagsOf(item), own];
-  const json = JSON.stringify({ variant, split, tags, input, expected, stderr: "" }).slice(1, -1);
-  return { id: item.id, split, tags, input, json };
+  const [tags, { input = null, expected = null } = {}] = [tagsOf(item), own];
+  const split = item.split ?? null;
+  return { variant, split, tags: tags.length > 0 ? tags : NONE, input, expected, stderr: "", calls: NONE };
 }
 
-/** The JSON is joined from parts, since merging the objects first takes twice as long. */
-function traceOf(attempt: ImportedAttempt, { split, tags, input, json }: CasePart): [Previewed, string] {
-  const {
+/** Every field is listed, since merging the two objects takes several times as long. */
+function previewed(attempt: ImportedAttempt, { split, tags, input }: CasePart): Previewed {
+  const { case_id, repeat, status, checks, metrics, label, message, output } = attempt;
+  const { duration_ms, stop_reason, calls = NONE } = attempt;
+  return {
     case_id,
+    split,
     repeat,
     status,
     checks,
     metrics,
     label,
+    tags,
     message,
+    input,
     output,
     duration_ms,
     stop_reason,
-    calls = [],
-  } = attempt;
-  const own = JSON.stringify(attempt.calls ? { ...attempt, calls: undefined } : attempt).slice(0, -1);
-  const bodiless = calls.map((call) => JSON.stringify({ request: null, response: null, ...call }));
-  return [
-    {
-      case_id,
-      split,
-      repeat,
-      status,
-      checks,
-      metrics,
-      label,
-      tags,
-      message,
-      input,
-      output,
-      duration_ms,
-      stop_reason,
-      calls,
-    },
-    `${own},${json},"calls":[${bodiless.join()}]}`,
-  ];
+    calls,
+  };
+}
+
+function withEmptyBodies(attempt: ImportedAttempt): object {
+  if (!attempt.calls?.length) return attempt;
+  return Object.assign({}, attempt, {
+    calls: attempt.calls.map((call) => ({ request: null, response: null, ...call })),
+  });
 }
 
 /** Results that were too large to keep are read again from the folder's copies, one at a time. */
@@ -68,24 +60,24 @@ export async function writeReviewPage(
 ): Promise<void> {
   const writer = await PageWriter.begin(folder);
   const columns = distinctColumns(results.map(({ name }) => name));
-  const annotated = new Map(cases().map((item) => [item.id, item]));
+  const annotatedOf = matcherIn(cases());
   for (const [index, source] of results.entries()) {
     const { name, file } = source;
     const column = columns[index] ?? name;
     const result =
       parsed.get(source) ??
       (await parseResults(await readFile(join(folder.root, file)), { ...options, name }));
-    const ownCases = new Map<string, Case>();
-    for (const own of result.cases) ownCases.set(own.id, own);
-    let ofCase: CasePart | undefined;
+    const ownOf = matcherIn(result.cases);
+    let [id, position, ofCase]: [string?, number?, CasePart?] = [];
     for (const attempt of result.attempts) {
-      const { case_id } = attempt;
-      if (ofCase?.id !== case_id) {
-        const item = annotated.get(case_id);
-        if (!item) continue;
-        ofCase = casePart(item, ownCases.get(case_id), column);
+      if (attempt.case_id !== id) {
+        [id, position] = [attempt.case_id, (position ?? -1) + 1];
+        const item = annotatedOf(id, position);
+        ofCase = item && casePart(item, ownOf(id, position), column);
       }
-      await writer.add(column, ...traceOf(attempt, ofCase));
+      const written =
+        ofCase && writer.add(column, previewed(attempt, ofCase), [ofCase, withEmptyBodies(attempt)]);
+      if (written) await written;
     }
   }
   const inputs = results.map(({ file }) => folder.hashes.get(file));

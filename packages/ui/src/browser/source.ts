@@ -40,15 +40,15 @@ async function* chunksOf(stream: ReadableStream<Uint8Array>): AsyncGenerator<Uin
   }
 }
 
-/** The values of a JSONL stream, in batches so that the page can render between them. */
+/** The values of a stream's lines, in batches so that the page can render between them. */
 export async function* batchesOf<Value>(
   stream: ReadableStream<Uint8Array>,
-  parse: (line: string) => Value,
+  parse: (line: string) => Value | Value[],
 ): AsyncGenerator<Value[]> {
   let batch: Value[] = [];
   let size = FIRST_BATCH;
   for await (const line of linesOf(chunksOf(stream))) {
-    if (batch.push(parse(line)) < size) continue;
+    if (batch.push(...([parse(line)].flat() as Value[])) < size) continue;
     yield batch;
     batch = [];
     size = Math.min(MAX_BATCH, 4 * size);

@@ -5,6 +5,7 @@ export { type RunOutline, outlineOf } from "./outline.ts";
 export { PACK_CALLBACK, PACK_FOLDER, packName } from "./page.ts";
 export type { PackKind, Page, RunComparison, Trace } from "./page.ts";
 export { type Previewed, previewOf } from "./previews.ts";
+export { RecordLine } from "./record-lines.ts";
 export { diffPage, healthPage, ungatedPage } from "./review-pages.ts";
 export { withOpenLabels } from "./slice-parts.ts";
 export { type Assets, dashboardHtml, reportHtml } from "./shell.tsx";

@@ -137,7 +137,7 @@ export interface HealthBody {
 /** An attempt with its full texts and model calls. */
 export type Trace = Omit<Attempt, "version" | "measurement" | "variant" | "group" | "suite">;
 
-/** `index.html` loads its attempts from numbered packs, each of which is gzipped JSONL in base64. */
+/** `index.html` loads its attempts from numbered packs, each of which is gzipped lines of records in base64. */
 export type PackKind = "previews" | "traces";
 export const PACK_FOLDER = "report";
 /** The function that a pack's file calls (JSONP), since a page on disk can load a script but cannot fetch. */

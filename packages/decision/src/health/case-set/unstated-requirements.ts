@@ -93,25 +93,39 @@ function requirementsOf(item: Case, recurring: ReadonlySet<string>): Requirement
   return [...wanted("label", requiredLabels(item, recurring)), ...wanted("key", requiredKeys(item))];
 }
 
+/** Remembers the requirements of recurring answers, which most cases of a classification task have. */
+function requirementReader(recurring: ReadonlySet<string>): (item: Case) => Requirement[] {
+  const known = new Map<unknown, Requirement[]>();
+  return (item) => {
+    const isPlain = item.fields["labels"] === undefined && item.check === undefined;
+    const requirements = (isPlain && known.get(item.expected)) || requirementsOf(item, recurring);
+    if (isPlain && known.size < MAX_LABELS) known.set(item.expected, requirements);
+    return requirements;
+  };
+}
+
 export function* unstatedRequirement(prompts: string): SetScan<Finding[]> {
-  const recurring = yield* recurringAnswers();
+  const requiredOf = requirementReader(yield* recurringAnswers());
   const required = new Set<string>();
-  yield (item) => requirementsOf(item, recurring).forEach(({ folded }) => required.add(folded));
+  yield (item) => requiredOf(item).forEach(({ folded }) => required.add(folded));
   if (required.size === 0) return [];
   const stated = new SubstringMatcher(required).foundIn(fold(prompts));
   if (stated.size === required.size) return [];
-  const [words, ids] = [new Set<string>(), new Set<string>()];
+  const [words, ids] = [{ label: new Set<string>(), key: new Set<string>() }, new Array<string>()];
   yield (item) => {
     let ownText: string | undefined;
-    for (const { kind, word, folded } of requirementsOf(item, recurring)) {
+    for (const { kind, word, folded } of requiredOf(item)) {
       if (stated.has(folded) || (ownText ??= fold(asText(item.input))).includes(folded)) continue;
-      words.add(`the ${kind} ${quoted(word)}`);
-      ids.add(item.id);
+      words[kind].add(word);
+      if (ids.at(-1) !== item.id) ids.push(item.id);
     }
   };
-  if (ids.size === 0) return [];
+  if (ids.length === 0) return [];
+  const named = Object.entries(words).flatMap(([kind, own]) =>
+    [...own].map((word) => `the ${kind} ${quoted(word)}`),
+  );
   const message =
-    `In ${pluralize(ids.size, "case")}, the grader wants what neither the app's files nor the input names: ${listSome([...words].sort(), MAX_NAMED)}. ` +
+    `In ${pluralize(ids.length, "case")}, the grader wants what neither the app's files nor the input names: ${listSome([...new Set(named)].sort(), MAX_NAMED)}. ` +
     "Name each in the prompt, or the score measures guessing.";
   return [finding("unstated_requirement", "warning", message, ids)];
 }

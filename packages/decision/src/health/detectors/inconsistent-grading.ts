@@ -1,14 +1,15 @@
 import { type Finding, type RunState, wasGraded } from "@evalfarm/protocol";
-import { listSome, pluralize } from "@evalfarm/util";
+import { groupBy, listSome, pluralize } from "@evalfarm/util";
 import type { AttemptLocation, Detector, ObservedAttempt } from "../detector.ts";
 import { MAX_NAMED, finding, quoted } from "../finding.ts";
 
-/** The attempts in which one check passed, and those in which it failed, on the same output. */
-type CheckLocations = Record<"passed" | "failed", AttemptLocation[]>;
+function hasSamePasses(checks: ObservedAttempt["checks"], others: ObservedAttempt["checks"]): boolean {
+  for (const name in checks) if (checks[name]?.pass !== others[name]?.pass) return false;
+  return true;
+}
 
 export class InconsistentGrading implements Detector {
-  /** The current case's results, keyed by output and then by check name. */
-  readonly #currentCase = new Map<string, Map<string, CheckLocations>>();
+  #currentCase: { attempt: ObservedAttempt; location: AttemptLocation }[] = [];
   readonly #cases = new Set<string>();
   readonly #checks = new Set<string>();
   readonly #runs = new Set<number>();
@@ -16,28 +17,25 @@ export class InconsistentGrading implements Detector {
   observe(attempt: ObservedAttempt, location: AttemptLocation): void {
     // Empty outputs are not compared, since the real work may be in files or a transcript.
     if (!wasGraded(attempt) || attempt.output.trim() === "") return;
-    const byCheck = this.#currentCase.get(attempt.output) ?? new Map<string, CheckLocations>();
-    this.#currentCase.set(attempt.output, byCheck);
-    for (const [name, { pass }] of Object.entries(attempt.checks)) {
-      if (pass === null) continue;
-      const locations = byCheck.get(name) ?? { passed: [], failed: [] };
-      locations[pass ? "passed" : "failed"].push(location);
-      byCheck.set(name, locations);
-    }
+    this.#currentCase.push({ attempt, location });
   }
 
   endCase(): void {
-    for (const byCheck of this.#currentCase.values()) {
-      for (const [name, { passed, failed }] of byCheck) {
-        if (passed.length === 0 || failed.length === 0) continue;
+    for (const alike of groupBy(this.#currentCase, ({ attempt }) => attempt.output).values()) {
+      if (alike.every(({ attempt }) => hasSamePasses(attempt.checks, alike[0].attempt.checks))) continue;
+      const results = alike.flatMap(({ attempt, location }) =>
+        Object.entries(attempt.checks).map(([name, { pass }]) => ({ name, pass, location })),
+      );
+      for (const [name, own] of groupBy(results, (one) => (one.pass === null ? null : one.name))) {
+        if (own.every(({ pass }) => pass === own[0].pass)) continue;
         this.#checks.add(name);
-        for (const { id, run } of [...passed, ...failed]) {
-          this.#cases.add(id);
-          this.#runs.add(run);
+        for (const { location } of own) {
+          this.#cases.add(location.id);
+          this.#runs.add(location.run);
         }
       }
     }
-    this.#currentCase.clear();
+    this.#currentCase = [];
   }
 
   findings(names: readonly string[]): Finding[] {

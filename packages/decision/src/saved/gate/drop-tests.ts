@@ -4,14 +4,7 @@ import { splitNames } from "../../figures.ts";
 import { listIds } from "../../scores/comparison.ts";
 import { type GroupedValue, clustersOf, withoutRounding } from "../../stats/intervals.ts";
 import { signFlipTest } from "../../stats/sign-flip.ts";
-import {
-  type CountedCheck,
-  type PassCount,
-  fell,
-  isFlaky,
-  isMixed,
-  wentFromAlwaysToNever,
-} from "./check-history.ts";
+import { type CountedCheck, fell, isFlaky, isMixed, wentFromAlwaysToNever } from "./check-history.ts";
 import { barnardTest, binomialTail, retryLossPValue } from "./exact-tests.ts";
 
 // Significance tests for a regression. Each returns a reason if it finds one, with a false-positive rate of at most
@@ -20,19 +13,23 @@ import { barnardTest, binomialTail, retryLossPValue } from "./exact-tests.ts";
 /** Weighted Bonferroni: the overall rate and each promptfoo column get this many times a split's share of `alpha`. */
 const MAIN_WEIGHT = 4;
 
+/** Here and below, a case's checks are neighbours. */
 export function casesOfChecks(checks: readonly CountedCheck[]): Case[] {
-  return [...new Set(checks.map(({ runs }) => runs.item))];
+  return checks.map(({ runs }) => runs.item).filter((item, at, items) => item !== items[at - 1]);
 }
 
 /** Each case's change in the share of its checks that passed. */
 export function caseDifferences(checks: readonly CountedCheck[]): (GroupedValue & { item: Case })[] {
-  const share = (counts: readonly PassCount[]): number =>
-    sum(counts, ({ passed }) => passed) / sum(counts, ({ total }) => total);
-  return [...groupBy(checks, ({ runs }) => runs.item)].map(([item, own]) => ({
-    item,
-    group: item.group,
-    value: withoutRounding(share(own.map(({ after }) => after)) - share(own.map(({ before }) => before))),
-  }));
+  const differences: ReturnType<typeof caseDifferences> = [];
+  let start = 0;
+  checks.forEach(({ runs: { item } }, at) => {
+    if (checks[at + 1]?.runs.item === item) return;
+    const own = checks.slice(start, (start = at + 1));
+    const share = (side: "before" | "after"): number =>
+      sum(own, (check) => check[side].passed) / sum(own, (check) => check[side].total);
+    differences.push({ item, group: item.group, value: withoutRounding(share("after") - share("before")) });
+  });
+  return differences;
 }
 
 /** promptfoo's providers and prompts are variants in one file. A case's id is its group, then its column. */

@@ -1,7 +1,9 @@
 import { UserError } from "@evalfarm/util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { jsonInPieces } from "../../json-pieces.ts";
 import { parseResults } from "../parse-results.ts";
+import { parseLeniently } from "../result-file.ts";
 
 const SAMPLE = {
   id: 1,
@@ -248,4 +250,35 @@ test("takes tags from a sample's metadata, and nothing else", async () => {
 test("refuses a scorer named __proto__, whose failure would be lost", async () => {
   const scores = { match: { value: "C" }, ["__proto__"]: { value: "I" } };
   await expect(parse(log([{ id: 1, scores }]))).rejects.toThrow(/__proto__.*reserved/);
+});
+
+const MANY = Array.from({ length: 1200 }, (_, n) => ({
+  id: n % 600,
+  epoch: n < 600 ? 2 : 1,
+  input: `"samples": [{é}], \\ ${n % 600} \\`,
+  scores: { match: { value: n === 900 ? 0.5 : ["C", "I"][n % 2], ...(n % 3 === 0 && { answer: `${n}` }) } },
+  total_time: n === 700 ? "NaN" : n,
+}));
+const LARGE = log(MANY, { reductions: [{ samples: [1] }] }).replace('"NaN"', "NaN");
+
+test("a large log, which is parsed in pieces, gives what it gives when parsed whole", async () => {
+  // A key with an escape is not found by the scan for pieces.
+  const whole = await parse(LARGE.replace('"samples"', '"s\\u0061mples"'));
+  expect(jsonInPieces(Buffer.from(LARGE), "samples", parseLeniently)?.outline).toMatchObject({ samples: [] });
+  expect(whole.attempts).toHaveLength(1200);
+  expect(whole.attempts[0]).toMatchObject({ case_id: "0", repeat: 1, metrics: { match: 1 } });
+  expect(await parse(LARGE)).toEqual(whole);
+});
+
+test.each([
+  ["a bad sample", LARGE.replace('"total_time":1100', '"total_time":"x"'), /samples\[1100\]\.total_time/],
+  ["bad JSON", LARGE.replace('"total_time":1100', '"total_time":'), /is not valid JSON/],
+  [
+    "a last comma",
+    LARGE.replace('}],"reductions"', `}${" ".repeat(70_000)},],"reductions"`),
+    /is not valid JSON/,
+  ],
+  ["no end", LARGE.slice(0, -500), /may have been cut off/],
+])("a large log with %s is refused with the cause", async (_, text, message) => {
+  await expect(parse(text)).rejects.toThrow(message);
 });

@@ -20,7 +20,8 @@ const scoreSchema = z.object({
 });
 export type Score = z.infer<typeof scoreSchema>;
 
-const countsSchema = z.record(z.string(), z.unknown());
+// These parse twice as fast as records.
+const countsSchema = z.looseObject({});
 const errorSchema = z.union([
   z.string(),
   z.object({ message: z.string() }).transform((error) => error.message),
@@ -57,7 +58,7 @@ export const sampleSchema = z.object({
   scores: byName(scoreSchema).nullish(),
   /** The oldest logs have one scorer. */
   score: scoreSchema.nullish(),
-  model_usage: z.record(z.string(), countsSchema).nullish(),
+  model_usage: z.object({}).catchall(countsSchema).nullish(),
   events: z.array(eventSchema).nullish().catch(null),
   limit: z.object({ type: z.string() }).nullish(),
   total_time: z.number().nullish(),
@@ -87,14 +88,22 @@ const logSchema = headerSchema.extend({ samples: z.array(sampleSchema).nullish()
 const outlineSchema = headerSchema.extend({ samples: z.array(z.unknown()).nullish() });
 const quickSampleSchema = compiled(sampleSchema);
 
-/** Each sample is parsed when it is reached, so that the parts that are not kept never outlive the young generation. */
-export function parseLog(json: unknown, name: string): { header: LogHeader; samples: Iterable<Sample> } {
+/**
+ * Each sample is parsed when it is reached, so that the parts that are not kept never outlive the young generation.
+ * @param entries the samples, if they were taken out of `json`.
+ */
+export function parseLog(
+  json: unknown,
+  name: string,
+  entries?: Iterable<unknown>,
+): { header: LogHeader; samples: Iterable<Sample> } {
   const { samples, ...header } = parseLogPart(outlineSchema, json, name);
   const parse = (sample: unknown, index: number): Sample =>
     quickSampleSchema.safeParse(sample, STOP_AT_FIRST_PROBLEM).data ??
-    // This throws, with the sample's place in the log.
-    (parseLogPart(logSchema, json, name).samples?.[index] as Sample);
-  return { header, samples: mapLazily(samples ?? [], parse) };
+    // These throw, the first with the sample's place in the log.
+    parseLogPart(logSchema, json, name).samples?.[index] ??
+    parseLogPart(sampleSchema, sample, name);
+  return { header, samples: mapLazily(entries ?? samples ?? [], parse) };
 }
 
 export function parseLogPart<Part>(schema: z.ZodType<Part>, json: unknown, name: string): Part {

@@ -1,5 +1,5 @@
 import type { Spend, Usage } from "@evalfarm/protocol";
-import { sum } from "@evalfarm/util";
+import { memoize, sum } from "@evalfarm/util";
 import { reasoningOf } from "../reasoning.ts";
 import { judgingModels } from "./judges.ts";
 import type { LogHeader, Sample } from "./log.ts";
@@ -15,6 +15,8 @@ export function spendReader(header: LogHeader): (sample: Sample) => Spend {
   const reasoning = reasoningOf(
     ...settings.flatMap((config) => [config?.["reasoning_effort"], config?.["reasoning_tokens"]]),
   );
+  const modelOf = memoize((answered) => ({ asked, answered: answered || null, reasoning }));
+  const unanswered = modelOf("");
   return (sample) => {
     const { output, limit, total_time: seconds } = sample;
     let usage: Usage | null = null;
@@ -37,22 +39,20 @@ export function spendReader(header: LogHeader): (sample: Sample) => Spend {
       usage,
       cost_usd: cost,
       stop_reason: limit ? `${limit.type}_limit` : (output?.choices?.[0]?.stop_reason ?? null),
-      model: { asked, answered, reasoning },
+      model: answered ? modelOf(answered) : unanswered,
     };
   };
 }
 
 /** Each model's usage, minus its usage as a grader. */
 function solvingUsage({ model_usage: logged, output, events }: Sample, judges: readonly string[]): Usage[] {
-  const byModel = new Map<string, Usage>();
-  for (const model in logged) byModel.set(model, numbersIn(logged[model] ?? {}));
+  const models = Object.keys(logged ?? {});
   // `output.usage` covers only the last call, so it is used only if no total was logged.
-  if (byModel.size === 0) return [numbersIn(output?.usage ?? {})];
+  if (models.length === 0) return [numbersIn(output?.usage ?? {})];
 
-  if (!events?.length) {
-    for (const judge of judges) byModel.delete(judge);
-    return [...byModel.values()];
-  }
+  const totalOf = (model: string): Usage => numbersIn(logged?.[model] ?? {});
+  if (!events?.length) return models.filter((model) => !judges.includes(model)).map(totalOf);
+  const byModel = new Map(models.map((model) => [model, totalOf(model)]));
   for (const call of gradingCalls(events)) {
     const total = byModel.get(call.model ?? "");
     for (const [name, count] of Object.entries(numbersIn(call.output?.usage ?? {}))) {

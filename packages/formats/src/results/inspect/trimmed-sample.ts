@@ -1,16 +1,17 @@
 import type { Case, Spend } from "@evalfarm/protocol";
 import { type Json, LIMITS, PARSED_BYTES, UserError, formatBytes } from "@evalfarm/util";
+import { recentSharer } from "../recent-values.ts";
 import type { LogHeader, LogMessage, Sample } from "./log.ts";
 import { spendReader } from "./spend.ts";
 
 const ATTACHMENT = "attachment://";
+const NO_FIELDS = Object.freeze({});
 
 /** A sample without its events and attachments, which are most of a log. */
-export interface TrimmedSample extends Pick<Sample, "epoch" | "score" | "scores" | "error"> {
+export interface TrimmedSample extends Pick<Sample, "epoch" | "score" | "scores" | "error">, Spend {
   item: Case;
   output: string;
   transcript: Json;
-  spend: Spend;
 }
 
 /** Returns a function that trims samples, and throws once their total size passes the limit for a result file. */
@@ -57,15 +58,16 @@ export function sampleTrimmer(header: LogHeader, name: string): (sample: Sample)
   };
 
   const spendOf = spendReader(header);
+  const [sharedScores, sharedUsage] = [recentSharer<Sample["scores"]>(), recentSharer<Spend["usage"]>()];
   return (sample) => {
     const { id, epoch, input, target, output, messages, score, scores, error, metadata } = sample;
-    const spend = spendOf(sample);
+    const { duration_ms, usage, cost_usd, stop_reason, model } = spendOf(sample);
     // These are kept as they are, and only counted.
-    toJson([id, score, scores, error, metadata, spend], sample);
+    toJson([id, score, scores, error, metadata, usage, stop_reason, model?.answered], sample);
     const asked = Array.isArray(input)
       ? input.map((message) => textOf(message, sample))
       : resolved(input ?? "", sample);
-    const fields = metadata ?? {};
+    const fields = metadata ?? NO_FIELDS;
     return {
       item:
         target === undefined || target === null
@@ -73,13 +75,17 @@ export function sampleTrimmer(header: LogHeader, name: string): (sample: Sample)
           : { id, input: asked, expected: toJson(target, sample), fields },
       epoch,
       score,
-      scores,
+      scores: sharedScores(scores),
       error,
       // Older logs have no `completion`.
       output:
         resolved(output?.completion ?? "", sample) || textOf(output?.choices?.[0]?.message ?? {}, sample),
       transcript: messages?.length ? toJson(messages, sample) : null,
-      spend,
+      duration_ms,
+      usage: sharedUsage(usage),
+      cost_usd,
+      stop_reason,
+      model,
     };
   };
 }

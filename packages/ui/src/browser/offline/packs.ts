@@ -1,5 +1,6 @@
 import type { Preview } from "@evalfarm/protocol";
 import { PACK_CALLBACK, PACK_FOLDER, type Trace, packName } from "../../pages/page.ts";
+import { recordsIn } from "../../pages/record-lines.ts";
 import { type AttemptSource, batchesOf } from "../source.ts";
 
 /** Enough for two traces side by side. lru-cache would add 30% to the script in every report. */
@@ -43,13 +44,21 @@ export function packedSource(previewPacks: number): AttemptSource {
   };
   return {
     async *previews() {
+      // Previews come in the order of their traces, and name only their line.
+      let [line, index] = ["", 0];
+      const withIndex = (preview: Preview): Preview => {
+        [line, index] = [preview.trace, preview.trace === line ? index + 1 : 0];
+        return Object.assign(preview, { trace: `${line}:${index}` });
+      };
       for (let number = 1; number <= previewPacks; number += 1) {
-        yield* batchesOf(await openPack(packName("previews", number)), (line) => JSON.parse(line) as Preview);
+        yield* batchesOf(await openPack(packName("previews", number)), (text) =>
+          recordsIn<Preview>(text).map(withIndex),
+        );
       }
     },
     async trace(address) {
-      const [number = 0, line = 0] = address.split(":").map(Number);
-      return JSON.parse((await linesIn(packName("traces", number)))[line] ?? "") as Trace;
+      const [number = 0, line = 0, index = 0] = address.split(":").map(Number);
+      return recordsIn((await linesIn(packName("traces", number)))[line] ?? "")[index] as Trace;
     },
   };
 }
