@@ -70,12 +70,15 @@ async function checkSandbox(job: JobOf<"prepare">, image: ImagePin, context: Job
   const notices: string[] = [];
   const admitted = await admit({ sandbox: job.sandbox, image, timeout_seconds: 0 }, sandbox.driver, policy);
   const { runtime } = admitted;
-  await requirePrograms(job, image, admitted, context);
-  if (hasGateway && job.programs.length > 0) {
-    // Start one sandbox with a gateway, so that a driver that cannot connect the two fails before the first attempt.
-    const gateway = { accept: () => {}, waitedMs: () => 0 };
-    await sandbox.run({ ...probeRequest(image, ["true"]), runtime, gateway }, signal);
-  }
+  // One sandbox gets a gateway, so that a driver that cannot connect the two fails before the first attempt.
+  const gateway = { accept: () => {}, waitedMs: () => 0 };
+  const probes = await Promise.allSettled([
+    requirePrograms(job, image, admitted, context),
+    hasGateway &&
+      job.programs.length > 0 &&
+      sandbox.run({ ...probeRequest(image, ["true"]), runtime, gateway }, signal),
+  ]);
+  for (const probe of probes) if (probe.status === "rejected") throw probe.reason;
   if (hasGateway && runtime !== null) {
     notices.push(
       `The runtime ${runtime} reaches the model gateway only if it uses the container's own network namespace. gVisor does so with --network=host.`,

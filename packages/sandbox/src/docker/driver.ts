@@ -90,6 +90,9 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     return `${volume.Mountpoint}/etc/hosts`;
   }
 
+  // Started early, since it takes a container. A failure recurs for the first sandbox.
+  snapshots.use(closing.signal, findHostsFile).catch(() => {});
+
   async function launchIn(root: RootFiles, init: InitProcess, signal: AbortSignal): Promise<void> {
     const { gateway, runtime, image } = init.spec;
     // Another runtime may have a kernel of its own, whose sockets cannot leave it.

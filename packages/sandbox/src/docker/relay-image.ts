@@ -5,7 +5,7 @@ import { stat } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { promisify } from "node:util";
 import type { FileEntry } from "@evalfarm/protocol";
-import { UserError, messageOf } from "@evalfarm/util";
+import { MIB, UserError, messageOf } from "@evalfarm/util";
 import * as z from "zod";
 import { PUBLISHED_RELAY_IMAGE } from "../relay/image.ts";
 import type { SnapshotContent } from "../sandbox.ts";
@@ -42,7 +42,7 @@ async function importOwnNode(engine: Engine): Promise<RelayImage> {
       return { kind: "file", path, size, executable: true, hash: stamp };
     }),
   );
-  const open: SnapshotContent["open"] = ({ path }) => createReadStream(sources.get(path) ?? path);
+  const open: SnapshotContent["open"] = ({ path }) => createReadStream(sources.get(path) ?? path, { highWaterMark: MIB });
   const { id } = await importImage(engine, { tree, open }, "evalfarm-relay");
   const folders = new Set(libraries.map((path) => dirname(resolve(path))));
   return { id, env: [`PATH=/${dirname(OWN_NODE)}`, `LD_LIBRARY_PATH=${[...folders].join(":")}`] };
