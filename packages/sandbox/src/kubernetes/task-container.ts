@@ -95,7 +95,11 @@ export class PodTaskContainer extends TaskContainer {
       await this.requireRunning();
       throw ended ? new EnvironmentLost("crashed", "killed the verifier") : error;
     };
-    return { ...running, read: (listener) => running.read(listener).catch(explain) };
+    return {
+      ...running,
+      read: (listener) => running.read(listener).catch(explain),
+      check: () => stream.check().catch(explain),
+    };
   }
 
   async unpack(archive: NodeJS.ReadableStream): Promise<void> {
@@ -213,6 +217,7 @@ function runningOf(stream: PodStream, isRoot: boolean): RunningScript {
   return {
     isRoot,
     read: (listener) => stream.read(listener).then(() => {}),
+    check: () => stream.check(),
     disconnect: (error) => stream.close(error),
     status: () => stream.exited.catch(() => null),
   };

@@ -21,6 +21,8 @@ export interface RunningScript {
   isRoot: boolean;
   /** Resolves when its output has ended. */
   read(listener: Record<"stdout" | "stderr", (bytes: Buffer) => void>): Promise<void>;
+  /** For a connection that can fail silently: rejects if it has. */
+  check?(): Promise<void>;
   /** Closes the connection to it, which makes a pending `read` reject. */
   disconnect(error?: Error): void;
   /** Its exit status once the output has ended. This comes from the engine, so unlike its output no process can forge it. */

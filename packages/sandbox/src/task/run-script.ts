@@ -120,6 +120,8 @@ export async function superviseScript(
   if (ending !== "exited") {
     container.hasRunCommand = true;
     await runAsRoot(container, 'kill -9 "$1"; exit 0', String(Number.parseInt(stdout.bytes.toString())));
+    // A command that is cut off looks like one that hangs.
+    if (running.check && ending === "timed_out") await container.guard(running.check());
     const grace = setTimeout(() => running.disconnect(), KILL_GRACE_MS);
     await ended.catch(() => container.guard(Promise.resolve())).finally(() => clearTimeout(grace));
   }
