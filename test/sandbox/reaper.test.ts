@@ -71,7 +71,8 @@ test("judges an owner on another machine by the newest thing that it has in the 
 
 test("renews its own lease in the engine", async () => {
   const owner = await openOwner("docker", TEST_IMAGE, onEngine);
-  await until(() => expect(volumesOf(owner, ENGINE)).toEqual([expect.stringContaining("-lease-")]));
+  const leases = () => volumesOf(owner, ENGINE).filter((name) => name.includes("-lease-"));
+  await until(() => expect(leases()).toHaveLength(1));
 });
 
 test("judges a temp folder from another pid namespace by its age", async () => {

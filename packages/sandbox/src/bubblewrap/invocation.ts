@@ -16,21 +16,25 @@ interface SandboxPlan {
   links: ReadonlyMap<string, string>;
   /** Where the system snapshot is stored. */
   system: string;
-  env: Readonly<Record<string, string>>;
-  command: readonly string[];
   hasGateway: boolean;
 }
 
+/** All of a sandbox's bwrap but its command and variables. */
 export interface Invocation {
   /** The command that starts a spawner shell suitable for this sandbox. */
   spawner: string[];
-  argv: string[];
   /** bwrap reads these from a descriptor, which keeps the environment out of `ps`. */
   options: string[];
 }
 
 const SHELL = ["/bin/sh", "-s"];
 const STAGED_ROOT = "/tmp/root";
+const ISOLATION = [
+  ["--unshare-all", "--unshare-user", "--uid", String(SANDBOX_USER), "--gid", String(SANDBOX_USER)],
+  ["--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", HOSTNAME],
+  ["--info-fd", String(INFO_FD), "--seccomp", String(PIPES.seccomp)],
+  ["--chdir", SANDBOX_PATHS.workspace, "--clearenv"],
+].flat();
 
 /** The host files that bwrap and the shell need in order to run. */
 export function toolFilesOf({ bwrap }: Programs): HostFiles {
@@ -45,22 +49,20 @@ export function toolFilesOf({ bwrap }: Programs): HostFiles {
 }
 
 export function invocationOf(plan: SandboxPlan, programs: Programs, tools: HostFiles): Invocation {
-  const argv = [programs.bwrap, "--args", String(PIPES.options), "--", ...plan.command];
   const { spawner, options } = asSandboxUser(plan, programs, tools);
-  if (!plan.hasGateway) return { spawner, argv, options };
+  if (!plan.hasGateway) return { spawner, options };
   return {
     spawner: inGatewayNetwork(programs.bwrap, plan.system, spawner),
-    argv,
     options: [...options, "--share-net"],
   };
 }
 
-function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles): Omit<Invocation, "argv"> {
+function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles): Invocation {
   if (programs.setpriv === null) {
     const root = ["--proc", "/proc", "--dev", "/dev", ...sharedMounts(plan, "/")];
     const own = ownMounts(plan, programs, (source) => source);
     const remounts = ["--remount-ro", "/dev", "--remount-ro", "/"];
-    return { spawner: SHELL, options: [...isolation(plan), ...root, ...own, ...remounts] };
+    return { spawner: SHELL, options: [...ISOLATION, ...root, ...own, ...remounts] };
   }
 
   // A user namespace that root makes is still root to the host's files, so we become the sandbox's user first.
@@ -78,17 +80,7 @@ function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles):
     sources.flatMap((source, index) => readOnly(source, staged(index))),
     ["--", programs.setpriv, `--reuid=${SANDBOX_USER}`, `--regid=${SANDBOX_USER}`, "--clear-groups", "--"],
   ].flat();
-  return { spawner: [...outer, ...SHELL], options: [...isolation(plan), ...root, ...own] };
-}
-
-function isolation({ env }: SandboxPlan): string[] {
-  return [
-    ["--unshare-all", "--unshare-user", "--uid", String(SANDBOX_USER), "--gid", String(SANDBOX_USER)],
-    ["--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", HOSTNAME],
-    ["--info-fd", String(INFO_FD), "--seccomp", String(PIPES.seccomp)],
-    ["--chdir", SANDBOX_PATHS.workspace, "--clearenv"],
-    Object.entries(env).flatMap(([name, value]) => ["--setenv", name, value]),
-  ].flat();
+  return { spawner: [...outer, ...SHELL], options: [...ISOLATION, ...root, ...own] };
 }
 
 /** The host's path that a placement shows, or null for a tmpfs. */

@@ -1,5 +1,6 @@
 import { closeSync, writeSync } from "node:fs";
 import { Socket } from "node:net";
+import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { abortable, periodically } from "../async.ts";
 import type { InitProcess } from "../driver.ts";
@@ -30,10 +31,10 @@ export interface BwrapRunner {
 
 /** Runs sandboxes under bwrap. The given cgroups enforce their caps, and fallbacks enforce the rest. */
 export function createRunner(
-  options: { programs: Programs; processor: Processor; snapshots: SnapshotCache; logger: Logger },
+  context: { programs: Programs; processor: Processor; snapshots: SnapshotCache; logger: Logger },
   cgroups: readonly Hierarchy[],
 ): BwrapRunner {
-  const { programs, processor, snapshots, logger } = options;
+  const { programs, processor, snapshots, logger } = context;
   const seccomp = seccompFilter(processor);
   const systemSnapshot = snapshotOf(
     { ...SYSTEM_FILES, [EMPTY_FILE]: "" },
@@ -43,14 +44,17 @@ export function createRunner(
   const toolFiles = toolFilesOf(programs);
   const spawners = new SpawnerPool(cgroups, logger);
   const allocator = new CoreAllocator();
+  const invocations = new LRUCache<string, Invocation>({ max: 32 });
 
   async function runCapped(
     spawner: Spawner,
-    invocation: Invocation,
+    options: string[],
     scratch: string[],
     init: InitProcess,
   ): Promise<void> {
     const { memory, cpus } = init.spec.caps;
+    const launcher = init.argv(rlimits(init.spec.caps));
+    const bwrap = [programs.bwrap, "--args", String(PIPES.options), "--", ...launcher];
     const fail = (error: unknown): void => init.onError(error);
     const checkMemory = async (): Promise<void> => {
       // Until the sandbox is set up, its PID 1 may still have the host's root folder.
@@ -61,8 +65,8 @@ export function createRunner(
     };
     const poller = periodically(MEMORY_CHECK_MS, checkMemory, fail);
     const cores = allocator.acquire(cpus);
-    const argv = taskset === null ? invocation.argv : [taskset, "-c", cores.join(","), ...invocation.argv];
-    await runBwrap(spawner, argv, invocation.options, seccomp, init).catch(fail);
+    const argv = taskset === null ? bwrap : [taskset, "-c", cores.join(","), ...bwrap];
+    await runBwrap(spawner, argv, options, seccomp, init).catch(fail);
     allocator.release(cores);
     await poller.stop();
     await checkMemory().catch(fail);
@@ -78,16 +82,19 @@ export function createRunner(
           layout: await init.layout(image.binds, acquire),
           links: image.links,
           system: (await acquire(systemSnapshot)).location,
-          env: variablesOf(init.spec, image.env),
-          command: init.argv(rlimits(caps)),
           hasGateway: gateway !== undefined,
         };
         const scratch = plan.layout.filter(({ kind }) => kind === "scratch").map(({ target }) => target);
-        const invocation = invocationOf(plan, programs, toolFiles);
+        const key = JSON.stringify([plan, [...plan.links]]);
+        const invocation = invocations.get(key) ?? invocationOf(plan, programs, toolFiles);
+        invocations.set(key, invocation);
+        const options = [...invocation.options];
+        const env = variablesOf(init.spec, image.env);
+        for (const variable of Object.entries(env)) options.push("--setenv", ...variable);
         const spawner = await spawners.acquire({ argv: invocation.spawner, caps, gateway });
         try {
           await abortable(spawner.ready, signal);
-          await runCapped(spawner, invocation, scratch, init);
+          await runCapped(spawner, options, scratch, init);
         } finally {
           if (init.exitCode === null) await spawners.discard(spawner);
           else spawners.release(spawner);

@@ -30,7 +30,7 @@ export class SpawnerPool {
   }
 
   async acquire({ argv, caps, gateway }: SpawnerRequest): Promise<Spawner> {
-    const key = JSON.stringify([argv, caps]);
+    const key = JSON.stringify(caps) + argv.join("\0");
     for (const idle of this.#idle) {
       if (this.#reusable.get(idle)?.key === key && idle.isAlive && this.#idle.delete(idle)) return idle;
     }

@@ -42,7 +42,8 @@ async function importOwnNode(engine: Engine): Promise<RelayImage> {
       return { kind: "file", path, size, executable: true, hash: stamp };
     }),
   );
-  const open: SnapshotContent["open"] = ({ path }) => createReadStream(sources.get(path) ?? path, { highWaterMark: MIB });
+  const open: SnapshotContent["open"] = ({ path }) =>
+    createReadStream(sources.get(path) ?? path, { highWaterMark: MIB });
   const { id } = await importImage(engine, { tree, open }, "evalfarm-relay");
   const folders = new Set(libraries.map((path) => dirname(resolve(path))));
   return { id, env: [`PATH=/${dirname(OWN_NODE)}`, `LD_LIBRARY_PATH=${[...folders].join(":")}`] };
