@@ -10,13 +10,11 @@ else
   mkdir -p dist/browser
   fresh=$(mktemp -d dist/.fresh-XXXXXX)
   trap 'rm -rf "$fresh"' EXIT
-  # What few runs need is imported when they do, from a part of its own.
-  node scripts/bundle.js "$fresh" evalfarm=apps/cli/src/main.ts
+  node scripts/bundle.js "$fresh/evalfarm.js" apps/cli/src/main.ts script
   node scripts/bundle.js "$fresh/proposer.js" packages/proposer/src/main.ts
   node scripts/bundle.js "$fresh/thread.js" apps/coordinator/src/threads/main.ts
   node_modules/.bin/esbuild report=packages/ui/src/browser/offline/main.tsx dashboard=apps/dashboard/src/main.tsx \
     --outdir="$fresh/browser" --bundle --minify --target=es2023 --log-level=warning
-  for part in dist/part-*; do [[ -e $fresh/${part#dist/} ]] || rm -f "$part"; done
   mv "$fresh"/browser/* dist/browser
-  mv "$fresh"/part-* "$fresh"/{proposer,thread,evalfarm}.* dist
+  mv "$fresh"/{proposer,thread,evalfarm}.* dist
 fi

@@ -1,5 +1,7 @@
 // Runs the built CLI once for each message. See warm-cli.ts.
-import { runCli } from "../../dist/evalfarm.js";
+import { load } from "../../apps/cli/bin/load.js";
+
+const { runCli } = load(["sweep"]);
 
 /** A larger process is slow to fork, so it exits after its command. */
 const MAX_RSS_BYTES = 300e6;

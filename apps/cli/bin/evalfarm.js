@@ -2,11 +2,13 @@
 // npm links a command only if its file exists at install time, which is before the build.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { BUNDLE, load } from "./load.js";
 
-const root = join(import.meta.dirname, "../../..");
-if (!existsSync(join(root, "dist/evalfarm.js"))) {
-  console.error(`evalfarm: This copy is not built. Run \`npm ci\` in ${root}, then try again.`);
+if (!existsSync(BUNDLE)) {
+  console.error(
+    `evalfarm: This copy is not built. Run \`npm ci\` in ${join(BUNDLE, "../..")}, then try again.`,
+  );
   process.exit(2);
 }
-const { runCli } = await import("../../../dist/evalfarm.js");
-await runCli(process.argv.slice(2));
+const args = process.argv.slice(2);
+await load(args).runCli(args);

@@ -1,0 +1,66 @@
+// Loads the bundled command with a V8 code cache, which saves a quarter of a short run's time. Node 20 has no compile
+// cache, and the packages that add one miss the functions that V8 compiles on their first call, which are most.
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { setFlagsFromString } from "node:v8";
+import { Script } from "node:vm";
+
+export const BUNDLE = join(import.meta.dirname, "../../../dist/evalfarm.js");
+
+/** A longer run has discarded the code of its start. */
+const MAX_SECONDS = 10;
+
+function cacheFileOf(command) {
+  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "evalfarm", `${command}.v8`);
+}
+
+/** V8 checks its own version and flags, but of the source only its length. */
+function readCache(command, buildId) {
+  try {
+    const saved = readFileSync(cacheFileOf(command));
+    return saved.subarray(0, buildId.length).equals(buildId) ? saved.subarray(buildId.length) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function writeCache(command, buildId, script) {
+  try {
+    const file = cacheFileOf(command);
+    mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
+    // Some runs change this flag, and the next starts with its default.
+    setFlagsFromString("--heap-growing-percent=0");
+    writeFileSync(`${file}.${process.pid}`, Buffer.concat([buildId, script.createCachedData()]));
+    renameSync(`${file}.${process.pid}`, file);
+  } catch {
+    // Without a writable home, each start compiles.
+  }
+}
+
+/** Returns the exports of apps/cli/src/main.ts. Each command has a cache of its own, from its first real use. */
+export function load(args) {
+  const command = /^[a-z][a-z-]*$/.test(args[0] ?? "") ? args[0] : "help";
+  const source = readFileSync(BUNDLE);
+  const buildId = source.subarray(0, source.indexOf("\n"));
+  const cachedData = readCache(command, buildId);
+  const script = new Script(source.toString("latin1"), { filename: BUNDLE, cachedData });
+  const isTypical = command === "help" || !args.some((arg) => ["-h", "--help", "--dry-run"].includes(arg));
+  if (isTypical && script.cachedDataRejected !== false) {
+    process.on(
+      "exit",
+      (code) => code < 2 && process.uptime() < MAX_SECONDS && writeCache(command, buildId, script),
+    );
+  }
+  const module = { exports: {} };
+  script.runInThisContext()(
+    module,
+    createRequire(BUNDLE),
+    BUNDLE,
+    dirname(BUNDLE),
+    pathToFileURL(BUNDLE).href,
+  );
+  return module.exports;
+}
