@@ -1,2 +1,2 @@
-// Imported lazily: undici is slow to load, and many commands need no farm.
-export { Agent, Pool } from "undici";
+// Imported lazily: undici is slow to load, and only large blobs in S3 need it.
+export { Agent } from "undici";

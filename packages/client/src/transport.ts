@@ -1,9 +1,11 @@
+import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { ApiRefusal, FarmUnreachableError, apiErrorSchema } from "@evalfarm/protocol";
 import { UserError, codeOf, messageOf, parseJson } from "@evalfarm/util";
 import pRetry, { type RetryContext } from "p-retry";
-import type { Dispatcher, Pool } from "undici";
 import type * as z from "zod";
+import { HttpPool, NoResponseError } from "./http-pool.ts";
 
 export interface FarmAddress {
   /** An `http://` or `https://` URL, those of several coordinators with commas between, or the path of a socket. */
@@ -53,13 +55,14 @@ export class Transport {
   readonly #farm: FarmAddress;
   readonly #urls: URL[];
   #current = 0;
-  #pool: Promise<Pool> | undefined;
+  #pool: HttpPool;
   #hasAnswered = false;
   #isClosed = false;
 
   constructor(farm: FarmAddress) {
     this.#farm = farm;
     this.#urls = (farm.address.startsWith("/") ? [farm.address] : farm.address.split(",")).map(urlOf);
+    this.#pool = this.#newPool();
   }
 
   async json<Reply>(
@@ -68,28 +71,27 @@ export class Transport {
     schema: z.ZodType<Reply>,
     options?: RequestOptions,
   ): Promise<Reply> {
-    return schema.parse(JSON.parse(await this.#request(method, path, (body) => body.text(), options)));
+    return schema.parse(JSON.parse(await this.#request(method, path, text, options)));
   }
 
   /** Discards the response's body. */
   async send(method: Method, path: string, options?: RequestOptions): Promise<void> {
-    await this.#request(method, path, (body) => body.dump(), options);
+    await this.#request(method, path, text, options);
   }
 
-  /** Typed as a plain stream, since the library's published types must not need undici's. */
   stream(method: Method, path: string, options?: RequestOptions): Promise<Readable> {
     return this.#request(method, path, async (body) => body, options);
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
-    await (await this.#pool)?.destroy();
+    this.#pool.destroy();
   }
 
   #request<Reply>(
     method: Method,
     path: string,
-    read: (body: Dispatcher.ResponseData["body"]) => Promise<Reply>,
+    read: (body: Readable) => Promise<Reply>,
     options: RequestOptions = {},
   ): Promise<Reply> {
     const start = Date.now();
@@ -105,15 +107,12 @@ export class Transport {
     };
     return pRetry(
       async () => {
-        const outcome = await this.#requestOnce(
-          method,
-          path,
-          options,
-          async ({ statusCode, body, headers }) =>
-            statusCode < 300
-              ? { reply: await read(body) }
-              : this.#errorFor(statusCode, await body.text(), headers.location),
-        );
+        const outcome = await this.#requestOnce(method, path, options, async (response) => {
+          const { statusCode = 0, headers } = response;
+          return statusCode < 300
+            ? { reply: await read(response) }
+            : this.#errorFor(statusCode, await text(response), headers.location);
+        });
         this.#hasAnswered = true;
         if (outcome instanceof Error) throw outcome;
         return outcome.reply;
@@ -132,29 +131,25 @@ export class Transport {
     method: Method,
     path: string,
     { json, content, headers, signal, singleTryMs, timeoutMs }: RequestOptions,
-    read: (response: Dispatcher.ResponseData) => Promise<Outcome>,
+    read: (response: IncomingMessage) => Promise<Outcome>,
   ): Promise<Outcome> {
     const { address, token } = this.#farm;
-    const { origin, pathname } = this.#urls[this.#current] as URL;
-    const socketPath = address.startsWith("/") ? address : undefined;
-    const pool = (this.#pool ??= import("./pool.ts").then(({ Pool }) => new Pool(origin, { socketPath })));
-    const type = content ? "application/octet-stream" : json === undefined ? undefined : "application/json";
+    const [{ pathname }, pool] = [this.#urls[this.#current] as URL, this.#pool];
+    const type = content ? "application/octet-stream" : json !== undefined && "application/json";
     try {
-      const response = await (
-        await pool
-      ).request({
+      const response = await pool.request({
         method,
         path: `${pathname.replace(/\/$/, "")}/v1${path}`,
-        headers: { authorization: `Bearer ${token}`, "content-type": type, ...headers },
+        headers: { authorization: `Bearer ${token}`, ...(type && { "content-type": type }), ...headers },
         body: content ? content() : JSON.stringify(json),
         signal,
-        headersTimeout: singleTryMs ?? timeoutMs,
+        timeoutMs: singleTryMs ?? timeoutMs,
       });
       const outcome = await read(response);
       if (singleTryMs && response.statusCode === 503) this.#failOver(pool);
       return outcome;
     } catch (error) {
-      const isSilent = codeOf(error) === "UND_ERR_HEADERS_TIMEOUT";
+      const isSilent = error instanceof NoResponseError;
       if (!signal?.aborted && (isSilent || this.#urls.length > 1)) this.#failOver(pool);
       const cause = messageOf(error) || String(codeOf(error));
       const isTls = /SSL|TLS|certificate/i.test(cause) && codeOf(error) !== "ECONNRESET";
@@ -165,11 +160,16 @@ export class Transport {
   }
 
   /** Also ends the other requests to that coordinator, which would wait for as long as it is paused. They are retried. */
-  #failOver(failed: Promise<Pool>): void {
+  #failOver(failed: HttpPool): void {
     if (this.#pool !== failed || this.#isClosed) return;
-    this.#pool = undefined;
     this.#current = (this.#current + 1) % this.#urls.length;
-    void failed.then((pool) => pool.destroy());
+    this.#pool = this.#newPool();
+    failed.destroy();
+  }
+
+  #newPool(): HttpPool {
+    const { address } = this.#farm;
+    return new HttpPool(this.#urls[this.#current] as URL, address.startsWith("/") ? address : undefined);
   }
 
   #errorFor(status: number, body: string, location: unknown): UserError {
