@@ -108,8 +108,13 @@ describe.each(Object.entries(SUBJECTS))("the %s subject", (_, fixture) => {
     await runOnThread(there.run);
     await runOnThread(there.run);
 
+    // Jobs that are planned side by side may be sent in either order.
     const outcomeOf = async ({ run, executed, attempts }: typeof here) =>
-      JSON.stringify([run.state, executed, await attempts()]).replaceAll(run.id, "");
+      JSON.stringify([
+        run.state,
+        executed.map((job) => JSON.stringify(job)).sort(),
+        await attempts(),
+      ]).replaceAll(run.id, "");
     expect(await outcomeOf(there)).toBe(await outcomeOf(here));
   });
 
