@@ -22,6 +22,8 @@ export interface JobPlacement {
   /** Aborting it also ends the wait for the permit. */
   controller: AbortController;
   estimator: SlotEstimator | undefined;
+  /** Whether so many of the queue's jobs wait that none is held up if this one's result comes a little late. */
+  hasBacklog(): boolean;
   /** Frees the permit. */
   release(): void;
   /** Frees the permit if it is still held, and gives the job up. */
@@ -35,6 +37,7 @@ interface Source {
   requirements: JobRequirements;
   /** Empty once no run uses the queue. */
   estimators: Map<string, SlotEstimator>;
+  hasBacklog: boolean;
   mayPrefetch: boolean;
   /** Each pull holds a permit from its start, so that no job is taken without room for it. */
   permits: Set<Permit>;
@@ -81,10 +84,9 @@ export class Intake {
       source.estimators = new Map(
         ofQueue.map(({ run }) => [run, source.estimators.get(run) ?? new SlotEstimator()]),
       );
+      source.hasBacklog = ofQueue.some(({ prefetch }) => prefetch === "take");
       // Only a sandbox can be made ahead of time.
-      source.mayPrefetch = ofQueue.some(
-        ({ prefetch, resource }) => prefetch === "take" && resource === "slots",
-      );
+      source.mayPrefetch = source.hasBacklog && ofQueue[0]?.resource === "slots";
       this.#closeIfUnused(source);
     }
     this.fill();
@@ -124,6 +126,7 @@ export class Intake {
 
   /** Resolves when Redis has the outcome of every job. */
   async settled(): Promise<void> {
+    await Promise.all([...this.#sources.values()].map(({ consumer }) => consumer.settleUnpulled("returned")));
     while (
       [...this.#sources.values()].some(({ users }) => users > 0) &&
       this.#options.redis.status === "ready"
@@ -144,6 +147,7 @@ export class Intake {
       consumer: new Consumer(this.#options.redis, name, this.#options.logger),
       requirements: jobRequirementsSchema.parse(requirements),
       estimators: new Map(),
+      hasBacklog: false,
       mayPrefetch: false,
       permits: new Set(),
       users: 0,
@@ -157,7 +161,7 @@ export class Intake {
   #closeIfUnused({ name, consumer, estimators, users }: Source): void {
     if (estimators.size > 0 || users > 0) return;
     this.#sources.delete(name);
-    void consumer.close(true);
+    void consumer.settleUnpulled("done").then(() => consumer.close(true));
   }
 
   /** The next job may be of any of the queue's runs, so this takes the largest of their estimates. */
@@ -210,12 +214,21 @@ export class Intake {
     // The time that the pull took is not the job's.
     permit.grantedAt &&= performance.now();
     const estimator = source.estimators.get(job.job.key.run);
+    const hasBacklog = (): boolean => source.hasBacklog;
     const settle = (outcome: JobOutcome): void => {
       // Before the permit is freed, so that a job that is returned is back in its place for the next pull.
       void job.settle(outcome).then(leave);
       release();
     };
-    this.#options.onJob(job, { queue: source.name, permit, controller, estimator, release, settle });
+    this.#options.onJob(job, {
+      queue: source.name,
+      permit,
+      controller,
+      estimator,
+      hasBacklog,
+      release,
+      settle,
+    });
     this.fill();
   }
 }

@@ -13,8 +13,12 @@ function outbox() {
       return deliveries.map(({ worker }) => worker !== "b");
     },
   });
-  const deliver = (names: string[]) =>
-    Promise.all(names.map((worker) => send({ worker, result: { kind: "run" } } as JobDelivery)));
+  const deliver = (names: string[], mayLinger = false, duration_ms = 0) =>
+    Promise.all(
+      names.map((worker) =>
+        send({ worker, result: { kind: "run" }, execution: { duration_ms } } as JobDelivery, mayLinger),
+      ),
+    );
   return { requests, deliver };
 }
 
@@ -29,4 +33,12 @@ test("a rejected result becomes an error, and the rest of its batch is still del
   const { requests, deliver } = outbox();
   await deliver(["a", "x", "c"]);
   expect(requests).toEqual(["axc", "a", "x", "c", "!"]);
+});
+
+test("during a backlog, a short job's result waits for others, and a long job's does not", async () => {
+  const { requests, deliver } = outbox();
+  const short = deliver(["a"], true);
+  await deliver(["c"], true, 5000);
+  await Promise.all([short, deliver(["d"], true)]);
+  expect(requests).toEqual(["c", "ad"]);
 });

@@ -1,21 +1,36 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { WorkerClient } from "@evalfarm/client";
 import { type JobDelivery, MAX_DELIVERIES, errorResult } from "@evalfarm/protocol";
 import { Batcher, messageOf } from "@evalfarm/util";
 
-/** Delivers a result. Resolves to false if the job already had one. */
-export type Outbox = (delivery: JobDelivery) => Promise<boolean>;
+/** A request and its commits cost about as much as the rest of a job this short. */
+const LINGER_MS = 80;
+
+/**
+ * Delivers a result. Resolves to false if the job already had one.
+ * @param mayLinger whether a short job's result may wait for others to share its request.
+ */
+export type Outbox = (delivery: JobDelivery, mayLinger: boolean) => Promise<boolean>;
 
 /** Results that finish while a request is in flight are batched into the next. */
 export function createOutbox(client: Pick<WorkerClient, "deliver">): Outbox {
   const batches = new Batcher((deliveries: JobDelivery[]) => client.deliver(deliveries), MAX_DELIVERIES);
-  const deliverAlone: Outbox = async (delivery) => (await client.deliver([delivery])).includes(true);
-  return (delivery) =>
-    batches
-      .add(delivery)
-      // Another result in the batch may have caused the failure.
-      .catch(() => deliverAlone(delivery))
+  const deliverAlone = async (delivery: JobDelivery): Promise<boolean> =>
+    (await client.deliver([delivery])).includes(true);
+  let lingering: Promise<unknown> | null = null;
+  return async (delivery, mayLinger) => {
+    if (mayLinger && delivery.execution.duration_ms < LINGER_MS) {
+      await (lingering ??= sleep(LINGER_MS).then(() => (lingering = null)));
+    }
+    try {
+      // Another result in the batch may have caused a failure.
+      return await batches.add(delivery).catch(() => deliverAlone(delivery));
+    } catch (error) {
       // Report an error, since running the command again would not make its result any easier to store.
-      .catch((error: unknown) =>
-        deliverAlone({ ...delivery, result: errorResult(`its result was not stored: ${messageOf(error)}`) }),
-      );
+      return deliverAlone({
+        ...delivery,
+        result: errorResult(`its result was not stored: ${messageOf(error)}`),
+      });
+    }
+  };
 }

@@ -381,15 +381,8 @@ export class Worker {
     // Only a job that was parsed has a result other than an error.
     const names = result.kind === "error" ? [] : upstreamsOfJob(pulled.job as Job);
     const upstreams = this.#capabilities.gateway.setupOf(names);
-    const accepted = await this.#deliver({
-      kind,
-      key,
-      ticket,
-      worker: this.#name,
-      execution,
-      result,
-      upstreams,
-    });
+    const delivery = { kind, key, ticket, worker: this.#name, execution, result, upstreams };
+    const accepted = await this.#deliver(delivery, result.kind !== "error" && placement.hasBacklog());
     this.metrics.jobs.inc({ kind, outcome: result.kind === "error" ? "fault" : "finished" });
     logger.debug({ kind, ...key, accepted }, "result delivered");
     // The coordinator may be waiting to see it gone, to end its run or to prepare that again.

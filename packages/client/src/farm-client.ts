@@ -29,12 +29,13 @@ import {
   tokenSchema,
   trendSchema,
 } from "@evalfarm/protocol";
-import { linesOf } from "@evalfarm/util";
+import { linesOf, compiled } from "@evalfarm/util";
 import { RunBlobClient } from "./run-blobs.ts";
 import { type FarmAddress, Transport } from "./transport.ts";
 
 /** For requests that a coordinator answers at once. One that does not is paused, and another may answer. */
 const QUICK = { timeoutMs: 20_000 };
+const compiledAttemptSchema = compiled(attemptSchema);
 
 const projectPath = (project: string): string => `/projects/${encodeURIComponent(project)}`;
 const runPath = (id: string): string => `/runs/${encodeURIComponent(id)}`;
@@ -128,7 +129,7 @@ export class FarmClient implements TokenManager {
   /** In order of version, variant, case and repeat. */
   async *attempts(id: string): AsyncGenerator<Attempt> {
     const body = await this.#http.stream("GET", `${runPath(id)}/attempts`);
-    for await (const line of linesOf(body)) yield attemptSchema.parse(JSON.parse(line));
+    for await (const line of linesOf(body)) yield compiledAttemptSchema.parse(JSON.parse(line));
   }
 
   /** Each paid call of a run, in the order in which they were made. */

@@ -65,11 +65,6 @@ function isSmall(value: unknown): boolean {
   return true;
 }
 
-/** For a schema that reads every case or attempt. It becomes generated code when first used, with the same issues. */
-export function compiled<Schema extends z.ZodType>(schema: Schema): z.ZodLazy<Schema> {
-  return z.lazy(() => z.compile(schema));
-}
-
 /** Parses with `schema`, or throws a UserError with the message that `describe` gives for the first issue. */
 export function parseOrThrow<Schema extends z.ZodType>(
   schema: Schema,

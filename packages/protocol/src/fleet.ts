@@ -1,3 +1,4 @@
+import { compiled } from "@evalfarm/util";
 import * as z from "zod";
 import { secondsSchema } from "./cases.ts";
 import { jobNameSchema, runIdSchema, ticketedJobSchema } from "./job-keys.ts";
@@ -22,9 +23,11 @@ export const jobRequirementsSchema = z.object({
 });
 export type JobRequirements = z.infer<typeof jobRequirementsSchema>;
 
-/** The data of a BullMQ job. */
-export const jobEnvelopeSchema = z.object({ ticket: z.string(), job: jobNameSchema.loose() });
+const jobEnvelopeSchema = z.object({ id: z.string(), ticket: z.string(), job: jobNameSchema.loose() });
 export type JobEnvelope = z.infer<typeof jobEnvelopeSchema>;
+
+/** The data of a BullMQ job: one job under its own id, or a bundle of short ones. */
+export const queuedJobsSchema = compiled(z.array(jobEnvelopeSchema).min(1));
 
 /** A ticket starts with the edition of its run: a hash of the spec, which a resume may change. */
 export function editionOfTicket(ticket: string): string {

@@ -1,3 +1,4 @@
+import { compiled } from "@evalfarm/util";
 import * as z from "zod";
 import { commandSchema, directAppSchema } from "./apps.ts";
 import { attemptLimitsSchema } from "./attempt-limits.ts";
@@ -129,10 +130,15 @@ const otherJobSchema = z.discriminatedUnion("kind", [
 
 export type Job = DirectRunJob | z.infer<typeof otherJobSchema>;
 
-/** Undefined if it is no job. Two jobs share the kind `run`, and a union would parse every job against both. */
-export function parseJob(value: unknown): Job | undefined {
-  const isDirect = typeof value === "object" && value !== null && "app" in value;
-  return (isDirect ? directRunJobSchema : otherJobSchema).safeParse(value).data;
+/** Each is compiled apart, when its first job comes. Two of them share the kind `run`. */
+const JOB_SCHEMAS = new Map<unknown, z.ZodType<Job>>([
+  ["direct", compiled(directRunJobSchema)],
+  ...otherJobSchema.options.map((schema) => [schema.shape.kind.value, compiled(schema)] as const),
+]);
+
+/** Undefined if it is no job that this version knows. */
+export function parseJob(job: { kind: string }): Job | undefined {
+  return JOB_SCHEMAS.get("app" in job ? "direct" : job.kind)?.safeParse(job).data;
 }
 
 export function upstreamsOfJob({ sandbox }: Pick<Job, "sandbox">): string[] {
@@ -271,7 +277,9 @@ const jobDeliverySchema = ticketedJobSchema
 export type JobDelivery = z.infer<typeof jobDeliverySchema>;
 
 export const MAX_DELIVERIES = 256;
-export const deliveriesSchema = z.object({ deliveries: z.array(jobDeliverySchema).max(MAX_DELIVERIES) });
+export const deliveriesSchema = compiled(
+  z.object({ deliveries: z.array(jobDeliverySchema).max(MAX_DELIVERIES) }),
+);
 
 export function errorResult(message: string): ResultOf<"error"> {
   return { kind: "error", message, halts: false, log: null };

@@ -1,33 +1,40 @@
 import type { JobEnvelope } from "@evalfarm/protocol";
-import { Queue } from "bullmq";
+import { type JobsOptions, Queue } from "bullmq";
 import type { Redis } from "ioredis";
 
-const JOB_OPTIONS = {
-  attempts: 3,
-  backoff: { type: "exponential", delay: 500, jitter: 0.5 },
-  removeOnComplete: true,
-  removeOnFail: true,
-};
+export const TRIES = 3;
+export const RETRY_MS = 500;
 
 export interface NewJob {
   id: string;
-  envelope: JobEnvelope;
+  envelopes: JobEnvelope[];
   isUrgent: boolean;
+}
+
+export function optionsOf(jobId: string, isUrgent: boolean): JobsOptions {
+  return {
+    jobId,
+    // BullMQ serves the jobs without a priority first.
+    priority: isUrgent ? 0 : 1,
+    attempts: TRIES,
+    backoff: { type: "exponential", delay: RETRY_MS, jitter: 0.5 },
+    removeOnComplete: true,
+    removeOnFail: true,
+  };
 }
 
 /** A coordinator's end of one queue. It carries jobs out; results come back over HTTP. */
 export class JobQueue {
   readonly #redis: Redis;
-  readonly #queue: Queue<JobEnvelope>;
+  readonly #queue: Queue<JobEnvelope[]>;
   #added: Promise<unknown> = Promise.resolve();
 
   constructor(redis: Redis, name: string) {
     this.#redis = redis;
-    this.#queue = new Queue<JobEnvelope>(name, {
+    this.#queue = new Queue<JobEnvelope[]>(name, {
       connection: redis,
       // Nothing reads the event stream.
       streams: { events: { maxLen: 100 } },
-      defaultJobOptions: JOB_OPTIONS,
     });
     // It repeats the connection's errors, which are logged there.
     this.#queue.on("error", () => {});
@@ -36,11 +43,10 @@ export class JobQueue {
   /** Leaves a job alone if the queue has its id already. */
   async add(jobs: readonly NewJob[]): Promise<void> {
     const adding = this.#queue.addBulk(
-      jobs.map(({ id, envelope, isUrgent }) => ({
-        name: envelope.job.kind,
-        data: envelope,
-        // BullMQ serves the jobs without a priority first.
-        opts: { jobId: id, priority: isUrgent ? 0 : 1 },
+      jobs.map(({ id, envelopes, isUrgent }) => ({
+        name: "jobs",
+        data: envelopes,
+        opts: optionsOf(id, isUrgent),
       })),
     );
     this.#added = adding.catch(() => {});
@@ -53,9 +59,11 @@ export class JobQueue {
     return (await this.#queue.remove(id)) === 1;
   }
 
-  async has(ids: readonly string[]): Promise<boolean[]> {
+  /** For each list of ids, whether Redis has any of them. */
+  async has(lists: readonly (readonly string[])[]): Promise<boolean[]> {
     await this.#added;
-    const replies = await this.#redis.pipeline(ids.map((id) => ["exists", this.#queue.toKey(id)])).exec();
+    const commands = lists.map((ids) => ["exists", ...ids.map((id) => this.#queue.toKey(id))]);
+    const replies = await this.#redis.pipeline(commands).exec();
     return (replies ?? []).map(([, count]) => count !== 0);
   }
 

@@ -1,4 +1,5 @@
 export * from "./batcher.ts";
+export * from "./compiled.ts";
 export * from "./embedded-json.ts";
 export * from "./errors.ts";
 export * from "./first-problem.ts";

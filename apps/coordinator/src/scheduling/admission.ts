@@ -4,8 +4,11 @@ import { type ShareClaim, fairShares } from "./fair-share.ts";
 import type { Fleet } from "./fleet.ts";
 import type { RunQueue } from "./run-queue.ts";
 
-/** A lone run's window, in the jobs that its workers run at once. It covers results on their way and prefetched jobs. */
-const LONE_WINDOW = { capacities: 3, more: 256 };
+/**
+ * A lone run's window, in the jobs that its workers run at once and in bundles. It covers results on their way and
+ * prefetched jobs.
+ */
+const LONE_WINDOW = { capacities: 3, bundles: 64, more: 192 };
 
 export function waitingIn({ waiting }: QueueDemand): number {
   return sum(Object.values(waiting), (jobs) => jobs);
@@ -52,7 +55,9 @@ export function admitJobs(
     }
     for (const queue of queues) {
       const capacity = fleet.capacityFor(queue.queue);
-      if (capacity > 0) queue.admit(LONE_WINDOW.capacities * capacity + LONE_WINDOW.more, fleet);
+      if (capacity === 0) continue;
+      const [{ capacities, bundles, more }, bundleSize] = [LONE_WINDOW, queue.bundleSize(fleet)];
+      queue.admit(capacities * capacity + bundles * bundleSize + more, fleet, bundleSize);
     }
   }
   return contended;

@@ -1,17 +1,23 @@
+import { randomUUID } from "node:crypto";
 import {
   HEARTBEAT_INTERVAL_MS,
   type Job,
   type JobRequirements,
   type JobResult,
   type QueueDemand,
+  upstreamsOfJob,
 } from "@evalfarm/protocol";
-import type { JobQueue } from "@evalfarm/queue";
+import type { JobQueue, NewJob } from "@evalfarm/queue";
 import type { Logger } from "pino";
 import type { WorkKey } from "../reuse/work-key.ts";
 import type { Fleet } from "./fleet.ts";
 
 /** A job is taken for lost once this many checks in a row, a heartbeat apart, find it neither in Redis nor at a worker. */
 const MAX_ABSENCES = 3;
+/** A BullMQ job costs as much as all the rest of our work on a short job, so this many may share one. */
+const MAX_BUNDLE = { jobs: 16, ms: 200 };
+/** Decay factor of the moving average of durations, per result. */
+const DECAY = 0.9;
 
 /** A job whose result a workflow is waiting for. */
 export interface PendingJob {
@@ -24,6 +30,8 @@ export interface PendingJob {
   absences: number;
   /** Resolves when Redis has been given the job. */
   added: Promise<void> | null;
+  /** Set if it was admitted together with others. A worker may put it back on its own. */
+  bundle: { id: string; members: PendingJob[] } | null;
   /** Set if the run halted while the job was admitted. It is then not admitted again. */
   halt: Error | null;
   resolve(result: JobResult): void;
@@ -46,6 +54,24 @@ function isUrgent({ kind }: Job): boolean {
   return kind === "grade" || kind === "ask";
 }
 
+/** A lost bundle runs again whole, so none of its jobs may spend money or call a service. */
+function mayShareBundle({ job }: PendingJob): boolean {
+  return upstreamsOfJob(job).length === 0;
+}
+
+/** The ids under which Redis may have the job, in the order in which it can go from one to the other. */
+function idsOf({ id, bundle }: PendingJob): string[] {
+  return bundle ? [bundle.id, id] : [id];
+}
+
+function newJobOf(members: PendingJob[]): NewJob {
+  const bundle = members.length > 1 ? { id: `b${randomUUID()}`, members } : null;
+  for (const pending of members) pending.bundle = bundle;
+  const [first] = members as [PendingJob];
+  const envelopes = members.map(({ id, ticket, job }) => ({ id, ticket, job }));
+  return { id: bundle?.id ?? first.id, envelopes, isUrgent: isUrgent(first.job) };
+}
+
 /** One run's pending jobs for one shared queue: a window of them admitted to Redis, and the rest waiting here. */
 export class RunQueue {
   readonly run: string;
@@ -60,6 +86,7 @@ export class RunQueue {
   readonly #urgent = new Set<PendingJob>();
   readonly #normal = new Set<PendingJob>();
   readonly #withdrawing = new Set<PendingJob>();
+  #averageMs = MAX_BUNDLE.ms;
 
   constructor(options: RunQueueOptions) {
     const { isPreparing, sandbox, spec_version } = options.requirements;
@@ -87,28 +114,37 @@ export class RunQueue {
     for (const jobs of [this.admitted, this.#normal, this.#urgent]) if (jobs.delete(pending)) return;
   }
 
+  recordDuration(ms: number): void {
+    this.#averageMs = DECAY * this.#averageMs + (1 - DECAY) * ms;
+  }
+
+  /** How many jobs a worker should take at once, if no other run competes for it. */
+  bundleSize(fleet: Fleet): number {
+    const fitting = this.hasBacklog(fleet) ? Math.floor(MAX_BUNDLE.ms / this.#averageMs) : 1;
+    return Math.max(1, Math.min(MAX_BUNDLE.jobs, fitting));
+  }
+
   /** Admits jobs until `window` of them are. */
-  admit(window: number, fleet: Fleet): void {
-    const batch = [];
+  admit(window: number, fleet: Fleet, bundleSize = 1): void {
+    const groups: PendingJob[][] = [];
+    let open: PendingJob[] | undefined;
     for (const waiting of [this.#urgent, this.#normal]) {
       for (const pending of waiting) {
         if (this.admitted.size >= window) break;
         waiting.delete(pending);
         this.admitted.add(pending);
-        pending.absences = 0;
+        Object.assign(pending, { absences: 0, bundle: null });
         // A worker may have it from before a takeover, even if Redis has not.
-        if (!fleet.jobs.has(pending.id)) batch.push(pending);
+        if (fleet.jobs.has(pending.id)) continue;
+        if (bundleSize === 1 || waiting === this.#urgent || !mayShareBundle(pending)) groups.push([pending]);
+        else if (open && open.length < bundleSize) open.push(pending);
+        else groups.push((open = [pending]));
       }
     }
-    if (batch.length === 0) return;
+    if (groups.length === 0) return;
     this.admittedAt = performance.now();
-    const jobs = batch.map(({ id, ticket, job }) => ({
-      id,
-      envelope: { ticket, job },
-      isUrgent: isUrgent(job),
-    }));
-    const added = this.#options.jobs.add(jobs).catch((err: unknown) => this.#warn(err));
-    for (const pending of batch) pending.added = added;
+    const added = this.#options.jobs.add(groups.map(newJobOf)).catch((err: unknown) => this.#warn(err));
+    for (const pending of groups.flat()) pending.added = added;
   }
 
   /** Takes back the newest jobs that no worker has, until at most `window` are admitted. */
@@ -118,25 +154,24 @@ export class RunQueue {
     const waiting = [...this.admitted].filter(
       (job) => !fleet.jobs.has(job.id) && !this.#withdrawing.has(job),
     );
-    for (const pending of waiting.slice(-excess)) void this.withdraw(pending);
+    for (const pending of waiting.slice(-excess)) this.withdraw(pending);
   }
 
-  /** Takes a job out of Redis, unless a worker has it. */
-  async withdraw(pending: PendingJob): Promise<void> {
-    this.#withdrawing.add(pending);
-    if (await this.#options.jobs.remove(pending.id).catch((err: unknown) => this.#warn(err))) {
-      this.#evict(pending);
+  /** Takes a job out of Redis, and with it the rest of its bundle, unless a worker has it. */
+  withdraw(pending: PendingJob): void {
+    const { bundle } = pending;
+    for (const each of bundle?.members ?? [pending]) {
+      if (each.bundle === bundle && this.admitted.has(each) && !this.#withdrawing.has(each)) {
+        void this.#remove(each);
+      }
     }
-    this.#withdrawing.delete(pending);
   }
 
   /** Finds the admitted jobs that Redis has lost, or that ended without a word to this coordinator. */
   async reconcile(fleet: Fleet): Promise<void> {
     const unheld = [...this.admitted].filter(({ id }) => !fleet.jobs.has(id));
     if (unheld.length === 0) return;
-    const found = await this.#options.jobs
-      .has(unheld.map(({ id }) => id))
-      .catch((err: unknown) => this.#warn(err));
+    const found = await this.#options.jobs.has(unheld.map(idsOf)).catch((err: unknown) => this.#warn(err));
     for (const [index, pending] of unheld.entries()) {
       pending.absences = found?.[index] === false ? pending.absences + 1 : 0;
       if (pending.absences >= MAX_ABSENCES) this.#evict(pending);
@@ -183,6 +218,14 @@ export class RunQueue {
   async close(isUnused: boolean): Promise<void> {
     const { jobs } = this.#options;
     await Promise.all([isUnused && jobs.tidy(), jobs.close()]).catch((err: unknown) => this.#warn(err));
+  }
+
+  async #remove(pending: PendingJob): Promise<void> {
+    this.#withdrawing.add(pending);
+    const removals = idsOf(pending).map((id) => this.#options.jobs.remove(id));
+    const removed = await Promise.all(removals).catch((err: unknown) => this.#warn(err));
+    if (removed?.every(Boolean)) this.#evict(pending);
+    this.#withdrawing.delete(pending);
   }
 
   #evict(pending: PendingJob): void {

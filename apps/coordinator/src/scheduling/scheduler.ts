@@ -144,6 +144,7 @@ export class Scheduler {
         queuedAt,
         absences: 0,
         added: null,
+        bundle: null,
         halt: null,
         resolve,
         reject,
@@ -185,6 +186,7 @@ export class Scheduler {
       answers[index] ||= isHalt(delivery);
       if (!pending) continue;
       if (pending.added) additions.add(pending.added);
+      pending.queue.recordDuration(delivery.execution.duration_ms);
       const waitedMs = performance.now() - pending.queuedAt - delivery.execution.duration_ms;
       this.#services.metrics.queueWait.observe({ kind: delivery.kind }, Math.max(0, waitedMs) / 1000);
       if (answers[index]) this.#settle(pending)?.resolve(delivery.result);
@@ -208,7 +210,7 @@ export class Scheduler {
   haltRun(id: string, reason: Error): void {
     for (const pending of this.#pendingOf(id)) {
       pending.halt = reason;
-      if (pending.queue.admitted.has(pending)) void pending.queue.withdraw(pending);
+      if (pending.queue.admitted.has(pending)) pending.queue.withdraw(pending);
       else this.#settle(pending)?.reject(reason);
     }
   }
@@ -218,7 +220,7 @@ export class Scheduler {
     const run = this.#runs.get(id);
     if (!run || run.is_stopped) return;
     const admitted = run.queues.flatMap((queue) => [...queue.admitted]);
-    for (const pending of admitted) void pending.queue.withdraw(pending);
+    for (const pending of admitted) pending.queue.withdraw(pending);
     for (const pending of this.#pendingOf(id)) this.#settle(pending)?.reject(reason);
     run.is_stopped = true;
     if (admitted.length === 0) this.#forget(id, true);
@@ -356,7 +358,7 @@ export class Scheduler {
     for (const pending of this.#graceTicks > 0 ? [] : jobs) {
       const message = !this.#fleet.jobs.has(pending.id) && this.#fleet.refusalOf(pending.queue, pending.id);
       if (!message) continue;
-      if (pending.queue.admitted.has(pending)) void pending.queue.withdraw(pending);
+      if (pending.queue.admitted.has(pending)) pending.queue.withdraw(pending);
       this.#settle(pending)?.resolve(errorResult(message));
     }
   }

@@ -1,7 +1,7 @@
 import { strictCaseSchema } from "@evalfarm/graders";
-import { isRecord, UserError } from "@evalfarm/util";
+import { isRecord, UserError, compiled } from "@evalfarm/util";
 import * as z from "zod";
-import { compiled, describeIssue, parseOrThrow } from "../schema-problems.ts";
+import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 import type { ColumnMap, Field } from "./column-map.ts";
 import { withAssertions } from "./promptfoo-assertions.ts";
 import { foldName, type CaseDraft, type RawCase } from "./rows.ts";

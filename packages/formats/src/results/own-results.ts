@@ -6,8 +6,8 @@ import {
   RESULTS_SCHEMA_VERSION,
   resultsFileSchema,
 } from "@evalfarm/protocol";
-import { groupBy, isRecord, UserError } from "@evalfarm/util";
-import { compiled, describeIssue, parseOrThrow } from "../schema-problems.ts";
+import { groupBy, isRecord, UserError, compiled } from "@evalfarm/util";
+import { describeIssue, parseOrThrow } from "../schema-problems.ts";
 
 const fileSchema = compiled(resultsFileSchema);
 

@@ -1,7 +1,7 @@
 import { byName } from "@evalfarm/protocol";
-import { STOP_AT_FIRST_PROBLEM, isRecord, mapLazily } from "@evalfarm/util";
+import { STOP_AT_FIRST_PROBLEM, isRecord, mapLazily, compiled } from "@evalfarm/util";
 import * as z from "zod";
-import { compiled, describeIssue, parseOrThrow } from "../../schema-problems.ts";
+import { describeIssue, parseOrThrow } from "../../schema-problems.ts";
 import { tagFieldsSchema } from "../tags.ts";
 
 // The parts of Inspect AI's log that we read. Nearly all are optional, since scripts write these logs too.
