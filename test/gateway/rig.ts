@@ -62,6 +62,7 @@ export async function rig(
   const provider = await mockProvider(script);
   const store = await openStore(evalFolder().root);
   const ledger = await FarmLedger.open({
+    isSuccessor: false,
     calls: store.calls,
     budgetOf: async () => budget ?? null,
     metrics: new Metrics(),

@@ -24,10 +24,11 @@ afterEach(async () => {
   rmSync(folder, { recursive: true });
 });
 
-async function open(budget: number | null = null, run = randomUUID()) {
+async function open(budget: number | null = null, run = randomUUID(), isSuccessor = false) {
   const ledger = await FarmLedger.open({
     calls: store.calls,
     budgetOf: async (id) => (id === run ? budget : null),
+    isSuccessor,
     metrics: new Metrics(),
     logger: pino({ level: "silent" }),
   });
@@ -106,6 +107,15 @@ test("tokens count for a minute, at their actual usage, and a call over the limi
   await settle(calls[0]!.id, 0.1, 200);
   await pass(100_000);
   expect(calls.map(({ at }) => at - calls[0]!.at)).toEqual([0, 10_000, 70_000]);
+});
+
+test("a ledger that takes over spreads its first minute's tokens, since it cannot know the last minute's", async () => {
+  const { ask } = await open(null, randomUUID(), true);
+  const start = performance.now();
+  const calls = [100, 400, 500].map((tokens) => ask({ limits: { tokens_per_minute: 1000 }, tokens }));
+  calls.push(ask({ upstream: "unlimited" }));
+  await pass(70_000);
+  expect(calls.map(({ at }) => at - start)).toEqual([6000, 30_000, 60_000, 0]);
 });
 
 test("one call's Retry-After delays every call to that upstream", async () => {

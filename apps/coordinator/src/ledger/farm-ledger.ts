@@ -46,6 +46,8 @@ interface Lease extends StoredCall {
 interface LedgerServices {
   calls: CallTable;
   budgetOf: (run: string) => Promise<number | null>;
+  /** Whether runs were going under an earlier ledger, whose last minute of tokens is lost. */
+  isSuccessor: boolean;
   metrics: Pick<Metrics, "calls" | "tokens" | "cost">;
   logger: Logger;
 }
@@ -66,11 +68,13 @@ export class FarmLedger implements Ledger {
   readonly #leases = new Map<string, Lease>();
   /** A copy of a request that was sent again can arrive after its call has ended, and must not reserve it anew. */
   readonly #settled = new LRUCache<string, true>({ max: REMEMBERED_SETTLEMENTS });
+  readonly #unknownUntil: number;
   readonly #sweeper: NodeJS.Timeout;
   readonly #closed = new AbortController();
 
   private constructor(services: LedgerServices) {
     this.#services = services;
+    this.#unknownUntil = services.isSuccessor ? performance.now() : -Infinity;
     this.#sweeper = setInterval(() => this.#sweep(), SWEEP_MS);
   }
 
@@ -287,7 +291,7 @@ export class FarmLedger implements Ledger {
   }
 
   #queueOf(upstream: string): UpstreamQueue {
-    const queue = this.#queues.get(upstream) ?? { throttle: new Throttle(), waiters: [] };
+    const queue = this.#queues.get(upstream) ?? { throttle: new Throttle(this.#unknownUntil), waiters: [] };
     this.#queues.set(upstream, queue);
     return queue;
   }

@@ -12,6 +12,12 @@ export class Throttle {
   #recentTokens = 0;
   #lastStart = -Infinity;
   #pausedUntil = -Infinity;
+  readonly #unknownUntil: number;
+
+  /** @param unknownUntil before this, calls may have been made that it has not seen. They are taken to have used the limit evenly. */
+  constructor(unknownUntil: number) {
+    this.#unknownUntil = unknownUntil;
+  }
 
   /** When a call of this size may start, or Infinity if another call must end first. */
   readyAt(
@@ -58,12 +64,13 @@ export class Throttle {
       this.#recent.delete(id);
       this.#recentTokens -= call.tokens;
     }
-    let [time, excess] = [now, this.#recentTokens + Math.min(tokens, limit) - limit];
+    const wanted = this.#recentTokens + Math.min(tokens, limit);
+    let [time, excess] = [now, wanted - limit];
     for (const call of this.#recent.values()) {
       if (excess <= 0) break;
       time = call.at + MINUTE_MS;
       excess -= call.tokens;
     }
-    return time;
+    return Math.max(time, this.#unknownUntil + MINUTE_MS * Math.min(1, wanted / limit));
   }
 }

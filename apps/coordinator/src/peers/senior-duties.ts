@@ -38,6 +38,7 @@ export class SeniorDuties {
       const ledger = await FarmLedger.open({
         calls: store.calls,
         budgetOf: (id) => store.runs.budgetOf(id),
+        isSuccessor: (await store.runs.withStatus("running")).length > 0,
         metrics,
         logger,
       });
