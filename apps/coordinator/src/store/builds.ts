@@ -1,5 +1,5 @@
 import { type Build, type ImagePin, buildKey } from "@evalfarm/protocol";
-import { type NewRow, StoreTable, jsonColumn } from "./table.ts";
+import { type NewRow, StoreTable, indexKey, jsonColumn } from "./table.ts";
 
 /** The image that each project's builds produced. An entry is usable as long as some run keeps the image's archive. */
 export class BuildTable extends StoreTable {
@@ -11,7 +11,7 @@ export class BuildTable extends StoreTable {
   );
 
   async save(project: string, build: Build, pin: ImagePin): Promise<void> {
-    await this.#upsert({ project, build: buildKey(build), pin: JSON.stringify(pin) });
+    await this.#upsert({ project, build: indexKey(buildKey(build)), pin: JSON.stringify(pin) });
   }
 
   readonly #find = this.json((q, project: string, build: string) =>
@@ -22,6 +22,6 @@ export class BuildTable extends StoreTable {
   );
 
   find(project: string, build: Build): Promise<ImagePin | undefined> {
-    return this.#find(project, buildKey(build));
+    return this.#find(project, indexKey(buildKey(build)));
   }
 }

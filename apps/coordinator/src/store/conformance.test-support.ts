@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { randomUUID } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -258,6 +258,19 @@ export function describeStore(name: string, open: () => Promise<Store>): void {
         0.1, 3, 5,
       ]);
       expect(await calls.stillOpen()).toMatchObject([{ run, cost_usd: 5 }]);
+    });
+
+    test("keeps builds and labels whose names are too long for an index", async () => {
+      const { builds, gradeLabels, run } = await withRun();
+      const long = randomBytes(4000).toString("hex");
+      const build = { context: hashOf(""), dockerfile: "Dockerfile", args: { LIST: long } };
+      const pin = { kind: "host", python: null, node: null } as const;
+      await builds.save("p", build, pin);
+      const other = { ...build, args: { LIST: `${long}0` } };
+      expect([await builds.find("p", build), await builds.find("p", other)]).toEqual([pin, undefined]);
+      const label = { case_id: long, repeat: 1 };
+      for (const note of ["first", "last"]) await gradeLabels.record(run, { ...label, note } as never);
+      expect(await gradeLabels.ofRun(run)).toEqual([{ ...label, note: "last" }]);
     });
 
     test("keeps a run from any leader but its own, and reads its overview", async () => {

@@ -1,5 +1,5 @@
 import { type GradeLabel, attemptKey } from "@evalfarm/protocol";
-import { type NewRow, StoreTable } from "./table.ts";
+import { type NewRow, StoreTable, indexKey } from "./table.ts";
 
 /** Each user's last word on each attempt's grade. */
 export class GradeLabelTable extends StoreTable {
@@ -15,7 +15,7 @@ export class GradeLabelTable extends StoreTable {
   async record(run: string, label: GradeLabel): Promise<void> {
     await this.#upsert({
       run,
-      attempt: attemptKey(label),
+      attempt: indexKey(attemptKey(label)),
       user: label.by ?? "",
       body: JSON.stringify(label),
     });

@@ -1,3 +1,4 @@
+import { hashOf } from "@evalfarm/workspace";
 import {
   type AliasedRawBuilder,
   type Compilable,
@@ -17,6 +18,11 @@ import type { Tables } from "./schema.ts";
 
 export type Queries = QueryCreator<Tables>;
 export type NewRow<Name extends keyof Tables> = Insertable<Tables[Name]>;
+
+/** Users' text as a key. Postgres indexes at most 2,700 bytes of a row. */
+export function indexKey(text: string): string {
+  return Buffer.byteLength(text) > 1000 ? hashOf(text) : text;
+}
 
 /** Called only once, with placeholders as `args`: it may put them into the query, but not compute with them. */
 type BuildQuery<Args extends unknown[], Row> = (
