@@ -1,6 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import { range } from "../support/eval-folder.ts";
 import { RESULT, farmOfSchedulers } from "../support/schedulers.ts";
+import { until } from "../support/shared-farm.ts";
 
 test("after a takeover, a job that was stored, running or waiting runs once, wherever its result is delivered", async () => {
   const { run, first, coordinator, lead, consumer, pull, finish } = await farmOfSchedulers();
@@ -63,4 +65,16 @@ test("a job that fails is tried again after a backoff, and its third try is its 
     await job.settle(outcome);
   }
   expect(tries).toEqual([false, false, false, false, true]);
+});
+
+test("a run at another coordinator gets half of the slots, at once, from one that had filled the queue", async () => {
+  const { run, redis, name, coordinator, lead } = await farmOfSchedulers({ jobs: 100, areShort: true });
+  const waitingRuns = async () => {
+    const ids = await redis.zrange(`bull:${name}:prioritized`, 0, "-1");
+    const stored = await Promise.all(ids.map((id) => redis.hget(`bull:${name}:${id}`, "data")));
+    return stored.flatMap((data) => JSON.parse(data!).map(({ job }) => job.key.run === run.id)).toSorted();
+  };
+  await until(async () => expect(await waitingRuns()).toHaveLength(100));
+  lead(await coordinator(), 100, randomUUID(), "another user");
+  await until(async () => expect(await waitingRuns()).toEqual([false, false, true, true]));
 });

@@ -36,11 +36,11 @@ export async function farmOfSchedulers({ jobs = 3, areShort = false, upstreams =
     await scheduler.start();
     return scheduler;
   }
-  function lead(scheduler: Scheduler, count = jobs) {
-    scheduler.addRun(run.id, "user", run.spec as never);
-    const queue = scheduler.openQueue(run.id, { sandbox: {}, spec_version: 1 } as never);
+  function lead(scheduler: Scheduler, count = jobs, id = run.id, user = "user") {
+    scheduler.addRun(id, user, run.spec as never);
+    const queue = scheduler.openQueue(id, { sandbox: {}, spec_version: 1 } as never);
     if (areShort) for (const _ of range(100)) queue.recordDuration(0);
-    const key = { run: run.id, measurement: "", version: "", variant: "", repeat: 1 };
+    const key = { run: id, measurement: "", version: "", variant: "", repeat: 1 };
     const outcomes = range(count).map((item) =>
       scheduler
         .execute({ kind: "run", key: { ...key, item }, sandbox: { upstreams } } as never, queue)

@@ -10,7 +10,6 @@ import {
   type RunState,
   errorResult,
   withContainers,
-  workerVersionFor,
 } from "@evalfarm/protocol";
 import type { Logger } from "pino";
 import type { Metrics } from "./metrics.ts";
@@ -226,7 +225,7 @@ export class Run {
     ]);
     const timeout_seconds =
       (isProposer && this.spec.climb?.propose_timeout_seconds) || this.maxTimeoutSeconds;
-    const spec_version = workerVersionFor(this.spec);
+    const { spec_version } = this.spec;
     const queue =
       this.#queues.get(name) ??
       this.#scheduler.openQueue(this.id, { sandbox, image, isPreparing, timeout_seconds, spec_version });

@@ -142,11 +142,6 @@ export function attemptUpstreams(spec: RunSpec): string[] {
   return [appUpstreams(spec), spec.sandbox.upstreams, userUpstreams(spec), judgeUpstreams(spec)].flat();
 }
 
-/** The `spec_version` that a run's workers must support. A resume can add limits to a run of version 1. */
-export function workerVersionFor({ spec_version, limits }: RunSpec): number {
-  return limits ? Math.max(2, spec_version) : spec_version;
-}
-
 /** The upstreams that the attempts and the proposer use. */
 export function upstreamNamesOf(spec: RunSpec): Set<string> {
   return new Set([...attemptUpstreams(spec), ...(spec.climb?.propose_sandbox.upstreams ?? [])]);

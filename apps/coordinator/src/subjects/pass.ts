@@ -105,7 +105,7 @@ export async function askJob(
   task: JobOf<"ask">["task"],
   data: Record<string, string> | string[],
 ): Promise<JobOf<"ask">> {
-  // Beside a command it takes a slot, as older workers expect.
+  // Beside a command it takes a slot, so that the run has one kind of worker and one fair share.
   const isDirect = hasDirectApp(run.spec);
   const upstreams = [model.upstream];
   const sandbox = isDirect ? noSandbox(appSandbox, upstreams) : { ...appSandbox, upstreams };
