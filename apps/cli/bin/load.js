@@ -1,27 +1,35 @@
 // Loads the bundled command with a V8 code cache, which saves a quarter of a short run's time. Node 20 has no compile
 // cache, and the packages that add one miss the functions that V8 compiles on their first call, which are most.
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { setFlagsFromString } from "node:v8";
 import { Script } from "node:vm";
+import { crc32 } from "node:zlib";
 
 export const BUNDLE = join(import.meta.dirname, "../../../dist/evalfarm.js");
 
 /** A longer run has discarded the code of its start. */
 const MAX_SECONDS = 10;
 
+/** Throws under `sudo` with another user's home, whose files root must neither run nor make. */
 function cacheFileOf(command) {
-  return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "evalfarm", `${command}.v8`);
+  const { XDG_CACHE_HOME } = process.env;
+  if (statSync(XDG_CACHE_HOME || homedir()).uid !== process.geteuid()) throw new Error("not this user's");
+  return join(XDG_CACHE_HOME || join(homedir(), ".cache"), "evalfarm", `${command}.v8`);
 }
 
-/** V8 checks its own version and flags, but of the source only its length. */
+/** V8 checks only the length of the source, and crashes on a damaged or half-written cache. */
+function checksumOf(code, buildId) {
+  return crc32(code, crc32(`${buildId} ${process.version} ${process.arch}`));
+}
+
 function readCache(command, buildId) {
   try {
     const saved = readFileSync(cacheFileOf(command));
-    return saved.subarray(0, buildId.length).equals(buildId) ? saved.subarray(buildId.length) : undefined;
+    return saved.readUInt32LE() === checksumOf(saved.subarray(8), buildId) ? saved.subarray(8) : undefined;
   } catch {
     return undefined;
   }
@@ -33,8 +41,10 @@ function writeCache(command, buildId, script) {
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
     // Some runs change this flag, and the next starts with its default.
     setFlagsFromString("--heap-growing-percent=0");
-    writeFileSync(`${file}.${process.pid}`, Buffer.concat([buildId, script.createCachedData()]));
-    renameSync(`${file}.${process.pid}`, file);
+    // Eight bytes, since V8 copies code that is not aligned.
+    const [header, code] = [Buffer.alloc(8), script.createCachedData()];
+    header.writeUInt32LE(checksumOf(code, buildId));
+    writeFileSync(file, Buffer.concat([header, code]));
   } catch {
     // Without a writable home, each start compiles.
   }
@@ -44,7 +54,7 @@ function writeCache(command, buildId, script) {
 export function load(args) {
   const command = /^[a-z][a-z-]*$/.test(args[0] ?? "") ? args[0] : "help";
   const source = readFileSync(BUNDLE);
-  const buildId = source.subarray(0, source.indexOf("\n"));
+  const buildId = source.toString("latin1", 0, source.indexOf("\n"));
   const cachedData = readCache(command, buildId);
   const script = new Script(source.toString("latin1"), { filename: BUNDLE, cachedData });
   const isTypical = command === "help" || !args.some((arg) => ["-h", "--help", "--dry-run"].includes(arg));

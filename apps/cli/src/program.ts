@@ -83,6 +83,7 @@ Environment, besides the variables that options name:
   EVALFARM_RELAY_IMAGE  an image with Node, for the container that relays model calls; in pods, with sh and tar too
   EVALFARM_SANDBOX_NAMESPACE  where the kubernetes driver creates pods (evalfarm-sandboxes)
   EVALFARM_TASK_NAMESPACE     where it creates agent tasks' pods, which run as root; if unset, it runs none
+  XDG_CACHE_HOME        its evalfarm folder has compiled code, up to 7 MB a command, and may be deleted (~/.cache)
   DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS_VERIFY, DOCKER_CERT_PATH and NO_COLOR have their usual meanings.`;
 
 const DOCTOR_HELP = `
