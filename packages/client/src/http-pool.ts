@@ -38,10 +38,17 @@ export class HttpPool {
       const request = this.#scheme.request(Object.assign(options, this.#server));
       const giveUp = (): void => void request.destroy(new NoResponseError("no response in time"));
       request.setTimeout(timeoutMs, giveUp).on("error", reject);
+      // The agent's timeout ends before a TLS handshake begins.
+      if (this.#scheme === https && !request.reusedSocket) {
+        const handshake = setTimeout(giveUp, CONNECTION_MS).unref();
+        request.once("socket", (socket) => socket.once("secureConnect", () => clearTimeout(handshake)));
+      }
       request.on("response", (response) => {
         request.off("timeout", giveUp);
-        // A paused response is waiting for its reader.
-        response.setTimeout(SILENCE_MS, () => response.socket.isPaused() || giveUp());
+        // An upload that was refused early would keep its socket and its file.
+        response.once("end", () => request.writableEnded || request.destroy());
+        // A complete or paused response is waiting for its reader.
+        response.setTimeout(SILENCE_MS, () => response.complete || response.socket.isPaused() || giveUp());
         resolve(response);
       });
       if (typeof body === "object" && !(body instanceof Uint8Array)) {

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { Readable } from "node:stream";
 import { FarmUnreachableError } from "@evalfarm/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import { Transport } from "./transport.ts";
@@ -21,7 +22,7 @@ async function serving(statuses: number[], retryForMs: number, ...others: number
   const address = (await Promise.all([statuses, ...others].map(standIn))).join(",");
   const transport = new Transport({ address, token: "t", retryForMs });
   onTestFinished(() => transport.close());
-  return (options = {}) => transport.send("GET", "/me", options);
+  return (options = {}) => transport.send("PUT", "/me", options);
 }
 
 test("the first request tries each of several coordinators once", async () => {
@@ -74,4 +75,11 @@ test("neither a client error nor a single-try request is retried, and an abort e
   await expect(send()).rejects.toThrow("answered 404");
   await expect(send({ singleTryMs: 1000 })).rejects.toThrow("answered 503");
   await expect(send({ signal: AbortSignal.timeout(50) })).rejects.toMatchObject({ name: "TimeoutError" });
+});
+
+test("an upload that is refused early is closed", async () => {
+  const send = await serving([403], 0);
+  const endless = new Readable({ read: () => endless.push(Buffer.alloc(65_536)) });
+  await expect(send({ content: () => endless })).rejects.toThrow("answered 403");
+  await expect.poll(() => endless.destroyed).toBe(true);
 });
