@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
 import { range } from "../support/eval-folder.ts";
 import { RESULT, farmOfSchedulers } from "../support/schedulers.ts";
@@ -31,10 +32,13 @@ test("short jobs share BullMQ jobs, run once each, and leave none behind", async
   expect(await jobKeys()).toEqual([]);
 });
 
-test("jobs that may call an upstream share none, however short", async () => {
-  const { waiting } = await farmOfShortJobs({ upstreams: ["openai"] });
-  expect(await waiting()).toBe(JOBS);
-});
+test.each([{ upstreams: ["openai"] }, { user_upstream: "openai" }, { hosts: ["example.com"] }])(
+  "jobs with %j share none, however short",
+  async (sandbox) => {
+    const { waiting } = await farmOfShortJobs({ sandbox });
+    expect(await waiting()).toBe(JOBS);
+  },
+);
 
 test("pulls side by side take one bundle", async () => {
   const { waiting, finishAll, consumer } = await farmOfShortJobs({ jobs: 48 });
@@ -68,6 +72,25 @@ test("a bundle that has outlived two workers is split, so that only a job that k
   const [id] = await redis.zrange(`bull:${name}:prioritized`, 0, "0");
   await redis.hset(`bull:${name}:${id}`, "stc", 2);
   expect([await consumer.pull(), await waiting()]).toEqual([null, 1 + 16]);
+});
+
+test("a new leader takes the old one's bundles out of the queue, so that no job runs twice", async () => {
+  const { run, first, coordinator, lead, finishAll, jobKeys } = await farmOfShortJobs();
+  const old = await jobKeys();
+  first.releaseRun(run.id, "handed over");
+  lead(await coordinator());
+  await until(async () => expect((await jobKeys()).map((key) => old.includes(key))).toEqual([false, false]));
+  expect([await finishAll(JOBS), await jobKeys()]).toEqual([range(JOBS), []]);
+});
+
+test("the jobs behind a slow one make way for a second run, and keep their own run's share busy", async () => {
+  const { run, first, lead, waiting, pull } = await farmOfShortJobs();
+  await pull();
+  await until(async () => expect(await waiting()).toBe(1 + 15));
+  lead(first, JOBS, randomUUID(), "another user");
+  await until(async () => expect(await waiting()).toBe(3));
+  const runs = [await pull(), await pull(), await pull()].map(({ job }) => job.key.run);
+  expect(runs.filter((id) => id === run.id)).toHaveLength(1);
 });
 
 test("a halt takes back whole bundles", async () => {

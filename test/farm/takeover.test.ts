@@ -72,7 +72,9 @@ test("a run at another coordinator gets half of the slots, at once, from one tha
   const waitingRuns = async () => {
     const ids = await redis.zrange(`bull:${name}:prioritized`, 0, "-1");
     const stored = await Promise.all(ids.map((id) => redis.hget(`bull:${name}:${id}`, "data")));
-    return stored.flatMap((data) => JSON.parse(data!).map(({ job }) => job.key.run === run.id)).toSorted();
+    return stored
+      .flatMap((data) => JSON.parse(data!).map(({ job }) => job.key.run === run.id))
+      .toSorted((a, b) => a - b);
   };
   await until(async () => expect(await waitingRuns()).toHaveLength(100));
   lead(await coordinator(), 100, randomUUID(), "another user");

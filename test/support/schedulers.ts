@@ -12,7 +12,7 @@ const logger = pino({ level: "silent" });
 export const RESULT = { kind: "run", failure: null };
 
 /** Real schedulers and a real Redis, with a worker that pulls and answers when the test says so. */
-export async function farmOfSchedulers({ jobs = 3, areShort = false, upstreams = [] as string[] } = {}) {
+export async function farmOfSchedulers({ jobs = 3, areShort = false, sandbox = {} } = {}) {
   const address = evalFolder().path("redis.sock");
   await startRedis(address);
   const redis = await until(() => connectRedis(address, logger));
@@ -39,11 +39,14 @@ export async function farmOfSchedulers({ jobs = 3, areShort = false, upstreams =
   function lead(scheduler: Scheduler, count = jobs, id = run.id, user = "user") {
     scheduler.addRun(id, user, run.spec as never);
     const queue = scheduler.openQueue(id, { sandbox: {}, spec_version: 1 } as never);
-    if (areShort) for (const _ of range(100)) queue.recordDuration(0);
+    if (areShort) for (const _ of range(100)) queue.sizer.record(0);
     const key = { run: id, measurement: "", version: "", variant: "", repeat: 1 };
     const outcomes = range(count).map((item) =>
       scheduler
-        .execute({ kind: "run", key: { ...key, item }, sandbox: { upstreams } } as never, queue)
+        .execute(
+          { kind: "run", key: { ...key, item }, sandbox: { upstreams: [], ...sandbox } } as never,
+          queue,
+        )
         .catch(String),
     );
     return { name: queue.queue, outcomes };

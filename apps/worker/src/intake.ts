@@ -126,13 +126,9 @@ export class Intake {
 
   /** Resolves when Redis has the outcome of every job. */
   async settled(): Promise<void> {
-    await Promise.all([...this.#sources.values()].map(({ consumer }) => consumer.settleUnpulled("returned")));
-    while (
-      [...this.#sources.values()].some(({ users }) => users > 0) &&
-      this.#options.redis.status === "ready"
-    ) {
-      await sleep(5);
-    }
+    const sources = [...this.#sources.values()];
+    while (sources.some(({ users }) => users > 0) && this.#options.redis.status === "ready") await sleep(5);
+    await Promise.all(sources.map(({ consumer }) => consumer.settleUnpulled("returned")));
   }
 
   async close(): Promise<void> {
@@ -159,9 +155,12 @@ export class Intake {
   }
 
   #closeIfUnused({ name, consumer, estimators, users }: Source): void {
-    if (estimators.size > 0 || users > 0) return;
+    if (estimators.size > 0) return;
+    // No worker would take them from the queue again.
+    const dropped = consumer.settleUnpulled("done");
+    if (users > 0) return;
     this.#sources.delete(name);
-    void consumer.settleUnpulled("done").then(() => consumer.close(true));
+    void dropped.then(() => consumer.close(true));
   }
 
   /** The next job may be of any of the queue's runs, so this takes the largest of their estimates. */

@@ -7,7 +7,7 @@ import { driverNameSchema, imagePinSchema, sandboxSettingsSchema } from "./sandb
 // Messages among a farm's coordinators and workers. Heartbeats carry full state, so a lost one does no harm.
 
 /** A coordinator refuses a worker with another. 0.1.0 has version 1. */
-export const FLEET_PROTOCOL = 2;
+export const FLEET_PROTOCOL = 3;
 export const HEARTBEAT_INTERVAL_MS = 1000;
 
 /** What the jobs in one queue require of a worker. All runs whose jobs require the same share the queue. */

@@ -277,9 +277,7 @@ const jobDeliverySchema = ticketedJobSchema
 export type JobDelivery = z.infer<typeof jobDeliverySchema>;
 
 export const MAX_DELIVERIES = 256;
-export const deliveriesSchema = compiled(
-  z.object({ deliveries: z.array(jobDeliverySchema).max(MAX_DELIVERIES) }),
-);
+export const deliveriesSchema = z.object({ deliveries: z.array(jobDeliverySchema).max(MAX_DELIVERIES) });
 
 export function errorResult(message: string): ResultOf<"error"> {
   return { kind: "error", message, halts: false, log: null };

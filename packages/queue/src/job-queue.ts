@@ -59,6 +59,12 @@ export class JobQueue {
     return (await this.#queue.remove(id)) === 1;
   }
 
+  /** Removes the waiting jobs that are not urgent, of those whose ids start so. */
+  async removeWaiting(prefix: string): Promise<void> {
+    const ids = await this.#redis.zrange(this.#queue.toKey("prioritized"), 0, "-1");
+    await Promise.all(ids.filter((id) => id.startsWith(prefix)).map((id) => this.remove(id)));
+  }
+
   /** For each list of ids, whether Redis has any of them. */
   async has(lists: readonly (readonly string[])[]): Promise<boolean[]> {
     await this.#added;

@@ -56,7 +56,8 @@ export function admitJobs(
     for (const queue of queues) {
       const capacity = fleet.capacityFor(queue.queue);
       if (capacity === 0) continue;
-      const [{ capacities, bundles, more }, bundleSize] = [LONE_WINDOW, queue.bundleSize(fleet)];
+      const { capacities, bundles, more } = LONE_WINDOW;
+      const bundleSize = queue.hasBacklog(fleet) ? queue.sizer.size : 1;
       queue.admit(capacities * capacity + bundles * bundleSize + more, fleet, bundleSize);
     }
   }

@@ -1,23 +1,26 @@
-import { randomUUID } from "node:crypto";
 import {
   HEARTBEAT_INTERVAL_MS,
   type Job,
   type JobRequirements,
   type JobResult,
   type QueueDemand,
-  upstreamsOfJob,
 } from "@evalfarm/protocol";
-import type { JobQueue, NewJob } from "@evalfarm/queue";
+import type { JobQueue } from "@evalfarm/queue";
 import type { Logger } from "pino";
 import type { WorkKey } from "../reuse/work-key.ts";
+import {
+  type Bundle,
+  BundleSizer,
+  bundlePrefixOf,
+  idsOf,
+  isUrgent,
+  mayShareBundle,
+  newJobOf,
+} from "./bundles.ts";
 import type { Fleet } from "./fleet.ts";
 
 /** A job is taken for lost once this many checks in a row, a heartbeat apart, find it neither in Redis nor at a worker. */
 const MAX_ABSENCES = 3;
-/** A BullMQ job costs as much as all the rest of our work on a short job, so this many may share one. */
-const MAX_BUNDLE = { jobs: 16, ms: 200 };
-/** Decay factor of the moving average of durations, per result. */
-const DECAY = 0.9;
 
 /** A job whose result a workflow is waiting for. */
 export interface PendingJob {
@@ -31,7 +34,7 @@ export interface PendingJob {
   /** Resolves when Redis has been given the job. */
   added: Promise<void> | null;
   /** Set if it was admitted together with others. A worker may put it back on its own. */
-  bundle: { id: string; members: PendingJob[] } | null;
+  bundle: Bundle<PendingJob> | null;
   /** Set if the run halted while the job was admitted. It is then not admitted again. */
   halt: Error | null;
   resolve(result: JobResult): void;
@@ -49,29 +52,6 @@ interface RunQueueOptions {
   onEvicted(pending: PendingJob): void;
 }
 
-/** Grading goes first, or each grade would wait behind a full window of new attempts. */
-function isUrgent({ kind }: Job): boolean {
-  return kind === "grade" || kind === "ask";
-}
-
-/** A lost bundle runs again whole, so none of its jobs may spend money or call a service. */
-function mayShareBundle({ job }: PendingJob): boolean {
-  return upstreamsOfJob(job).length === 0;
-}
-
-/** The ids under which Redis may have the job, in the order in which it can go from one to the other. */
-function idsOf({ id, bundle }: PendingJob): string[] {
-  return bundle ? [bundle.id, id] : [id];
-}
-
-function newJobOf(members: PendingJob[]): NewJob {
-  const bundle = members.length > 1 ? { id: `b${randomUUID()}`, members } : null;
-  for (const pending of members) pending.bundle = bundle;
-  const [first] = members as [PendingJob];
-  const envelopes = members.map(({ id, ticket, job }) => ({ id, ticket, job }));
-  return { id: bundle?.id ?? first.id, envelopes, isUrgent: isUrgent(first.job) };
-}
-
 /** One run's pending jobs for one shared queue: a window of them admitted to Redis, and the rest waiting here. */
 export class RunQueue {
   readonly run: string;
@@ -79,6 +59,7 @@ export class RunQueue {
   readonly queue: string;
   readonly spec_version: number;
   readonly resource: QueueDemand["resource"];
+  readonly sizer = new BundleSizer();
   readonly admitted = new Set<PendingJob>();
   /** When it last admitted a job, by `performance.now()`. */
   admittedAt = 0;
@@ -86,7 +67,6 @@ export class RunQueue {
   readonly #urgent = new Set<PendingJob>();
   readonly #normal = new Set<PendingJob>();
   readonly #withdrawing = new Set<PendingJob>();
-  #averageMs = MAX_BUNDLE.ms;
 
   constructor(options: RunQueueOptions) {
     const { isPreparing, sandbox, spec_version } = options.requirements;
@@ -114,14 +94,9 @@ export class RunQueue {
     for (const jobs of [this.admitted, this.#normal, this.#urgent]) if (jobs.delete(pending)) return;
   }
 
-  recordDuration(ms: number): void {
-    this.#averageMs = DECAY * this.#averageMs + (1 - DECAY) * ms;
-  }
-
-  /** How many jobs a worker should take at once, if no other run competes for it. */
-  bundleSize(fleet: Fleet): number {
-    const fitting = this.hasBacklog(fleet) ? Math.floor(MAX_BUNDLE.ms / this.#averageMs) : 1;
-    return Math.max(1, Math.min(MAX_BUNDLE.jobs, fitting));
+  /** BullMQ would not see that an earlier leader's bundles hold the jobs that this one adds. */
+  async removeEarlierBundles(): Promise<void> {
+    await this.#options.jobs.removeWaiting(bundlePrefixOf(this.run)).catch((err: unknown) => this.#warn(err));
   }
 
   /** Admits jobs until `window` of them are. */
@@ -136,7 +111,8 @@ export class RunQueue {
         Object.assign(pending, { absences: 0, bundle: null });
         // A worker may have it from before a takeover, even if Redis has not.
         if (fleet.jobs.has(pending.id)) continue;
-        if (bundleSize === 1 || waiting === this.#urgent || !mayShareBundle(pending)) groups.push([pending]);
+        if (bundleSize === 1 || waiting === this.#urgent || !mayShareBundle(pending.job))
+          groups.push([pending]);
         else if (open && open.length < bundleSize) open.push(pending);
         else groups.push((open = [pending]));
       }
@@ -222,9 +198,13 @@ export class RunQueue {
 
   async #remove(pending: PendingJob): Promise<void> {
     this.#withdrawing.add(pending);
-    const removals = idsOf(pending).map((id) => this.#options.jobs.remove(id));
-    const removed = await Promise.all(removals).catch((err: unknown) => this.#warn(err));
-    if (removed?.every(Boolean)) this.#evict(pending);
+    const [{ jobs }, { id, bundle }] = [this.#options, pending];
+    try {
+      const isAlone = !bundle || (await jobs.has([[id]]))[0];
+      if (await jobs.remove(isAlone ? id : bundle.id)) this.#evict(pending);
+    } catch (error) {
+      this.#warn(error);
+    }
     this.#withdrawing.delete(pending);
   }
 

@@ -128,6 +128,7 @@ export class Scheduler {
     const onEvicted = (pending: PendingJob): void => this.#enqueue(pending, true);
     const queue = new RunQueue({ run: id, user, name, requirements, jobs, logger, onEvicted });
     queues.push(queue);
+    if (!requirements.isPreparing) void queue.removeEarlierBundles();
     return queue;
   }
 
@@ -186,7 +187,7 @@ export class Scheduler {
       answers[index] ||= isHalt(delivery);
       if (!pending) continue;
       if (pending.added) additions.add(pending.added);
-      pending.queue.recordDuration(delivery.execution.duration_ms);
+      pending.queue.sizer.record(delivery.execution.duration_ms);
       const waitedMs = performance.now() - pending.queuedAt - delivery.execution.duration_ms;
       this.#services.metrics.queueWait.observe({ kind: delivery.kind }, Math.max(0, waitedMs) / 1000);
       if (answers[index]) this.#settle(pending)?.resolve(delivery.result);

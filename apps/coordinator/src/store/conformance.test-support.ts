@@ -261,7 +261,8 @@ export function describeStore(name: string, open: () => Promise<Store>): void {
     });
 
     test("keeps builds and labels whose names are too long for an index", async () => {
-      const { builds, gradeLabels, run } = await withRun();
+      const { store, run } = await withRun();
+      const { builds, gradeLabels } = store;
       const long = randomBytes(4000).toString("hex");
       const build = { context: hashOf(""), dockerfile: "Dockerfile", args: { LIST: long } };
       const pin = { kind: "host", python: null, node: null } as const;
