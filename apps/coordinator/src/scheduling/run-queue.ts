@@ -111,8 +111,8 @@ export class RunQueue {
         Object.assign(pending, { absences: 0, bundle: null });
         // A worker may have it from before a takeover, even if Redis has not.
         if (fleet.jobs.has(pending.id)) continue;
-        if (bundleSize === 1 || waiting === this.#urgent || !mayShareBundle(pending.job))
-          groups.push([pending]);
+        const goesAlone = bundleSize === 1 || waiting === this.#urgent || !mayShareBundle(pending.job);
+        if (goesAlone) groups.push([pending]);
         else if (open && open.length < bundleSize) open.push(pending);
         else groups.push((open = [pending]));
       }
