@@ -1,6 +1,7 @@
-import { writeFileSync } from "node:fs";
+import { writeFile } from "node:fs";
 import { mkdir, readdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { type Hash, RULES_VERSION, RUN_FOLDER_MARK } from "@evalfarm/protocol";
 import { MIB, UserError, codeOf, asJsonFile, compareText } from "@evalfarm/util";
 import { type Report, toHtml, toMarkdown } from "@evalfarm/ui";
@@ -19,11 +20,17 @@ export async function entriesOf(path: string): Promise<string[]> {
   }
 }
 
+async function hashAside(bytes: Uint8Array): Promise<Hash> {
+  if (bytes.length < MIB) return hashOf(bytes);
+  return Buffer.from(await crypto.subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>)).toString("hex");
+}
+
 /** Writes files into an output folder atomically, and records their hashes. */
 export class FolderWriter {
   readonly hashes = new Map<string, Hash>();
   readonly staging: string;
   readonly root: string;
+  #writes = 0;
 
   constructor(root: string) {
     this.root = root;
@@ -31,10 +38,15 @@ export class FolderWriter {
   }
 
   async write(path: string, content: Uint8Array | string): Promise<void> {
-    await mkdir(this.staging, { recursive: true });
+    const staged = `next-${(this.#writes += 1)}`;
     const bytes = typeof content === "string" ? Buffer.from(content) : content;
-    writeFileSync(join(this.staging, "next"), bytes);
-    await this.#moveIn("next", path, hashOf(bytes));
+    await mkdir(this.staging, { recursive: true });
+    // Both go on in the thread pool while this thread is busy. `fs/promises` would wait for it after each chunk.
+    const [hash] = await Promise.all([
+      hashAside(bytes),
+      promisify(writeFile)(join(this.staging, staged), bytes),
+    ]);
+    await this.#moveIn(staged, path, hash);
   }
 
   writeJson(path: string, value: object): Promise<void> {

@@ -17,7 +17,7 @@ import {
 import { groupBy, sum } from "@evalfarm/util";
 import { listIds, pairsIn } from "../scores/comparison.ts";
 import { headroomOf } from "../scores/noise.ts";
-import { byId, inSplit } from "../scores/tally.ts";
+import { inSplit, matcherIn } from "../scores/tally.ts";
 import { noiseOf } from "./baseline-noise.ts";
 import { CaseEstimates } from "./case-estimates.ts";
 import { FINAL_REPEATS_FACTORS, bitsRevealed, consultedHeldOut } from "./final-looks.ts";
@@ -231,10 +231,12 @@ export class ClimbDecider<Recorded extends TriageEvidence = TriageEvidence> {
 
   /** Each tuning case with its attempts in the version that edits build on. */
   async *tuningCases(): AsyncGenerator<TuningCase<Recorded>> {
-    const earlier = this.#keptEarlier.map((version) => byId(version.tallies));
+    const earlier = this.#keptEarlier.map(({ tallies }) => matcherIn(inSplit(tallies, "tuning")));
+    let at = -1;
     const behind = casesBehind(inSplit(this.parent.tallies, "tuning"), this.rules);
     for await (const { item, attempts } of this.#source.tuningAttempts(this.parent)) {
-      const history = earlier.flatMap((tallies) => tallies.get(item.id) ?? []);
+      at += 1;
+      const history = earlier.map((find) => find(item.id, at)).filter((tally) => tally !== undefined);
       const categoryOf: TuningCase<Recorded>["categoryOf"] = (subset) =>
         triage(subset, history, this.#source.gradesFiles) ?? (behind.has(item.id) ? "low_score" : null);
       yield { item, attempts, categoryOf, shortfall: this.shortfallOf(item.id) };

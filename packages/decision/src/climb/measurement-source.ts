@@ -73,7 +73,7 @@ type SourceTraits = Pick<MeasurementSource, "canRerun" | "fromSuite" | "gradesFi
 interface SavedMeasurements<Saved> extends SourceTraits {
   cases: readonly Case[];
   /** @throws UserError if that measurement was not saved. */
-  attemptsOf(measurement: string, version: string): ReadonlyMap<string, Saved[]>;
+  attemptsOf(measurement: string, version: string): Pick<ReadonlyMap<string, Saved[]>, "get">;
 }
 
 /** A measurement source that reads saved attempts, for reviews and `verify`. */
@@ -92,8 +92,11 @@ export function savedSource<Saved extends ScoredAttempt & TriageEvidence>(
     request: Partial<MeasureRequest>,
   ): Measurement =>
     recorded(measurement, version).map(({ item, attempts }) => {
-      const early = attempts.filter(({ repeat = 1 }) => repeat <= lastRepeatOf(request, item.id));
-      return tallyCase(item, early);
+      const last = lastRepeatOf(request, item.id);
+      return tallyCase(
+        item,
+        last === Infinity ? attempts : attempts.filter(({ repeat = 1 }) => repeat <= last),
+      );
     });
   return {
     ...saved,

@@ -15,13 +15,14 @@ import { requireSameCases } from "../cases/same-cases.ts";
 import { excludeCases, withManifest } from "../cases/selection.ts";
 import { declaredSplit, withSplit } from "../cases/splits.ts";
 import { matcherIn } from "../scores/tally.ts";
+import { InOrderMap } from "./in-order-map.ts";
 
 export type SavedAttempt = Omit<ImportedAttempt, "transcript">;
 
 /** One result file that an offline command was given. */
 export interface SavedResult extends Omit<ImportedResults, "attempts"> {
   name: string;
-  attempts: Map<string, SavedAttempt[]>;
+  attempts: InOrderMap<SavedAttempt[]> | Map<string, SavedAttempt[]>;
   /** Whether the result was built from another harness's rows, which may omit model calls. */
   fromRows?: boolean;
   /** The objective and guardrails that a sweep recorded. */
@@ -45,7 +46,26 @@ export function savedResult(name: string, { attempts, ...rest }: ImportedResults
   const kept = attempts.map((attempt) =>
     attempt.transcript === null ? attempt : { ...attempt, transcript: null },
   );
-  return { ...rest, name, attempts: groupBy(kept, (attempt) => attempt.case_id) };
+  // These importers make their cases by grouping, so no id is there twice.
+  const inOrder = ["inspect", "evalfarm"].includes(rest.format) && groupedInOrder(rest.cases, kept);
+  return { ...rest, name, attempts: inOrder || groupBy(kept, (attempt) => attempt.case_id) };
+}
+
+/** Null unless the attempts come case by case, in the cases' order. */
+function groupedInOrder(
+  cases: readonly Case[],
+  attempts: readonly SavedAttempt[],
+): InOrderMap<SavedAttempt[]> | null {
+  const ids = cases.map(({ id }) => id);
+  let end = 0;
+  const groups = ids.map((id) => {
+    const start = end;
+    while (attempts[end]?.case_id === id) end++;
+    return attempts.slice(start, end);
+  });
+  return end === attempts.length && groups.every(({ length }) => length > 0)
+    ? new InOrderMap(ids, groups)
+    : null;
 }
 
 /** Whether the result is a JUnit report, or a run folder's copy of one, in which each case's input is just its name. */

@@ -18,7 +18,6 @@ import {
   type Scores,
   byId,
   failedCheck,
-  isScored,
   matcherIn,
 } from "./tally.ts";
 
@@ -44,12 +43,12 @@ export function pairUp<Tally extends ScoreTally>(
 ): Pair<Tally>[] {
   const laterOf = matcherIn(after);
   const pairs: Pair<Tally>[] = [];
-  for (const [at, tally] of before.entries()) {
+  before.forEach((tally, at) => {
     const found = laterOf(tally.id, at);
     const match = found && errors === "failed" ? withErrorsAsFailures(found, tally) : found;
-    if (!match || tally.score === null || match.score === null) continue;
+    if (!match || tally.score === null || match.score === null) return;
     pairs.push({ before: withChecksOf(tally, match), after: withChecksOf(match, tally) });
-  }
+  });
   return pairs;
 }
 
@@ -72,7 +71,7 @@ export function changeInterval(
   level: number,
   rulesVersion: number,
 ): Interval {
-  return isScored(side(pairs, "before")) || isScored(side(pairs, "after"))
+  return pairs.some(({ before, after }) => before.score !== before.passRate || after.score !== after.passRate)
     ? scoreChangeInterval(clusters, sum(pairs, ({ before }) => before.score ?? 0) / pairs.length, level)
     : differenceInterval(clusters, level, rulesVersion);
 }

@@ -58,6 +58,12 @@ export function sharingTallier(): typeof tallyCase {
       tally.checks = known.checks;
       spend.cost = sharedTotal(spend.cost, known.spend.cost);
       spend.tokens = sharedTotal(spend.tokens, known.spend.tokens);
+      // These follow from the checks, and a fraction is an object too.
+      tally.score = known.score;
+      tally.passRate = known.passRate;
+      const { cost, tokens, duration } = known.spend;
+      const spentAlike = spend.cost === cost && spend.tokens === tokens && spend.duration === duration;
+      if (spentAlike) tally.spend = known.spend;
     } else if (hasSameCounts(tally, tally)) {
       if (alike && alike.length < MAX_PER_SUM) alike.push(tally);
       if (!alike && bySum.size < MAX_SUMS) bySum.set(tally.moments.sum, [tally]);

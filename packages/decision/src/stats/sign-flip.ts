@@ -19,7 +19,10 @@ function gcd(a: number, b: number): number {
 /** Scales the values to the smallest integers in the same proportions, to a precision of 1/`grid`. */
 function toIntegers(values: readonly number[], grid: number): number[] {
   const largest = values.reduce((max, value) => Math.max(max, Math.abs(value)), 0);
-  const steps = values.map((value) => Math.sign(value) * Math.round((Math.abs(value) / largest) * grid));
+  // As 32-bit integers, whose remainders are many times faster.
+  const steps = values.map(
+    (value) => (Math.sign(value) * Math.round((Math.abs(value) / largest) * grid)) | 0,
+  );
   const divisor = steps.reduce(gcd, 0);
   return steps.map((step) => step / divisor);
 }

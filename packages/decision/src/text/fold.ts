@@ -5,9 +5,6 @@ const NUMERIC_ESCAPE =
   /(?<!\\)\\+(?:u\{(\p{AHex}{1,6})\}|U(\p{AHex}{8})|u(\p{AHex}{4})|x(\p{AHex}{2}))|&#x(\p{AHex}{1,6});|&#(\d{1,7});/gu;
 const NAMED_ESCAPE = /(?<!\\)\\+[nrt]|&(?:amp|lt|gt|quot|apos|nbsp);/g;
 
-/** ASCII without the characters that start an escape. */
-const PLAIN = /^[^&\\\x80-\uffff]*$/;
-
 function unescapeNumeric(escape: string, ...groups: (string | undefined)[]): string {
   const hex = groups.slice(0, 5).find((digits) => digits !== undefined);
   const code = hex === undefined ? Number(groups[5]) : Number.parseInt(hex, 16);
@@ -55,12 +52,28 @@ function foldByTable(text: string): string {
   return Buffer.from(units.buffer, 0, 2 * length).toString("utf16le");
 }
 
+const PLAIN_BYTES = Buffer.alloc(LONG_TEXT);
+
+/** Null unless the text is ASCII, without the `&` or `\` that starts an escape. */
+function foldPlain(text: string): string | null {
+  const bytes = PLAIN_BYTES;
+  let length = 0;
+  for (let at = 0; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit > 0x7f || unit === 0x26 || unit === 0x5c) return null;
+    const folded = FOLDED_UNITS[unit] || (FOLDED_UNITS[unit] = foldedUnit(unit));
+    if (folded !== DROPPED) bytes[length++] = folded;
+  }
+  return bytes.toString("latin1", 0, length);
+}
+
 /**
  * Normalises text for matching: decodes escapes, keeps only letters and digits, and folds case and Unicode form. A copy
  * that was reformatted then still matches.
  */
 export function fold(text: string): string {
-  if (PLAIN.test(text) && text.length < LONG_TEXT) return text.toUpperCase().replace(/[^A-Z\d]+/g, "");
+  const plain = text.length < LONG_TEXT ? foldPlain(text) : null;
+  if (plain !== null) return plain;
   const unescaped = text.replace(NUMERIC_ESCAPE, unescapeNumeric).replace(NAMED_ESCAPE, "");
   return unescaped.length < LONG_TEXT ? foldCharacters(unescaped) : foldByTable(unescaped);
 }

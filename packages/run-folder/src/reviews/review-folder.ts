@@ -20,6 +20,19 @@ export async function requireEmptyFolder(path: string): Promise<FolderWriter> {
   throw new UserError(`${path} is not empty. Choose a new or empty folder for --output.`);
 }
 
+async function copyInputs(
+  folder: FolderWriter,
+  seen: ReadonlyMap<ReviewSource, Uint8Array | Hash>,
+): Promise<void> {
+  for (const [{ name, file, read }, kept] of seen) {
+    await folder.write(file, typeof kept === "string" ? await read() : kept);
+    if (typeof kept !== "string" || folder.hashes.get(file) === kept) continue;
+    throw new UserError(
+      `${name} changed while it was being read. Let its writer finish, and try again with a new --output.`,
+    );
+  }
+}
+
 /** Computes a review. If there is an output folder, writes everything that `verify` needs to recompute it. */
 export async function review(
   plan: ReviewPlan & { inputs: ReviewSources },
@@ -38,17 +51,10 @@ export async function review(
   if (!folder) return computed;
 
   // Copied only now, so that a refused input leaves no folder behind.
-  for (const [{ name, file, read }, kept] of seen) {
-    await folder.write(file, typeof kept === "string" ? await read() : kept);
-    if (typeof kept !== "string" || folder.hashes.get(file) === kept) continue;
-    throw new UserError(
-      `${name} changed while it was being read. Let its writer finish, and try again with a new --output.`,
-    );
-  }
-  seen.clear();
+  const copied = copyInputs(folder, seen);
   const documents = { [MAIN_DOCUMENT[plan.command]]: computed.document, ...computed.others };
+  await Promise.all([copied, writeReviewPage(folder, plan, computed, copied)]);
   for (const [path, document] of Object.entries(documents)) await folder.writeJson(path, document);
-  await writeReviewPage(folder, plan, computed);
   await folder.close(plan);
   return computed;
 }

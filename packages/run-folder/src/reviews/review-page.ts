@@ -52,11 +52,15 @@ function withEmptyBodies(attempt: ImportedAttempt): object {
   });
 }
 
-/** Results that were too large to keep are read again from the folder's copies, one at a time. */
+/**
+ * Results that were too large to keep are read again from the folder's copies, one at a time.
+ * @param copied settles once the folder has those.
+ */
 export async function writeReviewPage(
   folder: FolderWriter,
   { options, inputs: { results } }: ReviewPlan,
   { page, report, cases, parsed }: ReviewResult,
+  copied: Promise<void>,
 ): Promise<void> {
   const writer = await PageWriter.begin(folder);
   const columns = distinctColumns(results.map(({ name }) => name));
@@ -64,6 +68,7 @@ export async function writeReviewPage(
   for (const [index, source] of results.entries()) {
     const { name, file } = source;
     const column = columns[index] ?? name;
+    if (!parsed.has(source)) await copied;
     const result =
       parsed.get(source) ??
       (await parseResults(await readFile(join(folder.root, file)), { ...options, name }));
@@ -80,6 +85,7 @@ export async function writeReviewPage(
       if (written) await written;
     }
   }
+  await copied;
   const inputs = results.map(({ file }) => folder.hashes.get(file));
   await writer.finish(page(columns), report, hashOf(JSON.stringify([columns, inputs])));
 }

@@ -1,4 +1,5 @@
 import { type Case, SKIPPED, isAppFailure, wasGraded } from "@evalfarm/protocol";
+import { sum } from "@evalfarm/util";
 import type { ErrorPolicy } from "../../scores/left-out.ts";
 import type { SavedAttempt, SavedResult } from "../saved-results.ts";
 
@@ -83,8 +84,8 @@ export function alwaysPassed({ before }: CheckHistory): boolean {
 /** Applies the error policy to both sides, or unchanged code with a few errors would always seem to regress. */
 export function countChecks(checks: readonly CheckHistory[], errors: ErrorPolicy): CountedCheck[] {
   const count = (runs: readonly Passed[]): PassCount => ({
-    passed: runs.filter((run) => run === true).length,
-    total: errors === "failed" ? runs.length : runs.filter((run) => run !== null).length,
+    passed: sum(runs, (run) => Number(run === true)),
+    total: errors === "failed" ? runs.length : sum(runs, (run) => Number(run !== null)),
   });
   return checks
     .map((runs) => ({ runs, before: count(runs.before), after: count(runs.after) }))

@@ -35,7 +35,10 @@ function dropProbabilityAt(before: PassCount, after: PassCount, rate: number): n
 
 /** Memoised, since thousands of checks have the same few counts. */
 const maxDropProbability = memoize((counts) => {
-  const [before, after] = JSON.parse(counts) as [PassCount, PassCount];
+  const [before, after] = counts.split(" ").map((side) => {
+    const [passed, total] = side.split("/").map(Number);
+    return { passed, total };
+  }) as [PassCount, PassCount];
   return Math.max(...RATES.map((rate) => dropProbabilityAt(before, after, rate)));
 });
 
@@ -44,7 +47,7 @@ const maxDropProbability = memoize((counts) => {
  * true pass rate. Fisher's exact test cannot go below 5% on 3 repeats.
  */
 export function barnardTest(before: PassCount, after: PassCount): number {
-  return maxDropProbability(JSON.stringify([before, after]));
+  return maxDropProbability(`${before.passed}/${before.total} ${after.passed}/${after.total}`);
 }
 
 /**

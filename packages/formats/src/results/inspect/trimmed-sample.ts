@@ -5,6 +5,7 @@ import type { LogHeader, LogMessage, Sample } from "./log.ts";
 import { spendReader } from "./spend.ts";
 
 const ATTACHMENT = "attachment://";
+const SAMPLE_BYTES = 4 * PARSED_BYTES.container;
 const NO_FIELDS = Object.freeze({});
 
 /** A sample without its events and attachments, which are most of a log. */
@@ -63,7 +64,14 @@ export function sampleTrimmer(header: LogHeader, name: string): (sample: Sample)
     const { id, epoch, input, target, output, messages, score, scores, error, metadata } = sample;
     const { duration_ms, usage, cost_usd, stop_reason, model } = spendOf(sample);
     // These are kept as they are, and only counted.
-    toJson([id, score, scores, error, metadata, usage, stop_reason, model?.answered], sample);
+    count(
+      SAMPLE_BYTES +
+        id.length +
+        (error?.length ?? 0) +
+        (stop_reason?.length ?? 0) +
+        (model?.answered?.length ?? 0),
+    );
+    for (const part of [score, scores, metadata, usage]) if (part) toJson(part, sample);
     const asked = Array.isArray(input)
       ? input.map((message) => textOf(message, sample))
       : resolved(input ?? "", sample);
