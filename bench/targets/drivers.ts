@@ -7,6 +7,7 @@ import { type Figure, medians, secondsOf } from "./figure.ts";
 import { type Eval, newFolder, run, sweep } from "./sweep.ts";
 
 const IMAGE = "evalfarm-test:latest";
+const FIRST_START = "bubblewrap with no code cache yet";
 const OUTPUT_LIMIT = 10_000;
 const ATTEMPTS = { dockerLoop: 60, docker: 400, bubblewrap: 3000 };
 
@@ -83,19 +84,24 @@ export async function workspaceFigures(): Promise<Figure[]> {
 }
 
 export async function startUpFigures(): Promise<Figure[]> {
-  const ms = async (driver: string, image?: string): Promise<number> =>
-    1000 * (await sweep({ cases: 1, image }, ["--driver", driver])).seconds;
-  const { node, ...drivers } = await medians({
+  const cache = newFolder();
+  const ms = async (driver: string, XDG_CACHE_HOME: string): Promise<number> => {
+    const spec = { cases: 1, image: driver === "docker" ? IMAGE : undefined };
+    return 1000 * (await sweep(spec, ["--driver", driver], { XDG_CACHE_HOME })).seconds;
+  };
+  await ms("bubblewrap", cache);
+  const { node, ...sweeps } = await medians({
     node: async () => 1000 * (await secondsOf(() => run(process.execPath, ["-e", ""]))),
-    bubblewrap: () => ms("bubblewrap"),
-    docker: () => ms("docker", IMAGE),
+    bubblewrap: () => ms("bubblewrap", cache),
+    docker: () => ms("docker", cache),
+    [FIRST_START]: () => ms("bubblewrap", newFolder()),
   });
-  return Object.entries(drivers).map(([driver, ours]) => ({
-    measure: `a one-case sweep against \`node -e ""\`, ${driver}`,
+  return Object.entries(sweeps).map(([name, ours]) => ({
+    measure: `a one-case sweep against \`node -e ""\`, ${name}`,
     unit: " ms",
     ours,
     baseline: node,
-    target: { most: 30 },
+    target: name === FIRST_START ? null : { most: 30 },
   }));
 }
 
