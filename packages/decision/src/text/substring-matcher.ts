@@ -1,20 +1,33 @@
-const FILTER_BITS = 22;
 /** Long, since the inputs of an eval often start alike. */
 const MAX_PREFIX = 32;
 const MULTIPLIER = 0x9e3779b1;
 
-/** One bit for each hash, so that it stays in the processor's cache. */
+/**
+ * One bit for each hash, so that it starts in the processor's cache. A level that is an eighth full gets a larger one
+ * beside it: a search would never stop early if most bits were set.
+ */
 class BitFilter {
-  readonly #bits = new Uint8Array(2 ** FILTER_BITS / 8);
+  #bits = new Uint8Array(2 ** 19);
+  #shift = 10;
+  #count = 0;
+  #earlier: BitFilter | undefined;
 
   add(hash: number): void {
-    const bit = hash >>> (32 - FILTER_BITS);
+    if (this.#count === this.#bits.length && this.#shift > 1) {
+      const full = new BitFilter();
+      [full.#bits, full.#shift, full.#earlier] = [this.#bits, this.#shift, this.#earlier];
+      [this.#bits, this.#shift, this.#earlier] = [new Uint8Array(8 * this.#count), this.#shift - 3, full];
+      this.#count = 0;
+    }
+    if (this.mayHave(hash)) return;
+    const bit = hash >>> this.#shift;
     this.#bits[bit >>> 3] = (this.#bits[bit >>> 3] ?? 0) | (1 << (bit & 7));
+    this.#count += 1;
   }
 
   mayHave(hash: number): boolean {
-    const bit = hash >>> (32 - FILTER_BITS);
-    return ((this.#bits[bit >>> 3] ?? 0) & (1 << (bit & 7))) !== 0;
+    const bit = hash >>> this.#shift;
+    return ((this.#bits[bit >>> 3] ?? 0) & (1 << (bit & 7))) !== 0 || (this.#earlier?.mayHave(hash) ?? false);
   }
 }
 
