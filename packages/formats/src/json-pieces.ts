@@ -38,6 +38,8 @@ function cutsOf(json: Buffer, key: string): number[] | null {
       outerCommas[depth++] = commas;
       commas = 0;
       if (depth === MAX_DEPTH || parsedBytes > LIMITS.parsedBytes) return null;
+      // An escape could spell the same key again, and the last would win.
+      if (depth === 2 && json.subarray(lastString, at).includes(BACKSLASH)) return null;
       if (depth !== 2 || !name.equals(json.subarray(lastString, lastString + name.length))) continue;
       if (cuts.length > 0 || byte !== OPEN_LIST) return null;
       cuts.push(at);

@@ -53,8 +53,11 @@ export async function review(
   // Copied only now, so that a refused input leaves no folder behind.
   const copied = copyInputs(folder, seen);
   const documents = { [MAIN_DOCUMENT[plan.command]]: computed.document, ...computed.others };
-  await Promise.all([copied, writeReviewPage(folder, plan, computed, copied)]);
-  for (const [path, document] of Object.entries(documents)) await folder.writeJson(path, document);
+  const write = async (): Promise<void> => {
+    for (const [path, document] of Object.entries(documents)) await folder.writeJson(path, document);
+    await writeReviewPage(folder, plan, computed, copied);
+  };
+  await Promise.all([copied, write()]);
   await folder.close(plan);
   return computed;
 }
