@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, symlinkSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { folderWith, newFolder } from "../support/folders.ts";
 import { sh } from "../support/job.ts";
 import { IS_ROOT, newOwner, openOwner } from "../support/owner.ts";
@@ -46,6 +46,11 @@ export function mounts(target: Target) {
     ];
     const script = "find /data /graders -type f -exec cat {} +; ! touch /data/graders/new 2>/dev/null";
     expect(await target.owner.output(sh(script, { mounts: places, masks }))).toBe("open");
+  });
+
+  test("refuses a target with a NUL, which would end it early", async () => {
+    const mounts = [{ source: folderWith({}), target: "/data\0--bind" }];
+    await expect(target.owner.run(sh(":", { mounts }))).rejects.toThrow("has a NUL");
   });
 
   test("mounts inside a mount, by way of a link there", async () => {
@@ -111,6 +116,17 @@ export function hostImage(target: Target) {
   test("hides masks beneath /usr", async () => {
     const job = sh("ls -A /usr/share; cat /usr/bin/yes /bin/yes", { masks: ["/usr/share", "/usr/bin/yes"] });
     expect(await target.owner.output(job)).toBe("");
+  });
+
+  test("runs a venv whose interpreter is a link in a folder that is not shown", async () => {
+    const [links, venv] = [mkdtempSync("/var/tmp/links-"), join(newFolder(), ".venv")];
+    onTestFinished(() => rmSync(links, { recursive: true }));
+    chmodSync(links, 0o755);
+    execFileSync("/usr/bin/python3", ["-m", "venv", "--without-pip", venv]);
+    symlinkSync("/usr/bin/python3", join(links, "python3"));
+    execFileSync("ln", ["-sf", join(links, "python3"), join(venv, "bin/python3")]);
+    const owner = await openOwner(target.driver, "host", withEnv({ PATH: `${venv}/bin:/usr/bin:/bin` }));
+    expect(await owner.output(sh(`${venv}/bin/python3 -c 'print(7)'`))).toBe("7\n");
   });
 
   test("runs a venv from inside a masked folder, and shows nothing else of it", async () => {

@@ -59,8 +59,12 @@ print(len(open("/proc/net/route").readlines()[1:]))`;
 
   test("has terminals of its own, and can change nothing in /dev", async () => {
     const code = `
-import os
-print(os.ttyname(os.openpty()[1]))
+import os, socket
+master, terminal = os.openpty()
+print(os.ttyname(terminal))
+# Descriptors in a socket's own queue stay open after their process has ended.
+ends = socket.socketpair()
+socket.send_fds(ends[0], [b"x"], [master, ends[0].fileno(), ends[1].fileno()])
 for change in (lambda: os.mkdir("/dev/new"), lambda: os.mkdir("/dev/pts/new"), lambda: os.unlink("/dev/zero")):
     try: change(); print("changed")
     except OSError: pass`;

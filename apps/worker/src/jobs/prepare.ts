@@ -72,11 +72,18 @@ async function checkSandbox(job: JobOf<"prepare">, image: ImagePin, context: Job
   const { runtime } = admitted;
   // One sandbox gets a gateway, so that a driver that cannot connect the two fails before the first attempt.
   const gateway = { accept: () => {}, waitedMs: () => 0 };
+  const refused = new AbortController();
   const probes = await Promise.allSettled([
-    requirePrograms(job, image, admitted, context),
+    requirePrograms(job, image, admitted, context).catch((error: unknown) => {
+      refused.abort();
+      throw error;
+    }),
     hasGateway &&
       job.programs.length > 0 &&
-      sandbox.run({ ...probeRequest(image, ["true"]), runtime, gateway }, signal),
+      sandbox.run(
+        { ...probeRequest(image, ["true"]), runtime, gateway },
+        AbortSignal.any([signal, refused.signal]),
+      ),
   ]);
   for (const probe of probes) if (probe.status === "rejected") throw probe.reason;
   if (hasGateway && runtime !== null) {

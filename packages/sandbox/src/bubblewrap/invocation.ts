@@ -75,7 +75,7 @@ function asSandboxUser(plan: SandboxPlan, programs: Programs, tools: HostFiles):
   const outer = [
     [programs.bwrap, "--bind", "/proc", "/proc", "--dev", "/dev", "--remount-ro", "/dev"],
     tools.binds.flatMap(({ source }) => readOnly(source, source)),
-    [...tools.links].flatMap(([path, target]) => ["--symlink", target, path]),
+    [...tools.links].flatMap(([path, target]) => link(target, path)),
     sharedMounts(plan, STAGED_ROOT),
     sources.flatMap((source, index) => readOnly(source, staged(index))),
     ["--", programs.setpriv, `--reuid=${SANDBOX_USER}`, `--regid=${SANDBOX_USER}`, "--clear-groups", "--"],
@@ -109,7 +109,7 @@ function sharedMounts(plan: SandboxPlan, root: string): string[] {
       const [source, target] = [sourceOf(placement, plan), join(root, placement.target)];
       return source === null ? ["--dir", target] : readOnly(source, target);
     }),
-    links.flatMap(([path, target]) => ["--symlink", target, join(root, path)]),
+    links.flatMap(([path, target]) => link(target, join(root, path))),
   ].flat();
 }
 
@@ -141,4 +141,9 @@ function ownMounts(plan: SandboxPlan, programs: Programs, sourcePath: (source: s
  */
 function readOnly(source: string, target: string): string[] {
   return ["--dir", `${dirname(target)}/.`, "--ro-bind", source, target];
+}
+
+/** Creates the parent, as `readOnly` does. */
+function link(target: string, path: string): string[] {
+  return ["--dir", `${dirname(path)}/.`, "--symlink", target, path];
 }

@@ -96,7 +96,9 @@ export function createRunner(
           await abortable(spawner.ready, signal);
           await runCapped(spawner, options, scratch, init);
         } finally {
-          if (init.exitCode === null) await spawners.discard(spawner);
+          // As root, a spawner's sandboxes share /dev/pts, where a terminal can outlive its sandbox in a socket's queue.
+          const hasLeftovers = programs.setpriv !== null && !gateway && spawner.hasTerminals();
+          if (init.exitCode === null || hasLeftovers) await spawners.discard(spawner);
           else spawners.release(spawner);
         }
       }),
@@ -130,6 +132,7 @@ async function runBwrap(
   };
 
   try {
+    if (options.some((option) => option.includes("\0"))) throw new Error("A path or variable has a NUL");
     writeAll(PIPES.options, Buffer.from(`${options.join("\0")}\0`));
     writeAll(PIPES.seccomp, seccomp);
     const stdout = drain(PIPES.stdout, (chunk) => init.onStdout(chunk));

@@ -1,5 +1,5 @@
 import { type ChildProcess, type IOType, spawn } from "node:child_process";
-import { closeSync, constants, openSync } from "node:fs";
+import { closeSync, constants, openSync, readdirSync } from "node:fs";
 import { Duplex } from "node:stream";
 import { KIB } from "@evalfarm/util";
 import { CappedBuffer } from "../capped-buffer.ts";
@@ -22,7 +22,7 @@ export interface SpawnerPlan {
 
 /**
  * A small shell in a cgroup, which starts one sandbox at a time. It forks far more cheaply than this process,
- * and runs nothing of a user's: each sandbox has new namespaces, mounts and pipes.
+ * and runs nothing of a user's: each sandbox has new namespaces, writable folders and pipes.
  */
 export class Spawner {
   readonly cgroup: Cgroup;
@@ -69,6 +69,15 @@ export class Spawner {
   /** The host's pid of the running sandbox's first process. */
   get initPid(): number | undefined {
     return this.#initPid;
+  }
+
+  /** Also true if that cannot be told. */
+  hasTerminals(): boolean {
+    try {
+      return readdirSync(`/proc/${this.#shellPid}/root/dev/pts`).some((name) => name !== "ptmx");
+    } catch {
+      return true;
+    }
   }
 
   /** Our end of one of the next sandbox's pipes. */

@@ -90,9 +90,6 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     return `${volume.Mountpoint}/etc/hosts`;
   }
 
-  // Started early, since it takes a container. A failure recurs for the first sandbox.
-  snapshots.use(closing.signal, findHostsFile).catch(() => {});
-
   async function launchIn(root: RootFiles, init: InitProcess, signal: AbortSignal): Promise<void> {
     const { gateway, runtime, image } = init.spec;
     // Another runtime may have a kernel of its own, whose sockets cannot leave it.
@@ -184,6 +181,8 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     ensureImage,
     reap: () => reapEngine(api, resources.owner),
     async pinImage(name, signal) {
+      // Started early, since it takes a container. A failure recurs for the first sandbox.
+      snapshots.use(closing.signal, findHostsFile).catch(() => {});
       if (name === HOST_IMAGE) return (await hostImage(signal)).pin;
       const { id, digests } = (await findImage(api, name)) ?? (await pull(name, signal));
       // Only in the repository that was named, since that is what the operator's policy allowed.
