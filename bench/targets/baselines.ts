@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import Docker from "dockerode";
 import { PROMPTFOO, promptfooEnv } from "../../test/support/promptfoo.ts";
 import { startMock } from "../prompts/mock.ts";
 import { secondsOf } from "./figure.ts";
@@ -15,6 +16,27 @@ async function loopRate(count: number, command: string): Promise<number> {
 
 export function dockerLoopRate(count: number, image: string): Promise<number> {
   return loopRate(count, `docker run --rm --network none ${image} echo ok`);
+}
+
+/** The least that the engine can do for a fresh container: no network, limits, mounts or output. */
+export async function dockerApiLoopRate(count: number, Image: string): Promise<number> {
+  const docker = new Docker();
+  const HostConfig = { NetworkMode: "none", IpcMode: "none", LogConfig: { Type: "none", Config: {} } };
+  let started = 0;
+  async function loop(): Promise<void> {
+    while (started++ < count) {
+      const container = await docker.createContainer({
+        Image,
+        Cmd: ["echo", "ok"],
+        NetworkDisabled: true,
+        HostConfig,
+      });
+      await container.start();
+      await container.wait();
+      await container.remove();
+    }
+  }
+  return count / (await secondsOf(() => Promise.all(Array.from({ length: AT_A_TIME }, loop))));
 }
 
 export function bubblewrapLoopRate(count: number): Promise<number> {

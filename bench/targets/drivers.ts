@@ -2,7 +2,13 @@ import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { startMock } from "../prompts/mock.ts";
-import { AT_A_TIME, bubblewrapLoopRate, dockerLoopRate, promptfooRate } from "./baselines.ts";
+import {
+  AT_A_TIME,
+  bubblewrapLoopRate,
+  dockerApiLoopRate,
+  dockerLoopRate,
+  promptfooRate,
+} from "./baselines.ts";
 import { type Figure, medians, secondsOf } from "./figure.ts";
 import { type Eval, newFolder, run, sweep } from "./sweep.ts";
 
@@ -18,8 +24,9 @@ function flagsFor(driver: string): string[] {
 export async function throughputFigures(): Promise<Figure[]> {
   const rate = async (driver: string, spec: Eval): Promise<number> =>
     (await sweep(spec, flagsFor(driver))).perSecond;
-  const { dockerLoop, docker, bubblewrapLoop, bubblewrap, promptfoo } = await medians({
+  const { dockerLoop, apiLoop, docker, bubblewrapLoop, bubblewrap, promptfoo } = await medians({
     dockerLoop: () => dockerLoopRate(ATTEMPTS.dockerLoop, IMAGE),
+    apiLoop: () => dockerApiLoopRate(2 * ATTEMPTS.dockerLoop, IMAGE),
     docker: () => rate("docker", { cases: ATTEMPTS.docker, image: IMAGE }),
     bubblewrapLoop: () => bubblewrapLoopRate(ATTEMPTS.bubblewrap),
     bubblewrap: () => rate("bubblewrap", { cases: ATTEMPTS.bubblewrap }),
@@ -27,6 +34,7 @@ export async function throughputFigures(): Promise<Figure[]> {
   });
   const rows = [
     ["Docker driver against a `docker run` loop", docker, dockerLoop, 2],
+    ["a bare loop of API calls against that loop", apiLoop, dockerLoop, null],
     ["bubblewrap driver against that loop", bubblewrap, dockerLoop, 20],
     ["bubblewrap driver against promptfoo's `exec`", bubblewrap, promptfoo, 1],
     ["bubblewrap driver against a bare `bwrap` loop", bubblewrap, bubblewrapLoop, 0.5],
@@ -36,7 +44,7 @@ export async function throughputFigures(): Promise<Figure[]> {
     unit: "/s",
     ours,
     baseline,
-    target: { least },
+    target: least === null ? null : { least },
   }));
 }
 
