@@ -49,8 +49,8 @@ export function mounts(target: Target) {
   });
 
   test("refuses a target with a NUL, which would end it early", async () => {
-    const mounts = [{ source: folderWith({}), target: "/data\0--bind" }];
-    await expect(target.owner.run(sh(":", { mounts }))).rejects.toThrow("has a NUL");
+    const places = [{ source: folderWith({}), target: "/data\0--bind" }];
+    await expect(target.owner.run(sh(":", { mounts: places }))).rejects.toThrow("has a NUL");
   });
 
   test("mounts inside a mount, by way of a link there", async () => {

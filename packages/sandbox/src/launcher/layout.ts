@@ -61,8 +61,9 @@ export async function layoutOf(
 function checkTargets(snapshots: readonly string[], mounts: readonly string[]): void {
   const targets = [...snapshots, ...mounts];
   for (const [index, target] of targets.entries()) {
-    if (target.includes("\0"))
+    if (target.includes("\0")) {
       throw new UserError(`The path ${JSON.stringify(target)} has a NUL. Remove it.`);
+    }
     const taken =
       RESERVED.find((path) => isWithin(path, target) || isWithin(target, path)) ??
       SCRATCH_FOLDERS.find((path) => isWithin(path, target)) ??
