@@ -1,5 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import { expect, test } from "vitest";
+import { FLEET_PROTOCOL } from "../../packages/protocol/src/index.ts";
 import { evalfarm } from "../support/cli.ts";
 import { evalFolder, shellEval } from "../support/eval-folder.ts";
 import { ADMIN_TOKEN, type Farm, HOST_WORKER, numbers, ready, sharedFarm } from "../support/shared-farm.ts";
@@ -119,7 +120,7 @@ test("every route of the OpenAPI document answers each kind of caller as the tab
       "POST /v1/runs/{run}/blobs/{hash}/uploads": { size: 3 },
       "PUT /v1/projects/{project}/runs/{id}": spec,
       "POST /v1/runs/{run}/resume": spec,
-      "PUT /v1/workers/{worker}": { protocol: 2, driver: "docker" },
+      "PUT /v1/workers/{worker}": { protocol: FLEET_PROTOCOL, driver: "docker" },
       "PUT /v1/runs/{run}/labels": { verdict: "fail" },
       "POST /v1/results": { deliveries: [] },
       "POST /v1/calls": { settlements: [], reservations: [], renewals: [] },
