@@ -4,7 +4,8 @@ import { range } from "../support/eval-folder.ts";
 import { RESULT, farmOfSchedulers } from "../support/schedulers.ts";
 import { until } from "../support/shared-farm.ts";
 
-const JOBS = 32;
+const BUNDLE = 32;
+const JOBS = 2 * BUNDLE;
 
 async function farmOfShortJobs(options = {}) {
   const farm = await farmOfSchedulers({ jobs: JOBS, areShort: true, ...options });
@@ -41,16 +42,16 @@ test.each([{ upstreams: ["openai"] }, { user_upstream: "openai" }, { hosts: ["ex
 );
 
 test("pulls side by side take one bundle", async () => {
-  const { waiting, finishAll, consumer } = await farmOfShortJobs({ jobs: 48 });
-  await finishAll(16);
+  const { waiting, finishAll, consumer } = await farmOfShortJobs({ jobs: 3 * BUNDLE });
+  await finishAll(BUNDLE);
   const pulled = await Promise.all(range(4).map(() => consumer.pull()));
-  expect([pulled.map((job) => job?.job.key.item), await waiting()]).toEqual([[16, 17, 18, 19], 1]);
+  expect([pulled.map((job) => job?.job.key.item), await waiting()]).toEqual([range(4).map((n) => BUNDLE + n), 1]);
 });
 
 test("the jobs behind a slow one go back to the queue, for other workers", async () => {
   const { waiting, pull, finish, first, finishAll, jobKeys } = await farmOfShortJobs();
   const slow = await pull();
-  await until(async () => expect(await waiting()).toBe(1 + 15));
+  await until(async () => expect(await waiting()).toBe(1 + (BUNDLE - 1)));
   expect(await finishAll(JOBS - 1)).toEqual(range(JOBS).slice(1));
   expect([await finish(slow, first), await jobKeys()]).toEqual([true, []]);
 });
@@ -71,7 +72,7 @@ test("a bundle that has outlived two workers is split, so that only a job that k
   const { redis, name, waiting, consumer } = await farmOfShortJobs();
   const [id] = await redis.zrange(`bull:${name}:prioritized`, 0, "0");
   await redis.hset(`bull:${name}:${id}`, "stc", 2);
-  expect([await consumer.pull(), await waiting()]).toEqual([null, 1 + 16]);
+  expect([await consumer.pull(), await waiting()]).toEqual([null, 1 + BUNDLE]);
 });
 
 test("a new leader takes the old one's bundles out of the queue, so that no job runs twice", async () => {
@@ -86,7 +87,7 @@ test("a new leader takes the old one's bundles out of the queue, so that no job 
 test("the jobs behind a slow one make way for a second run, and keep their own run's share busy", async () => {
   const { run, first, lead, waiting, pull } = await farmOfShortJobs();
   await pull();
-  await until(async () => expect(await waiting()).toBe(1 + 15));
+  await until(async () => expect(await waiting()).toBe(1 + (BUNDLE - 1)));
   lead(first, JOBS, randomUUID(), "another user");
   await until(async () => expect(await waiting()).toBe(3));
   const runs = [await pull(), await pull(), await pull()].map(({ job }) => job.key.run);

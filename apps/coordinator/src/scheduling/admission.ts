@@ -8,7 +8,7 @@ import type { RunQueue } from "./run-queue.ts";
  * A lone run's window, in the jobs that its workers run at once and in bundles. It covers results on their way and
  * prefetched jobs.
  */
-const LONE_WINDOW = { capacities: 3, bundles: 64, more: 192 };
+const LONE_WINDOW = { capacities: 3, bundles: 48, more: 208 };
 
 export function waitingIn({ waiting }: QueueDemand): number {
   return sum(Object.values(waiting), (jobs) => jobs);

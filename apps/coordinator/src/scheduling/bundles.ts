@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { type Job, upstreamsOfJob, usesGateway } from "@evalfarm/protocol";
 import type { NewJob } from "@evalfarm/queue";
 
-const MAX_BUNDLE = { jobs: 16, ms: 200 };
+const MAX_BUNDLE = { jobs: 32, ms: 200 };
 /** Decay factor of the moving average of durations, per result. */
 const DECAY = 0.9;
 
