@@ -45,7 +45,10 @@ test("pulls side by side take one bundle", async () => {
   const { waiting, finishAll, consumer } = await farmOfShortJobs({ jobs: 3 * BUNDLE });
   await finishAll(BUNDLE);
   const pulled = await Promise.all(range(4).map(() => consumer.pull()));
-  expect([pulled.map((job) => job?.job.key.item), await waiting()]).toEqual([range(4).map((n) => BUNDLE + n), 1]);
+  expect([pulled.map((job) => job?.job.key.item), await waiting()]).toEqual([
+    range(4).map((n) => BUNDLE + n),
+    1,
+  ]);
 });
 
 test("the jobs behind a slow one go back to the queue, for other workers", async () => {
