@@ -5,11 +5,14 @@ import { RESULT, farmOfSchedulers } from "../support/schedulers.ts";
 import { until } from "../support/shared-farm.ts";
 
 test("after a takeover, a job that was stored, running or waiting runs once, wherever its result is delivered", async () => {
-  const { run, first, coordinator, lead, consumer, pull, finish } = await farmOfSchedulers();
+  const { run, redis, name, first, coordinator, lead, consumer, pull, finish } = await farmOfSchedulers();
   const [done, running] = [await pull(), await pull()];
   await finish(done, first);
   first.releaseRun(run.id, "handed over");
   const { outcomes } = lead(await coordinator());
+  // A job that ended before the new leader added it would be delivered twice, as it may be.
+  const events = () => redis.xrange(`bull:${name}:events`, "-", "+");
+  await until(async () => expect((await events()).flat(2)).toContain("duplicated"));
 
   const waiting = await pull();
   expect([await finish(running, first), await finish(waiting, first)]).toEqual([true, true]);
