@@ -145,13 +145,15 @@ describe("faults", () => {
     await expect((await open(TEST_IMAGE)).run(job)).rejects.toThrow("raise `memory`");
   });
 
-  test("fills a pruned volume again", async () => {
+  test.for(["workspace", "hosts file"])("fills the pruned volume of the %s again", async (pruned) => {
     const owner = await open(TEST_IMAGE);
-    const job = sh("cat a", { workspace: { a: "kept" } });
+    await owner.output(sh(":"));
+    const earlier = new Set(volumesOf(owner, ENGINE));
+    const job = sh("grep -q localhost /etc/hosts && cat a", { workspace: { a: "kept" } });
     await owner.output(job);
     // The container is removed after the result is given, and holds its volumes until then.
     await until(() => {
-      const left = volumesOf(owner, ENGINE);
+      const left = volumesOf(owner, ENGINE).filter((name) => earlier.has(name) === (pruned === "hosts file"));
       if (left.length > 0) docker(ENGINE, ["volume", "rm", ...left]);
       expect(left).toEqual([]);
     });

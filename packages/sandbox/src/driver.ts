@@ -32,7 +32,7 @@ export interface InitProcess {
   /** A driver whose connections can fail silently sets this. It must reject if one has, which may be why a command failed. */
   checkConnections: () => Promise<void>;
   /**
-   * Everything to mount, parents first. Call it once, just before creating the sandbox: it starts the set-up timeout.
+   * Everything to mount, parents first. Call it just before creating the sandbox: it starts the set-up timeout.
    * @param created delays that timeout, for a driver that limits the creation itself.
    */
   layout(

@@ -20,7 +20,8 @@ interface StoredSnapshot {
   bytes: number;
 }
 
-export type AcquireSnapshot = (snapshot: Snapshot) => Promise<StoredSnapshot>;
+/** @param verify whether to check that a stored copy is still there. Default: true. */
+export type AcquireSnapshot = (snapshot: Snapshot, verify?: boolean) => Promise<StoredSnapshot>;
 
 interface Entry {
   hash: Hash;
@@ -55,14 +56,14 @@ export class SnapshotCache {
   async use<T>(signal: AbortSignal, work: (acquire: AcquireSnapshot) => Promise<T>): Promise<T> {
     const acquired: Entry[] = [];
     let hasEnded = false;
-    const acquire: AcquireSnapshot = async (snapshot) => {
+    const acquire: AcquireSnapshot = async (snapshot, verify = true) => {
       if (hasEnded) throw new Error("A snapshot cannot be acquired after its use has ended");
       const shared = this.#entries.get(snapshot.hash);
       const entry = shared ?? this.#fill(snapshot);
       this.#idle.delete(snapshot.hash);
       entry.users += 1;
       acquired.push(entry);
-      if (!entry.stored || (await this.#store.has(entry.stored.location))) {
+      if (!entry.stored || !verify || (await this.#store.has(entry.stored.location))) {
         return abortable(entry.filled, signal).catch((error: unknown) => {
           // Another job began the fill, and may have lost its access to the blobs since.
           if (shared && !signal.aborted) return acquire(snapshot);

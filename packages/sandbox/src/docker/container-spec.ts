@@ -26,20 +26,28 @@ export interface HandOver {
   lost: AbortSignal;
 }
 
-export interface ContainerPlan {
+/** What a container gets from volumes, which a user may prune at any time. */
+export interface VolumePlan {
+  layout: readonly Placement[];
+  /** The path of an /etc/hosts on the engine's disk. With it, the engine can skip its slow network set-up. */
+  hostsFile: string | null;
+  /** On Podman, the volume that has `CONFINE`. */
+  confiner: string | null;
+}
+
+export interface ContainerPlan extends VolumePlan {
   init: InitProcess;
   /** The command to run under Docker's init, or null to run the launcher. */
   direct: DirectCommand | null;
   image: Image;
-  layout: readonly Placement[];
-  /** The path of an /etc/hosts on the engine's disk. With it, the engine can skip its slow network set-up. */
-  hostsFile: string | null;
-  /** Labels for a volume that the engine creates implicitly, so that the reaper removes it too. */
-  ownerLabels: Record<string, string>;
-  /** On Podman, the volume that has `CONFINE`. */
-  confiner: string | null;
   relay: OwnRelay | HandOver | null;
 }
+
+/**
+ * Docker would mount a new, empty volume in place of a missing one. It reads these options only to create that volume,
+ * and refuses the container because it does not know them.
+ */
+const MUST_EXIST = { Name: "local", Options: { "evalfarm-volume-was-removed": "" } };
 
 /** Some versions of Docker Desktop turn seccomp off by default. An operator's custom profile is left alone. */
 export function withSeccomp({ info }: Pick<Engine, "info">, options: readonly string[]): string[] {
@@ -120,9 +128,7 @@ export function resourcesOf(caps: Caps, { info }: Engine): Docker.HostConfig {
   };
 }
 
-export function mountsOf(
-  plan: Pick<ContainerPlan, "layout" | "hostsFile" | "ownerLabels">,
-): Docker.HostConfig {
+export function mountsOf(plan: Pick<VolumePlan, "layout" | "hostsFile">): Docker.HostConfig {
   const tmpfs: Record<string, string> = {};
   const mounts: Docker.MountSettings[] = [];
   const bind = (Source: string, Target: string): void => {
@@ -131,7 +137,7 @@ export function mountsOf(
     const mount = { Type: "bind", Source, Target, ReadOnly: true, BindOptions };
     mounts.push(mount as unknown as Docker.MountSettings);
   };
-  const VolumeOptions = { NoCopy: true, Labels: plan.ownerLabels } as Docker.MountSettings["VolumeOptions"];
+  const VolumeOptions = { NoCopy: true, Labels: {}, DriverConfig: MUST_EXIST };
   for (const placement of plan.layout) {
     const { target } = placement;
     if (placement.kind === "scratch") tmpfs[target] = scratchOptions(placement.bytes);

@@ -13,7 +13,7 @@ import { type AcquireSnapshot, SnapshotCache } from "../snapshot-cache.ts";
 import { SYSTEM_FILES } from "../system.ts";
 import { imageBuilder } from "./builder.ts";
 import { capGapsOf } from "./cap-gaps.ts";
-import { type ContainerPlan, mountsOf, type OwnRelay } from "./container-spec.ts";
+import { type ContainerPlan, mountsOf, type OwnRelay, type VolumePlan } from "./container-spec.ts";
 import { connectEngine, statusOf } from "./engine.ts";
 import { type EngineHost, prepareHost } from "./host.ts";
 import { imageStore } from "./image-store.ts";
@@ -22,7 +22,7 @@ import { machineOf } from "./machine.ts";
 import { confineSnapshot } from "./podman.ts";
 import { reapEngine } from "./reaper.ts";
 import { NO_GATEWAY, Relays } from "./relays.ts";
-import { EngineResources, LABELS } from "./resources.ts";
+import { EngineResources } from "./resources.ts";
 import { runContainer } from "./run-container.ts";
 import { type ComposePlan, withCompose } from "./task/compose.ts";
 import { withTaskContainer } from "./task/environment.ts";
@@ -42,7 +42,6 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
   const cache = new PromiseCache();
   const closing = new AbortController();
   const relays = new Relays(engine, resources, cache, closing.signal);
-  const ownerLabels = { [LABELS.owner]: resources.owner.id };
   let mayBeDown = false;
 
   function pull(name: string, signal: AbortSignal): Promise<Image> {
@@ -123,27 +122,24 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
   ): Promise<void> {
     return snapshots.use(signal, async (acquire) => {
       const { gateway, image: pin } = init.spec;
-      const [layout, hostsFile, confiner] = await Promise.all([
-        init.layout(binds, acquire),
-        findHostsFile(acquire),
-        confine && acquire(confine),
-      ]);
+      const planVolumes = async (verify: boolean): Promise<VolumePlan> => {
+        const find: AcquireSnapshot = (snapshot) => acquire(snapshot, verify);
+        const [layout, hostsFile, confiner] = await Promise.all([
+          init.layout(binds, find),
+          findHostsFile(find),
+          confine && find(confine),
+        ]);
+        return { layout, hostsFile, confiner: confiner?.location ?? null };
+      };
+      // Docker refuses a container whose volume is gone, so its volumes are verified only after a refusal.
+      const volumes = await planVolumes(engine.isPodman);
       // Podman's init program is optional, and has other exit codes than a shell.
       const direct = pin.kind === "host" || relayKind === "shared" || engine.isPodman ? null : init.direct;
-      const plan = {
-        init,
-        direct,
-        image,
-        layout,
-        hostsFile,
-        ownerLabels,
-        confiner: confiner?.location ?? null,
-      };
       const run = (relay: ContainerPlan["relay"]): Promise<void> =>
-        runContainer(engine, resources, { relay, ...plan });
+        runContainer(engine, resources, { init, direct, image, relay, ...volumes }, () => planVolumes(true));
       if (!gateway) return run(null);
       if (relayKind === "shared") return relays.shared(gateway, signal, run);
-      return relays.own(gateway, { hasHostsFile: hostsFile !== null }, signal, run);
+      return relays.own(gateway, { hasHostsFile: volumes.hostsFile !== null }, signal, run);
     });
   }
 
@@ -154,7 +150,7 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
       for (const [target, snapshot] of Object.entries(spec.context ?? {})) {
         layout.push({ kind: "snapshot", target, location: (await acquire(snapshot)).location });
       }
-      const mounts = mountsOf({ layout, hostsFile: null, ownerLabels });
+      const mounts = mountsOf({ layout, hostsFile: null });
       const plan = { engine, resources, spec, imageId: image.id, mounts, signal };
       const { compose, gateway } = spec;
       if (compose) {
@@ -171,6 +167,9 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
       return gateway ? relays.spare(gateway, signal, run) : run(null);
     });
 
+  // Started early, since it takes a container. A failure recurs for the first sandbox.
+  snapshots.use(closing.signal, findHostsFile).catch(() => {});
+
   return {
     description: `${engine.isPodman ? "Podman" : "Docker"} ${engine.version}`,
     machine: machineOf(engine.info),
@@ -181,8 +180,6 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
     ensureImage,
     reap: () => reapEngine(api, resources.owner),
     async pinImage(name, signal) {
-      // Started early, since it takes a container. A failure recurs for the first sandbox.
-      snapshots.use(closing.signal, findHostsFile).catch(() => {});
       if (name === HOST_IMAGE) return (await hostImage(signal)).pin;
       const { id, digests } = (await findImage(api, name)) ?? (await pull(name, signal));
       // Only in the repository that was named, since that is what the operator's policy allowed.

@@ -7,6 +7,6 @@ test.for([
   { kind: "bind", source: '/"data', target: "/data" },
   { kind: "hidden_folder", target: "/data/a:rw" },
 ] as const)("a path cannot add an option to a mount: $source at $target", (placement) => {
-  const HostConfig = mountsOf({ layout: [placement], hostsFile: null, ownerLabels: {} });
+  const HostConfig = mountsOf({ layout: [placement], hostsFile: null });
   expect(() => forPodman({ HostConfig })).toThrow(/Podman cannot mount .* Rename it/);
 });

@@ -1,22 +1,33 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { KIB } from "@evalfarm/util";
 import { OOM_EVENT_DELAY_MS, SIGKILL_EXIT_CODE } from "../driver.ts";
-import { type ContainerPlan, containerSpec, hasStdin } from "./container-spec.ts";
-import type { Engine } from "./engine.ts";
+import { type ContainerPlan, containerSpec, hasStdin, type VolumePlan } from "./container-spec.ts";
+import { type Engine, statusOf } from "./engine.ts";
 import type { ContainerEvents } from "./events.ts";
 import type { EngineResources } from "./resources.ts";
 import { startFailure } from "./start-failure.ts";
 import { attach, readOutput } from "./streams.ts";
 
+/** The engine takes this much input before the container starts, whether or not the command will read it. */
+const SMALL_INPUT_BYTES = 16 * KIB;
+
+/** @param verifyVolumes gives the volumes for a second try, if the engine refuses to create the container. */
 export async function runContainer(
   engine: Engine,
   resources: EngineResources,
   plan: ContainerPlan,
+  verifyVolumes: () => Promise<VolumePlan>,
 ): Promise<void> {
   const { init, relay } = plan;
   relay?.lost.throwIfAborted();
   relay?.lost.addEventListener("abort", () => init.onError(relay.lost.reason));
-  const id = await resources.createContainer("sandbox", containerSpec(plan, engine));
+  const create = (volumes: VolumePlan): Promise<string> =>
+    resources.createContainer("sandbox", containerSpec({ ...plan, ...volumes }, engine));
+  const id = await create(plan).catch(async (error: unknown) => {
+    if (statusOf(error) === undefined) throw error;
+    return create(await verifyVolumes());
+  });
   const connections = new AbortController();
   const exited = startAndWait(engine, resources.events, id, plan, connections.signal).then(() => "exited");
   const end = async (): Promise<string | void> => {
@@ -56,12 +67,15 @@ async function startAndWait(
     signal.addEventListener("abort", () => socket.destroy());
     return socket;
   };
-  // stdin has its own connection: on a shared one, input that is never read would cut the output short.
+  // Any other input has its own connection: on a shared one, input that is never read would cut the output short.
+  const smallInput =
+    direct && hasStdin(plan) && direct.stdin.length <= SMALL_INPUT_BYTES ? direct.stdin : null;
   const [output, stdin] = await Promise.all([
-    connect("stdout", "stderr"),
-    hasStdin(plan) ? connect("stdin") : null,
+    smallInput ? connect("stdin", "stdout", "stderr") : connect("stdout", "stderr"),
+    hasStdin(plan) && !smallInput ? connect("stdin") : null,
   ]);
-  if (direct) stdin?.resume().end(direct.stdin);
+  if (smallInput) output.end(smallInput);
+  else if (direct) stdin?.resume().end(direct.stdin);
   else if (stdin) init.onStdin(stdin.resume());
 
   // A direct command has started once it shows any sign of life, or the engine says so.

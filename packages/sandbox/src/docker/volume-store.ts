@@ -43,7 +43,7 @@ export function volumeStore(engine: Engine, resources: EngineResources): Snapsho
     },
     async has(volume) {
       const found = await engine.api.getVolume(volume).inspect().catch(ignoreNotFound);
-      // Mounting a missing volume makes the engine create an empty one, which has no role label.
+      // Mounting a missing volume makes Podman create an empty one, which has no role label.
       return found?.Labels?.[LABELS.role] === "snapshot";
     },
     remove: (volume) => removeVolume(engine.api, volume),
