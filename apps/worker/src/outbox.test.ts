@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { JobDelivery } from "@evalfarm/protocol";
 import { expect, test } from "vitest";
 import { createOutbox } from "./outbox.ts";
@@ -41,4 +42,10 @@ test("during a backlog, a short job's result waits for others, and a long job's 
   await deliver(["c"], true, 5000);
   await Promise.all([short, deliver(["d"], true)]);
   expect(requests).toEqual(["c", "ad"]);
+});
+
+test("a result waits for as long as its job took", async () => {
+  const { requests, deliver } = outbox();
+  await Promise.all([deliver(["a"], true, 300), sleep(120).then(() => deliver(["c"], true, 300))]);
+  expect(requests).toEqual(["ac"]);
 });

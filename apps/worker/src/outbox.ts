@@ -3,8 +3,8 @@ import type { WorkerClient } from "@evalfarm/client";
 import { type JobDelivery, MAX_DELIVERIES, errorResult } from "@evalfarm/protocol";
 import { Batcher, messageOf } from "@evalfarm/util";
 
-/** A request and its commits cost about as much as the rest of a job this short. */
-const LINGER_MS = 80;
+/** A request and its commits are a noticeable part of a job that takes less than `most`. */
+const LINGER_MS = { least: 80, most: 500 };
 
 /**
  * Delivers a result. Resolves to false if the job already had one.
@@ -19,8 +19,10 @@ export function createOutbox(client: Pick<WorkerClient, "deliver">): Outbox {
     (await client.deliver([delivery])).includes(true);
   let lingering: Promise<unknown> | null = null;
   return async (delivery, mayLinger) => {
-    if (mayLinger && delivery.execution.duration_ms < LINGER_MS) {
-      await (lingering ??= sleep(LINGER_MS).then(() => (lingering = null)));
+    const { duration_ms } = delivery.execution;
+    if (mayLinger && duration_ms < LINGER_MS.most) {
+      // In the time of one job, each of the other slots finishes one too.
+      await (lingering ??= sleep(Math.max(LINGER_MS.least, duration_ms)).then(() => (lingering = null)));
     }
     try {
       // Another result in the batch may have caused a failure.
