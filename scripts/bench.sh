@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/setup.sh
 
-provide_engines
+EVALFARM_ENGINES_UNTUNED=1 provide_engines
 build_evalfarm
 [[ $1 != targets/main ]] || install_promptfoo
 DOCKER_HOST=unix://$EVALFARM_TEST_ENGINES/docker.sock bash scripts/run-ts.sh "bench/$1.ts" "${@:2}"

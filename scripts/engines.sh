@@ -4,6 +4,7 @@
 #   DIR/blind.sock   one that cannot see the checkout, temp folders or home folders, like a remote engine.
 #                    It has a network namespace of its own, so tests may create networks on it.
 # With EVALFARM_ENGINES_IN_MEMORY set, DIR is a tmpfs, which makes containers cheaper but suits only small images.
+# With EVALFARM_ENGINES_UNTUNED set, they run with Go's defaults, as a user's engine does.
 # Debian packages: docker.io busybox-static redis-server python3
 set -euo pipefail
 
@@ -39,7 +40,8 @@ serve() {
   if [[ $name == blind ]]; then busybox ip link set lo up; fi
   cd /
   # The tests start thousands of containers, and Go's defaults make each cost a tenth more.
-  exec env -u TMPDIR GOGC=800 GOMAXPROCS=1 dockerd --config-file "$dir/daemon.json" --host "unix://$dir/$name.sock" \
+  if [[ -z ${EVALFARM_ENGINES_UNTUNED:-} ]]; then export GOGC=800 GOMAXPROCS=1; fi
+  exec env -u TMPDIR dockerd --config-file "$dir/daemon.json" --host "unix://$dir/$name.sock" \
     --data-root "$dir/$name/data" --exec-root "$dir/$name/exec" --pidfile "$dir/$name.pid" \
     --bridge=none --iptables=false --ip-forward=false --ip-masq=false
 }
