@@ -1,7 +1,8 @@
 import { chownSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { evalfarm } from "./support/cli.ts";
-import { evalFolder } from "./support/eval-folder.ts";
+import { evalfarm, launch, runArgs } from "./support/cli.ts";
+import { evalFolder, shellEval } from "./support/eval-folder.ts";
+import { until } from "./support/until.ts";
 
 async function start(XDG_CACHE_HOME: string) {
   const result = await evalfarm(["--version"], { env: { XDG_CACHE_HOME }, through: ["env"] });
@@ -20,6 +21,15 @@ test("the code cache is written once, and again if it is damaged", async () => {
   writeFileSync(file, damaged);
   await start(folder.root);
   expect(readFileSync(file).equals(damaged)).toBe(false);
+});
+
+test("a long run writes it while it runs", async () => {
+  const folder = shellEval("sleep 200", [{ input: "a", expected: "a" }]);
+  const env = { XDG_CACHE_HOME: folder.root };
+  const running = launch(runArgs("sweep", []), { cwd: folder.root, env, through: ["env"] });
+  await until(() => expect(existsSync(folder.path("evalfarm/sweep.v8"))).toBe(true));
+  running.signalGroup("SIGINT");
+  expect((await running.ended).code).toBe(130);
 });
 
 test("none is kept in another user's folder", async () => {
