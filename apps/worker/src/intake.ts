@@ -35,10 +35,10 @@ interface Source {
   name: string;
   consumer: Consumer;
   requirements: JobRequirements;
+  resource: QueueDemand["resource"];
   /** Empty once no run uses the queue. */
   estimators: Map<string, SlotEstimator>;
   hasBacklog: boolean;
-  mayPrefetch: boolean;
   /** Each pull holds a permit from its start, so that no job is taken without room for it. */
   permits: Set<Permit>;
   /** Pulls, and the jobs that are not yet settled. They keep the consumer open, which renews their locks. */
@@ -85,8 +85,6 @@ export class Intake {
         ofQueue.map(({ run }) => [run, source.estimators.get(run) ?? new SlotEstimator()]),
       );
       source.hasBacklog = ofQueue.some(({ prefetch }) => prefetch === "take");
-      // Only a sandbox can be made ahead of time.
-      source.mayPrefetch = source.hasBacklog && ofQueue[0]?.resource === "slots";
       this.#closeIfUnused(source);
     }
     this.fill();
@@ -136,15 +134,15 @@ export class Intake {
     await Promise.all([...this.#sources.values()].map(({ consumer }) => consumer.close(true)));
   }
 
-  #open({ queue: name, requirements }: QueueDemand): void {
+  #open({ queue: name, requirements, resource }: QueueDemand): void {
     if (this.#sources.has(name)) return;
     this.#sources.set(name, {
       name,
       consumer: new Consumer(this.#options.redis, name, this.#options.logger),
       requirements: jobRequirementsSchema.parse(requirements),
+      resource,
       estimators: new Map(),
       hasBacklog: false,
-      mayPrefetch: false,
       permits: new Set(),
       users: 0,
       pulling: 0,
@@ -177,7 +175,9 @@ export class Intake {
     const { pool, checks } = this.#options;
     if (!checks.passes(source.name)) return false;
     const reserve = this.#reserveFor(source);
-    return pool.hasRoomFor(reserve) || (source.mayPrefetch && pool.waiting < pool.capacityFor(reserve) / 2);
+    // Only a sandbox can be made ahead of time.
+    const mayPrefetch = source.hasBacklog && source.resource === "slots";
+    return pool.hasRoomFor(reserve) || (mayPrefetch && pool.waiting < pool.capacityFor(reserve) / 2);
   }
 
   async #wait(source: Source): Promise<void> {

@@ -6,6 +6,7 @@ import {
   type QueueDemand,
 } from "@evalfarm/protocol";
 import type { JobQueue } from "@evalfarm/queue";
+import { groupBy } from "@evalfarm/util";
 import type { Logger } from "pino";
 import type { WorkKey } from "../reuse/work-key.ts";
 import {
@@ -136,11 +137,10 @@ export class RunQueue {
   /** Takes a job out of Redis, and with it the rest of its bundle, unless a worker has it. */
   withdraw(pending: PendingJob): void {
     const { bundle } = pending;
-    for (const each of bundle?.members ?? [pending]) {
-      if (each.bundle === bundle && this.admitted.has(each) && !this.#withdrawing.has(each)) {
-        void this.#remove(each);
-      }
-    }
+    const members = (bundle?.members ?? [pending]).filter(
+      (each) => each.bundle === bundle && this.admitted.has(each) && !this.#withdrawing.has(each),
+    );
+    if (members.length > 0) void this.#remove(members, bundle?.id);
   }
 
   /** Finds the admitted jobs that Redis has lost, or that ended without a word to this coordinator. */
@@ -196,16 +196,23 @@ export class RunQueue {
     await Promise.all([isUnused && jobs.tidy(), jobs.close()]).catch((err: unknown) => this.#warn(err));
   }
 
-  async #remove(pending: PendingJob): Promise<void> {
-    this.#withdrawing.add(pending);
-    const [{ jobs }, { id, bundle }] = [this.#options, pending];
+  async #remove(members: readonly PendingJob[], bundleId: string | undefined): Promise<void> {
+    const { jobs } = this.#options;
+    for (const pending of members) this.#withdrawing.add(pending);
     try {
-      const isAlone = !bundle || (await jobs.has([[id]]))[0];
-      if (await jobs.remove(isAlone ? id : bundle.id)) this.#evict(pending);
+      // A member that a worker gave back is in Redis under its own id.
+      const isAlone = bundleId ? await jobs.has(members.map(({ id }) => [id])) : [];
+      const alone = new Set(members.filter((_, index) => isAlone[index]));
+      const byId = groupBy(members, (pending) => (bundleId && !alone.has(pending) ? bundleId : pending.id));
+      await Promise.all(
+        [...byId].map(async ([id, removed]) => {
+          if (await jobs.remove(id)) for (const pending of removed) this.#evict(pending);
+        }),
+      );
     } catch (error) {
       this.#warn(error);
     }
-    this.#withdrawing.delete(pending);
+    for (const pending of members) this.#withdrawing.delete(pending);
   }
 
   #evict(pending: PendingJob): void {
