@@ -1,5 +1,5 @@
 import { type Case, type GraderSpec, graderHeader } from "@evalfarm/protocol";
-import { UserError, asText } from "@evalfarm/util";
+import { UserError, asText, copyWith } from "@evalfarm/util";
 import * as z from "zod";
 import { type GradeAttempt, type Grader, UngradableCase } from "./core/grader.ts";
 import { GRADERS } from "./registry.ts";
@@ -20,7 +20,7 @@ export function caseThrough(column: string | undefined, item: Case, field?: stri
   if (column === undefined) return item;
   const value = Object.hasOwn(item.fields, column) ? item.fields[column] : undefined;
   if (value === undefined || value === null) return undefined;
-  return field ? { ...item, fields: { ...item.fields, [field]: value } } : { ...item, expected: value };
+  return copyWith(item, field ? { fields: { ...item.fields, [field]: value } } : { expected: value });
 }
 
 /** One of a run's graders, ready to grade the attempts at one case. */

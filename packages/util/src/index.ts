@@ -1,5 +1,6 @@
 export * from "./batcher.ts";
 export * from "./compiled.ts";
+export * from "./copy-with.ts";
 export * from "./embedded-json.ts";
 export * from "./errors.ts";
 export * from "./first-problem.ts";

@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from "node:path";
 import { mediaTypeOf, readBytes } from "@evalfarm/formats";
 import { type Case, type FileEntry, listIn } from "@evalfarm/protocol";
-import { LIMITS, UserError, foldersAbove, formatBytes, messageOf } from "@evalfarm/util";
+import { LIMITS, UserError, copyWith, foldersAbove, formatBytes, messageOf } from "@evalfarm/util";
 import { bytesOf, hashOf, serialiseTree } from "@evalfarm/workspace";
 import { type EvalPaths, realPath } from "./paths.ts";
 import type { UploadSet } from "./upload-set.ts";
@@ -58,7 +58,7 @@ export async function withAttachments(
         `The attachments of case "${item.id}" are over ${formatBytes(ATTACHMENT.maxBytes)} together. Use fewer or smaller ones.`,
       );
     }
-    attached.push(tree.length > 0 ? { ...item, files: uploads.addText(serialiseTree(tree)) } : item);
+    attached.push(tree.length > 0 ? copyWith(item, { files: uploads.addText(serialiseTree(tree)) }) : item);
   }
   return { cases: attached, paths: [...known.keys()] };
 }

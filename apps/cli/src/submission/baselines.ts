@@ -1,5 +1,6 @@
 import type { Case } from "@evalfarm/protocol";
 import { frozenOutputs } from "@evalfarm/run-folder";
+import { copyWith } from "@evalfarm/util";
 import type { EvalPaths } from "./paths.ts";
 
 /** Gives each case its outputs from the runs that `pairwise` compares with. The cases' hash then pins them. */
@@ -14,7 +15,7 @@ export async function withBaselines(
       const output = outputs.get(item.id);
       return output === undefined
         ? item
-        : Object.assign({}, item, { baselines: { ...item.baselines, [written]: output } });
+        : copyWith(item, { baselines: { ...item.baselines, [written]: output } });
     });
   }
   return joined;

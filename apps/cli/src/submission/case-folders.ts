@@ -4,7 +4,7 @@ import { dirname, resolve } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { readCases } from "@evalfarm/formats";
 import { type Case, type Config, type Hash, isCommand, isPrompt } from "@evalfarm/protocol";
-import { LIMITS, MIB, UserError, asText, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
+import { LIMITS, MIB, UserError, asText, copyWith, foldersAbove, groupBy, formatCount } from "@evalfarm/util";
 import { hashOf, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import { withAttachments } from "./attachments.ts";
 import { caseSpool } from "./case-spool.ts";
@@ -32,7 +32,7 @@ async function withEqualFoldersMerged(cases: readonly Case[]): Promise<Case[]> {
     if (!firstWith.has(content)) firstWith.set(content, path);
     joined.set(path, firstWith.get(content) ?? path);
   }
-  return cases.map((item) => (joined.has(item.files) ? { ...item, files: joined.get(item.files) } : item));
+  return cases.map((item) => (joined.has(item.files) ? copyWith(item, { files: joined.get(item.files) }) : item));
 }
 
 /**
@@ -69,7 +69,7 @@ export async function withFolderPaths(
       uses.set(path, field);
       return [[field, path] as const];
     });
-    return { ...item, ...Object.fromEntries(paths) };
+    return copyWith(item, Object.fromEntries(paths));
   });
   for (const [path, field] of uses) {
     if (field === "files" && foldersAbove(path).some((folder) => uses.get(folder) === "grader_files")) {
@@ -127,7 +127,7 @@ export async function withFolderTrees(
   };
   const packed: Case[] = [];
   for (const item of cases) {
-    const copy = hasFolders(item) ? { ...item } : item;
+    const copy = hasFolders(item) ? copyWith(item, {}) : item;
     for (const field of FIELDS) {
       const path = item[field];
       // A prompt's `files` are its attachments, which are a tree already.

@@ -1,4 +1,5 @@
 import type { Case } from "@evalfarm/protocol";
+import { copyWith } from "@evalfarm/util";
 import { afterEach, expect, test, vi } from "vitest";
 import { caseSpool } from "./case-spool.ts";
 
@@ -21,6 +22,15 @@ test("spooled cases read, spread and serialise as they did, in any order", () =>
   expect(Object.getOwnPropertyDescriptor(spooled[70], "input")).not.toHaveProperty("value");
   expect(JSON.stringify(spooled)).toBe(JSON.stringify(cases));
   expect(spooled.toReversed().map((item) => ({ ...item }))).toEqual(cases.toReversed());
+});
+
+test("a changed copy leaves the rest of its text in the file", () => {
+  const item = { id: "a", input: "question ".repeat(9), expected: "answer ".repeat(9), fields: {} };
+  const original = caseSpool()(item);
+  const copy = copyWith(copyWith(original, { split: "sealed" }), { expected: "other" });
+  expect(Object.getOwnPropertyDescriptor(copy, "input")).not.toHaveProperty("value");
+  expect(JSON.stringify(copy)).toBe(JSON.stringify({ ...item, split: "sealed", expected: "other" }));
+  expect({ ...original }).toEqual(item);
 });
 
 test("says what to do if the temporary folder cannot be written", () => {

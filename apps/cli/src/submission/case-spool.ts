@@ -3,10 +3,10 @@ import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from "node:f
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Case } from "@evalfarm/protocol";
-import { KIB, UserError, messageOf } from "@evalfarm/util";
+import { COPY_WITH, KIB, UserError, messageOf } from "@evalfarm/util";
 
 const BLOCK_BYTES = 32 * KIB;
-const SPOOLED = ["input", "expected", "fields"];
+const SPOOLED = ["input", "expected", "fields"] as const;
 /** A value with shorter JSON takes less memory than it costs time to read back. */
 const MIN_CHARS = 24;
 
@@ -67,13 +67,13 @@ function orExplain<Result>(write: () => Result): Result {
 
 /**
  * Returns a function that moves a case's text to a temporary file. What it gives back reads, spreads and serialises
- * like the case, in about a hundred bytes however long that is.
+ * like the case, in about a hundred bytes however long that is. So does its `copyWith`, but a spread holds the text again.
  */
 export function caseSpool(): (item: Case) => Case {
   const spool = new Spool();
   class SpooledCase {
     // They are each case's own, so that a spread copies them, and take no room in it.
-    static readonly #accessors = new Map(
+    static readonly #accessors = new Map<string, PropertyDescriptor>(
       SPOOLED.map((key) => {
         function get(this: SpooledCase): unknown {
           return (spool.read(this.#offset, this.#end) as Record<string, unknown>)[key];
@@ -82,22 +82,38 @@ export function caseSpool(): (item: Case) => Case {
       }),
     );
 
-    readonly #offset = spool.bytes;
+    readonly #offset: number;
     readonly #end: number;
 
-    constructor(item: Record<string, unknown>) {
-      const texts: string[] = [];
+    /** @param isSpooled tells which keys have their values in the spool, between the two offsets. */
+    constructor(
+      item: object,
+      isSpooled: (key: string) => boolean,
+      [offset, end]: readonly [number, number],
+    ) {
+      this.#offset = offset;
+      this.#end = end;
       for (const key in item) {
-        const accessor = SpooledCase.#accessors.get(key);
-        const json = accessor && (JSON.stringify(item[key]) as string | undefined);
-        if (json && json.length >= MIN_CHARS) {
-          texts.push(`"${key}":${json}`);
-          Object.defineProperty(this, key, accessor);
-        } else (this as Record<string, unknown>)[key] = item[key];
+        const accessor = isSpooled(key) && SpooledCase.#accessors.get(key);
+        if (accessor) Object.defineProperty(this, key, accessor);
+        else (this as Record<string, unknown>)[key] = (item as Record<string, unknown>)[key];
       }
-      if (texts.length > 0) spool.add(`{${texts.join()}}`);
-      this.#end = spool.bytes;
+    }
+
+    [COPY_WITH](changes: Partial<Case>): SpooledCase {
+      const staysSpooled = (key: string): boolean =>
+        !(key in changes) && Object.getOwnPropertyDescriptor(this, key)?.get !== undefined;
+      return Object.assign(new SpooledCase(this, staysSpooled, [this.#offset, this.#end]), changes);
     }
   }
-  return (item) => new SpooledCase(item) as SpooledCase & Case;
+  return (item) => {
+    const offset = spool.bytes;
+    const texts = new Map<string, string>();
+    for (const key of SPOOLED) {
+      const json = JSON.stringify(item[key]) as string | undefined;
+      if (json && json.length >= MIN_CHARS) texts.set(key, `"${key}":${json}`);
+    }
+    if (texts.size > 0) spool.add(`{${[...texts.values()].join()}}`);
+    return new SpooledCase(item, (key) => texts.has(key), [offset, spool.bytes]) as SpooledCase & Case;
+  };
 }

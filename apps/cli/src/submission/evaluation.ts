@@ -10,7 +10,7 @@ import {
   isPrompt,
 } from "@evalfarm/protocol";
 import { type EarlierOutputs, earlierOutputs } from "@evalfarm/run-folder";
-import { UserError, listSome } from "@evalfarm/util";
+import { UserError, copyWith, listSome } from "@evalfarm/util";
 import { withBaselines } from "./baselines.ts";
 import { withFolderTrees } from "./case-folders.ts";
 import { type CaseChoice, chooseCases } from "./case-set.ts";
@@ -101,9 +101,10 @@ async function commandEvaluation(draft: RunDraft, command: App, choice: Selectio
   const byId = new Map(
     chosen.filter((item) => item.files ?? item.grader_files).map((item) => [item.id, item]),
   );
-  const cases = packed.map((item) =>
-    (item.files ?? item.grader_files) ? { ...item, ...byId.get(item.id) } : item,
-  );
+  const cases = packed.map((item) => {
+    const located = byId.get(item.id);
+    return located ? copyWith(item, { files: located.files, grader_files: located.grader_files }) : item;
+  });
   draft.notices.push(...(outputs?.notices ?? []));
   const hasConversations = checkConversations(draft, command, cases);
   if (!outputs && !draft.isAudit) {

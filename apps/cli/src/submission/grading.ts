@@ -20,7 +20,7 @@ import {
   graderTables,
   jsonSchema,
 } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { UserError, copyWith } from "@evalfarm/util";
 import { hashOf, serialiseTree, takeSnapshot } from "@evalfarm/workspace";
 import type { RunDraft } from "./draft.ts";
 import { ownFiles } from "./paths.ts";
@@ -58,7 +58,7 @@ async function graderSpecOf(
     column === undefined && index === 0
       ? cases
       : cases.flatMap(
-          (item) => caseThrough(column, index > 0 && item.check ? { ...item, check: undefined } : item) ?? [],
+          (item) => caseThrough(column, index > 0 && item.check ? copyWith(item, { check: undefined }) : item) ?? [],
         );
   const [allCases, cases] = [seen(draft.allCases), seen(draft.cases ?? [])];
   if (column !== undefined && allCases.length === 0) {

@@ -1,5 +1,5 @@
 import type { Case, Manifest } from "@evalfarm/protocol";
-import { UserError, globMatcher, isGlob, listSome } from "@evalfarm/util";
+import { UserError, copyWith, globMatcher, isGlob, listSome } from "@evalfarm/util";
 
 /**
  * The case ids that match `entry`, an id or a glob. An exact id wins, since test names often contain brackets. `what`
@@ -53,7 +53,11 @@ export function withManifest(cases: readonly Case[], manifest: Manifest | null):
   );
   return cases.map((item) => {
     const { suite, group, source, difficulty } = entries.get(item.id) ?? {};
-    const fields = { ...item.fields, ...(source && { source }), ...(difficulty && { difficulty }) };
-    return Object.assign({}, item, suite && { suite }, group && { group }, { fields });
+    const added = { ...(source && { source }), ...(difficulty && { difficulty }) };
+    return copyWith(item, {
+      ...(suite && { suite }),
+      ...(group && { group }),
+      ...((source ?? difficulty) && { fields: { ...item.fields, ...added } }),
+    });
   });
 }

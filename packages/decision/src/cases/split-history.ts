@@ -3,6 +3,7 @@ import { groupBy, pluralize } from "@evalfarm/util";
 import { seedFrom } from "../stats/seeds.ts";
 import { families, foldedInput } from "./families.ts";
 import { excludeCases } from "./selection.ts";
+import { withSplit } from "./splits.ts";
 
 const GENERATED_ID = /^[0-9a-f]{12}(?:-\d+)?$/;
 
@@ -67,7 +68,7 @@ export function inheritSplit(
   }
   const notice = `No earlier climb had ${pluralize(added, "case")} of these ${used.size}. If one is an old case with a new id and a new input, the proposer may have read it.`;
   return {
-    cases: cases.map((item) => ({ ...item, split: splits.get(item) ?? "tuning" })),
+    cases: cases.map((item) => withSplit(item, splits.get(item) ?? "tuning")),
     notices: added > 0 ? [notice] : [],
   };
 }
@@ -94,5 +95,5 @@ export function withTuningCases(cases: readonly Case[], ids: ReadonlySet<string>
     const split = mostExposed(members.map((member) => (ids.has(member.id) ? "tuning" : member.split)));
     for (const member of members) splits.set(member, split);
   }
-  return cases.map((item) => ({ ...item, split: splits.get(item) }));
+  return cases.map((item) => withSplit(item, splits.get(item)));
 }

@@ -1,10 +1,10 @@
 import { type Case, SPLIT_SCHEMA_VERSION, type Split, type SplitFile } from "@evalfarm/protocol";
-import { UserError } from "@evalfarm/util";
+import { UserError, copyWith } from "@evalfarm/util";
 import { idsMatching } from "./selection.ts";
 
 /** With a spread, Node 20 would give each copy a hidden class of its own, at several times the memory and time. */
 export function withSplit(item: Case, split: Split | undefined): Case {
-  return item.split === split ? item : Object.assign({}, item, { split });
+  return item.split === split ? item : copyWith(item, { split });
 }
 
 /** Each case's split, by position. */

@@ -1,0 +1,11 @@
+/** The method by which an object that reads its values on demand copies itself without reading them. */
+export const COPY_WITH: unique symbol = Symbol("copyWith");
+
+interface SelfCopying<Item> {
+  [COPY_WITH]?(changes: Partial<Item>): Item;
+}
+
+/** Like `{ ...item, ...changes }`, but values that were not in memory stay out of it. */
+export function copyWith<Item extends object>(item: Item, changes: Partial<NoInfer<Item>>): Item {
+  return (item as SelfCopying<Item>)[COPY_WITH]?.(changes) ?? Object.assign({}, item, changes);
+}
