@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
+import { createServer as createTcpServer } from "node:net";
 import { GATEWAY_PORT } from "@evalfarm/protocol";
 import { MIB } from "@evalfarm/util";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -8,7 +9,7 @@ import { BLIND_ENGINE, ENGINE, REDIS_IMAGE, TEST_IMAGE } from "../support/engine
 import { folderWith, newFolder } from "./support/folders.ts";
 import { sh } from "./support/job.ts";
 import { buildOwnerProgram, newOwner, openOwner } from "./support/owner.ts";
-import { listen, tcpProxy } from "./support/proxy.ts";
+import { forwardTo, listen, tcpProxy } from "./support/proxy.ts";
 import { containersOf, docker, newSleeper, volumesOf } from "./support/traces.ts";
 import { until } from "../support/until.ts";
 
@@ -158,5 +159,24 @@ describe("faults", () => {
       expect(left).toEqual([]);
     });
     expect(await owner.output(job)).toBe("kept");
+  });
+
+  test("recovers when its image and its volumes are pruned together", async () => {
+    const [image, archive] = [busyboxImage("ln -s busybox bin/sh"), `${newFolder()}/image.tar`];
+    const owner = await open(image);
+    await owner.output(sh(":"));
+    docker(ENGINE, ["save", "--output", archive, image]);
+    await until(() => expect(containersOf(owner, ENGINE)).toEqual([]));
+    docker(ENGINE, ["rmi", image]);
+    await expect(owner.output(sh(":"))).rejects.toThrow(/no such image/i);
+    docker(ENGINE, ["volume", "rm", ...volumesOf(owner, ENGINE)]);
+    docker(ENGINE, ["load", "--input", archive]);
+    expect(await owner.output(sh("echo back"))).toBe("back\n");
+  });
+
+  test("loses no output behind a proxy that drops a half-closed connection, as socat does", async () => {
+    const { port } = await listen(createTcpServer(forwardTo(ENGINE)));
+    const owner = await open(TEST_IMAGE, `tcp://127.0.0.1:${port}`);
+    expect(await owner.output(sh("sleep 0.3; echo late", { stdin: "small" }))).toBe("late\n");
   });
 });

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { KIB, MIB } from "@evalfarm/util";
+import { MIB } from "@evalfarm/util";
 import { describe, expect, test } from "vitest";
 import { type TestRequest, python, sh } from "../support/job.ts";
 import { newSleeper } from "../support/traces.ts";
@@ -22,19 +22,16 @@ export function commands(target: Target) {
       });
     });
 
-    test.for([16 * KIB, 3 * MIB])("carries any %i bytes from stdin to stdout", async (bytes) => {
-      const stdin = Buffer.concat([randomBytes(bytes - 1), Buffer.from("\x1e")]);
+    test("carries any bytes from stdin to stdout", async () => {
+      const stdin = Buffer.concat([randomBytes(3 * MIB), Buffer.from("\x1e")]);
       const { stdout } = await target.owner.call("run", { command: ["cat", "/dev/stdin"], stdin, ...extra });
       expect(stdout.equals(stdin)).toBe(true);
     });
 
-    test.for([16 * KIB, 20 * MIB])(
-      "keeps the output of a command that never reads its %i bytes of stdin",
-      async (bytes) => {
-        const job = sh("head -c 500000 /dev/zero", { stdin: Buffer.alloc(bytes), ...extra });
-        expect((await target.owner.output(job)).length).toBe(500_000);
-      },
-    );
+    test("keeps the output of a command that never reads its large stdin", async () => {
+      const job = sh("head -c 500000 /dev/zero", { stdin: Buffer.alloc(20 * MIB), ...extra });
+      expect((await target.owner.output(job)).length).toBe(500_000);
+    });
 
     test("has only our variables and the request's", async () => {
       const env = { GREETING: "a=b\nc", LANG: "C", TAR_OPTIONS: "--no-such-option" };

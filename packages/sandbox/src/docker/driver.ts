@@ -126,7 +126,8 @@ export async function openDocker(logger: Logger, timeoutMs?: number): Promise<Dr
         const find: AcquireSnapshot = (snapshot) => acquire(snapshot, verify);
         const [layout, hostsFile, confiner] = await Promise.all([
           init.layout(binds, find),
-          findHostsFile(find),
+          // Its path may have left the cache, and looking it up fails if the volume is gone.
+          findHostsFile(find).catch(() => findHostsFile(acquire)),
           confine && find(confine),
         ]);
         return { layout, hostsFile, confiner: confiner?.location ?? null };

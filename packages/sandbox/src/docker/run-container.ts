@@ -1,6 +1,5 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { KIB } from "@evalfarm/util";
 import { OOM_EVENT_DELAY_MS, SIGKILL_EXIT_CODE } from "../driver.ts";
 import { type ContainerPlan, containerSpec, hasStdin, type VolumePlan } from "./container-spec.ts";
 import { type Engine, statusOf } from "./engine.ts";
@@ -8,9 +7,6 @@ import type { ContainerEvents } from "./events.ts";
 import type { EngineResources } from "./resources.ts";
 import { startFailure } from "./start-failure.ts";
 import { attach, readOutput } from "./streams.ts";
-
-/** The engine takes this much input before the container starts, whether or not the command will read it. */
-const SMALL_INPUT_BYTES = 16 * KIB;
 
 /** @param verifyVolumes gives the volumes for a second try, if the engine refuses to create the container. */
 export async function runContainer(
@@ -67,15 +63,13 @@ async function startAndWait(
     signal.addEventListener("abort", () => socket.destroy());
     return socket;
   };
-  // Any other input has its own connection: on a shared one, input that is never read would cut the output short.
-  const smallInput =
-    direct && hasStdin(plan) && direct.stdin.length <= SMALL_INPUT_BYTES ? direct.stdin : null;
+  // stdin has its own connection. On a shared one, input that is never read would cut the output short, and so would
+  // the end of the input behind a proxy such as socat, which drops a half-closed connection.
   const [output, stdin] = await Promise.all([
-    smallInput ? connect("stdin", "stdout", "stderr") : connect("stdout", "stderr"),
-    hasStdin(plan) && !smallInput ? connect("stdin") : null,
+    connect("stdout", "stderr"),
+    hasStdin(plan) ? connect("stdin") : null,
   ]);
-  if (smallInput) output.end(smallInput);
-  else if (direct) stdin?.resume().end(direct.stdin);
+  if (direct) stdin?.resume().end(direct.stdin);
   else if (stdin) init.onStdin(stdin.resume());
 
   // A direct command has started once it shows any sign of life, or the engine says so.
