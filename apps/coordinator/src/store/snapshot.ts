@@ -1,8 +1,7 @@
 // What `backup`, `restore` and `migrate` share: a private copy of a SQLite store, and the copying of its blobs.
-import { existsSync } from "node:fs";
 import { chmod, copyFile } from "node:fs/promises";
 import { join } from "node:path";
-import { UserError } from "@evalfarm/util";
+import { UserError, codeOf } from "@evalfarm/util";
 import { verified } from "@evalfarm/workspace";
 import { pMapIterable } from "p-map";
 import { MissingObjectError, type ObjectStore } from "../objects/object-store.ts";
@@ -32,10 +31,15 @@ interface BlobCopying {
 
 /** Copies the database of a store that is not in use. It does not open the store, which may be mounted read-only. */
 export async function copyDatabaseFiles(from: string, to: string): Promise<void> {
-  // A store that was not closed has its last writes in the write-ahead log.
-  for (const name of [DATABASE_FILE, `${DATABASE_FILE}-wal`].filter((file) => existsSync(join(from, file)))) {
-    await copyFile(join(from, name), join(to, name));
-    await chmod(join(to, name), 0o600);
+  // A store that was not closed has its last writes in the write-ahead log. That comes first, since a connection that is
+  // just closing moves them into the database and deletes the log.
+  for (const name of [`${DATABASE_FILE}-wal`, DATABASE_FILE]) {
+    try {
+      await copyFile(join(from, name), join(to, name));
+      await chmod(join(to, name), 0o600);
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT") throw error;
+    }
   }
 }
 
