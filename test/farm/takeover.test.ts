@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { range } from "../support/eval-folder.ts";
 import { RESULT, farmOfSchedulers } from "../support/schedulers.ts";
@@ -70,16 +71,35 @@ test("a job that fails is tried again after a backoff, and its third try is its 
   expect(tries).toEqual([false, false, false, false, true]);
 });
 
+/** For each job that waits in the queue, whether it is this run's. Sorted. */
+async function waitingAreOf(run: string, redis, queue: string) {
+  const ids = await redis.zrange(`bull:${queue}:prioritized`, 0, "-1");
+  const stored = await Promise.all(ids.map((id) => redis.hget(`bull:${queue}:${id}`, "data")));
+  return stored
+    .flatMap((data) => JSON.parse(data).map(({ job }) => job.key.run === run))
+    .toSorted((a, b) => a - b);
+}
+
 test("a run at another coordinator gets half of the slots, at once, from one that had filled the queue", async () => {
   const { run, redis, name, coordinator, lead } = await farmOfSchedulers({ jobs: 100, areShort: true });
-  const waitingRuns = async () => {
-    const ids = await redis.zrange(`bull:${name}:prioritized`, 0, "-1");
-    const stored = await Promise.all(ids.map((id) => redis.hget(`bull:${name}:${id}`, "data")));
-    return stored
-      .flatMap((data) => JSON.parse(data!).map(({ job }) => job.key.run === run.id))
-      .toSorted((a, b) => a - b);
-  };
+  const waitingRuns = () => waitingAreOf(run.id, redis, name);
   await until(async () => expect(await waitingRuns()).toHaveLength(100));
   lead(await coordinator(), 100, randomUUID(), "another user");
   await until(async () => expect(await waitingRuns()).toEqual([false, false, true, true]));
+});
+
+test("a coordinator whose lease is stale adds no jobs and claims no share, until it has renewed it", async () => {
+  const { run, redis, name, coordinator, lead } = await farmOfSchedulers({ jobs: 20 });
+  const membership = { isStale: true };
+  const second = await coordinator(membership);
+  await until(() => expect(second.farmLoad.activeRuns).toBe(1));
+  lead(second, 20, randomUUID(), "another user");
+  // Past the start-up, in which a coordinator admits nothing anyway.
+  await sleep(4500);
+  expect(await waitingAreOf(run.id, redis, name)).toEqual([true, true, true, true]);
+
+  membership.isStale = false;
+  await until(async () =>
+    expect(await waitingAreOf(run.id, redis, name)).toEqual([false, false, true, true]),
+  );
 });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { PROVIDERS } from "../../packages/providers/src/index.ts";
+import { LANGUAGE_MODELS } from "../../apps/worker/src/jobs/prompt/language-models.ts";
 import { runDirect } from "../support/direct-jobs.ts";
 import { mockProvider } from "../support/provider.ts";
 
@@ -56,7 +56,7 @@ const MODELS: Record<string, string> = {
   bedrock: "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
 };
 
-test.each([...PROVIDERS.keys()])(
+test.each(Object.keys(LANGUAGE_MODELS))(
   "%s is sent a prompt's every part, and its reply is metered",
   async (upstream) => {
     const { env, calls } = await mockProvider(() => ({ text: "{}" }));

@@ -23,10 +23,11 @@ export async function farmOfSchedulers({ jobs = 3, areShort = false, sandbox = {
     accept: async (all) =>
       all.map((each) => !stored.has(jobIdOf(each)) && !!stored.set(jobIdOf(each), each.result)),
   };
-  async function coordinator() {
+  async function coordinator(membership = { isStale: false }) {
     const services = {
       results,
       runs: { find: async () => run },
+      membership,
       secret: "s",
       metrics: new Metrics(),
       logger,

@@ -79,6 +79,7 @@ async function serve(store: Store, options: CoordinatorOptions): Promise<Coordin
   const scheduler = new Scheduler({
     results: store.results,
     runs: store.runs,
+    membership,
     secret,
     redis,
     metrics,

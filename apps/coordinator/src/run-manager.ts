@@ -221,7 +221,7 @@ export class RunManager {
     await this.#services.scheduler.waitUntilKilled(run.id);
     // Without its spend, a run is not complete. A resume adds it up again.
     const totals = await this.#services.threads
-      .runTask([run.id], "totals", run.id, run.spec)
+      .runQuery([run.id], "totals", run.id, run.spec)
       .catch((error: unknown) => ({ status: "incomplete" as const, error: explain(error) }));
     // Closing ends the threads, and the next leader then ends the run.
     if (this.#closing && "error" in totals) return;

@@ -19,7 +19,10 @@ export class ImageCache {
   readonly #users = new Map<string, number>();
   readonly #fetches = new Map<string, Promise<unknown>>();
   readonly #evictions = new Map<string, Promise<unknown>>();
-  /** The bytes of each image that may be evicted, least recently used first. */
+  /**
+   * The bytes of each image that may be evicted, least recently used first. Not lru-cache, since an eviction is
+   * asynchronous, may fail, and must skip images in use.
+   */
   #sizes = new Map<string, number>();
   readonly #loaded: Promise<void>;
   #trimming: Promise<void> | undefined;

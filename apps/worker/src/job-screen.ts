@@ -1,4 +1,4 @@
-import { type LedRun, standingOf } from "@evalfarm/protocol";
+import { type LedRun, runStatusFor } from "@evalfarm/protocol";
 import type { PulledJob } from "@evalfarm/queue";
 import { LRUCache } from "lru-cache";
 
@@ -40,8 +40,8 @@ export class JobScreen {
 
   /** It is safe to drop a job, since its coordinator adds one again that it still wants. */
   verdictOn({ id, job, ticket, pulls }: PulledJob, queue: string): "run" | "postponed" | "done" {
-    const standing = standingOf(this.#runs, job.key.run, ticket);
-    if (standing !== "active") return standing || pulls > MAX_PULLS_UNANNOUNCED ? "done" : "postponed";
+    const status = runStatusFor(this.#runs, job.key.run, ticket);
+    if (status !== "active") return status || pulls > MAX_PULLS_UNANNOUNCED ? "done" : "postponed";
     const avoidance = this.#avoided.get(id);
     if (!avoidance) return "run";
     const hasOthers = this.#runs.some(({ queues }) =>

@@ -3,8 +3,9 @@ import type { WorkerClient } from "@evalfarm/client";
 import { type JobDelivery, MAX_DELIVERIES, errorResult } from "@evalfarm/protocol";
 import { Batcher, messageOf } from "@evalfarm/util";
 
-/** A request and its commits are a noticeable part of a job that takes less than `most`. */
-const LINGER_MS = { least: 80, most: 500 };
+/** A request and its commits are a noticeable part of a job this short. */
+const SHORT_JOB_MS = 500;
+const MIN_LINGER_MS = 80;
 
 /**
  * Delivers a result. Resolves to false if the job already had one.
@@ -20,9 +21,9 @@ export function createOutbox(client: Pick<WorkerClient, "deliver">): Outbox {
   let lingering: Promise<unknown> | null = null;
   return async (delivery, mayLinger) => {
     const { duration_ms } = delivery.execution;
-    if (mayLinger && duration_ms < LINGER_MS.most) {
+    if (mayLinger && duration_ms < SHORT_JOB_MS) {
       // In the time of one job, each of the other slots finishes one too.
-      await (lingering ??= sleep(Math.max(LINGER_MS.least, duration_ms)).then(() => (lingering = null)));
+      await (lingering ??= sleep(Math.max(MIN_LINGER_MS, duration_ms)).then(() => (lingering = null)));
     }
     try {
       // Another result in the batch may have caused a failure.

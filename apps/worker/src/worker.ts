@@ -14,7 +14,7 @@ import {
   type TicketedJob,
   type WorkerHeartbeat,
   errorResult,
-  standingOf,
+  runStatusFor,
   upstreamsOfJob,
 } from "@evalfarm/protocol";
 import {
@@ -51,7 +51,7 @@ import { tryJob } from "./try-job.ts";
 /** How long a shutdown waits for its interrupted calls to reach the ledger. */
 const SHUTDOWN_GRACE_MS = 3000;
 /** A worker that no coordinator has heard for this many check-ins has another Redis than they do. */
-const MAX_UNHEARD = 5;
+const MAX_CHECK_INS_WITHOUT_HEARTBEAT = 5;
 const WRONG_REDIS = "the coordinator does not hear this worker: give both the same Redis";
 
 /** The caller closes `sandbox`. */
@@ -111,7 +111,7 @@ export class Worker {
   /** By execution. */
   readonly #tickets = new Map<string, string>();
   #retries: CheckIn["retries"] = {};
-  #unheard = 0;
+  #checkInsWithoutHeartbeat = 0;
   #isDraining = false;
 
   private constructor(options: WorkerOptions, redis: Redis) {
@@ -182,7 +182,12 @@ export class Worker {
     if (this.#isDraining) return "draining";
     if (!this.#link.isUp) return "the coordinator is not reachable";
     if (!this.#presence.connected) return "Redis is not reachable";
-    if (this.#unheard >= MAX_UNHEARD && this.#presence.coordinators.size === 0) return WRONG_REDIS;
+    if (
+      this.#checkInsWithoutHeartbeat >= MAX_CHECK_INS_WITHOUT_HEARTBEAT &&
+      this.#presence.coordinators.size === 0
+    ) {
+      return WRONG_REDIS;
+    }
     return this.#health?.problem ?? "ready";
   }
 
@@ -210,7 +215,7 @@ export class Worker {
     await Promise.all([drained, this.#intake.close(), gateway.close(), this.#client.close()]);
   }
 
-  /** Shows the ticket of each call's job. */
+  /** A ledger over HTTP, which sends the job's ticket with each call. */
   #remoteLedger(): Ledger {
     const ticketed = (call: Reservation): Reservation => ({
       ticket: this.#tickets.get(call.execution),
@@ -262,8 +267,9 @@ export class Worker {
     });
     for (const [index, job] of doubtful.entries()) if (!wanted[index]) this.#kill(job);
     await this.#presence.join(farm);
-    this.#unheard = is_heard || !this.#presence.connected ? 0 : this.#unheard + 1;
-    if (this.#unheard === MAX_UNHEARD) logger.warn(WRONG_REDIS);
+    this.#checkInsWithoutHeartbeat =
+      is_heard || !this.#presence.connected ? 0 : this.#checkInsWithoutHeartbeat + 1;
+    if (this.#checkInsWithoutHeartbeat === MAX_CHECK_INS_WITHOUT_HEARTBEAT) logger.warn(WRONG_REDIS);
   }
 
   #onOwnChange(): void {
@@ -281,7 +287,7 @@ export class Worker {
     );
     for (const job of this.#jobs.values()) {
       const [{ key, ticket }, { queue, permit, controller }] = [job.claim, job.placement];
-      if ((standingOf(runs, key.run, ticket) ?? "active") !== "active") this.#kill(job);
+      if ((runStatusFor(runs, key.run, ticket) ?? "active") !== "active") this.#kill(job);
       else if (permit.grantedAt === null && (this.#isDraining || recalled.has(key.run + queue))) {
         controller.abort();
       }
@@ -385,7 +391,7 @@ export class Worker {
     const accepted = await this.#deliver(delivery, result.kind !== "error" && placement.hasBacklog());
     this.metrics.jobs.inc({ kind, outcome: result.kind === "error" ? "fault" : "finished" });
     logger.debug({ kind, ...key, accepted }, "result delivered");
-    // The coordinator may be waiting to see it gone, to end its run or to prepare that again.
+    // The coordinator waits for this job to leave the heartbeat before it ends or prepares the run again.
     if (running.isUnwanted || kind === "prepare") setImmediate(() => this.#presence.publishSoon());
     return "done";
   }

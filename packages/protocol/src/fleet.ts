@@ -97,7 +97,7 @@ const ledRunSchema = z.object({
 export type LedRun = z.infer<typeof ledRunSchema>;
 
 /** Whether a job with this ticket is wanted, by what these coordinators' runs say. Null if none of them is its run. */
-export function standingOf(
+export function runStatusFor(
   runs: readonly Omit<LedRun, "queues">[],
   run: string,
   ticket: string,

@@ -1,4 +1,4 @@
-import { appUpstream, isCommand } from "./apps.ts";
+import { type App, appUpstream, isCommand } from "./apps.ts";
 import { type AttemptLimits, defaultLimits } from "./attempt-limits.ts";
 import type { AuditSpec } from "./audits.ts";
 import type { Hash } from "./blobs.ts";
@@ -27,6 +27,8 @@ export function runKindOf({ evaluation, climb, audit }: RunSpec): RunKind {
 export interface SubjectTraits {
   /** The blob of cases. Null where only the first result tells which cases there are. */
   cases: Hash | null;
+  /** The command, prompt or service that each case is put to. Null for a suite and for tasks. */
+  app: App | null;
   /** The kinds of job that one measurement takes. */
   jobKinds: JobKind[];
   /** The user's commands that run in the app's image. */
@@ -47,6 +49,7 @@ export function subjectTraits(spec: RunSpec): SubjectTraits {
     const { command, shards, format, threshold } = evaluation;
     return {
       cases: null,
+      app: null,
       jobKinds: ["evaluate"],
       commands: [command],
       graders: [],
@@ -59,6 +62,7 @@ export function subjectTraits(spec: RunSpec): SubjectTraits {
   if (evaluation.form === "tasks") {
     const traits = {
       cases: evaluation.cases,
+      app: null,
       commands: [],
       graders: [],
       gradesItself: false,
@@ -78,6 +82,7 @@ export function subjectTraits(spec: RunSpec): SubjectTraits {
   if (programs.length > 0) jobKinds.push("grade");
   return {
     cases,
+    app: command,
     jobKinds,
     commands: [...commands, ...programs],
     graders,

@@ -23,7 +23,7 @@ export const PACKET_FILES = {
 } as const;
 
 export async function writePacket(folder: FolderWriter, packet: Packet, key: PacketKey): Promise<void> {
-  // The mark keeps this folder out of workspace snapshots.
+  // The `.evalfarm` folder keeps this one out of workspace snapshots.
   await folder.write(`${RUN_FOLDER_MARK}/packet`, `${packet.id}\n`);
   await folder.writeJson(PACKET_FILES.key, key);
   await folder.writeJson(PACKET_FILES.packet, packet);

@@ -31,8 +31,8 @@ async function sandboxesOf({ spec, cases }: Submission): Promise<number> {
   const steps = iterations * climb.candidates + variants.length - 1;
   // A suite's cases are unknown, and it runs as a whole.
   const evaluated = { cases: cases ?? [{ id: "suite", input: null, fields: {} }], fromSuite: !cases };
-  const { most } = await attemptRange(evaluated, { ...climb, repeats }, { iterations, steps });
-  return cases ? Math.min(most, climb.max_attempts ?? most) : most * shards;
+  const { max } = await attemptRange(evaluated, { ...climb, repeats }, { iterations, steps });
+  return cases ? Math.min(max, climb.max_attempts ?? max) : max * shards;
 }
 
 /** Checks the run's upstreams. A missing API key is only a note, since a dry run may be made on a machine without keys. */

@@ -32,7 +32,9 @@ async function withEqualFoldersMerged(cases: readonly Case[]): Promise<Case[]> {
     if (!firstWith.has(content)) firstWith.set(content, path);
     joined.set(path, firstWith.get(content) ?? path);
   }
-  return cases.map((item) => (joined.has(item.files) ? copyWith(item, { files: joined.get(item.files) }) : item));
+  return cases.map((item) =>
+    joined.has(item.files) ? copyWith(item, { files: joined.get(item.files) }) : item,
+  );
 }
 
 /**

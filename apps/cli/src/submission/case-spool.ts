@@ -86,11 +86,7 @@ export function caseSpool(): (item: Case) => Case {
     readonly #end: number;
 
     /** @param isSpooled tells which keys have their values in the spool, between the two offsets. */
-    constructor(
-      item: object,
-      isSpooled: (key: string) => boolean,
-      [offset, end]: readonly [number, number],
-    ) {
+    constructor(item: object, isSpooled: (key: string) => boolean, [offset, end]: readonly [number, number]) {
       this.#offset = offset;
       this.#end = end;
       for (const key in item) {

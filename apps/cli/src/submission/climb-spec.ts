@@ -93,14 +93,14 @@ export async function requireAttempts(
   configPath: string,
 ): Promise<void> {
   if (climb?.max_attempts === undefined) return;
-  const { least } = await attemptRange(
+  const { min } = await attemptRange(
     { cases, fromSuite: false },
     { ...climb, repeats },
     { iterations: 1, steps: 1 },
   );
-  if (climb.max_attempts >= least) return;
+  if (climb.max_attempts >= min) return;
   throw new UserError(
-    `${configPath}: max_attempts = ${climb.max_attempts} is too few. The baseline, one step and the final test take ${least}. Raise it, or lower repeats.`,
+    `${configPath}: max_attempts = ${climb.max_attempts} is too few. The baseline, one step and the final test take ${min}. Raise it, or lower repeats.`,
   );
 }
 

@@ -58,7 +58,8 @@ async function graderSpecOf(
     column === undefined && index === 0
       ? cases
       : cases.flatMap(
-          (item) => caseThrough(column, index > 0 && item.check ? copyWith(item, { check: undefined }) : item) ?? [],
+          (item) =>
+            caseThrough(column, index > 0 && item.check ? copyWith(item, { check: undefined }) : item) ?? [],
         );
   const [allCases, cases] = [seen(draft.allCases), seen(draft.cases ?? [])];
   if (column !== undefined && allCases.length === 0) {

@@ -33,14 +33,14 @@ export function storeSource({ store, runs, scheduler, threads }: ApiServices): R
     },
     // Only a sweep's page reads its attempts.
     page: (run) =>
-      run.command === "hillclimb-run" ? runPage(run) : threads.runTask([run.state.id], "page", run.state.id),
+      run.command === "hillclimb-run" ? runPage(run) : threads.runQuery([run.state.id], "page", run.state.id),
     compare(baseline, current) {
       const [before, after] = [baseline.run.state.id, current.run.state.id];
       const sides = [
         { id: before, variant: baseline.variant },
         { id: after, variant: current.variant },
       ] as const;
-      return threads.runTask([before, after], "comparison", ...sides);
+      return threads.runQuery([before, after], "comparison", ...sides);
     },
   };
 }

@@ -44,7 +44,7 @@ export function workerRoutes(api: TypedApi, services: ApiServices): void {
       const wanted = await Promise.all(
         jobs.map(async (job) => (await scheduler.checkTicket(job)) === "valid"),
       );
-      return { farm: scheduler.farm, is_heard: scheduler.hears(worker), wanted };
+      return { farm: scheduler.farm, is_heard: scheduler.hasHeartbeatFrom(worker), wanted };
     },
   );
 

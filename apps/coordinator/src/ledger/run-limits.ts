@@ -27,7 +27,7 @@ export function noticeDefaultLimit(run: WorkflowRun): void {
 async function mostUsed({ store, id, spec }: WorkflowRun): Promise<Required<StatedLimits>> {
   const own = await store.calls.mostByFinishedAttempt(id);
   const most = { calls: own?.calls ?? 0, cost_usd: own?.cost_usd ?? 0, tokens: own?.tokens ?? 0 };
-  for await (const { origin, body } of spec.reuse ? store.results.offersOf(id) : []) {
+  for await (const { origin, body } of spec.reuse ? store.results.reusableOf(id) : []) {
     const used = origin === id ? undefined : usedOfLimits(JSON.parse(body) as JobResult);
     for (const name of LIMIT_NAMES) most[name] = Math.max(most[name], used?.[name] ?? 0);
   }

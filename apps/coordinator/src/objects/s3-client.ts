@@ -14,8 +14,8 @@ const WARNING_INTERVAL_MS = 30_000;
 const PRESIGNED_SECONDS = 900;
 
 /**
- * `transient`: the server asks for another try. `refusal`: the operator must mend the key or the bucket.
- * `mistake`: the same request can never succeed.
+ * `transient`: the server asks for another try. `outage`: it does not answer. `refusal`: the operator must mend the key or
+ * the bucket. `mistake`: the same request can never succeed.
  */
 type FailureKind = "transient" | "outage" | "refusal" | "mistake";
 
@@ -71,7 +71,10 @@ export function bucketUrl(bucket: string, region: string, env: NodeJS.ProcessEnv
   );
 }
 
-/** Signs requests to one bucket with the AWS credential chain, sends them, and retries. */
+/**
+ * Signs requests to one bucket with the AWS credential chain, sends them, and retries. Not @aws-sdk/client-s3, whose
+ * retries do not cover a download that breaks halfway.
+ */
 export class S3Client {
   readonly #name: string;
   readonly #url: URL;

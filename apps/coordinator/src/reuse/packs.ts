@@ -37,7 +37,7 @@ export async function sendResults(
       await send(contents.set(hash, () => pack));
       [text, contents] = ["", new Map()];
     };
-    for await (const { work, origin, body } of store.results.offersOf(run)) {
+    for await (const { work, origin, body } of store.results.reusableOf(run)) {
       const hashes = await blobsOfResult(body, blobs).catch(() => null);
       if (!hashes || (await store.blobs.index.missing(stored.owner.project, hashes)).length > 0) continue;
       for (const hash of hashes) contents.set(hash, () => blobs.open(hash));

@@ -117,7 +117,7 @@ test("a result keeps its origin and its blobs through a chain of runs, after its
   const third = await later(fixture, {}, [{ run: second.run.id }]);
   expect([third.jobs, third.run.state.reused?.from]).toEqual([[], [source.id]]);
   expect(await third.attempts()).toEqual(["x a 1 passed"]);
-  expect(await store.offers.clearBatch(third.run.id)).toBe(0);
+  expect(await store.reusable.clearBatch(third.run.id)).toBe(0);
 });
 
 test("another project's run is refused, and gives nothing", async () => {

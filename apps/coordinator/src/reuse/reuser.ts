@@ -47,7 +47,7 @@ export class Reuser {
   /** Stores the earlier result for this work as the job's own, if there is one and the job has none. */
   async adopt(job: Job, { hash: work }: WorkKey): Promise<void> {
     const { id, owner, store, blobs } = this.#run;
-    const earlier = await store.offers.find(id, work);
+    const earlier = await store.reusable.find(id, work);
     if (!earlier || (await store.results.find(job.kind, job.key))) return;
     const result = JSON.parse(earlier.body) as JobResult;
     if (result.kind !== job.kind || !isAssessed(result) || !fitsLimits(job, result)) return;

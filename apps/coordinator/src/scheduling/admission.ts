@@ -5,21 +5,24 @@ import type { Fleet } from "./fleet.ts";
 import type { RunQueue } from "./run-queue.ts";
 
 /**
- * A lone run's window, in the jobs that its workers run at once and in bundles. It covers results on their way and
- * prefetched jobs.
+ * How many jobs a run may have in Redis while no other run competes: multiples of its workers' capacity and of its
+ * bundle size, and a fixed number. It covers results on their way and prefetched jobs.
  */
-const LONE_WINDOW = { capacities: 3, bundles: 48, more: 208 };
+const UNCONTENDED_WINDOW = { capacities: 3, bundles: 48, extra: 208 };
 
 export function waitingIn({ waiting }: QueueDemand): number {
   return sum(Object.values(waiting), (jobs) => jobs);
 }
 
-/** Holds each queue to its share. One that is a fraction is rounded up for as many as the user's whole share allows. */
+/**
+ * Limits each queue to its fair share. Fractional shares are rounded up, least recently admitted first, while the user's
+ * total allows.
+ */
 function admitShares(own: readonly RunQueue[], others: readonly ShareClaim[], fleet: Fleet): void {
   const shares = fairShares([...own, ...others], fleet.capacities);
   const entries = own.map((queue, index) => ({ queue, share: shares[index] ?? 0 }));
   for (const { queue, share } of entries) {
-    // With no worker, its jobs are in nobody's way, and keep their count of tries.
+    // A share of 0 means that no worker serves the queue. Its jobs stay in Redis, where they keep their retry counts.
     if (share > 0) queue.shrink(Math.ceil(share), fleet);
     queue.admit(Math.floor(share), fleet);
   }
@@ -56,9 +59,9 @@ export function admitJobs(
     for (const queue of queues) {
       const capacity = fleet.capacityFor(queue.queue);
       if (capacity === 0) continue;
-      const { capacities, bundles, more } = LONE_WINDOW;
+      const { capacities, bundles, extra } = UNCONTENDED_WINDOW;
       const bundleSize = queue.hasBacklog(fleet) ? queue.sizer.size : 1;
-      queue.admit(capacities * capacity + bundles * bundleSize + more, fleet, bundleSize);
+      queue.admit(capacities * capacity + bundles * bundleSize + extra, fleet, bundleSize);
     }
   }
   return contended;

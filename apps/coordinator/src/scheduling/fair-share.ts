@@ -50,6 +50,6 @@ export function fairShares(claims: readonly ShareClaim[], workers: readonly Capa
     divide(1, parts, LEVELS);
     for (const { claim, share, capacity, given } of parts) shares.set(claim, share + given * capacity);
   }
-  // Or a whole number with a rounding error would be rounded to the next.
+  // Removes floating-point error, or `Math.ceil` would turn 3.0000001 into 4.
   return [...shares.values()].map((share) => Number(share.toFixed(6)));
 }

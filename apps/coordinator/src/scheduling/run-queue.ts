@@ -154,7 +154,7 @@ export class RunQueue {
     }
   }
 
-  /** Whether its last jobs are far off, so that none that is prefetched would wait while another worker is idle. */
+  /** Whether over twice the workers' capacity is pending, so that prefetching leaves no worker idle. */
   hasBacklog(fleet: Fleet): boolean {
     const capacity = fleet.capacityFor(this.queue);
     return capacity > 0 && this.jobs > 2 * capacity;
@@ -219,7 +219,7 @@ export class RunQueue {
     if (this.admitted.delete(pending)) this.#options.onEvicted(pending);
   }
 
-  /** Whatever failed is put right by `reconcile`. */
+  /** Only logs, since `reconcile` repairs the queue. */
   #warn(err: unknown): undefined {
     this.#options.logger.warn({ err, run: this.run }, "could not update a queue");
   }

@@ -11,7 +11,7 @@ import {
   type TicketedJob,
   editionOfTicket,
   errorResult,
-  standingOf,
+  runStatusFor,
 } from "@evalfarm/protocol";
 import { JobQueue, Presence, type Redis, disconnectAfter } from "@evalfarm/queue";
 import type { Logger } from "pino";
@@ -32,6 +32,8 @@ const GRACE_TICKS = 3;
 interface SchedulerServices {
   results: Pick<ResultTable, "find" | "accept">;
   runs: Pick<RunTable, "find">;
+  /** While its lease is stale, another coordinator may lead its runs. Redis has no fence, so it changes nothing there. */
+  membership: { readonly isStale: boolean };
   /** The same for all of a farm's coordinators, and across restarts. */
   secret: string;
   /** The scheduler closes it. */
@@ -62,7 +64,7 @@ export class Scheduler {
   readonly #timer = setInterval(() => this.#tick(), HEARTBEAT_INTERVAL_MS);
   #knownFleet: Fleet | undefined;
   #contended = new Set<RunQueue>();
-  #outline = "";
+  #publishedDemand = "";
   #isAdmissionDue = false;
   #isReconciling = false;
   #graceTicks = 0;
@@ -71,7 +73,7 @@ export class Scheduler {
     this.#services = services;
     this.#tickets = new Tickets(services.secret);
     this.farm = this.#tickets.nameOf("farm");
-    const member = { heartbeat: () => this.#ledRuns(), onChange: () => this.#onFleetChange() };
+    const member = { heartbeat: () => this.#heartbeat(), onChange: () => this.#onFleetChange() };
     this.#presence = new Presence(
       services.redis,
       { id: randomUUID(), role: "coordinator", ...member },
@@ -103,7 +105,7 @@ export class Scheduler {
     return loadOf([...this.#ledRuns(), ...this.#otherRuns], this.#fleet, this.connected);
   }
 
-  hears(worker: string): boolean {
+  hasHeartbeatFrom(worker: string): boolean {
     return this.#presence.workers.has(worker);
   }
 
@@ -164,7 +166,7 @@ export class Scheduler {
     const valid = [];
     for (const [index, delivery] of deliveries.entries()) {
       const id = this.#tickets.verify(delivery);
-      if (!id || !(this.#pending.has(id) || (await this.#standingOf(delivery)) !== "superseded")) continue;
+      if (!id || !(this.#pending.has(id) || (await this.#runStatusFor(delivery)) !== "superseded")) continue;
       valid.push({
         id,
         index,
@@ -203,7 +205,7 @@ export class Scheduler {
     const id = this.#tickets.verify(job);
     if (!id) return "forged";
     if (this.#pending.has(id)) return "valid";
-    const isActive = (await this.#standingOf(job)) === "active";
+    const isActive = (await this.#runStatusFor(job)) === "active";
     return isActive && !(await this.#services.results.find(job.kind, job.key)) ? "valid" : "expired";
   }
 
@@ -272,6 +274,15 @@ export class Scheduler {
     }));
   }
 
+  /** A coordinator that admits no jobs claims no share for those that wait. */
+  #heartbeat(): LedRun[] {
+    const runs = this.#ledRuns();
+    if (this.#services.membership.isStale) {
+      for (const demand of runs.flatMap(({ queues }) => queues)) demand.waiting = {};
+    }
+    return runs;
+  }
+
   #activeRun(id: string): ScheduledRun {
     const run = this.#runs.get(id);
     if (!run || run.is_stopped) throw new Error(`The run ${id} is not active`);
@@ -293,14 +304,14 @@ export class Scheduler {
   }
 
   /** The store knows of the runs that no coordinator leads just now. */
-  async #standingOf({ key: { run }, ticket }: TicketedJob): Promise<"active" | "stopped" | "superseded"> {
+  async #runStatusFor({ key: { run }, ticket }: TicketedJob): Promise<"active" | "stopped" | "superseded"> {
     const own = this.#runs.get(run);
-    const standing = standingOf(own ? [own] : this.#presence.runs, run, ticket);
-    if (own && standing) return standing;
-    if (standing === "active") return standing;
+    const status = runStatusFor(own ? [own] : this.#presence.runs, run, ticket);
+    if (own && status) return status;
+    if (status === "active") return status;
     const stored = await this.#services.runs.find(run);
     if (!stored || editionOf(stored.spec) !== editionOfTicket(ticket)) return "superseded";
-    return standing !== "stopped" && stored.state.status === "running" ? "active" : "stopped";
+    return status !== "stopped" && stored.state.status === "running" ? "active" : "stopped";
   }
 
   /** The job's result may be stored from before a resume, or by another coordinator. */
@@ -337,17 +348,18 @@ export class Scheduler {
     this.#isAdmissionDue = true;
     setImmediate(() => {
       this.#isAdmissionDue = false;
+      if (this.#services.membership.isStale) return;
       const [queues, fleet] = [this.#queues, this.#fleet];
       if (this.connected && this.#graceTicks === 0) {
         this.#contended = admitJobs(queues, this.#otherRuns, fleet);
       }
       // Publish at once what others must act on. The counts can wait for the next heartbeat.
-      const outline = queues.map((queue) => {
+      const demand = queues.map((queue) => {
         if (queue.resource === null || this.#contended.has(queue)) return `${queue.queue} ${queue.jobs > 0}`;
         return `${queue.queue} backlog ${queue.hasBacklog(fleet)}`;
       });
-      if (outline.join() !== this.#outline) this.#presence.publishSoon();
-      this.#outline = outline.join();
+      if (demand.join() !== this.#publishedDemand) this.#presence.publishSoon();
+      this.#publishedDemand = demand.join();
       for (const queue of queues) {
         if (queue.resource === null) this.#refuse([...queue.admitted, ...queue.backlog]);
       }

@@ -103,7 +103,7 @@ export function describeStore(name: string, open: () => Promise<Store>): void {
       ]);
 
       await results.forgetWork("grade", key(0));
-      expect((await all(results.offersOf(run))).map(({ work }) => work)).toEqual(["1"]);
+      expect((await all(results.reusableOf(run))).map(({ work }) => work)).toEqual(["1"]);
       await results.redoAttemptOnResume(key(1));
       await results.clearForResume(run);
       expect(await results.find("grade", key(1))).toBeUndefined();

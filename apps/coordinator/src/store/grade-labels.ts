@@ -1,7 +1,7 @@
 import { type GradeLabel, attemptKey } from "@evalfarm/protocol";
 import { type NewRow, StoreTable, indexKey } from "./table.ts";
 
-/** Each user's last word on each attempt's grade. */
+/** Each user's latest label for each attempt's grade. */
 export class GradeLabelTable extends StoreTable {
   readonly #upsert = this.change((q, row: NewRow<"grade_labels">) =>
     q

@@ -5,7 +5,7 @@ import pg from "pg";
 /** After a failover, the old server may just fall silent, which TCP takes a quarter of an hour to report. */
 const REPLY_TIMEOUT_MS = 15_000;
 
-/** SQLSTATEs that pass: a lost connection, a restart or failover, too little memory or too many connections, and a deadlock. */
+/** Transient SQLSTATEs: a lost connection, a restart or failover, too little memory or too many connections, and a deadlock. */
 const TRANSIENT = /^(?:08...|57P0.|25P03|25006|53[23]00|40...)$/;
 
 const END_EARLIER_SESSIONS =

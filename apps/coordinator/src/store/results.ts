@@ -13,7 +13,7 @@ import { LIMITS, sum } from "@evalfarm/util";
 import { type SelectQueryBuilder, sql } from "kysely";
 import { type Scope, scopeColumns } from "./attempts.ts";
 import type { Statement } from "./database.ts";
-import type { Offer } from "./offers.ts";
+import type { ReusableResult } from "./reusable-results.ts";
 import type { Tables } from "./schema.ts";
 import {
   type NewRow,
@@ -146,7 +146,7 @@ export class ResultTable extends StoreTable {
   );
 
   /** The results that a later run may reuse: none that a resume would make again. */
-  async *offersOf(run: string): AsyncGenerator<Offer> {
+  async *reusableOf(run: string): AsyncGenerator<ReusableResult> {
     const rows = paginate((last: ResultKey = BEFORE_ALL) => this.#pageAfter(run, last));
     for await (const { work, reused_from, redo_on_resume, body } of rows) {
       if (work && !redo_on_resume) yield { work, origin: reused_from ?? run, body };

@@ -2,7 +2,7 @@ import type { Hash } from "@evalfarm/protocol";
 import { type NewRow, PAGE_ROWS, StoreTable, deleteSome, prepare } from "./table.ts";
 
 /** An earlier result that a run may reuse. */
-export interface Offer {
+export interface ReusableResult {
   work: Hash;
   /** The run that did the work. */
   origin: string;
@@ -10,8 +10,8 @@ export interface Offer {
   body: string;
 }
 
-/** The offers to each active run. Looking them up here spares `results` an index that every run would pay for. */
-export class OfferTable extends StoreTable {
+/** The earlier results that each active run may reuse. Looking them up here spares `results` an index that every run would pay for. */
+export class ReusableResultTable extends StoreTable {
   readonly #insert = prepare((q, row: NewRow<"offers">) =>
     q
       .insertInto("offers")
@@ -19,9 +19,9 @@ export class OfferTable extends StoreTable {
       .onConflict((conflict) => conflict.doNothing()),
   );
 
-  /** The first offer for a piece of work stays. */
-  async add(run: string, offers: readonly Offer[]): Promise<void> {
-    await this.db.commit(offers.map(({ work, origin, body }) => this.#insert({ run, work, origin, body })));
+  /** The first result for a piece of work stays. */
+  async add(run: string, results: readonly ReusableResult[]): Promise<void> {
+    await this.db.commit(results.map(({ work, origin, body }) => this.#insert({ run, work, origin, body })));
   }
 
   readonly find = this.row((q, run: string, work: Hash) =>

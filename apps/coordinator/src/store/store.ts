@@ -12,7 +12,7 @@ import { CaseTable } from "./cases.ts";
 import type { Database, OpenMode } from "./database.ts";
 import { GradeLabelTable } from "./grade-labels.ts";
 import { LeaseTable } from "./leases.ts";
-import { OfferTable } from "./offers.ts";
+import { ReusableResultTable } from "./reusable-results.ts";
 import { ResultTable } from "./results.ts";
 import { RunTable } from "./runs.ts";
 import { SettingTable } from "./settings.ts";
@@ -24,7 +24,7 @@ export interface Store extends StoreWithBlobs {
   runs: RunTable;
   cases: CaseTable;
   results: ResultTable;
-  offers: OfferTable;
+  reusable: ReusableResultTable;
   attempts: AttemptTable;
   calls: CallTable;
   gradeLabels: GradeLabelTable;
@@ -69,7 +69,7 @@ export function storeOn(db: Database, ownBlobs: string | null): Store {
     runs: new RunTable(db),
     cases: new CaseTable(db),
     results: new ResultTable(db),
-    offers: new OfferTable(db),
+    reusable: new ReusableResultTable(db),
     attempts: new AttemptTable(db),
     calls: new CallTable(db),
     gradeLabels: new GradeLabelTable(db),

@@ -1,13 +1,19 @@
 // What a climb needs from a subject that attempts one case at a time.
 import { LeakDetector } from "@evalfarm/decision";
-import type { Case, ClimbSpec, GraderSpec, MeteredCall } from "@evalfarm/protocol";
+import {
+  type Case,
+  type ClimbSpec,
+  type GraderSpec,
+  type MeteredCall,
+  subjectTraits,
+} from "@evalfarm/protocol";
 import { attemptedCases } from "../attempt-reader.ts";
 import type { WorkflowRun } from "../workflow-run.ts";
 import type { Scope } from "../store/attempts.ts";
 import { type LeakGuard, describeUnsearchable, filesQuoting } from "./subject.ts";
 
-export function gradersOf({ spec: { evaluation } }: WorkflowRun): readonly GraderSpec[] {
-  return evaluation.form === "run" ? evaluation.graders : [];
+export function gradersOf({ spec }: WorkflowRun): readonly GraderSpec[] {
+  return subjectTraits(spec).graders;
 }
 
 /**

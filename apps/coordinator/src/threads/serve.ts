@@ -4,14 +4,14 @@ import { runWorkflow } from "../workflows/index.ts";
 import { type Port, connect } from "./channel.ts";
 import { type RunHost, type RunStart, SharedRun } from "./shared-run.ts";
 import { type DatabaseHost, sharedStore } from "./shared-store.ts";
-import { type TaskArguments, type TaskName, runTask } from "./tasks.ts";
+import { type QueryArguments, type QueryName, runQuery } from "./queries.ts";
 
 /** What a thread does for the main one. Each gets one workflow or one task. */
 export interface ThreadFunctions {
   runWorkflow(start: RunStart): Promise<void>;
   /** Tells of a change that did not come from the workflow: a new budget, or a stop. */
   onChange(spec: RunSpec, isStopped: boolean): void;
-  runTask(name: TaskName, args: unknown[]): Promise<unknown>;
+  runQuery(name: QueryName, args: unknown[]): Promise<unknown>;
 }
 
 export function serveThread(port: Port): void {
@@ -28,8 +28,8 @@ export function serveThread(port: Port): void {
         () => run?.onChange(spec, isStopped),
         () => undefined,
       ),
-    runTask: (name, args) =>
-      withStore<unknown>((store) => runTask(store, name, args as TaskArguments<TaskName>)),
+    runQuery: (name, args) =>
+      withStore<unknown>((store) => runQuery(store, name, args as QueryArguments<QueryName>)),
   };
   const host = connect<DatabaseHost & RunHost>(port, functions);
 }

@@ -101,8 +101,8 @@ test("a large run's page and totals are the same from a thread", async () => {
   const start = vi.fn(startInProcess);
   const [here, there] = await Promise.all(
     [new Threads(store, null), new Threads(store, start)].map(async (threads) => [
-      await threads.runTask([run.id], "page", run.id),
-      await threads.runTask([run.id], "totals", run.id, run.spec),
+      await threads.runQuery([run.id], "page", run.id),
+      await threads.runQuery([run.id], "totals", run.id, run.spec),
     ]),
   );
   expect([there, start.mock.calls.length]).toEqual([here, 2]);

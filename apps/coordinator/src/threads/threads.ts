@@ -11,13 +11,13 @@ import { type Port, connect } from "./channel.ts";
 import type { ThreadFunctions } from "./serve.ts";
 import { hostRun } from "./shared-run.ts";
 import { hostDatabase } from "./shared-store.ts";
-import { type TaskArguments, type TaskName, type TaskResult, runTask } from "./tasks.ts";
+import { type QueryArguments, type QueryName, type QueryResult, runQuery } from "./queries.ts";
 
 /** Below these, the work takes less time than a thread takes to start. */
 const LARGE = { caseBytes: MIB, cases: 5000 };
 /** Each thread takes memory, so further climbs and suites run on the main one unless they are large. */
 const MAX_OPTIONAL_THREADS = 8;
-const CONCURRENT_TASKS = 2;
+const CONCURRENT_QUERIES = 2;
 const CHANGE_POLL_MS = 1000;
 
 export type StartThread = () => Port & {
@@ -65,7 +65,7 @@ async function forwardChanges(
 export class Threads {
   readonly #store: Store;
   readonly #start: StartThread | null;
-  readonly #inTurn = pLimit(CONCURRENT_TASKS);
+  readonly #inTurn = pLimit(CONCURRENT_QUERIES);
   #workflows = 0;
 
   /** @param start null for a private farm, where no other user waits. */
@@ -78,7 +78,7 @@ export class Threads {
     const start = this.#start;
     if (!start) return runWorkflow(run);
     // A suite's size is known only once it has run, and a climb also searches and compares workspaces.
-    const mayBeLarge = run.spec.climb !== null || run.spec.evaluation.form === "evaluate";
+    const mayBeLarge = run.spec.climb !== null || subjectTraits(run.spec).cases === null;
     const isChosen = (mayBeLarge && this.#workflows < MAX_OPTIONAL_THREADS) || (await hasLargeCases(run));
     return isChosen ? this.runWorkflowOn(start, run) : runWorkflow(run);
   }
@@ -98,20 +98,20 @@ export class Threads {
     }
   }
 
-  /** @param runs the ids of those that the task reads. It gets a thread if all of them are large. */
-  async runTask<Name extends TaskName>(
+  /** @param runs the ids of those that the query reads. It gets a thread if all of them are large. */
+  async runQuery<Name extends QueryName>(
     runs: readonly string[],
     name: Name,
-    ...args: TaskArguments<Name>
-  ): Promise<Awaited<TaskResult<Name>>> {
+    ...args: QueryArguments<Name>
+  ): Promise<Awaited<QueryResult<Name>>> {
     const [store, start] = [this.#store, this.#start];
     const isLarge =
       start && (await Promise.all(runs.map((run) => store.cases.at(run, LARGE.cases)))).every(Boolean);
-    if (!isLarge) return await runTask(store, name, args);
+    if (!isLarge) return await runQuery(store, name, args);
     const result = await this.#inTurn(() =>
-      this.#onThread(start, {}, (thread) => thread.runTask(name, args)),
+      this.#onThread(start, {}, (thread) => thread.runQuery(name, args)),
     );
-    return result as Awaited<TaskResult<Name>>;
+    return result as Awaited<QueryResult<Name>>;
   }
 
   async #onThread<Result>(

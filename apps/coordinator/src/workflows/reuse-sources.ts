@@ -7,6 +7,7 @@ import {
   hashSchema,
   isCommand,
   isPrompt,
+  subjectTraits,
   jobResultSchema,
   runIdSchema,
   whyNoReuse,
@@ -15,11 +16,11 @@ import { UserError, linesOf, parseJson } from "@evalfarm/util";
 import * as z from "zod";
 import { mainSettingsOf, whyNoSource } from "../reuse/earlier-results.ts";
 import type { WorkflowRun } from "../workflow-run.ts";
-import type { Offer } from "../store/offers.ts";
+import type { ReusableResult } from "../store/reusable-results.ts";
 import type { StoredRun } from "../store/runs.ts";
 import type { Store } from "../store/store.ts";
 
-const OFFERS_PER_COMMIT = 200;
+const RESULTS_PER_COMMIT = 200;
 
 const packLineSchema = z.object({ work: hashSchema, origin: runIdSchema, result: jobResultSchema });
 
@@ -51,8 +52,11 @@ export async function requireSources(
   }
 }
 
-async function* offersOf({ store, blobs }: WorkflowRun, { run, sent }: ReuseSource): AsyncGenerator<Offer> {
-  if (!sent) yield* store.results.offersOf(run);
+async function* reusableOf(
+  { store, blobs }: WorkflowRun,
+  { run, sent }: ReuseSource,
+): AsyncGenerator<ReusableResult> {
+  if (!sent) yield* store.results.reusableOf(run);
   for (const pack of sent?.packs ?? []) {
     for await (const line of linesOf(blobs.open(pack))) {
       const { data } = packLineSchema.safeParse(parseJson(line));
@@ -71,22 +75,22 @@ async function load(run: WorkflowRun, source: ReuseSource): Promise<void> {
     const names = changed.map(([name]) => name).join(", ");
     run.notice(`Changed since the run ${source.run}: ${names}. What depends on that is not reused.`);
   }
-  const batch: Offer[] = [];
-  for await (const offer of offersOf(run, source)) {
-    if (batch.push(offer) < OFFERS_PER_COMMIT) continue;
-    await run.store.offers.add(run.id, batch.splice(0));
+  const batch: ReusableResult[] = [];
+  for await (const result of reusableOf(run, source)) {
+    if (batch.push(result) < RESULTS_PER_COMMIT) continue;
+    await run.store.reusable.add(run.id, batch.splice(0));
     await yieldToEventLoop();
     run.signal.throwIfAborted();
   }
-  await run.store.offers.add(run.id, batch);
+  await run.store.reusable.add(run.id, batch);
 }
 
 async function report(run: WorkflowRun): Promise<void> {
   const reused = await run.store.results.reusedBy(run.id);
-  const { evaluation, reuse } = run.spec;
+  const { reuse } = run.spec;
   run.update({ reused });
   if (!reuse?.dry_run) run.notice(`Reused ${describeReused(reused)}.`);
-  const app = evaluation.form === "run" ? evaluation.command : [];
+  const app = subjectTraits(run.spec).app ?? [];
   if (reused.jobs.length > 0 && !isCommand(app) && !isPrompt(app)) {
     run.notice("A service is known only by its address, so reused attempts do not show a later deployment.");
   }
@@ -101,6 +105,6 @@ export async function withSources(run: WorkflowRun, workflow: () => Promise<void
     await workflow();
   } finally {
     await report(run);
-    while ((await run.store.offers.clearBatch(run.id)) > 0) await yieldToEventLoop();
+    while ((await run.store.reusable.clearBatch(run.id)) > 0) await yieldToEventLoop();
   }
 }

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { planLooks, stagesOf } from "./final-looks.ts";
 import { isFrugal, leastForStep, paceRound, raceSize } from "./pace.ts";
 
-const SIZES = { tuningCases: 60, pass: 90, whole: 270, canRace: true, final: { least: 120, most: 1440 } };
+const SIZES = { tuningCases: 60, pass: 90, whole: 270, canRace: true, final: { min: 120, max: 1440 } };
 const paced = (left: number, proposalsLeft: number, proposalCost = 0) =>
   paceRound({ total: left, left, proposalsLeft, proposalCost }, 1, SIZES, () => 0).pace;
 
@@ -28,7 +28,7 @@ test("a round never takes the final test's least share, and starts no candidate 
       const budget = { total: 9000, left, proposalsLeft, proposalCost: 0 };
       const { candidates, pace } = paceRound(budget, wanted, SIZES, () => remeasuring);
       if (candidates === 0) return;
-      expect(remeasuring + candidates * pace.limit! + SIZES.final.least).toBeLessThanOrEqual(left);
+      expect(remeasuring + candidates * pace.limit! + SIZES.final.min).toBeLessThanOrEqual(left);
       expect(pace.limit).toBeGreaterThanOrEqual(leastForStep(SIZES));
     },
   );

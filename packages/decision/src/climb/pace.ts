@@ -20,7 +20,7 @@ export interface ClimbSizes {
   /** Whether candidates can be raced. */
   canRace: boolean;
   /** The least that a final test needs, and the most that it can use. */
-  final: { least: number; most: number };
+  final: { min: number; max: number };
 }
 
 /** A climb's budget, in attempts. Infinite if it has none. */
@@ -84,7 +84,7 @@ export function paceRound(
   if (budget.left === Infinity) return { candidates: wanted, pace: UNLIMITED };
   const { total, proposalsLeft, proposalCost, finalWeight = 1 } = budget;
   const withFinalShare = (share: number): { candidates: number; pace: Pace } => {
-    const [least, most] = [sizes.final.least * finalWeight, sizes.final.most * finalWeight];
+    const [least, most] = [sizes.final.min * finalWeight, sizes.final.max * finalWeight];
     const left = budget.left - Math.max(least, Math.min(most, share * total));
     // An edit that was costly to make deserves a test of like cost.
     const each = Math.max(left / proposalsLeft - proposalCost, proposalCost, 0);

@@ -16,12 +16,12 @@ async function finalSize(measurer: Measurer, varies: boolean): Promise<ClimbSize
   const pair = 2 * (await measurer.passSize(isStrict ? isSealed : (item) => isInFinalTest(item, splits)));
   if (!hasSequentialTest(measurer)) {
     const size = pair * repeats * (isStrict ? 1 : FINAL_REPEATS_FACTORS.single);
-    return { least: size, most: size };
+    return { min: size, max: size };
   }
   const pooled = 2 * (await measurer.passSize((item) => isInFinalTest(item, ["held_out", "sealed"])));
   return {
-    least: pair * MIN_FINAL_REPEATS,
-    most: pooled * repeats * (varies ? FINAL_REPEATS_FACTORS.sequential : 1),
+    min: pair * MIN_FINAL_REPEATS,
+    max: pooled * repeats * (varies ? FINAL_REPEATS_FACTORS.sequential : 1),
   };
 }
 
@@ -45,7 +45,7 @@ export async function attemptRange(
   { cases, fromSuite }: { cases: readonly Case[]; fromSuite: boolean },
   rules: Rules & { repeats: number },
   { iterations, steps }: { iterations: number; steps: number },
-): Promise<{ least: number; most: number }> {
+): Promise<{ min: number; max: number }> {
   const traits = {
     canRerun: true,
     gradesFiles: false,
@@ -60,7 +60,7 @@ export async function attemptRange(
   const race = canRace && whole > pass ? raceSize(UNLIMITED, sizes).length : 0;
   const remeasured = rules.rules === "paired" ? Math.max(0, iterations - 1) : 0;
   return {
-    least: whole + leastForStep(sizes) + final.least,
-    most: whole * (1 + remeasured) + steps * (race + whole) + final.most,
+    min: whole + leastForStep(sizes) + final.min,
+    max: whole * (1 + remeasured) + steps * (race + whole) + final.max,
   };
 }

@@ -59,6 +59,7 @@ export class RegistryFetch {
     return { message, outcome: this.#failure.kind === "transient" ? "retry" : "error" };
   }
 
+  /** Not p-retry, which retries only what throws: a failure here is a value, which the caller reports. */
   async #sendWithRetries(): Promise<Reply | undefined> {
     const { signal } = this.#exchange;
     let lost: TimeSpan | undefined;

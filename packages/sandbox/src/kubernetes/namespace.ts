@@ -132,7 +132,10 @@ export class SandboxNamespace {
     await this.#lease.release();
   }
 
-  /** Waits while a quota is used up or the API server is busy. No request is aborted, since it might still take effect. */
+  /**
+   * Waits while a quota is used up or the API server is busy. No request is aborted, since it might still take effect. Not
+   * p-retry, which discards a try's result once the signal has aborted, and so would lose track of the pod.
+   */
   async #create(name: string, spec: object, signal: AbortSignal): Promise<unknown> {
     const deadline = performance.now() + SCHEDULE_TIMEOUT_MS;
     for (;;) {

@@ -9,6 +9,7 @@ import {
   type Hash,
   type Tree,
   isPrompt,
+  subjectTraits,
 } from "@evalfarm/protocol";
 import { KIB, MIB, asText, groupBy } from "@evalfarm/util";
 import { filesOf, hasCredentialName, hiddenPaths, readTree, writeFileEntry } from "@evalfarm/workspace";
@@ -62,11 +63,10 @@ export async function visibleCaseFiles(
   hash: Hash,
 ): Promise<CaseFile[]> {
   const { blobs } = run;
-  const { evaluation } = run.spec;
+  const { app } = subjectTraits(run.spec);
   const tree = filesOf(await readTree(hash, blobs)).filter(({ size }) => size <= MAX_SHOWN_FILE_BYTES);
   // Attachments are not laid over the workspace, so its globs do not apply to them.
-  const hidden =
-    evaluation.form === "run" && isPrompt(evaluation.command) ? new Set() : hiddenPaths(tree, spec);
+  const hidden = app && isPrompt(app) ? new Set() : hiddenPaths(tree, spec);
   const quoting = await filesQuoting(filter.detectors, tree, blobs);
   const visible: CaseFile[] = [];
   for (const file of tree) {

@@ -73,7 +73,7 @@ export async function connectSdkModel(
   const { api, url } = gateway.endpointOf(upstream);
   const connect = LANGUAGE_MODELS[api];
   if (!connect) {
-    const message = `the upstream "${upstream}" serves no models, since its api is "${api}"`;
+    const message = `the upstream "${upstream}" cannot run a prompt, since its api is "${api}"`;
     throw new CallFault({ outcome: "halt", message }, null);
   }
   const [fetch, maxTokens] = [fetchThrough(session), max_tokens as number | undefined];
