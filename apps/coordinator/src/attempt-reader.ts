@@ -1,4 +1,4 @@
-import { type CaseTally, type Measurement, tallyCase } from "@evalfarm/decision";
+import { type CaseTally, type Measurement, sharingTallier } from "@evalfarm/decision";
 import {
   type Attempt,
   BASELINE,
@@ -94,6 +94,7 @@ export async function readMeasurement(
   positions?: readonly number[],
 ): Promise<Measurement> {
   const tallies: CaseTally[] = [];
+  const tallyCase = sharingTallier();
   for await (const { item, attempts } of attemptedCases(
     store,
     scope,

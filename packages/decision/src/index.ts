@@ -37,6 +37,7 @@ export { graderFlips } from "./health/detectors/inconsistent-grading.ts";
 export { callFindings, selfJudgedChecks } from "./health/detectors/model-calls.ts";
 export { warningsFirst } from "./health/finding.ts";
 export { DEFAULT_SATURATION } from "./health/scores/saturation.ts";
+export { sharingTallier } from "./scores/shared-tallies.ts";
 export { TallyInterner } from "./health/tally-interner.ts";
 export { scoreLabels } from "./judging/label-score.ts";
 export { graderPacket, pairwisePacket } from "./judging/packets.ts";
