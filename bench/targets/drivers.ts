@@ -15,7 +15,7 @@ import { type Eval, newFolder, run, sweep } from "./sweep.ts";
 const IMAGE = "evalfarm-test:latest";
 const FIRST_START = "bubblewrap with no code cache yet";
 const OUTPUT_LIMIT = 10_000;
-const ATTEMPTS = { dockerLoop: 60, docker: 400, bubblewrap: 3000 };
+const ATTEMPTS = { dockerLoop: 200, docker: 400, longDocker: 2000, bubblewrap: 3000 };
 
 function flagsFor(driver: string): string[] {
   return ["--driver", driver, "--concurrency", String(AT_A_TIME)];
@@ -24,16 +24,18 @@ function flagsFor(driver: string): string[] {
 export async function throughputFigures(): Promise<Figure[]> {
   const rate = async (driver: string, spec: Eval): Promise<number> =>
     (await sweep(spec, flagsFor(driver))).perSecond;
-  const { dockerLoop, apiLoop, docker, bubblewrapLoop, bubblewrap, promptfoo } = await medians({
-    dockerLoop: () => dockerLoopRate(ATTEMPTS.dockerLoop, IMAGE),
-    apiLoop: () => dockerApiLoopRate(2 * ATTEMPTS.dockerLoop, IMAGE),
+  const { apiLoop, docker, dockerLoop, longDocker, bubblewrapLoop, bubblewrap, promptfoo } = await medians({
+    apiLoop: () => dockerApiLoopRate(ATTEMPTS.dockerLoop, IMAGE),
     docker: () => rate("docker", { cases: ATTEMPTS.docker, image: IMAGE }),
+    dockerLoop: () => dockerLoopRate(ATTEMPTS.dockerLoop, IMAGE),
+    longDocker: () => rate("docker", { cases: ATTEMPTS.longDocker, image: IMAGE }),
     bubblewrapLoop: () => bubblewrapLoopRate(ATTEMPTS.bubblewrap),
     bubblewrap: () => rate("bubblewrap", { cases: ATTEMPTS.bubblewrap }),
     promptfoo: () => promptfooRate(ATTEMPTS.bubblewrap),
   });
   const rows = [
-    ["Docker driver against a `docker run` loop", docker, dockerLoop, 2],
+    ["Docker driver against a `docker run` loop, 400 attempts", docker, dockerLoop, 2],
+    ["the same for 2,000, where start-up counts for less", longDocker, dockerLoop, 2],
     ["a bare loop of API calls against that loop", apiLoop, dockerLoop, null],
     ["bubblewrap driver against that loop", bubblewrap, dockerLoop, 20],
     ["bubblewrap driver against promptfoo's `exec`", bubblewrap, promptfoo, 1],
