@@ -1,8 +1,10 @@
-// What every provider in the registry must do, tested through the gateway. A new provider adds its entry to SAMPLES.
+// What every provider in the registry must do, tested through the gateway. It needs only the provider's `example`.
 import { connect } from "node:net";
 import { parseReply, parseRequest, usageSchema } from "@evalfarm/protocol";
 import {
   PROVIDERS,
+  PROVIDER_DEFAULTS,
+  type Provider,
   connectEmbeddingModel,
   connectModel,
   findEndpoint,
@@ -14,116 +16,21 @@ import { describe, expect, test } from "vitest";
 import { eventStreamMessage } from "../../../examples/mock-provider/cloud-wire.ts";
 import { type MockReply, mockUpstream, testSession } from "./session.test-support.ts";
 
-interface Samples {
-  /** What a base URL has after the host, if anything. */
-  basePath?: string;
-  /** The path at which the real API expects a question, and the headers that must carry the key `KEY`. */
-  request: { path: string; headers: Record<string, string> };
-  /** The API's reply "Hello" from the model "m-1", if it names one, which counts 11 input tokens and 7 output tokens. */
-  reply: object;
-  /** The same reply as the bytes of a stream. */
-  stream: string | Uint8Array;
-  /** Where a stream is asked for, if not at the same path. */
-  streamPath?: string;
-  /** The same reply, ended by the output limit. */
-  truncatedReply: object;
-  /** Request fields that make the provider read the web. */
-  webAccess: object;
-  /** A reply with the vector [0, 2] for one text, if the API has embeddings. */
-  embedding?: object;
-}
-
 const KEY = "the-real-key";
 
-const sse = (...events: object[]) => events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("");
-
-const message = (stop_reason: string) => ({
-  model: "m-1",
-  content: [{ type: "text", text: "Hello" }],
-  stop_reason,
-  usage: { input_tokens: 11, output_tokens: 7 },
-});
-const completion = (finish_reason: string) => ({
-  model: "m-1",
-  choices: [{ message: { content: "Hello" }, finish_reason }],
-  usage: { prompt_tokens: 11, completion_tokens: 7 },
-});
-
-const generated = (text: string, finishReason?: string) => ({
-  modelVersion: "m-1",
-  candidates: [{ content: { role: "model", parts: [{ text }] }, finishReason }],
-  usageMetadata: { promptTokenCount: 11, candidatesTokenCount: 4, thoughtsTokenCount: 3 },
-});
-const conversed = (stopReason: string) => ({
-  output: { message: { role: "assistant", content: [{ text: "Hello" }] } },
-  stopReason,
-  usage: { inputTokens: 11, outputTokens: 7, totalTokens: 18 },
-});
-
-const OPENAI: Samples = {
-  basePath: "/v1",
-  request: { path: "/v1/chat/completions", headers: { authorization: `Bearer ${KEY}` } },
-  reply: completion("stop"),
-  stream: sse(
-    { model: "m-1", choices: [{ index: 0, delta: { content: "Hello" } }] },
-    { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] },
-    { choices: [], usage: { prompt_tokens: 11, completion_tokens: 7 } },
-  ),
-  truncatedReply: completion("length"),
-  webAccess: { web_search_options: {} },
-  embedding: { data: [{ index: 0, embedding: [0, 2] }], usage: { prompt_tokens: 2 } },
-};
-
-const SAMPLES: Record<string, Samples> = {
-  anthropic: {
-    request: { path: "/v1/messages", headers: { "x-api-key": KEY } },
-    reply: message("end_turn"),
-    stream: sse(
-      { type: "message_start", message: { model: "m-1", usage: { input_tokens: 11, output_tokens: 1 } } },
-      { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
-      { type: "content_block_delta", index: 0, delta: { text: "Hello" } },
-      { type: "message_delta", delta: { stop_reason: "end_turn" }, usage: { output_tokens: 7 } },
-      { type: "message_stop" },
-    ),
-    truncatedReply: message("max_tokens"),
-    webAccess: { tools: [{ type: "web_search_20250305", name: "web_search" }] },
-  },
-  openai: OPENAI,
-  azure: {
-    ...OPENAI,
-    basePath: "",
-    request: { path: "/openai/v1/chat/completions", headers: { "api-key": KEY } },
-  },
-  gemini: {
-    request: { path: "/v1beta/models/m-1:generateContent", headers: { "x-goog-api-key": KEY } },
-    reply: generated("Hello", "STOP"),
-    stream: sse({ ...generated("Hello"), usageMetadata: { promptTokenCount: 11 } }, generated("", "STOP")),
-    streamPath: "/models/m-1:streamGenerateContent?alt=sse",
-    truncatedReply: generated("Hello", "MAX_TOKENS"),
-    webAccess: { tools: [{ googleSearch: {} }] },
-    embedding: { embedding: { values: [0, 2] } },
-  },
-  bedrock: {
-    request: { path: "/model/m-1/converse", headers: { authorization: `Bearer ${KEY}` } },
-    reply: conversed("end_turn"),
-    stream: Buffer.concat([
-      eventStreamMessage("messageStart", { role: "assistant" }),
-      eventStreamMessage("contentBlockDelta", { contentBlockIndex: 0, delta: { text: "Hello" } }),
-      eventStreamMessage("contentBlockStop", { contentBlockIndex: 0 }),
-      eventStreamMessage("messageStop", { stopReason: "end_turn" }),
-      eventStreamMessage("metadata", { usage: conversed("").usage }),
-    ]),
-    streamPath: "/model/m-1/converse-stream",
-    truncatedReply: conversed("max_tokens"),
-    webAccess: { toolConfig: { tools: [{ systemTool: { name: "nova_grounding" } }] } },
-    embedding: { embedding: [0, 2], inputTextTokenCount: 2 },
-  },
-};
+/** Server-sent events, or else AWS's event stream, in which an event's one key is its type. */
+function streamOf({ framing, example: { events } }: Provider) {
+  if (framing === PROVIDER_DEFAULTS.framing) {
+    return events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("");
+  }
+  return Buffer.concat(events.flatMap(Object.entries).map(([type, body]) => eventStreamMessage(type, body)));
+}
 
 const PROMPT = { system: "Be brief.", messages: [{ role: "user", content: "Say hello." }] } as const;
 
 describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
-  const samples = SAMPLES[name]!;
+  const { example } = provider;
+  const [reply, stream] = [example.reply(false), streamOf(provider)];
   const choice = { upstream: name, model: "m-1", max_tokens: 50 };
   const question = provider.ask.request(choice, PROMPT);
 
@@ -132,7 +39,7 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     const { url, received } = await mockUpstream(replies);
     const prices = { "m-1": { input: 1_000_000, output: 2_000_000 } };
     const env = {
-      [provider.variables.baseUrl]: url + (samples.basePath ?? ""),
+      [provider.variables.baseUrl]: url + (example.basePath ?? ""),
       [provider.variables.key]: KEY,
     };
     const { session, port, settlements } = await testSession(name, { prices, retries: 1, ...table }, env);
@@ -169,11 +76,10 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
   const METERED = {
     usage: { input_tokens: 11, output_tokens: 7 },
     cost_usd: 25,
-    model: { asked: "m-1", answered: JSON.stringify(samples.reply).includes("m-1") ? "m-1" : null },
+    model: { asked: "m-1", answered: JSON.stringify(reply).includes("m-1") ? "m-1" : null },
   };
 
-  test("has samples here, and environment variables that no other provider uses", () => {
-    expect(samples, `add "${name}" to SAMPLES`).toBeDefined();
+  test("has environment variables that no other provider uses", () => {
     const others = [...PROVIDERS.values()].filter((other) => other !== provider);
     const taken = others.flatMap(({ variables }) => [variables.baseUrl, variables.key]);
     expect(taken).not.toContain(provider.variables.baseUrl);
@@ -181,7 +87,7 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
   });
 
   test("answers a judge's or a proposer's question", async () => {
-    const { ask, received } = await sessionWith({ body: samples.reply });
+    const { ask, received } = await sessionWith({ body: reply });
     expect(await ask()).toEqual({ text: "Hello", wasCutOff: false, inputTokens: 11, outputTokens: 7 });
     for (const part of ["Be brief.", "Say hello."]) expect(received[0]?.body).toContain(part);
   });
@@ -190,23 +96,21 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
     const { endpoint } = findEndpoint(provider, question.path)!;
     const request = endpoint.readRequest(question.body);
     expect(request.maxOutput).toBe(choice.max_tokens);
-    expect(JSON.stringify(endpoint.readReply({ ...samples.reply }, request)?.output)).toContain("Hello");
+    expect(JSON.stringify(endpoint.readReply({ ...reply }, request)?.output)).toContain("Hello");
   });
 
   test("carries and meters embeddings, if it has them, and keeps their vectors out of the trace", async () => {
-    const { embed, session } = await sessionWith({ body: samples.embedding });
-    expect(await embed?.(["a text"])).toEqual(samples.embedding && [[0, 1]]);
+    const { embed, session } = await sessionWith({ body: example.embedding });
+    expect(await embed?.(["a text"])).toEqual(example.embedding && [[0, 1]]);
     await session.close();
     const metered = { usage: { output_tokens: 0 }, cost_usd: expect.toSatisfy((cost) => cost > 0) };
-    expect(session.calls).toMatchObject(samples.embedding ? [metered] : []);
+    expect(session.calls).toMatchObject(example.embedding ? [metered] : []);
     expect(JSON.stringify(session.calls)).not.toContain("[0,2]");
   });
 
   test.each(["whole", "streamed"])("traces a %s call in a shape that transcripts can read", async (form) => {
-    const { post, session } = await sessionWith(
-      form === "whole" ? { body: samples.reply } : asStream(samples.stream),
-    );
-    await post({}, form === "whole" ? undefined : samples.streamPath);
+    const { post, session } = await sessionWith(form === "whole" ? { body: reply } : asStream(stream));
+    await post({}, form === "whole" ? undefined : example.streamPath);
     const { request, response } = session.calls[0]!;
     const said = (role: string, text: string) => ({ role, parts: [{ kind: "text", text }] });
     expect([parseRequest(request), parseReply(response)]).toEqual([
@@ -216,55 +120,55 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
   });
 
   test("reports a reply that the output limit truncated", async () => {
-    const { ask } = await sessionWith({ body: samples.truncatedReply });
+    const { ask } = await sessionWith({ body: example.reply(true) });
     expect(await ask(), "see ReplySummary.stopReason").toMatchObject({ wasCutOff: true });
   });
 
   test("forwards a reply unchanged, and meters it", async () => {
-    const { post, session, charges } = await sessionWith({ body: samples.reply });
-    expect(JSON.parse((await post()).text)).toEqual(samples.reply);
+    const { post, session, charges } = await sessionWith({ body: reply });
+    expect(JSON.parse((await post()).text)).toEqual(reply);
     expect(session.totals).toMatchObject(METERED);
     expect(charges()).toMatchObject([{ tokens: 18, cost_usd: 25, estimated: false }]);
   });
 
   test("meters a stream as it does a whole reply", async () => {
-    const { post, session, charges } = await sessionWith(asStream(samples.stream));
-    expect((await post({ stream: true }, samples.streamPath)).text).toContain("Hello");
+    const { post, session, charges } = await sessionWith(asStream(stream));
+    expect((await post({ stream: true }, example.streamPath)).text).toContain("Hello");
     expect([session.fault, session.totals]).toMatchObject([undefined, METERED]);
     expect(charges()).toMatchObject([{ tokens: 18, estimated: false }]);
   });
 
   test("blames the provider for a stream that breaks off", async () => {
-    const { post, session } = await sessionWith(asStream(samples.stream.slice(0, samples.stream.length / 2)));
-    await post({ stream: true }, samples.streamPath);
+    const { post, session } = await sessionWith(asStream(stream.slice(0, stream.length / 2)));
+    await post({ stream: true }, example.streamPath);
     expect(session.fault).toBeDefined();
   });
 
   test("sends the key to the API's path in its header, and never shows it to the sandbox", async () => {
     const { post, session, received } = await sessionWith(errorReply(400, `${KEY} may not do that`));
     const seen = [await post(), session.variables, session.calls];
-    expect(received[0]).toMatchObject(samples.request);
+    expect(received[0]).toMatchObject(JSON.parse(JSON.stringify(example.request).replaceAll("{key}", KEY)));
     expect(JSON.stringify(seen)).toContain("may not do that");
     expect(JSON.stringify(seen)).not.toContain(KEY);
   });
 
   test.each([
-    ["a request for web access", () => [samples.webAccess]],
+    ["a request for web access", () => [example.webAccess]],
     ["a server-side tool that another provider defines", () => [{ tools: [{ type: "web_search" }] }]],
     ["a path that is not a model call", () => [{}, "/files"]],
   ] as [string, () => [object, string?]][])("rejects %s without sending it", async (_, request) => {
-    const { post, received } = await sessionWith({ body: samples.reply });
+    const { post, received } = await sessionWith({ body: reply });
     expect(await post(...request())).toMatchObject({ status: 403, text: expect.stringContaining("refused") });
     expect(received).toEqual([]);
   });
 
   test("forwards a request for web access if the operator's globs allow it", async () => {
-    const { post } = await sessionWith({ body: samples.reply }, { allow_tools: ["*"] });
-    expect((await post(samples.webAccess)).status).toBe(200);
+    const { post } = await sessionWith({ body: reply }, { allow_tools: ["*"] });
+    expect((await post(example.webAccess)).status).toBe(200);
   });
 
   test.each([429, 500, 503])("retries a %i without the app seeing it", async (status) => {
-    const { post, session, received } = await sessionWith([errorReply(status), { body: samples.reply }]);
+    const { post, session, received } = await sessionWith([errorReply(status), { body: reply }]);
     expect([(await post()).status, received.length, session.fault]).toEqual([200, 2, undefined]);
   });
 
@@ -289,7 +193,7 @@ describe.each([...PROVIDERS])("the %s provider", (name, provider) => {
       return fc.oneof({ arbitrary: intact, weight: 5 }, fc.jsonValue({ maxDepth: 1 }));
     };
     let counted = 0;
-    const property = fc.property(withJunk(samples.reply), (junk) => {
+    const property = fc.property(withJunk(reply), (junk) => {
       for (const endpoint of Object.values(provider.endpoints)) {
         const body = { ...(junk as object) };
         const tokens = endpoint.readReply(body, endpoint.readRequest(body))?.tokens;

@@ -79,6 +79,25 @@ export interface Provider extends Api {
   };
   /** The models that `eval-init` writes into a new config. */
   suggestedModels?: { app: string; judge: string };
+  example: ProviderExample;
+}
+
+/** One exchange as the real API would have it. The conformance suite plays it through the gateway. */
+export interface ProviderExample {
+  /** What a base URL has after the host, if anything. */
+  basePath?: string;
+  /** The path at which the API expects a question to the model "m-1", and the headers that carry the `{key}`. */
+  request: { path: string; headers: Record<string, string> };
+  /** The reply "Hello", which counts 11 input and 7 output tokens. If `isCut`, the output limit ended it. */
+  reply(isCut: boolean): JsonObject;
+  /** The same reply as the events of a stream. For an API without streams, give the whole reply as one event. */
+  events: JsonObject[];
+  /** Where a stream is asked for, if not at the same path. */
+  streamPath?: string;
+  /** Request fields that make the API read the web. If it has none, give `{ tools: [{ type: "web_search" }] }`. */
+  webAccess: JsonObject;
+  /** A reply with the vector [0, 2] for one text, if the API has embeddings. */
+  embedding?: JsonObject;
 }
 
 /** Meters the calls to one path. Bodies are untrusted: read them with the helpers in `fields.ts`. */

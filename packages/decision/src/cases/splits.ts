@@ -2,7 +2,6 @@ import { type Case, SPLIT_SCHEMA_VERSION, type Split, type SplitFile } from "@ev
 import { UserError, copyWith } from "@evalfarm/util";
 import { idsMatching } from "./selection.ts";
 
-/** With a spread, Node 20 would give each copy a hidden class of its own, at several times the memory and time. */
 export function withSplit(item: Case, split: Split | undefined): Case {
   return item.split === split ? item : copyWith(item, { split });
 }

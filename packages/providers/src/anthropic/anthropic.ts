@@ -55,4 +55,21 @@ export const anthropic: Provider = {
     readText: (reply) => contentTextIn(reply["content"]),
   },
   suggestedModels: { app: "claude-sonnet-5-5", judge: "claude-opus-5-5" },
+  example: {
+    request: { path: "/v1/messages", headers: { "x-api-key": "{key}" } },
+    reply: (isCut) => ({
+      model: "m-1",
+      content: [{ type: "text", text: "Hello" }],
+      stop_reason: isCut ? "max_tokens" : "end_turn",
+      usage: { input_tokens: 11, output_tokens: 7 },
+    }),
+    events: [
+      { type: "message_start", message: { model: "m-1", usage: { input_tokens: 11, output_tokens: 1 } } },
+      { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
+      { type: "content_block_delta", index: 0, delta: { text: "Hello" } },
+      { type: "message_delta", delta: { stop_reason: "end_turn" }, usage: { output_tokens: 7 } },
+      { type: "message_stop" },
+    ],
+    webAccess: { tools: [{ type: "web_search_20250305", name: "web_search" }] },
+  },
 };

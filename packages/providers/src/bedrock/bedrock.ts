@@ -104,4 +104,22 @@ export const bedrock: Provider = {
     },
   },
   suggestedModels: { app: "global.anthropic.claude-sonnet-5-5", judge: "global.anthropic.claude-opus-5-5" },
+  example: {
+    request: { path: "/model/m-1/converse", headers: { authorization: "Bearer {key}" } },
+    reply: (isCut) => ({
+      output: { message: { role: "assistant", content: [{ text: "Hello" }] } },
+      stopReason: isCut ? "max_tokens" : "end_turn",
+      usage: { inputTokens: 11, outputTokens: 7, totalTokens: 18 },
+    }),
+    events: [
+      { messageStart: { role: "assistant" } },
+      { contentBlockDelta: { contentBlockIndex: 0, delta: { text: "Hello" } } },
+      { contentBlockStop: { contentBlockIndex: 0 } },
+      { messageStop: { stopReason: "end_turn" } },
+      { metadata: { usage: { inputTokens: 11, outputTokens: 7, totalTokens: 18 } } },
+    ],
+    streamPath: "/model/m-1/converse-stream",
+    webAccess: { toolConfig: { tools: [{ systemTool: { name: "nova_grounding" } }] } },
+    embedding: { embedding: [0, 2], inputTextTokenCount: 2 },
+  },
 };

@@ -42,6 +42,14 @@ function pathOf(model: string, method: string): string {
 }
 
 /** The Gemini API, and Gemini on Vertex AI. */
+function exampleReply(text: string, finishReason?: string): JsonObject {
+  return {
+    modelVersion: "m-1",
+    candidates: [{ content: { role: "model", parts: [{ text }] }, finishReason }],
+    usageMetadata: { promptTokenCount: 11, candidatesTokenCount: 4, thoughtsTokenCount: 3 },
+  };
+}
+
 export const gemini: Provider = {
   ...PROVIDER_DEFAULTS,
   defaultBaseUrl({ GOOGLE_CLOUD_PROJECT: project, GOOGLE_CLOUD_LOCATION, ...env }) {
@@ -122,4 +130,12 @@ export const gemini: Provider = {
     readVectors: (reply) => [recordIn(reply["embedding"])["values"]],
   },
   suggestedModels: { app: "gemini-3.5-flash", judge: "gemini-3.1-pro-preview" },
+  example: {
+    request: { path: "/v1beta/models/m-1:generateContent", headers: { "x-goog-api-key": "{key}" } },
+    reply: (isCut) => exampleReply("Hello", isCut ? "MAX_TOKENS" : "STOP"),
+    events: [{ ...exampleReply("Hello"), usageMetadata: { promptTokenCount: 11 } }, exampleReply("", "STOP")],
+    streamPath: "/models/m-1:streamGenerateContent?alt=sse",
+    webAccess: { tools: [{ googleSearch: {} }] },
+    embedding: { embedding: { values: [0, 2] } },
+  },
 };

@@ -26,4 +26,9 @@ export const azure: Provider = {
   keyHeader: "api-key",
   // Its models go by the names of the operator's deployments.
   suggestedModels: undefined,
+  example: {
+    ...openai.example,
+    basePath: "",
+    request: { path: "/openai/v1/chat/completions", headers: { "api-key": "{key}" } },
+  },
 };

@@ -66,4 +66,20 @@ export const openai: Provider = {
   },
   embed,
   suggestedModels: { app: "gpt-5-mini", judge: "gpt-5" },
+  example: {
+    basePath: "/v1",
+    request: { path: "/v1/chat/completions", headers: { authorization: "Bearer {key}" } },
+    reply: (isCut) => ({
+      model: "m-1",
+      choices: [{ message: { content: "Hello" }, finish_reason: isCut ? "length" : "stop" }],
+      usage: { prompt_tokens: 11, completion_tokens: 7 },
+    }),
+    events: [
+      { model: "m-1", choices: [{ index: 0, delta: { content: "Hello" } }] },
+      { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] },
+      { choices: [], usage: { prompt_tokens: 11, completion_tokens: 7 } },
+    ],
+    webAccess: { web_search_options: {} },
+    embedding: { data: [{ index: 0, embedding: [0, 2] }], usage: { prompt_tokens: 2 } },
+  },
 };
