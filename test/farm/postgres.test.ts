@@ -76,6 +76,18 @@ test("a run passes to another coordinator only once its leader's lease is revoke
   expect([(await next.runs.find(id))!.revision, await next.cases.count(id)]).toEqual([run.revision, 0]);
 });
 
+test("a coordinator gives its lease up even while a commit has it locked", async () => {
+  const url = await postgres.createDatabase();
+  const [own, other] = await Promise.all([openStore(url), openStore(url)]);
+  onTestFinished(() => Promise.all([own.close(), other.close()]));
+  const token = await own.leases.acquire(null);
+  const text = "SELECT pg_sleep(1.5) FROM (SELECT FROM coordinators FOR KEY SHARE) AS held";
+  const commit = other.db.rows({ text });
+  await own.db.rows({ text: "SELECT pg_sleep(0.5)" });
+  expect([await own.leases.release(token), await own.leases.all()]).toEqual([1, []]);
+  await commit;
+});
+
 test("a variant's name is refused at submission unless Postgres can index it", async () => {
   const store = await openStore(await postgres.createDatabase());
   onTestFinished(() => store.close());

@@ -93,7 +93,7 @@ export class Membership {
     await this.#renewing;
     if (this.isAlone || this.revoked.aborted) return;
     // If this fails, the lease expires.
-    await this.#table.revoke(this.token, this.#renewals).catch(() => undefined);
+    await this.#table.release(this.token).catch(() => undefined);
   }
 
   async #renewUntilClosed(events: MembershipEvents): Promise<void> {

@@ -52,6 +52,11 @@ export class LeaseTable extends StoreTable {
     return q.deleteFrom("coordinators").where("token", "in", lapsed.forUpdate().skipLocked());
   });
 
+  /** For the lease's own holder. Unlike `revoke`, it waits for a commit that is under way. */
+  readonly release = this.change((q, token: number) =>
+    q.deleteFrom("coordinators").where("token", "=", token),
+  );
+
   readonly #leaderOf = this.row((q, run: string) =>
     q
       .selectFrom("runs")
